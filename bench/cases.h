@@ -1,0 +1,43 @@
+/* The measured cases. docs/performance.md describes them. */
+#ifndef PK_CASES_H
+#define PK_CASES_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum case_kind {
+    CASE_GEMM,
+    CASE_CONV,
+    CASE_HASH,
+    CASE_READ,
+    CASE_COPY,
+};
+
+enum {
+    CASE_SMALL = 1,    /* for slow routes */
+    CASE_HEADLINE = 2, /* part of the default run */
+};
+
+struct bench_case {
+    const char *name;
+    enum case_kind kind;
+    unsigned flags;
+    union {
+        struct {
+            uint64_t m, n, k; /* C = A * B^T */
+        } gemm;
+        struct {
+            uint64_t batch, channels, height, width, filters, kernel_height, kernel_width, stride;
+        } conv; /* "same" padding */
+        struct {
+            uint64_t bytes, message; /* a message of 0 means lengths from 0 to 1 MiB */
+        } data;
+    };
+};
+
+extern const struct bench_case bench_cases[];
+extern const size_t bench_case_count;
+
+const char *case_unit(const struct bench_case *c);
+
+#endif

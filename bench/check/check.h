@@ -1,0 +1,25 @@
+/* The conformance suite: seeded random calls, judged against the f64 reference and libxxhash. The
+ * same suite runs on every backend. */
+#ifndef PK_CHECK_H
+#define PK_CHECK_H
+
+#include "testbed.h"
+
+#define MAX_CHECK_FAILURES 10
+
+struct check_options {
+    uint64_t seed;
+    bool quick;           /* few and small cases, for simulators */
+    const char *variants; /* a pattern: only these variants, and none of the other parts */
+    progress_fn progress;
+};
+
+struct check_report {
+    unsigned passed, failed, variants;
+    char failures[MAX_CHECK_FAILURES][ERROR_TEXT_SIZE]; /* the first ones */
+};
+
+/* Ends by clamping the context to the baseline's limits, so it is of little use afterwards. */
+void check_route(pk_context *ctx, const struct check_options *options, struct check_report *report);
+
+#endif

@@ -1,0 +1,62 @@
+/* What the parts of the suite share. */
+#ifndef PK_TRIAL_H
+#define PK_TRIAL_H
+
+#include "api/lab.h"
+#include "base/numbers.h"
+#include "base/text.h"
+#include "reference.h"
+
+#define MAX_OWNED 32
+
+/* One case. It owns all that it allocates. */
+struct trial {
+    pk_context *ctx;
+    pk_queue *queue;
+    struct lab_variant variant; /* without a name, the table chooses */
+    unsigned number;            /* among the cases of its part */
+    bool quick, clamped;
+    uint64_t random;
+    char what[400]; /* for the report of a failure */
+    void *memory[MAX_OWNED];
+    pk_buffer *buffers[MAX_OWNED];
+    unsigned memory_count, buffer_count;
+};
+
+pk_status trial_alloc(struct trial *t, uint64_t bytes, void *pointer_to_pointer);
+pk_status trial_buffer(struct trial *t, pk_memory memory, uint64_t bytes, pk_buffer **buffer);
+void trial_clean_up(struct trial *t);
+
+uint64_t trial_between(struct trial *t, uint64_t low, uint64_t high);
+bool trial_one_in(struct trial *t, uint64_t chances);
+
+/* A size for dimension `axis` of a tile: the first cases walk through 1 and both sides of its edge,
+ * the later ones are random. Without a variant, sizes of 0 come up too. */
+uint64_t trial_size(struct trial *t, uint32_t tile, unsigned axis);
+#define TRIAL_EDGE_CASES 6
+
+/* Whole numbers if `exact`, so that the result must be exact too. */
+pk_status trial_floats(struct trial *t, uint64_t count, bool exact, float **values);
+
+/* An operand between guard bytes, in a random kind of memory, at a random offset. */
+struct placed {
+    const char *name;
+    pk_operand operand;
+    pk_operand whole;
+    uint8_t *before; /* the whole as it was placed */
+    uint64_t lead, bytes, size;
+};
+
+pk_status place(struct trial *t, const char *name, const void *data, uint64_t bytes,
+                uint64_t element, struct placed *placed);
+/* Checks the guards, and copies the operand out. */
+pk_status collect(struct trial *t, const struct placed *placed, void *data);
+pk_status check_unchanged(struct trial *t, const struct placed *placed);
+
+pk_status try_gemm(struct trial *t);
+pk_status try_conv(struct trial *t);
+pk_status try_hash(struct trial *t);
+pk_status try_copy(struct trial *t);
+pk_status try_queue(struct trial *t);
+
+#endif

@@ -1,0 +1,105 @@
+#include "measure.h"
+
+#include "base/numbers.h"
+#include "base/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define ROUND_SECONDS 0.015
+#define MAX_CALLS_PER_ROUND 1000
+#define ROTATED_BYTES (192 * MIB) /* over three times an H200's cache */
+#define MAX_COPIES 64
+
+uint64_t workload_pitch(const struct workload *w, enum slot slot)
+{
+    return round_up(w->size[slot], 256);
+}
+
+unsigned workload_copies(const struct workload *w)
+{
+    uint64_t bytes = w->size[SLOT_FIRST] + w->size[SLOT_SECOND] + w->size[SLOT_OUTPUT];
+    return (unsigned)min_u64(divide_up(ROTATED_BYTES, bytes), MAX_COPIES);
+}
+
+void workload_poison(const struct workload *w)
+{
+    memset(w->host[SLOT_OUTPUT], 0xFF, w->size[SLOT_OUTPUT]);
+}
+
+static pk_status enqueue(struct contestant *c, unsigned calls)
+{
+    for (unsigned i = 0; i < calls; i++)
+        TRY(c->steps->enqueue(c, c->calls_made++ % c->copies));
+    return PK_OK;
+}
+
+pk_status contestant_time(struct contestant *c, unsigned calls, double *seconds)
+{
+    /* Untimed calls go first: they warm the device, and keep it busy while the rest are queued. */
+    if (calls > 1)
+        TRY(enqueue(c, (calls + 1) / 2));
+    TRY(c->steps->start_clock(c));
+    TRY(enqueue(c, calls));
+    TRY(c->steps->stop_clock(c, seconds));
+    *seconds /= calls;
+    return *seconds > 0 ? PK_OK : FAIL(PK_ERROR_DRIVER, "the device's clock did not advance");
+}
+
+static pk_status verify_last_call(struct contestant *c)
+{
+    workload_poison(c->workload);
+    TRY(c->steps->fetch(c, (c->calls_made - 1) % c->copies));
+    return workload_verify(c->workload, c->slack);
+}
+
+static pk_status verify_and_calibrate(struct contestant *c)
+{
+    TRY(enqueue(c, 1));
+    TRY(verify_last_call(c));
+    double seconds = 0;
+    TRY(contestant_time(c, 1, &seconds));
+    c->samples[0] = seconds;
+    c->calls_per_round = (unsigned)fmin(ceil(ROUND_SECONDS / seconds), MAX_CALLS_PER_ROUND);
+    c->rounds = seconds < 0.03 ? MAX_ROUNDS : seconds < 0.3 ? 5 : seconds < 2 ? 3 : 1;
+    return PK_OK;
+}
+
+static int compare_doubles(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static void note(struct contestant *c, pk_status status)
+{
+    c->status = status;
+    if (status != PK_OK)
+        TEXT_COPY(c->reason, pk_last_error());
+}
+
+void measure(struct contestant *const *contestants, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        note(contestants[i], verify_and_calibrate(contestants[i]));
+    for (unsigned round = 0; round < MAX_ROUNDS; round++) {
+        for (size_t i = 0; i < count; i++) {
+            struct contestant *c = contestants[i];
+            /* A call of seconds is timed well enough by its calibration. */
+            if (c->status == PK_OK && c->rounds > 1 && round < c->rounds)
+                note(c, contestant_time(c, c->calls_per_round, &c->samples[round]));
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct contestant *c = contestants[i];
+        if (c->status == PK_OK)
+            note(c, verify_last_call(c));
+        if (c->status != PK_OK)
+            continue;
+        qsort(c->samples, c->rounds, sizeof *c->samples, compare_doubles);
+        c->seconds = c->samples[c->rounds / 2];
+        c->spread =
+            (c->samples[c->rounds - 1 - c->rounds / 4] - c->samples[c->rounds / 4]) / c->seconds;
+    }
+}

@@ -1,0 +1,58 @@
+/* Verifying and timing. Our routes and their peers go through the same steps, in turns. */
+#ifndef PK_MEASURE_H
+#define PK_MEASURE_H
+
+#include "base/error.h"
+#include "workload.h"
+
+#define MAX_ROUNDS 11
+
+struct contestant;
+
+struct contestant_steps {
+    /* Queues one call, on one of the copies of the operands. */
+    pk_status (*enqueue)(struct contestant *self, unsigned copy);
+    pk_status (*start_clock)(struct contestant *self);
+    /* Waits for the queued calls. */
+    pk_status (*stop_clock)(struct contestant *self, double *seconds);
+    /* Brings that copy's output to the workload's host memory. */
+    pk_status (*fetch)(struct contestant *self, unsigned copy);
+    void (*destroy)(struct contestant *self);
+};
+
+/* Each kind of contestant extends this by placing it first in its own struct. It starts with its
+ * inputs on the device and its outputs poisoned. */
+struct contestant {
+    const struct contestant_steps *steps;
+    struct workload *workload;
+    unsigned copies;
+    double slack; /* of the tolerance */
+    char variant[96];
+
+    /* Set by measure(). */
+    pk_status status;
+    char reason[ERROR_TEXT_SIZE];
+    double seconds; /* the median for one call */
+    double spread;  /* the interquartile range over the median */
+    unsigned calls_per_round, rounds, calls_made;
+    double samples[MAX_ROUNDS];
+};
+
+/* Enough copies of the operands that a card's cache cannot hold them. */
+unsigned workload_copies(const struct workload *w);
+/* The distance between copies, in bytes. */
+uint64_t workload_pitch(const struct workload *w, enum slot slot);
+/* Fills the host's output with bytes that no call produces: as floats, they are NaN. */
+void workload_poison(const struct workload *w);
+
+/* Runs `calls` calls back to back, and gives the time for one. */
+pk_status contestant_time(struct contestant *c, unsigned calls, double *seconds);
+
+/* Verifies each, times them in turns, and verifies the last timed output again. */
+void measure(struct contestant *const *contestants, size_t count);
+
+/* route_contestant.c: one of our routes. `variant` may be NULL for the table's own choice. */
+pk_status route_contestant(pk_context *ctx, const char *variant, struct workload *w,
+                           struct contestant **out);
+
+#endif

@@ -1,0 +1,234 @@
+/* cuDNN's forward convolution in true f32. Every algorithm is timed in both NCHW and NHWC, and the
+ * fastest pair is the one that competes. */
+#include "peers/peers.h"
+
+#include "base/numbers.h"
+#include "base/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    NCHW = 0,
+    NHWC = 1,
+    DATA_FLOAT = 0,
+    CROSS_CORRELATION = 1,
+    FMA_MATH = 3, /* no TF32 */
+    ALGORITHM_COUNT = 8,
+};
+
+/* Winograd and FFT round more than a direct sum does, and the peer may use them. */
+#define PEER_SLACK 16
+#define MAX_WORKSPACE (4 * GIB)
+#define TRIAL_CALLS 8
+
+static struct {
+    size_t (*cudnnGetVersion)(void);
+    int (*cudnnCreate)(void **);
+    int (*cudnnDestroy)(void *);
+    int (*cudnnSetStream)(void *, void *);
+    int (*cudnnCreateTensorDescriptor)(void **);
+    int (*cudnnSetTensor4dDescriptor)(void *, int, int, int, int, int, int);
+    int (*cudnnDestroyTensorDescriptor)(void *);
+    int (*cudnnCreateFilterDescriptor)(void **);
+    int (*cudnnSetFilter4dDescriptor)(void *, int, int, int, int, int, int);
+    int (*cudnnDestroyFilterDescriptor)(void *);
+    int (*cudnnCreateConvolutionDescriptor)(void **);
+    int (*cudnnSetConvolution2dDescriptor)(void *, int, int, int, int, int, int, int, int);
+    int (*cudnnSetConvolutionMathType)(void *, int);
+    int (*cudnnDestroyConvolutionDescriptor)(void *);
+    int (*cudnnGetConvolutionForwardWorkspaceSize)(void *, void *, void *, void *, void *, int,
+                                                   size_t *);
+    int (*cudnnConvolutionForward)(void *, const float *, void *, const void *, void *,
+                                   const void *, void *, int, void *, size_t, const float *, void *,
+                                   void *);
+} cudnn;
+
+struct cudnn_peer {
+    struct cuda_peer cuda;
+    void *handle, *x, *w, *y, *geometry;
+    int layout, algorithm;
+    void *workspace;
+    size_t workspace_size;
+};
+
+/* Transposes, in place, each of the rows x columns matrices that fill an operand. */
+static pk_status transpose(float *values, uint64_t bytes, uint64_t rows, uint64_t columns)
+{
+    uint64_t area = rows * columns;
+    float *before = malloc(area * sizeof *before);
+    if (!before)
+        return FAIL_HOST_MEMORY();
+    for (float *matrix = values; matrix < values + bytes / sizeof *values; matrix += area) {
+        memcpy(before, matrix, area * sizeof *before);
+        for (uint64_t i = 0; i < rows; i++)
+            for (uint64_t j = 0; j < columns; j++)
+                matrix[j * rows + i] = before[i * columns + j];
+    }
+    free(before);
+    return PK_OK;
+}
+
+static pk_status upload(struct cudnn_peer *self, enum slot slot, uint64_t plane)
+{
+    const struct workload *w = self->cuda.base.workload;
+    float *values = malloc(w->size[slot]);
+    if (!values)
+        return FAIL_HOST_MEMORY();
+    memcpy(values, w->host[slot], w->size[slot]);
+    pk_status status =
+        self->layout == NHWC ? transpose(values, w->size[slot], w->conv.in_channels, plane) : PK_OK;
+    if (status == PK_OK)
+        status = cuda_peer_upload(&self->cuda, slot, values);
+    free(values);
+    return status;
+}
+
+static pk_status set_layout(struct cudnn_peer *self, int layout)
+{
+    const pk_conv_desc *c = &self->cuda.base.workload->conv;
+    struct conv_shape shape = reference_conv_shape(c);
+    self->layout = layout;
+    PEER_TRY(cudnn, cudnnSetTensor4dDescriptor, self->x, layout, DATA_FLOAT, (int)c->batch,
+             (int)c->in_channels, (int)c->height, (int)c->width);
+    PEER_TRY(cudnn, cudnnSetFilter4dDescriptor, self->w, DATA_FLOAT, layout, (int)c->out_channels,
+             (int)c->in_channels, (int)c->kernel_height, (int)c->kernel_width);
+    PEER_TRY(cudnn, cudnnSetTensor4dDescriptor, self->y, layout, DATA_FLOAT, (int)c->batch,
+             (int)c->out_channels, (int)shape.out_height, (int)shape.out_width);
+    TRY(upload(self, SLOT_FIRST, c->height * c->width));
+    return upload(self, SLOT_SECOND, c->kernel_height * c->kernel_width);
+}
+
+static pk_status set_algorithm(struct cudnn_peer *self, int algorithm)
+{
+    cuda_peer_release(self->workspace);
+    self->workspace = NULL;
+    self->algorithm = algorithm;
+    PEER_TRY(cudnn, cudnnGetConvolutionForwardWorkspaceSize, self->handle, self->x, self->w,
+             self->geometry, self->y, algorithm, &self->workspace_size);
+    if (self->workspace_size > MAX_WORKSPACE)
+        return FAIL(PK_ERROR_OUT_OF_MEMORY, "the workspace is too large");
+    return cuda_peer_allocate(self->workspace_size, &self->workspace);
+}
+
+static pk_status enqueue(struct contestant *base, unsigned copy)
+{
+    const struct cudnn_peer *self = (const struct cudnn_peer *)base;
+    const float one = 1, zero = 0;
+    PEER_TRY(cudnn, cudnnConvolutionForward, self->handle, &one, self->x,
+             cuda_peer_operand(&self->cuda, SLOT_FIRST, copy), self->w,
+             cuda_peer_operand(&self->cuda, SLOT_SECOND, copy), self->geometry, self->algorithm,
+             self->workspace, self->workspace_size, &zero, self->y,
+             cuda_peer_operand(&self->cuda, SLOT_OUTPUT, copy));
+    return PK_OK;
+}
+
+static pk_status fetch(struct contestant *base, unsigned copy)
+{
+    const struct workload *w = base->workload;
+    struct conv_shape shape = reference_conv_shape(&w->conv);
+    TRY(cuda_peer_fetch(base, copy));
+    if (((const struct cudnn_peer *)base)->layout == NCHW)
+        return PK_OK;
+    return transpose(w->host[SLOT_OUTPUT], w->size[SLOT_OUTPUT], shape.out_height * shape.out_width,
+                     w->conv.out_channels);
+}
+
+static pk_status find_fastest(struct cudnn_peer *self)
+{
+    struct contestant *base = &self->cuda.base;
+    double best = INFINITY;
+    int best_layout = NCHW, best_algorithm = 0;
+    for (int layout = NCHW; layout <= NHWC; layout++) {
+        TRY(set_layout(self, layout));
+        for (int algorithm = 0; algorithm < ALGORITHM_COUNT; algorithm++) {
+            double seconds = 0;
+            if (set_algorithm(self, algorithm) == PK_OK &&
+                contestant_time(base, TRIAL_CALLS, &seconds) == PK_OK && seconds < best) {
+                best = seconds;
+                best_layout = layout;
+                best_algorithm = algorithm;
+            }
+        }
+    }
+    TRY(set_layout(self, best_layout));
+    TRY(set_algorithm(self, best_algorithm));
+    TEXT_APPEND(base->variant, "version %zu, algorithm %d, %s", cudnn.cudnnGetVersion(),
+                best_algorithm, best_layout == NCHW ? "NCHW" : "NHWC");
+    /* The trials left right answers behind. */
+    workload_poison(base->workload);
+    return cuda_peer_upload(&self->cuda, SLOT_OUTPUT, base->workload->host[SLOT_OUTPUT]);
+}
+
+static void destroy(struct contestant *base)
+{
+    struct cudnn_peer *self = (struct cudnn_peer *)base;
+    if (self->handle) {
+        cuda_peer_release(self->workspace);
+        cudnn.cudnnDestroyTensorDescriptor(self->x);
+        cudnn.cudnnDestroyTensorDescriptor(self->y);
+        cudnn.cudnnDestroyFilterDescriptor(self->w);
+        cudnn.cudnnDestroyConvolutionDescriptor(self->geometry);
+        cudnn.cudnnDestroy(self->handle);
+    }
+    cuda_peer_close(&self->cuda);
+    free(self);
+}
+
+static pk_status load(void)
+{
+    static const char *const names[] = {"libcudnn.so.9", "libcudnn.so.8", "libcudnn.so", NULL};
+    static const struct os_symbol symbols[] = {
+        PEER_SYMBOL(cudnn, cudnnGetVersion),
+        PEER_SYMBOL(cudnn, cudnnCreate),
+        PEER_SYMBOL(cudnn, cudnnDestroy),
+        PEER_SYMBOL(cudnn, cudnnSetStream),
+        PEER_SYMBOL(cudnn, cudnnCreateTensorDescriptor),
+        PEER_SYMBOL(cudnn, cudnnSetTensor4dDescriptor),
+        PEER_SYMBOL(cudnn, cudnnDestroyTensorDescriptor),
+        PEER_SYMBOL(cudnn, cudnnCreateFilterDescriptor),
+        PEER_SYMBOL(cudnn, cudnnSetFilter4dDescriptor),
+        PEER_SYMBOL(cudnn, cudnnDestroyFilterDescriptor),
+        PEER_SYMBOL(cudnn, cudnnCreateConvolutionDescriptor),
+        PEER_SYMBOL(cudnn, cudnnSetConvolution2dDescriptor),
+        PEER_SYMBOL(cudnn, cudnnSetConvolutionMathType),
+        PEER_SYMBOL(cudnn, cudnnDestroyConvolutionDescriptor),
+        PEER_SYMBOL(cudnn, cudnnGetConvolutionForwardWorkspaceSize),
+        PEER_SYMBOL(cudnn, cudnnConvolutionForward),
+    };
+    return peer_load(names, symbols, COUNT_OF(symbols), &cudnn);
+}
+
+static pk_status set_up(struct cudnn_peer *self, const pk_route *card)
+{
+    const pk_conv_desc *c = &self->cuda.base.workload->conv;
+    TRY(load());
+    TRY(cuda_peer_open(&self->cuda, card));
+    PEER_TRY(cudnn, cudnnCreate, &self->handle);
+    PEER_TRY(cudnn, cudnnSetStream, self->handle, self->cuda.stream);
+    PEER_TRY(cudnn, cudnnCreateTensorDescriptor, &self->x);
+    PEER_TRY(cudnn, cudnnCreateTensorDescriptor, &self->y);
+    PEER_TRY(cudnn, cudnnCreateFilterDescriptor, &self->w);
+    PEER_TRY(cudnn, cudnnCreateConvolutionDescriptor, &self->geometry);
+    PEER_TRY(cudnn, cudnnSetConvolution2dDescriptor, self->geometry, (int)c->pad_top,
+             (int)c->pad_left, (int)c->stride_height, (int)c->stride_width, (int)c->dilation_height,
+             (int)c->dilation_width, CROSS_CORRELATION, DATA_FLOAT);
+    PEER_TRY(cudnn, cudnnSetConvolutionMathType, self->geometry, FMA_MATH);
+    return find_fastest(self);
+}
+
+pk_status cudnn_contestant(const pk_route *card, struct workload *w, struct contestant **out)
+{
+    static const struct contestant_steps steps = {enqueue, cuda_peer_start_clock,
+                                                  cuda_peer_stop_clock, fetch, destroy};
+    struct cudnn_peer *self = calloc(1, sizeof *self);
+    if (!self)
+        return FAIL_HOST_MEMORY();
+    self->cuda.base = (struct contestant){.steps = &steps, .workload = w, .slack = PEER_SLACK};
+    *out = &self->cuda.base;
+    pk_status status = set_up(self, card);
+    if (status != PK_OK)
+        destroy(*out);
+    return status;
+}

@@ -1,0 +1,170 @@
+#include "peers/peers.h"
+
+#include "backend/route_info.h"
+#include "base/numbers.h"
+#include "base/text.h"
+
+/* Device addresses are 64 bits wide, like the pointers of every host that has these libraries. */
+static struct {
+    int (*cuInit)(unsigned);
+    int (*cuDeviceGetByPCIBusId)(int *, const char *);
+    int (*cuDevicePrimaryCtxRetain)(void **, int);
+    int (*cuDevicePrimaryCtxRelease)(int);
+    int (*cuCtxPushCurrent_v2)(void *);
+    int (*cuCtxPopCurrent_v2)(void **);
+    int (*cuCtxSynchronize)(void);
+    int (*cuStreamCreate)(void **, unsigned);
+    int (*cuStreamDestroy_v2)(void *);
+    int (*cuMemAlloc_v2)(void **, size_t);
+    int (*cuMemFree_v2)(void *);
+    int (*cuMemcpy)(void *, const void *, size_t);
+    int (*cuEventCreate)(void **, unsigned);
+    int (*cuEventRecord)(void *, void *);
+    int (*cuEventSynchronize)(void *);
+    int (*cuEventElapsedTime)(float *, void *, void *);
+    int (*cuEventDestroy_v2)(void *);
+} cuda;
+
+const char *peer_for(const pk_route *card, const struct workload *w)
+{
+    if (card->vendor_id != VENDOR_ID_NVIDIA || !card->pci[0])
+        return NULL;
+    return w->source->kind == CASE_GEMM ? "cublas" : w->source->kind == CASE_CONV ? "cudnn" : NULL;
+}
+
+pk_status peer_contestant(const pk_route *card, struct workload *w, struct contestant **out)
+{
+    return w->source->kind == CASE_GEMM ? cublas_contestant(card, w, out)
+                                        : cudnn_contestant(card, w, out);
+}
+
+pk_status peer_check(int result, const char *call)
+{
+    return result ? FAIL(PK_ERROR_DRIVER, "%s failed (%d)", call, result) : PK_OK;
+}
+
+pk_status peer_load(const char *const *names, const struct os_symbol *symbols, size_t count,
+                    void *table)
+{
+    char first[256] = "", why[256];
+    for (; *names; names++) {
+        if (os_library_load(*names, symbols, count, table, why, sizeof why))
+            return PK_OK;
+        if (!first[0])
+            TEXT_COPY(first, why);
+    }
+    return FAIL(PK_ERROR_UNAVAILABLE, "%s; install it, or add its folder to LD_LIBRARY_PATH", first);
+}
+
+static pk_status load_driver(void)
+{
+    static const struct os_symbol symbols[] = {
+        PEER_SYMBOL(cuda, cuInit),
+        PEER_SYMBOL(cuda, cuDeviceGetByPCIBusId),
+        PEER_SYMBOL(cuda, cuDevicePrimaryCtxRetain),
+        PEER_SYMBOL(cuda, cuDevicePrimaryCtxRelease),
+        PEER_SYMBOL(cuda, cuCtxPushCurrent_v2),
+        PEER_SYMBOL(cuda, cuCtxPopCurrent_v2),
+        PEER_SYMBOL(cuda, cuCtxSynchronize),
+        PEER_SYMBOL(cuda, cuStreamCreate),
+        PEER_SYMBOL(cuda, cuStreamDestroy_v2),
+        PEER_SYMBOL(cuda, cuMemAlloc_v2),
+        PEER_SYMBOL(cuda, cuMemFree_v2),
+        PEER_SYMBOL(cuda, cuMemcpy),
+        PEER_SYMBOL(cuda, cuEventCreate),
+        PEER_SYMBOL(cuda, cuEventRecord),
+        PEER_SYMBOL(cuda, cuEventSynchronize),
+        PEER_SYMBOL(cuda, cuEventElapsedTime),
+        PEER_SYMBOL(cuda, cuEventDestroy_v2),
+    };
+    static const char *const names[] = {OS_CUDA_LIBRARY, NULL};
+    TRY(peer_load(names, symbols, COUNT_OF(symbols), &cuda));
+    PEER_TRY(cuda, cuInit, 0);
+    return PK_OK;
+}
+
+pk_status cuda_peer_allocate(uint64_t size, void **memory)
+{
+    PEER_TRY(cuda, cuMemAlloc_v2, memory, max_u64(size, 1));
+    return PK_OK;
+}
+
+void cuda_peer_release(void *memory)
+{
+    if (memory)
+        cuda.cuMemFree_v2(memory);
+}
+
+pk_status cuda_peer_open(struct cuda_peer *peer, const pk_route *card)
+{
+    const struct workload *w = peer->base.workload;
+    peer->base.copies = workload_copies(w);
+    TRY(load_driver());
+    PEER_TRY(cuda, cuDeviceGetByPCIBusId, &peer->card, card->pci);
+    PEER_TRY(cuda, cuDevicePrimaryCtxRetain, &peer->context, peer->card);
+    PEER_TRY(cuda, cuCtxPushCurrent_v2, peer->context);
+    PEER_TRY(cuda, cuStreamCreate, &peer->stream, 0);
+    for (size_t i = 0; i < COUNT_OF(peer->events); i++)
+        PEER_TRY(cuda, cuEventCreate, &peer->events[i], 0);
+    workload_poison(w);
+    for (enum slot slot = 0; slot < SLOT_COUNT; slot++) {
+        TRY(cuda_peer_allocate(peer->base.copies * workload_pitch(w, slot), &peer->memory[slot]));
+        TRY(cuda_peer_upload(peer, slot, w->host[slot]));
+    }
+    return PK_OK;
+}
+
+void cuda_peer_close(struct cuda_peer *peer)
+{
+    if (!peer->context)
+        return;
+    for (enum slot slot = 0; slot < SLOT_COUNT; slot++)
+        cuda_peer_release(peer->memory[slot]);
+    for (size_t i = 0; i < COUNT_OF(peer->events); i++)
+        if (peer->events[i])
+            cuda.cuEventDestroy_v2(peer->events[i]);
+    if (peer->stream)
+        cuda.cuStreamDestroy_v2(peer->stream);
+    cuda.cuCtxPopCurrent_v2(&peer->context);
+    cuda.cuDevicePrimaryCtxRelease(peer->card);
+}
+
+void *cuda_peer_operand(const struct cuda_peer *peer, enum slot slot, unsigned copy)
+{
+    return (char *)peer->memory[slot] + copy * workload_pitch(peer->base.workload, slot);
+}
+
+pk_status cuda_peer_upload(struct cuda_peer *peer, enum slot slot, const void *data)
+{
+    for (unsigned copy = 0; copy < peer->base.copies; copy++)
+        PEER_TRY(cuda, cuMemcpy, cuda_peer_operand(peer, slot, copy),
+                 copy ? peer->memory[slot] : data, peer->base.workload->size[slot]);
+    return peer_check(cuda.cuCtxSynchronize(), "cuCtxSynchronize");
+}
+
+pk_status cuda_peer_start_clock(struct contestant *base)
+{
+    struct cuda_peer *peer = (struct cuda_peer *)base;
+    PEER_TRY(cuda, cuEventRecord, peer->events[0], peer->stream);
+    return PK_OK;
+}
+
+pk_status cuda_peer_stop_clock(struct contestant *base, double *seconds)
+{
+    struct cuda_peer *peer = (struct cuda_peer *)base;
+    float milliseconds = 0;
+    PEER_TRY(cuda, cuEventRecord, peer->events[1], peer->stream);
+    PEER_TRY(cuda, cuEventSynchronize, peer->events[1]);
+    PEER_TRY(cuda, cuEventElapsedTime, &milliseconds, peer->events[0], peer->events[1]);
+    *seconds = milliseconds * 1e-3;
+    return PK_OK;
+}
+
+/* The stream is of the blocking kind, so a plain copy waits for it. */
+pk_status cuda_peer_fetch(struct contestant *base, unsigned copy)
+{
+    const struct workload *w = base->workload;
+    PEER_TRY(cuda, cuMemcpy, w->host[SLOT_OUTPUT],
+             cuda_peer_operand((struct cuda_peer *)base, SLOT_OUTPUT, copy), w->size[SLOT_OUTPUT]);
+    return PK_OK;
+}

@@ -1,0 +1,51 @@
+/* The vendor libraries that we are timed beside. They are loaded at run time, by portbench alone,
+ * and declared here by hand so that building needs none of their headers. */
+#ifndef PK_PEERS_H
+#define PK_PEERS_H
+
+#include "measure.h"
+#include "os/os.h"
+
+/* The peer's name for this case on this card, or NULL if there is none. */
+const char *peer_for(const pk_route *card, const struct workload *w);
+pk_status peer_contestant(const pk_route *card, struct workload *w, struct contestant **out);
+
+/* ---- What the CUDA peers share ---- */
+
+struct cuda_peer {
+    struct contestant base;
+    int card;
+    void *context, *stream, *events[2];
+    void *memory[SLOT_COUNT];
+};
+
+/* Loads the first of the libraries, a list that ends with NULL, that is there. */
+pk_status peer_load(const char *const *names, const struct os_symbol *symbols, size_t count,
+                    void *table);
+
+/* Makes the card's context current and allocates the operands. Close it also after a failure. */
+pk_status cuda_peer_open(struct cuda_peer *peer, const pk_route *card);
+void cuda_peer_close(struct cuda_peer *peer);
+
+/* Fills every copy of an operand. */
+pk_status cuda_peer_upload(struct cuda_peer *peer, enum slot slot, const void *data);
+void *cuda_peer_operand(const struct cuda_peer *peer, enum slot slot, unsigned copy);
+pk_status cuda_peer_allocate(uint64_t size, void **memory);
+void cuda_peer_release(void *memory);
+
+pk_status cuda_peer_start_clock(struct contestant *base);
+pk_status cuda_peer_stop_clock(struct contestant *base, double *seconds);
+pk_status cuda_peer_fetch(struct contestant *base, unsigned copy);
+
+pk_status cublas_contestant(const pk_route *card, struct workload *w, struct contestant **out);
+pk_status cudnn_contestant(const pk_route *card, struct workload *w, struct contestant **out);
+
+/* For the status codes of CUDA, cuBLAS and cuDNN, where 0 is success. */
+pk_status peer_check(int result, const char *call);
+#define PEER_TRY(table, function, ...) TRY(peer_check((table).function(__VA_ARGS__), #function))
+#define PEER_SYMBOL(table, function)                                                               \
+    {                                                                                              \
+#function, offsetof(__typeof__(table), function)                                           \
+    }
+
+#endif

@@ -1,0 +1,39 @@
+/* The slow, obvious versions, in f64, that every result is judged against. They take descriptors
+ * whose operands are plain host memory and whose defaults are all written out. */
+#ifndef PK_REFERENCE_H
+#define PK_REFERENCE_H
+
+#include "portkern.h"
+
+#include <stdbool.h>
+
+struct expected {
+    double value;
+    double magnitude; /* the sum of the terms' absolute values */
+    uint64_t terms;
+};
+
+struct expected reference_gemm(const pk_gemm_desc *g, uint64_t row, uint64_t column);
+
+struct conv_shape {
+    uint64_t out_height, out_width;
+    uint64_t taps; /* in one filter */
+    uint64_t x_count, w_count, y_count;
+};
+
+struct conv_shape reference_conv_shape(const pk_conv_desc *c);
+struct expected reference_conv(const pk_conv_desc *c, uint64_t y_index);
+
+/* 2 * sqrt(terms) * 2^-24 * magnitude, plus the output's own rounding. */
+double reference_tolerance(struct expected expected);
+
+/* The error names the element. `slack` scales the tolerance: 0 asks for the exact value. */
+pk_status reference_compare(double found, struct expected expected, double slack, const char *name,
+                            uint64_t index);
+
+pk_status reference_check_digests(const pk_hash_desc *h, const uint8_t *digests);
+
+/* Uniform in [-1, 1). */
+void random_floats(uint64_t *state, float *values, uint64_t count);
+
+#endif

@@ -1,0 +1,117 @@
+/* One of our routes as a contestant: a queue of its own, and operands resident on the device. */
+#include "measure.h"
+
+#include "api/lab.h"
+#include "base/text.h"
+#include "os/os.h"
+
+#include <stdlib.h>
+
+struct ours {
+    struct contestant base;
+    pk_queue *queue;
+    pk_buffer *buffers[SLOT_COUNT];
+    pk_fence *start;
+    bool host_clock; /* the driver has none */
+    double host_start;
+};
+
+static pk_operand operand_of(const struct ours *self, enum slot slot, unsigned copy)
+{
+    return pk_device(self->buffers[slot], copy * workload_pitch(self->base.workload, slot));
+}
+
+static pk_status enqueue(struct contestant *base, unsigned copy)
+{
+    struct ours *self = (struct ours *)base;
+    pk_operand operands[SLOT_COUNT];
+    for (enum slot slot = 0; slot < SLOT_COUNT; slot++)
+        operands[slot] = operand_of(self, slot, copy);
+    TRY(workload_enqueue(base->workload, self->queue, operands));
+    if (!base->variant[0]) {
+        const pk_call_info *call = pk_last_call(self->queue);
+        TEXT_COPY(base->variant, call ? call->variant : "driver");
+    }
+    return PK_OK;
+}
+
+static pk_status start_clock(struct contestant *base)
+{
+    struct ours *self = (struct ours *)base;
+    pk_fence_free(self->start);
+    TRY(pk_fence_create(self->queue, &self->start));
+    if (self->host_clock)
+        TRY(pk_fence_wait(self->start, PK_FOREVER));
+    self->host_start = os_now();
+    return PK_OK;
+}
+
+static pk_status stop_clock(struct contestant *base, double *seconds)
+{
+    struct ours *self = (struct ours *)base;
+    pk_fence *end = NULL;
+    TRY(pk_fence_create(self->queue, &end));
+    pk_status status = self->host_clock ? pk_fence_wait(end, PK_FOREVER)
+                                        : pk_fence_elapsed(self->start, end, seconds);
+    pk_fence_free(end);
+    if (status == PK_ERROR_UNSUPPORTED) {
+        self->host_clock = true;
+        status = PK_OK;
+    }
+    if (self->host_clock)
+        *seconds = os_now() - self->host_start;
+    return status;
+}
+
+static pk_status fetch(struct contestant *base, unsigned copy)
+{
+    struct ours *self = (struct ours *)base;
+    const struct workload *w = base->workload;
+    return pk_copy(self->queue, pk_host(w->host[SLOT_OUTPUT]), operand_of(self, SLOT_OUTPUT, copy),
+                   w->size[SLOT_OUTPUT]);
+}
+
+static void destroy(struct contestant *base)
+{
+    struct ours *self = (struct ours *)base;
+    pk_fence_free(self->start);
+    pk_queue_free(self->queue);
+    for (enum slot slot = 0; slot < SLOT_COUNT; slot++)
+        pk_buffer_free(self->buffers[slot]);
+    free(self);
+}
+
+static pk_status set_up(struct ours *self, pk_context *ctx, const char *variant)
+{
+    const struct workload *w = self->base.workload;
+    TRY(pk_queue_create(ctx, &self->queue));
+    TRY(lab_pin(self->queue, variant));
+    workload_poison(w);
+    for (enum slot slot = 0; slot < SLOT_COUNT; slot++) {
+        TRY(pk_buffer_create(ctx, PK_MEMORY_DEVICE, self->base.copies * workload_pitch(w, slot),
+                             &self->buffers[slot]));
+        pk_operand first = operand_of(self, slot, 0);
+        TRY(pk_copy(self->queue, first, pk_host(w->host[slot]), w->size[slot]));
+        for (unsigned copy = 1; copy < self->base.copies; copy++)
+            TRY(pk_copy(self->queue, operand_of(self, slot, copy), first, w->size[slot]));
+    }
+    return pk_wait(self->queue, PK_FOREVER);
+}
+
+pk_status route_contestant(pk_context *ctx, const char *variant, struct workload *w,
+                           struct contestant **out)
+{
+    static const struct contestant_steps steps = {enqueue, start_clock, stop_clock, fetch, destroy};
+    struct ours *self = calloc(1, sizeof *self);
+    if (!self)
+        return FAIL_HOST_MEMORY();
+    bool is_card = pk_context_route(ctx)->type != PK_DEVICE_CPU;
+    self->base = (struct contestant){
+        .steps = &steps, .workload = w, .copies = is_card ? workload_copies(w) : 1, .slack = 1};
+    pk_status status = set_up(self, ctx, variant);
+    if (status == PK_OK)
+        *out = &self->base;
+    else
+        destroy(&self->base);
+    return status;
+}

@@ -1,0 +1,178 @@
+#include "workload.h"
+
+#include "api/lab.h"
+#include "base/error.h"
+#include "base/numbers.h"
+#include "os/os.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define LONGEST_MIXED MIB
+
+static void shape_gemm(struct workload *w)
+{
+    uint64_t m = w->source->gemm.m, n = w->source->gemm.n, k = w->source->gemm.k;
+    w->gemm = (pk_gemm_desc){.size = sizeof w->gemm, .alpha = 1, .m = m, .n = n, .k = k,
+                             .lda = k, .ldb = k, .ldc = n, .transpose_b = 1};
+    w->size[SLOT_FIRST] = m * k * sizeof(float);
+    w->size[SLOT_SECOND] = n * k * sizeof(float);
+    w->size[SLOT_OUTPUT] = m * n * sizeof(float);
+    w->amount = 2.0 * (double)(m * n * k);
+}
+
+static void shape_conv(struct workload *w)
+{
+    const struct bench_case *c = w->source;
+    w->conv = (pk_conv_desc){
+        .size = sizeof w->conv,
+        .batch = c->conv.batch,
+        .in_channels = c->conv.channels,
+        .height = c->conv.height,
+        .width = c->conv.width,
+        .out_channels = c->conv.filters,
+        .kernel_height = c->conv.kernel_height,
+        .kernel_width = c->conv.kernel_width,
+        .stride_height = c->conv.stride,
+        .stride_width = c->conv.stride,
+        .dilation_height = 1,
+        .dilation_width = 1,
+        .pad_top = c->conv.kernel_height / 2,
+        .pad_bottom = c->conv.kernel_height / 2,
+        .pad_left = c->conv.kernel_width / 2,
+        .pad_right = c->conv.kernel_width / 2,
+        .groups = 1,
+    };
+    struct conv_shape shape = reference_conv_shape(&w->conv);
+    w->size[SLOT_FIRST] = shape.x_count * sizeof(float);
+    w->size[SLOT_SECOND] = shape.w_count * sizeof(float);
+    w->size[SLOT_OUTPUT] = shape.y_count * sizeof(float);
+    w->amount = 2.0 * (double)(shape.y_count * shape.taps);
+}
+
+/* Mixed messages lie back to back, and so at any alignment. */
+static pk_status shape_hash(struct workload *w, uint64_t *random)
+{
+    uint64_t bytes = w->source->data.bytes, message = w->source->data.message;
+    pk_hash_desc *h = &w->hash;
+    *h = (pk_hash_desc){.size = sizeof *h, .algorithm = PK_HASH_XXH3_64};
+    if (message) {
+        h->length = h->stride = message;
+        h->count = bytes / message;
+    } else {
+        uint64_t most = 4 * bytes / LONGEST_MIXED, end = 0;
+        w->spans = calloc(2 * most, sizeof *w->spans);
+        if (!w->spans)
+            return FAIL_HOST_MEMORY();
+        h->offsets = w->spans;
+        h->lengths = w->spans + most;
+        for (; end < bytes && h->count < most; h->count++) {
+            w->spans[h->count] = end;
+            end += w->spans[most + h->count] = random_between(random, 0, LONGEST_MIXED);
+        }
+        bytes = end;
+    }
+    w->size[SLOT_FIRST] = bytes;
+    w->size[SLOT_OUTPUT] = h->count * pk_digest_size(h->algorithm);
+    w->amount = (double)bytes;
+    return PK_OK;
+}
+
+static void shape_memory(struct workload *w)
+{
+    uint64_t bytes = w->source->data.bytes;
+    bool copies = w->source->kind == CASE_COPY;
+    w->size[SLOT_FIRST] = bytes;
+    w->size[SLOT_OUTPUT] = copies ? bytes : bytes / LAB_READ_BLOCK_BYTES * sizeof(uint32_t);
+    w->amount = (double)bytes * (copies ? 2 : 1);
+}
+
+pk_status workload_init(struct workload *w, const struct bench_case *source)
+{
+    *w = (struct workload){.source = source};
+    uint64_t random = 1;
+    if (source->kind == CASE_GEMM)
+        shape_gemm(w);
+    else if (source->kind == CASE_CONV)
+        shape_conv(w);
+    else if (source->kind == CASE_HASH)
+        TRY(shape_hash(w, &random));
+    else
+        shape_memory(w);
+
+    for (enum slot slot = 0; slot < SLOT_COUNT; slot++) {
+        w->host[slot] = os_aligned_alloc(w->size[slot]);
+        if (!w->host[slot])
+            return FAIL_HOST_MEMORY();
+        if (slot != SLOT_OUTPUT && w->size[SLOT_SECOND])
+            random_floats(&random, w->host[slot], w->size[slot] / sizeof(float));
+        else if (slot != SLOT_OUTPUT)
+            random_bytes(&random, w->host[slot], w->size[slot]);
+    }
+    w->gemm.a = w->conv.x = w->hash.data = pk_host(w->host[SLOT_FIRST]);
+    w->gemm.b = w->conv.w = pk_host(w->host[SLOT_SECOND]);
+    return PK_OK;
+}
+
+void workload_free(struct workload *w)
+{
+    for (enum slot slot = 0; slot < SLOT_COUNT; slot++)
+        os_aligned_free(w->host[slot]);
+    free(w->spans);
+    oracle_free(w->oracle);
+}
+
+pk_status workload_enqueue(const struct workload *w, pk_queue *queue, const pk_operand *operands)
+{
+    pk_operand first = operands[SLOT_FIRST], output = operands[SLOT_OUTPUT];
+    switch (w->source->kind) {
+    case CASE_GEMM: {
+        pk_gemm_desc g = w->gemm;
+        g.a = first, g.b = operands[SLOT_SECOND], g.c = output;
+        return pk_gemm(queue, &g);
+    }
+    case CASE_CONV: {
+        pk_conv_desc c = w->conv;
+        c.x = first, c.w = operands[SLOT_SECOND], c.y = output;
+        return pk_conv(queue, &c);
+    }
+    case CASE_HASH: {
+        pk_hash_desc h = w->hash;
+        h.data = first, h.digests = output;
+        return pk_hash(queue, &h);
+    }
+    case CASE_READ:
+        return lab_read(queue, first, w->size[SLOT_FIRST] / LAB_READ_BLOCK_BYTES, output);
+    default:
+        return pk_copy(queue, output, first, w->size[SLOT_FIRST]);
+    }
+}
+
+static pk_status verify_sums(const struct workload *w)
+{
+    const uint32_t *words = w->host[SLOT_FIRST], *sums = w->host[SLOT_OUTPUT];
+    for (uint64_t block = 0; block < w->size[SLOT_OUTPUT] / sizeof *sums; block++) {
+        uint32_t sum = 0;
+        for (size_t i = 0; i < LAB_READ_BLOCK_BYTES / sizeof *words; i++)
+            sum += *words++;
+        if (sum != sums[block])
+            return FAIL(PK_ERROR_WRONG_RESULT, "the sum of block %" PRIu64 " is wrong", block);
+    }
+    return PK_OK;
+}
+
+pk_status workload_verify(struct workload *w, double slack)
+{
+    switch (w->source->kind) {
+    case CASE_HASH:
+        return reference_check_digests(&w->hash, w->host[SLOT_OUTPUT]);
+    case CASE_READ:
+        return verify_sums(w);
+    case CASE_COPY:
+        if (memcmp(w->host[SLOT_OUTPUT], w->host[SLOT_FIRST], w->size[SLOT_FIRST]) != 0)
+            return FAIL(PK_ERROR_WRONG_RESULT, "the copy differs from its source");
+        return PK_OK;
+    default:
+        return oracle_verify(w, slack);
+    }
+}

@@ -1,0 +1,40 @@
+/* A case's random inputs, and the means to run it and to verify what comes out. */
+#ifndef PK_WORKLOAD_H
+#define PK_WORKLOAD_H
+
+#include "cases.h"
+#include "reference.h"
+
+enum slot {
+    SLOT_FIRST,  /* A, x or the data */
+    SLOT_SECOND, /* B or w; may be empty */
+    SLOT_OUTPUT,
+    SLOT_COUNT
+};
+
+struct workload {
+    const struct bench_case *source;
+    double amount; /* operations or bytes in one call */
+    void *host[SLOT_COUNT];
+    uint64_t size[SLOT_COUNT];
+    pk_gemm_desc gemm;
+    pk_conv_desc conv;
+    pk_hash_desc hash;
+    uint64_t *spans;
+    struct product_oracle *oracle; /* made on first use */
+};
+
+/* After a failure, workload_free() is still called. */
+pk_status workload_init(struct workload *w, const struct bench_case *source);
+void workload_free(struct workload *w);
+
+pk_status workload_enqueue(const struct workload *w, pk_queue *queue, const pk_operand *operands);
+
+/* Judges host[SLOT_OUTPUT]. `slack` scales the tolerance for floats. */
+pk_status workload_verify(struct workload *w, double slack);
+
+/* oracle.c: the same for GEMM and convolution. */
+pk_status oracle_verify(struct workload *w, double slack);
+void oracle_free(struct product_oracle *oracle);
+
+#endif

@@ -1,0 +1,80 @@
+# Compiles the kernels and embeds them. Every shaders/NAME.comp has a cuda/NAME.cu and an
+# opencl/NAME.cl. Leaves the generated C files in embedded_sources.
+
+set(root ${PROJECT_SOURCE_DIR})
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(GLOB kernels CONFIGURE_DEPENDS RELATIVE ${root}/shaders ${root}/shaders/*.comp)
+list(TRANSFORM kernels REPLACE "\\.comp$" "")
+
+function(embed name)
+  list(JOIN ARGN "|" files)
+  add_custom_command(
+    OUTPUT ${generated}/embedded_${name}.c
+    COMMAND ${CMAKE_COMMAND} -DSYMBOL=embedded_${name} -DFILES=${files}
+            -DOUTPUT=${generated}/embedded_${name}.c -P ${root}/cmake/embed.cmake
+    DEPENDS ${ARGN} ${root}/cmake/embed.cmake
+    VERBATIM)
+  set(embedded_sources ${embedded_sources} ${generated}/embedded_${name}.c PARENT_SCOPE)
+endfunction()
+
+embed(quirks ${root}/src/select/quirks.ini)
+
+file(GLOB argument_blocks CONFIGURE_DEPENDS ${root}/src/ops/*/args.h)
+
+if(have_vulkan)
+  file(GLOB shader_files CONFIGURE_DEPENDS ${root}/shaders/*)
+  foreach(kernel IN LISTS kernels)
+    add_custom_command(
+      OUTPUT ${generated}/${kernel}.spv
+      COMMAND ${PORTKERN_GLSLANG} --quiet --target-env vulkan1.1 -I${root}/src
+              ${root}/shaders/${kernel}.comp -o ${generated}/${kernel}.spv
+      DEPENDS ${shader_files} ${argument_blocks}
+      VERBATIM)
+    list(APPEND spirv_files ${generated}/${kernel}.spv)
+  endforeach()
+  embed(vulkan ${spirv_files})
+endif()
+
+if(have_opencl)
+  file(GLOB opencl_files CONFIGURE_DEPENDS ${root}/opencl/*)
+  foreach(kernel IN LISTS kernels)
+    add_custom_command(
+      OUTPUT ${generated}/${kernel}.cl
+      COMMAND ${CMAKE_COMMAND} -DINPUT=${root}/opencl/${kernel}.cl -DINCLUDE=${root}/src
+              -DOUTPUT=${generated}/${kernel}.cl -P ${root}/cmake/flatten.cmake
+      DEPENDS ${opencl_files} ${argument_blocks} ${root}/cmake/flatten.cmake
+      VERBATIM)
+    list(APPEND flat_files ${generated}/${kernel}.cl)
+  endforeach()
+  embed(opencl ${flat_files})
+endif()
+
+if(have_cuda)
+  # One PTX, for the oldest card that this nvcc knows, serves every card. The listed ones also get
+  # machine code made from it, and so skip the driver's compiler.
+  list(GET nvcc_targets 0 oldest)
+  set(codes compute_${oldest})
+  foreach(architecture IN LISTS PORTKERN_CUDA_ARCHITECTURES)
+    if(architecture IN_LIST nvcc_targets)
+      string(APPEND codes ,sm_${architecture})
+    else()
+      message(STATUS "portkern: this nvcc has no sm_${architecture}; such cards get PTX only")
+    endif()
+  endforeach()
+  set(nvcc_flags -std=c++17 -arch=compute_${oldest} -code=${codes} -Wno-deprecated-gpu-targets
+                 -Xfatbin=-compress-all -I${root}/src)
+  if(PORTKERN_WERROR)
+    list(APPEND nvcc_flags -Werror all-warnings)
+  endif()
+  foreach(kernel IN LISTS kernels)
+    add_custom_command(
+      OUTPUT ${generated}/${kernel}.fatbin
+      COMMAND ${PORTKERN_NVCC} ${nvcc_flags} -MD -MF ${generated}/${kernel}.d
+              -fatbin ${root}/cuda/${kernel}.cu -o ${generated}/${kernel}.fatbin
+      DEPENDS ${root}/cuda/${kernel}.cu
+      DEPFILE ${generated}/${kernel}.d
+      VERBATIM)
+    list(APPEND fatbin_files ${generated}/${kernel}.fatbin)
+  endforeach()
+  embed(cuda ${fatbin_files})
+endif()

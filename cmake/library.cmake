@@ -1,0 +1,59 @@
+# portkern and portkern_static show only pk_ symbols. portkern_internal is the same code with
+# nothing hidden, for portbench and the tests.
+
+set(src ${PROJECT_SOURCE_DIR}/src)
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS ${src}/*.c)
+foreach(backend vulkan cuda opencl)
+  if(NOT have_${backend})
+    list(FILTER library_sources EXCLUDE REGEX "/src/backend/${backend}/[^/]*$")
+  endif()
+endforeach()
+
+add_library(portkern_objects OBJECT ${library_sources} ${embedded_sources})
+target_include_directories(portkern_objects PRIVATE ${src} ${src}/include ${generated})
+target_compile_definitions(portkern_objects PRIVATE _GNU_SOURCE)
+set(library_needs ${PORTKERN_xxhash_LIBRARY} ${PORTKERN_cjson_LIBRARY} ${PORTKERN_inih_LIBRARY}
+                  Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(portkern_objects PRIVATE portkern_xxhash portkern_cjson portkern_inih)
+# ISO C mode would otherwise keep the compiler from using fused multiply-adds.
+set_source_files_properties(${src}/ops/product_cpu.c PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+
+if(have_vulkan)
+  target_sources(portkern_objects PRIVATE ${PORTKERN_VOLK_INCLUDE}/volk.c)
+  set_source_files_properties(${PORTKERN_VOLK_INCLUDE}/volk.c PROPERTIES COMPILE_OPTIONS -w)
+  target_include_directories(portkern_objects SYSTEM PRIVATE ${PORTKERN_VULKAN_INCLUDE}
+                             ${PORTKERN_VOLK_INCLUDE})
+endif()
+if(have_opencl)
+  target_include_directories(portkern_objects SYSTEM PRIVATE ${PORTKERN_OPENCL_INCLUDE})
+endif()
+if(have_cuda)
+  target_include_directories(portkern_objects SYSTEM PRIVATE ${PORTKERN_CUDA_INCLUDE})
+endif()
+
+add_library(portkern_internal STATIC $<TARGET_OBJECTS:portkern_objects>)
+target_include_directories(portkern_internal PUBLIC ${src} ${src}/include)
+target_compile_definitions(portkern_internal PUBLIC _GNU_SOURCE)
+target_link_libraries(portkern_internal PUBLIC portkern_xxhash portkern_cjson ${library_needs})
+
+add_library(portkern SHARED $<TARGET_OBJECTS:portkern_objects>)
+set_target_properties(portkern PROPERTIES VERSION ${PROJECT_VERSION}
+                      SOVERSION ${PROJECT_VERSION_MAJOR})
+target_link_options(portkern PRIVATE -Wl,--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map)
+
+# An archive has no hidden symbols, so its objects are joined into one whose other names are local.
+add_custom_command(
+  OUTPUT ${generated}/portkern.o
+  COMMAND ${CMAKE_LINKER} -r $<TARGET_OBJECTS:portkern_objects> -o ${generated}/portkern.o
+  COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=pk_* ${generated}/portkern.o
+  DEPENDS portkern_objects $<TARGET_OBJECTS:portkern_objects>
+  COMMAND_EXPAND_LISTS VERBATIM)
+add_library(portkern_static STATIC ${generated}/portkern.o)
+set_target_properties(portkern_static PROPERTIES OUTPUT_NAME portkern LINKER_LANGUAGE C)
+
+foreach(target portkern portkern_static)
+  target_include_directories(${target} INTERFACE ${src}/include)
+  target_link_libraries(${target} PRIVATE ${library_needs})
+endforeach()
+add_library(portkern::portkern ALIAS portkern)
+add_library(portkern::static ALIAS portkern_static)

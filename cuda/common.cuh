@@ -1,0 +1,42 @@
+// What every kernel starts from. The kernels use no toolkit header, so that clang can read them too.
+#pragma once
+
+typedef unsigned int u32;
+typedef unsigned long long u64;
+
+#ifndef __NVCC__
+#include <__clang_cuda_builtin_vars.h>
+#define __global__ __attribute__((global))
+#define __device__ __attribute__((device))
+#define __shared__ __attribute__((shared))
+#define __constant__ __attribute__((constant))
+#define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
+#define __umulhi __nvvm_mulhi_ui
+#define __umul64hi __nvvm_mulhi_ull
+#define fmaf __builtin_fmaf
+#endif
+
+#define DEVICE __device__ inline __attribute__((always_inline))
+#define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
+
+// Sixteen bytes that are loaded and stored as one.
+template <typename T>
+struct alignas(16) Four {
+    T at[4];
+};
+
+// Launches fold their groups into two dimensions; those past the last one return at once.
+DEVICE u32 group_index()
+{
+    return blockIdx.y * gridDim.x + blockIdx.x;
+}
+
+DEVICE u32 divide_up(u32 value, u32 step)
+{
+    return (value + step - 1) / step;
+}
+
+DEVICE u32 smaller(u32 a, u32 b)
+{
+    return a < b ? a : b;
+}

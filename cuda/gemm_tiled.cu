@@ -1,0 +1,60 @@
+// f32 GEMM on the tiled product of tile.cuh. Groups run down the columns of C.
+#include "tile.cuh"
+
+#include "ops/gemm/args.h"
+
+DEVICE void store(const gemm_args &args, float *c, u32 row, u32 column, Four<float> sums)
+{
+    if (row >= args.m || column >= args.n)
+        return;
+    float *out = c + (args.c_offset + row * args.ldc + column);
+    if (args.c_aligned && column + 4 <= args.n) {
+        Four<float> old = {};
+        if (args.beta != 0)
+            old = *reinterpret_cast<Four<float> *>(out);
+#pragma unroll
+        for (u32 j = 0; j < 4; j++)
+            sums.at[j] = fmaf(args.beta, old.at[j], args.alpha * sums.at[j]);
+        *reinterpret_cast<Four<float> *>(out) = sums;
+        return;
+    }
+#pragma unroll
+    for (u32 j = 0; j < 4; j++)
+        if (column + j < args.n)
+            out[j] = fmaf(args.beta, args.beta != 0 ? out[j] : 0.0F, args.alpha * sums.at[j]);
+}
+
+template <u32 BM, u32 BN, u32 BK, u32 TM, u32 TN, bool TRANSPOSE_A, bool TRANSPOSE_B>
+DEVICE void gemm(const gemm_args &args, const float *a, const float *b, float *c)
+{
+    u32 tiles_m = divide_up(args.m, BM);
+    u32 top = group_index() % tiles_m * BM, left = group_index() / tiles_m * BN;
+    if (left >= args.n)
+        return;
+    using T = Tile<BM, BN, BK, TM, TN>;
+    MatrixLoader<BM, BK, T::THREADS, !TRANSPOSE_A> rows = {
+        a + args.a_offset, TRANSPOSE_A ? args.a_step_k : args.a_step_m, top, args.m, args.k,
+        args.a_aligned != 0, {}};
+    MatrixLoader<BN, BK, T::THREADS, TRANSPOSE_B> columns = {
+        b + args.b_offset, TRANSPOSE_B ? args.b_step_n : args.b_step_k, left, args.n, args.k,
+        args.b_aligned != 0, {}};
+    T tile;
+    tile.accumulate(rows, columns, args.k);
+    tile.finish([&](u32 row, u32 column, Four<float> sums) {
+        store(args, c, top + row, left + column, sums);
+    });
+}
+
+#define GEMM_LAYOUT(bm, bn, bk, tm, tn, ta, tb)                                                    \
+    TILE_KERNEL(bm, bn, tm, tn)                                                                    \
+    gemm_tiled_##bm##_##bn##_##bk##_##tm##_##tn##_##ta##_##tb(                                     \
+        gemm_args args, const float *__restrict__ a, const float *__restrict__ b, float *c)        \
+    {                                                                                              \
+        gemm<bm, bn, bk, tm, tn, ta, tb>(args, a, b, c);                                           \
+    }
+#define GEMM_TILE(bm, bn, bk, tm, tn, ...)                                                         \
+    GEMM_LAYOUT(bm, bn, bk, tm, tn, 0, 0)                                                          \
+    GEMM_LAYOUT(bm, bn, bk, tm, tn, 0, 1)                                                          \
+    GEMM_LAYOUT(bm, bn, bk, tm, tn, 1, 0)                                                          \
+    GEMM_LAYOUT(bm, bn, bk, tm, tn, 1, 1)
+#include "ops/gemm/tiles.def"

@@ -1,0 +1,193 @@
+// The tiled f32 product that GEMM and convolution share.
+//
+// A group computes BM x BN outputs, walking k in steps of BK. Shared memory holds two panels of
+// each operand, as [k][row]: while one is multiplied, the next is on its way through registers, so
+// a step needs one barrier. A thread keeps TM x TN sums, as 4 x 4 blocks spread evenly over the
+// tile, and reads the values for the next k while it multiplies those of this one.
+//
+// Rows and columns past the edge repeat the last one, and are not stored. Only k is zero-filled.
+#pragma once
+
+#include "common.cuh"
+
+// Rows are padded by one vector, so that transposing stores fall into different banks.
+template <u32 WIDTH, u32 BK>
+using Panel = Four<float>[BK][WIDTH / 4 + 1];
+
+// Brings WIDTH rows of A, or columns of B, into a panel. K_MAJOR: k runs along memory.
+template <u32 WIDTH, u32 BK, u32 THREADS, bool K_MAJOR>
+struct MatrixLoader {
+    static constexpr u32 COUNT = WIDTH * BK / 4 / THREADS;
+    static_assert(COUNT * 4 * THREADS == WIDTH * BK && BK % 8 == 0, "threads must share evenly");
+
+    const float *__restrict__ data;
+    u32 ld, first, extent, depth;
+    bool aligned;
+    Four<float> held[COUNT];
+
+    // Where this thread's vector i starts. In K_MAJOR two neighbours share a 32-byte sector.
+    DEVICE static u32 row_of(u32 i)
+    {
+        u32 item = threadIdx.x + i * THREADS;
+        return K_MAJOR ? item / 2 % WIDTH : item % (WIDTH / 4) * 4;
+    }
+
+    DEVICE static u32 k_of(u32 i)
+    {
+        u32 item = threadIdx.x + i * THREADS;
+        return K_MAJOR ? item % 2 * 4 + item / (2 * WIDTH) * 8 : item / (WIDTH / 4);
+    }
+
+    DEVICE u32 clamped_row(u32 i) const
+    {
+        return smaller(first + row_of(i), K_MAJOR ? extent - 1 : (extent - 1) & ~3U);
+    }
+
+    DEVICE const float *address(u32 i, u32 k0) const
+    {
+        return K_MAJOR ? data + (clamped_row(i) * ld + k_of(i)) + k0
+                       : data + (k_of(i) * ld + clamped_row(i)) + k0 * ld;
+    }
+
+    // WHOLE: the matrix is aligned and the panel lies within k.
+    template <bool WHOLE>
+    DEVICE void fetch(u32 k0)
+    {
+#pragma unroll
+        for (u32 i = 0; i < COUNT; i++) {
+            const float *from = address(i, k0);
+            if (WHOLE) {
+                held[i] = *reinterpret_cast<const Four<float> *>(from);
+            } else {
+#pragma unroll
+            for (u32 j = 0; j < 4; j++) {
+                u32 k = k0 + k_of(i);
+                bool inside = K_MAJOR ? k + j < depth : k < depth && clamped_row(i) + j < extent;
+                held[i].at[j] = inside ? from[j] : 0.0F;
+            }
+            }
+        }
+    }
+
+    DEVICE void commit(Panel<WIDTH, BK> &panel) const
+    {
+#pragma unroll
+        for (u32 i = 0; i < COUNT; i++) {
+            if (!K_MAJOR) {
+                panel[k_of(i)][row_of(i) / 4] = held[i];
+            } else {
+#pragma unroll
+            for (u32 j = 0; j < 4; j++)
+                reinterpret_cast<float *>(panel[k_of(i) + j])[row_of(i)] = held[i].at[j];
+            }
+        }
+    }
+};
+
+template <u32 BM, u32 BN, u32 BK, u32 TM, u32 TN>
+struct Tile {
+    static constexpr u32 ACROSS = BN / TN, DOWN = BM / TM, THREADS = ACROSS * DOWN;
+    static_assert(ACROSS % 8 == 0 && DOWN % 4 == 0, "a warp is 8 threads across and 4 down");
+
+    struct Shared {
+        Panel<BM, BK> a[2];
+        Panel<BN, BK> b[2];
+    };
+
+    float sums[TM][TN] = {};
+    Four<float> a_values[2][TM / 4], b_values[2][TN / 4];
+
+    // Lanes zigzag so that neighbours read the same vector, which halves shared memory's passes.
+    DEVICE static u32 across()
+    {
+        return threadIdx.x / 2 % 8 + threadIdx.x / 32 % (ACROSS / 8) * 8;
+    }
+
+    DEVICE static u32 down()
+    {
+        return threadIdx.x % 2 + threadIdx.x / 16 % 2 * 2 + threadIdx.x / 32 / (ACROSS / 8) * 4;
+    }
+
+    DEVICE void read(const Shared &shared, u32 side, u32 k)
+    {
+#pragma unroll
+        for (u32 i = 0; i < TM / 4; i++)
+            a_values[k % 2][i] = shared.a[side][k][down() + i * DOWN];
+#pragma unroll
+        for (u32 j = 0; j < TN / 4; j++)
+            b_values[k % 2][j] = shared.b[side][k][across() + j * ACROSS];
+    }
+
+    // Back and forth, so that each multiplication shares an operand with the one before.
+    DEVICE void multiply(u32 k)
+    {
+#pragma unroll
+        for (u32 i = 0; i < TM; i++) {
+#pragma unroll
+            for (u32 step = 0; step < TN; step++) {
+                u32 j = i % 2 ? TN - 1 - step : step;
+                sums[i][j] = fmaf(a_values[k % 2][i / 4].at[i % 4],
+                                  b_values[k % 2][j / 4].at[j % 4], sums[i][j]);
+            }
+        }
+    }
+
+    // Multiplies the panels on `side` while those that start at `next_k` replace the others.
+    template <bool WHOLE, typename A, typename B>
+    DEVICE void advance(Shared &shared, u32 side, u32 next_k, A &a, B &b)
+    {
+        a.template fetch<WHOLE>(next_k);
+        b.template fetch<WHOLE>(next_k);
+#pragma unroll
+        for (u32 k = 0; k + 1 < BK; k++) {
+            read(shared, side, k + 1);
+            multiply(k);
+        }
+        a.commit(shared.a[side ^ 1]);
+        b.commit(shared.b[side ^ 1]);
+        __syncthreads();
+        read(shared, side ^ 1, 0);
+        multiply(BK - 1);
+    }
+
+    template <typename A, typename B>
+    DEVICE void accumulate(A &a, B &b, u32 depth)
+    {
+        __shared__ Shared shared;
+        a.template fetch<false>(0);
+        b.template fetch<false>(0);
+        a.commit(shared.a[0]);
+        b.commit(shared.b[0]);
+        __syncthreads();
+        read(shared, 0, 0);
+
+        // The first loop has no edge to test for. The second finishes, or does it all.
+        u32 side = 0, next_k = BK;
+        u32 whole = a.aligned && b.aligned ? depth : 0;
+#pragma unroll 1
+        for (; next_k + BK <= whole; next_k += BK, side ^= 1)
+            advance<true>(shared, side, next_k, a, b);
+#pragma unroll 1
+        for (; next_k < depth + BK; next_k += BK, side ^= 1)
+            advance<false>(shared, side, next_k, a, b);
+    }
+
+    // Calls store(row, column, four sums), with places counted from the tile's corner.
+    template <typename Store>
+    DEVICE void finish(Store store) const
+    {
+#pragma unroll
+        for (u32 j = 0; j < TN; j += 4) {
+#pragma unroll
+            for (u32 i = 0; i < TM; i++)
+                store((down() + i / 4 * DOWN) * 4 + i % 4, (across() + j / 4 * ACROSS) * 4,
+                      Four<float>{{sums[i][j], sums[i][j + 1], sums[i][j + 2], sums[i][j + 3]}});
+        }
+    }
+};
+
+// Small register tiles must leave room for 512 threads on a multiprocessor.
+#define TILE_KERNEL(bm, bn, tm, tn)                                                                \
+    extern "C" __global__ void __launch_bounds__(                                                  \
+        (bm) / (tm) * ((bn) / (tn)),                                                               \
+        ((tm) * (tn) > 64 ? 256 : (bm) * (bn) > 8192 ? 512 : 384) / ((bm) / (tm) * ((bn) / (tn))))

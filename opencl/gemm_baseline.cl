@@ -1,0 +1,42 @@
+// The baseline f32 GEMM: no local memory, no barrier, no vector. A group of 8 x 8 threads computes
+// 32 x 32 outputs, and a thread 4 x 4 of them, 8 apart. Rows and columns past the edge repeat the
+// last one, and are not stored.
+#include "common.cl"
+
+#include "ops/gemm/args.h"
+
+KERNEL gemm_baseline(struct gemm_args args, BINDING(const float, a), BINDING(const float, b),
+                     BINDING(float, c))
+{
+    u32 tiles_m = divide_up(args.m, 32);
+    u32 row = group_index() % tiles_m * 32 + thread_index() / 8;
+    u32 column = group_index() / tiles_m * 32 + thread_index() % 8;
+    if (row >= args.m || column >= args.n)
+        return;
+    __global const float *a = BOUND(const float, a) + args.a_offset;
+    __global const float *b = BOUND(const float, b) + args.b_offset;
+    __global float *c = BOUND(float, c) + args.c_offset;
+
+    uint4 apart = (uint4)(0, 8, 16, 24);
+    uint4 a_at = min(row + apart, args.m - 1) * args.a_step_m;
+    uint4 b_at = min(column + apart, args.n - 1) * args.b_step_n;
+    float4 sums[4] = {(float4)(0), (float4)(0), (float4)(0), (float4)(0)};
+    for (u32 k = 0; k < args.k; k++, a_at += args.a_step_k, b_at += args.b_step_k) {
+        float4 columns = (float4)(b[b_at.x], b[b_at.y], b[b_at.z], b[b_at.w]);
+        sums[0] += a[a_at.x] * columns;
+        sums[1] += a[a_at.y] * columns;
+        sums[2] += a[a_at.z] * columns;
+        sums[3] += a[a_at.w] * columns;
+    }
+
+#pragma unroll
+    for (u32 i = 0; i < 4; i++) {
+        float line[4] = {sums[i].x, sums[i].y, sums[i].z, sums[i].w};
+#pragma unroll
+        for (u32 j = 0; j < 4; j++) {
+            u32 at = (row + 8 * i) * args.ldc + column + 8 * j;
+            if (row + 8 * i < args.m && column + 8 * j < args.n)
+                c[at] = args.alpha * line[j] + (args.beta != 0 ? args.beta * c[at] : 0.0f);
+        }
+    }
+}

@@ -1,0 +1,80 @@
+// f32 GEMM on the tiled product of tile.cl. Groups run down the columns of C.
+#include "panel.cl"
+
+#include "ops/gemm/args.h"
+
+struct job {
+    struct gemm_args args;
+    struct matrix b;
+    __global float *c;
+    u32 top;
+    float4 held[VECTORS(BN)];
+};
+
+INLINE void fetch_b(struct job *job, u32 k0, bool whole)
+{
+#pragma unroll
+    for (u32 i = 0; i < VECTORS(BN); i++)
+        job->held[i] = matrix_fetch(job->b, i, k0, whole);
+}
+
+INLINE void commit_b(const struct job *job, __local float4 *panel)
+{
+#pragma unroll
+    for (u32 i = 0; i < VECTORS(BN); i++)
+        matrix_commit(job->b, i, job->held[i], panel);
+}
+
+INLINE void store_one(__global float *out, float value, float beta)
+{
+    *out = beta != 0 ? value + beta * *out : value;
+}
+
+INLINE void store(const struct job *job, u32 row, u32 column, float4 sums)
+{
+    row += job->top;
+    column += job->b.first;
+    if (row >= job->args.m || column >= job->args.n)
+        return;
+    __global float *out = job->c + (row * job->args.ldc + column);
+    u32 count = job->args.n - column;
+    float beta = job->args.beta;
+    sums *= job->args.alpha;
+    if (job->args.c_aligned && count >= 4) {
+        if (beta != 0)
+            sums += beta * *(__global float4 *)out;
+        *(__global float4 *)out = sums;
+        return;
+    }
+    store_one(out, sums.x, beta);
+    if (count > 1)
+        store_one(out + 1, sums.y, beta);
+    if (count > 2)
+        store_one(out + 2, sums.z, beta);
+    if (count > 3)
+        store_one(out + 3, sums.w, beta);
+}
+
+#include "tile.cl"
+
+KERNEL gemm_tiled(struct gemm_args args, BINDING(const float, a), BINDING(const float, b),
+                  BINDING(float, c))
+{
+    __local float4 shared[SHARED_VECTORS];
+    u32 tiles_m = divide_up(args.m, BM);
+    u32 top = group_index() % tiles_m * BM, left = group_index() / tiles_m * BN;
+    if (left >= args.n)
+        return;
+    u32 lda = TRANSPOSE_A ? args.a_step_k : args.a_step_m;
+    u32 ldb = TRANSPOSE_B ? args.b_step_n : args.b_step_k;
+    struct matrix a = {
+        BOUND(const float, a) + args.a_offset, lda, top, args.m, args.k, BM, !TRANSPOSE_A};
+    struct matrix b = {
+        BOUND(const float, b) + args.b_offset, ldb, left, args.n, args.k, BN, TRANSPOSE_B};
+    struct job job;
+    job.args = args;
+    job.b = b;
+    job.c = BOUND(float, c) + args.c_offset;
+    job.top = top;
+    tile_product(a, &job, args.a_aligned && args.b_aligned, shared);
+}

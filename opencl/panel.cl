@@ -1,0 +1,54 @@
+// Panels, and how a matrix gets into one; tile.cl explains the tiling.
+#include "common.cl"
+
+// Rows are padded by one vector, so that transposing stores fall into different banks.
+#define PITCH(width) ((width) / 4 + 1)
+#define VECTORS(width) (BK * (width) / 4 / THREADS) // of a panel, for each thread
+
+// `width` rows of A, or columns of B, from `first` on. k_major: k runs along memory.
+struct matrix {
+    __global const float *data;
+    u32 ld, first, extent, depth;
+    u32 width, k_major;
+};
+
+// Where this thread's vector i starts. With k_major two neighbours share a 32-byte sector.
+INLINE u32 row_of(struct matrix m, u32 i)
+{
+    u32 item = thread_index() + i * THREADS;
+    return m.k_major ? item / 2 % m.width : item % (m.width / 4) * 4;
+}
+
+INLINE u32 k_of(struct matrix m, u32 i)
+{
+    u32 item = thread_index() + i * THREADS;
+    return m.k_major ? item % 2 * 4 + item / (2 * m.width) * 8 : item / (m.width / 4);
+}
+
+// whole: the matrix is aligned and the panel lies within k.
+INLINE float4 matrix_fetch(struct matrix m, u32 i, u32 k0, bool whole)
+{
+    u32 row = min(m.first + row_of(m, i), m.k_major ? m.extent - 1 : (m.extent - 1) & ~3u);
+    __global const float *from = m.k_major ? m.data + (row * m.ld + k_of(m, i)) + k0
+                                           : m.data + (k_of(m, i) * m.ld + row) + k0 * m.ld;
+    if (whole)
+        return *(__global const float4 *)from;
+    u32 k = k0 + k_of(m, i);
+    u32 count = k >= m.depth ? 0 : m.k_major ? m.depth - k : m.extent - row;
+    return (float4)(count > 0 ? from[0] : 0.0f, count > 1 ? from[1] : 0.0f,
+                    count > 2 ? from[2] : 0.0f, count > 3 ? from[3] : 0.0f);
+}
+
+INLINE void matrix_commit(struct matrix m, u32 i, float4 held, __local float4 *panel)
+{
+    __local float4 *line = panel + k_of(m, i) * PITCH(m.width);
+    if (m.k_major) {
+        __local float *to = (__local float *)line + row_of(m, i);
+        to[0] = held.x;
+        to[4 * PITCH(m.width)] = held.y;
+        to[8 * PITCH(m.width)] = held.z;
+        to[12 * PITCH(m.width)] = held.w;
+    } else {
+        line[row_of(m, i) / 4] = held;
+    }
+}

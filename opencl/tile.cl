@@ -1,0 +1,133 @@
+// The tiled f32 product that GEMM and convolution share.
+//
+// A group computes BM x BN outputs, walking k in steps of BK. Local memory holds two panels of each
+// operand, as [k][row]: while one is multiplied, the next is on its way through registers, so a
+// step needs one barrier. A thread keeps TM x TN sums, as 4 x 4 blocks spread evenly over the tile,
+// and reads the values for the next k while it multiplies those of this one.
+//
+// Rows and columns past the edge repeat the last one, and are not stored. Only k is zero-filled.
+//
+// The including file defines, after panel.cl: struct job, fetch_b(), commit_b() and store().
+
+#define ACROSS (BN / TN)
+#define DOWN (BM / TM)
+#define A_PANEL (BK * PITCH(BM))
+#define B_PANEL (BK * PITCH(BN))
+#define SHARED_VECTORS (2 * (A_PANEL + B_PANEL))
+
+struct tile {
+    float sums[TM][TN];
+    float a_values[2][TM], b_values[2][TN];
+    float4 a_held[VECTORS(BM)];
+};
+
+// Lanes zigzag so that neighbours read the same vector, which halves local memory's passes.
+INLINE u32 across(void)
+{
+    return thread_index() / 2 % 8 + thread_index() / 32 % (ACROSS / 8) * 8;
+}
+
+INLINE u32 down(void)
+{
+    u32 t = thread_index();
+    return t % 2 + t / 16 % 2 * 2 + t / 32 / (ACROSS / 8) * 4;
+}
+
+INLINE void spread(float4 vector, float *values)
+{
+    values[0] = vector.x;
+    values[1] = vector.y;
+    values[2] = vector.z;
+    values[3] = vector.w;
+}
+
+INLINE void read_values(struct tile *tile, __local const float4 *panels, u32 k)
+{
+#pragma unroll
+    for (u32 i = 0; i < TM / 4; i++)
+        spread(panels[k * PITCH(BM) + down() + i * DOWN], tile->a_values[k % 2] + 4 * i);
+#pragma unroll
+    for (u32 j = 0; j < TN / 4; j++)
+        spread(panels[A_PANEL + k * PITCH(BN) + across() + j * ACROSS],
+               tile->b_values[k % 2] + 4 * j);
+}
+
+// Back and forth, so that each multiplication shares an operand with the one before.
+INLINE void multiply(struct tile *tile, u32 k)
+{
+#pragma unroll
+    for (u32 i = 0; i < TM; i++) {
+#pragma unroll
+        for (u32 step = 0; step < TN; step++) {
+            u32 j = i % 2 ? TN - 1 - step : step;
+            tile->sums[i][j] += tile->a_values[k % 2][i] * tile->b_values[k % 2][j];
+        }
+    }
+}
+
+INLINE void fetch(struct tile *tile, struct matrix a, struct job *job, u32 k0, bool whole)
+{
+#pragma unroll
+    for (u32 i = 0; i < VECTORS(BM); i++)
+        tile->a_held[i] = matrix_fetch(a, i, k0, whole);
+    fetch_b(job, k0, whole);
+}
+
+// Puts what was fetched into `panels`, and reads their first values.
+INLINE void commit(struct tile *tile, struct matrix a, struct job *job, __local float4 *panels)
+{
+#pragma unroll
+    for (u32 i = 0; i < VECTORS(BM); i++)
+        matrix_commit(a, i, tile->a_held[i], panels);
+    commit_b(job, panels + A_PANEL);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    read_values(tile, panels, 0);
+}
+
+// Multiplies one pair of panels while those that start at `next_k` replace the other.
+INLINE void advance(struct tile *tile, struct matrix a, struct job *job, __local float4 *shared,
+                    u32 next_k, bool whole)
+{
+    u32 next_side = next_k / BK % 2;
+    fetch(tile, a, job, next_k, whole);
+#pragma unroll
+    for (u32 k = 0; k + 1 < BK; k++) {
+        read_values(tile, shared + (next_side ^ 1) * (A_PANEL + B_PANEL), k + 1);
+        multiply(tile, k);
+    }
+    commit(tile, a, job, shared + next_side * (A_PANEL + B_PANEL));
+    multiply(tile, BK - 1);
+}
+
+// Ends by calling store(job, row, column, four sums), with places counted from the tile's corner.
+INLINE void tile_product(struct matrix a, struct job *job, bool aligned, __local float4 *shared)
+{
+    struct tile tile;
+#pragma unroll
+    for (u32 i = 0; i < TM; i++) {
+#pragma unroll
+        for (u32 j = 0; j < TN; j++)
+            tile.sums[i][j] = 0;
+    }
+    fetch(&tile, a, job, 0, false);
+    commit(&tile, a, job, shared);
+
+    // The first loop has no edge to test for. The second finishes, or does it all.
+    u32 next_k = BK, whole = aligned ? a.depth : 0;
+#pragma unroll 1
+    for (; next_k + BK <= whole; next_k += BK)
+        advance(&tile, a, job, shared, next_k, true);
+#pragma unroll 1
+    for (; next_k < a.depth + BK; next_k += BK)
+        advance(&tile, a, job, shared, next_k, false);
+
+#pragma unroll
+    for (u32 j = 0; j < TN; j += 4) {
+#pragma unroll
+        for (u32 i = 0; i < TM; i++) {
+            const float *sums = tile.sums[i] + j;
+            store(job, (down() + i / 4 * DOWN) * 4 + i % 4, (across() + j / 4 * ACROSS) * 4,
+                  (float4)(sums[0], sums[1], sums[2], sums[3]));
+        }
+    }
+}

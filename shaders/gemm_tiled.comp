@@ -1,0 +1,85 @@
+#version 450
+// f32 GEMM on the tiled product of tile.glsl. Groups run down the columns of C.
+#extension GL_GOOGLE_include_directive : require
+#include "gemm.glsl"
+
+layout(constant_id = 6) const bool TRANSPOSE_A = false;
+layout(constant_id = 7) const bool TRANSPOSE_B = false;
+
+// The same buffers again, as vectors. No element is touched through both of its names.
+// clang-format off
+layout(binding = 0) readonly buffer AVectors { vec4 a_vectors[]; };
+layout(binding = 1) readonly buffer BVectors { vec4 b_vectors[]; };
+layout(binding = 2) buffer CVectors { vec4 c_vectors[]; };
+// clang-format on
+
+float load_float(uint binding, uint at)
+{
+    if (binding == 0)
+        return a_floats[at];
+    return b_floats[at];
+}
+
+vec4 load_vector(uint binding, uint at)
+{
+    if (binding == 0)
+        return a_vectors[at];
+    return b_vectors[at];
+}
+
+#include "panel.glsl"
+
+uint top, left;
+vec4 b_held[VECTORS(BN)];
+
+Matrix matrix_b()
+{
+    uint ld = TRANSPOSE_B ? args.b_step_n : args.b_step_k;
+    return Matrix(1, args.b_offset, ld, left, args.n, args.k, BN, TRANSPOSE_B);
+}
+
+void fetch_b(uint k0, bool whole)
+{
+    UNROLL for (uint i = 0; i < VECTORS(BN); i++)
+        b_held[i] = matrix_fetch(matrix_b(), i, k0, whole);
+}
+
+void commit_b(uint panel)
+{
+    UNROLL for (uint i = 0; i < VECTORS(BN); i++)
+        matrix_commit(matrix_b(), i, b_held[i], panel);
+}
+
+void store(uint row, uint column, vec4 values)
+{
+    row += top;
+    column += left;
+    if (row >= args.m)
+        return;
+    uint at = args.c_offset + row * args.ldc + column;
+    if (args.c_aligned != 0 && column + 4 <= args.n) {
+        values *= args.alpha;
+        if (args.beta != 0)
+            values += args.beta * c_vectors[at / 4];
+        c_vectors[at / 4] = values;
+        return;
+    }
+    UNROLL for (uint j = 0; j < 4; j++) {
+        if (column + j < args.n)
+            store_float(at + j, values[j]);
+    }
+}
+
+#include "tile.glsl"
+
+void main()
+{
+    uint tiles_m = divide_up(args.m, BM);
+    top = group_index() % tiles_m * BM;
+    left = group_index() / tiles_m * BN;
+    if (left >= args.n)
+        return;
+    uint ld = TRANSPOSE_A ? args.a_step_k : args.a_step_m;
+    tile_product(Matrix(0, args.a_offset, ld, top, args.m, args.k, BM, !TRANSPOSE_A),
+                 args.a_aligned != 0 && args.b_aligned != 0);
+}

@@ -1,0 +1,105 @@
+// The tiled f32 product that GEMM and convolution share.
+//
+// A group computes BM x BN outputs, walking k in steps of BK. Shared memory holds two panels of
+// each operand, as [k][row]: while one is multiplied, the next is on its way through registers, so
+// a step needs one barrier. A thread keeps TM x TN sums, as 4 x 4 blocks spread evenly over the
+// tile, and reads the values for the next k while it multiplies those of this one.
+//
+// Rows and columns past the edge repeat the last one, and are not stored. Only k is zero-filled.
+//
+// The including file defines, after panel.glsl: fetch_b(), commit_b() and store().
+
+const uint ACROSS = BN / TN, DOWN = BM / TM;
+
+float sums[TM * TN];
+vec4 a_values[2 * TM / 4], b_values[2 * TN / 4];
+vec4 a_held[VECTORS(BM)];
+
+// Lanes zigzag so that neighbours read the same vector, which halves shared memory's passes.
+uint across()
+{
+    return thread_index() / 2 % 8 + thread_index() / 32 % (ACROSS / 8) * 8;
+}
+
+uint down()
+{
+    uint t = thread_index();
+    return t % 2 + t / 16 % 2 * 2 + t / 32 / (ACROSS / 8) * 4;
+}
+
+void read_values(uint pair, uint k)
+{
+    UNROLL for (uint i = 0; i < TM / 4; i++)
+        a_values[k % 2 * TM / 4 + i] = panels[pair + down() + (k * PITCH(BM) + i * DOWN)];
+    UNROLL for (uint j = 0; j < TN / 4; j++)
+        b_values[k % 2 * TN / 4 + j] =
+            panels[pair + across() + (A_PANEL + k * PITCH(BN) + j * ACROSS)];
+}
+
+// Back and forth, so that each multiplication shares an operand with the one before.
+void multiply(uint k)
+{
+    UNROLL for (uint i = 0; i < TM; i++) {
+        UNROLL for (uint n = 0; n < TN; n++) {
+            uint j = i % 2 == 1 ? TN - 1 - n : n;
+            sums[i * TN + j] = fma(a_values[(k % 2 * TM + i) / 4][i % 4],
+                                   b_values[(k % 2 * TN + j) / 4][j % 4], sums[i * TN + j]);
+        }
+    }
+}
+
+void fetch(Matrix a, uint k0, bool whole)
+{
+    UNROLL for (uint i = 0; i < VECTORS(BM); i++)
+        a_held[i] = matrix_fetch(a, i, k0, whole);
+    fetch_b(k0, whole);
+}
+
+// Puts what was fetched into the panels at `pair`, and reads their first values.
+void commit(Matrix a, uint pair)
+{
+    UNROLL for (uint i = 0; i < VECTORS(BM); i++)
+        matrix_commit(a, i, a_held[i], pair);
+    commit_b(pair + A_PANEL);
+    barrier();
+    read_values(pair, 0);
+}
+
+// Multiplies one pair of panels while those that start at `next_k` replace the other.
+void advance(Matrix a, uint next_k, bool whole)
+{
+    uint next_side = next_k / BK % 2;
+    fetch(a, next_k, whole);
+    UNROLL for (uint k = 0; k < BK - 1; k++) {
+        read_values((next_side ^ 1) * (A_PANEL + B_PANEL), k + 1);
+        multiply(k);
+    }
+    commit(a, next_side * (A_PANEL + B_PANEL));
+    multiply(BK - 1);
+}
+
+// Ends by calling store(row, column, four sums), with places counted from the tile's corner.
+void tile_product(Matrix a, bool aligned)
+{
+    UNROLL for (uint i = 0; i < TM; i++) {
+        UNROLL for (uint j = 0; j < TN; j++)
+            sums[i * TN + j] = 0;
+    }
+    fetch(a, 0, false);
+    commit(a, 0);
+
+    // The first loop has no edge to test for. The second finishes, or does it all.
+    uint next_k = BK, whole = aligned ? a.depth : 0;
+    ROLLED for (; next_k + BK <= whole; next_k += BK)
+        advance(a, next_k, true);
+    ROLLED for (; next_k < a.depth + BK; next_k += BK)
+        advance(a, next_k, false);
+
+    UNROLL for (uint j = 0; j < TN / 4; j++) {
+        UNROLL for (uint i = 0; i < TM; i++) {
+            uint at = i * TN + 4 * j;
+            store((down() + i / 4 * DOWN) * 4 + i % 4, (across() + j * ACROSS) * 4,
+                  vec4(sums[at], sums[at + 1], sums[at + 2], sums[at + 3]));
+        }
+    }
+}

@@ -1,0 +1,118 @@
+/* The objects behind the public handles. Each keeps its context alive. */
+#ifndef PK_API_H
+#define PK_API_H
+
+#include "ops/operand.h"
+#include "select/machine.h"
+#include "select/probe.h"
+
+struct pk_queue {
+    pk_context *ctx;
+    struct lane *lane;
+    const struct row *pinned; /* see lab.h */
+    pk_call_info last_call;
+    char error[ERROR_TEXT_SIZE];
+};
+
+struct pk_context {
+    atomic_uint references;
+    pk_machine *machine;
+    const struct route *route;
+    struct cache cache;
+    struct device device;
+    struct prober prober;
+    pk_limits limits;
+    pk_queue default_queue;
+    os_mutex error_lock;
+    char error[ERROR_TEXT_SIZE];
+};
+
+struct pk_buffer {
+    pk_context *ctx;
+    struct buffer *buffer;
+    bool pinned;
+};
+
+struct pk_plan {
+    pk_context *ctx;
+    const struct variant *variant;
+    uint32_t layout;
+    pk_call_info info;
+};
+
+#define REQUIRE(pointer)                                                                           \
+    do {                                                                                           \
+        if (!(pointer))                                                                            \
+            return FAIL(PK_ERROR_INVALID, "%s is NULL", #pointer);                                 \
+    } while (0)
+
+/* ---- context.c ---- */
+
+pk_context *context_retain(pk_context *ctx);
+void context_release(pk_context *ctx);
+
+/* Every entry point passes its result through one of these. A failure is kept on the handles and
+ * logged, and a lost route is noted. The handle may be NULL. */
+pk_status context_report(pk_context *ctx, pk_status status);
+pk_status queue_report(pk_queue *queue, pk_status status);
+
+/* ---- queue.c ---- */
+
+/* Refuses NULL, and a queue whose route is lost. */
+pk_status queue_usable(const pk_queue *queue);
+
+/* ---- machine.c ---- */
+
+/* Copies the text of a failure to where the options ask for it. */
+pk_status options_report(const pk_options *options, pk_status status);
+
+/* ---- arguments.c ---- */
+
+/* Copies a struct that begins with its size, from a program that may be older or newer than the
+ * library. `first_size` is its size in the first release. */
+pk_status read_sized(const void *from, const char *name, size_t first_size, void *to, size_t size);
+#define SIZE_THROUGH(type, member) (offsetof(type, member) + sizeof(((type *)0)->member))
+
+/* Checks the operands of one call. */
+struct checker {
+    pk_context *ctx;
+    bool planning; /* empty operands are allowed */
+    bool on_host;   /* an operand is in host memory, so the call returns only when done */
+    bool must_wait; /* the host is to touch a buffer that queued work may be using */
+};
+
+/* Checks that `bytes` of the given type are there, and resolves the operand. With no bytes, it may
+ * be empty. */
+pk_status check_operand(struct checker *checker, const pk_operand *operand, const char *name,
+                        pk_type type, uint64_t bytes, struct operand *out);
+
+/* The same for a matrix of floats, whose rows, columns and ld are set. */
+pk_status check_matrix(struct checker *checker, const pk_operand *operand, const char *name,
+                       struct matrix *matrix);
+
+/* Refuses an output that shares a byte with an input. */
+pk_status check_apart(const char *output_name, struct operand output, uint64_t output_bytes,
+                      const char *input_name, struct operand input, uint64_t input_bytes);
+pk_status check_matrices_apart(const char *output_name, const struct matrix *output,
+                               const char *input_name, const struct matrix *input);
+
+/* ---- call.c: what the operations have in common ---- */
+
+/* A descriptor, checked and turned into an op's call. */
+struct request {
+    struct checker checker;
+    const struct op *op;
+    void *call;
+    const pk_plan *plan;
+    bool empty; /* valid, with nothing to do */
+};
+
+typedef pk_status (*prepare_fn)(const void *desc, struct request *request);
+
+/* `call` is room for the op's call, which `prepare` fills from the descriptor. */
+pk_status call_run(pk_queue *queue, const struct op *op, prepare_fn prepare, const void *desc,
+                   void *call);
+pk_status call_plan(pk_context *ctx, const struct op *op, prepare_fn prepare, const void *desc,
+                    void *call, pk_plan **plan);
+
+#endif

@@ -1,0 +1,128 @@
+#include "api/api.h"
+
+#include "base/numbers.h"
+
+#include <string.h>
+
+#define LARGEST_STRUCT 4096
+
+_Static_assert(sizeof(pk_operand) == 2 * sizeof(void *) + 48, "an operand's size is fixed");
+
+pk_status read_sized(const void *from, const char *name, size_t first_size, void *to, size_t size)
+{
+    if (!from)
+        return FAIL(PK_ERROR_INVALID, "%s is NULL", name);
+    uint32_t given = 0;
+    memcpy(&given, from, sizeof given);
+    if (given < first_size || given > LARGEST_STRUCT)
+        return FAIL(PK_ERROR_INVALID, "%s: size is %u; start from the struct's _INIT macro", name,
+                    given);
+    for (size_t i = size; i < given; i++)
+        if (((const char *)from)[i])
+            return FAIL(PK_ERROR_UNSUPPORTED, "%s sets a field that version %s does not know", name,
+                        pk_version());
+    memset(to, 0, size);
+    memcpy(to, from, min_u64(given, size));
+    return PK_OK;
+}
+
+static pk_status check_form(const pk_operand *operand, const char *name, pk_type type)
+{
+    for (size_t i = 0; i < COUNT_OF(operand->reserved); i++)
+        if (operand->reserved[i])
+            return FAIL(PK_ERROR_UNSUPPORTED, "%s: a reserved word is not zero", name);
+    if (operand->type != PK_TYPE_DEFAULT && type != PK_TYPE_DEFAULT && operand->type != type)
+        return FAIL(PK_ERROR_UNSUPPORTED, "%s: type %u is not supported here", name, operand->type);
+    if (operand->host && operand->buffer)
+        return FAIL(PK_ERROR_INVALID, "%s has both a host pointer and a buffer", name);
+    if (type == PK_TYPE_F32 && ((uintptr_t)operand->host + operand->offset) % sizeof(float))
+        return FAIL(PK_ERROR_INVALID, "%s is not aligned to its 4-byte elements", name);
+    return PK_OK;
+}
+
+static pk_status resolve_buffer(struct checker *checker, const pk_operand *operand,
+                                const char *name, uint64_t bytes, struct operand *out)
+{
+    struct buffer *buffer = operand->buffer->buffer;
+    if (operand->buffer->ctx != checker->ctx)
+        return FAIL(PK_ERROR_INVALID, "%s is a buffer of another context", name);
+    if (size_add(operand->offset, bytes) > buffer->size)
+        return FAIL(PK_ERROR_INVALID,
+                    "%s needs %" PRIu64 " bytes at offset %" PRIu64 ", but its buffer has %" PRIu64,
+                    name, bytes, operand->offset, buffer->size);
+    out->place = (struct place){buffer, operand->offset};
+    if (buffer->memory->host) {
+        out->host = buffer->memory->host + operand->offset;
+        checker->must_wait |= operand->buffer->pinned;
+        checker->on_host |= operand->buffer->pinned;
+    }
+    return PK_OK;
+}
+
+pk_status check_operand(struct checker *checker, const pk_operand *operand, const char *name,
+                        pk_type type, uint64_t bytes, struct operand *out)
+{
+    *out = (struct operand){0};
+    if (bytes > PTRDIFF_MAX)
+        return FAIL(PK_ERROR_INVALID, "%s: its size overflows", name);
+    if (!bytes)
+        return PK_OK;
+    TRY(check_form(operand, name, type));
+    if (operand->buffer)
+        return resolve_buffer(checker, operand, name, bytes, out);
+    if (!operand->host)
+        return checker->planning ? PK_OK : FAIL(PK_ERROR_INVALID, "%s is NULL", name);
+    if (size_add(size_add((uintptr_t)operand->host, operand->offset), bytes) >= UINTPTR_MAX)
+        return FAIL(PK_ERROR_INVALID, "%s: its offset and size overflow", name);
+    out->host = (char *)operand->host + operand->offset;
+    checker->on_host = true;
+    return PK_OK;
+}
+
+static uint64_t matrix_bytes(const struct matrix *matrix)
+{
+    return size_mul(size_span(matrix->rows, matrix->columns, matrix->ld), sizeof(float));
+}
+
+pk_status check_matrix(struct checker *checker, const pk_operand *operand, const char *name,
+                       struct matrix *matrix)
+{
+    if (matrix->ld && matrix->ld < matrix->columns)
+        return FAIL(PK_ERROR_INVALID,
+                    "ld%s is %" PRIu64 ", less than the %" PRIu64 " elements in a stored row of %s",
+                    name, matrix->ld, matrix->columns, name);
+    if (!matrix->ld || matrix->rows <= 1)
+        matrix->ld = matrix->columns;
+    return check_operand(checker, operand, name, PK_TYPE_F32, matrix_bytes(matrix), &matrix->data);
+}
+
+/* Positions in one address space, or false if the two have none in common. */
+static bool comparable(struct operand a, struct operand b, uint64_t *at_a, uint64_t *at_b)
+{
+    *at_a = a.host ? (uintptr_t)a.host : a.place.offset;
+    *at_b = b.host ? (uintptr_t)b.host : b.place.offset;
+    return a.host ? b.host != NULL : a.place.buffer && a.place.buffer == b.place.buffer;
+}
+
+pk_status check_apart(const char *output_name, struct operand output, uint64_t output_bytes,
+                      const char *input_name, struct operand input, uint64_t input_bytes)
+{
+    uint64_t out = 0, in = 0;
+    if (comparable(output, input, &out, &in) && out < in + input_bytes && in < out + output_bytes)
+        return FAIL(PK_ERROR_INVALID, "%s overlaps %s", output_name, input_name);
+    return PK_OK;
+}
+
+/* Blocks of one larger matrix may interleave without touching, so of a matrix with gaps only the
+ * first row is certain to be its own. */
+static uint64_t certain_bytes(const struct matrix *matrix)
+{
+    return matrix->ld == matrix->columns ? matrix_bytes(matrix) : matrix->columns * sizeof(float);
+}
+
+pk_status check_matrices_apart(const char *output_name, const struct matrix *output,
+                               const char *input_name, const struct matrix *input)
+{
+    return check_apart(output_name, output->data, certain_bytes(output), input_name, input->data,
+                       certain_bytes(input));
+}

@@ -1,0 +1,87 @@
+/* Buffers, operands and copies. */
+#include "api/api.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static pk_status create_buffer(pk_context *ctx, pk_memory memory, uint64_t bytes,
+                               pk_buffer **buffer)
+{
+    REQUIRE(buffer);
+    *buffer = NULL;
+    TRY(pk_context_status(ctx));
+    if (memory != PK_MEMORY_DEVICE && memory != PK_MEMORY_PINNED)
+        return FAIL(PK_ERROR_INVALID, "memory is %d, which is no pk_memory", (int)memory);
+    struct buffer *made = NULL;
+    TRY(buffer_create(&ctx->device, bytes, memory == PK_MEMORY_PINNED, &made));
+    *buffer = malloc(sizeof **buffer);
+    if (!*buffer) {
+        buffer_release(made);
+        return FAIL_HOST_MEMORY();
+    }
+    **buffer = (pk_buffer){context_retain(ctx), made, memory == PK_MEMORY_PINNED};
+    return PK_OK;
+}
+
+pk_status pk_buffer_create(pk_context *ctx, pk_memory memory, uint64_t bytes, pk_buffer **buffer)
+{
+    return context_report(ctx, create_buffer(ctx, memory, bytes, buffer));
+}
+
+void pk_buffer_free(pk_buffer *buffer)
+{
+    if (!buffer)
+        return;
+    buffer_release(buffer->buffer);
+    context_release(buffer->ctx);
+    free(buffer);
+}
+
+uint64_t pk_buffer_size(const pk_buffer *buffer)
+{
+    return buffer ? buffer->buffer->size : 0;
+}
+
+void *pk_buffer_host(const pk_buffer *buffer)
+{
+    return buffer && buffer->pinned ? buffer->buffer->memory->host : NULL;
+}
+
+pk_operand pk_host(const void *memory)
+{
+    return (pk_operand){.host = memory};
+}
+
+pk_operand pk_device(pk_buffer *buffer, uint64_t offset)
+{
+    return (pk_operand){.buffer = buffer, .offset = offset};
+}
+
+static pk_status copy(pk_queue *queue, const pk_operand *to, const pk_operand *from, uint64_t bytes)
+{
+    TRY(queue_usable(queue));
+    struct checker checker = {.ctx = queue->ctx};
+    struct operand target, source;
+    TRY(check_operand(&checker, to, "to", PK_TYPE_DEFAULT, bytes, &target));
+    TRY(check_operand(&checker, from, "from", PK_TYPE_DEFAULT, bytes, &source));
+    TRY(check_apart("to", target, bytes, "from", source, bytes));
+    struct lane *lane = queue->lane;
+    if (!bytes)
+        return PK_OK;
+    if (target.host && source.host) {
+        TRY(lane_wait(lane, PK_FOREVER));
+        memcpy(target.host, source.host, bytes);
+        return PK_OK;
+    }
+    if (target.place.buffer && source.place.buffer)
+        return lane_copy(lane, target.place, source.place, bytes);
+    if (target.host)
+        return lane_download(lane, (struct rows){target.host, 1, bytes, bytes}, source.place, bytes);
+    TRY(lane_upload(lane, target.place, bytes, (struct rows){source.host, 1, bytes, bytes}));
+    return lane_wait(lane, PK_FOREVER);
+}
+
+pk_status pk_copy(pk_queue *queue, pk_operand to, pk_operand from, uint64_t bytes)
+{
+    return queue_report(queue, copy(queue, &to, &from, bytes));
+}

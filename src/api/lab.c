@@ -1,0 +1,109 @@
+#include "api/lab.h"
+
+#include "api/api.h"
+#include "base/numbers.h"
+#include "ops/memory/read.h"
+
+#include <string.h>
+
+_Static_assert(LAB_READ_BLOCK_BYTES == READ_BLOCK_BYTES, "one block size");
+
+bool lab_next_variant(const pk_context *ctx, size_t *cursor, struct lab_variant *variant)
+{
+    while (*cursor < table_size) {
+        const struct row *row = &table[(*cursor)++];
+        if (!row_fits(row, &ctx->device))
+            continue;
+        *variant = (struct lab_variant){
+            .name = row->name,
+            .op = row->op->name,
+            .tile_m = row->tile_m,
+            .tile_n = row->tile_n,
+            .tile_k = row->tile_k,
+            .any_layout = row->layout == LAYOUT_ANY || !row->op->layout,
+            .transpose_a = row->layout & 1,
+            .transpose_b = row->layout & 2,
+        };
+        return true;
+    }
+    return false;
+}
+
+pk_status lab_pin(pk_queue *queue, const char *name)
+{
+    queue->pinned = NULL;
+    for (size_t i = 0; name && i < table_size; i++)
+        if (strcmp(table[i].name, name) == 0 && row_fits(&table[i], &queue->ctx->device))
+            queue->pinned = &table[i];
+    if (name && !queue->pinned)
+        return FAIL(PK_ERROR_UNSUPPORTED, "this route has no variant %s", name);
+    return PK_OK;
+}
+
+void lab_clamp(pk_context *ctx, uint64_t max_binding)
+{
+    struct limits *limits = &ctx->device.limits;
+    ctx->device.features &= FEATURE_PINNED;
+    limits->max_threads = (uint32_t)min_u64(limits->max_threads, 128);
+    limits->max_shared = (uint32_t)min_u64(limits->max_shared, 16 * KIB);
+    limits->max_binding = min_u64(limits->max_binding, max_binding);
+    limits->bind_alignment = max_u64(limits->bind_alignment, 256);
+    /* Far below any real limit, so that small cases fold their groups and split their loops. */
+    limits->max_groups = (uint32_t)min_u64(limits->max_groups, 40);
+    limits->max_loop = 4096;
+    ctx->limits.max_operand_bytes = operand_limit(&ctx->device);
+}
+
+struct read_desc {
+    pk_operand data, sums;
+    uint64_t blocks;
+};
+
+static pk_status prepare_read(const void *given, struct request *request)
+{
+    const struct read_desc *desc = given;
+    struct read_call *call = request->call;
+    call->blocks = desc->blocks;
+    if (desc->data.offset % READ_BLOCK_BYTES)
+        return FAIL(PK_ERROR_INVALID, "data does not start on a block");
+    TRY(check_operand(&request->checker, &desc->data, "data", PK_TYPE_F32,
+                      size_mul(desc->blocks, READ_BLOCK_BYTES), &call->data));
+    return check_operand(&request->checker, &desc->sums, "sums", PK_TYPE_F32,
+                         size_mul(desc->blocks, sizeof(u32)), &call->sums);
+}
+
+pk_status lab_read(pk_queue *queue, pk_operand data, uint64_t blocks, pk_operand sums)
+{
+    struct read_call call;
+    return call_run(queue, &op_read, prepare_read, &(struct read_desc){data, sums, blocks}, &call);
+}
+
+pk_status lab_require_route(const pk_machine *machine)
+{
+    if (machine_route_at_rank(machine, 0))
+        return PK_OK;
+    machine_explain_no_route(machine);
+    return PK_ERROR_UNAVAILABLE;
+}
+
+bool lab_route_wanted(const pk_machine *machine, size_t index)
+{
+    const struct route *route = &machine->routes[index];
+    return lab_backend_wanted(machine, route->info.backend) &&
+           machine_device_wanted(machine, route);
+}
+
+bool lab_backend_wanted(const pk_machine *machine, pk_backend backend)
+{
+    return settings_backend_place(&machine->settings, backend) >= 0;
+}
+
+const char *lab_install_hint(pk_backend backend)
+{
+    return backend_install_hint(backend);
+}
+
+const char *lab_device_type_name(pk_device_type type)
+{
+    return device_type_names[type];
+}

@@ -1,0 +1,37 @@
+/* What portbench and the tests need beyond the public header. Not installed, and free to change. */
+#ifndef PK_LAB_H
+#define PK_LAB_H
+
+#include "portkern.h"
+
+#include <stdbool.h>
+
+struct lab_variant {
+    const char *name;
+    const char *op;                  /* "gemm", "conv", "hash" or "memory.read" */
+    uint32_t tile_m, tile_n, tile_k; /* 0 where it has none */
+    bool any_layout, transpose_a, transpose_b;
+};
+
+/* Walks the variants that fit the context's route. Start with `*cursor` at 0. */
+bool lab_next_variant(const pk_context *ctx, size_t *cursor, struct lab_variant *variant);
+
+/* Makes the queue's calls use that variant or fail. NULL gives the choice back to the table. */
+pk_status lab_pin(pk_queue *queue, const char *name);
+
+/* Holds the context to the limits that a baseline may assume, and to bindings of `max_binding`
+ * bytes. Nothing else may be using the context. */
+void lab_clamp(pk_context *ctx, uint64_t max_binding);
+
+/* Writes the 32-bit sum of the words of each block. */
+#define LAB_READ_BLOCK_BYTES 65536
+pk_status lab_read(pk_queue *queue, pk_operand data, uint64_t blocks, pk_operand sums);
+
+/* PK_OK if some route has a rank; otherwise the error that pk_open() would give. */
+pk_status lab_require_route(const pk_machine *machine);
+bool lab_route_wanted(const pk_machine *machine, size_t index);
+bool lab_backend_wanted(const pk_machine *machine, pk_backend backend);
+const char *lab_install_hint(pk_backend backend);
+const char *lab_device_type_name(pk_device_type type);
+
+#endif

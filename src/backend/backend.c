@@ -1,0 +1,75 @@
+#include "backend/backend.h"
+
+#include "base/text.h"
+#include "build_config.h"
+
+#include <string.h>
+
+static const struct {
+    const struct backend *backend;
+    const char *left_out; /* why the build has no such backend */
+    const char *install;
+} backends[BACKEND_COUNT] = {
+    [PK_BACKEND_CPU] = {&backend_cpu, "", ""},
+    [PK_BACKEND_VULKAN] = {BUILD_VULKAN, BUILD_VULKAN_LEFT_OUT,
+                           "install libvulkan1 and the card's Vulkan driver (mesa-vulkan-drivers "
+                           "for AMD, Intel or none; NVIDIA's own for NVIDIA)"},
+    [PK_BACKEND_CUDA] = {BUILD_CUDA, BUILD_CUDA_LEFT_OUT,
+                         "CUDA needs an NVIDIA card: if there is one, install NVIDIA's driver"},
+    [PK_BACKEND_OPENCL] = {BUILD_OPENCL, BUILD_OPENCL_LEFT_OUT,
+                           "install ocl-icd-libopencl1 and the card's OpenCL driver, listed in "
+                           "/etc/OpenCL/vendors (pocl-opencl-icd needs no card)"},
+};
+
+const struct backend *backend_get(pk_backend id)
+{
+    return backends[id].backend;
+}
+
+const char *backend_install_hint(pk_backend id)
+{
+    return backends[id].install;
+}
+
+pk_status backend_list(pk_backend id, struct route_list *routes)
+{
+    if (!backends[id].backend)
+        return FAIL(PK_ERROR_UNAVAILABLE, "left out of this build: %s", backends[id].left_out);
+    size_t before = routes->count;
+    pk_status status = backends[id].backend->list(routes);
+    if (routes->count > before)
+        return PK_OK;
+    if (status == PK_OK)
+        status = FAIL(PK_ERROR_UNAVAILABLE, "the driver lists no device");
+    return FAIL(status, "%s; %s", pk_last_error(), backends[id].install);
+}
+
+unsigned kernel_parameter_count(const struct kernel_source *source)
+{
+    unsigned count = 0;
+    while (count < MAX_PARAMETERS && source->parameters[count])
+        count++;
+    return count;
+}
+
+pk_status kernel_find_code(const struct embedded *files, const struct kernel_source *source,
+                           const struct embedded **code)
+{
+    for (*code = files; (*code)->name; ++*code)
+        if (strcmp((*code)->name, source->name) == 0)
+            return PK_OK;
+    return FAIL(PK_ERROR_UNSUPPORTED, "this build has no code for %s", source->name);
+}
+
+struct cache_key kernel_cache_key(const struct device *device, const struct kernel_spec *spec,
+                                  const struct embedded *code)
+{
+    const struct route_info *route = device->route;
+    char identity[2048] = "";
+    TEXT_APPEND(identity, "%s|%d|%s|%x:%x|%s|%s|%s|%s|%u", pk_version(), route->backend,
+                route->device, route->vendor_id, route->device_id, route->driver,
+                route->driver_info, route->platform_version, route->api_version, spec->threads);
+    for (unsigned i = 0; i < MAX_PARAMETERS; i++)
+        TEXT_APPEND(identity, ",%u", spec->values[i]);
+    return cache_key_of(identity, code->data, code->size);
+}

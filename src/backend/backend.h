@@ -1,0 +1,133 @@
+/* What a backend does: list, open, allocate, copy, load, launch, submit, poll and time. It knows
+ * nothing of GEMM or hashes, and trusts its arguments. Each backend extends struct memory by
+ * placing it first in its own. */
+#ifndef PK_BACKEND_H
+#define PK_BACKEND_H
+
+#include "backend/cache.h"
+#include "backend/route_info.h"
+#include "base/embedded.h"
+#include "base/log.h"
+
+#include <stdatomic.h>
+
+#define MAX_BINDINGS 4
+#define MAX_ARGUMENT_BYTES 128
+#define MAX_PARAMETERS 8
+/* A stream is submitted at least once in this many commands. */
+#define MAX_BATCH_COMMANDS 64
+/* Allocations and bindings are multiples of this, so a kernel may load the whole aligned vector
+ * around any byte of an operand. */
+#define VECTOR_BYTES 16
+
+struct limits {
+    uint64_t max_buffer;     /* bytes */
+    uint64_t max_binding;    /* bytes */
+    uint64_t bind_alignment; /* a power of two, at least VECTOR_BYTES */
+    uint32_t max_threads;    /* in a group */
+    uint32_t max_shared;     /* bytes in a group */
+    uint32_t max_groups;     /* along x or y */
+    uint32_t compute_units;
+    uint32_t max_loop; /* loop trips in one invocation, if a quirk caps them; otherwise 0 */
+};
+
+struct device {
+    const struct backend *backend;
+    const struct route_info *route;
+    const struct cache *cache;
+    const struct log *log;
+    uint32_t features; /* those that may be used */
+    bool spin;
+    atomic_bool lost;
+    struct limits limits; /* set by open */
+    void *native;         /* set by open */
+};
+
+struct memory {
+    uint64_t size;
+    char *host; /* set for pinned memory, and for all memory of the CPU backend */
+};
+
+struct stream; /* commands that run in order */
+struct marker; /* the end of a submission */
+struct kernel;
+
+/* One of the sources that exist under the same name in shaders/, cuda/ and opencl/. */
+struct kernel_source {
+    const char *name;
+    uint32_t bindings;
+    uint32_t argument_bytes;
+    const char *parameters[MAX_PARAMETERS]; /* names; unused places are NULL */
+};
+
+/* Vulkan gets the threads as specialization constant 0 and the values as constants 1 and up. OpenCL
+ * gets them as macros. CUDA looks for the entry point `name_value_value...`. */
+struct kernel_spec {
+    const struct kernel_source *source;
+    uint32_t threads;
+    uint32_t values[MAX_PARAMETERS];
+};
+
+struct range {
+    struct memory *memory;
+    uint64_t offset, size;
+};
+
+struct launch {
+    struct kernel *kernel;
+    uint32_t groups[2];
+    const void *arguments;
+    struct range bindings[MAX_BINDINGS];
+};
+
+/* Functions on a stream are called by one thread at a time, the others by any. Nothing is released
+ * while submitted work uses it. */
+struct backend {
+    /* Adds the routes it finds. An error says why there are none. */
+    pk_status (*list)(struct route_list *routes);
+    /* After a failure, close is still called. */
+    pk_status (*open)(struct device *device);
+    void (*close)(struct device *device);
+
+    pk_status (*allocate)(struct device *device, uint64_t size, bool pinned, struct memory **out);
+    void (*release)(struct device *device, struct memory *memory);
+
+    /* These three are NULL on the CPU, whose rows are C functions. */
+    pk_status (*load)(struct device *device, const struct kernel_spec *spec, struct kernel **out);
+    void (*unload)(struct device *device, struct kernel *kernel);
+    pk_status (*launch)(struct device *device, struct stream *stream, const struct launch *launch);
+
+    pk_status (*stream_create)(struct device *device, struct stream **out);
+    void (*stream_destroy)(struct device *device, struct stream *stream);
+    /* At most one side is pinned. The sizes are equal and not 0. */
+    pk_status (*copy)(struct device *device, struct stream *stream, struct range to,
+                      struct range from);
+
+    /* Sends what the stream holds. Only timed markers can be given to elapsed. */
+    pk_status (*submit)(struct device *device, struct stream *stream, bool timed,
+                        struct marker **out);
+    /* Never blocks, so that every wait can have a time limit. */
+    pk_status (*poll)(struct device *device, struct marker *marker, bool *done);
+    pk_status (*elapsed)(struct device *device, struct marker *start, struct marker *end,
+                         double *seconds);
+    void (*marker_destroy)(struct device *device, struct marker *marker);
+};
+
+extern const struct backend backend_cpu, backend_vulkan, backend_cuda, backend_opencl;
+
+/* NULL if the build left it out. */
+const struct backend *backend_get(pk_backend id);
+
+/* Adds a backend's routes. If there are none, the error says why and what to install. */
+pk_status backend_list(pk_backend id, struct route_list *routes);
+const char *backend_install_hint(pk_backend id);
+
+unsigned kernel_parameter_count(const struct kernel_source *source);
+pk_status kernel_find_code(const struct embedded *files, const struct kernel_source *source,
+                           const struct embedded **code);
+
+/* The name under which a compiled kernel is cached: all that its machine code depends on. */
+struct cache_key kernel_cache_key(const struct device *device, const struct kernel_spec *spec,
+                                  const struct embedded *code);
+
+#endif

@@ -1,0 +1,86 @@
+#include "backend/cache.h"
+
+#include "base/numbers.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+#define CACHE_FORMAT 1
+#define MAX_ENTRY_BYTES (256 * MIB)
+
+struct header {
+    char magic[4];
+    uint32_t format;
+    struct cache_key key;
+    uint64_t checksum;
+};
+
+static struct header header_for(struct cache_key key, const void *data, size_t size)
+{
+    return (struct header){{'P', 'K', 'K', 'C'}, CACHE_FORMAT, key, XXH3_64bits(data, size)};
+}
+
+void cache_open(struct cache *cache, const char *root, const struct log *log)
+{
+    *cache = (struct cache){.log = log};
+    char folder[OS_PATH_MAX];
+    TEXT_COPY(folder, root);
+    if (!root[0]) {
+        if (!os_user_cache_folder(folder, sizeof folder))
+            return;
+        TEXT_APPEND(folder, "/portkern");
+    }
+    TEXT_APPEND(folder, "/kernels");
+    errno = ENAMETOOLONG;
+    if (strlen(folder) < sizeof cache->folder && os_private_folder(folder))
+        TEXT_COPY(cache->folder, folder);
+    else
+        log_say(log, PK_LOG_WARNING,
+                "compiled kernels are not cached: %s must be a folder that only this user can "
+                "write to (%s)",
+                folder, strerror(errno));
+}
+
+struct cache_key cache_key_of(const char *identity, const void *code, size_t size)
+{
+    XXH128_hash_t hash = XXH3_128bits_withSeed(identity, strlen(identity), XXH3_64bits(code, size));
+    return (struct cache_key){hash.low64, hash.high64};
+}
+
+static bool entry_path(const struct cache *cache, struct cache_key key, char path[OS_PATH_MAX])
+{
+    snprintf(path, OS_PATH_MAX, "%s/%016" PRIx64 "%016" PRIx64, cache->folder, key.high, key.low);
+    return cache->folder[0];
+}
+
+void *cache_load(const struct cache *cache, struct cache_key key, size_t *size)
+{
+    char path[OS_PATH_MAX];
+    char *file = NULL;
+    size_t file_size = 0;
+    if (!entry_path(cache, key, path) || !os_read_file(path, MAX_ENTRY_BYTES, &file, &file_size))
+        return NULL;
+    if (file_size > sizeof(struct header)) {
+        *size = file_size - sizeof(struct header);
+        struct header expected = header_for(key, file + sizeof expected, *size);
+        if (memcmp(file, &expected, sizeof expected) == 0) {
+            log_say(cache->log, PK_LOG_DEBUG, "read %s", path);
+            return memmove(file, file + sizeof expected, *size);
+        }
+    }
+    log_say(cache->log, PK_LOG_INFO, "%s is damaged; compiling again", path);
+    free(file);
+    return NULL;
+}
+
+void cache_store(const struct cache *cache, struct cache_key key, const void *data, size_t size)
+{
+    char path[OS_PATH_MAX];
+    struct header header = header_for(key, data, size);
+    if (entry_path(cache, key, path) &&
+        !os_write_file(path, true, &header, sizeof header, data, size))
+        log_say(cache->log, PK_LOG_INFO, "cannot write %s: %s", path, strerror(errno));
+}

@@ -1,0 +1,235 @@
+/* The CUDA backend. It works in the card's primary context, which it shares with the caller's own
+ * CUDA code, and leaves the caller's current context as it found it. */
+#include "backend/backend.h"
+
+#include "backend/cuda/driver.h"
+#include "base/text.h"
+
+#include <stdlib.h>
+
+struct cuda_memory {
+    struct memory base;
+    CUdeviceptr address;
+};
+
+struct cuda_kernel {
+    CUmodule module;
+    CUfunction function;
+    uint32_t threads, bindings;
+};
+
+static CUresult leave(CUresult result)
+{
+    CUcontext ours = NULL;
+    cu.pop(&ours);
+    return result;
+}
+
+/* Makes one driver call with the device's context current. */
+#define INSIDE(device, call)                                                                       \
+    (cu.push((device)->native) == CUDA_SUCCESS ? leave(call) : CUDA_ERROR_CONTEXT_IS_DESTROYED)
+
+static pk_status cuda_open(struct device *device)
+{
+    CUdevice card = (CUdevice)device->route->ordinal;
+    CUcontext context = NULL;
+    TRY(cuda_check(cu.primary_retain(&context, card), "cuDevicePrimaryCtxRetain"));
+    device->native = context;
+    device->limits = (struct limits){
+        .max_buffer = device->route->memory_bytes,
+        .max_binding = device->route->memory_bytes,
+        .bind_alignment = VECTOR_BYTES,
+        .max_threads = cuda_attribute(card, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+        .max_shared = cuda_attribute(card, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK),
+        .max_groups = cuda_attribute(card, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
+        .compute_units = cuda_attribute(card, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+    };
+    return PK_OK;
+}
+
+static void cuda_close(struct device *device)
+{
+    if (device->native)
+        cu.primary_release((CUdevice)device->route->ordinal);
+}
+
+static pk_status cuda_allocate(struct device *device, uint64_t size, bool pinned,
+                               struct memory **out)
+{
+    struct cuda_memory *memory = calloc(1, sizeof *memory);
+    if (!memory)
+        return FAIL_HOST_MEMORY();
+    void *host = NULL;
+    pk_status status;
+    if (!pinned) {
+        status = cuda_check(INSIDE(device, cu.alloc(&memory->address, size)), "cuMemAlloc");
+    } else if (device->features & FEATURE_PINNED) {
+        status = cuda_check(INSIDE(device, cu.host_alloc(&host, size, 0)), "cuMemHostAlloc");
+    } else {
+        host = os_aligned_alloc(size);
+        status = host ? PK_OK : FAIL_HOST_MEMORY();
+    }
+    if (status != PK_OK) {
+        free(memory);
+        return status;
+    }
+    memory->base = (struct memory){size, host};
+    *out = &memory->base;
+    return PK_OK;
+}
+
+static CUdeviceptr address_of(struct range range)
+{
+    return ((struct cuda_memory *)range.memory)->address + range.offset;
+}
+
+static void cuda_release(struct device *device, struct memory *memory)
+{
+    if (!memory->host)
+        (void)INSIDE(device, cu.free(((struct cuda_memory *)memory)->address));
+    else if (device->features & FEATURE_PINNED)
+        (void)INSIDE(device, cu.host_free(memory->host));
+    else
+        os_aligned_free(memory->host);
+    free(memory);
+}
+
+static void cuda_unload(struct device *device, struct kernel *handle)
+{
+    struct cuda_kernel *kernel = (struct cuda_kernel *)handle;
+    if (kernel->module)
+        (void)INSIDE(device, cu.module_unload(kernel->module));
+    free(kernel);
+}
+
+/* The image holds machine code for common cards and PTX for later ones. The driver keeps what it
+ * compiles from PTX in a disk cache of its own. */
+static pk_status cuda_load(struct device *device, const struct kernel_spec *spec,
+                           struct kernel **out)
+{
+    const struct embedded *code = NULL;
+    TRY(kernel_find_code(embedded_cuda, spec->source, &code));
+    char entry[128];
+    TEXT_COPY(entry, spec->source->name);
+    for (unsigned i = 0; i < kernel_parameter_count(spec->source); i++)
+        TEXT_APPEND(entry, "_%u", spec->values[i]);
+
+    struct cuda_kernel *kernel = malloc(sizeof *kernel);
+    if (!kernel)
+        return FAIL_HOST_MEMORY();
+    *kernel = (struct cuda_kernel){.threads = spec->threads, .bindings = spec->source->bindings};
+    pk_status status =
+        cuda_check(INSIDE(device, cu.module_load(&kernel->module, code->data)), "cuModuleLoadData");
+    if (status == PK_ERROR_UNSUPPORTED)
+        error_set("%s; this build has no code for compute capability %s on a CUDA %s driver",
+                  pk_last_error(), device->route->compute_capability, device->route->api_version);
+    if (status == PK_OK)
+        status =
+            cuda_check(INSIDE(device, cu.module_function(&kernel->function, kernel->module, entry)),
+                       "cuModuleGetFunction");
+    if (status == PK_OK)
+        *out = (struct kernel *)kernel;
+    else
+        cuda_unload(device, (struct kernel *)kernel);
+    return status;
+}
+
+static pk_status cuda_launch(struct device *device, struct stream *stream,
+                             const struct launch *launch)
+{
+    const struct cuda_kernel *kernel = (const struct cuda_kernel *)launch->kernel;
+    CUdeviceptr addresses[MAX_BINDINGS];
+    void *parameters[1 + MAX_BINDINGS] = {(void *)launch->arguments};
+    for (uint32_t i = 0; i < kernel->bindings; i++) {
+        addresses[i] = address_of(launch->bindings[i]);
+        parameters[1 + i] = &addresses[i];
+    }
+    return cuda_check(
+        INSIDE(device, cu.launch(kernel->function, launch->groups[0], launch->groups[1], 1,
+                                 kernel->threads, 1, 1, 0, (CUstream)stream, parameters, NULL)),
+        "cuLaunchKernel");
+}
+
+static pk_status cuda_stream_create(struct device *device, struct stream **out)
+{
+    CUstream stream = NULL;
+    TRY(cuda_check(INSIDE(device, cu.stream_create(&stream, CU_STREAM_NON_BLOCKING)),
+                   "cuStreamCreate"));
+    *out = (struct stream *)stream;
+    return PK_OK;
+}
+
+static void cuda_stream_destroy(struct device *device, struct stream *stream)
+{
+    (void)INSIDE(device, cu.stream_destroy((CUstream)stream));
+}
+
+static CUresult enqueue_copy(CUstream stream, struct range to, struct range from)
+{
+    if (from.memory->host)
+        return cu.upload(address_of(to), from.memory->host + from.offset, to.size, stream);
+    if (to.memory->host)
+        return cu.download(to.memory->host + to.offset, address_of(from), to.size, stream);
+    return cu.copy(address_of(to), address_of(from), to.size, stream);
+}
+
+static pk_status cuda_copy(struct device *device, struct stream *stream, struct range to,
+                           struct range from)
+{
+    return cuda_check(INSIDE(device, enqueue_copy((CUstream)stream, to, from)), "cuMemcpyAsync");
+}
+
+static void cuda_marker_destroy(struct device *device, struct marker *marker)
+{
+    (void)INSIDE(device, cu.event_destroy((CUevent)marker));
+}
+
+static pk_status cuda_submit(struct device *device, struct stream *stream, bool timed,
+                             struct marker **out)
+{
+    CUevent event = NULL;
+    unsigned flags = timed ? CU_EVENT_DEFAULT : CU_EVENT_DISABLE_TIMING;
+    TRY(cuda_check(INSIDE(device, cu.event_create(&event, flags)), "cuEventCreate"));
+    pk_status status =
+        cuda_check(INSIDE(device, cu.event_record(event, (CUstream)stream)), "cuEventRecord");
+    if (status == PK_OK)
+        *out = (struct marker *)event;
+    else
+        cuda_marker_destroy(device, (struct marker *)event);
+    return status;
+}
+
+static pk_status cuda_poll(struct device *device, struct marker *marker, bool *done)
+{
+    CUresult result = INSIDE(device, cu.event_query((CUevent)marker));
+    *done = result == CUDA_SUCCESS;
+    return result == CUDA_ERROR_NOT_READY ? PK_OK : cuda_check(result, "cuEventQuery");
+}
+
+static pk_status cuda_elapsed(struct device *device, struct marker *start, struct marker *end,
+                              double *seconds)
+{
+    float milliseconds = 0;
+    TRY(cuda_check(INSIDE(device, cu.event_elapsed(&milliseconds, (CUevent)start, (CUevent)end)),
+                   "cuEventElapsedTime"));
+    *seconds = milliseconds * 1e-3;
+    return PK_OK;
+}
+
+const struct backend backend_cuda = {
+    .list = cuda_list,
+    .open = cuda_open,
+    .close = cuda_close,
+    .allocate = cuda_allocate,
+    .release = cuda_release,
+    .load = cuda_load,
+    .unload = cuda_unload,
+    .launch = cuda_launch,
+    .stream_create = cuda_stream_create,
+    .stream_destroy = cuda_stream_destroy,
+    .copy = cuda_copy,
+    .submit = cuda_submit,
+    .poll = cuda_poll,
+    .elapsed = cuda_elapsed,
+    .marker_destroy = cuda_marker_destroy,
+};

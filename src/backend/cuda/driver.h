@@ -1,0 +1,65 @@
+/* The CUDA driver API, loaded at run time. cuda.h supplies only types and constants: its macros
+ * rename functions to versions that old drivers lack, so entry points are named here in full. All
+ * of them exist in CUDA 9.1, Fermi's last. */
+#ifndef PK_CUDA_DRIVER_H
+#define PK_CUDA_DRIVER_H
+
+#include "base/error.h"
+
+#include <cuda.h>
+
+/* X(field, symbol, parameters) */
+#define CUDA_FUNCTIONS(X)                                                                          \
+    X(init, "cuInit", (unsigned))                                                                  \
+    X(driver_version, "cuDriverGetVersion", (int *))                                               \
+    X(error_name, "cuGetErrorName", (CUresult, const char **))                                     \
+    X(device_count, "cuDeviceGetCount", (int *))                                                   \
+    X(device_get, "cuDeviceGet", (CUdevice *, int))                                                \
+    X(device_name, "cuDeviceGetName", (char *, int, CUdevice))                                     \
+    X(device_attribute, "cuDeviceGetAttribute", (int *, CUdevice_attribute, CUdevice))             \
+    X(device_memory, "cuDeviceTotalMem_v2", (size_t *, CUdevice))                                  \
+    X(primary_retain, "cuDevicePrimaryCtxRetain", (CUcontext *, CUdevice))                         \
+    X(primary_release, "cuDevicePrimaryCtxRelease", (CUdevice))                                    \
+    X(push, "cuCtxPushCurrent_v2", (CUcontext))                                                    \
+    X(pop, "cuCtxPopCurrent_v2", (CUcontext *))                                                    \
+    X(alloc, "cuMemAlloc_v2", (CUdeviceptr *, size_t))                                             \
+    X(free, "cuMemFree_v2", (CUdeviceptr))                                                         \
+    X(host_alloc, "cuMemHostAlloc", (void **, size_t, unsigned))                                   \
+    X(host_free, "cuMemFreeHost", (void *))                                                        \
+    X(upload, "cuMemcpyHtoDAsync_v2", (CUdeviceptr, const void *, size_t, CUstream))               \
+    X(download, "cuMemcpyDtoHAsync_v2", (void *, CUdeviceptr, size_t, CUstream))                   \
+    X(copy, "cuMemcpyDtoDAsync_v2", (CUdeviceptr, CUdeviceptr, size_t, CUstream))                  \
+    X(module_load, "cuModuleLoadData", (CUmodule *, const void *))                                 \
+    X(module_unload, "cuModuleUnload", (CUmodule))                                                 \
+    X(module_function, "cuModuleGetFunction", (CUfunction *, CUmodule, const char *))              \
+    X(launch, "cuLaunchKernel",                                                                    \
+      (CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CUstream, \
+       void **, void **))                                                                          \
+    X(stream_create, "cuStreamCreate", (CUstream *, unsigned))                                     \
+    X(stream_destroy, "cuStreamDestroy_v2", (CUstream))                                            \
+    X(event_create, "cuEventCreate", (CUevent *, unsigned))                                        \
+    X(event_record, "cuEventRecord", (CUevent, CUstream))                                          \
+    X(event_query, "cuEventQuery", (CUevent))                                                      \
+    X(event_elapsed, "cuEventElapsedTime", (float *, CUevent, CUevent))                            \
+    X(event_destroy, "cuEventDestroy_v2", (CUevent))
+
+struct cuda_api {
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are a name and a parameter list */
+#define X(field, symbol, parameters) CUresult(CUDAAPI *field) parameters;
+    CUDA_FUNCTIONS(X)
+#undef X
+    CUresult(CUDAAPI *device_uuid)(CUuuid *, CUdevice); /* NULL before CUDA 9.2 */
+};
+
+extern struct cuda_api cu;
+
+/* Loads and starts the driver, once. */
+pk_status cuda_start(void);
+
+pk_status cuda_check(CUresult result, const char *call);
+
+struct route_list;
+pk_status cuda_list(struct route_list *routes);
+unsigned cuda_attribute(CUdevice card, CUdevice_attribute attribute); /* 0 if unknown */
+
+#endif

@@ -1,0 +1,145 @@
+/* Building, caching and launching OpenCL kernels. A kernel takes its argument block, then a buffer
+ * and a byte offset for each binding. */
+#include "backend/opencl/driver.h"
+
+#include "base/text.h"
+
+#include <stdlib.h>
+
+struct opencl_kernel {
+    cl_program program;
+    cl_kernel kernel;
+    const struct kernel_spec *spec;
+    os_mutex lock; /* arguments are state of the kernel, which all queues share */
+};
+
+static cl_program build_cached(const struct device *device, struct cache_key key,
+                               const char *options)
+{
+    const struct opencl_device *native = device->native;
+    size_t size = 0;
+    unsigned char *binary = cache_load(device->cache, key, &size);
+    if (!binary)
+        return NULL;
+    const unsigned char *binaries[] = {binary};
+    cl_program program =
+        cl.CreateProgramWithBinary(native->context, 1, &native->id, &size, binaries, NULL, NULL);
+    if (program && cl.BuildProgram(program, 1, &native->id, options, NULL, NULL) != CL_SUCCESS) {
+        cl.ReleaseProgram(program);
+        program = NULL;
+    }
+    free(binary);
+    return program;
+}
+
+static void store_binary(const struct device *device, struct cache_key key, cl_program program)
+{
+    size_t size = 0;
+    if (!device->cache->folder[0] ||
+        cl.GetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL) || !size)
+        return;
+    unsigned char *binary = calloc(1, size);
+    if (binary && !cl.GetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL))
+        cache_store(device->cache, key, binary, size);
+    free(binary);
+}
+
+static void add_build_log(const struct opencl_device *native, cl_program program)
+{
+    size_t size = 0;
+    cl.GetProgramBuildInfo(program, native->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+    char *log = calloc(1, size + 1);
+    if (log && !cl.GetProgramBuildInfo(program, native->id, CL_PROGRAM_BUILD_LOG, size, log, NULL)) {
+        text_clean(log);
+        error_set("%s: %.600s", pk_last_error(), log);
+    }
+    free(log);
+}
+
+static pk_status build(const struct device *device, struct opencl_kernel *kernel)
+{
+    const struct opencl_device *native = device->native;
+    const struct kernel_spec *spec = kernel->spec;
+    const struct embedded *code = NULL;
+    TRY(kernel_find_code(embedded_opencl, spec->source, &code));
+    /* -w: some drivers print their warnings on the caller's standard error. */
+    char options[512] = "";
+    TEXT_APPEND(options, "-w -DTHREADS=%u", spec->threads);
+    for (unsigned i = 0; i < kernel_parameter_count(spec->source); i++)
+        TEXT_APPEND(options, " -D%s=%u", spec->source->parameters[i], spec->values[i]);
+
+    cl_int result = CL_SUCCESS;
+    struct cache_key key = kernel_cache_key(device, spec, code);
+    kernel->program = build_cached(device, key, options);
+    if (!kernel->program) {
+        const char *source = (const char *)code->data;
+        kernel->program = cl.CreateProgramWithSource(native->context, 1, &source, NULL, &result);
+        TRY(opencl_check(result, "clCreateProgramWithSource"));
+        pk_status status = opencl_check(
+            cl.BuildProgram(kernel->program, 1, &native->id, options, NULL, NULL), "clBuildProgram");
+        if (status != PK_OK) {
+            add_build_log(native, kernel->program);
+            return status;
+        }
+        store_binary(device, key, kernel->program);
+    }
+    kernel->kernel = cl.CreateKernel(kernel->program, spec->source->name, &result);
+    return opencl_check(result, "clCreateKernel");
+}
+
+pk_status opencl_load(struct device *device, const struct kernel_spec *spec, struct kernel **out)
+{
+    struct opencl_kernel *kernel = calloc(1, sizeof *kernel);
+    if (!kernel)
+        return FAIL_HOST_MEMORY();
+    kernel->spec = spec;
+    os_mutex_init(&kernel->lock);
+    pk_status status = build(device, kernel);
+    if (status == PK_OK)
+        *out = (struct kernel *)kernel;
+    else
+        opencl_unload(device, (struct kernel *)kernel);
+    return status;
+}
+
+void opencl_unload(struct device *device, struct kernel *handle)
+{
+    (void)device;
+    struct opencl_kernel *kernel = (struct opencl_kernel *)handle;
+    if (kernel->kernel)
+        cl.ReleaseKernel(kernel->kernel);
+    if (kernel->program)
+        cl.ReleaseProgram(kernel->program);
+    os_mutex_destroy(&kernel->lock);
+    free(kernel);
+}
+
+static pk_status enqueue(const struct opencl_kernel *kernel, cl_command_queue queue,
+                         const struct launch *launch)
+{
+    const struct kernel_source *source = kernel->spec->source;
+    cl_int result = cl.SetKernelArg(kernel->kernel, 0, source->argument_bytes, launch->arguments);
+    for (cl_uint i = 0; i < source->bindings && result == CL_SUCCESS; i++) {
+        cl_mem buffer = ((const struct opencl_memory *)launch->bindings[i].memory)->buffer;
+        cl_ulong offset = launch->bindings[i].offset;
+        result = cl.SetKernelArg(kernel->kernel, 1 + 2 * i, sizeof(cl_mem), &buffer);
+        if (result == CL_SUCCESS)
+            result = cl.SetKernelArg(kernel->kernel, 2 + 2 * i, sizeof offset, &offset);
+    }
+    TRY(opencl_check(result, "clSetKernelArg"));
+    size_t local[2] = {kernel->spec->threads, 1};
+    size_t global[2] = {local[0] * launch->groups[0], launch->groups[1]};
+    return opencl_check(
+        cl.EnqueueNDRangeKernel(queue, kernel->kernel, 2, NULL, global, local, 0, NULL, NULL),
+        "clEnqueueNDRangeKernel");
+}
+
+pk_status opencl_launch(struct device *device, struct stream *stream, const struct launch *launch)
+{
+    (void)device;
+    struct opencl_kernel *kernel = (struct opencl_kernel *)launch->kernel;
+    os_lock(&kernel->lock);
+    pk_status status = enqueue(kernel, (cl_command_queue)stream, launch);
+    os_unlock(&kernel->lock);
+    return status;
+}

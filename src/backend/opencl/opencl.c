@@ -1,0 +1,219 @@
+/* The OpenCL backend: contexts, memory, in-order queues and events. */
+#include "backend/opencl/driver.h"
+
+#include "base/numbers.h"
+
+#include <stdlib.h>
+
+static pk_status read_limits(cl_device_id id, struct limits *limits)
+{
+    cl_ulong max_buffer, max_shared;
+    size_t max_threads, max_sizes[16];
+    cl_uint units;
+    cl_bool little_endian;
+    OPENCL_QUERY(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, max_buffer);
+    OPENCL_QUERY(id, CL_DEVICE_LOCAL_MEM_SIZE, max_shared);
+    OPENCL_QUERY(id, CL_DEVICE_MAX_WORK_GROUP_SIZE, max_threads);
+    OPENCL_QUERY(id, CL_DEVICE_MAX_COMPUTE_UNITS, units);
+    if (OPENCL_QUERY(id, CL_DEVICE_MAX_WORK_ITEM_SIZES, max_sizes))
+        max_threads = min_u64(max_threads, max_sizes[0]);
+    if (OPENCL_QUERY(id, CL_DEVICE_ENDIAN_LITTLE, little_endian) && !little_endian)
+        return FAIL(PK_ERROR_UNSUPPORTED, "the device is big-endian");
+    *limits = (struct limits){
+        .max_buffer = max_buffer,
+        .max_binding = max_buffer,
+        .bind_alignment = VECTOR_BYTES,
+        .max_threads = (uint32_t)min_u64(max_threads, UINT32_MAX),
+        .max_shared = (uint32_t)min_u64(max_shared, UINT32_MAX),
+        .max_groups = 65535, /* OpenCL states no limit; this is NVIDIA's along y */
+        .compute_units = units,
+    };
+    return PK_OK;
+}
+
+static pk_status opencl_open(struct device *device)
+{
+    struct opencl_device *native = device->native = calloc(1, sizeof *native);
+    if (!native)
+        return FAIL_HOST_MEMORY();
+    native->id = device->route->handle;
+    TRY(read_limits(native->id, &device->limits));
+
+    cl_platform_id platform = NULL;
+    opencl_query(native->id, CL_DEVICE_PLATFORM, &platform, sizeof(cl_platform_id));
+    cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
+    cl_int result = CL_SUCCESS;
+    native->context = cl.CreateContext(properties, 1, &native->id, NULL, NULL, &result);
+    TRY(opencl_check(result, "clCreateContext"));
+    native->mapping_queue = cl.CreateCommandQueue(native->context, native->id, 0, &result);
+    return opencl_check(result, "clCreateCommandQueue");
+}
+
+static void opencl_close(struct device *device)
+{
+    struct opencl_device *native = device->native;
+    if (native && native->mapping_queue)
+        cl.ReleaseCommandQueue(native->mapping_queue);
+    if (native && native->context)
+        cl.ReleaseContext(native->context);
+    free(native);
+}
+
+static void opencl_release(struct device *device, struct memory *base)
+{
+    const struct opencl_device *native = device->native;
+    struct opencl_memory *memory = (struct opencl_memory *)base;
+    if (memory->buffer && base->host) {
+        cl.EnqueueUnmapMemObject(native->mapping_queue, memory->buffer, base->host, 0, NULL, NULL);
+        cl.Finish(native->mapping_queue);
+    }
+    if (memory->buffer)
+        cl.ReleaseMemObject(memory->buffer);
+    else
+        os_aligned_free(base->host);
+    free(memory);
+}
+
+/* Pinned memory is a host-side buffer that stays mapped, and whose address is given to plain reads
+ * and writes: drivers recognise it and transfer directly. */
+static pk_status create_buffer(const struct opencl_device *native, bool pinned,
+                               struct opencl_memory *memory)
+{
+    cl_int result = CL_SUCCESS;
+    cl_mem_flags flags = CL_MEM_READ_WRITE | (pinned ? CL_MEM_ALLOC_HOST_PTR : 0);
+    memory->buffer = cl.CreateBuffer(native->context, flags, memory->base.size, NULL, &result);
+    TRY(opencl_check(result, "clCreateBuffer"));
+    if (pinned)
+        memory->base.host = cl.EnqueueMapBuffer(native->mapping_queue, memory->buffer, CL_TRUE,
+                                                CL_MAP_READ | CL_MAP_WRITE, 0, memory->base.size, 0,
+                                                NULL, NULL, &result);
+    return opencl_check(result, "clEnqueueMapBuffer");
+}
+
+static pk_status opencl_allocate(struct device *device, uint64_t size, bool pinned,
+                                 struct memory **out)
+{
+    struct opencl_memory *memory = calloc(1, sizeof *memory);
+    if (!memory)
+        return FAIL_HOST_MEMORY();
+    memory->base.size = size;
+    pk_status status;
+    if (pinned && !(device->features & FEATURE_PINNED)) {
+        memory->base.host = os_aligned_alloc(size);
+        status = memory->base.host ? PK_OK : FAIL_HOST_MEMORY();
+    } else {
+        status = create_buffer(device->native, pinned, memory);
+    }
+    if (status == PK_OK)
+        *out = &memory->base;
+    else
+        opencl_release(device, &memory->base);
+    return status;
+}
+
+static pk_status opencl_stream_create(struct device *device, struct stream **out)
+{
+    const struct opencl_device *native = device->native;
+    cl_int result = CL_SUCCESS;
+    *out = (struct stream *)cl.CreateCommandQueue(native->context, native->id,
+                                                  CL_QUEUE_PROFILING_ENABLE, &result);
+    return opencl_check(result, "clCreateCommandQueue");
+}
+
+static void opencl_stream_destroy(struct device *device, struct stream *stream)
+{
+    (void)device;
+    cl.ReleaseCommandQueue((cl_command_queue)stream);
+}
+
+static pk_status opencl_copy(struct device *device, struct stream *stream, struct range to,
+                             struct range from)
+{
+    (void)device;
+    cl_command_queue queue = (cl_command_queue)stream;
+    cl_mem target = ((struct opencl_memory *)to.memory)->buffer;
+    cl_mem source = ((struct opencl_memory *)from.memory)->buffer;
+    if (from.memory->host)
+        return opencl_check(cl.EnqueueWriteBuffer(queue, target, CL_FALSE, to.offset, to.size,
+                                                  from.memory->host + from.offset, 0, NULL, NULL),
+                            "clEnqueueWriteBuffer");
+    if (to.memory->host)
+        return opencl_check(cl.EnqueueReadBuffer(queue, source, CL_FALSE, from.offset, to.size,
+                                                 to.memory->host + to.offset, 0, NULL, NULL),
+                            "clEnqueueReadBuffer");
+    return opencl_check(
+        cl.EnqueueCopyBuffer(queue, source, target, from.offset, to.offset, to.size, 0, NULL, NULL),
+        "clEnqueueCopyBuffer");
+}
+
+static pk_status opencl_submit(struct device *device, struct stream *stream, bool timed,
+                               struct marker **out)
+{
+    (void)device, (void)timed;
+    cl_event event = NULL;
+    TRY(opencl_check(cl.EnqueueMarker((cl_command_queue)stream, &event), "clEnqueueMarker"));
+    pk_status status = opencl_check(cl.Flush((cl_command_queue)stream), "clFlush");
+    if (status == PK_OK)
+        *out = (struct marker *)event;
+    else
+        cl.ReleaseEvent(event);
+    return status;
+}
+
+static pk_status opencl_poll(struct device *device, struct marker *marker, bool *done)
+{
+    (void)device;
+    cl_int state = CL_QUEUED;
+    TRY(opencl_check(cl.GetEventInfo((cl_event)marker, CL_EVENT_COMMAND_EXECUTION_STATUS,
+                                     sizeof state, &state, NULL),
+                     "clGetEventInfo"));
+    *done = state == CL_COMPLETE;
+    /* After a command has ended abnormally, the specification promises nothing of its context. */
+    if (state < 0)
+        return FAIL(PK_ERROR_LOST, "a queued command failed: OpenCL error (%d)", state);
+    return PK_OK;
+}
+
+static pk_status end_time(struct marker *marker, cl_ulong *nanoseconds)
+{
+    return opencl_check(cl.GetEventProfilingInfo((cl_event)marker, CL_PROFILING_COMMAND_END,
+                                                 sizeof *nanoseconds, nanoseconds, NULL),
+                        "clGetEventProfilingInfo");
+}
+
+static pk_status opencl_elapsed(struct device *device, struct marker *start, struct marker *end,
+                                double *seconds)
+{
+    (void)device;
+    cl_ulong first = 0, last = 0;
+    TRY(end_time(start, &first));
+    TRY(end_time(end, &last));
+    if (!first || !last)
+        return FAIL(PK_ERROR_UNSUPPORTED, "the driver keeps no time for markers");
+    *seconds = (double)(int64_t)(last - first) * 1e-9;
+    return PK_OK;
+}
+
+static void opencl_marker_destroy(struct device *device, struct marker *marker)
+{
+    (void)device;
+    cl.ReleaseEvent((cl_event)marker);
+}
+
+const struct backend backend_opencl = {
+    .list = opencl_list,
+    .open = opencl_open,
+    .close = opencl_close,
+    .allocate = opencl_allocate,
+    .release = opencl_release,
+    .load = opencl_load,
+    .unload = opencl_unload,
+    .launch = opencl_launch,
+    .stream_create = opencl_stream_create,
+    .stream_destroy = opencl_stream_destroy,
+    .copy = opencl_copy,
+    .submit = opencl_submit,
+    .poll = opencl_poll,
+    .elapsed = opencl_elapsed,
+    .marker_destroy = opencl_marker_destroy,
+};

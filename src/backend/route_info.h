@@ -1,0 +1,65 @@
+/* A route as its driver describes it, before anything is inferred. */
+#ifndef PK_ROUTE_INFO_H
+#define PK_ROUTE_INFO_H
+
+#include "portkern.h"
+
+#include <stdbool.h>
+
+#define BACKEND_COUNT 4
+
+enum vendor_id {
+    VENDOR_ID_AMD = 0x1002,
+    VENDOR_ID_NVIDIA = 0x10DE,
+};
+
+/* Bit i is feature_names[i]. */
+enum feature {
+    FEATURE_F16 = 1 << 0,
+    FEATURE_MATRIX = 1 << 1,
+    FEATURE_SUBGROUP = 1 << 2,
+    FEATURE_PINNED = 1 << 3,
+    FEATURE_AVX2 = 1 << 4,
+    FEATURE_TUNED = 1 << 5, /* every row above the baseline; no property of the hardware */
+};
+#define FEATURE_COUNT 6
+
+/* Each ends with NULL. */
+extern const char *const feature_names[], *const backend_names[], *const device_type_names[];
+
+/* What a driver does not tell stays zero or empty. */
+struct route_info {
+    pk_backend backend;
+    pk_device_type type;
+    uint32_t vendor_id, device_id, driver_id;
+    uint32_t features;
+    uint64_t memory_bytes;
+    char device[256];
+    char driver[128];
+    char driver_info[256];
+    char api_version[128];
+    char platform[128];
+    char platform_version[256];
+    char compute_capability[16];
+    char pci[24];
+    char uuid[40];
+    void *handle;     /* the backend's own; NULL in a replayed description */
+    uint32_t ordinal; /* likewise */
+};
+
+struct route_list {
+    struct route_info *items;
+    size_t count;
+};
+
+/* Appends a copy with its strings cleaned. */
+pk_status route_list_add(struct route_list *routes, const struct route_info *route);
+
+void route_set_pci(struct route_info *route, unsigned domain, unsigned bus, unsigned slot,
+                   unsigned function);
+/* Sets the address from "03:00.0", with a domain of any width before it or none. */
+bool route_parse_pci(struct route_info *route, const char *text);
+/* An all-zero UUID is none. */
+void route_set_uuid(struct route_info *route, const uint8_t uuid[16]);
+
+#endif

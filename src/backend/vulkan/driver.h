@@ -1,0 +1,71 @@
+/* What the files of the Vulkan backend share. It needs Vulkan 1.1 and enables no optional feature. */
+#ifndef PK_VULKAN_DRIVER_H
+#define PK_VULKAN_DRIVER_H
+
+#include "backend/backend.h"
+
+#include <volk.h>
+
+struct vulkan_batch;
+
+struct vulkan_device {
+    struct VolkDeviceTable vk;
+    VkDevice handle;
+    VkPhysicalDeviceMemoryProperties memory;
+    VkDescriptorSetLayout set_layout; /* one layout serves every kernel */
+    VkPipelineLayout pipeline_layout;
+    uint32_t family;
+    uint32_t timestamp_bits;
+    double timestamp_seconds;
+    uint32_t max_allocations;
+    atomic_uint allocations;
+
+    os_mutex lock; /* for the queue, which all streams share, and the idle batches */
+    VkQueue queue;
+    struct vulkan_batch *idle_batches;
+};
+
+struct vulkan_memory {
+    struct memory base;
+    VkBuffer buffer;
+    VkDeviceMemory allocation;
+};
+
+struct vulkan_kernel {
+    VkPipeline pipeline;
+    const struct kernel_source *source;
+};
+
+/* driver.c */
+pk_status vulkan_check(VkResult result, const char *call);
+#define VULKAN_TRY(native, function, ...)                                                          \
+    TRY(vulkan_check((native)->vk.function(__VA_ARGS__), #function))
+pk_status vulkan_list(struct route_list *routes);
+bool vulkan_has_extension(VkPhysicalDevice card, const char *name);
+/* Fills a chain of property structs. */
+void vulkan_query(VkPhysicalDevice card, void *extension);
+
+/* memory.c */
+pk_status vulkan_allocate(struct device *device, uint64_t size, bool pinned, struct memory **out);
+void vulkan_release(struct device *device, struct memory *base);
+
+/* pipeline.c */
+pk_status vulkan_create_layouts(struct vulkan_device *native);
+pk_status vulkan_load(struct device *device, const struct kernel_spec *spec, struct kernel **out);
+void vulkan_unload(struct device *device, struct kernel *handle);
+
+/* stream.c */
+pk_status vulkan_stream_create(struct device *device, struct stream **out);
+void vulkan_stream_destroy(struct device *device, struct stream *handle);
+pk_status vulkan_copy(struct device *device, struct stream *stream, struct range to,
+                      struct range from);
+pk_status vulkan_launch(struct device *device, struct stream *stream, const struct launch *launch);
+pk_status vulkan_submit(struct device *device, struct stream *handle, bool timed,
+                        struct marker **out);
+pk_status vulkan_poll(struct device *device, struct marker *marker, bool *done);
+pk_status vulkan_elapsed(struct device *device, struct marker *start, struct marker *end,
+                         double *seconds);
+void vulkan_marker_destroy(struct device *device, struct marker *marker);
+void vulkan_destroy_batches(struct vulkan_device *native);
+
+#endif

@@ -1,0 +1,79 @@
+/* Vulkan buffers, each with an allocation of its own. */
+#include "backend/vulkan/driver.h"
+
+#include <stdlib.h>
+
+/* Drivers list the plainer and faster of two types first. */
+static bool find_type(const struct vulkan_device *native, const VkMemoryRequirements *needs,
+                      VkMemoryPropertyFlags flags, uint32_t *index)
+{
+    for (*index = 0; *index < native->memory.memoryTypeCount; ++*index) {
+        const VkMemoryType *type = &native->memory.memoryTypes[*index];
+        if (needs->memoryTypeBits >> *index & 1 && (type->propertyFlags & flags) == flags &&
+            needs->size <= native->memory.memoryHeaps[type->heapIndex].size)
+            return true;
+    }
+    return false;
+}
+
+static pk_status create(struct vulkan_device *native, bool pinned, struct vulkan_memory *memory)
+{
+    if (native->allocations++ >= native->max_allocations)
+        return FAIL(PK_ERROR_OUT_OF_MEMORY, "the driver allows only %u buffers",
+                    native->max_allocations);
+    VkBufferCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+        .size = memory->base.size,
+        .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
+                 (pinned ? 0 : VK_BUFFER_USAGE_STORAGE_BUFFER_BIT),
+    };
+    VULKAN_TRY(native, vkCreateBuffer, native->handle, &info, NULL, &memory->buffer);
+    VkMemoryRequirements needs;
+    native->vk.vkGetBufferMemoryRequirements(native->handle, memory->buffer, &needs);
+
+    VkMemoryAllocateInfo allocation = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+                                       .allocationSize = needs.size};
+    uint32_t *type = &allocation.memoryTypeIndex;
+    const VkMemoryPropertyFlags host =
+        VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+    /* The CPU reads uncached memory very slowly. */
+    bool found = pinned ? find_type(native, &needs, host | VK_MEMORY_PROPERTY_HOST_CACHED_BIT,
+                                    type) ||
+                              find_type(native, &needs, host, type)
+                        : find_type(native, &needs, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, type);
+    if (!found)
+        return FAIL(PK_ERROR_OUT_OF_MEMORY, "no memory heap is large enough");
+    VULKAN_TRY(native, vkAllocateMemory, native->handle, &allocation, NULL, &memory->allocation);
+    VULKAN_TRY(native, vkBindBufferMemory, native->handle, memory->buffer, memory->allocation, 0);
+    if (pinned) {
+        void *address = NULL;
+        VULKAN_TRY(native, vkMapMemory, native->handle, memory->allocation, 0, VK_WHOLE_SIZE, 0,
+                   &address);
+        memory->base.host = address;
+    }
+    return PK_OK;
+}
+
+pk_status vulkan_allocate(struct device *device, uint64_t size, bool pinned, struct memory **out)
+{
+    struct vulkan_memory *memory = calloc(1, sizeof *memory);
+    if (!memory)
+        return FAIL_HOST_MEMORY();
+    memory->base.size = size;
+    pk_status status = create(device->native, pinned, memory);
+    if (status == PK_OK)
+        *out = &memory->base;
+    else
+        vulkan_release(device, &memory->base);
+    return status;
+}
+
+void vulkan_release(struct device *device, struct memory *base)
+{
+    struct vulkan_device *native = device->native;
+    struct vulkan_memory *memory = (struct vulkan_memory *)base;
+    native->vk.vkDestroyBuffer(native->handle, memory->buffer, NULL);
+    native->vk.vkFreeMemory(native->handle, memory->allocation, NULL);
+    native->allocations--;
+    free(memory);
+}

@@ -1,0 +1,121 @@
+/* Compute pipelines, and their entries in the disk cache. */
+#include "backend/vulkan/driver.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+pk_status vulkan_create_layouts(struct vulkan_device *native)
+{
+    VkDescriptorSetLayoutBinding bindings[MAX_BINDINGS];
+    for (uint32_t i = 0; i < MAX_BINDINGS; i++)
+        bindings[i] = (VkDescriptorSetLayoutBinding){i, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1,
+                                                     VK_SHADER_STAGE_COMPUTE_BIT, NULL};
+    VkDescriptorSetLayoutCreateInfo set = {
+        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+        .bindingCount = MAX_BINDINGS,
+        .pBindings = bindings,
+    };
+    VULKAN_TRY(native, vkCreateDescriptorSetLayout, native->handle, &set, NULL,
+               &native->set_layout);
+    VkPushConstantRange arguments = {VK_SHADER_STAGE_COMPUTE_BIT, 0, MAX_ARGUMENT_BYTES};
+    VkPipelineLayoutCreateInfo layout = {
+        .sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+        .setLayoutCount = 1,
+        .pSetLayouts = &native->set_layout,
+        .pushConstantRangeCount = 1,
+        .pPushConstantRanges = &arguments,
+    };
+    VULKAN_TRY(native, vkCreatePipelineLayout, native->handle, &layout, NULL,
+               &native->pipeline_layout);
+    return PK_OK;
+}
+
+static pk_status create_pipeline(const struct vulkan_device *native, const struct kernel_spec *spec,
+                                 const struct embedded *code, VkPipelineCache cache,
+                                 VkPipeline *pipeline)
+{
+    VkShaderModuleCreateInfo source = {
+        .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+        .codeSize = code->size,
+        .pCode = (const void *)code->data,
+    };
+    VkShaderModule module = VK_NULL_HANDLE;
+    VULKAN_TRY(native, vkCreateShaderModule, native->handle, &source, NULL, &module);
+
+    uint32_t values[1 + MAX_PARAMETERS] = {spec->threads};
+    memcpy(values + 1, spec->values, sizeof spec->values);
+    VkSpecializationMapEntry entries[1 + MAX_PARAMETERS];
+    uint32_t count = 1 + kernel_parameter_count(spec->source);
+    for (uint32_t i = 0; i < count; i++)
+        entries[i] = (VkSpecializationMapEntry){i, i * (uint32_t)sizeof *values, sizeof *values};
+    VkSpecializationInfo constants = {count, entries, count * sizeof *values, values};
+    VkComputePipelineCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+        .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                  .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                  .module = module,
+                  .pName = "main",
+                  .pSpecializationInfo = &constants},
+        .layout = native->pipeline_layout,
+    };
+    VkResult result =
+        native->vk.vkCreateComputePipelines(native->handle, cache, 1, &info, NULL, pipeline);
+    native->vk.vkDestroyShaderModule(native->handle, module, NULL);
+    return vulkan_check(result, "vkCreateComputePipelines");
+}
+
+/* Rewrites the entry unless the driver's data is what was read from it. */
+static void store_cache(const struct device *device, struct cache_key key, VkPipelineCache cache,
+                        const void *before, size_t before_size)
+{
+    const struct vulkan_device *native = device->native;
+    size_t size = 0;
+    if (native->vk.vkGetPipelineCacheData(native->handle, cache, &size, NULL) || !size)
+        return;
+    void *data = calloc(1, size);
+    if (data && !native->vk.vkGetPipelineCacheData(native->handle, cache, &size, data) &&
+        (!before || size != before_size || memcmp(data, before, size) != 0))
+        cache_store(device->cache, key, data, size);
+    free(data);
+}
+
+pk_status vulkan_load(struct device *device, const struct kernel_spec *spec, struct kernel **out)
+{
+    const struct vulkan_device *native = device->native;
+    const struct embedded *code = NULL;
+    TRY(kernel_find_code(embedded_vulkan, spec->source, &code));
+    struct vulkan_kernel *kernel = calloc(1, sizeof *kernel);
+    if (!kernel)
+        return FAIL_HOST_MEMORY();
+    kernel->source = spec->source;
+
+    struct cache_key key = kernel_cache_key(device, spec, code);
+    size_t size = 0;
+    void *cached = cache_load(device->cache, key, &size);
+    VkPipelineCacheCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
+        .initialDataSize = cached ? size : 0,
+        .pInitialData = cached,
+    };
+    VkPipelineCache cache = VK_NULL_HANDLE;
+    if (native->vk.vkCreatePipelineCache(native->handle, &info, NULL, &cache) != VK_SUCCESS)
+        cache = VK_NULL_HANDLE;
+    pk_status status = create_pipeline(native, spec, code, cache, &kernel->pipeline);
+    if (status == PK_OK && cache)
+        store_cache(device, key, cache, cached, size);
+    native->vk.vkDestroyPipelineCache(native->handle, cache, NULL);
+    free(cached);
+    if (status == PK_OK)
+        *out = (struct kernel *)kernel;
+    else
+        free(kernel);
+    return status;
+}
+
+void vulkan_unload(struct device *device, struct kernel *handle)
+{
+    const struct vulkan_device *native = device->native;
+    struct vulkan_kernel *kernel = (struct vulkan_kernel *)handle;
+    native->vk.vkDestroyPipeline(native->handle, kernel->pipeline, NULL);
+    free(kernel);
+}

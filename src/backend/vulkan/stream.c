@@ -1,0 +1,264 @@
+/* Recording and submitting. A stream records into a batch; once submitted, the batch is the marker;
+ * once that is destroyed, the batch waits to be used again. */
+#include "backend/vulkan/driver.h"
+
+#include <stdlib.h>
+
+struct vulkan_batch {
+    VkCommandPool command_pool;
+    VkCommandBuffer commands;
+    VkDescriptorPool descriptors;
+    VkQueryPool timestamp;
+    VkFence fence;
+    struct vulkan_batch *next_idle;
+};
+
+struct vulkan_stream {
+    struct vulkan_batch *recording;
+};
+
+static const VkPipelineStageFlags work_stages =
+    VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
+static const VkAccessFlags work_writes = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
+static const VkAccessFlags work_reads = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT;
+
+static void destroy_batch(const struct vulkan_device *native, struct vulkan_batch *batch)
+{
+    native->vk.vkDestroyCommandPool(native->handle, batch->command_pool, NULL);
+    native->vk.vkDestroyDescriptorPool(native->handle, batch->descriptors, NULL);
+    native->vk.vkDestroyQueryPool(native->handle, batch->timestamp, NULL);
+    native->vk.vkDestroyFence(native->handle, batch->fence, NULL);
+    free(batch);
+}
+
+void vulkan_destroy_batches(struct vulkan_device *native)
+{
+    while (native->idle_batches) {
+        struct vulkan_batch *batch = native->idle_batches;
+        native->idle_batches = batch->next_idle;
+        destroy_batch(native, batch);
+    }
+}
+
+static pk_status create_objects(const struct vulkan_device *native, struct vulkan_batch *batch)
+{
+    VkCommandPoolCreateInfo pool = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+                                    .queueFamilyIndex = native->family};
+    VULKAN_TRY(native, vkCreateCommandPool, native->handle, &pool, NULL, &batch->command_pool);
+    VkCommandBufferAllocateInfo commands = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+                                            .commandPool = batch->command_pool,
+                                            .commandBufferCount = 1};
+    VULKAN_TRY(native, vkAllocateCommandBuffers, native->handle, &commands, &batch->commands);
+    VkDescriptorPoolSize size = {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+                                 MAX_BATCH_COMMANDS * MAX_BINDINGS};
+    VkDescriptorPoolCreateInfo sets = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
+                                       .maxSets = MAX_BATCH_COMMANDS,
+                                       .poolSizeCount = 1,
+                                       .pPoolSizes = &size};
+    VULKAN_TRY(native, vkCreateDescriptorPool, native->handle, &sets, NULL, &batch->descriptors);
+    VkQueryPoolCreateInfo query = {.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
+                                   .queryType = VK_QUERY_TYPE_TIMESTAMP,
+                                   .queryCount = 1};
+    VULKAN_TRY(native, vkCreateQueryPool, native->handle, &query, NULL, &batch->timestamp);
+    VkFenceCreateInfo fence = {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
+    VULKAN_TRY(native, vkCreateFence, native->handle, &fence, NULL, &batch->fence);
+    return PK_OK;
+}
+
+static pk_status begin(const struct vulkan_device *native, struct vulkan_batch *batch)
+{
+    if (batch->fence) {
+        VULKAN_TRY(native, vkResetCommandPool, native->handle, batch->command_pool, 0);
+        VULKAN_TRY(native, vkResetDescriptorPool, native->handle, batch->descriptors, 0);
+        VULKAN_TRY(native, vkResetFences, native->handle, 1, &batch->fence);
+    } else {
+        TRY(create_objects(native, batch));
+    }
+    VkCommandBufferBeginInfo info = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
+                                     .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
+    VULKAN_TRY(native, vkBeginCommandBuffer, batch->commands, &info);
+    return PK_OK;
+}
+
+static pk_status start_recording(struct vulkan_device *native, struct vulkan_stream *stream)
+{
+    os_lock(&native->lock);
+    struct vulkan_batch *batch = native->idle_batches;
+    if (batch)
+        native->idle_batches = batch->next_idle;
+    os_unlock(&native->lock);
+    if (!batch)
+        batch = calloc(1, sizeof *batch);
+    if (!batch)
+        return FAIL_HOST_MEMORY();
+    pk_status status = begin(native, batch);
+    if (status == PK_OK)
+        stream->recording = batch;
+    else
+        destroy_batch(native, batch);
+    return status;
+}
+
+/* Gives the batch to record into, with all earlier work, in earlier submissions too, ordered before
+ * the stages named. */
+static pk_status record_after(struct vulkan_device *native, struct stream *handle,
+                              VkPipelineStageFlags stages, VkAccessFlags access,
+                              struct vulkan_batch **batch)
+{
+    struct vulkan_stream *stream = (struct vulkan_stream *)handle;
+    if (!stream->recording)
+        TRY(start_recording(native, stream));
+    *batch = stream->recording;
+    VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, work_writes, access};
+    native->vk.vkCmdPipelineBarrier((*batch)->commands, work_stages, stages, 0, 1, &barrier, 0,
+                                    NULL, 0, NULL);
+    return PK_OK;
+}
+
+pk_status vulkan_stream_create(struct device *device, struct stream **out)
+{
+    (void)device;
+    struct vulkan_stream *stream = calloc(1, sizeof *stream);
+    *out = (struct stream *)stream;
+    return stream ? PK_OK : FAIL_HOST_MEMORY();
+}
+
+void vulkan_stream_destroy(struct device *device, struct stream *handle)
+{
+    struct vulkan_stream *stream = (struct vulkan_stream *)handle;
+    if (stream->recording)
+        destroy_batch(device->native, stream->recording);
+    free(stream);
+}
+
+static VkBuffer buffer_of(struct range range)
+{
+    return ((const struct vulkan_memory *)range.memory)->buffer;
+}
+
+pk_status vulkan_copy(struct device *device, struct stream *stream, struct range to,
+                      struct range from)
+{
+    struct vulkan_device *native = device->native;
+    struct vulkan_batch *batch = NULL;
+    TRY(record_after(native, stream, work_stages, work_reads | work_writes, &batch));
+    VkBufferCopy region = {from.offset, to.offset, to.size};
+    native->vk.vkCmdCopyBuffer(batch->commands, buffer_of(from), buffer_of(to), 1, &region);
+    return PK_OK;
+}
+
+pk_status vulkan_launch(struct device *device, struct stream *stream, const struct launch *launch)
+{
+    struct vulkan_device *native = device->native;
+    const struct vulkan_kernel *kernel = (const struct vulkan_kernel *)launch->kernel;
+    struct vulkan_batch *batch = NULL;
+    TRY(record_after(native, stream, work_stages, work_reads | work_writes, &batch));
+
+    VkDescriptorSetAllocateInfo allocation = {
+        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
+        .descriptorPool = batch->descriptors,
+        .descriptorSetCount = 1,
+        .pSetLayouts = &native->set_layout,
+    };
+    VkDescriptorSet set = VK_NULL_HANDLE;
+    VULKAN_TRY(native, vkAllocateDescriptorSets, native->handle, &allocation, &set);
+    VkDescriptorBufferInfo buffers[MAX_BINDINGS];
+    VkWriteDescriptorSet writes[MAX_BINDINGS];
+    for (uint32_t i = 0; i < kernel->source->bindings; i++) {
+        struct range range = launch->bindings[i];
+        buffers[i] = (VkDescriptorBufferInfo){buffer_of(range), range.offset, range.size};
+        writes[i] = (VkWriteDescriptorSet){
+            .sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+            .dstSet = set,
+            .dstBinding = i,
+            .descriptorCount = 1,
+            .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+            .pBufferInfo = &buffers[i],
+        };
+    }
+    native->vk.vkUpdateDescriptorSets(native->handle, kernel->source->bindings, writes, 0, NULL);
+
+    VkCommandBuffer commands = batch->commands;
+    native->vk.vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, kernel->pipeline);
+    native->vk.vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE,
+                                       native->pipeline_layout, 0, 1, &set, 0, NULL);
+    native->vk.vkCmdPushConstants(commands, native->pipeline_layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
+                                  kernel->source->argument_bytes, launch->arguments);
+    native->vk.vkCmdDispatch(commands, launch->groups[0], launch->groups[1], 1);
+    return PK_OK;
+}
+
+static pk_status send(struct vulkan_device *native, struct vulkan_batch *batch)
+{
+    VULKAN_TRY(native, vkEndCommandBuffer, batch->commands);
+    VkSubmitInfo info = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+                         .commandBufferCount = 1,
+                         .pCommandBuffers = &batch->commands};
+    os_lock(&native->lock);
+    VkResult result = native->vk.vkQueueSubmit(native->queue, 1, &info, batch->fence);
+    os_unlock(&native->lock);
+    return vulkan_check(result, "vkQueueSubmit");
+}
+
+pk_status vulkan_submit(struct device *device, struct stream *handle, bool timed,
+                        struct marker **out)
+{
+    struct vulkan_device *native = device->native;
+    struct vulkan_batch *batch = NULL;
+    TRY(record_after(native, handle, VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT, &batch));
+    ((struct vulkan_stream *)handle)->recording = NULL;
+    if (timed && native->timestamp_bits) {
+        native->vk.vkCmdResetQueryPool(batch->commands, batch->timestamp, 0, 1);
+        native->vk.vkCmdWriteTimestamp(batch->commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT,
+                                       batch->timestamp, 0);
+    }
+    pk_status status = send(native, batch);
+    if (status == PK_OK)
+        *out = (struct marker *)batch;
+    else
+        destroy_batch(native, batch);
+    return status;
+}
+
+pk_status vulkan_poll(struct device *device, struct marker *marker, bool *done)
+{
+    const struct vulkan_device *native = device->native;
+    VkResult result =
+        native->vk.vkGetFenceStatus(native->handle, ((struct vulkan_batch *)marker)->fence);
+    *done = result == VK_SUCCESS;
+    return result == VK_NOT_READY ? PK_OK : vulkan_check(result, "vkGetFenceStatus");
+}
+
+static pk_status read_timestamp(const struct vulkan_device *native, struct marker *marker,
+                                uint64_t *ticks)
+{
+    VULKAN_TRY(native, vkGetQueryPoolResults, native->handle,
+               ((struct vulkan_batch *)marker)->timestamp, 0, 1, sizeof *ticks, ticks,
+               sizeof *ticks, VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT);
+    return PK_OK;
+}
+
+pk_status vulkan_elapsed(struct device *device, struct marker *start, struct marker *end,
+                         double *seconds)
+{
+    const struct vulkan_device *native = device->native;
+    if (!native->timestamp_bits)
+        return FAIL(PK_ERROR_UNSUPPORTED, "the device has no timestamps");
+    uint64_t first = 0, last = 0;
+    TRY(read_timestamp(native, start, &first));
+    TRY(read_timestamp(native, end, &last));
+    /* The counter may wrap, and may be narrower than 64 bits. */
+    uint32_t unused = 64 - native->timestamp_bits;
+    *seconds = (double)((int64_t)((last - first) << unused) >> unused) * native->timestamp_seconds;
+    return PK_OK;
+}
+
+void vulkan_marker_destroy(struct device *device, struct marker *marker)
+{
+    struct vulkan_device *native = device->native;
+    struct vulkan_batch *batch = (struct vulkan_batch *)marker;
+    os_lock(&native->lock);
+    batch->next_idle = native->idle_batches;
+    native->idle_batches = batch;
+    os_unlock(&native->lock);
+}

@@ -1,0 +1,141 @@
+/* The Vulkan backend: opening a device. */
+#include "backend/vulkan/driver.h"
+
+#include "base/numbers.h"
+
+#include <stdlib.h>
+
+#define MAX_FAMILIES 16
+
+/* Core Vulkan does not tell, and the count only steers the choice of a tile size. */
+static uint32_t count_compute_units(const struct route_info *route)
+{
+    VkPhysicalDevice card = route->handle;
+    if (vulkan_has_extension(card, "VK_NV_shader_sm_builtins")) {
+        VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia = {
+            .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV};
+        vulkan_query(card, &nvidia);
+        return nvidia.shaderSMCount;
+    }
+    if (vulkan_has_extension(card, "VK_AMD_shader_core_properties")) {
+        VkPhysicalDeviceShaderCorePropertiesAMD amd = {
+            .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_AMD};
+        vulkan_query(card, &amd);
+        return amd.shaderEngineCount * amd.shaderArraysPerEngineCount *
+               amd.computeUnitsPerShaderArray;
+    }
+    if (route->type == PK_DEVICE_CPU)
+        return os_cpu_count();
+    return route->type == PK_DEVICE_DISCRETE ? 32 : 8;
+}
+
+static pk_status read_limits(struct device *device, struct vulkan_device *native)
+{
+    VkPhysicalDevice card = device->route->handle;
+    VkPhysicalDeviceProperties properties;
+    vkGetPhysicalDeviceProperties(card, &properties);
+    if (properties.apiVersion < VK_API_VERSION_1_1)
+        return FAIL(PK_ERROR_UNSUPPORTED, "the driver has Vulkan %s, and 1.1 is needed",
+                    device->route->api_version);
+    VkPhysicalDeviceMaintenance3Properties sizes = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
+    vulkan_query(card, &sizes);
+    const VkPhysicalDeviceLimits *limits = &properties.limits;
+    device->limits = (struct limits){
+        .max_buffer = min_u64(sizes.maxMemoryAllocationSize, device->route->memory_bytes),
+        .max_binding = limits->maxStorageBufferRange,
+        .bind_alignment = max_u64(limits->minStorageBufferOffsetAlignment, VECTOR_BYTES),
+        .max_threads = (uint32_t)min_u64(limits->maxComputeWorkGroupInvocations,
+                                         limits->maxComputeWorkGroupSize[0]),
+        .max_shared = limits->maxComputeSharedMemorySize,
+        .max_groups = (uint32_t)min_u64(limits->maxComputeWorkGroupCount[0],
+                                        limits->maxComputeWorkGroupCount[1]),
+        .compute_units = count_compute_units(device->route),
+    };
+    native->timestamp_seconds = limits->timestampPeriod * 1e-9;
+    native->max_allocations = limits->maxMemoryAllocationCount;
+    vkGetPhysicalDeviceMemoryProperties(card, &native->memory);
+    return PK_OK;
+}
+
+/* A family without graphics is preferred: its work does not hold up the desktop. */
+static pk_status choose_family(VkPhysicalDevice card, struct vulkan_device *native)
+{
+    VkQueueFamilyProperties families[MAX_FAMILIES];
+    uint32_t count = MAX_FAMILIES;
+    vkGetPhysicalDeviceQueueFamilyProperties(card, &count, families);
+    int best = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        VkQueueFlags flags = families[i].queueFlags;
+        int score = 1 + !(flags & VK_QUEUE_GRAPHICS_BIT) + 2 * !!families[i].timestampValidBits;
+        if (flags & VK_QUEUE_COMPUTE_BIT && score > best) {
+            best = score;
+            native->family = i;
+            native->timestamp_bits = families[i].timestampValidBits;
+        }
+    }
+    return best ? PK_OK : FAIL(PK_ERROR_UNSUPPORTED, "the device has no compute queue");
+}
+
+static pk_status vulkan_open(struct device *device)
+{
+    struct vulkan_device *native = device->native = calloc(1, sizeof *native);
+    if (!native)
+        return FAIL_HOST_MEMORY();
+    os_mutex_init(&native->lock);
+    VkPhysicalDevice card = device->route->handle;
+    TRY(read_limits(device, native));
+    TRY(choose_family(card, native));
+
+    float priority = 0.5F;
+    VkDeviceQueueCreateInfo queue = {
+        .sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+        .queueFamilyIndex = native->family,
+        .queueCount = 1,
+        .pQueuePriorities = &priority,
+    };
+    VkDeviceCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+        .queueCreateInfoCount = 1,
+        .pQueueCreateInfos = &queue,
+    };
+    VkDevice handle = VK_NULL_HANDLE;
+    TRY(vulkan_check(vkCreateDevice(card, &info, NULL, &handle), "vkCreateDevice"));
+    native->handle = handle;
+    volkLoadDeviceTable(&native->vk, handle);
+    native->vk.vkGetDeviceQueue(handle, native->family, 0, &native->queue);
+    return vulkan_create_layouts(native);
+}
+
+static void vulkan_close(struct device *device)
+{
+    struct vulkan_device *native = device->native;
+    if (!native)
+        return;
+    if (native->handle) {
+        vulkan_destroy_batches(native);
+        native->vk.vkDestroyPipelineLayout(native->handle, native->pipeline_layout, NULL);
+        native->vk.vkDestroyDescriptorSetLayout(native->handle, native->set_layout, NULL);
+        native->vk.vkDestroyDevice(native->handle, NULL);
+    }
+    os_mutex_destroy(&native->lock);
+    free(native);
+}
+
+const struct backend backend_vulkan = {
+    .list = vulkan_list,
+    .open = vulkan_open,
+    .close = vulkan_close,
+    .allocate = vulkan_allocate,
+    .release = vulkan_release,
+    .load = vulkan_load,
+    .unload = vulkan_unload,
+    .launch = vulkan_launch,
+    .stream_create = vulkan_stream_create,
+    .stream_destroy = vulkan_stream_destroy,
+    .copy = vulkan_copy,
+    .submit = vulkan_submit,
+    .poll = vulkan_poll,
+    .elapsed = vulkan_elapsed,
+    .marker_destroy = vulkan_marker_destroy,
+};

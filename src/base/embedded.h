@@ -1,0 +1,17 @@
+/* Files that the build puts into the library (cmake/embed.cmake). */
+#ifndef PK_EMBEDDED_H
+#define PK_EMBEDDED_H
+
+#include <stddef.h>
+
+struct embedded {
+    const char *name;          /* the file's, without its extension */
+    const unsigned char *data; /* aligned to 16 bytes and followed by a zero byte */
+    size_t size;
+};
+
+/* Each list ends with a NULL name. */
+extern const struct embedded embedded_vulkan[], embedded_cuda[], embedded_opencl[],
+    embedded_quirks[];
+
+#endif

@@ -1,0 +1,386 @@
+/* portkern: hashing, GEMM and convolution through Vulkan, CUDA, OpenCL or the CPU.
+ * SPDX-License-Identifier: MIT
+ *
+ *     pk_context *ctx;
+ *     if (pk_open(NULL, &ctx) != PK_OK) { puts(pk_last_error()); ... }
+ *     pk_gemm_desc g = PK_GEMM_DESC_INIT;
+ *     g.m = m; g.n = n; g.k = k; g.a = pk_host(a); g.b = pk_host(b); g.c = pk_host(c);
+ *     pk_status status = pk_gemm(pk_default_queue(ctx), &g);
+ *     pk_close(ctx);
+ *
+ * Structs that you fill begin with their size, which their _INIT macro sets. They grow at the end,
+ * and a field left at zero takes its default. Structs that the library hands out also grow at the
+ * end: read them through the pointer you were given.
+ *
+ * Handles may be released in any order, also while work on them is in flight; releasing NULL does
+ * nothing. No handle survives fork(). The library never exits, aborts or installs a signal handler,
+ * and prints only when asked to log. */
+#ifndef PORTKERN_H
+#define PORTKERN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define PK_VERSION_MAJOR 0
+#define PK_VERSION_MINOR 1
+#define PK_VERSION_PATCH 0
+
+#if defined(__GNUC__)
+#define PK_API __attribute__((visibility("default")))
+#else
+#define PK_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct pk_machine pk_machine; /* the routes found, ranked; read-only and thread-safe */
+typedef struct pk_context pk_context; /* one open route; thread-safe */
+typedef struct pk_queue pk_queue;     /* ordered work; one thread at a time */
+typedef struct pk_buffer pk_buffer;   /* memory of a context; usable on all of its queues */
+typedef struct pk_fence pk_fence;     /* a point in a queue's work; thread-safe */
+typedef struct pk_plan pk_plan;       /* a call prepared ahead; read-only and thread-safe */
+
+/* The version of the library that is running, such as "0.1.0". */
+PK_API const char *pk_version(void);
+
+/* ---- Errors and logging ---- */
+
+typedef enum pk_status {
+    PK_OK = 0,
+    PK_ERROR_INVALID = 1,       /* a bad argument or setting; nothing was done */
+    PK_ERROR_UNSUPPORTED = 2,   /* valid, but beyond this route or this version */
+    PK_ERROR_UNAVAILABLE = 3,   /* the backend or device asked for cannot be used */
+    PK_ERROR_OUT_OF_MEMORY = 4, /* on the host or the device */
+    PK_ERROR_BUSY = 5,          /* another process holds the device */
+    PK_ERROR_TIMEOUT = 6,       /* a wait ran out; the work goes on */
+    PK_ERROR_LOST = 7,          /* the route is gone for good: open a new context */
+    PK_ERROR_WRONG_RESULT = 8,  /* the driver failed a known-answer test */
+    PK_ERROR_DRIVER = 9         /* any other driver failure */
+} pk_status;
+
+/* A few words for a status, such as "out of memory". Never NULL. */
+PK_API const char *pk_status_name(pk_status status);
+
+/* Why the call that just failed on this thread failed: the operand or field at fault, or the driver
+ * call and its code. Valid until this thread's next call into the library. Never NULL. */
+PK_API const char *pk_last_error(void);
+
+/* The same text from a handle, for languages that move between threads. A context holds the last
+ * failure of any of its objects and copies it out, cut to fit. A queue's text is valid until the
+ * next call on that queue. */
+PK_API void pk_context_error(pk_context *ctx, char *text, size_t size);
+PK_API const char *pk_queue_error(const pk_queue *queue);
+
+typedef enum pk_log_level {
+    PK_LOG_DEFAULT = 0, /* PK_LOG_WARNING with a callback, silence without one */
+    PK_LOG_ERROR = 1,
+    PK_LOG_WARNING = 2,
+    PK_LOG_INFO = 3,
+    PK_LOG_DEBUG = 4
+} pk_log_level;
+
+/* Runs on whichever thread called the library, and must not call it back. */
+typedef void (*pk_log_fn)(void *user, pk_log_level level, const char *message);
+
+/* ---- Options ---- */
+
+enum {
+    /* Read no PORTKERN_* variable. */
+    PK_OPTION_IGNORE_ENVIRONMENT = 1,
+    /* The options are the user's own words, as from a command line: they beat the environment, and
+     * `backend` beats the quirks as PORTKERN_BACKEND does. */
+    PK_OPTION_FROM_USER = 2,
+    /* Wait by spinning: the lowest latency, at the cost of a core. */
+    PK_OPTION_SPIN = 4,
+    /* Neither read nor write the cache folder. */
+    PK_OPTION_NO_CACHE = 8
+};
+
+/* Each string has an environment variable, which beats it. Strings are copied. */
+typedef struct pk_options {
+    uint32_t size;
+    uint32_t flags;      /* PK_OPTION_* */
+    const char *backend; /* PORTKERN_BACKEND: "auto", a backend, or a list such as "vulkan,cpu" */
+    const char *device;  /* PORTKERN_DEVICE: index, PCI address, UUID or part of a name */
+    const char *disable; /* PORTKERN_DISABLE: features to leave unused; the two lists add up */
+    const char *quirks;  /* PORTKERN_QUIRKS: a file of extra rules */
+    const char *cache;   /* PORTKERN_CACHE: the folder for compiled kernels */
+    pk_log_fn log;       /* NULL: standard error, if a level is set */
+    void *log_user;
+    char *error; /* if set, receives the text of a failure of the call that takes the options */
+    uint32_t error_size;
+    uint32_t log_level; /* PORTKERN_LOG: a pk_log_level */
+} pk_options;
+
+/* ---- Devices and routes ---- */
+
+typedef enum pk_backend {
+    PK_BACKEND_CPU = 0,
+    PK_BACKEND_VULKAN = 1,
+    PK_BACKEND_CUDA = 2,
+    PK_BACKEND_OPENCL = 3
+} pk_backend;
+
+/* "cpu", "vulkan", "cuda" or "opencl". NULL past the last backend. */
+PK_API const char *pk_backend_name(pk_backend backend);
+
+typedef enum pk_device_type {
+    PK_DEVICE_DISCRETE = 0,
+    PK_DEVICE_INTEGRATED = 1,
+    PK_DEVICE_OTHER = 2, /* a virtual GPU or an accelerator */
+    PK_DEVICE_CPU = 3    /* the CPU backend, or software Vulkan or OpenCL */
+} pk_device_type;
+
+typedef enum pk_verdict {
+    PK_VERDICT_OK = 0,
+    PK_VERDICT_DEMOTED = 1, /* used only when no other GPU route is ok */
+    PK_VERDICT_BLOCKED = 2  /* used only when the user forces its backend */
+} pk_verdict;
+
+/* A device as reached through one backend and one driver. Unknown strings are empty. */
+typedef struct pk_route {
+    pk_backend backend;
+    pk_device_type type;
+    pk_verdict verdict;
+    int32_t rank;          /* 0 is tried first; -1 if blocked or ruled out by the options */
+    uint32_t device_index; /* shared by the routes to one card */
+    uint32_t vendor_id;
+    uint64_t memory_bytes;
+    const char *device;
+    const char *driver;
+    const char *pci; /* as "0000:03:00.0" */
+    const char *uuid;
+    const char *architecture;    /* as "rdna2" or "hopper" */
+    const char *stack;           /* the driver's family, as "radv" or "nvidia" */
+    const char *const *reasons;  /* why it stands where it does; ends with NULL */
+    const char *const *disabled; /* features left unused; ends with NULL */
+} pk_route;
+
+/* Lists and ranks the routes of this machine. It loads the drivers of the backends that the options
+ * allow (all of them for a device index) and runs nothing on them. `options` may be NULL. */
+PK_API pk_status pk_machine_scan(const pk_options *options, pk_machine **machine);
+
+/* Ranks the routes of a description that pk_machine_json() wrote, here or elsewhere. Loads no
+ * driver; the routes cannot be opened. */
+PK_API pk_status pk_machine_parse(const char *json, const pk_options *options,
+                                  pk_machine **machine);
+PK_API void pk_machine_free(pk_machine *machine);
+
+/* What these return lives as long as the machine. Routes come grouped by device; NULL past the
+ * last. */
+PK_API size_t pk_machine_route_count(const pk_machine *machine);
+PK_API const pk_route *pk_machine_route(const pk_machine *machine, size_t index);
+PK_API const char *pk_machine_json(const pk_machine *machine);
+
+/* Why a backend that was looked for has no route, and what to install; otherwise NULL. */
+PK_API const char *pk_machine_missing(const pk_machine *machine, pk_backend backend);
+
+/* ---- Contexts ---- */
+
+/* Opens the best-ranked route that passes a self-test. With no GPU that is the CPU backend. A
+ * backend or device that was asked for is used, or the result is an error. `options` may be NULL. */
+PK_API pk_status pk_open(const pk_options *options, pk_context **ctx);
+
+/* Opens one route, with the options of the scan. Its rank must not be -1. */
+PK_API pk_status pk_open_route(pk_machine *machine, size_t index, pk_context **ctx);
+
+/* Waits for the default queue and releases it. The route closes with its last handle. */
+PK_API void pk_close(pk_context *ctx);
+
+typedef struct pk_limits {
+    uint64_t max_buffer_bytes;
+    uint64_t max_operand_bytes; /* one matrix, tensor or message, from first to last byte */
+} pk_limits;
+
+/* Both live until pk_close(). */
+PK_API const pk_route *pk_context_route(const pk_context *ctx);
+PK_API const pk_limits *pk_context_limits(const pk_context *ctx);
+
+/* PK_OK, or PK_ERROR_LOST once the route is gone. */
+PK_API pk_status pk_context_status(const pk_context *ctx);
+
+/* ---- Queues and fences ----
+ * Calls whose operands are all device buffers, and copies between a device buffer and any buffer, return at
+ * once and run in order. They reach the device in batches: at the latest on a flush, fence or wait.
+ * Any other call returns when its work is done. Queues are not ordered with each other: wait for
+ * one before another uses its results. */
+
+#define PK_FOREVER (-1.0)
+
+/* The queue that the context owns. */
+PK_API pk_queue *pk_default_queue(pk_context *ctx);
+PK_API pk_status pk_queue_create(pk_context *ctx, pk_queue **queue);
+/* Waits for the queue's work first. Does nothing to a default queue. */
+PK_API void pk_queue_free(pk_queue *queue);
+
+PK_API pk_status pk_flush(pk_queue *queue);
+/* Waits for all work so far, for at most `seconds`: 0 polls, PK_FOREVER sets no limit. */
+PK_API pk_status pk_wait(pk_queue *queue, double seconds);
+
+/* Flushes the queue and marks the end of its work so far. */
+PK_API pk_status pk_fence_create(pk_queue *queue, pk_fence **fence);
+PK_API pk_status pk_fence_wait(pk_fence *fence, double seconds);
+/* Waits for two fences of one queue, and gives the time between them on the device's clock. */
+PK_API pk_status pk_fence_elapsed(pk_fence *start, pk_fence *end, double *seconds);
+PK_API void pk_fence_free(pk_fence *fence);
+
+/* ---- Memory ---- */
+
+typedef enum pk_memory {
+    PK_MEMORY_DEVICE = 0,
+    PK_MEMORY_PINNED = 1 /* host memory that the device can copy from and to in the background */
+} pk_memory;
+
+/* The contents start undefined. */
+PK_API pk_status pk_buffer_create(pk_context *ctx, pk_memory memory, uint64_t bytes,
+                                  pk_buffer **buffer);
+PK_API void pk_buffer_free(pk_buffer *buffer);
+PK_API uint64_t pk_buffer_size(const pk_buffer *buffer);
+/* The address of a pinned buffer; NULL for a device buffer. Wait for queued copies before use. */
+PK_API void *pk_buffer_host(const pk_buffer *buffer);
+
+typedef enum pk_type {
+    PK_TYPE_DEFAULT = 0, /* f32 for GEMM and convolution, bytes for hashes and copies */
+    PK_TYPE_F32 = 1,
+    PK_TYPE_U8 = 2
+} pk_type;
+
+/* Where a call finds its data: `host` or `buffer`, plus an offset, aligned to the element. An
+ * output must not overlap an input. */
+typedef struct pk_operand {
+    const void *host;
+    pk_buffer *buffer;
+    uint64_t offset;      /* in bytes */
+    uint32_t type;        /* a pk_type */
+    uint32_t reserved[9]; /* zero */
+} pk_operand;
+
+PK_API pk_operand pk_host(const void *memory);
+PK_API pk_operand pk_device(pk_buffer *buffer, uint64_t offset);
+
+/* Copies between any two kinds of memory, at any alignment. */
+PK_API pk_status pk_copy(pk_queue *queue, pk_operand to, pk_operand from, uint64_t bytes);
+
+/* ---- GEMM: C = alpha * op(A) * op(B) + beta * C, row-major ----
+ * op(A) is m x k and op(B) is k x n. C is not read when beta is 0; A and B are not read when alpha
+ * or k is 0. */
+
+typedef struct pk_gemm_desc {
+    uint32_t size;
+    uint32_t flags; /* zero */
+    double alpha, beta; /* rounded to f32 */
+    uint64_t m, n, k;
+    pk_operand a, b, c;
+    uint64_t lda, ldb, ldc; /* elements from one stored row to the next; 0 for no gap */
+    uint32_t transpose_a;   /* non-zero: A is stored k x m */
+    uint32_t transpose_b;   /* non-zero: B is stored n x k */
+    const pk_plan *plan;    /* optional */
+} pk_gemm_desc;
+
+PK_API pk_status pk_gemm(pk_queue *queue, const pk_gemm_desc *desc);
+
+/* ---- Forward 2-D convolution, as neural networks define it (the kernel is not flipped) ----
+ * x is (batch, in_channels, height, width), w is (out_channels, in_channels / groups,
+ * kernel_height, kernel_width), y is (batch, out_channels, out_height, out_width). All are dense. */
+
+typedef struct pk_conv_desc {
+    uint32_t size;
+    uint32_t flags; /* zero */
+    uint64_t batch, in_channels, height, width;
+    uint64_t out_channels, kernel_height, kernel_width;
+    uint64_t stride_height, stride_width;     /* 0 means 1 */
+    uint64_t dilation_height, dilation_width; /* 0 means 1 */
+    uint64_t pad_top, pad_left, pad_bottom, pad_right;
+    uint64_t groups; /* 0 means 1 */
+    pk_operand x, w, y;
+    pk_operand bias;     /* optional: one value for each output channel */
+    const pk_plan *plan; /* optional */
+} pk_conv_desc;
+
+/* Checks the geometry and gives y's height and width. Operands are not looked at. */
+PK_API pk_status pk_conv_output_size(const pk_conv_desc *desc, uint64_t *height, uint64_t *width);
+PK_API pk_status pk_conv(pk_queue *queue, const pk_conv_desc *desc);
+
+/* ---- Hashing a batch of messages ---- */
+
+typedef enum pk_algorithm {
+    PK_HASH_XXH3_64 = 1
+} pk_algorithm;
+
+/* Message i is lengths[i] bytes at data + offsets[i]; without those arrays, `length` bytes at
+ * data + i * stride. Digests are packed, each in the byte order in which it is printed: for XXH3,
+ * most significant byte first. */
+typedef struct pk_hash_desc {
+    uint32_t size;
+    uint32_t flags;     /* zero */
+    uint32_t algorithm; /* a pk_algorithm */
+    uint32_t reserved;  /* zero */
+    uint64_t seed;
+    uint64_t count;
+    uint64_t length;
+    uint64_t stride;                   /* 0 means `length` */
+    const uint64_t *offsets, *lengths; /* host arrays, both or neither; free once the call returns */
+    pk_operand data, digests;
+    const pk_plan *plan; /* optional */
+} pk_hash_desc;
+
+/* The bytes in one digest; 0 for an unknown algorithm. */
+PK_API size_t pk_digest_size(pk_algorithm algorithm);
+PK_API pk_status pk_hash(pk_queue *queue, const pk_hash_desc *desc);
+
+/* ---- Plans ----
+ * The first call that needs a kernel compiles it and runs its known-answer test. A plan does that
+ * ahead of time, and making one tells whether a call is supported. Operands may be left empty, and
+ * then count as device buffers. A call that names the plan uses its kernel and compiles nothing;
+ * its sizes may differ from the planned ones, its operation and transposes may not. */
+
+PK_API pk_status pk_plan_gemm(pk_context *ctx, const pk_gemm_desc *desc, pk_plan **plan);
+PK_API pk_status pk_plan_conv(pk_context *ctx, const pk_conv_desc *desc, pk_plan **plan);
+PK_API pk_status pk_plan_hash(pk_context *ctx, const pk_hash_desc *desc, pk_plan **plan);
+PK_API void pk_plan_free(pk_plan *plan);
+
+typedef struct pk_call_info {
+    const pk_route *route;
+    const char *variant;    /* the kernel and its parameters; the names may change with releases */
+    uint64_t scratch_bytes; /* device memory borrowed from the queue's pool, at most */
+} pk_call_info;
+
+/* How the planned call will run. Lives as long as the plan. */
+PK_API const pk_call_info *pk_plan_info(const pk_plan *plan);
+/* How the queue's last GEMM, convolution or hash ran, until the next one. NULL if that call failed
+ * or had nothing to do. */
+PK_API const pk_call_info *pk_last_call(const pk_queue *queue);
+
+#ifdef __cplusplus
+}
+
+/* C++ warns about the fields that a brace list leaves out, so it gets functions. */
+template <typename T>
+inline T pk_sized_()
+{
+    T desc = T();
+    desc.size = sizeof desc;
+    return desc;
+}
+inline pk_gemm_desc pk_gemm_desc_init_()
+{
+    pk_gemm_desc desc = pk_sized_<pk_gemm_desc>();
+    desc.alpha = 1;
+    return desc;
+}
+#define PK_OPTIONS_INIT pk_sized_<pk_options>()
+#define PK_GEMM_DESC_INIT pk_gemm_desc_init_()
+#define PK_CONV_DESC_INIT pk_sized_<pk_conv_desc>()
+#define PK_HASH_DESC_INIT pk_sized_<pk_hash_desc>()
+#else
+/* clang-format off */
+#define PK_OPTIONS_INIT {.size = sizeof(pk_options)}
+#define PK_GEMM_DESC_INIT {.size = sizeof(pk_gemm_desc), .alpha = 1}
+#define PK_CONV_DESC_INIT {.size = sizeof(pk_conv_desc)}
+#define PK_HASH_DESC_INIT {.size = sizeof(pk_hash_desc)}
+/* clang-format on */
+#endif
+
+#endif

@@ -1,0 +1,118 @@
+#include "ops/conv/conv.h"
+
+#include "base/numbers.h"
+#include "ops/product.h"
+
+struct product conv_as_product(const struct conv_call *c)
+{
+    return (struct product){
+        .batch = c->groups,
+        .m = c->out_channels / c->groups,
+        .n = c->batch * c->rows.out * c->columns.out,
+        .k = c->in_channels / c->groups * c->rows.kernel * c->columns.kernel,
+    };
+}
+
+static pk_status conv_check(const void *call, const struct device *device)
+{
+    const struct conv_call *c = call;
+    TRY(operand_check(device, "x", matrix_device_bytes(&c->x)));
+    TRY(operand_check(device, "w", matrix_device_bytes(&c->w)));
+    TRY(operand_check(device, "y", matrix_device_bytes(&c->y)));
+    uint64_t taps = conv_as_product(c).k, most = product_max_depth(device);
+    if (taps > most)
+        return FAIL(PK_ERROR_UNSUPPORTED,
+                    "w has %" PRIu64 " values in a filter, and this driver cuts long loops short: "
+                    "its limit is %" PRIu64,
+                    taps, most);
+    return PK_OK;
+}
+
+static double conv_cost(const struct row *row, const void *call, const struct device *device)
+{
+    return product_cost(row, conv_as_product(call), device);
+}
+
+static uint64_t conv_scratch(const void *call, const struct device *device)
+{
+    (void)device;
+    const struct conv_call *c = call;
+    return matrix_scratch(&c->x) + matrix_scratch(&c->w) + matrix_scratch(&c->y) +
+           matrix_scratch(&c->bias);
+}
+
+/* Division by multiplication, after Granlund and Montgomery. */
+static void find_magic(u32 divisor, u32 *magic, u32 *shift)
+{
+    divisor = divisor ? divisor : 1; /* a wrapped area, in a filter without channels */
+    *shift = 0;
+    while (*shift < 31 && 1U << *shift < divisor)
+        ++*shift;
+    *magic = (u32)(((((uint64_t)1 << *shift) - divisor) << 32) / divisor + 1);
+}
+
+static struct conv_args describe_geometry(const struct conv_call *c)
+{
+    struct product size = conv_as_product(c);
+    uint64_t plane = c->rows.in * c->columns.in;
+    struct conv_args args = {
+        .m = (u32)size.m,
+        .n = (u32)size.n,
+        .k = (u32)size.k,
+        .groups = (u32)c->groups,
+        .height = (u32)c->rows.in,
+        .width = (u32)c->columns.in,
+        .x_step_group = (u32)(c->in_channels / c->groups * plane),
+        .x_step_image = (u32)(c->in_channels * plane),
+        .out_width = (u32)c->columns.out,
+        .out_plane = (u32)(c->rows.out * c->columns.out),
+        .kernel_width = (u32)c->columns.kernel,
+        .kernel_area = (u32)(c->rows.kernel * c->columns.kernel),
+        .stride_height = (u32)c->rows.stride,
+        .stride_width = (u32)c->columns.stride,
+        .dilation_height = (u32)c->rows.dilation,
+        .dilation_width = (u32)c->columns.dilation,
+        .pad_top = (u32)c->rows.pad,
+        .pad_left = (u32)c->columns.pad,
+    };
+    find_magic(args.kernel_area, &args.area_magic, &args.area_shift);
+    find_magic(args.kernel_width, &args.width_magic, &args.width_shift);
+    return args;
+}
+
+static pk_status conv_run(struct lane *lane, const struct variant *variant, const void *call)
+{
+    const struct conv_call *c = call;
+    struct bound_matrix y;
+    TRY(matrix_bind(lane, &c->y, false, &y));
+    /* An operand that is not read must still be bound to something. */
+    struct bound_matrix x = y, w = y, bias = y;
+    if (c->x.columns)
+        TRY(matrix_bind(lane, &c->x, true, &x));
+    if (c->w.columns)
+        TRY(matrix_bind(lane, &c->w, true, &w));
+    if (c->bias.columns)
+        TRY(matrix_bind(lane, &c->bias, true, &bias));
+
+    struct conv_args args = describe_geometry(c);
+    args.x_offset = x.offset;
+    args.w_offset = w.offset;
+    args.y_offset = y.offset;
+    args.bias_offset = bias.offset;
+    args.has_bias = c->bias.columns != 0;
+    args.w_aligned = w.aligned && args.k % 4 == 0;
+    args.y_aligned = y.aligned && args.out_plane % 4 == 0;
+    struct binding bindings[] = {x.binding, w.binding, bias.binding, y.binding};
+    TRY(lane_launch(lane, variant->kernel, product_tiles(variant->row, conv_as_product(c)), &args,
+                    bindings, COUNT_OF(bindings)));
+    return matrix_fetch(lane, &c->y, &y);
+}
+
+const struct op op_conv = {
+    .name = "conv",
+    .check = conv_check,
+    .cost = conv_cost,
+    .scratch = conv_scratch,
+    .run = conv_run,
+    .self_test = conv_self_test,
+};

@@ -1,0 +1,65 @@
+/* Convolution on the CPU: the blocked product, with the input gathered as it is packed. */
+#include "ops/conv/conv.h"
+
+#include "ops/product.h"
+
+static void pack_filters(const void *call, const struct panel *panel)
+{
+    const struct conv_call *c = call;
+    struct product size = conv_as_product(c);
+    panel_pack(panel, (const float *)c->w.data.host + panel->batch * size.m * size.k, size.k, 1);
+}
+
+/* Coordinates left of or above the image wrap around, and so fail the same test as those past it. */
+static void pack_pixels(const void *call, const struct panel *panel)
+{
+    const struct conv_call *c = call;
+    const struct conv_axis rows = c->rows, columns = c->columns;
+    const float *x = (const float *)c->x.data.host;
+    uint64_t plane = rows.in * columns.in, area = rows.kernel * columns.kernel;
+
+    uint64_t top[PANEL_MAX_COUNT], left[PANEL_MAX_COUNT], corner[PANEL_MAX_COUNT];
+    for (uint64_t i = 0; i < panel->count; i++) {
+        uint64_t line = (panel->first + i) / columns.out;
+        top[i] = line % rows.out * rows.stride - rows.pad;
+        left[i] = (panel->first + i) % columns.out * columns.stride - columns.pad;
+        corner[i] = line / rows.out * c->in_channels * plane + top[i] * columns.in + left[i];
+    }
+    uint64_t channel = panel->batch * (c->in_channels / c->groups) + panel->first_k / area;
+    uint64_t r = panel->first_k % area / columns.kernel, s = panel->first_k % columns.kernel;
+    for (uint64_t k = 0; k < panel->depth; k++) {
+        uint64_t down = r * rows.dilation, right = s * columns.dilation;
+        uint64_t tap = channel * plane + down * columns.in + right;
+        float *out = panel->out + k * panel->pitch;
+        for (uint64_t i = 0; i < panel->count; i++) {
+            bool inside = top[i] + down < rows.in && left[i] + right < columns.in;
+            out[i] = inside ? x[corner[i] + tap] : 0;
+        }
+        if (++s == columns.kernel) {
+            s = 0;
+            r = r + 1 == rows.kernel ? 0 : r + 1;
+            channel += r == 0;
+        }
+    }
+}
+
+static void store(const void *call, uint64_t group, uint64_t row, uint64_t pixel, const float *sums,
+                  uint64_t count)
+{
+    const struct conv_call *c = call;
+    uint64_t plane = c->rows.out * c->columns.out;
+    uint64_t channel = group * (c->out_channels / c->groups) + row;
+    float bias = c->bias.columns ? ((const float *)c->bias.data.host)[channel] : 0;
+    uint64_t image = pixel / plane, at = pixel % plane;
+    for (uint64_t j = 0; j < count; image++, at = 0) {
+        float *y = (float *)c->y.data.host + (image * c->out_channels + channel) * plane;
+        while (j < count && at < plane)
+            y[at++] = sums[j++] + bias;
+    }
+}
+
+pk_status conv_on_cpu(const struct row *row, const void *call, unsigned threads)
+{
+    struct product_source source = {call, pack_filters, pack_pixels, store};
+    return product_on_cpu(row, conv_as_product(call), &source, threads);
+}

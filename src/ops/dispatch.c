@@ -1,0 +1,59 @@
+/* Choosing a row and running it. */
+#include "ops/table.h"
+
+#include <math.h>
+
+bool row_fits(const struct row *row, const struct device *device)
+{
+    bool on_cpu = device->route->backend == PK_BACKEND_CPU;
+    return on_cpu == (row->cpu != NULL) && !(row->features & ~device->features) &&
+           row->spec.threads <= device->limits.max_threads &&
+           row->shared_bytes <= device->limits.max_shared;
+}
+
+bool row_takes(const struct row *row, const struct op *op, const void *call)
+{
+    return row->op == op &&
+           (!op->layout || row->layout == LAYOUT_ANY || row->layout == op->layout(call));
+}
+
+static enum profile profile_of(const struct route_info *route)
+{
+    if (route->type == PK_DEVICE_CPU)
+        return PROFILE_HOST;
+    if (route->vendor_id != VENDOR_ID_NVIDIA)
+        return PROFILE_OTHER_GPU;
+    return route->backend == PK_BACKEND_CUDA     ? PROFILE_NVIDIA_CUDA
+           : route->backend == PK_BACKEND_VULKAN ? PROFILE_NVIDIA_VULKAN
+                                                 : PROFILE_NVIDIA_OPENCL;
+}
+
+const struct row *table_best(const struct op *op, const void *call, const struct device *device,
+                             const atomic_bool *ruled_out)
+{
+    enum profile profile = profile_of(device->route);
+    const struct row *best = NULL;
+    double best_time = INFINITY;
+    for (size_t i = 0; i < table_size; i++) {
+        const struct row *row = &table[i];
+        if (!row_takes(row, op, call) || !row->speed[profile] || ruled_out[i] ||
+            !row_fits(row, device))
+            continue;
+        double time = (op->cost ? op->cost(row, call, device) : 1) / row->speed[profile];
+        if (time < best_time) {
+            best = row;
+            best_time = time;
+        }
+    }
+    return best;
+}
+
+pk_status variant_run(struct lane *lane, const struct variant *variant, const void *call)
+{
+    const struct row *row = variant->row;
+    if (row->cpu)
+        return row->cpu(row, call, lane->device->limits.compute_units);
+    pk_status status = row->op->run(lane, variant, call);
+    scratch_return_all(lane);
+    return status;
+}

@@ -1,0 +1,91 @@
+#include "ops/operand.h"
+
+#include "base/numbers.h"
+
+#define VECTOR_FLOATS (VECTOR_BYTES / sizeof(float))
+
+struct operand operand_advance(struct operand operand, uint64_t bytes)
+{
+    if (operand.host)
+        operand.host += bytes;
+    else
+        operand.place.offset += bytes;
+    return operand;
+}
+
+uint64_t operand_limit(const struct device *device)
+{
+    const struct limits *limits = &device->limits;
+    if (device->route->backend == PK_BACKEND_CPU)
+        return limits->max_binding;
+    /* Kernels index with 32 bits, and may look a little past the end before they test. */
+    uint64_t bytes = min_u64(min_u64(limits->max_binding, limits->max_buffer), 4 * GIB - 4 * KIB);
+    return (bytes & ~(limits->bind_alignment - 1)) - limits->bind_alignment;
+}
+
+pk_status operand_check(const struct device *device, const char *name, uint64_t bytes)
+{
+    if (bytes <= operand_limit(device))
+        return PK_OK;
+    return FAIL(PK_ERROR_UNSUPPORTED,
+                "%s spans %" PRIu64 " bytes, over this route's limit of %" PRIu64
+                " for one operand",
+                name, bytes, operand_limit(device));
+}
+
+struct binding bind_place(struct place place, uint64_t bytes, u32 *skip)
+{
+    uint64_t alignment = place.buffer->device->limits.bind_alignment;
+    *skip = (u32)(place.offset & (alignment - 1));
+    return (struct binding){place.buffer, place.offset - *skip,
+                            round_up(*skip + max_u64(bytes, 1), VECTOR_BYTES)};
+}
+
+static uint64_t device_ld(const struct matrix *matrix)
+{
+    bool ours_to_choose = matrix->data.host || matrix->rows <= 1;
+    return ours_to_choose ? round_up(matrix->columns, VECTOR_FLOATS) : matrix->ld;
+}
+
+uint64_t matrix_device_bytes(const struct matrix *matrix)
+{
+    return size_mul(size_span(matrix->rows, matrix->columns, device_ld(matrix)), sizeof(float));
+}
+
+uint64_t matrix_scratch(const struct matrix *matrix)
+{
+    return matrix->data.host ? round_up(matrix_device_bytes(matrix), VECTOR_BYTES) : 0;
+}
+
+static struct rows host_rows(const struct matrix *matrix)
+{
+    return (struct rows){matrix->data.host, matrix->rows, matrix->columns * sizeof(float),
+                         matrix->ld * sizeof(float)};
+}
+
+pk_status matrix_bind(struct lane *lane, const struct matrix *matrix, bool upload,
+                      struct bound_matrix *bound)
+{
+    struct place place = matrix->data.place;
+    uint64_t ld = device_ld(matrix);
+    if (matrix->data.host) {
+        TRY(scratch_take(lane, matrix_scratch(matrix), &place));
+        if (upload)
+            TRY(lane_upload(lane, place, ld * sizeof(float), host_rows(matrix)));
+    }
+    u32 skip = 0;
+    bound->binding = bind_place(place, matrix_device_bytes(matrix), &skip);
+    bound->offset = skip / sizeof(float);
+    bound->ld = (u32)ld;
+    bound->aligned = skip % VECTOR_BYTES == 0 && ld % VECTOR_FLOATS == 0;
+    return PK_OK;
+}
+
+pk_status matrix_fetch(struct lane *lane, const struct matrix *matrix,
+                       const struct bound_matrix *bound)
+{
+    if (!matrix->data.host)
+        return PK_OK;
+    return lane_download(lane, host_rows(matrix), (struct place){bound->binding.buffer, 0},
+                         bound->ld * sizeof(float));
+}

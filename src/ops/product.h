@@ -1,0 +1,47 @@
+/* What GEMM and convolution share: both are a batch of m x n x k matrix products. */
+#ifndef PK_PRODUCT_H
+#define PK_PRODUCT_H
+
+#include "ops/table.h"
+
+struct product {
+    uint64_t batch, m, n, k;
+};
+
+uint64_t product_tiles(const struct row *row, struct product size);
+double product_cost(const struct row *row, struct product size, const struct device *device);
+
+/* The greatest k that one launch may cover, on a driver whose loops are capped. */
+uint64_t product_max_depth(const struct device *device);
+
+/* A product just larger than the row's tile on every side, for its known-answer test. */
+struct product product_for_self_test(const struct row *row);
+pk_status product_compare(const float *found, const float *expected, uint64_t count);
+
+/* ---- product_cpu.c: the blocked, threaded product of the CPU backend ---- */
+
+#define PANEL_MAX_COUNT 16
+
+/* Rows of A, or columns of B, for a range of k. */
+struct panel {
+    uint64_t batch, first, count, first_k, depth;
+    uint64_t pitch; /* element (i, k) goes to out[k * pitch + i] */
+    float *out;
+};
+
+struct product_source {
+    const void *call;
+    void (*pack_a)(const void *call, const struct panel *panel);
+    void (*pack_b)(const void *call, const struct panel *panel);
+    /* Takes finished sums for `count` columns of one row. */
+    void (*store)(const void *call, uint64_t batch, uint64_t row, uint64_t column,
+                  const float *sums, uint64_t count);
+};
+
+/* Packs from memory where element (i, k) is at data[i * step + k * k_step]. */
+void panel_pack(const struct panel *panel, const float *data, uint64_t step, uint64_t k_step);
+
+pk_status product_on_cpu(const struct row *row, struct product size,
+                         const struct product_source *source, unsigned threads);
+
+#endif

@@ -1,0 +1,156 @@
+/* Each task owns a block of outputs. For each slice of k it packs strips of A and B, then sweeps a
+ * register tile over the block. Every output adds its terms in the order of k, whatever the number
+ * of threads. */
+#include "ops/product.h"
+
+#include "base/numbers.h"
+
+#include <string.h>
+
+enum {
+    STRIP_M = 6, /* twelve AVX2 accumulators */
+    STRIP_N = PANEL_MAX_COUNT,
+    BLOCK_M = 32 * STRIP_M,
+    BLOCK_N = 16 * STRIP_N,
+    BLOCK_K = 256,
+};
+
+/* Below this many multiplications for each, a thread costs more to start than it saves. */
+#define WORK_PER_THREAD 2e6
+
+struct workspace {
+    float a[BLOCK_M * BLOCK_K];
+    float b[STRIP_N * BLOCK_K];
+    float sums[BLOCK_M][BLOCK_N];
+};
+
+typedef void (*strip_fn)(const float *a, const float *b, uint64_t depth, float (*sums)[BLOCK_N],
+                         uint64_t column);
+
+struct job {
+    struct product size;
+    const struct product_source *source;
+    strip_fn multiply;
+    struct workspace *workspaces;
+};
+
+typedef float float4 __attribute__((vector_size(16), may_alias));
+typedef float float8 __attribute__((vector_size(32), may_alias));
+
+/* Two halves of 6 x 8, to fit sixteen 128-bit registers. */
+static void multiply_portable(const float *a, const float *b, uint64_t depth,
+                              float (*sums)[BLOCK_N], uint64_t column)
+{
+    for (size_t half = 0; half < STRIP_N; half += 8) {
+        float4 tile[STRIP_M][2];
+        for (size_t i = 0; i < STRIP_M; i++)
+            memcpy(tile[i], &sums[i][column + half], sizeof tile[i]);
+        for (uint64_t k = 0; k < depth; k++) {
+            const float4 *columns = (const float4 *)(b + k * STRIP_N + half);
+#pragma GCC unroll 6
+            for (size_t i = 0; i < STRIP_M; i++) {
+                tile[i][0] += a[k * STRIP_M + i] * columns[0];
+                tile[i][1] += a[k * STRIP_M + i] * columns[1];
+            }
+        }
+        for (size_t i = 0; i < STRIP_M; i++)
+            memcpy(&sums[i][column + half], tile[i], sizeof tile[i]);
+    }
+}
+
+OS_TARGET_AVX2 static void multiply_avx2(const float *a, const float *b, uint64_t depth,
+                                         float (*sums)[BLOCK_N], uint64_t column)
+{
+    float8 left[STRIP_M], right[STRIP_M];
+#pragma GCC unroll 6
+    for (size_t i = 0; i < STRIP_M; i++) {
+        left[i] = *(float8 *)&sums[i][column];
+        right[i] = *(float8 *)&sums[i][column + 8];
+    }
+    for (uint64_t k = 0; k < depth; k++) {
+        const float8 *columns = (const float8 *)(b + k * STRIP_N);
+#pragma GCC unroll 6
+        for (size_t i = 0; i < STRIP_M; i++) {
+            left[i] += a[k * STRIP_M + i] * columns[0];
+            right[i] += a[k * STRIP_M + i] * columns[1];
+        }
+    }
+#pragma GCC unroll 6
+    for (size_t i = 0; i < STRIP_M; i++) {
+        *(float8 *)&sums[i][column] = left[i];
+        *(float8 *)&sums[i][column + 8] = right[i];
+    }
+}
+
+void panel_pack(const struct panel *panel, const float *data, uint64_t step, uint64_t k_step)
+{
+    data += panel->first * step + panel->first_k * k_step;
+    for (uint64_t k = 0; k < panel->depth; k++)
+        for (uint64_t i = 0; i < panel->count; i++)
+            panel->out[k * panel->pitch + i] = data[i * step + k * k_step];
+}
+
+/* Packs the strip that starts at `first`, with zeros past `end`. */
+static void pack_strip(void (*pack)(const void *, const struct panel *), const void *call,
+                       struct panel panel, uint64_t first, uint64_t end)
+{
+    panel.first = first;
+    panel.count = min_u64(panel.pitch, end - first);
+    if (panel.count < panel.pitch)
+        memset(panel.out, 0, panel.depth * panel.pitch * sizeof(float));
+    pack(call, &panel);
+}
+
+static void compute_block(void *user, uint64_t task, unsigned worker)
+{
+    const struct job *job = user;
+    const struct product_source *source = job->source;
+    const struct product size = job->size;
+    struct workspace *space = &job->workspaces[worker];
+    uint64_t blocks_m = divide_up(size.m, BLOCK_M), blocks_n = divide_up(size.n, BLOCK_N);
+    uint64_t batch = task / blocks_m / blocks_n;
+    uint64_t row = task % blocks_m * BLOCK_M, rows = min_u64(BLOCK_M, size.m - row);
+    uint64_t column = task / blocks_m % blocks_n * BLOCK_N;
+    uint64_t columns = min_u64(BLOCK_N, size.n - column);
+
+    for (uint64_t i = 0; i < round_up(rows, STRIP_M); i++)
+        memset(space->sums[i], 0, round_up(columns, STRIP_N) * sizeof(float));
+    for (uint64_t k = 0; k < size.k; k += BLOCK_K) {
+        struct panel panel = {.batch = batch, .first_k = k, .depth = min_u64(BLOCK_K, size.k - k)};
+        panel.pitch = STRIP_M;
+        for (uint64_t i = 0; i < rows; i += STRIP_M) {
+            panel.out = space->a + i * BLOCK_K;
+            pack_strip(source->pack_a, source->call, panel, row + i, size.m);
+        }
+        panel.pitch = STRIP_N;
+        panel.out = space->b;
+        for (uint64_t j = 0; j < columns; j += STRIP_N) {
+            pack_strip(source->pack_b, source->call, panel, column + j, size.n);
+            for (uint64_t i = 0; i < rows; i += STRIP_M)
+                job->multiply(space->a + i * BLOCK_K, space->b, panel.depth, &space->sums[i], j);
+        }
+    }
+    for (uint64_t i = 0; i < rows; i++)
+        source->store(source->call, batch, row + i, column, space->sums[i], columns);
+}
+
+pk_status product_on_cpu(const struct row *row, struct product size,
+                         const struct product_source *source, unsigned threads)
+{
+    uint64_t tasks = size.batch * divide_up(size.m, BLOCK_M) * divide_up(size.n, BLOCK_N);
+    double work = (double)size.batch * (double)size.m * (double)size.n * (double)size.k;
+    if (work < threads * WORK_PER_THREAD)
+        threads = 1 + (unsigned)(work / WORK_PER_THREAD);
+    threads = (unsigned)min_u64(threads, tasks);
+    struct job job = {
+        .size = size,
+        .source = source,
+        .multiply = row->features & FEATURE_AVX2 ? multiply_avx2 : multiply_portable,
+        .workspaces = os_aligned_alloc(threads * sizeof(struct workspace)),
+    };
+    if (!job.workspaces)
+        return FAIL_HOST_MEMORY();
+    os_parallel_for(tasks, threads, compute_block, &job);
+    os_aligned_free(job.workspaces);
+    return PK_OK;
+}

@@ -1,0 +1,77 @@
+/* The rows of the dispatch table. Speeds are in the order of enum profile. */
+#include "ops/table.h"
+
+#include "base/numbers.h"
+#include "ops/conv/conv.h"
+#include "ops/gemm/gemm.h"
+#include "ops/hash/hash.h"
+#include "ops/memory/read.h"
+
+/* clang-format off */
+#define TILE_PARAMETERS "BM", "BN", "BK", "TM", "TN"
+
+static const struct kernel_source
+    gemm_baseline = {"gemm_baseline", 3, sizeof(struct gemm_args), {0}},
+    gemm_tiled    = {"gemm_tiled",    3, sizeof(struct gemm_args), {TILE_PARAMETERS, "TRANSPOSE_A", "TRANSPOSE_B"}},
+    conv_baseline = {"conv_baseline", 4, sizeof(struct conv_args), {0}},
+    conv_tiled    = {"conv_tiled",    4, sizeof(struct conv_args), {TILE_PARAMETERS}},
+    xxh3          = {"xxh3",          4, sizeof(struct xxh3_args), {"AHEAD"}},
+    memory_read   = {"memory_read",   2, sizeof(struct read_args), {0}};
+
+#define EVERYWHERE(speed) {speed, speed, speed, speed, speed}
+
+#define CPU_ROW(row_name, row_op, row_type, function, needs, row_speed)                            \
+    {.name = (row_name), .op = &(row_op), .type = (row_type), .cpu = (function),                   \
+     .features = (needs), .layout = LAYOUT_ANY, .speed = EVERYWHERE(row_speed)},
+
+/* Two panels of each operand, padded as in tile.cuh and its twins. */
+#define TILED(bm, bn, bk)                                                                          \
+    .type = PK_TYPE_F32, .features = FEATURE_TUNED, .tile_m = (bm), .tile_n = (bn), .tile_k = (bk),\
+    .shared_bytes = 2 * (bk) * ((bm) + (bn) + 8) * 4
+#define TILE_THREADS(bm, bn, tm, tn) ((bm) / (tm) * ((bn) / (tn)))
+
+#define GEMM_LAYOUT(suffix, ta, tb, bm, bn, bk, tm, tn, ...)                                       \
+    {.name = "gemm.f32." #bm "x" #bn "x" #bk "-" #tm "x" #tn "." suffix, .op = &op_gemm,           \
+     .spec = {&gemm_tiled, TILE_THREADS(bm, bn, tm, tn), {bm, bn, bk, tm, tn, ta, tb}},            \
+     TILED(bm, bn, bk), .layout = (ta) + 2 * (tb), .speed = {__VA_ARGS__}},
+#define GEMM_TILE(...)                                                                             \
+    GEMM_LAYOUT("nn", 0, 0, __VA_ARGS__) GEMM_LAYOUT("nt", 0, 1, __VA_ARGS__)                      \
+    GEMM_LAYOUT("tn", 1, 0, __VA_ARGS__) GEMM_LAYOUT("tt", 1, 1, __VA_ARGS__)
+
+#define CONV_TILE(bm, bn, bk, tm, tn, ...)                                                         \
+    {.name = "conv.f32." #bm "x" #bn "x" #bk "-" #tm "x" #tn, .op = &op_conv,                      \
+     .spec = {&conv_tiled, TILE_THREADS(bm, bn, tm, tn), {bm, bn, bk, tm, tn}},                    \
+     TILED(bm, bn, bk), .speed = {__VA_ARGS__}},
+
+#define XXH3_ROW(suffix, needs, ahead, ...)                                                        \
+    {.name = "hash.xxh3." suffix, .op = &op_hash, .type = PK_TYPE_U8, .features = (needs),         \
+     .spec = {&xxh3, XXH3_THREADS, {ahead}}, .shared_bytes = 2048, .tile_m = XXH3_THREADS / 4,     \
+     .speed = {__VA_ARGS__}},
+
+const struct row table[] = {
+    CPU_ROW("gemm.f32.baseline", op_gemm, PK_TYPE_F32, gemm_on_cpu, 0, 1)
+    CPU_ROW("gemm.f32.avx2", op_gemm, PK_TYPE_F32, gemm_on_cpu, FEATURE_TUNED | FEATURE_AVX2, 4)
+    CPU_ROW("conv.f32.baseline", op_conv, PK_TYPE_F32, conv_on_cpu, 0, 1)
+    CPU_ROW("conv.f32.avx2", op_conv, PK_TYPE_F32, conv_on_cpu, FEATURE_TUNED | FEATURE_AVX2, 4)
+    CPU_ROW("hash.xxh3.baseline", op_hash, PK_TYPE_U8, hash_on_cpu, 0, 1)
+    CPU_ROW("memory.read.baseline", op_read, PK_TYPE_U8, read_on_cpu, 0, 1)
+
+    {.name = "gemm.f32.baseline", .op = &op_gemm, .type = PK_TYPE_F32, .layout = LAYOUT_ANY,
+     .spec = {&gemm_baseline, 64, {0}}, .tile_m = 32, .tile_n = 32, .tile_k = 1,
+     .speed = {1, 1, 1, 1, 20}},
+#include "ops/gemm/tiles.def"
+
+    {.name = "conv.f32.baseline", .op = &op_conv, .type = PK_TYPE_F32,
+     .spec = {&conv_baseline, 64, {0}}, .tile_m = 8, .tile_n = 64, .tile_k = 1,
+     .speed = {1, 1, 1, 1, 20}},
+#include "ops/conv/tiles.def"
+
+#include "ops/hash/rows.def"
+
+    {.name = "memory.read.baseline", .op = &op_read, .type = PK_TYPE_U8,
+     .spec = {&memory_read, READ_THREADS, {0}}, .shared_bytes = READ_THREADS * 4,
+     .speed = EVERYWHERE(1)},
+};
+/* clang-format on */
+
+const size_t table_size = COUNT_OF(table);

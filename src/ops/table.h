@@ -1,0 +1,73 @@
+/* The dispatch table. An op turns one checked call into launches of one row's kernel, and knows
+ * nothing of Vulkan, CUDA or OpenCL. */
+#ifndef PK_TABLE_H
+#define PK_TABLE_H
+
+#include "runtime/runtime.h"
+
+/* The kinds of route that rank the rows differently. */
+enum profile {
+    PROFILE_NVIDIA_VULKAN,
+    PROFILE_NVIDIA_CUDA,
+    PROFILE_NVIDIA_OPENCL,
+    PROFILE_OTHER_GPU,
+    PROFILE_HOST, /* the CPU backend, and software Vulkan and OpenCL */
+    PROFILE_COUNT
+};
+
+/* Bit 0 is set if A is transposed, bit 1 if B is. */
+#define LAYOUT_ANY 4
+
+struct row {
+    const char *name;
+    const struct op *op;
+    pk_type type;
+
+    /* A row is a C function for the CPU backend, or a kernel for the other three. */
+    pk_status (*cpu)(const struct row *row, const void *call, unsigned threads);
+    struct kernel_spec spec;
+
+    /* What it needs. A baseline needs no feature, and the least of the rest. */
+    uint32_t features;
+    uint32_t shared_bytes;
+
+    /* What it suits. */
+    uint32_t layout;
+    uint32_t tile_m, tile_n, tile_k;
+    uint8_t speed[PROFILE_COUNT]; /* relative, on full tiles; 0: only when asked for by name */
+};
+
+/* A row made ready on one device. */
+struct variant {
+    const struct row *row;
+    struct kernel *kernel;
+};
+
+struct op {
+    const char *name;
+    /* Refuses, naming the operand, a call that is beyond the device. */
+    pk_status (*check)(const void *call, const struct device *device);
+    /* Optional: the row's layout must match this, or be LAYOUT_ANY. */
+    uint32_t (*layout)(const void *call);
+    /* Optional: the time a row would take at speed 1, in any unit. */
+    double (*cost)(const struct row *row, const void *call, const struct device *device);
+    /* Optional: the most scratch memory that the call borrows. */
+    uint64_t (*scratch)(const void *call, const struct device *device);
+    pk_status (*run)(struct lane *lane, const struct variant *variant, const void *call);
+    /* Runs the variant on inputs whose exact result the host knows. */
+    pk_status (*self_test)(struct lane *lane, const struct variant *variant, uint64_t seed);
+};
+
+extern const struct row table[];
+extern const size_t table_size;
+
+bool row_fits(const struct row *row, const struct device *device);
+bool row_takes(const struct row *row, const struct op *op, const void *call);
+
+/* The fastest row for a call among those that fit and are not ruled out, or NULL. */
+const struct row *table_best(const struct op *op, const void *call, const struct device *device,
+                             const atomic_bool *ruled_out);
+
+pk_status variant_run(struct lane *lane, const struct variant *variant, const void *call);
+
+#endif

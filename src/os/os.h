@@ -1,0 +1,84 @@
+/* Everything that differs between platforms. */
+#ifndef PK_OS_H
+#define PK_OS_H
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#define OS_PATH_MAX 4096
+
+#if defined(__x86_64__) && defined(__GNUC__)
+#define OS_TARGET_AVX2 __attribute__((target("avx2,fma")))
+#else
+#define OS_TARGET_AVX2
+#endif
+
+/* ---- Shared libraries. They stay loaded: drivers leave threads and exit handlers behind. ---- */
+
+#define OS_CUDA_LIBRARY "libcuda.so.1"
+#define OS_OPENCL_LIBRARY "libOpenCL.so.1"
+
+struct os_symbol {
+    const char *name;
+    size_t offset; /* of its function pointer in the caller's table */
+};
+
+/* Fills `table` from a library. On failure, writes the loader's words to `why`. */
+bool os_library_load(const char *name, const struct os_symbol *symbols, size_t count, void *table,
+                     char *why, size_t why_size);
+
+/* The display driver's version, which CUDA itself does not tell; empty if unknown. */
+void os_nvidia_driver_version(char *version, size_t size);
+
+/* ---- Time and threads ---- */
+
+double os_now(void); /* monotonic seconds */
+void os_sleep(double seconds);
+
+typedef pthread_mutex_t os_mutex;
+#define OS_MUTEX_INIT PTHREAD_MUTEX_INITIALIZER
+void os_mutex_init(os_mutex *mutex);
+void os_mutex_destroy(os_mutex *mutex);
+void os_lock(os_mutex *mutex);
+void os_unlock(os_mutex *mutex);
+
+/* Runs tasks 0 to count - 1 on at most `workers` threads, the caller's among them. */
+typedef void (*os_task_fn)(void *user, uint64_t task, unsigned worker);
+void os_parallel_for(uint64_t count, unsigned workers, os_task_fn run, void *user);
+
+/* ---- The host ---- */
+
+const char *os_name(void);
+unsigned os_cpu_count(void);
+void os_cpu_name(char *name, size_t size);
+bool os_cpu_has_avx2(void); /* with FMA */
+uint64_t os_memory_bytes(void);
+void os_host_name(char *name, size_t size);
+const char *os_getenv(const char *name); /* NULL in a privileged process */
+bool os_is_terminal(FILE *stream);
+bool os_glob_match(const char *pattern, const char *text);
+
+void *os_aligned_alloc(uint64_t bytes); /* aligned for any vector */
+void os_aligned_free(void *memory);
+
+/* ---- Files. Failures set errno. ---- */
+
+/* Reads to the end and appends a zero byte. More than `limit` bytes give EFBIG. Free the result. */
+bool os_read_stream(FILE *stream, size_t limit, char **data, size_t *size);
+bool os_read_file(const char *path, size_t limit, char **data, size_t *size);
+/* Reads UTF-8, or UTF-16 with a byte-order mark as PowerShell writes it. Binary data gives EILSEQ. */
+bool os_read_text(const char *path, size_t limit, char **text);
+
+/* Writes head then body. The file appears whole or not at all. */
+bool os_write_file(const char *path, bool private_mode, const void *head, size_t head_size,
+                   const void *body, size_t body_size);
+
+bool os_user_cache_folder(char *path, size_t size);
+
+/* Creates the folder and its parents. False unless it is ours and no one else can write to it. */
+bool os_private_folder(const char *path);
+
+#endif

@@ -1,0 +1,88 @@
+#include "os/os.h"
+
+#include <fnmatch.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+const char *os_name(void)
+{
+    return "linux";
+}
+
+unsigned os_cpu_count(void)
+{
+    cpu_set_t allowed;
+    long count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                     ? CPU_COUNT(&allowed)
+                     : sysconf(_SC_NPROCESSORS_ONLN);
+    return count > 0 ? (unsigned)count : 1;
+}
+
+void os_cpu_name(char *name, size_t size)
+{
+    snprintf(name, size, "CPU");
+    FILE *info = fopen("/proc/cpuinfo", "re");
+    if (!info)
+        return;
+    char line[256];
+    while (fgets(line, sizeof line, info)) {
+        const char *value = strstr(line, ": ");
+        if (value && strncmp(line, "model name", 10) == 0) {
+            snprintf(name, size, "%.*s", (int)strcspn(value + 2, "\n"), value + 2);
+            break;
+        }
+    }
+    fclose(info);
+}
+
+bool os_cpu_has_avx2(void)
+{
+#if defined(__x86_64__) && defined(__GNUC__)
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+#else
+    return false;
+#endif
+}
+
+uint64_t os_memory_bytes(void)
+{
+    long pages = sysconf(_SC_PHYS_PAGES);
+    return pages > 0 ? (uint64_t)pages * (uint64_t)sysconf(_SC_PAGESIZE) : 0;
+}
+
+void os_host_name(char *name, size_t size)
+{
+    if (gethostname(name, size) != 0)
+        name[0] = '\0';
+    name[size - 1] = '\0';
+}
+
+const char *os_getenv(const char *name)
+{
+    return secure_getenv(name);
+}
+
+bool os_is_terminal(FILE *stream)
+{
+    return isatty(fileno(stream));
+}
+
+bool os_glob_match(const char *pattern, const char *text)
+{
+    return fnmatch(pattern, text, 0) == 0;
+}
+
+void *os_aligned_alloc(uint64_t bytes)
+{
+    void *memory = NULL;
+    if (bytes > PTRDIFF_MAX || posix_memalign(&memory, 64, bytes ? (size_t)bytes : 1) != 0)
+        return NULL;
+    return memory;
+}
+
+void os_aligned_free(void *memory)
+{
+    free(memory);
+}

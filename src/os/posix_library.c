@@ -1,0 +1,49 @@
+#include "os/os.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+bool os_library_load(const char *name, const struct os_symbol *symbols, size_t count, void *table,
+                     char *why, size_t why_size)
+{
+    void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    if (!library) {
+        const char *error = dlerror();
+        snprintf(why, why_size, "%s", error ? error : name);
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        void *address = dlsym(library, symbols[i].name);
+        if (!address) {
+            snprintf(why, why_size, "%s has no %s", name, symbols[i].name);
+            return false;
+        }
+        memcpy((char *)table + symbols[i].offset, &address, sizeof address);
+    }
+    return true;
+}
+
+void os_nvidia_driver_version(char *version, size_t size)
+{
+    /* The loaded library is a link to libcuda.so.<version>, also in containers without /proc. */
+    version[0] = '\0';
+    void *library = dlopen(OS_CUDA_LIBRARY, RTLD_NOW | RTLD_NOLOAD);
+    if (!library)
+        return;
+    Dl_info info;
+    char path[OS_PATH_MAX];
+    if (dladdr(dlsym(library, "cuInit"), &info) && realpath(info.dli_fname, path)) {
+        const char *suffix = strstr(strrchr(path, '/'), ".so.");
+        if (suffix && strtol(suffix + 4, NULL, 10) >= 100)
+            snprintf(version, size, "%s", suffix + 4);
+    }
+    dlclose(library);
+
+    FILE *module = version[0] ? NULL : fopen("/sys/module/nvidia/version", "re");
+    if (module) {
+        if (!fgets(version, (int)size, module))
+            version[0] = '\0';
+        fclose(module);
+    }
+}

@@ -1,0 +1,33 @@
+#include "runtime/runtime.h"
+
+#include "base/numbers.h"
+
+#include <stdlib.h>
+
+pk_status buffer_create(struct device *device, uint64_t size, bool pinned, struct buffer **out)
+{
+    uint64_t padded = round_up(max_u64(size, 1), VECTOR_BYTES);
+    if (padded > device->limits.max_buffer)
+        return FAIL(PK_ERROR_OUT_OF_MEMORY,
+                    "a buffer of %" PRIu64 " bytes is over the route's limit of %" PRIu64, size,
+                    device->limits.max_buffer);
+    struct buffer *buffer = malloc(sizeof *buffer);
+    if (!buffer)
+        return FAIL_HOST_MEMORY();
+    *buffer = (struct buffer){.device = device, .size = size, .references = 1};
+    pk_status status = device->backend->allocate(device, padded, pinned, &buffer->memory);
+    if (status != PK_OK) {
+        free(buffer);
+        return FAIL(status, "allocating %" PRIu64 " bytes: %s", size, pk_last_error());
+    }
+    *out = buffer;
+    return PK_OK;
+}
+
+void buffer_release(struct buffer *buffer)
+{
+    if (!buffer || --buffer->references)
+        return;
+    buffer->device->backend->release(buffer->device, buffer->memory);
+    free(buffer);
+}

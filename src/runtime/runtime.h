@@ -1,0 +1,116 @@
+/* What every backend needs and none should write itself: lifetimes of memory in flight, batching,
+ * waits with a time limit, staging of host memory and the scratch pool. */
+#ifndef PK_RUNTIME_H
+#define PK_RUNTIME_H
+
+#include "backend/backend.h"
+
+/* ---- buffer.c: counted references, so that queued work keeps its memory alive ---- */
+
+struct buffer {
+    struct device *device;
+    struct memory *memory;
+    uint64_t size; /* as asked for */
+    atomic_uint references;
+};
+
+pk_status buffer_create(struct device *device, uint64_t size, bool pinned, struct buffer **out);
+void buffer_release(struct buffer *buffer);
+
+/* A place in a buffer. */
+struct place {
+    struct buffer *buffer;
+    uint64_t offset;
+};
+
+/* ---- event.c: the end of a submission ---- */
+
+struct event {
+    struct device *device;
+    struct marker *marker;
+    atomic_uint references;
+    atomic_bool done;
+};
+
+pk_status event_submit(struct device *device, struct stream *stream, bool timed,
+                       struct event **out);
+pk_status event_poll(struct event *event, bool *done);
+pk_status event_wait(struct event *event, double seconds); /* negative: no limit */
+struct event *event_retain(struct event *event);
+void event_release(struct event *event);
+
+/* ---- lane.c: a stream and all that belongs to it; one thread at a time ---- */
+
+#define SCRATCH_SLOTS 8
+
+struct batch;
+
+struct lane {
+    struct device *device;
+    struct stream *stream;
+    struct batch *open;            /* being recorded, if any */
+    struct batch *oldest, *newest; /* submitted and not known to be done */
+    unsigned in_flight;
+
+    /* Two pinned chunks take turns: the host fills one while the device reads the other. */
+    struct {
+        struct buffer *chunks[2];
+        struct event *last_use[2];
+        unsigned current;
+        uint64_t used;
+    } staging;
+
+    struct {
+        struct buffer *buffer;
+        bool taken;
+    } scratch[SCRATCH_SLOTS];
+};
+
+pk_status lane_create(struct device *device, struct lane **out);
+void lane_destroy(struct lane *lane); /* waits first */
+
+struct binding {
+    struct buffer *buffer;
+    uint64_t offset, size;
+};
+
+/* The groups are folded into two dimensions; a kernel ignores those past the last. */
+pk_status lane_launch(struct lane *lane, struct kernel *kernel, uint64_t groups,
+                      const void *arguments, const struct binding *bindings, unsigned count);
+pk_status lane_copy(struct lane *lane, struct place to, struct place from, uint64_t size);
+
+pk_status lane_flush(struct lane *lane);
+/* Flushes and gives an event, to release, for all work so far. */
+pk_status lane_mark(struct lane *lane, bool timed, struct event **event);
+pk_status lane_wait(struct lane *lane, double seconds);
+
+/* ---- staging.c: plain host memory to and from the device ---- */
+
+/* Gathers pieces of host memory into consecutive device memory. A piece may be reused as soon as
+ * it is put. Nothing else may use the lane until upload_end(). */
+struct upload {
+    struct lane *lane;
+    struct place to;
+    uint64_t pending;
+};
+pk_status upload_put(struct upload *upload, const void *bytes, uint64_t size); /* NULL: zeros */
+pk_status upload_end(struct upload *upload);
+
+/* Rows of bytes in host memory. */
+struct rows {
+    char *first;
+    uint64_t count, size, pitch;
+};
+
+/* On the device the rows are `pitch` apart. An upload zeroes the gaps there; a download leaves the
+ * host's gaps alone, and returns when the data has arrived. */
+pk_status lane_upload(struct lane *lane, struct place to, uint64_t pitch, struct rows from);
+pk_status lane_download(struct lane *lane, struct rows to, struct place from, uint64_t pitch);
+
+/* ---- scratch.c: device memory for the length of one call ----
+ * A lane runs in order, so the next call may reuse it while this one is still queued. */
+
+pk_status scratch_take(struct lane *lane, uint64_t size, struct place *out);
+void scratch_return_all(struct lane *lane);
+
+#endif

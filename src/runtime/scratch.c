@@ -1,0 +1,68 @@
+#include "runtime/runtime.h"
+
+#include "base/numbers.h"
+
+/* What a lane keeps between calls: one huge call must not hold the card's memory for good. */
+#define KEPT_BYTES (256 * MIB)
+
+static void drop(struct lane *lane, unsigned slot)
+{
+    buffer_release(lane->scratch[slot].buffer);
+    lane->scratch[slot].buffer = NULL;
+}
+
+static uint64_t slot_size(const struct lane *lane, unsigned slot)
+{
+    return lane->scratch[slot].buffer ? lane->scratch[slot].buffer->size : 0;
+}
+
+/* The smallest idle slot of at least `size` bytes, or SCRATCH_SLOTS. */
+static unsigned smallest_idle(const struct lane *lane, uint64_t size)
+{
+    unsigned best = SCRATCH_SLOTS;
+    for (unsigned i = 0; i < SCRATCH_SLOTS; i++)
+        if (!lane->scratch[i].taken && slot_size(lane, i) >= size &&
+            (best == SCRATCH_SLOTS || slot_size(lane, i) < slot_size(lane, best)))
+            best = i;
+    return best;
+}
+
+static pk_status fill(struct lane *lane, unsigned slot, uint64_t size)
+{
+    drop(lane, slot);
+    pk_status status = buffer_create(lane->device, size, false, &lane->scratch[slot].buffer);
+    if (status != PK_ERROR_OUT_OF_MEMORY)
+        return status;
+    /* The pool and queued work may be what fills the device. */
+    for (unsigned i = 0; i < SCRATCH_SLOTS; i++)
+        if (!lane->scratch[i].taken)
+            drop(lane, i);
+    TRY(lane_wait(lane, PK_FOREVER));
+    return buffer_create(lane->device, size, false, &lane->scratch[slot].buffer);
+}
+
+pk_status scratch_take(struct lane *lane, uint64_t size, struct place *out)
+{
+    size = round_up(max_u64(size, 1), VECTOR_BYTES);
+    unsigned slot = smallest_idle(lane, size);
+    if (slot == SCRATCH_SLOTS) {
+        slot = smallest_idle(lane, 0);
+        if (slot == SCRATCH_SLOTS)
+            return FAIL(PK_ERROR_UNSUPPORTED, "the call needs too many scratch buffers");
+        TRY(fill(lane, slot, size));
+    }
+    lane->scratch[slot].taken = true;
+    *out = (struct place){lane->scratch[slot].buffer, 0};
+    return PK_OK;
+}
+
+void scratch_return_all(struct lane *lane)
+{
+    uint64_t kept = 0;
+    for (unsigned i = 0; i < SCRATCH_SLOTS; i++) {
+        lane->scratch[i].taken = false;
+        if (kept + slot_size(lane, i) > KEPT_BYTES)
+            drop(lane, i);
+        kept += slot_size(lane, i);
+    }
+}

@@ -1,0 +1,141 @@
+#include "runtime/runtime.h"
+
+#include "base/numbers.h"
+
+#include <string.h>
+
+#define CHUNK_BYTES (2 * MIB)
+
+/* Leaves the current chunk with at least one free byte. */
+static pk_status make_room(struct lane *lane)
+{
+    if (lane->staging.used == CHUNK_BYTES) {
+        struct event **full = &lane->staging.last_use[lane->staging.current];
+        struct event **other = &lane->staging.last_use[!lane->staging.current];
+        if (!*full)
+            TRY(lane_mark(lane, false, full));
+        if (*other)
+            TRY(event_wait(*other, PK_FOREVER));
+        event_release(*other);
+        *other = NULL;
+        lane->staging.current = !lane->staging.current;
+        lane->staging.used = 0;
+    }
+    struct buffer **chunk = &lane->staging.chunks[lane->staging.current];
+    return *chunk ? PK_OK : buffer_create(lane->device, CHUNK_BYTES, true, chunk);
+}
+
+/* Takes up to `*size` bytes of the current chunk. */
+static pk_status reserve(struct lane *lane, uint64_t *size, struct place *place)
+{
+    TRY(make_room(lane));
+    *size = min_u64(*size, CHUNK_BYTES - lane->staging.used);
+    *place = (struct place){lane->staging.chunks[lane->staging.current], lane->staging.used};
+    lane->staging.used += *size;
+    return PK_OK;
+}
+
+static char *address_of(struct place place)
+{
+    return place.buffer->memory->host + place.offset;
+}
+
+pk_status upload_end(struct upload *upload)
+{
+    struct lane *lane = upload->lane;
+    struct place from = {lane->staging.chunks[lane->staging.current],
+                         lane->staging.used - upload->pending};
+    TRY(lane_copy(lane, upload->to, from, upload->pending));
+    upload->to.offset += upload->pending;
+    upload->pending = 0;
+    return PK_OK;
+}
+
+pk_status upload_put(struct upload *upload, const void *bytes, uint64_t size)
+{
+    for (uint64_t done = 0; done < size;) {
+        uint64_t part = size - done;
+        struct place place;
+        TRY(reserve(upload->lane, &part, &place));
+        if (bytes)
+            memcpy(address_of(place), (const char *)bytes + done, part);
+        else
+            memset(address_of(place), 0, part);
+        done += part;
+        upload->pending += part;
+        if (upload->lane->staging.used == CHUNK_BYTES)
+            TRY(upload_end(upload));
+    }
+    return PK_OK;
+}
+
+/* Rows without gaps on either side are one long row. */
+static void join_rows(struct rows *rows, uint64_t *pitch)
+{
+    if (rows->pitch == rows->size && *pitch == rows->size) {
+        *pitch = rows->count * rows->size;
+        *rows = (struct rows){rows->first, 1, *pitch, *pitch};
+    }
+}
+
+pk_status lane_upload(struct lane *lane, struct place to, uint64_t pitch, struct rows from)
+{
+    join_rows(&from, &pitch);
+    struct upload upload = {.lane = lane, .to = to};
+    for (uint64_t row = 0; row < from.count; row++) {
+        TRY(upload_put(&upload, from.first + row * from.pitch, from.size));
+        TRY(upload_put(&upload, NULL, pitch - from.size));
+    }
+    return upload_end(&upload);
+}
+
+/* A part of a download on its way into a chunk. */
+struct arrival {
+    struct event *event;
+    struct place place;
+    uint64_t start, size; /* in the device's bytes, gaps included */
+};
+
+static pk_status request(struct lane *lane, struct place from, uint64_t start, uint64_t end,
+                         struct arrival *arrival)
+{
+    *arrival = (struct arrival){.start = start, .size = end - start};
+    TRY(reserve(lane, &arrival->size, &arrival->place));
+    from.offset += start;
+    TRY(lane_copy(lane, arrival->place, from, arrival->size));
+    return lane_mark(lane, false, &arrival->event);
+}
+
+static pk_status deliver(const struct arrival *arrival, struct rows to, uint64_t pitch)
+{
+    TRY(event_wait(arrival->event, PK_FOREVER));
+    uint64_t end = arrival->start + arrival->size;
+    for (uint64_t row = arrival->start / pitch; row * pitch < end; row++) {
+        uint64_t first = max_u64(row * pitch, arrival->start);
+        uint64_t last = min_u64(row * pitch + to.size, end);
+        if (first < last)
+            memcpy(to.first + row * to.pitch + (first - row * pitch),
+                   address_of(arrival->place) + (first - arrival->start), last - first);
+    }
+    return PK_OK;
+}
+
+pk_status lane_download(struct lane *lane, struct rows to, struct place from, uint64_t pitch)
+{
+    join_rows(&to, &pitch);
+    uint64_t end = size_span(to.count, to.size, pitch);
+    /* The next part is requested before this one is delivered. Every part but the last fills its
+     * chunk, so the two never share one. */
+    struct arrival current = {0};
+    pk_status status = end ? request(lane, from, 0, end, &current) : PK_OK;
+    while (current.event) {
+        struct arrival next = {0};
+        if (status == PK_OK && current.start + current.size < end)
+            status = request(lane, from, current.start + current.size, end, &next);
+        if (status == PK_OK)
+            status = deliver(&current, to, pitch);
+        event_release(current.event);
+        current = next;
+    }
+    return status;
+}

@@ -1,0 +1,126 @@
+/* One card seen through several APIs is one device. */
+#include "select/machine.h"
+
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool same_card(const struct route *a, const struct route *b)
+{
+    /* A software driver's UUID is only its version. And one driver never lists a card twice, though
+     * MoltenVK gives two cards one UUID, and the slices of a partitioned card share an address. */
+    if (a->info.type == PK_DEVICE_CPU || b->info.type == PK_DEVICE_CPU ||
+        (a->info.backend == b->info.backend && a->identity.stack == b->identity.stack &&
+         a->info.driver_id == b->info.driver_id))
+        return false;
+    if (a->info.pci[0] && b->info.pci[0] && strcmp(a->info.pci, b->info.pci) == 0)
+        return true;
+    return a->info.uuid[0] && text_equal(a->info.uuid, b->info.uuid);
+}
+
+/* Cards by type and address, then the CPU, then software drivers. The order in which drivers happen
+ * to list them settles only what is left. */
+static int compare_for_listing(const void *left, const void *right)
+{
+    const struct route *a = left, *b = right;
+    if (a->info.type != b->info.type)
+        return (int)a->info.type - (int)b->info.type;
+    if (!a->info.pci[0] != !b->info.pci[0])
+        return a->info.pci[0] ? -1 : 1;
+    int order = strcmp(a->info.pci, b->info.pci);
+    if (!order)
+        order = (int)a->info.backend - (int)b->info.backend;
+    return order ? order : a->view.rank - b->view.rank;
+}
+
+/* Moves the other routes to the card at `first` up behind it, and returns where they end. */
+static size_t gather_card(struct route *routes, size_t first, size_t count)
+{
+    size_t end = first + 1;
+    for (size_t member = first; member < end; member++) {
+        for (size_t i = end; i < count; i++) {
+            if (!same_card(&routes[member], &routes[i]))
+                continue;
+            struct route found = routes[i];
+            memmove(&routes[end + 1], &routes[end], (i - end) * sizeof found);
+            routes[end++] = found;
+        }
+    }
+    return end;
+}
+
+static void fill_view(struct route *route, uint32_t device_index)
+{
+    const struct route_info *info = &route->info;
+    route->view = (pk_route){
+        .backend = info->backend,
+        .type = info->type,
+        .device_index = device_index,
+        .vendor_id = info->vendor_id,
+        .memory_bytes = info->memory_bytes,
+        .device = info->device,
+        .driver = info->driver,
+        .pci = info->pci,
+        .uuid = info->uuid,
+        .architecture = architecture_names[route->identity.architecture],
+        .stack = stack_names[route->identity.stack],
+        .reasons = (const char *const *)route->reasons,
+        .disabled = route->disabled_names,
+    };
+}
+
+pk_status machine_group_devices(struct pk_machine *machine)
+{
+    const struct route_list *found = &machine->description.routes;
+    struct route *routes = machine->routes = calloc(found->count + 1, sizeof *routes);
+    if (!routes)
+        return FAIL_HOST_MEMORY();
+    machine->count = found->count;
+    for (size_t i = 0; i < found->count; i++) {
+        routes[i].info = found->items[i];
+        routes[i].identity = identify(&found->items[i]);
+        routes[i].view.rank = (int32_t)i; /* keeps the sort stable */
+    }
+    qsort(routes, machine->count, sizeof *routes, compare_for_listing);
+
+    uint32_t device_index = 0;
+    for (size_t first = 0; first < machine->count; device_index++) {
+        size_t end = gather_card(routes, first, machine->count);
+        /* What one API reveals about the chip holds for the others. */
+        enum architecture architecture = ARCH_UNKNOWN;
+        for (size_t i = first; i < end && !architecture; i++)
+            architecture = routes[i].identity.architecture;
+        for (; first < end; first++) {
+            if (!routes[first].identity.architecture)
+                routes[first].identity.architecture = architecture;
+            fill_view(&routes[first], device_index);
+        }
+    }
+    return PK_OK;
+}
+
+static bool is_called(const struct route_info *route, const char *name)
+{
+    struct route_info address;
+    if (route_parse_pci(&address, name))
+        return strcmp(route->pci, address.pci) == 0;
+    /* nvidia-smi puts "GPU-" before a UUID. */
+    return (route->uuid[0] && text_equal(route->uuid, name + (text_starts(name, "GPU-") ? 4 : 0))) ||
+           text_find(route->device, name);
+}
+
+bool machine_device_wanted(const struct pk_machine *machine, const struct route *route)
+{
+    const struct settings *settings = &machine->settings;
+    uint64_t index = 0;
+    if (!settings->device[0])
+        return true;
+    if (settings_device_index(settings, &index))
+        return index == route->view.device_index;
+    for (size_t i = 0; i < machine->count; i++)
+        if (machine->routes[i].view.device_index == route->view.device_index &&
+            is_called(&machine->routes[i].info, settings->device))
+            return true;
+    return false;
+}

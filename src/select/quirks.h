@@ -1,0 +1,41 @@
+/* Sourced rules about routes, read from the embedded file and from a user's. */
+#ifndef PK_QUIRKS_H
+#define PK_QUIRKS_H
+
+#include "select/identity.h"
+
+struct quirk {
+    char name[64];
+
+    /* What it applies to. Sets have one bit for each name; an empty one matches all. */
+    uint32_t backends, systems, vendors, architectures, stacks;
+    char device[128]; /* part of the name */
+    struct version driver_from, driver_below;
+
+    /* What it does. */
+    pk_verdict verdict;
+    uint32_t disabled;
+    uint32_t max_loop;
+
+    char reason[512];
+    char source[512];
+    unsigned evidence;
+};
+
+struct quirks {
+    struct quirk *items;
+    size_t count;
+};
+
+extern const char *const evidence_names[];
+
+/* Adds the rules in `text`. An error names `origin` and the line. */
+pk_status quirks_parse(struct quirks *quirks, const char *text, const char *origin);
+
+/* Adds the embedded rules, then those in the file at `path` unless it is empty. */
+pk_status quirks_load(struct quirks *quirks, const char *path);
+
+bool quirk_matches(const struct quirk *quirk, const char *os, const struct route_info *route,
+                   const struct identity *identity);
+
+#endif

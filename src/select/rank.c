@@ -1,0 +1,215 @@
+/* Verdicts and the order of routes. Stability outranks speed. */
+#include "select/machine.h"
+
+#include "base/numbers.h"
+#include "base/text.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Routes are compared on each in turn; the lower value wins. */
+enum criterion {
+    BY_LIST,
+    BY_HARDWARE,
+    BY_VERDICT,
+    BY_TYPE,
+    BY_VENDOR,
+    BY_POSITION,
+};
+
+PRINTF_LIKE(2) static pk_status add_reason(struct route *route, const char *format, ...)
+{
+    size_t count = 0;
+    while (route->reasons[count])
+        count++;
+    if (count == MAX_REASONS)
+        return PK_OK;
+    char text[2 * ERROR_TEXT_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    text_clean(text);
+    route->reasons[count] = strdup(text);
+    return route->reasons[count] ? PK_OK : FAIL_HOST_MEMORY();
+}
+
+static pk_status apply_quirk(struct route *route, const struct quirk *quirk)
+{
+    if (quirk->verdict > route->view.verdict)
+        route->view.verdict = quirk->verdict;
+    route->disabled |= quirk->disabled;
+    if (quirk->max_loop && (!route->max_loop || quirk->max_loop < route->max_loop))
+        route->max_loop = quirk->max_loop;
+    return add_reason(route, "%s [%s%s%s%s%s]", quirk->reason, quirk->name,
+                      quirk->evidence ? "; " : "", evidence_names[quirk->evidence],
+                      quirk->source[0] ? "; " : "", quirk->source);
+}
+
+static bool is_wanted(const struct pk_machine *machine, const struct route *route)
+{
+    return settings_backend_place(&machine->settings, route->info.backend) >= 0 &&
+           machine_device_wanted(machine, route);
+}
+
+/* Leaves the rank at 0 for a route that may be used, and at -1 for one that may not. */
+static pk_status judge(const struct pk_machine *machine, const struct quirks *quirks,
+                       struct route *route)
+{
+    const struct settings *settings = &machine->settings;
+    route->disabled = settings->disabled;
+    for (size_t i = 0; i < quirks->count; i++)
+        if (quirk_matches(&quirks->items[i], machine->description.os, &route->info,
+                          &route->identity))
+            TRY(apply_quirk(route, &quirks->items[i]));
+    for (unsigned i = 0, count = 0; i < FEATURE_COUNT; i++)
+        if (route->disabled >> i & 1)
+            route->disabled_names[count++] = feature_names[i];
+
+    bool blocked = route->view.verdict == PK_VERDICT_BLOCKED, wanted = is_wanted(machine, route);
+    route->view.rank = wanted && (!blocked || settings->forced) ? 0 : -1;
+    if (!wanted)
+        return add_reason(route, "not the %s that was asked for",
+                          machine_device_wanted(machine, route) ? "backend" : "device");
+    if (settings->forced && route->view.verdict != PK_VERDICT_OK)
+        return add_reason(route, "warning: the forced backend overrides this verdict");
+    return PK_OK;
+}
+
+static int vendor_place(const struct route *route)
+{
+    pk_backend backend = route->info.backend;
+    if (route->identity.vendor == VENDOR_NVIDIA)
+        return backend == PK_BACKEND_CUDA ? 0 : backend == PK_BACKEND_VULKAN ? 1 : 2;
+    pk_backend first =
+        route->identity.vendor == VENDOR_QUALCOMM ? PK_BACKEND_OPENCL : PK_BACKEND_VULKAN;
+    return backend == first ? 0 : 1;
+}
+
+static int score(const struct pk_machine *machine, const struct route *route,
+                 enum criterion criterion)
+{
+    switch (criterion) {
+    case BY_LIST:
+        return settings_backend_place(&machine->settings, route->info.backend);
+    case BY_HARDWARE:
+        return route->info.type != PK_DEVICE_CPU ? 0 : route->info.backend == PK_BACKEND_CPU ? 1 : 2;
+    case BY_VERDICT:
+        return (int)route->view.verdict;
+    case BY_TYPE:
+        return (int)route->info.type;
+    case BY_VENDOR:
+        return vendor_place(route);
+    default:
+        return (int)(route - machine->routes);
+    }
+}
+
+static enum criterion deciding(const struct pk_machine *machine, const struct route *a,
+                               const struct route *b)
+{
+    enum criterion criterion = BY_LIST;
+    while (criterion < BY_POSITION && score(machine, a, criterion) == score(machine, b, criterion))
+        criterion++;
+    return criterion;
+}
+
+static const char *why_ahead(const struct pk_machine *machine, const struct route *first,
+                             const struct route *second)
+{
+    switch (deciding(machine, first, second)) {
+    case BY_LIST:
+        return "the backends were asked for in that order";
+    case BY_HARDWARE:
+        if (first->info.type == PK_DEVICE_CPU)
+            return "the CPU backend comes before software Vulkan and OpenCL";
+        return "a GPU comes before anything that runs on the CPU";
+    case BY_VERDICT:
+        return "a route with no known fault comes before one with a fault";
+    case BY_TYPE:
+        return "a discrete GPU comes before an integrated one, and both before other kinds";
+    case BY_VENDOR:
+        if (first->view.device_index != second->view.device_index &&
+            first->identity.vendor != second->identity.vendor)
+            return "each card's preferred backend comes before another card's second";
+        if (first->identity.vendor == VENDOR_NVIDIA)
+            return "on NVIDIA cards the order of stability is CUDA, Vulkan, OpenCL";
+        if (first->identity.vendor == VENDOR_QUALCOMM)
+            return "on Qualcomm GPUs the order of stability is OpenCL, Vulkan";
+        return "on this hardware the order of stability is Vulkan, OpenCL";
+    default:
+        return "among equals, the first one listed is taken";
+    }
+}
+
+static pk_status explain_place(const struct pk_machine *machine, struct route *route)
+{
+    const struct route *winner = machine_route_at_rank(machine, 0);
+    if (route != winner)
+        return add_reason(route, "behind %s on %s: %s", backend_names[winner->info.backend],
+                          winner->info.device, why_ahead(machine, winner, route));
+    const struct settings *settings = &machine->settings;
+    const struct route *second = machine_route_at_rank(machine, 1);
+    if (settings->backend_count == 1)
+        return add_reason(route, "first: its backend was asked for");
+    if (!settings->backend_count && !settings->device[0] && route->info.backend == PK_BACKEND_CPU)
+        return add_reason(route, "first: no GPU can be used%s",
+                          second ? ", and the CPU backend comes before software drivers" : "");
+    return add_reason(route, "first: %s",
+                      second ? why_ahead(machine, route, second) : "no other route may be used");
+}
+
+pk_status machine_rank(struct pk_machine *machine, const struct quirks *quirks)
+{
+    struct route *routes = machine->routes;
+    for (size_t i = 0; i < machine->count; i++)
+        TRY(judge(machine, quirks, &routes[i]));
+    /* A route's rank is the number of usable routes that beat it. */
+    for (size_t i = 0; i < machine->count; i++) {
+        for (size_t j = 0; j < machine->count && routes[i].view.rank >= 0; j++) {
+            enum criterion by = deciding(machine, &routes[j], &routes[i]);
+            routes[i].view.rank += routes[j].view.rank >= 0 &&
+                                   score(machine, &routes[j], by) < score(machine, &routes[i], by);
+        }
+    }
+    for (size_t i = 0; i < machine->count; i++)
+        if (routes[i].view.rank >= 0)
+            TRY(explain_place(machine, &routes[i]));
+    return PK_OK;
+}
+
+struct route *machine_route_at_rank(const struct pk_machine *machine, int rank)
+{
+    for (size_t i = 0; i < machine->count; i++)
+        if (machine->routes[i].view.rank == rank)
+            return &machine->routes[i];
+    return NULL;
+}
+
+void machine_explain_no_route(const struct pk_machine *machine)
+{
+    const struct settings *settings = &machine->settings;
+    char text[ERROR_TEXT_SIZE] = "", seen[512] = "";
+    for (unsigned i = 0; i < settings->backend_count; i++) {
+        pk_backend backend = settings->backends[i];
+        const char *missing = machine->description.missing[backend];
+        if (missing[0])
+            TEXT_APPEND(text, "; %s cannot be used: %s", backend_names[backend], missing);
+    }
+    bool any_wanted = false;
+    for (size_t i = 0; i < machine->count; i++) {
+        const struct route *route = &machine->routes[i];
+        const char *backend = backend_names[route->info.backend];
+        if (settings_backend_place(settings, route->info.backend) >= 0)
+            TEXT_APPEND(seen, ", %s on %s", backend, route->info.device);
+        if (is_wanted(machine, route)) {
+            any_wanted = true;
+            TEXT_APPEND(text, "; %s on %s is blocked: %s", backend, route->info.device,
+                        route->reasons[0]);
+        }
+    }
+    if (seen[0] && !any_wanted)
+        TEXT_APPEND(text, "; no device matches '%s' among %s", settings->device, seen + 2);
+    error_set("%s", text[0] ? text + 2 : "the machine has no route for the backend asked for");
+}

@@ -1,0 +1,156 @@
+/* The command line and its help. */
+#include "portbench.h"
+
+#include <getopt.h>
+#include <string.h>
+
+#define FIRST_LONG_ONLY 256
+#define COMMON_OPTIONS ((1U << OPTION_CASE) - 1)
+
+static const struct {
+    const char *name, *value, *help;
+    char letter;
+} options[OPTION_COUNT] = {
+    [OPTION_BACKEND] = {"backend", "NAME", "auto, vulkan, cuda, opencl, cpu, or a list in order", 0},
+    [OPTION_DEVICE] = {"device", "WHICH", "an index, PCI address, UUID or part of a name", 0},
+    [OPTION_JSON] = {"json", NULL, "print JSON", 0},
+    [OPTION_HELP] = {"help", NULL, "print this help", 'h'},
+    [OPTION_VERSION] = {"version", NULL, "print the version", 0},
+    [OPTION_CASE] = {"case", "GLOB", "run only the cases that match; may be repeated", 0},
+    [OPTION_FULL] = {"full", NULL, "run the full sizes on slow routes too", 0},
+    [OPTION_PEERS] = {"peers", NULL, "time cuBLAS and cuDNN beside us on NVIDIA cards", 0},
+    [OPTION_VARIANT] = {"variant", "GLOB", "take each kernel variant that matches, in turn", 0},
+    [OPTION_MACHINE] = {"machine", "FILE", "replay a description from 'devices --json'", 0},
+    [OPTION_SEED] = {"seed", "N", "draw other random cases (default 1)", 0},
+    [OPTION_QUICK] = {"quick", NULL, "few and small cases, for simulators", 0},
+    [OPTION_OUTPUT] = {"output", "FILE", "where the result goes", 'o'},
+    [OPTION_BIAS] = {"bias", "B.npy", "add one value to each output channel", 0},
+    [OPTION_STRIDE] = {"stride", "H,W", "default 1,1; one number serves for both", 0},
+    [OPTION_PAD] = {"pad", "T,L,B,R", "zeros around the image; or H,W; or one number", 0},
+    [OPTION_DILATION] = {"dilation", "H,W", "default 1,1; one number serves for both", 0},
+    [OPTION_GROUPS] = {"groups", "G", "split the channels into G groups", 0},
+    [OPTION_ALGORITHM] = {"algorithm", "NAME", "xxh3 (XXH3-64)", 'a'},
+};
+
+static void print_help(const struct command *commands, const struct command *command)
+{
+    if (command->name[0]) {
+        printf("Usage: portbench %s\n\n%c%s.\n", command->usage, command->summary[0] - 'a' + 'A',
+               command->summary + 1);
+        if (command->details[0])
+            printf("%s\n", command->details);
+    } else {
+        printf("Usage: portbench [COMMAND] [OPTION]...\n\n"
+               "Compares portkern's Vulkan, CUDA, OpenCL and CPU backends on this machine.\n\n"
+               "Commands ('portbench COMMAND --help' tells more):\n");
+        for (const struct command *each = commands; each->name; each++)
+            printf("  %-9s %s\n", each->name[0] ? each->name : "(none)", each->summary);
+    }
+    printf("\nOptions:\n");
+    for (unsigned i = 0; i < OPTION_COUNT; i++) {
+        if (!((command->options | COMMON_OPTIONS) >> i & 1))
+            continue;
+        char letter[] = {'-', options[i].letter, ',', '\0'}, name[32];
+        snprintf(name, sizeof name, "--%s %s", options[i].name,
+                 options[i].value ? options[i].value : "");
+        printf("  %-3s %-17s %s\n", options[i].letter ? letter : "", name, options[i].help);
+    }
+    if (!command->name[0])
+        printf("\nEnvironment (--backend and --device beat it):\n"
+               "  PORTKERN_BACKEND, PORTKERN_DEVICE   as the options\n"
+               "  PORTKERN_DISABLE   features to leave unused, such as tuned,pinned\n"
+               "  PORTKERN_QUIRKS    a file of extra rules\n"
+               "  PORTKERN_CACHE     the folder for compiled kernels\n"
+               "  PORTKERN_LOG       error, warning, info or debug\n"
+               "\nExit status: 0 done; 1 a wrong result or a failed check; 2 bad usage or input;\n"
+               "3 the backend or device that was asked for cannot be used.\n");
+}
+
+static int read_options(int argc, char **argv, struct arguments *arguments)
+{
+    struct option table[OPTION_COUNT + 1] = {{0}};
+    for (int i = 0; i < OPTION_COUNT; i++)
+        table[i] = (struct option){options[i].name, options[i].value != NULL, NULL,
+                                   options[i].letter ? options[i].letter : FIRST_LONG_ONLY + i};
+    opterr = 0;
+    for (int code; (code = getopt_long(argc, argv, ":ho:a:", table, NULL)) != -1;) {
+        if (code == ':')
+            return complain(EXIT_USAGE, "%s needs a value", argv[optind - 1]);
+        int id = 0;
+        while (id < OPTION_COUNT && table[id].val != code)
+            id++;
+        if (id == OPTION_COUNT && optopt > 0 && optopt < FIRST_LONG_ONLY)
+            return complain(EXIT_USAGE, "unknown option -%c; see portbench --help", optopt);
+        if (id == OPTION_COUNT)
+            return complain(EXIT_USAGE, "unknown option %s; see portbench --help", argv[optind - 1]);
+        arguments->values[id] = optarg ? optarg : "";
+        if (id == OPTION_CASE && arguments->run.pattern_count == MAX_PATTERNS)
+            return complain(EXIT_USAGE, "--case may be given at most %d times", MAX_PATTERNS);
+        if (id == OPTION_CASE)
+            arguments->run.patterns[arguments->run.pattern_count++] = optarg;
+    }
+    arguments->files = argv + optind;
+    arguments->file_count = argc - optind;
+    return EXIT_DONE;
+}
+
+static const char *take_word(struct arguments *arguments)
+{
+    if (!arguments->file_count)
+        return "";
+    arguments->file_count--;
+    return *arguments->files++;
+}
+
+int parse_arguments(int argc, char **argv, const struct command *commands,
+                    const struct command **command, struct arguments *arguments)
+{
+    int status = read_options(argc, argv, arguments);
+    if (status != EXIT_DONE)
+        return status;
+    const char *name = take_word(arguments);
+    if (strcmp(name, "help") == 0) {
+        arguments->values[OPTION_HELP] = "";
+        name = take_word(arguments);
+    }
+    const struct command *found = commands;
+    while (found->name && strcmp(found->name, name) != 0)
+        found++;
+    if (!found->name)
+        return complain(EXIT_USAGE, "unknown command '%s'; see portbench --help", name);
+    if (arguments->values[OPTION_HELP]) {
+        print_help(commands, found);
+        return EXIT_DONE;
+    }
+    if (arguments->values[OPTION_VERSION]) {
+        printf("portbench %s\n", pk_version());
+        return EXIT_DONE;
+    }
+    for (unsigned i = 0; i < OPTION_COUNT; i++)
+        if (arguments->values[i] && !((found->options | COMMON_OPTIONS) >> i & 1))
+            return complain(EXIT_USAGE, "--%s does not go with %s", options[i].name,
+                            name[0] ? name : "the default run");
+    if (arguments->file_count < found->least_files || arguments->file_count > found->most_files)
+        return complain(EXIT_USAGE, "too %s arguments; usage: portbench %s",
+                        arguments->file_count < found->least_files ? "few" : "many", found->usage);
+    *command = found;
+    return EXIT_DONE;
+}
+
+/* Errors come back as statuses, and are printed where they are handled. */
+static void print_log(void *user, pk_log_level level, const char *message)
+{
+    (void)user;
+    if (level != PK_LOG_ERROR)
+        complain(0, "%s%s", level == PK_LOG_WARNING ? "warning: " : "", message);
+}
+
+pk_options library_options(const struct arguments *arguments)
+{
+    pk_options chosen = PK_OPTIONS_INIT;
+    chosen.flags = PK_OPTION_FROM_USER;
+    chosen.backend = arguments->values[OPTION_BACKEND];
+    chosen.device = arguments->values[OPTION_DEVICE];
+    chosen.log = print_log;
+    return chosen;
+}

@@ -1,0 +1,31 @@
+/* numpy's .npy files. */
+#ifndef PK_NPY_H
+#define PK_NPY_H
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+#define NPY_MAX_RANK 8
+
+/* Dense f32 values in row-major order. */
+struct array {
+    unsigned rank;
+    uint64_t shape[NPY_MAX_RANK];
+    uint64_t count;
+    float *values;   /* to free */
+    bool was_double; /* and has been rounded */
+};
+
+/* Takes formats 1 to 3, float32 or float64, in either byte order and either axis order. */
+pk_status npy_parse(const char *bytes, size_t size, struct array *array);
+pk_status npy_read(const char *path, struct array *array);
+
+/* Sets the count and allocates the values for the shape. */
+pk_status array_allocate(struct array *array);
+void array_shape_text(const struct array *array, char *text, size_t size);
+
+/* The file appears whole or not at all. */
+pk_status npy_write(const char *path, const struct array *array);
+
+#endif

@@ -1,0 +1,109 @@
+/* Messages, progress and JSON. Results go to standard output, all else to standard error. */
+#include "portbench.h"
+
+#include "base/text.h"
+#include "os/os.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#define LINE_WIDTH 100
+#define LONGEST_TEXT (OS_PATH_MAX + 2 * ERROR_TEXT_SIZE)
+
+static bool progress_shown;
+
+void show_progress(const char *what, const char *where)
+{
+    if (!os_is_terminal(stderr))
+        return;
+    char line[72] = "";
+    TEXT_APPEND(line, "%s%s%s", what, where[0] ? ": " : "", where);
+    fprintf(stderr, "\r\033[K%s ...", line);
+    progress_shown = true;
+}
+
+void clear_progress(void)
+{
+    if (progress_shown)
+        fputs("\r\033[K", stderr);
+    progress_shown = false;
+}
+
+int complain(int status, const char *format, ...)
+{
+    char text[LONGEST_TEXT];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(text, sizeof text, format, values);
+    va_end(values);
+    text_clean(text);
+    clear_progress();
+    fprintf(stderr, "portbench: %s\n", text);
+    return status;
+}
+
+int complain_of(pk_status status)
+{
+    bool bad_input = status == PK_ERROR_INVALID || status == PK_ERROR_UNSUPPORTED;
+    return complain(bad_input ? EXIT_USAGE : EXIT_FAILED, "%s", pk_last_error());
+}
+
+void print_wrapped(int indent, const char *format, ...)
+{
+    char text[LONGEST_TEXT];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(text, sizeof text, format, values);
+    va_end(values);
+    int margin = indent;
+    for (const char *line = text; *line; margin = indent + 2) {
+        size_t length = strcspn(line, " ");
+        while (line[length]) {
+            size_t longer = length + 1 + strcspn(line + length + 1, " ");
+            if ((size_t)margin + longer > LINE_WIDTH)
+                break;
+            length = longer;
+        }
+        printf("%*s%.*s\n", margin, "", (int)length, line);
+        line += length + strspn(line + length, " ");
+    }
+}
+
+int print_json(cJSON *root)
+{
+    char *text = cJSON_Print(root);
+    cJSON_Delete(root);
+    if (!text)
+        return complain(EXIT_FAILED, "out of memory");
+    puts(text);
+    cJSON_free(text);
+    return EXIT_DONE;
+}
+
+void json_text(cJSON *object, const char *name, const char *text)
+{
+    char clean[LONGEST_TEXT];
+    TEXT_COPY(clean, text);
+    text_clean(clean);
+    if (clean[0])
+        cJSON_AddStringToObject(object, name, clean);
+}
+
+cJSON *json_append_object(cJSON *array)
+{
+    cJSON *object = cJSON_CreateObject();
+    if (cJSON_AddItemToArray(array, object))
+        return object;
+    cJSON_Delete(object);
+    return NULL;
+}
+
+void json_seat(cJSON *object, const struct seat *seat)
+{
+    json_text(object, "backend", pk_backend_name(seat->backend));
+    cJSON_AddStringToObject(object, "device", seat_device(seat));
+    cJSON_AddStringToObject(object, "pci", seat->card ? seat->card->pci : "");
+    cJSON_AddStringToObject(object, "type", seat->card ? lab_device_type_name(seat->card->type) : "");
+    if (seat->card)
+        cJSON_AddNumberToObject(object, "index", seat->card->device_index);
+}

@@ -1,0 +1,110 @@
+/* What the commands of portbench share. */
+#ifndef PORTBENCH_H
+#define PORTBENCH_H
+
+#include "run.h"
+
+#include <cjson/cJSON.h>
+#include <stdio.h>
+
+enum exit_status {
+    EXIT_DONE = 0,
+    EXIT_FAILED = 1,      /* a wrong result or a failed check */
+    EXIT_USAGE = 2,       /* bad usage or input */
+    EXIT_UNAVAILABLE = 3, /* the backend or device cannot be used */
+};
+
+enum option_id {
+    OPTION_BACKEND,
+    OPTION_DEVICE,
+    OPTION_JSON,
+    OPTION_HELP,
+    OPTION_VERSION,
+    OPTION_CASE,
+    OPTION_FULL,
+    OPTION_PEERS,
+    OPTION_VARIANT,
+    OPTION_MACHINE,
+    OPTION_SEED,
+    OPTION_QUICK,
+    OPTION_OUTPUT,
+    OPTION_BIAS,
+    OPTION_STRIDE,
+    OPTION_PAD,
+    OPTION_DILATION,
+    OPTION_GROUPS,
+    OPTION_ALGORITHM,
+    OPTION_COUNT
+};
+
+struct arguments {
+    const char *values[OPTION_COUNT]; /* NULL if not given; "" for a flag */
+    struct run_options run;           /* holds every --case */
+    char **files;
+    int file_count;
+};
+
+/* ---- arguments.c ---- */
+
+struct command {
+    const char *name; /* "" for the default run */
+    int (*run)(const struct arguments *arguments);
+    int least_files, most_files;
+    unsigned options; /* one bit for each, beyond those that all commands take */
+    const char *usage, *summary, *details;
+};
+
+/* Returns EXIT_DONE with a command to run, or with NULL if it has printed help. */
+int parse_arguments(int argc, char **argv, const struct command *commands,
+                    const struct command **command, struct arguments *arguments);
+
+pk_options library_options(const struct arguments *arguments);
+
+/* ---- output.c ---- */
+
+/* Prints "portbench: ..." on standard error, and returns `status`. */
+PRINTF_LIKE(2) int complain(int status, const char *format, ...);
+/* The same for the library's last error. */
+int complain_of(pk_status status);
+
+void show_progress(const char *what, const char *where);
+void clear_progress(void);
+
+/* Prints a line of text, folded to fit. Lines after the first are indented two more. */
+PRINTF_LIKE(2) void print_wrapped(int indent, const char *format, ...);
+
+/* Prints and deletes. */
+int print_json(cJSON *root);
+/* Adds cleaned text; does nothing if it is empty. */
+void json_text(cJSON *object, const char *name, const char *text);
+cJSON *json_append_object(cJSON *array);
+void json_seat(cJSON *object, const struct seat *seat);
+
+/* ---- routes.c ---- */
+
+/* Both print their failures and return an exit status. Free the testbed either way. */
+int scan_routes(const struct arguments *arguments, struct testbed *bed);
+int open_context(const struct arguments *arguments, pk_context **ctx);
+
+/* Lists the backends that are missing and, if asked, the routes that did not open. */
+bool print_unavailable(const struct testbed *bed, bool routes_too);
+void print_choice(const struct seat *choice);
+void json_choice(cJSON *root, const struct seat *choice);
+
+/* ---- table.c ---- */
+
+void print_results(const struct testbed *bed, const struct results *results, bool by_variant);
+const char *status_word(const struct timing *timing);
+
+/* ---- The commands ---- */
+
+int command_default(const struct arguments *arguments);
+int command_run(const struct arguments *arguments);
+int command_devices(const struct arguments *arguments);
+int command_explain(const struct arguments *arguments);
+int command_check(const struct arguments *arguments);
+int command_gemm(const struct arguments *arguments);
+int command_conv(const struct arguments *arguments);
+int command_hash(const struct arguments *arguments);
+
+#endif

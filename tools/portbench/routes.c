@@ -1,0 +1,244 @@
+/* Finding routes, and the commands that only describe them: devices and explain. */
+#include "portbench.h"
+
+#include "base/numbers.h"
+#include "base/text.h"
+#include "os/os.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_MACHINE_BYTES (16 * MIB)
+
+static const char *const verdict_names[] = {"ok", "demoted", "blocked"};
+
+static int replay(const char *path, const pk_options *options, pk_machine **machine)
+{
+    char *text = NULL;
+    if (!os_read_text(path, MAX_MACHINE_BYTES, &text))
+        return complain(EXIT_USAGE, "cannot read %s: %s", path, strerror(errno));
+    pk_status status = pk_machine_parse(text, options, machine);
+    free(text);
+    return status == PK_OK ? EXIT_DONE
+                           : complain(EXIT_USAGE, "replaying %s: %s", path, pk_last_error());
+}
+
+int scan_routes(const struct arguments *arguments, struct testbed *bed)
+{
+    *bed = (struct testbed){0};
+    pk_options options = library_options(arguments);
+    pk_machine *machine = NULL;
+    pk_status status = PK_OK;
+    if (arguments->values[OPTION_MACHINE]) {
+        if (replay(arguments->values[OPTION_MACHINE], &options, &machine) != EXIT_DONE)
+            return EXIT_USAGE;
+    } else {
+        show_progress("listing devices", "");
+        status = pk_machine_scan(&options, &machine);
+        clear_progress();
+    }
+    if (status == PK_OK)
+        status = testbed_init(bed, machine);
+    return status == PK_OK ? EXIT_DONE : complain_of(status);
+}
+
+int open_context(const struct arguments *arguments, pk_context **ctx)
+{
+    struct testbed bed;
+    int status = scan_routes(arguments, &bed);
+    struct seat *choice = status == EXIT_DONE ? testbed_choice(&bed) : NULL;
+    if (choice) {
+        *ctx = choice->ctx;
+        choice->ctx = NULL;
+    } else if (status == EXIT_DONE) {
+        status = complain(EXIT_UNAVAILABLE, "%s", pk_last_error());
+    }
+    testbed_free(&bed);
+    return status;
+}
+
+static const char *choice_reason(const struct seat *choice)
+{
+    if (choice->route->rank > 0)
+        return "the routes ranked before it could not be opened";
+    const char *const *reason = choice->route->reasons;
+    while (reason[1])
+        reason++;
+    return *reason + (text_starts(*reason, "first: ") ? strlen("first: ") : 0);
+}
+
+void print_choice(const struct seat *choice)
+{
+    print_wrapped(0, "Choice: %s on %s", pk_backend_name(choice->backend), seat_device(choice));
+    print_wrapped(0, "Reason: %s.", choice_reason(choice));
+}
+
+void json_choice(cJSON *root, const struct seat *choice)
+{
+    if (!choice) {
+        cJSON_AddNullToObject(root, "choice");
+        return;
+    }
+    cJSON *object = cJSON_AddObjectToObject(root, "choice");
+    json_seat(object, choice);
+    json_text(object, "reason", choice_reason(choice));
+}
+
+bool print_unavailable(const struct testbed *bed, bool routes_too)
+{
+    bool any = false;
+    for (const struct seat *seat = bed->seats; seat < bed->seats + bed->count; seat++) {
+        if (seat->route && (!routes_too || seat->ctx))
+            continue;
+        if (!any)
+            printf("%sNot available\n", routes_too ? "" : "\n");
+        any = true;
+        char name[ERROR_TEXT_SIZE] = "";
+        TEXT_APPEND(name, "%s%s%s: ", pk_backend_name(seat->backend), seat->card ? " on " : "",
+                    seat_device(seat));
+        print_wrapped(2, "%s%s", text_starts(seat->reason, name) ? "" : name, seat->reason);
+    }
+    return any;
+}
+
+static void print_devices(const struct testbed *bed)
+{
+    const pk_route *route = NULL, *previous = NULL;
+    for (size_t i = 0; (route = pk_machine_route(bed->machine, i)); previous = route, i++) {
+        if (!previous || previous->device_index != route->device_index) {
+            bool software = route->type == PK_DEVICE_CPU && route->backend != PK_BACKEND_CPU;
+            printf("%u  %s (%s", route->device_index, route->device,
+                   software ? "software" : lab_device_type_name(route->type));
+            const char *facts[] = {route->architecture, route->pci};
+            for (size_t j = 0; j < COUNT_OF(facts); j++)
+                if (facts[j][0])
+                    printf(", %s", facts[j]);
+            printf(", %.1f GiB)\n", (double)route->memory_bytes / (double)GIB);
+        }
+        printf("     %-7s %s%s%s%s%s\n", pk_backend_name(route->backend), route->stack,
+               route->stack[0] ? " " : "", route->driver, route->verdict ? ", " : "",
+               route->verdict ? verdict_names[route->verdict] : "");
+    }
+    print_unavailable(bed, false);
+}
+
+int command_devices(const struct arguments *arguments)
+{
+    struct testbed bed;
+    int status = scan_routes(arguments, &bed);
+    if (status == EXIT_DONE) {
+        if (arguments->values[OPTION_JSON])
+            puts(pk_machine_json(bed.machine));
+        else
+            print_devices(&bed);
+        if (lab_require_route(bed.machine) != PK_OK)
+            status = complain(EXIT_UNAVAILABLE, "%s", pk_last_error());
+    }
+    testbed_free(&bed);
+    return status;
+}
+
+/* Why the route could not be opened, if that was tried. */
+static const char *open_failure(const struct testbed *bed, const pk_route *route)
+{
+    for (const struct seat *seat = bed->seats; seat < bed->seats + bed->count; seat++)
+        if (seat->route == route && route->rank >= 0 && seat->status != PK_OK)
+            return seat->reason;
+    return NULL;
+}
+
+static cJSON *json_list(cJSON *object, const char *name, const char *const *items)
+{
+    cJSON *array = cJSON_AddArrayToObject(object, name);
+    for (; array && *items; items++)
+        cJSON_AddItemToArray(array, cJSON_CreateString(*items));
+    return array;
+}
+
+static int explain_as_json(const struct testbed *bed, const struct seat *choice)
+{
+    cJSON *root = cJSON_CreateObject();
+    cJSON_AddNumberToObject(root, "format", 1);
+    json_choice(root, choice);
+    cJSON *routes = cJSON_AddArrayToObject(root, "routes");
+    const pk_route *route = NULL;
+    for (size_t i = 0; (route = pk_machine_route(bed->machine, i)); i++) {
+        const char *failure = open_failure(bed, route);
+        cJSON *object = json_append_object(routes);
+        json_seat(object, &(struct seat){.backend = route->backend, .card = route});
+        json_text(object, "verdict", verdict_names[failure ? PK_VERDICT_BLOCKED : route->verdict]);
+        if (route->rank >= 0)
+            cJSON_AddNumberToObject(object, "rank", route->rank);
+        json_text(object, "architecture", route->architecture);
+        json_text(object, "stack", route->stack);
+        json_list(object, "disabled", route->disabled);
+        cJSON *reasons = json_list(object, "reasons", route->reasons);
+        if (failure && reasons)
+            cJSON_AddItemToArray(reasons, cJSON_CreateString(failure));
+    }
+    cJSON *missing = cJSON_AddObjectToObject(root, "missing");
+    for (pk_backend backend = 0; pk_backend_name(backend); backend++)
+        if (pk_machine_missing(bed->machine, backend))
+            json_text(missing, pk_backend_name(backend), pk_machine_missing(bed->machine, backend));
+    return print_json(root);
+}
+
+static void explain_route(const struct testbed *bed, const pk_route *route)
+{
+    const char *failure = open_failure(bed, route);
+    char place[16] = "-", disabled[128] = "";
+    if (route->rank >= 0)
+        snprintf(place, sizeof place, "%d.", route->rank + 1);
+    printf("%-3s %s on %s: %s\n", place, pk_backend_name(route->backend), route->device,
+           verdict_names[failure ? PK_VERDICT_BLOCKED : route->verdict]);
+    for (const char *const *reason = route->reasons; *reason; reason++)
+        print_wrapped(6, "%s", *reason);
+    for (const char *const *feature = route->disabled; *feature; feature++)
+        TEXT_APPEND(disabled, " %s", *feature);
+    if (disabled[0])
+        print_wrapped(6, "left unused:%s", disabled);
+    if (failure)
+        print_wrapped(6, "it cannot be opened: %s", failure);
+}
+
+static int explain_as_text(const struct testbed *bed, const struct seat *choice)
+{
+    /* In the order of rank, with those that have none last. */
+    int count = (int)pk_machine_route_count(bed->machine);
+    for (int rank = 0; rank <= count; rank++)
+        for (int i = 0; i < count; i++)
+            if (pk_machine_route(bed->machine, (size_t)i)->rank == (rank < count ? rank : -1))
+                explain_route(bed, pk_machine_route(bed->machine, (size_t)i));
+    print_unavailable(bed, false);
+    if (choice) {
+        putchar('\n');
+        print_choice(choice);
+    }
+    return EXIT_DONE;
+}
+
+static const struct seat *first_on_paper(const struct testbed *bed)
+{
+    for (const struct seat *seat = bed->seats; seat < bed->seats + bed->count; seat++)
+        if (seat->route && seat->route->rank == 0)
+            return seat;
+    (void)lab_require_route(bed->machine);
+    return NULL;
+}
+
+int command_explain(const struct arguments *arguments)
+{
+    struct testbed bed;
+    int status = scan_routes(arguments, &bed);
+    if (status == EXIT_DONE) {
+        const struct seat *choice =
+            arguments->values[OPTION_MACHINE] ? first_on_paper(&bed) : testbed_choice(&bed);
+        status = arguments->values[OPTION_JSON] ? explain_as_json(&bed, choice)
+                                                : explain_as_text(&bed, choice);
+        if (!choice)
+            status = complain(EXIT_UNAVAILABLE, "%s", pk_last_error());
+    }
+    testbed_free(&bed);
+    return status;
+}
