@@ -6,6 +6,8 @@
 #include "workload.h"
 
 #define MAX_ROUNDS 11
+/* Winograd and FFT round more than a direct sum does. */
+#define TRANSFORM_SLACK 4
 
 struct contestant;
 

@@ -74,14 +74,18 @@ double reference_tolerance(struct expected expected)
     return (2 * sqrt((double)expected.terms) * expected.magnitude + fabs(expected.value)) * 0x1p-24;
 }
 
-pk_status reference_compare(double found, struct expected expected, double slack, const char *name,
+double reference_winograd_tolerance(uint64_t channels, double largest_x, double largest_w)
+{
+    return 256 * 0x1p-24 * (double)channels * largest_x * largest_w;
+}
+
+pk_status reference_compare(double found, double expected, double tolerance, const char *name,
                             uint64_t index)
 {
-    double tolerance = slack * reference_tolerance(expected);
-    if (fabs(found - expected.value) <= tolerance)
+    if (fabs(found - expected) <= tolerance)
         return PK_OK;
     return FAIL(PK_ERROR_WRONG_RESULT, "%s[%" PRIu64 "] is %.9g instead of %.9g (tolerance %.3g)",
-                name, index, found, expected.value, tolerance);
+                name, index, found, expected, tolerance);
 }
 
 pk_status reference_check_digests(const pk_hash_desc *h, const uint8_t *digests)

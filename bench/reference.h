@@ -27,8 +27,11 @@ struct expected reference_conv(const pk_conv_desc *c, uint64_t y_index);
 /* 2 * sqrt(terms) * 2^-24 * magnitude, plus the output's own rounding. */
 double reference_tolerance(struct expected expected);
 
-/* The error names the element. `slack` scales the tolerance: 0 asks for the exact value. */
-pk_status reference_compare(double found, struct expected expected, double slack, const char *name,
+/* The bound for a Winograd variant, whose error depends on all the values near an output. */
+double reference_winograd_tolerance(uint64_t channels, double largest_x, double largest_w);
+
+/* The error names the element. */
+pk_status reference_compare(double found, double expected, double tolerance, const char *name,
                             uint64_t index);
 
 pk_status reference_check_digests(const pk_hash_desc *h, const uint8_t *digests);

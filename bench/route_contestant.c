@@ -31,6 +31,7 @@ static pk_status enqueue(struct contestant *base, unsigned copy)
     if (!base->variant[0]) {
         const pk_call_info *call = pk_last_call(self->queue);
         TEXT_COPY(base->variant, call ? call->variant : "driver");
+        base->slack = text_find(base->variant, "winograd") ? TRANSFORM_SLACK : 1;
     }
     return PK_OK;
 }

@@ -7,11 +7,15 @@
 
 KERNEL(64) gemm_baseline(gemm_args args, const float *a, const float *b, float *c)
 {
-    u32 tiles_m = divide_up(args.m, 32);
+    u32 tiles_m = divide_up(args.m, 32), tiles_n = divide_up(args.n, 32);
     u32 row = group_index() % tiles_m * 32 + threadIdx.x / 8;
-    u32 column = group_index() / tiles_m * 32 + threadIdx.x % 8;
-    if (row >= args.m || column >= args.n)
+    u32 column = group_index() / tiles_m % tiles_n * 32 + threadIdx.x % 8;
+    u32 batch = group_index() / tiles_m / tiles_n;
+    if (batch >= args.batch || row >= args.m || column >= args.n)
         return;
+    a += batch * args.a_step_batch;
+    b += batch * args.b_step_batch;
+    c += batch * args.c_step_batch;
 
     u32 a_at[4], b_at[4];
     for (u32 i = 0; i < 4; i++) {

@@ -27,10 +27,14 @@ DEVICE void store(const gemm_args &args, float *c, u32 row, u32 column, Four<flo
 template <u32 BM, u32 BN, u32 BK, u32 TM, u32 TN, bool TRANSPOSE_A, bool TRANSPOSE_B>
 DEVICE void gemm(const gemm_args &args, const float *a, const float *b, float *c)
 {
-    u32 tiles_m = divide_up(args.m, BM);
-    u32 top = group_index() % tiles_m * BM, left = group_index() / tiles_m * BN;
-    if (left >= args.n)
+    u32 tiles_m = divide_up(args.m, BM), tiles_n = divide_up(args.n, BN);
+    u32 top = group_index() % tiles_m * BM, left = group_index() / tiles_m % tiles_n * BN;
+    u32 batch = group_index() / tiles_m / tiles_n;
+    if (batch >= args.batch)
         return;
+    a += batch * args.a_step_batch;
+    b += batch * args.b_step_batch;
+    c += batch * args.c_step_batch;
     using T = Tile<BM, BN, BK, TM, TN>;
     MatrixLoader<BM, BK, T::THREADS, !TRANSPOSE_A> rows = {
         a + args.a_offset, TRANSPOSE_A ? args.a_step_k : args.a_step_m, top, args.m, args.k,

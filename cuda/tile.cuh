@@ -132,21 +132,30 @@ struct Tile {
         }
     }
 
-    // Multiplies the panels on `side` while those that start at `next_k` replace the others.
+    // Puts what was fetched into the panels on `side`, and reads their first values. The panels at `fetch_k` are
+    // asked for before the barrier: a compiler would otherwise sink the loads to their use.
     template <bool WHOLE, typename A, typename B>
-    DEVICE void advance(Shared &shared, u32 side, u32 next_k, A &a, B &b)
+    DEVICE void commit(Shared &shared, u32 side, u32 fetch_k, A &a, B &b)
     {
-        a.template fetch<WHOLE>(next_k);
-        b.template fetch<WHOLE>(next_k);
+        a.commit(shared.a[side]);
+        b.commit(shared.b[side]);
+        a.template fetch<WHOLE>(fetch_k);
+        b.template fetch<WHOLE>(fetch_k);
+        __syncthreads();
+        read(shared, side, 0);
+    }
+
+    // Multiplies the panels that start at k0, while the next ones replace the other pair.
+    template <bool WHOLE, typename A, typename B>
+    DEVICE void advance(Shared &shared, u32 k0, A &a, B &b)
+    {
+        u32 side = k0 / BK % 2;
 #pragma unroll
         for (u32 k = 0; k + 1 < BK; k++) {
             read(shared, side, k + 1);
             multiply(k);
         }
-        a.commit(shared.a[side ^ 1]);
-        b.commit(shared.b[side ^ 1]);
-        __syncthreads();
-        read(shared, side ^ 1, 0);
+        commit<WHOLE>(shared, side ^ 1, k0 + 2 * BK, a, b);
         multiply(BK - 1);
     }
 
@@ -156,20 +165,16 @@ struct Tile {
         __shared__ Shared shared;
         a.template fetch<false>(0);
         b.template fetch<false>(0);
-        a.commit(shared.a[0]);
-        b.commit(shared.b[0]);
-        __syncthreads();
-        read(shared, 0, 0);
+        commit<false>(shared, 0, BK, a, b);
 
         // The first loop has no edge to test for. The second finishes, or does it all.
-        u32 side = 0, next_k = BK;
-        u32 whole = a.aligned && b.aligned ? depth : 0;
+        u32 k0 = 0, whole = a.aligned && b.aligned ? depth : 0;
 #pragma unroll 1
-        for (; next_k + BK <= whole; next_k += BK, side ^= 1)
-            advance<true>(shared, side, next_k, a, b);
+        for (; k0 + 3 * BK <= whole; k0 += BK)
+            advance<true>(shared, k0, a, b);
 #pragma unroll 1
-        for (; next_k < depth + BK; next_k += BK, side ^= 1)
-            advance<false>(shared, side, next_k, a, b);
+        for (; k0 < depth; k0 += BK)
+            advance<false>(shared, k0, a, b);
     }
 
     // Calls store(row, column, four sums), with places counted from the tile's corner.

@@ -8,14 +8,15 @@
 KERNEL gemm_baseline(struct gemm_args args, BINDING(const float, a), BINDING(const float, b),
                      BINDING(float, c))
 {
-    u32 tiles_m = divide_up(args.m, 32);
+    u32 tiles_m = divide_up(args.m, 32), tiles_n = divide_up(args.n, 32);
     u32 row = group_index() % tiles_m * 32 + thread_index() / 8;
-    u32 column = group_index() / tiles_m * 32 + thread_index() % 8;
-    if (row >= args.m || column >= args.n)
+    u32 column = group_index() / tiles_m % tiles_n * 32 + thread_index() % 8;
+    u32 batch = group_index() / tiles_m / tiles_n;
+    if (batch >= args.batch || row >= args.m || column >= args.n)
         return;
-    __global const float *a = BOUND(const float, a) + args.a_offset;
-    __global const float *b = BOUND(const float, b) + args.b_offset;
-    __global float *c = BOUND(float, c) + args.c_offset;
+    __global const float *a = BOUND(const float, a) + (args.a_offset + batch * args.a_step_batch);
+    __global const float *b = BOUND(const float, b) + (args.b_offset + batch * args.b_step_batch);
+    __global float *c = BOUND(float, c) + (args.c_offset + batch * args.c_step_batch);
 
     uint4 apart = (uint4)(0, 8, 16, 24);
     uint4 a_at = min(row + apart, args.m - 1) * args.a_step_m;

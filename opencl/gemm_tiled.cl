@@ -61,10 +61,14 @@ KERNEL gemm_tiled(struct gemm_args args, BINDING(const float, a), BINDING(const 
                   BINDING(float, c))
 {
     __local float4 shared[SHARED_VECTORS];
-    u32 tiles_m = divide_up(args.m, BM);
-    u32 top = group_index() % tiles_m * BM, left = group_index() / tiles_m * BN;
-    if (left >= args.n)
+    u32 tiles_m = divide_up(args.m, BM), tiles_n = divide_up(args.n, BN);
+    u32 top = group_index() % tiles_m * BM, left = group_index() / tiles_m % tiles_n * BN;
+    u32 batch = group_index() / tiles_m / tiles_n;
+    if (batch >= args.batch)
         return;
+    args.a_offset += batch * args.a_step_batch;
+    args.b_offset += batch * args.b_step_batch;
+    args.c_offset += batch * args.c_step_batch;
     u32 lda = TRANSPOSE_A ? args.a_step_k : args.a_step_m;
     u32 ldb = TRANSPOSE_B ? args.b_step_n : args.b_step_k;
     struct matrix a = {

@@ -73,29 +73,31 @@ INLINE void fetch(struct tile *tile, struct matrix a, struct job *job, u32 k0, b
     fetch_b(job, k0, whole);
 }
 
-// Puts what was fetched into `panels`, and reads their first values.
-INLINE void commit(struct tile *tile, struct matrix a, struct job *job, __local float4 *panels)
+// Puts what was fetched into `panels`, and reads their first values. The panels at `fetch_k` are
+// asked for before the barrier: a compiler would otherwise sink the loads to their use.
+INLINE void commit(struct tile *tile, struct matrix a, struct job *job, __local float4 *panels,
+                   u32 fetch_k, bool whole)
 {
 #pragma unroll
     for (u32 i = 0; i < VECTORS(BM); i++)
         matrix_commit(a, i, tile->a_held[i], panels);
     commit_b(job, panels + A_PANEL);
+    fetch(tile, a, job, fetch_k, whole);
     barrier(CLK_LOCAL_MEM_FENCE);
     read_values(tile, panels, 0);
 }
 
-// Multiplies one pair of panels while those that start at `next_k` replace the other.
+// Multiplies the panels that start at k0, while the next ones replace the other pair.
 INLINE void advance(struct tile *tile, struct matrix a, struct job *job, __local float4 *shared,
-                    u32 next_k, bool whole)
+                    u32 k0, bool whole)
 {
-    u32 next_side = next_k / BK % 2;
-    fetch(tile, a, job, next_k, whole);
+    u32 side = k0 / BK % 2;
 #pragma unroll
     for (u32 k = 0; k + 1 < BK; k++) {
-        read_values(tile, shared + (next_side ^ 1) * (A_PANEL + B_PANEL), k + 1);
+        read_values(tile, shared + side * (A_PANEL + B_PANEL), k + 1);
         multiply(tile, k);
     }
-    commit(tile, a, job, shared + next_side * (A_PANEL + B_PANEL));
+    commit(tile, a, job, shared + (side ^ 1) * (A_PANEL + B_PANEL), k0 + 2 * BK, whole);
     multiply(tile, BK - 1);
 }
 
@@ -110,16 +112,19 @@ INLINE void tile_product(struct matrix a, struct job *job, bool aligned, __local
             tile.sums[i][j] = 0;
     }
     fetch(&tile, a, job, 0, false);
-    commit(&tile, a, job, shared);
+    commit(&tile, a, job, shared, BK, false);
 
     // The first loop has no edge to test for. The second finishes, or does it all.
-    u32 next_k = BK, whole = aligned ? a.depth : 0;
+    u32 k0 = 0, whole = aligned ? a.depth : 0;
 #pragma unroll 1
-    for (; next_k + BK <= whole; next_k += BK)
-        advance(&tile, a, job, shared, next_k, true);
+    for (; k0 + 3 * BK <= whole; k0 += BK)
+        advance(&tile, a, job, shared, k0, true);
 #pragma unroll 1
-    for (; next_k < a.depth + BK; next_k += BK)
-        advance(&tile, a, job, shared, next_k, false);
+    for (; k0 < a.depth; k0 += BK)
+        advance(&tile, a, job, shared, k0, false);
+    // PoCL 3.1 takes the first thread's branches for all in code that a loop with a barrier may skip
+    // to, unless that code starts with a barrier of its own.
+    barrier(CLK_LOCAL_MEM_FENCE);
 
 #pragma unroll
     for (u32 j = 0; j < TN; j += 4) {

@@ -10,6 +10,22 @@ layout(binding = 1) readonly buffer B { float b_floats[]; };
 layout(binding = 2) buffer C { float c_floats[]; };
 // clang-format on
 
+// The group's tile: its corner, and where the matrices of its product begin.
+uint top, left, a_offset, b_offset, c_offset;
+
+// False for a group past the last.
+bool find_tile(uint height, uint width)
+{
+    uint tiles_m = divide_up(args.m, height), tiles_n = divide_up(args.n, width);
+    uint batch = group_index() / tiles_m / tiles_n;
+    top = group_index() % tiles_m * height;
+    left = group_index() / tiles_m % tiles_n * width;
+    a_offset = args.a_offset + batch * args.a_step_batch;
+    b_offset = args.b_offset + batch * args.b_step_batch;
+    c_offset = args.c_offset + batch * args.c_step_batch;
+    return batch < args.batch;
+}
+
 void store_float(uint at, float sum)
 {
     float value = args.alpha * sum;

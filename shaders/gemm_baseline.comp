@@ -7,15 +7,15 @@
 
 void main()
 {
-    uint tiles_m = divide_up(args.m, 32);
-    uint row = group_index() % tiles_m * 32 + thread_index() / 8;
-    uint column = group_index() / tiles_m * 32 + thread_index() % 8;
+    if (!find_tile(32, 32))
+        return;
+    uint row = top + thread_index() / 8, column = left + thread_index() % 8;
     if (row >= args.m || column >= args.n)
         return;
 
     const uvec4 apart = uvec4(0, 8, 16, 24);
-    uvec4 a_at = args.a_offset + min(row + apart, args.m - 1) * args.a_step_m;
-    uvec4 b_at = args.b_offset + min(column + apart, args.n - 1) * args.b_step_n;
+    uvec4 a_at = a_offset + min(row + apart, args.m - 1) * args.a_step_m;
+    uvec4 b_at = b_offset + min(column + apart, args.n - 1) * args.b_step_n;
     mat4 sums = mat4(0);
     for (uint k = 0; k < args.k; k++, a_at += args.a_step_k, b_at += args.b_step_k) {
         vec4 columns = vec4(b_floats[b_at.x], b_floats[b_at.y], b_floats[b_at.z], b_floats[b_at.w]);
@@ -26,7 +26,7 @@ void main()
     UNROLL for (uint i = 0; i < 4; i++) {
         UNROLL for (uint j = 0; j < 4; j++) {
             if (row + 8 * i < args.m && column + 8 * j < args.n)
-                store_float(args.c_offset + (row + 8 * i) * args.ldc + column + 8 * j, sums[i][j]);
+                store_float(c_offset + (row + 8 * i) * args.ldc + column + 8 * j, sums[i][j]);
         }
     }
 }

@@ -29,13 +29,12 @@ vec4 load_vector(uint binding, uint at)
 
 #include "panel.glsl"
 
-uint top, left;
 vec4 b_held[VECTORS(BN)];
 
 Matrix matrix_b()
 {
     uint ld = TRANSPOSE_B ? args.b_step_n : args.b_step_k;
-    return Matrix(1, args.b_offset, ld, left, args.n, args.k, BN, TRANSPOSE_B);
+    return Matrix(1, b_offset, ld, left, args.n, args.k, BN, TRANSPOSE_B);
 }
 
 void fetch_b(uint k0, bool whole)
@@ -56,7 +55,7 @@ void store(uint row, uint column, vec4 values)
     column += left;
     if (row >= args.m)
         return;
-    uint at = args.c_offset + row * args.ldc + column;
+    uint at = c_offset + row * args.ldc + column;
     if (args.c_aligned != 0 && column + 4 <= args.n) {
         values *= args.alpha;
         if (args.beta != 0)
@@ -74,12 +73,9 @@ void store(uint row, uint column, vec4 values)
 
 void main()
 {
-    uint tiles_m = divide_up(args.m, BM);
-    top = group_index() % tiles_m * BM;
-    left = group_index() / tiles_m * BN;
-    if (left >= args.n)
+    if (!find_tile(BM, BN))
         return;
     uint ld = TRANSPOSE_A ? args.a_step_k : args.a_step_m;
-    tile_product(Matrix(0, args.a_offset, ld, top, args.m, args.k, BM, !TRANSPOSE_A),
+    tile_product(Matrix(0, a_offset, ld, top, args.m, args.k, BM, !TRANSPOSE_A),
                  args.a_aligned != 0 && args.b_aligned != 0);
 }

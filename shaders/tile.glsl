@@ -55,26 +55,27 @@ void fetch(Matrix a, uint k0, bool whole)
     fetch_b(k0, whole);
 }
 
-// Puts what was fetched into the panels at `pair`, and reads their first values.
-void commit(Matrix a, uint pair)
+// Puts what was fetched into the panels at `pair`, and reads their first values. The panels at `fetch_k` are
+// asked for before the barrier: a compiler would otherwise sink the loads to their use.
+void commit(Matrix a, uint pair, uint fetch_k, bool whole)
 {
     UNROLL for (uint i = 0; i < VECTORS(BM); i++)
         matrix_commit(a, i, a_held[i], pair);
     commit_b(pair + A_PANEL);
+    fetch(a, fetch_k, whole);
     barrier();
     read_values(pair, 0);
 }
 
-// Multiplies one pair of panels while those that start at `next_k` replace the other.
-void advance(Matrix a, uint next_k, bool whole)
+// Multiplies the panels that start at k0, while the next ones replace the other pair.
+void advance(Matrix a, uint k0, bool whole)
 {
-    uint next_side = next_k / BK % 2;
-    fetch(a, next_k, whole);
+    uint side = k0 / BK % 2;
     UNROLL for (uint k = 0; k < BK - 1; k++) {
-        read_values((next_side ^ 1) * (A_PANEL + B_PANEL), k + 1);
+        read_values(side * (A_PANEL + B_PANEL), k + 1);
         multiply(k);
     }
-    commit(a, next_side * (A_PANEL + B_PANEL));
+    commit(a, (side ^ 1) * (A_PANEL + B_PANEL), k0 + 2 * BK, whole);
     multiply(BK - 1);
 }
 
@@ -86,14 +87,14 @@ void tile_product(Matrix a, bool aligned)
             sums[i * TN + j] = 0;
     }
     fetch(a, 0, false);
-    commit(a, 0);
+    commit(a, 0, BK, false);
 
     // The first loop has no edge to test for. The second finishes, or does it all.
-    uint next_k = BK, whole = aligned ? a.depth : 0;
-    ROLLED for (; next_k + BK <= whole; next_k += BK)
-        advance(a, next_k, true);
-    ROLLED for (; next_k < a.depth + BK; next_k += BK)
-        advance(a, next_k, false);
+    uint k0 = 0, whole = aligned ? a.depth : 0;
+    ROLLED for (; k0 + 3 * BK <= whole; k0 += BK)
+        advance(a, k0, true);
+    ROLLED for (; k0 < a.depth; k0 += BK)
+        advance(a, k0, false);
 
     UNROLL for (uint j = 0; j < TN / 4; j++) {
         UNROLL for (uint i = 0; i < TM; i++) {

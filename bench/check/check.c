@@ -37,6 +37,8 @@ static void run_part(const struct suite *suite, const struct part *part, struct 
     options->progress(label, pk_backend_name(pk_context_route(suite->ctx)->backend));
 
     unsigned count = variant.name ? part->for_variant : part->for_table;
+    if (variant.winograd)
+        count /= 2; /* its cases have 144 times the work for the reference */
     if (options->quick)
         count = (unsigned)divide_up(count, 6);
     for (unsigned number = 0; number < count; number++) {
@@ -76,7 +78,7 @@ void check_route(pk_context *ctx, const struct check_options *options, struct ch
     for (size_t cursor = 0; lab_next_variant(ctx, &cursor, &variant);) {
         for (size_t i = 0; i < COUNT_OF(parts); i++) {
             if (strcmp(variant.op, parts[i].name) != 0 ||
-                (options->variants && !os_glob_match(options->variants, variant.name)))
+                !(options->variants ? os_glob_match(options->variants, variant.name) : variant.in_use))
                 continue;
             run_part(&suite, &parts[i], variant);
             report->variants++;

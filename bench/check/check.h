@@ -10,7 +10,7 @@
 struct check_options {
     uint64_t seed;
     bool quick;           /* few and small cases, for simulators */
-    const char *variants; /* a pattern: only these variants, and none of the other parts */
+    const char *variants; /* a pattern: only these, in use or not, and no other part */
     progress_fn progress;
 };
 

@@ -4,12 +4,12 @@ struct axis {
     uint64_t *in, *kernel, *stride, *dilation, *pad_before, *pad_after;
 };
 
-/* A random geometry with exactly `out` outputs. */
-static void choose_axis(struct trial *t, uint64_t out, uint64_t kernel, struct axis axis)
+/* A random geometry with exactly `out` outputs. `plain`: without stride or dilation. */
+static void choose_axis(struct trial *t, uint64_t out, uint64_t kernel, bool plain, struct axis axis)
 {
     *axis.kernel = kernel;
-    *axis.stride = trial_one_in(t, 2) ? 1 : trial_between(t, 2, 3);
-    *axis.dilation = trial_one_in(t, 2) ? 1 : trial_between(t, 2, 3);
+    *axis.stride = plain || trial_one_in(t, 2) ? 1 : trial_between(t, 2, 3);
+    *axis.dilation = plain || trial_one_in(t, 2) ? 1 : trial_between(t, 2, 3);
     uint64_t padded = (out - 1) * *axis.stride + (kernel - 1) * *axis.dilation + 1 +
                       trial_between(t, 0, *axis.stride - 1);
     *axis.pad_before = trial_between(t, 0, min_u64(padded - 1, 3));
@@ -33,17 +33,28 @@ static void choose_call(struct trial *t, pk_conv_desc *c)
     const struct lab_variant *v = &t->variant;
     uint64_t filters = trial_size(t, v->tile_m, 0), pixels = trial_size(t, v->tile_n, 1);
     uint64_t taps = trial_size(t, v->tile_k, 2);
-    uint64_t kernel_height = split_off(t, &taps, 7), kernel_width = split_off(t, &taps, 7);
+    if (t->clamped)
+        taps = min_u64(taps, 100); /* nine times this is within the clamp's loops */
+    bool plain = v->winograd || (!v->name && trial_one_in(t, 4));
+    uint64_t kernel_height = plain ? 3 : split_off(t, &taps, 7);
+    uint64_t kernel_width = plain ? 3 : split_off(t, &taps, 7);
     c->batch = pixels ? split_off(t, &pixels, 5) : 0;
     pixels = max_u64(pixels, 1);
     uint64_t out_height = split_off(t, &pixels, 16);
-    c->groups = t->number >= TRIAL_EDGE_CASES / 2 && trial_one_in(t, 3) ? trial_between(t, 2, 3) : 1;
+    if (v->winograd) {
+        /* Its products count tiles of 4 x 4 pixels. */
+        out_height = 4 * out_height - trial_between(t, 0, 3);
+        pixels = 4 * pixels - trial_between(t, 0, 3);
+    } else if (trial_one_in(t, 2)) {
+        c->flags = PK_STRICT_MATH;
+    }
+    c->groups = !plain && t->number > 2 && trial_one_in(t, 3) ? trial_between(t, 2, 3) : 1;
     c->in_channels = taps * c->groups;
     c->out_channels = filters * c->groups;
-    choose_axis(t, out_height, kernel_height,
+    choose_axis(t, out_height, kernel_height, plain,
                 (struct axis){&c->height, &c->kernel_height, &c->stride_height, &c->dilation_height,
                               &c->pad_top, &c->pad_bottom});
-    choose_axis(t, pixels, kernel_width,
+    choose_axis(t, pixels, kernel_width, plain,
                 (struct axis){&c->width, &c->kernel_width, &c->stride_width, &c->dilation_width,
                               &c->pad_left, &c->pad_right});
     TEXT_APPEND(t->what,
@@ -93,7 +104,17 @@ pk_status try_conv(struct trial *t)
     TRY(collect(t, &y, found));
     for (size_t i = 0; i < input_count; i++)
         TRY(check_unchanged(t, &inputs[i].placed));
-    for (uint64_t i = 0; i < shape.y_count; i++)
-        TRY(reference_compare(found[i], reference_conv(&plain, i), !exact, "y", i));
+    const pk_call_info *info = pk_last_call(t->queue);
+    bool winograd = info && text_find(info->variant, "winograd");
+    if (winograd && call.flags & PK_STRICT_MATH)
+        return FAIL(PK_ERROR_WRONG_RESULT, "strict math ran %s", info->variant);
+    double largest = exact ? 4 : 1;
+    for (uint64_t i = 0; i < shape.y_count; i++) {
+        struct expected e = reference_conv(&plain, i);
+        double tolerance = winograd ? reference_winograd_tolerance(call.in_channels, largest, largest)
+                           : exact  ? 0
+                                    : reference_tolerance(e);
+        TRY(reference_compare(found[i], e.value, tolerance, "y", i));
+    }
     return PK_OK;
 }

@@ -52,10 +52,12 @@ static void choose_call(struct trial *t, pk_gemm_desc *g)
 static pk_status judge(const pk_gemm_desc *g, const struct stored *c, const float *found, bool exact)
 {
     for (uint64_t i = 0; i < c->count; i++) {
-        if (i % c->ld < g->n)
-            TRY(reference_compare(found[i], reference_gemm(g, i / c->ld, i % c->ld), !exact, "c", i));
-        else if (!isnan(found[i]))
+        if (i % c->ld < g->n) {
+            struct expected e = reference_gemm(g, i / c->ld, i % c->ld);
+            TRY(reference_compare(found[i], e.value, exact ? 0 : reference_tolerance(e), "c", i));
+        } else if (!isnan(found[i])) {
             return FAIL(PK_ERROR_WRONG_RESULT, "c[%" PRIu64 "], between two rows, was written", i);
+        }
     }
     return PK_OK;
 }

@@ -55,11 +55,14 @@ uint64_t trial_size(struct trial *t, uint32_t tile, unsigned axis)
     const uint64_t edges[TRIAL_EDGE_CASES] = {edge + 1, edge, 3 * edge + 1, max_u64(edge - 1, 1),
                                               2 * edge, 1};
     if (t->quick)
-        return axis == 2 ? 2 * edge + t->number % 4 * 4 + 4 : trial_between(t, 1, edge + 1);
+        return axis == 2 ? 3 * edge + t->number % 4 : trial_between(t, 1, edge + 1);
     /* Each axis takes every edge once, and meets different ones of the other axes. */
     if (t->number < TRIAL_EDGE_CASES)
         return edges[(t->number + axis) % TRIAL_EDGE_CASES];
-    return trial_between(t, 1, axis == 2 && tile ? 5 * edge + 20 : 2 * edge + 3);
+    /* Most go deep enough for a kernel's loop without edge tests, in whole vectors or not. */
+    if (axis == 2 && tile)
+        return round_up(trial_between(t, 2 * edge, 7 * edge + 20), trial_one_in(t, 2) ? 4 : 1);
+    return trial_between(t, 1, 2 * edge + 3);
 }
 
 pk_status trial_floats(struct trial *t, uint64_t count, bool exact, float **values)

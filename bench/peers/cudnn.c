@@ -18,8 +18,8 @@ enum {
     ALGORITHM_COUNT = 8,
 };
 
-/* Winograd and FFT round more than a direct sum does, and the peer may use them. */
-#define PEER_SLACK 16
+/* Its Winograd uses the usual points, which round more than ours. */
+#define PEER_SLACK (4 * TRANSFORM_SLACK)
 #define MAX_WORKSPACE (4 * GIB)
 #define TRIAL_CALLS 8
 

@@ -20,7 +20,7 @@ static pk_status choose_variant(const struct request *request, const struct row 
         if (plan->ctx != ctx)
             return FAIL(PK_ERROR_INVALID, "plan belongs to another context");
         if (plan->variant->row->op != request->op || plan->layout != layout_of(request))
-            return FAIL(PK_ERROR_INVALID, "plan was made for another operation or other transposes");
+            return FAIL(PK_ERROR_INVALID, "plan was made for another operation, layout or filter geometry");
         *variant = plan->variant;
         return PK_OK;
     }
@@ -35,7 +35,7 @@ static pk_call_info describe_call(const struct request *request, const struct ro
 {
     const pk_context *ctx = request->checker.ctx;
     const struct op *op = request->op;
-    uint64_t scratch = row->cpu || !op->scratch ? 0 : op->scratch(request->call, &ctx->device);
+    uint64_t scratch = row->cpu || !op->scratch ? 0 : op->scratch(row, request->call, &ctx->device);
     return (pk_call_info){&ctx->route->view, row->name, scratch};
 }
 

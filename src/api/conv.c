@@ -37,12 +37,13 @@ static struct matrix tensor(uint64_t a, uint64_t b, uint64_t c, uint64_t d)
 static pk_status read_geometry(const void *given, pk_conv_desc *desc, struct conv_call *c)
 {
     TRY(read_sized(given, "desc", SIZE_THROUGH(pk_conv_desc, plan), desc, sizeof *desc));
-    if (desc->flags)
+    if (desc->flags & ~(uint32_t)PK_STRICT_MATH)
         return FAIL(PK_ERROR_UNSUPPORTED, "flags 0x%x are unknown to this version", desc->flags);
     *c = (struct conv_call){
         .batch = desc->batch,
         .in_channels = desc->in_channels,
         .out_channels = desc->out_channels,
+        .strict = desc->flags & PK_STRICT_MATH,
         .groups = max_u64(desc->groups, 1),
         .rows = {desc->height, 0, desc->kernel_height, desc->stride_height, desc->dilation_height,
                  desc->pad_top},

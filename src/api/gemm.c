@@ -12,7 +12,7 @@ static pk_status prepare(const void *given, struct request *request)
 {
     pk_gemm_desc desc;
     TRY(read_sized(given, "desc", SIZE_THROUGH(pk_gemm_desc, plan), &desc, sizeof desc));
-    if (desc.flags)
+    if (desc.flags & ~(uint32_t)PK_STRICT_MATH)
         return FAIL(PK_ERROR_UNSUPPORTED, "flags 0x%x are unknown to this version", desc.flags);
     request->plan = desc.plan;
     request->empty = !desc.m || !desc.n;

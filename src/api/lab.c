@@ -23,6 +23,8 @@ bool lab_next_variant(const pk_context *ctx, size_t *cursor, struct lab_variant 
             .any_layout = row->layout == LAYOUT_ANY || !row->op->layout,
             .transpose_a = row->layout & 1,
             .transpose_b = row->layout & 2,
+            .winograd = row->features & FEATURE_WINOGRAD,
+            .in_use = row->speed[profile_of(ctx->device.route)],
         };
         return true;
     }

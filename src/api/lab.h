@@ -11,6 +11,8 @@ struct lab_variant {
     const char *op;                  /* "gemm", "conv", "hash" or "memory.read" */
     uint32_t tile_m, tile_n, tile_k; /* 0 where it has none */
     bool any_layout, transpose_a, transpose_b;
+    bool winograd;
+    bool in_use; /* the table may choose it on this route */
 };
 
 /* Walks the variants that fit the context's route. Start with `*cursor` at 0. */

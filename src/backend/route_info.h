@@ -20,9 +20,11 @@ enum feature {
     FEATURE_SUBGROUP = 1 << 2,
     FEATURE_PINNED = 1 << 3,
     FEATURE_AVX2 = 1 << 4,
-    FEATURE_TUNED = 1 << 5, /* every row above the baseline; no property of the hardware */
+    /* These two are no property of the hardware: every route has them until they are disabled. */
+    FEATURE_TUNED = 1 << 5, /* every row above the baseline */
+    FEATURE_WINOGRAD = 1 << 6,
 };
-#define FEATURE_COUNT 6
+#define FEATURE_COUNT 7
 
 /* Each ends with NULL. */
 extern const char *const feature_names[], *const backend_names[], *const device_type_names[];

@@ -263,13 +263,19 @@ PK_API pk_operand pk_device(pk_buffer *buffer, uint64_t offset);
 /* Copies between any two kinds of memory, at any alignment. */
 PK_API pk_status pk_copy(pk_queue *queue, pk_operand to, pk_operand from, uint64_t bytes);
 
+/* A flag of GEMM and convolution: add up the plain products, in f32. Without it, 3x3 convolution may
+ * use Winograd's algorithm, which is faster and rounds more. */
+enum {
+    PK_STRICT_MATH = 1
+};
+
 /* ---- GEMM: C = alpha * op(A) * op(B) + beta * C, row-major ----
  * op(A) is m x k and op(B) is k x n. C is not read when beta is 0; A and B are not read when alpha
  * or k is 0. */
 
 typedef struct pk_gemm_desc {
     uint32_t size;
-    uint32_t flags; /* zero */
+    uint32_t flags; /* PK_STRICT_MATH */
     double alpha, beta; /* rounded to f32 */
     uint64_t m, n, k;
     pk_operand a, b, c;
@@ -287,7 +293,7 @@ PK_API pk_status pk_gemm(pk_queue *queue, const pk_gemm_desc *desc);
 
 typedef struct pk_conv_desc {
     uint32_t size;
-    uint32_t flags; /* zero */
+    uint32_t flags; /* PK_STRICT_MATH */
     uint64_t batch, in_channels, height, width;
     uint64_t out_channels, kernel_height, kernel_width;
     uint64_t stride_height, stride_width;     /* 0 means 1 */
@@ -334,7 +340,7 @@ PK_API pk_status pk_hash(pk_queue *queue, const pk_hash_desc *desc);
  * The first call that needs a kernel compiles it and runs its known-answer test. A plan does that
  * ahead of time, and making one tells whether a call is supported. Operands may be left empty, and
  * then count as device buffers. A call that names the plan uses its kernel and compiles nothing;
- * its sizes may differ from the planned ones, its operation and transposes may not. */
+ * it may differ from the planned call in m, n and k; in batch, height and width; or in its messages. */
 
 PK_API pk_status pk_plan_gemm(pk_context *ctx, const pk_gemm_desc *desc, pk_plan **plan);
 PK_API pk_status pk_plan_conv(pk_context *ctx, const pk_conv_desc *desc, pk_plan **plan);

@@ -7,7 +7,7 @@ bool row_fits(const struct row *row, const struct device *device)
 {
     bool on_cpu = device->route->backend == PK_BACKEND_CPU;
     return on_cpu == (row->cpu != NULL) && !(row->features & ~device->features) &&
-           row->spec.threads <= device->limits.max_threads &&
+           row->specs[0].threads <= device->limits.max_threads &&
            row->shared_bytes <= device->limits.max_shared;
 }
 
@@ -17,7 +17,7 @@ bool row_takes(const struct row *row, const struct op *op, const void *call)
            (!op->layout || row->layout == LAYOUT_ANY || row->layout == op->layout(call));
 }
 
-static enum profile profile_of(const struct route_info *route)
+enum profile profile_of(const struct route_info *route)
 {
     if (route->type == PK_DEVICE_CPU)
         return PROFILE_HOST;

@@ -2,6 +2,11 @@
 
 #include "base/numbers.h"
 
+#include <math.h>
+
+/* Starting a tile and storing it take about as long as this many steps of k. */
+#define TILE_OVERHEAD 32
+
 uint64_t product_tiles(const struct row *row, struct product size)
 {
     return size.batch * divide_up(size.m, row->tile_m) * divide_up(size.n, row->tile_n);
@@ -12,12 +17,12 @@ double product_cost(const struct row *row, struct product size, const struct dev
     if (row->cpu)
         return 1;
     /* The busiest compute unit sets the time, and it computes whole tiles. */
-    uint64_t tiles = divide_up(product_tiles(row, size), max_u64(device->limits.compute_units, 1));
-    double work = (double)tiles * row->tile_m * row->tile_n;
+    uint64_t tiles = divide_up(product_tiles(row, size), device->limits.compute_units);
+    double work = (double)tiles * row->tile_m * row->tile_n * (double)(size.k + TILE_OVERHEAD);
     if (device->route->type == PK_DEVICE_CPU)
         return work;
     /* With under 128 threads some of its schedulers idle; with under 256, nothing hides latency. */
-    double threads = (double)tiles * row->spec.threads;
+    double threads = (double)tiles * row->specs[0].threads;
     double use = threads >= 256 ? 1 : threads >= 128 ? 0.8 : 0.8 * threads / 128;
     return work / use;
 }
@@ -33,13 +38,13 @@ uint64_t product_max_depth(const struct device *device)
 struct product product_for_self_test(const struct row *row)
 {
     return (struct product){1, max_u64(row->tile_m, 16) + 3, max_u64(row->tile_n, 16) + 5,
-                            2 * max_u64(row->tile_k, 8) + 3};
+                            3 * max_u64(row->tile_k, 8) + 3};
 }
 
-pk_status product_compare(const float *found, const float *expected, uint64_t count)
+pk_status product_compare(const float *found, const float *expected, uint64_t count, float tolerance)
 {
     for (uint64_t i = 0; i < count; i++)
-        if (found[i] != expected[i])
+        if (!(fabsf(found[i] - expected[i]) <= tolerance))
             return FAIL(PK_ERROR_WRONG_RESULT, "element %" PRIu64 " is %g instead of %g", i,
                         found[i], expected[i]);
     return PK_OK;

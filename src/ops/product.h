@@ -9,6 +9,7 @@ struct product {
 };
 
 uint64_t product_tiles(const struct row *row, struct product size);
+/* In multiplications on the busiest compute unit. */
 double product_cost(const struct row *row, struct product size, const struct device *device);
 
 /* The greatest k that one launch may cover, on a driver whose loops are capped. */
@@ -16,7 +17,8 @@ uint64_t product_max_depth(const struct device *device);
 
 /* A product just larger than the row's tile on every side, for its known-answer test. */
 struct product product_for_self_test(const struct row *row);
-pk_status product_compare(const float *found, const float *expected, uint64_t count);
+pk_status product_compare(const float *found, const float *expected, uint64_t count,
+ float tolerance);
 
 /* ---- product_cpu.c: the blocked, threaded product of the CPU backend ---- */
 

@@ -1,4 +1,5 @@
-/* The rows of the dispatch table. Speeds are in the order of enum profile. */
+/* The rows of the dispatch table. Speeds are in the order of enum profile. NVIDIA's were measured
+ * on Hopper with `portbench run --variant`; those of other GPUs are estimates. */
 #include "ops/table.h"
 
 #include "base/numbers.h"
@@ -15,6 +16,7 @@ static const struct kernel_source
     gemm_tiled    = {"gemm_tiled",    3, sizeof(struct gemm_args), {TILE_PARAMETERS, "TRANSPOSE_A", "TRANSPOSE_B"}},
     conv_baseline = {"conv_baseline", 4, sizeof(struct conv_args), {0}},
     conv_tiled    = {"conv_tiled",    4, sizeof(struct conv_args), {TILE_PARAMETERS}},
+    winograd      = {"winograd",      3, sizeof(struct winograd_args), {"STAGE"}},
     xxh3          = {"xxh3",          4, sizeof(struct xxh3_args), {"AHEAD"}},
     memory_read   = {"memory_read",   2, sizeof(struct read_args), {0}};
 
@@ -25,27 +27,34 @@ static const struct kernel_source
      .features = (needs), .layout = LAYOUT_ANY, .speed = EVERYWHERE(row_speed)},
 
 /* Two panels of each operand, padded as in tile.cuh and its twins. */
-#define TILED(bm, bn, bk)                                                                          \
-    .type = PK_TYPE_F32, .features = FEATURE_TUNED, .tile_m = (bm), .tile_n = (bn), .tile_k = (bk),\
-    .shared_bytes = 2 * (bk) * ((bm) + (bn) + 8) * 4
+#define TILED(bm, bn, bk, needs)                                                                         \
+    .type = PK_TYPE_F32, .features = FEATURE_TUNED | (needs),                                      \
+    .tile_m = (bm), .tile_n = (bn), .tile_k = (bk), .shared_bytes = 2 * (bk) * ((bm) + (bn) + 8) * 4
 #define TILE_THREADS(bm, bn, tm, tn) ((bm) / (tm) * ((bn) / (tn)))
 
 #define GEMM_LAYOUT(suffix, ta, tb, bm, bn, bk, tm, tn, ...)                                       \
     {.name = "gemm.f32." #bm "x" #bn "x" #bk "-" #tm "x" #tn "." suffix, .op = &op_gemm,           \
-     .spec = {&gemm_tiled, TILE_THREADS(bm, bn, tm, tn), {bm, bn, bk, tm, tn, ta, tb}},            \
-     TILED(bm, bn, bk), .layout = (ta) + 2 * (tb), .speed = {__VA_ARGS__}},
+     .specs = {{&gemm_tiled, TILE_THREADS(bm, bn, tm, tn), {bm, bn, bk, tm, tn, ta, tb}}},            \
+     TILED(bm, bn, bk, 0), .layout = (ta) + 2 * (tb), .speed = {__VA_ARGS__}},
 #define GEMM_TILE(...)                                                                             \
     GEMM_LAYOUT("nn", 0, 0, __VA_ARGS__) GEMM_LAYOUT("nt", 0, 1, __VA_ARGS__)                      \
     GEMM_LAYOUT("tn", 1, 0, __VA_ARGS__) GEMM_LAYOUT("tt", 1, 1, __VA_ARGS__)
 
 #define CONV_TILE(bm, bn, bk, tm, tn, ...)                                                         \
     {.name = "conv.f32." #bm "x" #bn "x" #bk "-" #tm "x" #tn, .op = &op_conv,                      \
-     .spec = {&conv_tiled, TILE_THREADS(bm, bn, tm, tn), {bm, bn, bk, tm, tn}},                    \
-     TILED(bm, bn, bk), .speed = {__VA_ARGS__}},
+     .specs = {{&conv_tiled, TILE_THREADS(bm, bn, tm, tn), {bm, bn, bk, tm, tn}}},                    \
+     TILED(bm, bn, bk, 0), .layout = LAYOUT_ANY, .speed = {__VA_ARGS__}},
+
+#define TRANSFORM(stage) {&winograd, WINOGRAD_THREADS, {stage}}
+#define WINOGRAD_TILE(bm, bn, bk, tm, tn, ...)                                                     \
+    {.name = "conv.f32.winograd." #bm "x" #bn "x" #bk "-" #tm "x" #tn, .op = &op_conv,             \
+     .specs = {{&gemm_tiled, TILE_THREADS(bm, bn, tm, tn), {bm, bn, bk, tm, tn, 1, 0}},            \
+               TRANSFORM(WINOGRAD_FILTER), TRANSFORM(WINOGRAD_INPUT), TRANSFORM(WINOGRAD_OUTPUT)}, \
+     TILED(bm, bn, bk, FEATURE_WINOGRAD), .layout = LAYOUT_WINOGRAD, .speed = {__VA_ARGS__}},
 
 #define XXH3_ROW(suffix, needs, ahead, ...)                                                        \
     {.name = "hash.xxh3." suffix, .op = &op_hash, .type = PK_TYPE_U8, .features = (needs),         \
-     .spec = {&xxh3, XXH3_THREADS, {ahead}}, .shared_bytes = 2048, .tile_m = XXH3_THREADS / 4,     \
+     .specs = {{&xxh3, XXH3_THREADS, {ahead}}}, .shared_bytes = 2048, .tile_m = XXH3_THREADS / 4,     \
      .speed = {__VA_ARGS__}},
 
 const struct row table[] = {
@@ -57,19 +66,25 @@ const struct row table[] = {
     CPU_ROW("memory.read.baseline", op_read, PK_TYPE_U8, read_on_cpu, 0, 1)
 
     {.name = "gemm.f32.baseline", .op = &op_gemm, .type = PK_TYPE_F32, .layout = LAYOUT_ANY,
-     .spec = {&gemm_baseline, 64, {0}}, .tile_m = 32, .tile_n = 32, .tile_k = 1,
-     .speed = {1, 1, 1, 1, 20}},
+     .specs = {{&gemm_baseline, 64, {0}}}, .tile_m = 32, .tile_n = 32, .tile_k = 1,
+     .speed = EVERYWHERE(1)},
 #include "ops/gemm/tiles.def"
 
-    {.name = "conv.f32.baseline", .op = &op_conv, .type = PK_TYPE_F32,
-     .spec = {&conv_baseline, 64, {0}}, .tile_m = 8, .tile_n = 64, .tile_k = 1,
-     .speed = {1, 1, 1, 1, 20}},
+    {.name = "conv.f32.baseline", .op = &op_conv, .type = PK_TYPE_F32, .layout = LAYOUT_ANY,
+     .specs = {{&conv_baseline, 64, {0}}}, .tile_m = 8, .tile_n = 64, .tile_k = 1,
+     .speed = EVERYWHERE(1)},
 #include "ops/conv/tiles.def"
+
+    /* Each takes its products from a tile of ops/gemm/tiles.def. */
+    WINOGRAD_TILE(128, 128,  8,  8,  8,  70, 84, 74, 75,  0)
+    WINOGRAD_TILE(128,  64,  8,  8,  8,  82, 79, 65,  0,  0)
+    WINOGRAD_TILE( 64,  64,  8,  8,  4,  76, 71, 72, 70,  0)
+    WINOGRAD_TILE( 32,  32, 16,  4,  4,  64, 60, 61, 60,  0)
 
 #include "ops/hash/rows.def"
 
     {.name = "memory.read.baseline", .op = &op_read, .type = PK_TYPE_U8,
-     .spec = {&memory_read, READ_THREADS, {0}}, .shared_bytes = READ_THREADS * 4,
+     .specs = {{&memory_read, READ_THREADS, {0}}}, .shared_bytes = READ_THREADS * 4,
      .speed = EVERYWHERE(1)},
 };
 /* clang-format on */

@@ -15,17 +15,19 @@ enum profile {
     PROFILE_COUNT
 };
 
-/* Bit 0 is set if A is transposed, bit 1 if B is. */
-#define LAYOUT_ANY 4
+/* Each op sorts its calls into layouts of its own, below this one. */
+#define LAYOUT_ANY 0xFF
+
+#define MAX_ROW_KERNELS 4
 
 struct row {
     const char *name;
     const struct op *op;
     pk_type type;
 
-    /* A row is a C function for the CPU backend, or a kernel for the other three. */
+    /* A row is a C function for the CPU backend, or kernels for the other three. */
     pk_status (*cpu)(const struct row *row, const void *call, unsigned threads);
-    struct kernel_spec spec;
+    struct kernel_spec specs[MAX_ROW_KERNELS]; /* the first is the most demanding */
 
     /* What it needs. A baseline needs no feature, and the least of the rest. */
     uint32_t features;
@@ -40,7 +42,7 @@ struct row {
 /* A row made ready on one device. */
 struct variant {
     const struct row *row;
-    struct kernel *kernel;
+    struct kernel *kernels[MAX_ROW_KERNELS];
 };
 
 struct op {
@@ -52,7 +54,7 @@ struct op {
     /* Optional: the time a row would take at speed 1, in any unit. */
     double (*cost)(const struct row *row, const void *call, const struct device *device);
     /* Optional: the most scratch memory that the call borrows. */
-    uint64_t (*scratch)(const void *call, const struct device *device);
+    uint64_t (*scratch)(const struct row *row, const void *call, const struct device *device);
     pk_status (*run)(struct lane *lane, const struct variant *variant, const void *call);
     /* Runs the variant on inputs whose exact result the host knows. */
     pk_status (*self_test)(struct lane *lane, const struct variant *variant, uint64_t seed);
@@ -61,6 +63,7 @@ struct op {
 extern const struct row table[];
 extern const size_t table_size;
 
+enum profile profile_of(const struct route_info *route);
 bool row_fits(const struct row *row, const struct device *device);
 bool row_takes(const struct row *row, const struct op *op, const void *call);
 

@@ -4,10 +4,27 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Tools such as Oclgrind stand in for a library by being preloaded. A symbol of that name from
+ * anywhere else may be the program's own stub, and is left alone. */
+static void *open_stand_in(const char *symbol)
+{
+    const char *preloaded = os_getenv("LD_PRELOAD");
+    void *address = preloaded ? dlsym(RTLD_DEFAULT, symbol) : NULL;
+    Dl_info info;
+    if (!address || !dladdr(address, &info))
+        return NULL;
+    const char *slash = strrchr(info.dli_fname, '/');
+    if (!strstr(preloaded, slash ? slash + 1 : info.dli_fname))
+        return NULL;
+    return dlopen(info.dli_fname, RTLD_NOW | RTLD_NOLOAD);
+}
+
 bool os_library_load(const char *name, const struct os_symbol *symbols, size_t count, void *table,
                      char *why, size_t why_size)
 {
-    void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    void *library = open_stand_in(symbols[0].name);
+    if (!library)
+        library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
     if (!library) {
         const char *error = dlerror();
         snprintf(why, why_size, "%s", error ? error : name);

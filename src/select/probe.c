@@ -21,8 +21,8 @@ void prober_destroy(struct prober *prober)
         return;
     lane_destroy(prober->lane);
     for (size_t i = 0; prober->rows && i < table_size; i++)
-        if (prober->rows[i].variant.kernel)
-            prober->device->backend->unload(prober->device, prober->rows[i].variant.kernel);
+        for (size_t j = 0; j < MAX_ROW_KERNELS && prober->rows[i].variant.kernels[j]; j++)
+            prober->device->backend->unload(prober->device, prober->rows[i].variant.kernels[j]);
     free(prober->rows);
     free(prober->failed);
     os_mutex_destroy(&prober->lock);
@@ -34,8 +34,9 @@ static pk_status compile_and_test(struct prober *prober, size_t index)
     struct device *device = prober->device;
     struct variant *variant = &prober->rows[index].variant;
     variant->row = row;
-    if (!row->cpu && !variant->kernel)
-        TRY(device->backend->load(device, &row->spec, &variant->kernel));
+    for (size_t i = 0; i < MAX_ROW_KERNELS && row->specs[i].source; i++)
+        if (!variant->kernels[i])
+            TRY(device->backend->load(device, &row->specs[i], &variant->kernels[i]));
     /* Each row gets its own data: what another left in scratch memory must not pass for its answer. */
     pk_status status = row->op->self_test(prober->lane, variant, index + 1);
     if (status == PK_ERROR_WRONG_RESULT)

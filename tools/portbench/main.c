@@ -21,8 +21,8 @@ static const struct command commands[] = {
      "give each route's verdict and rank, with the reasons", ""},
     {"check", command_check, 0, 0, TAKES(SEED) | TAKES(QUICK) | TAKES(VARIANT),
      "check [OPTION]...", "run the conformance suite on every route",
-     "Every kernel variant gets seeded random calls, judged against an f64 reference and\n"
-     "libxxhash."},
+     "Every kernel variant that the route may use gets seeded random calls, judged against an\n"
+     "f64 reference and libxxhash. With --variant '*', so do those meant for other hardware."},
     {"gemm", command_gemm, 2, 2, TAKES(OUTPUT), "gemm A.npy B.npy -o C.npy",
      "multiply two matrices", "A is m x k and B is k x n, as numpy saves them. C is float32."},
     {"conv", command_conv, 2, 2,

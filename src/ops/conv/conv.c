@@ -28,17 +28,24 @@ static pk_status conv_check(const void *call, const struct device *device)
     return PK_OK;
 }
 
+static uint32_t conv_layout(const void *call)
+{
+    return winograd_applies(call) ? LAYOUT_WINOGRAD : 0;
+}
+
 static double conv_cost(const struct row *row, const void *call, const struct device *device)
 {
+    if (row->layout == LAYOUT_WINOGRAD)
+        return winograd_cost(row, call, device);
     return product_cost(row, conv_as_product(call), device);
 }
 
-static uint64_t conv_scratch(const void *call, const struct device *device)
+static uint64_t conv_scratch(const struct row *row, const void *call, const struct device *device)
 {
-    (void)device;
     const struct conv_call *c = call;
     return matrix_scratch(&c->x) + matrix_scratch(&c->w) + matrix_scratch(&c->y) +
-           matrix_scratch(&c->bias);
+           matrix_scratch(&c->bias) +
+           (row->layout == LAYOUT_WINOGRAD ? winograd_scratch(c, device) : 0);
 }
 
 /* Division by multiplication, after Granlund and Montgomery. */
@@ -80,37 +87,45 @@ static struct conv_args describe_geometry(const struct conv_call *c)
     return args;
 }
 
+static pk_status implicit_launch(struct lane *lane, const struct variant *variant,
+                                 const struct conv_call *c, const struct conv_bound *bound)
+{
+    struct conv_args args = describe_geometry(c);
+    args.x_offset = bound->x.offset;
+    args.w_offset = bound->w.offset;
+    args.y_offset = bound->y.offset;
+    args.bias_offset = bound->bias.offset;
+    args.has_bias = c->bias.columns != 0;
+    args.w_aligned = bound->w.aligned && args.k % 4 == 0;
+    args.y_aligned = bound->y.aligned && args.out_plane % 4 == 0;
+    struct binding bindings[] = {bound->x.binding, bound->w.binding, bound->bias.binding,
+                                 bound->y.binding};
+    return lane_launch(lane, variant->kernels[0], product_tiles(variant->row, conv_as_product(c)),
+                       &args, bindings, COUNT_OF(bindings));
+}
+
 static pk_status conv_run(struct lane *lane, const struct variant *variant, const void *call)
 {
     const struct conv_call *c = call;
-    struct bound_matrix y;
-    TRY(matrix_bind(lane, &c->y, false, &y));
+    struct conv_bound bound;
+    TRY(matrix_bind(lane, &c->y, false, &bound.y));
     /* An operand that is not read must still be bound to something. */
-    struct bound_matrix x = y, w = y, bias = y;
+    bound.x = bound.w = bound.bias = bound.y;
     if (c->x.columns)
-        TRY(matrix_bind(lane, &c->x, true, &x));
+        TRY(matrix_bind(lane, &c->x, true, &bound.x));
     if (c->w.columns)
-        TRY(matrix_bind(lane, &c->w, true, &w));
+        TRY(matrix_bind(lane, &c->w, true, &bound.w));
     if (c->bias.columns)
-        TRY(matrix_bind(lane, &c->bias, true, &bias));
-
-    struct conv_args args = describe_geometry(c);
-    args.x_offset = x.offset;
-    args.w_offset = w.offset;
-    args.y_offset = y.offset;
-    args.bias_offset = bias.offset;
-    args.has_bias = c->bias.columns != 0;
-    args.w_aligned = w.aligned && args.k % 4 == 0;
-    args.y_aligned = y.aligned && args.out_plane % 4 == 0;
-    struct binding bindings[] = {x.binding, w.binding, bias.binding, y.binding};
-    TRY(lane_launch(lane, variant->kernel, product_tiles(variant->row, conv_as_product(c)), &args,
-                    bindings, COUNT_OF(bindings)));
-    return matrix_fetch(lane, &c->y, &y);
+        TRY(matrix_bind(lane, &c->bias, true, &bound.bias));
+    TRY(variant->row->layout == LAYOUT_WINOGRAD ? winograd_launch(lane, variant, c, &bound)
+                                                : implicit_launch(lane, variant, c, &bound));
+    return matrix_fetch(lane, &c->y, &bound.y);
 }
 
 const struct op op_conv = {
     .name = "conv",
     .check = conv_check,
+    .layout = conv_layout,
     .cost = conv_cost,
     .scratch = conv_scratch,
     .run = conv_run,

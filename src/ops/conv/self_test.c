@@ -41,6 +41,14 @@ pk_status conv_self_test(struct lane *lane, const struct variant *variant, uint6
         .columns = {.in = out_width, .out = out_width, .kernel = 2, .stride = 1, .dilation = 2,
                     .pad = 1},
     };
+    /* Winograd rounds, but a dropped or misplaced term is still off by a whole number. */
+    float tolerance = 0;
+    if (variant->row->layout == LAYOUT_WINOGRAD) {
+        tolerance = 0.02F;
+        c.in_channels = size.k;
+        c.rows = (struct conv_axis){5, 5, 3, 1, 1, 1};
+        c.columns = (struct conv_axis){6, 6, 3, 1, 1, 1};
+    }
     size = conv_as_product(&c);
     struct matrix *tensors[] = {&c.x, &c.w, &c.bias, &c.y};
     uint64_t counts[] = {c.batch * c.in_channels * c.rows.in * c.columns.in, size.m * size.k,
@@ -58,7 +66,7 @@ pk_status conv_self_test(struct lane *lane, const struct variant *variant, uint6
 
     pk_status status = variant_run(lane, variant, &c);
     if (status == PK_OK)
-        status = product_compare((const float *)c.y.data.host, expected, counts[3]);
+        status = product_compare((const float *)c.y.data.host, expected, counts[3], tolerance);
     free(values);
     return status;
 }

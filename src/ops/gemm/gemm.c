@@ -18,6 +18,7 @@ static pk_status gemm_check(const void *call, const struct device *device)
     return operand_check(device, "c", matrix_device_bytes(&g->c));
 }
 
+/* Bit 0 is set if A is transposed, bit 1 if B is. */
 static uint32_t gemm_layout(const void *call)
 {
     const struct gemm_call *g = call;
@@ -29,11 +30,27 @@ static double gemm_cost(const struct row *row, const void *call, const struct de
     return product_cost(row, size_of(call), device);
 }
 
-static uint64_t gemm_scratch(const void *call, const struct device *device)
+static uint64_t gemm_scratch(const struct row *row, const void *call, const struct device *device)
 {
-    (void)device;
+    (void)row, (void)device;
     const struct gemm_call *g = call;
     return matrix_scratch(&g->a) + matrix_scratch(&g->b) + matrix_scratch(&g->c);
+}
+
+pk_status gemm_launch(struct lane *lane, const struct variant *variant, struct gemm_args args,
+                      const struct binding operands[3])
+{
+    struct product size = {args.batch, args.m, args.n, args.k};
+    uint64_t groups = product_tiles(variant->row, size), left = size.k;
+    do {
+        args.k = (u32)min_u64(left, product_max_depth(lane->device));
+        TRY(lane_launch(lane, variant->kernels[0], groups, &args, operands, 3));
+        args.a_offset += args.k * args.a_step_k;
+        args.b_offset += args.k * args.b_step_k;
+        args.beta = 1;
+        left -= args.k;
+    } while (left);
+    return PK_OK;
 }
 
 static pk_status gemm_run(struct lane *lane, const struct variant *variant, const void *call)
@@ -51,6 +68,8 @@ static pk_status gemm_run(struct lane *lane, const struct variant *variant, cons
     struct gemm_args args = {
         .m = (u32)g->m,
         .n = (u32)g->n,
+        .k = (u32)g->k,
+        .batch = 1,
         .a_offset = a.offset,
         .b_offset = b.offset,
         .c_offset = c.offset,
@@ -65,15 +84,7 @@ static pk_status gemm_run(struct lane *lane, const struct variant *variant, cons
         .alpha = g->alpha,
         .beta = g->beta,
     };
-    uint64_t groups = product_tiles(variant->row, size_of(g)), left = g->k;
-    do {
-        args.k = (u32)min_u64(left, product_max_depth(lane->device));
-        TRY(lane_launch(lane, variant->kernel, groups, &args, bindings, COUNT_OF(bindings)));
-        args.a_offset += args.k * args.a_step_k;
-        args.b_offset += args.k * args.b_step_k;
-        args.beta = 1;
-        left -= args.k;
-    } while (left);
+    TRY(gemm_launch(lane, variant, args, bindings));
     return matrix_fetch(lane, &g->c, &c);
 }
 
@@ -127,7 +138,7 @@ static pk_status gemm_self_test(struct lane *lane, const struct variant *variant
         return FAIL_HOST_MEMORY();
     float *b = a + m * k, *c = b + k * n, *expected = c + m * n;
     random_small_integers(&seed, a, m * k + k * n + m * n);
-    bool ta = variant->row->layout & 1, tb = variant->row->layout & 2;
+    bool ta = variant->row->layout & 1, tb = variant->row->layout & 2; /* LAYOUT_ANY: both */
     for (uint64_t i = 0; i < m; i++) {
         for (uint64_t j = 0; j < n; j++) {
             float sum = 0;
@@ -140,7 +151,7 @@ static pk_status gemm_self_test(struct lane *lane, const struct variant *variant
         m, n, k, 2, -3, ta, tb, dense(a, m, k, ta), dense(b, k, n, tb), dense(c, m, n, false)};
     pk_status status = variant_run(lane, variant, &call);
     if (status == PK_OK)
-        status = product_compare(c, expected, m * n);
+        status = product_compare(c, expected, m * n, 0);
     free(a);
     return status;
 }

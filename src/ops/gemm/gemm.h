@@ -17,4 +17,8 @@ struct gemm_call {
 extern const struct op op_gemm;
 pk_status gemm_on_cpu(const struct row *row, const void *call, unsigned threads);
 
+/* Runs the variant's first kernel on A, B and C, in slices of k where the driver needs that. */
+pk_status gemm_launch(struct lane *lane, const struct variant *variant, struct gemm_args args,
+                      const struct binding operands[3]);
+
 #endif

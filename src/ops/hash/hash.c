@@ -81,8 +81,9 @@ static pk_status hash_check(const void *call, const struct device *device)
     return operand_check(device, "data: a message", ((const struct hash_call *)call)->longest);
 }
 
-static uint64_t hash_scratch(const void *call, const struct device *device)
+static uint64_t hash_scratch(const struct row *row, const void *call, const struct device *device)
 {
+    (void)row;
     const struct hash_call *h = call;
     uint64_t most = 0;
     for (uint64_t first = 0; first < h->count;) {
@@ -187,7 +188,7 @@ static pk_status hash_piece(struct lane *lane, const struct variant *variant,
 
     uint64_t groups = divide_up(piece.count, variant->row->tile_m);
     do {
-        TRY(lane_launch(lane, variant->kernel, groups, &args, bindings, BIND_COUNT));
+        TRY(lane_launch(lane, variant->kernels[0], groups, &args, bindings, BIND_COUNT));
         args.first_block += args.pass_blocks;
         if ((uint64_t)args.first_block * XXH3_BLOCK_BYTES < piece.longest)
             TRY(lane_flush(lane));

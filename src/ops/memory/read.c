@@ -26,7 +26,7 @@ static pk_status read_run(struct lane *lane, const struct variant *variant, cons
         TRY(matrix_bind(lane, &sums, false, &out));
         struct read_args args = {(u32)blocks, out.offset};
         struct binding bindings[] = {in.binding, out.binding};
-        TRY(lane_launch(lane, variant->kernel, blocks, &args, bindings, COUNT_OF(bindings)));
+        TRY(lane_launch(lane, variant->kernels[0], blocks, &args, bindings, COUNT_OF(bindings)));
         TRY(matrix_fetch(lane, &sums, &out));
         scratch_return_all(lane);
     }
