@@ -85,7 +85,9 @@ static pk_status check_projection(const struct product_oracle *o, const float *o
             for (uint64_t column = 0; column < o->columns; column++)
                 sums[image * o->columns + column] += o->signs[row] * *output++;
     for (uint64_t i = 0; i < o->batch * o->columns; i++)
-        TRY(reference_compare(sums[i], o->projection[i].value, slack * reference_tolerance(o->projection[i]), "the sum of column", i));
+        TRY(reference_compare(sums[i], o->projection[i].value,
+                              slack * reference_tolerance(o->projection[i]), "the sum of column",
+                              i));
     return PK_OK;
 }
 
@@ -103,7 +105,8 @@ pk_status oracle_verify(struct workload *w, double slack)
     const struct product_oracle *o = w->oracle;
     const float *output = w->host[SLOT_OUTPUT];
     for (size_t i = 0; i < SAMPLES; i++)
-        TRY(reference_compare(output[o->sample_index[i]], o->sample[i].value, slack * reference_tolerance(o->sample[i]), "output",
+        TRY(reference_compare(output[o->sample_index[i]], o->sample[i].value,
+                              slack * reference_tolerance(o->sample[i]), "output",
                               o->sample_index[i]));
     double *sums = calloc(o->batch * o->columns, sizeof *sums);
     pk_status status = sums ? check_projection(o, output, slack, sums) : FAIL_HOST_MEMORY();

@@ -117,8 +117,7 @@ static pk_status enter_seat(struct heat *heat, const struct seat *seat, const ch
         return enter(heat, seat, NULL);
     struct lab_variant v;
     for (size_t cursor = 0; lab_next_variant(seat->ctx, &cursor, &v);)
-        if (text_starts(c->name, v.op) && os_glob_match(pattern, v.name) &&
-            takes_case(&v, c))
+        if (text_starts(c->name, v.op) && os_glob_match(pattern, v.name) && takes_case(&v, c))
             TRY(enter(heat, seat, v.name));
     return PK_OK;
 }
@@ -183,7 +182,8 @@ static void set_ceilings(const struct results *results)
         if (hash->source->kind != CASE_HASH)
             continue;
         for (const struct result *memory = results->items; memory < end; memory++)
-            if (memory->source->kind >= CASE_READ && seats_share_hardware(hash->seat, memory->seat) &&
+            if (memory->source->kind >= CASE_READ &&
+                seats_share_hardware(hash->seat, memory->seat) &&
                 !((memory->source->flags ^ hash->source->flags) & CASE_SMALL))
                 hash->ceiling = fmax(hash->ceiling, memory->ours.rate);
     }

@@ -32,7 +32,8 @@ void testbed_free(struct testbed *bed);
 bool testbed_open(const struct testbed *bed, struct seat *seat);
 void testbed_open_all(const struct testbed *bed, progress_fn progress);
 
-/* What pk_open() would take: the best-ranked route that opens. NULL, with an error text, if none. */
+/* What pk_open() would take: the best-ranked route that opens. NULL, with an error text, if none.
+ */
 struct seat *testbed_choice(const struct testbed *bed);
 
 /* One card; or the host, which the CPU backend and the software drivers all run on. */

@@ -13,8 +13,15 @@
 static void shape_gemm(struct workload *w)
 {
     uint64_t m = w->source->gemm.m, n = w->source->gemm.n, k = w->source->gemm.k;
-    w->gemm = (pk_gemm_desc){.size = sizeof w->gemm, .alpha = 1, .m = m, .n = n, .k = k,
-                             .lda = k, .ldb = k, .ldc = n, .transpose_b = 1};
+    w->gemm = (pk_gemm_desc){.size = sizeof w->gemm,
+                             .alpha = 1,
+                             .m = m,
+                             .n = n,
+                             .k = k,
+                             .lda = k,
+                             .ldb = k,
+                             .ldc = n,
+                             .transpose_b = 1};
     w->size[SLOT_FIRST] = m * k * sizeof(float);
     w->size[SLOT_SECOND] = n * k * sizeof(float);
     w->size[SLOT_OUTPUT] = m * n * sizeof(float);

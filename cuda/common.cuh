@@ -1,4 +1,5 @@
-// What every kernel starts from. The kernels use no toolkit header, so that clang can read them too.
+// What every kernel starts from. The kernels use no toolkit header, so that clang can read them
+// too.
 #pragma once
 
 typedef unsigned int u32;

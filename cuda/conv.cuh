@@ -25,7 +25,8 @@ DEVICE Spot tap_spot(const conv_args &args, u32 k)
     u32 channel = (__umulhi(k, args.area_magic) + k) >> args.area_shift;
     u32 tap = k - channel * args.kernel_area;
     u32 r = (__umulhi(tap, args.width_magic) + tap) >> args.width_shift;
-    u32 row = r * args.dilation_height, column = (tap - r * args.kernel_width) * args.dilation_width;
+    u32 row = r * args.dilation_height,
+        column = (tap - r * args.kernel_width) * args.dilation_width;
     return {(channel * args.height + row) * args.width + column, row, column};
 }
 

@@ -12,8 +12,8 @@ struct PixelLoader {
 
     const conv_args &args;
     const float *__restrict__ x;
-    Spot corners[PIXELS];
-    float held[TAPS][PIXELS];
+    Spot corners[PIXELS] = {};
+    float held[TAPS][PIXELS] = {};
 
     DEVICE void start(u32 group, u32 first)
     {
@@ -76,10 +76,13 @@ DEVICE void conv(const conv_args &args, const float *x, const float *w, const fl
     if (group >= args.groups)
         return;
     using T = Tile<BM, BN, BK, TM, TN>;
-    MatrixLoader<BM, BK, T::THREADS, true> filters = {
-        w + (args.w_offset + group * args.m * args.k), args.k, top, args.m, args.k,
-        args.w_aligned != 0, {}};
-    PixelLoader<BN, BK, T::THREADS> pixels = {args, x, {}, {}};
+    MatrixLoader<BM, BK, T::THREADS, true> filters = {w + (args.w_offset + group * args.m * args.k),
+                                                      args.k,
+                                                      top,
+                                                      args.m,
+                                                      args.k,
+                                                      args.w_aligned != 0};
+    PixelLoader<BN, BK, T::THREADS> pixels = {args, x};
     pixels.start(group, left);
     T tile;
     tile.accumulate(filters, pixels, args.k);

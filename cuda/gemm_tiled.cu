@@ -37,11 +37,11 @@ DEVICE void gemm(const gemm_args &args, const float *a, const float *b, float *c
     c += batch * args.c_step_batch;
     using T = Tile<BM, BN, BK, TM, TN>;
     MatrixLoader<BM, BK, T::THREADS, !TRANSPOSE_A> rows = {
-        a + args.a_offset, TRANSPOSE_A ? args.a_step_k : args.a_step_m, top, args.m, args.k,
-        args.a_aligned != 0, {}};
+        a + args.a_offset,  TRANSPOSE_A ? args.a_step_k : args.a_step_m, top, args.m, args.k,
+        args.a_aligned != 0};
     MatrixLoader<BN, BK, T::THREADS, TRANSPOSE_B> columns = {
-        b + args.b_offset, TRANSPOSE_B ? args.b_step_n : args.b_step_k, left, args.n, args.k,
-        args.b_aligned != 0, {}};
+        b + args.b_offset,  TRANSPOSE_B ? args.b_step_n : args.b_step_k, left, args.n, args.k,
+        args.b_aligned != 0};
     T tile;
     tile.accumulate(rows, columns, args.k);
     tile.finish([&](u32 row, u32 column, Four<float> sums) {

@@ -23,7 +23,7 @@ struct MatrixLoader {
     const float *__restrict__ data;
     u32 ld, first, extent, depth;
     bool aligned;
-    Four<float> held[COUNT];
+    Four<float> held[COUNT] = {};
 
     // Where this thread's vector i starts. In K_MAJOR two neighbours share a 32-byte sector.
     DEVICE static u32 row_of(u32 i)
@@ -60,11 +60,12 @@ struct MatrixLoader {
                 held[i] = *reinterpret_cast<const Four<float> *>(from);
             } else {
 #pragma unroll
-            for (u32 j = 0; j < 4; j++) {
-                u32 k = k0 + k_of(i);
-                bool inside = K_MAJOR ? k + j < depth : k < depth && clamped_row(i) + j < extent;
-                held[i].at[j] = inside ? from[j] : 0.0F;
-            }
+                for (u32 j = 0; j < 4; j++) {
+                    u32 k = k0 + k_of(i);
+                    bool inside =
+                        K_MAJOR ? k + j < depth : k < depth && clamped_row(i) + j < extent;
+                    held[i].at[j] = inside ? from[j] : 0.0F;
+                }
             }
         }
     }
@@ -77,8 +78,8 @@ struct MatrixLoader {
                 panel[k_of(i)][row_of(i) / 4] = held[i];
             } else {
 #pragma unroll
-            for (u32 j = 0; j < 4; j++)
-                reinterpret_cast<float *>(panel[k_of(i) + j])[row_of(i)] = held[i].at[j];
+                for (u32 j = 0; j < 4; j++)
+                    reinterpret_cast<float *>(panel[k_of(i) + j])[row_of(i)] = held[i].at[j];
             }
         }
     }
@@ -132,8 +133,9 @@ struct Tile {
         }
     }
 
-    // Puts what was fetched into the panels on `side`, and reads their first values. The panels at `fetch_k` are
-    // asked for before the barrier: a compiler would otherwise sink the loads to their use.
+    // Puts what was fetched into the panels on `side`, and reads their first values. The panels at
+    // `fetch_k` are asked for before the barrier: a compiler would otherwise sink the loads to
+    // their use.
     template <bool WHOLE, typename A, typename B>
     DEVICE void commit(Shared &shared, u32 side, u32 fetch_k, A &a, B &b)
     {
@@ -193,6 +195,8 @@ struct Tile {
 
 // Small register tiles must leave room for 512 threads on a multiprocessor.
 #define TILE_KERNEL(bm, bn, tm, tn)                                                                \
-    extern "C" __global__ void __launch_bounds__(                                                  \
-        (bm) / (tm) * ((bn) / (tn)),                                                               \
-        ((tm) * (tn) > 64 ? 256 : (bm) * (bn) > 8192 ? 512 : 384) / ((bm) / (tm) * ((bn) / (tn))))
+    extern "C" __global__ void __launch_bounds__((bm) / (tm) * ((bn) / (tn)),                      \
+                                                 ((tm) * (tn) > 64     ? 256                       \
+                                                  : (bm) * (bn) > 8192 ? 512                       \
+                                                                       : 384) /                    \
+                                                     ((bm) / (tm) * ((bn) / (tn))))

@@ -8,7 +8,7 @@
 #include "ops/conv/winograd_args.h"
 
 constexpr float P = WINOGRAD_P, Q = WINOGRAD_Q, PP = WINOGRAD_P * WINOGRAD_P,
-              QQ = WINOGRAD_Q * WINOGRAD_Q;
+                QQ = WINOGRAD_Q * WINOGRAD_Q;
 
 // Each transforms, in place, the line of the square that starts at `at`. Opposite points share
 // their even and odd parts.
@@ -62,8 +62,10 @@ template <u32 STAGE>
 DEVICE void winograd(const winograd_args &args, const float *from, const float *bias, float *to)
 {
     u32 item = group_index() * WINOGRAD_THREADS + threadIdx.x;
-    u32 column = item % args.columns, channel = item / args.columns;
-    if (channel >= args.channels)
+    u32 column = item % args.ld, channel = item / args.ld;
+    // The columns that pad a row are zeroed, since the products load them.
+    bool padding = column >= args.columns;
+    if (channel >= args.channels || (padding && STAGE == WINOGRAD_OUTPUT))
         return;
     u32 transformed = channel * args.ld + column, point_step = args.channels * args.ld;
 
@@ -81,9 +83,10 @@ DEVICE void winograd(const winograd_args &args, const float *from, const float *
         square[i] = 0;
         if (STAGE == WINOGRAD_OUTPUT)
             square[i] = from[transformed + i * point_step];
-        else if (STAGE == WINOGRAD_FILTER && r < 3 && s < 3)
+        else if (STAGE == WINOGRAD_FILTER && !padding && r < 3 && s < 3)
             square[i] = from[args.offset + (column * args.channels + channel) * 9 + r * 3 + s];
-        else if (STAGE == WINOGRAD_INPUT && top + r < args.height && left + s < args.width)
+        else if (STAGE == WINOGRAD_INPUT && !padding && top + r < args.height &&
+                 left + s < args.width)
             square[i] = from[corner + r * args.width + s];
     }
 #pragma unroll
@@ -108,7 +111,8 @@ DEVICE void winograd(const winograd_args &args, const float *from, const float *
 
 #define WINOGRAD_KERNEL(stage)                                                                     \
     KERNEL(WINOGRAD_THREADS)                                                                       \
-    winograd_##stage(winograd_args args, const float *__restrict__ from, const float *bias, float *__restrict__ to)        \
+    winograd_##stage(winograd_args args, const float *__restrict__ from, const float *bias,        \
+                     float *__restrict__ to)                                                       \
     {                                                                                              \
         winograd<stage>(args, from, bias, to);                                                     \
     }

@@ -127,8 +127,8 @@ DEVICE void xxh3(const xxh3_args &args, const u32 *data, const u32 *spans, u64 *
     Span span = span_of(args, spans, first_message + thread / 4);
     if (span.size > XXH3_LONGEST_SHORT && last_block(span.size) >= args.first_block) {
         const u32 *initial = first_accumulators + thread % 4 * 4;
-        Quarter<AHEAD> quarter = {data, seeded + thread % 4 * 4,
-                                  join(initial[0], initial[1]), join(initial[2], initial[3])};
+        Quarter<AHEAD> quarter = {data, seeded + thread % 4 * 4, join(initial[0], initial[1]),
+                                  join(initial[2], initial[3])};
         u32 saved = 2 * (4 * first_message + thread);
         if (args.first_block) {
             quarter.even = state[saved];
@@ -158,9 +158,7 @@ DEVICE void xxh3(const xxh3_args &args, const u32 *data, const u32 *spans, u64 *
     const u64 *four = parts + 4 * thread;
     u64 hash = span.size > XXH3_LONGEST_SHORT
                    ? avalanche(span.size * PRIME64_1 + four[0] + four[1] + four[2] + four[3])
-                   : ShortMessage{data, plain, span.start, span.size,
-                                  seed}
-                         .hash();
+                   : ShortMessage{data, plain, span.start, span.size, seed}.hash();
     digests[args.digest_offset + 2 * message] = swap32(static_cast<u32>(hash >> 32));
     digests[args.digest_offset + 2 * message + 1] = swap32(static_cast<u32>(hash));
 }

@@ -84,8 +84,8 @@ struct ShortMessage {
     DEVICE u64 up_to_8() const
     {
         u64 mixed_seed = seed ^ join(0, swap32(static_cast<u32>(seed)));
-        u64 h = join(read32(data, start + size - 4), read32(data, start)) ^
-                (key_pair(8) - mixed_seed);
+        u64 h =
+            join(read32(data, start + size - 4), read32(data, start)) ^ (key_pair(8) - mixed_seed);
         h = (h ^ rotate(h, 49) ^ rotate(h, 24)) * PRIME_MX2;
         h = (h ^ ((h >> 35) + size)) * PRIME_MX2;
         return h ^ h >> 28;

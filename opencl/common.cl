@@ -10,7 +10,8 @@ typedef uint u32;
 #define BINDING(type, name) __global type *restrict name##_buffer, ulong name##_bytes
 #define BOUND(type, name) ((__global type *)(name##_buffer + name##_bytes / sizeof(type)))
 
-// Launches fold their groups into two dimensions; those past the last one return at once.
+// Launches fold their groups into two dimensions; those past the last one store nothing. They must
+// not return before a barrier: PoCL 3.1 then miscompiles the kernel.
 INLINE u32 group_index(void)
 {
     return (u32)(get_group_id(1) * get_num_groups(0) + get_group_id(0));

@@ -17,10 +17,11 @@ KERNEL conv_baseline(struct conv_args args, BINDING(const float, x), BINDING(con
     __global const float *w = BOUND(const float, w) + (args.w_offset + group * args.m * args.k);
     __global const float *bias = BOUND(const float, bias) + args.bias_offset;
 
-    struct spot corner = pixel_spot(&args, group, pixel);
+    struct spot corner, tap;
+    find_pixel(&args, group, pixel, &corner);
     float sums[8] = {0, 0, 0, 0, 0, 0, 0, 0};
     for (u32 k = 0; k < args.k; k++) {
-        struct spot tap = tap_spot(&args, k);
+        find_tap(&args, k, &tap);
         float value = inside_image(&args, corner, tap) ? x[corner.index + tap.index] : 0.0f;
 #pragma unroll
         for (u32 i = 0; i < 8; i++)

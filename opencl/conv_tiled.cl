@@ -23,7 +23,8 @@ INLINE void fetch_b(struct job *job, u32 k0, bool whole)
 #pragma unroll
     for (u32 t = 0; t < TAPS; t++) {
         u32 k = k0 + thread_index() / 32 + t * WARPS;
-        struct spot tap = tap_spot(&job->args, k);
+        struct spot tap;
+        find_tap(&job->args, k, &tap);
 #pragma unroll
         for (u32 i = 0; i < PIXELS; i++) {
             struct spot corner = job->corners[i];
@@ -74,16 +75,18 @@ KERNEL conv_tiled(struct conv_args args, BINDING(const float, x), BINDING(const 
     job.top = group_index() % tiles_m * BM;
     job.left = group_index() / tiles_m % tiles_n * BN;
     job.group = group_index() / tiles_m / tiles_n;
-    if (job.group >= args.groups)
-        return;
+    if (job.group >= args.groups) {
+        job.group = 0;
+        job.top = args.m;
+    }
     job.args = args;
     job.x = BOUND(const float, x);
     job.bias = BOUND(const float, bias) + args.bias_offset;
     job.y = BOUND(float, y);
 #pragma unroll
     for (u32 i = 0; i < PIXELS; i++)
-        job.corners[i] =
-            pixel_spot(&args, job.group, min(job.left + thread_index() % 32 + 32 * i, args.n - 1));
+        find_pixel(&args, job.group, min(job.left + thread_index() % 32 + 32 * i, args.n - 1),
+                   &job.corners[i]);
     __global const float *w = BOUND(const float, w) + (args.w_offset + job.group * args.m * args.k);
     struct matrix filters = {w, args.k, job.top, args.m, args.k, BM, true};
     tile_product(filters, &job, args.w_aligned, shared);

@@ -19,8 +19,8 @@ KERNEL gemm_baseline(struct gemm_args args, BINDING(const float, a), BINDING(con
     __global float *c = BOUND(float, c) + (args.c_offset + batch * args.c_step_batch);
 
     uint4 apart = (uint4)(0, 8, 16, 24);
-    uint4 a_at = min(row + apart, args.m - 1) * args.a_step_m;
-    uint4 b_at = min(column + apart, args.n - 1) * args.b_step_n;
+    uint4 a_at = min(row + apart, (uint4)(args.m - 1)) * args.a_step_m;
+    uint4 b_at = min(column + apart, (uint4)(args.n - 1)) * args.b_step_n;
     float4 sums[4] = {(float4)(0), (float4)(0), (float4)(0), (float4)(0)};
     for (u32 k = 0; k < args.k; k++, a_at += args.a_step_k, b_at += args.b_step_k) {
         float4 columns = (float4)(b[b_at.x], b[b_at.y], b[b_at.z], b[b_at.w]);

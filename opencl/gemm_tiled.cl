@@ -64,8 +64,10 @@ KERNEL gemm_tiled(struct gemm_args args, BINDING(const float, a), BINDING(const 
     u32 tiles_m = divide_up(args.m, BM), tiles_n = divide_up(args.n, BN);
     u32 top = group_index() % tiles_m * BM, left = group_index() / tiles_m % tiles_n * BN;
     u32 batch = group_index() / tiles_m / tiles_n;
-    if (batch >= args.batch)
-        return;
+    if (batch >= args.batch) {
+        batch = 0;
+        top = args.m;
+    }
     args.a_offset += batch * args.a_step_batch;
     args.b_offset += batch * args.b_step_batch;
     args.c_offset += batch * args.c_step_batch;

@@ -122,9 +122,6 @@ INLINE void tile_product(struct matrix a, struct job *job, bool aligned, __local
 #pragma unroll 1
     for (; k0 < a.depth; k0 += BK)
         advance(&tile, a, job, shared, k0, false);
-    // PoCL 3.1 takes the first thread's branches for all in code that a loop with a barrier may skip
-    // to, unless that code starts with a barrier of its own.
-    barrier(CLK_LOCAL_MEM_FENCE);
 
 #pragma unroll
     for (u32 j = 0; j < TN; j += 4) {

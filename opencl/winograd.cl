@@ -8,7 +8,7 @@
 #include "ops/conv/winograd_args.h"
 
 __constant float P = WINOGRAD_P, Q = WINOGRAD_Q, PP = WINOGRAD_P * WINOGRAD_P,
-              QQ = WINOGRAD_Q * WINOGRAD_Q;
+                 QQ = WINOGRAD_Q * WINOGRAD_Q;
 
 // Each transforms, in place, the line of the square that starts at `at`. Opposite points share
 // their even and odd parts.
@@ -61,8 +61,10 @@ KERNEL winograd(struct winograd_args args, BINDING(const float, from), BINDING(c
                 BINDING(float, to))
 {
     u32 item = group_index() * WINOGRAD_THREADS + thread_index();
-    u32 column = item % args.columns, channel = item / args.columns;
-    if (channel >= args.channels)
+    u32 column = item % args.ld, channel = item / args.ld;
+    // The columns that pad a row are zeroed, since the products load them.
+    bool padding = column >= args.columns;
+    if (channel >= args.channels || (padding && STAGE == WINOGRAD_OUTPUT))
         return;
     __global const float *from = BOUND(const float, from), *bias = BOUND(const float, bias);
     __global float *to = BOUND(float, to);
@@ -82,9 +84,10 @@ KERNEL winograd(struct winograd_args args, BINDING(const float, from), BINDING(c
         square[i] = 0;
         if (STAGE == WINOGRAD_OUTPUT)
             square[i] = from[transformed + i * point_step];
-        else if (STAGE == WINOGRAD_FILTER && r < 3 && s < 3)
+        else if (STAGE == WINOGRAD_FILTER && !padding && r < 3 && s < 3)
             square[i] = from[args.offset + (column * args.channels + channel) * 9 + r * 3 + s];
-        else if (STAGE == WINOGRAD_INPUT && top + r < args.height && left + s < args.width)
+        else if (STAGE == WINOGRAD_INPUT && !padding && top + r < args.height &&
+                 left + s < args.width)
             square[i] = from[corner + r * args.width + s];
     }
 #pragma unroll

@@ -94,7 +94,7 @@ INLINE ulong up_to_8(struct short_message m)
     ulong mixed_seed = m.seed ^ join(0, swap32((u32)m.seed));
     ulong h = join(read32(m.data, m.start + m.size - 4), read32(m.data, m.start)) ^
               (key_pair(m, 8) - mixed_seed);
-    h = (h ^ (h << 49 | h >> 15) ^ (h << 24 | h >> 40)) * PRIME_MX2;
+    h = (h ^ rotate(h, 49UL) ^ rotate(h, 24UL)) * PRIME_MX2;
     h = (h ^ ((h >> 35) + m.size)) * PRIME_MX2;
     return h ^ h >> 28;
 }

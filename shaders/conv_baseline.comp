@@ -18,12 +18,14 @@ void main()
     float sums[8] = {0, 0, 0, 0, 0, 0, 0, 0};
     for (uint k = 0; k < args.k; k++) {
         float value = gather(corner, tap_spot(k), true);
-        UNROLL for (uint i = 0; i < 8; i++) {
+        UNROLL
+        for (uint i = 0; i < 8; i++) {
             uint channel = group * args.m + min(top + i, args.m - 1);
             sums[i] += w_floats[args.w_offset + channel * args.k + k] * value;
         }
     }
-    UNROLL for (uint i = 0; i < 8; i++) {
+    UNROLL
+    for (uint i = 0; i < 8; i++) {
         uint channel = group * args.m + top + i;
         if (top + i < args.m)
             y_floats[output_index(channel, pixel)] = sums[i] + bias_of(channel);

@@ -31,10 +31,12 @@ float b_held[TAPS * PIXELS];
 
 void fetch_b(uint k0, bool whole)
 {
-    UNROLL for (uint t = 0; t < TAPS; t++) {
+    UNROLL
+    for (uint t = 0; t < TAPS; t++) {
         uint k = k0 + thread_index() / 32 + t * WARPS;
         Spot tap = tap_spot(k);
-        UNROLL for (uint i = 0; i < PIXELS; i++)
+        UNROLL
+        for (uint i = 0; i < PIXELS; i++)
             b_held[t * PIXELS + i] = gather(corners[i], tap, whole || k < args.k);
     }
 }
@@ -42,8 +44,10 @@ void fetch_b(uint k0, bool whole)
 void commit_b(uint panel)
 {
     uint at = panel + thread_index() / 32 * PITCH(BN) + thread_index() % 32 / 4;
-    UNROLL for (uint t = 0; t < TAPS; t++) {
-        UNROLL for (uint i = 0; i < PIXELS; i++)
+    UNROLL
+    for (uint t = 0; t < TAPS; t++) {
+        UNROLL
+        for (uint i = 0; i < PIXELS; i++)
             panels[at + t * WARPS * PITCH(BN) + 8 * i][thread_index() % 4] = b_held[t * PIXELS + i];
     }
 }
@@ -58,7 +62,8 @@ void store(uint row, uint column, vec4 values)
         y_vectors[output_index(channel, pixel) / 4] = values;
         return;
     }
-    UNROLL for (uint j = 0; j < 4; j++) {
+    UNROLL
+    for (uint j = 0; j < 4; j++) {
         if (pixel + j < args.n)
             y_floats[output_index(channel, pixel + j)] = values[j];
     }
@@ -74,7 +79,8 @@ void main()
     group = group_index() / tiles_m / tiles_n;
     if (group >= args.groups)
         return;
-    UNROLL for (uint i = 0; i < PIXELS; i++)
+    UNROLL
+    for (uint i = 0; i < PIXELS; i++)
         corners[i] = pixel_spot(group, min(left + thread_index() % 32 + 32 * i, args.n - 1));
     uint filters = args.w_offset + group * args.m * args.k;
     tile_product(Matrix(1, filters, args.k, top, args.m, args.k, BM, true), args.w_aligned != 0);

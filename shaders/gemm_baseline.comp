@@ -19,12 +19,15 @@ void main()
     mat4 sums = mat4(0);
     for (uint k = 0; k < args.k; k++, a_at += args.a_step_k, b_at += args.b_step_k) {
         vec4 columns = vec4(b_floats[b_at.x], b_floats[b_at.y], b_floats[b_at.z], b_floats[b_at.w]);
-        UNROLL for (uint i = 0; i < 4; i++)
+        UNROLL
+        for (uint i = 0; i < 4; i++)
             sums[i] += a_floats[a_at[i]] * columns;
     }
 
-    UNROLL for (uint i = 0; i < 4; i++) {
-        UNROLL for (uint j = 0; j < 4; j++) {
+    UNROLL
+    for (uint i = 0; i < 4; i++) {
+        UNROLL
+        for (uint j = 0; j < 4; j++) {
             if (row + 8 * i < args.m && column + 8 * j < args.n)
                 store_float(c_offset + (row + 8 * i) * args.ldc + column + 8 * j, sums[i][j]);
         }

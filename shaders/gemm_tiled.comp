@@ -39,13 +39,15 @@ Matrix matrix_b()
 
 void fetch_b(uint k0, bool whole)
 {
-    UNROLL for (uint i = 0; i < VECTORS(BN); i++)
+    UNROLL
+    for (uint i = 0; i < VECTORS(BN); i++)
         b_held[i] = matrix_fetch(matrix_b(), i, k0, whole);
 }
 
 void commit_b(uint panel)
 {
-    UNROLL for (uint i = 0; i < VECTORS(BN); i++)
+    UNROLL
+    for (uint i = 0; i < VECTORS(BN); i++)
         matrix_commit(matrix_b(), i, b_held[i], panel);
 }
 
@@ -63,7 +65,8 @@ void store(uint row, uint column, vec4 values)
         c_vectors[at / 4] = values;
         return;
     }
-    UNROLL for (uint j = 0; j < 4; j++) {
+    UNROLL
+    for (uint j = 0; j < 4; j++) {
         if (column + j < args.n)
             store_float(at + j, values[j]);
     }

@@ -19,7 +19,8 @@ void main()
     if (block >= args.blocks)
         return;
     uvec4 words = uvec4(0);
-    UNROLL for (uint i = 0; i < READ_VECTORS; i++)
+    UNROLL
+    for (uint i = 0; i < READ_VECTORS; i++)
         words += data[(block * READ_VECTORS + i) * THREADS + thread_index()];
     partial[thread_index()] = words.x + words.y + words.z + words.w;
     barrier();

@@ -42,7 +42,8 @@ vec4 matrix_fetch(Matrix m, uint i, uint k0, bool whole)
     uint k = k0 + k_of(m, i);
     uint count = k >= m.depth ? 0 : m.k_major ? m.depth - k : m.extent - row;
     vec4 values = vec4(0);
-    UNROLL for (uint j = 0; j < 4; j++) {
+    UNROLL
+    for (uint j = 0; j < 4; j++) {
         if (j < count)
             values[j] = load_float(m.binding, start + k0 * (m.k_major ? 1 : m.ld) + j);
     }
@@ -53,7 +54,8 @@ void matrix_commit(Matrix m, uint i, vec4 held, uint panel)
 {
     uint row = row_of(m, i), at = panel + k_of(m, i) * PITCH(m.width) + row / 4;
     if (m.k_major) {
-        UNROLL for (uint j = 0; j < 4; j++)
+        UNROLL
+        for (uint j = 0; j < 4; j++)
             panels[at + j * PITCH(m.width)][row % 4] = held[j];
     } else {
         panels[at] = held;

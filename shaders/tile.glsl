@@ -29,9 +29,11 @@ uint down()
 
 void read_values(uint pair, uint k)
 {
-    UNROLL for (uint i = 0; i < TM / 4; i++)
+    UNROLL
+    for (uint i = 0; i < TM / 4; i++)
         a_values[k % 2 * TM / 4 + i] = panels[pair + down() + (k * PITCH(BM) + i * DOWN)];
-    UNROLL for (uint j = 0; j < TN / 4; j++)
+    UNROLL
+    for (uint j = 0; j < TN / 4; j++)
         b_values[k % 2 * TN / 4 + j] =
             panels[pair + across() + (A_PANEL + k * PITCH(BN) + j * ACROSS)];
 }
@@ -39,8 +41,10 @@ void read_values(uint pair, uint k)
 // Back and forth, so that each multiplication shares an operand with the one before.
 void multiply(uint k)
 {
-    UNROLL for (uint i = 0; i < TM; i++) {
-        UNROLL for (uint n = 0; n < TN; n++) {
+    UNROLL
+    for (uint i = 0; i < TM; i++) {
+        UNROLL
+        for (uint n = 0; n < TN; n++) {
             uint j = i % 2 == 1 ? TN - 1 - n : n;
             sums[i * TN + j] = fma(a_values[(k % 2 * TM + i) / 4][i % 4],
                                    b_values[(k % 2 * TN + j) / 4][j % 4], sums[i * TN + j]);
@@ -50,16 +54,19 @@ void multiply(uint k)
 
 void fetch(Matrix a, uint k0, bool whole)
 {
-    UNROLL for (uint i = 0; i < VECTORS(BM); i++)
+    UNROLL
+    for (uint i = 0; i < VECTORS(BM); i++)
         a_held[i] = matrix_fetch(a, i, k0, whole);
     fetch_b(k0, whole);
 }
 
-// Puts what was fetched into the panels at `pair`, and reads their first values. The panels at `fetch_k` are
-// asked for before the barrier: a compiler would otherwise sink the loads to their use.
+// Puts what was fetched into the panels at `pair`, and reads their first values. The panels at
+// `fetch_k` are asked for before the barrier: a compiler would otherwise sink the loads to their
+// use.
 void commit(Matrix a, uint pair, uint fetch_k, bool whole)
 {
-    UNROLL for (uint i = 0; i < VECTORS(BM); i++)
+    UNROLL
+    for (uint i = 0; i < VECTORS(BM); i++)
         matrix_commit(a, i, a_held[i], pair);
     commit_b(pair + A_PANEL);
     fetch(a, fetch_k, whole);
@@ -71,7 +78,8 @@ void commit(Matrix a, uint pair, uint fetch_k, bool whole)
 void advance(Matrix a, uint k0, bool whole)
 {
     uint side = k0 / BK % 2;
-    UNROLL for (uint k = 0; k < BK - 1; k++) {
+    UNROLL
+    for (uint k = 0; k < BK - 1; k++) {
         read_values(side * (A_PANEL + B_PANEL), k + 1);
         multiply(k);
     }
@@ -82,8 +90,10 @@ void advance(Matrix a, uint k0, bool whole)
 // Ends by calling store(row, column, four sums), with places counted from the tile's corner.
 void tile_product(Matrix a, bool aligned)
 {
-    UNROLL for (uint i = 0; i < TM; i++) {
-        UNROLL for (uint j = 0; j < TN; j++)
+    UNROLL
+    for (uint i = 0; i < TM; i++) {
+        UNROLL
+        for (uint j = 0; j < TN; j++)
             sums[i * TN + j] = 0;
     }
     fetch(a, 0, false);
@@ -91,13 +101,17 @@ void tile_product(Matrix a, bool aligned)
 
     // The first loop has no edge to test for. The second finishes, or does it all.
     uint k0 = 0, whole = aligned ? a.depth : 0;
-    ROLLED for (; k0 + 3 * BK <= whole; k0 += BK)
+    ROLLED
+    for (; k0 + 3 * BK <= whole; k0 += BK)
         advance(a, k0, true);
-    ROLLED for (; k0 < a.depth; k0 += BK)
+    ROLLED
+    for (; k0 < a.depth; k0 += BK)
         advance(a, k0, false);
 
-    UNROLL for (uint j = 0; j < TN / 4; j++) {
-        UNROLL for (uint i = 0; i < TM; i++) {
+    UNROLL
+    for (uint j = 0; j < TN / 4; j++) {
+        UNROLL
+        for (uint i = 0; i < TM; i++) {
             uint at = i * TN + 4 * j;
             store((down() + i / 4 * DOWN) * 4 + i % 4, (across() + j * ACROSS) * 4,
                   vec4(sums[at], sums[at + 1], sums[at + 2], sums[at + 3]));

@@ -21,7 +21,7 @@ layout(binding = 2) writeonly buffer To { float to[]; };
 float square[36];
 
 const float P = WINOGRAD_P, Q = WINOGRAD_Q, PP = WINOGRAD_P * WINOGRAD_P,
-              QQ = WINOGRAD_Q * WINOGRAD_Q;
+            QQ = WINOGRAD_Q * WINOGRAD_Q;
 
 // Each transforms, in place, the line of the square that starts at `at`. Opposite points share
 // their even and odd parts.
@@ -73,8 +73,10 @@ void transform_line(uint at, uint apart)
 void main()
 {
     uint item = group_index() * WINOGRAD_THREADS + thread_index();
-    uint column = item % args.columns, channel = item / args.columns;
-    if (channel >= args.channels)
+    uint column = item % args.ld, channel = item / args.ld;
+    // The columns that pad a row are zeroed, since the products load them.
+    bool padding = column >= args.columns;
+    if (channel >= args.channels || (padding && STAGE == WINOGRAD_OUTPUT))
         return;
     uint transformed = channel * args.ld + column, point_step = args.channels * args.ld;
 
@@ -85,25 +87,30 @@ void main()
     uint plane = tile / args.tiles_per_image * args.channels + channel;
     uint corner = args.offset + (plane * args.height + top) * args.width + left;
 
-    UNROLL for (uint i = 0; i < 36; i++) {
+    UNROLL
+    for (uint i = 0; i < 36; i++) {
         uint r = i / 6, s = i % 6;
         square[i] = 0;
         if (STAGE == WINOGRAD_OUTPUT)
             square[i] = from[transformed + i * point_step];
-        else if (STAGE == WINOGRAD_FILTER && r < 3 && s < 3)
+        else if (STAGE == WINOGRAD_FILTER && !padding && r < 3 && s < 3)
             square[i] = from[args.offset + (column * args.channels + channel) * 9 + r * 3 + s];
-        else if (STAGE == WINOGRAD_INPUT && top + r < args.height && left + s < args.width)
+        else if (STAGE == WINOGRAD_INPUT && !padding && top + r < args.height &&
+                 left + s < args.width)
             square[i] = from[corner + r * args.width + s];
     }
-    UNROLL for (uint i = 0; i < 6; i++)
+    UNROLL
+    for (uint i = 0; i < 6; i++)
         transform_line(i, 6);
-    UNROLL for (uint i = 0; i < 6; i++)
+    UNROLL
+    for (uint i = 0; i < 6; i++)
         transform_line(6 * i, 1);
 
     float added = 0;
     if (STAGE == WINOGRAD_OUTPUT && args.has_bias != 0)
         added = bias[args.bias_offset + channel];
-    UNROLL for (uint i = 0; i < 36; i++) {
+    UNROLL
+    for (uint i = 0; i < 36; i++) {
         uint r = i / 6, s = i % 6;
         if (STAGE != WINOGRAD_OUTPUT)
             to[transformed + i * point_step] = square[i];

@@ -74,9 +74,11 @@ void absorb(uint at, uint count, bool vector)
 {
     for (uint first = 0; first < count; first += AHEAD) {
         uvec4 stripes[AHEAD];
-        UNROLL for (uint i = 0; i < AHEAD; i++)
+        UNROLL
+        for (uint i = 0; i < AHEAD; i++)
             stripes[i] = load16(at + 64 * min(first + i, count - 1), vector);
-        UNROLL for (uint i = 0; i < AHEAD; i++) {
+        UNROLL
+        for (uint i = 0; i < AHEAD; i++) {
             uint key = first_key() + first + i;
             if (first + i < count)
                 accumulate(stripes[i], secrets[key], secrets[key + 1]);
@@ -151,7 +153,8 @@ void main()
     uvec2 hash;
     if (span.y > XXH3_LONGEST_SHORT) {
         hash = multiply64(uvec2(span.y, 0), PRIME64_1);
-        UNROLL for (uint i = 0; i < 4; i++)
+        UNROLL
+        for (uint i = 0; i < 4; i++)
             hash = add64(hash, parts[4 * thread + i]);
         hash = avalanche(hash);
     } else {

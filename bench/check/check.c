@@ -78,7 +78,8 @@ void check_route(pk_context *ctx, const struct check_options *options, struct ch
     for (size_t cursor = 0; lab_next_variant(ctx, &cursor, &variant);) {
         for (size_t i = 0; i < COUNT_OF(parts); i++) {
             if (strcmp(variant.op, parts[i].name) != 0 ||
-                !(options->variants ? os_glob_match(options->variants, variant.name) : variant.in_use))
+                !(options->variants ? os_glob_match(options->variants, variant.name)
+                                    : variant.in_use))
                 continue;
             run_part(&suite, &parts[i], variant);
             report->variants++;

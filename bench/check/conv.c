@@ -5,7 +5,8 @@ struct axis {
 };
 
 /* A random geometry with exactly `out` outputs. `plain`: without stride or dilation. */
-static void choose_axis(struct trial *t, uint64_t out, uint64_t kernel, bool plain, struct axis axis)
+static void choose_axis(struct trial *t, uint64_t out, uint64_t kernel, bool plain,
+                        struct axis axis)
 {
     *axis.kernel = kernel;
     *axis.stride = plain || trial_one_in(t, 2) ? 1 : trial_between(t, 2, 3);
@@ -111,9 +112,10 @@ pk_status try_conv(struct trial *t)
     double largest = exact ? 4 : 1;
     for (uint64_t i = 0; i < shape.y_count; i++) {
         struct expected e = reference_conv(&plain, i);
-        double tolerance = winograd ? reference_winograd_tolerance(call.in_channels, largest, largest)
-                           : exact  ? 0
-                                    : reference_tolerance(e);
+        double tolerance = winograd
+                               ? reference_winograd_tolerance(call.in_channels, largest, largest)
+                           : exact ? 0
+                                   : reference_tolerance(e);
         TRY(reference_compare(found[i], e.value, tolerance, "y", i));
     }
     return PK_OK;

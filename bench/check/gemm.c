@@ -9,8 +9,8 @@ struct stored {
 };
 
 /* An operand that must not be read is NaN throughout. */
-static pk_status make(struct trial *t, const char *name, uint64_t rows, uint64_t columns, bool exact,
-                      bool readable, struct stored *out)
+static pk_status make(struct trial *t, const char *name, uint64_t rows, uint64_t columns,
+                      bool exact, bool readable, struct stored *out)
 {
     uint64_t style = trial_between(t, 0, 3);
     out->ld = style == 0   ? columns
@@ -46,10 +46,11 @@ static void choose_call(struct trial *t, pk_gemm_desc *g)
         g->alpha = 0;
     g->beta = trial_one_in(t, 2) ? 0 : factors[trial_between(t, 0, COUNT_OF(factors) - 1)];
     TEXT_APPEND(t->what, "m=%" PRIu64 " n=%" PRIu64 " k=%" PRIu64 " %c%c alpha=%g beta=%g", g->m,
-                g->n, g->k, "nt"[g->transpose_a], "nt"[g->transpose_b], g->alpha, g->beta);
+                g->n, g->k, "nt"[g->transpose_a], "nt"[g->transpose_b], g -> alpha, g -> beta);
 }
 
-static pk_status judge(const pk_gemm_desc *g, const struct stored *c, const float *found, bool exact)
+static pk_status judge(const pk_gemm_desc *g, const struct stored *c, const float *found,
+                       bool exact)
 {
     for (uint64_t i = 0; i < c->count; i++) {
         if (i % c->ld < g->n) {

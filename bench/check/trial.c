@@ -78,9 +78,10 @@ pk_status trial_floats(struct trial *t, uint64_t count, bool exact, float **valu
 pk_status place(struct trial *t, const char *name, const void *data, uint64_t bytes,
                 uint64_t element, struct placed *placed)
 {
-    /* With no guard behind it, an overrun leaves the allocation, where the checking tools see it. */
-    uint64_t lead = trial_one_in(t, 3) ? element * trial_between(t, 1, 70)
-                                       : 16 * trial_between(t, 0, 20);
+    /* With no guard behind it, an overrun leaves the allocation, where the checking tools see it.
+     */
+    uint64_t lead =
+        trial_one_in(t, 3) ? element * trial_between(t, 1, 70) : 16 * trial_between(t, 0, 20);
     uint64_t size = lead + bytes + (trial_one_in(t, 3) ? 0 : 64);
     *placed = (struct placed){.name = name, .lead = lead, .bytes = bytes, .size = size};
     uint64_t padded = round_up(size, 16);

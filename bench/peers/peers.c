@@ -53,7 +53,8 @@ pk_status peer_load(const char *const *names, const struct os_symbol *symbols, s
         if (!first[0])
             TEXT_COPY(first, why);
     }
-    return FAIL(PK_ERROR_UNAVAILABLE, "%s; install it, or add its folder to LD_LIBRARY_PATH", first);
+    return FAIL(PK_ERROR_UNAVAILABLE, "%s; install it, or add its folder to LD_LIBRARY_PATH",
+                first);
 }
 
 static pk_status load_driver(void)

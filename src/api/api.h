@@ -76,7 +76,7 @@ pk_status read_sized(const void *from, const char *name, size_t first_size, void
 /* Checks the operands of one call. */
 struct checker {
     pk_context *ctx;
-    bool planning; /* empty operands are allowed */
+    bool planning;  /* empty operands are allowed */
     bool on_host;   /* an operand is in host memory, so the call returns only when done */
     bool must_wait; /* the host is to touch a buffer that queued work may be using */
 };

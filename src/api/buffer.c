@@ -76,7 +76,8 @@ static pk_status copy(pk_queue *queue, const pk_operand *to, const pk_operand *f
     if (target.place.buffer && source.place.buffer)
         return lane_copy(lane, target.place, source.place, bytes);
     if (target.host)
-        return lane_download(lane, (struct rows){target.host, 1, bytes, bytes}, source.place, bytes);
+        return lane_download(lane, (struct rows){target.host, 1, bytes, bytes}, source.place,
+                             bytes);
     TRY(lane_upload(lane, target.place, bytes, (struct rows){source.host, 1, bytes, bytes}));
     return lane_wait(lane, PK_FOREVER);
 }

@@ -20,7 +20,8 @@ static pk_status choose_variant(const struct request *request, const struct row 
         if (plan->ctx != ctx)
             return FAIL(PK_ERROR_INVALID, "plan belongs to another context");
         if (plan->variant->row->op != request->op || plan->layout != layout_of(request))
-            return FAIL(PK_ERROR_INVALID, "plan was made for another operation, layout or filter geometry");
+            return FAIL(PK_ERROR_INVALID,
+                        "plan was made for another operation, layout or filter geometry");
         *variant = plan->variant;
         return PK_OK;
     }

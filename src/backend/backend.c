@@ -11,9 +11,10 @@ static const struct {
     const char *install;
 } backends[BACKEND_COUNT] = {
     [PK_BACKEND_CPU] = {&backend_cpu, "", ""},
-    [PK_BACKEND_VULKAN] = {BUILD_VULKAN, BUILD_VULKAN_LEFT_OUT,
-                           "install libvulkan1 and the card's Vulkan driver (mesa-vulkan-drivers "
-                           "for AMD, Intel or none; NVIDIA's own for NVIDIA, which also needs libegl1)"},
+    [PK_BACKEND_VULKAN] =
+        {BUILD_VULKAN, BUILD_VULKAN_LEFT_OUT,
+         "install libvulkan1 and the card's Vulkan driver (mesa-vulkan-drivers "
+         "for AMD, Intel or none; NVIDIA's own for NVIDIA, which also needs libegl1)"},
     [PK_BACKEND_CUDA] = {BUILD_CUDA, BUILD_CUDA_LEFT_OUT,
                          "CUDA needs an NVIDIA card: if there is one, install NVIDIA's driver"},
     [PK_BACKEND_OPENCL] = {BUILD_OPENCL, BUILD_OPENCL_LEFT_OUT,

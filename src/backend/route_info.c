@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const feature_names[FEATURE_COUNT + 1] = {"f16",    "matrix", "subgroup",
-                                                      "pinned", "avx2",   "tuned", "winograd"};
+const char *const feature_names[FEATURE_COUNT + 1] = {"f16",  "matrix", "subgroup", "pinned",
+                                                      "avx2", "tuned",  "winograd"};
 const char *const backend_names[BACKEND_COUNT + 1] = {"cpu", "vulkan", "cuda", "opencl"};
 const char *const device_type_names[] = {"discrete", "integrated", "other", "cpu", NULL};
 
@@ -25,9 +25,9 @@ pk_status route_list_add(struct route_list *routes, const struct route_info *rou
     routes->items = items;
     struct route_info *added = &items[routes->count++];
     *added = *route;
-    char *texts[] = {added->device,   added->driver,           added->driver_info,
-                     added->platform, added->platform_version, added->api_version,
-                     added->uuid,     added->compute_capability};
+    char *texts[] = {
+        added->device,           added->driver,      added->driver_info, added->platform,
+        added->platform_version, added->api_version, added->uuid,        added->compute_capability};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         text_clean(texts[i]);
     return PK_OK;

@@ -180,7 +180,8 @@ PK_API const char *pk_machine_missing(const pk_machine *machine, pk_backend back
 /* ---- Contexts ---- */
 
 /* Opens the best-ranked route that passes a self-test. With no GPU that is the CPU backend. A
- * backend or device that was asked for is used, or the result is an error. `options` may be NULL. */
+ * backend or device that was asked for is used, or the result is an error. `options` may be NULL.
+ */
 PK_API pk_status pk_open(const pk_options *options, pk_context **ctx);
 
 /* Opens one route, with the options of the scan. Its rank must not be -1. */
@@ -202,10 +203,10 @@ PK_API const pk_limits *pk_context_limits(const pk_context *ctx);
 PK_API pk_status pk_context_status(const pk_context *ctx);
 
 /* ---- Queues and fences ----
- * Calls whose operands are all device buffers, and copies between a device buffer and any buffer, return at
- * once and run in order. They reach the device in batches: at the latest on a flush, fence or wait.
- * Any other call returns when its work is done. Queues are not ordered with each other: wait for
- * one before another uses its results. */
+ * Calls whose operands are all device buffers, and copies between a device buffer and any buffer,
+ * return at once and run in order. They reach the device in batches: at the latest on a flush,
+ * fence or wait. Any other call returns when its work is done. Queues are not ordered with each
+ * other: wait for one before another uses its results. */
 
 #define PK_FOREVER (-1.0)
 
@@ -263,8 +264,8 @@ PK_API pk_operand pk_device(pk_buffer *buffer, uint64_t offset);
 /* Copies between any two kinds of memory, at any alignment. */
 PK_API pk_status pk_copy(pk_queue *queue, pk_operand to, pk_operand from, uint64_t bytes);
 
-/* A flag of GEMM and convolution: add up the plain products, in f32. Without it, 3x3 convolution may
- * use Winograd's algorithm, which is faster and rounds more. */
+/* A flag of GEMM and convolution: add up the plain products, in f32. Without it, 3x3 convolution
+ * may use Winograd's algorithm, which is faster and rounds more. */
 enum {
     PK_STRICT_MATH = 1
 };
@@ -275,7 +276,7 @@ enum {
 
 typedef struct pk_gemm_desc {
     uint32_t size;
-    uint32_t flags; /* PK_STRICT_MATH */
+    uint32_t flags;     /* PK_STRICT_MATH */
     double alpha, beta; /* rounded to f32 */
     uint64_t m, n, k;
     pk_operand a, b, c;
@@ -289,7 +290,8 @@ PK_API pk_status pk_gemm(pk_queue *queue, const pk_gemm_desc *desc);
 
 /* ---- Forward 2-D convolution, as neural networks define it (the kernel is not flipped) ----
  * x is (batch, in_channels, height, width), w is (out_channels, in_channels / groups,
- * kernel_height, kernel_width), y is (batch, out_channels, out_height, out_width). All are dense. */
+ * kernel_height, kernel_width), y is (batch, out_channels, out_height, out_width). All are dense.
+ */
 
 typedef struct pk_conv_desc {
     uint32_t size;
@@ -326,8 +328,9 @@ typedef struct pk_hash_desc {
     uint64_t seed;
     uint64_t count;
     uint64_t length;
-    uint64_t stride;                   /* 0 means `length` */
-    const uint64_t *offsets, *lengths; /* host arrays, both or neither; free once the call returns */
+    uint64_t stride; /* 0 means `length` */
+    const uint64_t *offsets,
+        *lengths; /* host arrays, both or neither; free once the call returns */
     pk_operand data, digests;
     const pk_plan *plan; /* optional */
 } pk_hash_desc;
@@ -340,7 +343,8 @@ PK_API pk_status pk_hash(pk_queue *queue, const pk_hash_desc *desc);
  * The first call that needs a kernel compiles it and runs its known-answer test. A plan does that
  * ahead of time, and making one tells whether a call is supported. Operands may be left empty, and
  * then count as device buffers. A call that names the plan uses its kernel and compiles nothing;
- * it may differ from the planned call in m, n and k; in batch, height and width; or in its messages. */
+ * it may differ from the planned call in m, n and k; in batch, height and width; or in its
+ * messages. */
 
 PK_API pk_status pk_plan_gemm(pk_context *ctx, const pk_gemm_desc *desc, pk_plan **plan);
 PK_API pk_status pk_plan_conv(pk_context *ctx, const pk_conv_desc *desc, pk_plan **plan);

@@ -7,8 +7,8 @@
 /* For the argument blocks, which C shares with the three kernel languages. */
 typedef uint32_t u32;
 
-/* Ops use `host` if it is set, as it always is on the CPU backend, and `place` otherwise. An operand
- * that the call does not touch has neither. */
+/* Ops use `host` if it is set, as it always is on the CPU backend, and `place` otherwise. An
+ * operand that the call does not touch has neither. */
 struct operand {
     char *host;
     struct place place;

@@ -41,7 +41,8 @@ struct product product_for_self_test(const struct row *row)
                             3 * max_u64(row->tile_k, 8) + 3};
 }
 
-pk_status product_compare(const float *found, const float *expected, uint64_t count, float tolerance)
+pk_status product_compare(const float *found, const float *expected, uint64_t count,
+                          float tolerance)
 {
     for (uint64_t i = 0; i < count; i++)
         if (!(fabsf(found[i] - expected[i]) <= tolerance))

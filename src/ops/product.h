@@ -18,7 +18,7 @@ uint64_t product_max_depth(const struct device *device);
 /* A product just larger than the row's tile on every side, for its known-answer test. */
 struct product product_for_self_test(const struct row *row);
 pk_status product_compare(const float *found, const float *expected, uint64_t count,
- float tolerance);
+                          float tolerance);
 
 /* ---- product_cpu.c: the blocked, threaded product of the CPU backend ---- */
 

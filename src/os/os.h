@@ -69,7 +69,8 @@ void os_aligned_free(void *memory);
 /* Reads to the end and appends a zero byte. More than `limit` bytes give EFBIG. Free the result. */
 bool os_read_stream(FILE *stream, size_t limit, char **data, size_t *size);
 bool os_read_file(const char *path, size_t limit, char **data, size_t *size);
-/* Reads UTF-8, or UTF-16 with a byte-order mark as PowerShell writes it. Binary data gives EILSEQ. */
+/* Reads UTF-8, or UTF-16 with a byte-order mark as PowerShell writes it. Binary data gives EILSEQ.
+ */
 bool os_read_text(const char *path, size_t limit, char **text);
 
 /* Writes head then body. The file appears whole or not at all. */

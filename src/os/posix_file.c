@@ -119,7 +119,8 @@ static bool write_and_close(int file, const void *head, size_t head_size, const 
 bool os_write_file(const char *path, bool private_mode, const void *head, size_t head_size,
                    const void *body, size_t body_size)
 {
-    /* A rename would replace /dev/null, a pipe or a link, where the user means what is behind it. */
+    /* A rename would replace /dev/null, a pipe or a link, where the user means what is behind it.
+     */
     struct stat info;
     char target[OS_PATH_MAX];
     if (!private_mode && stat(path, &info) == 0) {

@@ -15,13 +15,18 @@ struct field {
 };
 #define FIELD(member)                                                                              \
     {                                                                                              \
-        #member, offsetof(struct route_info, member), sizeof(((struct route_info *)0)->member)     \
+#member, offsetof(struct route_info, member), sizeof(((struct route_info *)0)->member)     \
     }
 
-static const struct field text_fields[] = {
-    FIELD(device),      FIELD(pci),      FIELD(uuid),
-    FIELD(driver),      FIELD(driver_info), FIELD(api_version),
-    FIELD(platform),    FIELD(platform_version), FIELD(compute_capability)};
+static const struct field text_fields[] = {FIELD(device),
+                                           FIELD(pci),
+                                           FIELD(uuid),
+                                           FIELD(driver),
+                                           FIELD(driver_info),
+                                           FIELD(api_version),
+                                           FIELD(platform),
+                                           FIELD(platform_version),
+                                           FIELD(compute_capability)};
 static const struct field id_fields[] = {FIELD(vendor_id), FIELD(device_id), FIELD(driver_id)};
 
 /* ---- Reading. Unknown fields are left for later versions; null counts as absent. ---- */
@@ -58,8 +63,7 @@ static pk_status read_features(const cJSON *object, uint32_t *features)
     if (list && !cJSON_IsArray(list))
         return FAIL(PK_ERROR_INVALID, "features must be an array");
     *features = list ? 0 : FEATURE_F16 | FEATURE_MATRIX | FEATURE_SUBGROUP | FEATURE_PINNED;
-    cJSON_ArrayForEach(item, list)
-    {
+    cJSON_ArrayForEach(item, list) {
         for (unsigned i = 0; i < FEATURE_COUNT; i++)
             if (cJSON_IsString(item) && text_equal(item->valuestring, feature_names[i]))
                 *features |= 1U << i;
@@ -127,8 +131,7 @@ static pk_status read_machine(const cJSON *root, struct description *description
     if (!cJSON_IsArray(routes) || cJSON_GetArraySize(routes) > MAX_ROUTES)
         return FAIL(PK_ERROR_INVALID, "routes must be an array of at most %d", MAX_ROUTES);
     bool has_cpu = false;
-    cJSON_ArrayForEach(item, routes)
-    {
+    cJSON_ArrayForEach(item, routes) {
         size_t index = description->routes.count;
         pk_status status = read_route(item, &description->routes);
         if (status != PK_OK)
@@ -195,8 +198,8 @@ static bool add_route(cJSON *routes, const struct route *route)
 pk_status description_print(const struct pk_machine *machine, char **json)
 {
     cJSON *root = cJSON_CreateObject();
-    bool ok = add_number(root, "format", MACHINE_FORMAT) &&
-              add_text(root, "os", machine->description.os);
+    bool ok =
+        add_number(root, "format", MACHINE_FORMAT) && add_text(root, "os", machine->description.os);
     cJSON *routes = cJSON_AddArrayToObject(root, "routes");
     for (size_t i = 0; routes && i < machine->count; i++)
         ok &= add_route(routes, &machine->routes[i]);

@@ -106,7 +106,8 @@ static bool is_called(const struct route_info *route, const char *name)
     if (route_parse_pci(&address, name))
         return strcmp(route->pci, address.pci) == 0;
     /* nvidia-smi puts "GPU-" before a UUID. */
-    return (route->uuid[0] && text_equal(route->uuid, name + (text_starts(name, "GPU-") ? 4 : 0))) ||
+    return (route->uuid[0] &&
+            text_equal(route->uuid, name + (text_starts(name, "GPU-") ? 4 : 0))) ||
            text_find(route->device, name);
 }
 

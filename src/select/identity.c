@@ -100,9 +100,9 @@ static enum vendor find_vendor(const struct route_info *route, enum stack stack)
         {0x106B, 0x106B, VENDOR_APPLE},
     };
     /* Some OpenCL drivers give a number that is no PCI vendor id. */
-    static const struct by_text names[] = {
-        {"NVIDIA", VENDOR_NVIDIA},   {"GeForce", VENDOR_NVIDIA}, {"Radeon", VENDOR_AMD},
-        {"Adreno", VENDOR_QUALCOMM}, {"Mali", VENDOR_ARM},       {"Intel", VENDOR_INTEL}};
+    static const struct by_text names[] = {{"NVIDIA", VENDOR_NVIDIA}, {"GeForce", VENDOR_NVIDIA},
+                                           {"Radeon", VENDOR_AMD},    {"Adreno", VENDOR_QUALCOMM},
+                                           {"Mali", VENDOR_ARM},      {"Intel", VENDOR_INTEL}};
     if (route->type == PK_DEVICE_CPU)
         return VENDOR_UNKNOWN;
     int vendor = find_number(ids, COUNT_OF(ids), route->vendor_id);
@@ -115,9 +115,9 @@ static enum vendor find_vendor(const struct route_info *route, enum stack stack)
 static enum architecture nvidia_architecture(const struct route_info *route)
 {
     static const struct by_number capabilities[] = {
-        {20, 29, ARCH_FERMI},  {30, 39, ARCH_KEPLER},     {50, 59, ARCH_MAXWELL},
-        {60, 69, ARCH_PASCAL}, {70, 74, ARCH_VOLTA},      {75, 79, ARCH_TURING},
-        {80, 88, ARCH_AMPERE}, {89, 89, ARCH_ADA},        {90, 99, ARCH_HOPPER},
+        {20, 29, ARCH_FERMI},      {30, 39, ARCH_KEPLER}, {50, 59, ARCH_MAXWELL},
+        {60, 69, ARCH_PASCAL},     {70, 74, ARCH_VOLTA},  {75, 79, ARCH_TURING},
+        {80, 88, ARCH_AMPERE},     {89, 89, ARCH_ADA},    {90, 99, ARCH_HOPPER},
         {100, 129, ARCH_BLACKWELL}};
     struct version capability;
     version_parse(route->compute_capability, &capability);
@@ -133,12 +133,9 @@ static enum architecture amd_architecture(const struct route_info *route)
         {"navi1", ARCH_RDNA1},  {"navi2", ARCH_RDNA2},  {"navi3", ARCH_RDNA3},
         {"navi4", ARCH_RDNA4},  {"polaris", ARCH_GCN},  {"vega", ARCH_GCN}};
     /* PCI device ids of the discrete chips. */
-    static const struct by_number ids[] = {{0x7310, 0x736F, ARCH_RDNA1},
-                                           {0x73A0, 0x73FF, ARCH_RDNA2},
-                                           {0x7420, 0x743F, ARCH_RDNA2},
-                                           {0x7440, 0x745F, ARCH_RDNA3},
-                                           {0x7470, 0x748F, ARCH_RDNA3},
-                                           {0x7550, 0x759F, ARCH_RDNA4}};
+    static const struct by_number ids[] = {
+        {0x7310, 0x736F, ARCH_RDNA1}, {0x73A0, 0x73FF, ARCH_RDNA2}, {0x7420, 0x743F, ARCH_RDNA2},
+        {0x7440, 0x745F, ARCH_RDNA3}, {0x7470, 0x748F, ARCH_RDNA3}, {0x7550, 0x759F, ARCH_RDNA4}};
     int architecture = find_text(names, COUNT_OF(names), route->device);
     return architecture ? architecture : find_number(ids, COUNT_OF(ids), route->device_id);
 }

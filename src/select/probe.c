@@ -37,7 +37,8 @@ static pk_status compile_and_test(struct prober *prober, size_t index)
     for (size_t i = 0; i < MAX_ROW_KERNELS && row->specs[i].source; i++)
         if (!variant->kernels[i])
             TRY(device->backend->load(device, &row->specs[i], &variant->kernels[i]));
-    /* Each row gets its own data: what another left in scratch memory must not pass for its answer. */
+    /* Each row gets its own data: what another left in scratch memory must not pass for its answer.
+     */
     pk_status status = row->op->self_test(prober->lane, variant, index + 1);
     if (status == PK_ERROR_WRONG_RESULT)
         error_set("it failed its known-answer test: %s", pk_last_error());

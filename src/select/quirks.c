@@ -42,9 +42,10 @@ enum key {
     KEY_SOURCE,
     KEY_EVIDENCE,
 };
-static const char *const key_names[] = {
-    "backend", "os",      "vendor",   "architecture", "stack",  "device",   "driver_from",
-    "driver_below", "action", "disable", "max_loop",  "reason", "source", "evidence", NULL};
+static const char *const key_names[] = {"backend", "os",       "vendor",      "architecture",
+                                        "stack",   "device",   "driver_from", "driver_below",
+                                        "action",  "disable",  "max_loop",    "reason",
+                                        "source",  "evidence", NULL};
 
 struct parser {
     struct quirks *quirks;
@@ -246,9 +247,10 @@ bool quirk_matches(const struct quirk *quirk, const char *os, const struct route
         system++;
     /* A driver whose version cannot be read may be one of those that a rule is about. */
     const struct version *driver = &identity->driver;
-    bool in_range = !driver->known || (version_compare(driver, &quirk->driver_from) >= 0 &&
-                                       (!quirk->driver_below.known ||
-                                        version_compare(driver, &quirk->driver_below) < 0));
+    bool in_range =
+        !driver->known ||
+        (version_compare(driver, &quirk->driver_from) >= 0 &&
+         (!quirk->driver_below.known || version_compare(driver, &quirk->driver_below) < 0));
     /* A rule reaches the last resort only by naming it. */
     bool backend = quirk->backends ? in_set(quirk->backends, route->backend)
                                    : route->backend != PK_BACKEND_CPU;

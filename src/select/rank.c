@@ -94,7 +94,9 @@ static int score(const struct pk_machine *machine, const struct route *route,
     case BY_LIST:
         return settings_backend_place(&machine->settings, route->info.backend);
     case BY_HARDWARE:
-        return route->info.type != PK_DEVICE_CPU ? 0 : route->info.backend == PK_BACKEND_CPU ? 1 : 2;
+        return route->info.type != PK_DEVICE_CPU       ? 0
+               : route->info.backend == PK_BACKEND_CPU ? 1
+                                                       : 2;
     case BY_VERDICT:
         return (int)route->view.verdict;
     case BY_TYPE:

@@ -86,8 +86,8 @@ static pk_status resolve_log(const pk_options *options, struct log *log)
 
 pk_status settings_resolve(const pk_options *options, struct settings *settings)
 {
-    const uint32_t known = PK_OPTION_IGNORE_ENVIRONMENT | PK_OPTION_FROM_USER | PK_OPTION_SPIN |
-                           PK_OPTION_NO_CACHE;
+    const uint32_t known =
+        PK_OPTION_IGNORE_ENVIRONMENT | PK_OPTION_FROM_USER | PK_OPTION_SPIN | PK_OPTION_NO_CACHE;
     if (options->flags & ~known)
         return FAIL(PK_ERROR_UNSUPPORTED, "options: flags 0x%x are unknown to this version",
                     options->flags & ~known);

@@ -11,7 +11,8 @@ static const struct {
     const char *name, *value, *help;
     char letter;
 } options[OPTION_COUNT] = {
-    [OPTION_BACKEND] = {"backend", "NAME", "auto, vulkan, cuda, opencl, cpu, or a list in order", 0},
+    [OPTION_BACKEND] = {"backend", "NAME", "auto, vulkan, cuda, opencl, cpu, or a list in order",
+                        0},
     [OPTION_DEVICE] = {"device", "WHICH", "an index, PCI address, UUID or part of a name", 0},
     [OPTION_JSON] = {"json", NULL, "print JSON", 0},
     [OPTION_HELP] = {"help", NULL, "print this help", 'h'},
@@ -82,7 +83,8 @@ static int read_options(int argc, char **argv, struct arguments *arguments)
         if (id == OPTION_COUNT && optopt > 0 && optopt < FIRST_LONG_ONLY)
             return complain(EXIT_USAGE, "unknown option -%c; see portbench --help", optopt);
         if (id == OPTION_COUNT)
-            return complain(EXIT_USAGE, "unknown option %s; see portbench --help", argv[optind - 1]);
+            return complain(EXIT_USAGE, "unknown option %s; see portbench --help",
+                            argv[optind - 1]);
         arguments->values[id] = optarg ? optarg : "";
         if (id == OPTION_CASE && arguments->run.pattern_count == MAX_PATTERNS)
             return complain(EXIT_USAGE, "--case may be given at most %d times", MAX_PATTERNS);

@@ -51,9 +51,14 @@ static pk_status prepare_gemm(struct job *job)
                     files[0], job->shapes[FIRST], files[1], job->shapes[SECOND]);
     *c = (struct array){.rank = 2, .shape = {a->shape[0], b->shape[1]}};
     TRY(array_allocate(c));
-    job->gemm = (pk_gemm_desc){.size = sizeof job->gemm, .alpha = 1, .m = a->shape[0],
-                               .n = b->shape[1], .k = a->shape[1], .a = pk_host(a->values),
-                               .b = pk_host(b->values), .c = pk_host(c->values)};
+    job->gemm = (pk_gemm_desc){.size = sizeof job->gemm,
+                               .alpha = 1,
+                               .m = a->shape[0],
+                               .n = b->shape[1],
+                               .k = a->shape[1],
+                               .a = pk_host(a->values),
+                               .b = pk_host(b->values),
+                               .c = pk_host(c->values)};
     return PK_OK;
 }
 

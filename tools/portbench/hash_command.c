@@ -60,9 +60,13 @@ static pk_status flush(struct batch *batch)
             lowest = batch->contents[i];
     for (size_t i = 0; i < batch->count; i++)
         batch->offsets[i] = (uintptr_t)batch->contents[i] - (uintptr_t)lowest;
-    pk_hash_desc h = {.size = sizeof h, .algorithm = PK_HASH_XXH3_64, .count = batch->count,
-                      .offsets = batch->offsets, .lengths = batch->lengths,
-                      .data = pk_host(lowest), .digests = pk_host(batch->digests)};
+    pk_hash_desc h = {.size = sizeof h,
+                      .algorithm = PK_HASH_XXH3_64,
+                      .count = batch->count,
+                      .offsets = batch->offsets,
+                      .lengths = batch->lengths,
+                      .data = pk_host(lowest),
+                      .digests = pk_host(batch->digests)};
     pk_status status = pk_hash(batch->queue, &h);
     for (size_t i = 0; i < batch->count; i++) {
         if (status == PK_OK)

@@ -103,7 +103,8 @@ void json_seat(cJSON *object, const struct seat *seat)
     json_text(object, "backend", pk_backend_name(seat->backend));
     cJSON_AddStringToObject(object, "device", seat_device(seat));
     cJSON_AddStringToObject(object, "pci", seat->card ? seat->card->pci : "");
-    cJSON_AddStringToObject(object, "type", seat->card ? lab_device_type_name(seat->card->type) : "");
+    cJSON_AddStringToObject(object, "type",
+                            seat->card ? lab_device_type_name(seat->card->type) : "");
     if (seat->card)
         cJSON_AddNumberToObject(object, "index", seat->card->device_index);
 }

@@ -1,4 +1,5 @@
-/* The CPU backend. Work is done by the time its call returns, so a marker is only a clock reading. */
+/* The CPU backend. Work is done by the time its call returns, so a marker is only a clock reading.
+ */
 #include "backend/backend.h"
 
 #include "base/numbers.h"

@@ -49,7 +49,8 @@ static void add_build_log(const struct opencl_device *native, cl_program program
     size_t size = 0;
     cl.GetProgramBuildInfo(program, native->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
     char *log = calloc(1, size + 1);
-    if (log && !cl.GetProgramBuildInfo(program, native->id, CL_PROGRAM_BUILD_LOG, size, log, NULL)) {
+    if (log &&
+        !cl.GetProgramBuildInfo(program, native->id, CL_PROGRAM_BUILD_LOG, size, log, NULL)) {
         text_clean(log);
         error_set("%s: %.600s", pk_last_error(), log);
     }
@@ -75,8 +76,9 @@ static pk_status build(const struct device *device, struct opencl_kernel *kernel
         const char *source = (const char *)code->data;
         kernel->program = cl.CreateProgramWithSource(native->context, 1, &source, NULL, &result);
         TRY(opencl_check(result, "clCreateProgramWithSource"));
-        pk_status status = opencl_check(
-            cl.BuildProgram(kernel->program, 1, &native->id, options, NULL, NULL), "clBuildProgram");
+        pk_status status =
+            opencl_check(cl.BuildProgram(kernel->program, 1, &native->id, options, NULL, NULL),
+                         "clBuildProgram");
         if (status != PK_OK) {
             add_build_log(native, kernel->program);
             return status;

@@ -1,4 +1,5 @@
-/* What the files of the Vulkan backend share. It needs Vulkan 1.1 and enables no optional feature. */
+/* What the files of the Vulkan backend share. It needs Vulkan 1.1 and enables no optional feature.
+ */
 #ifndef PK_VULKAN_DRIVER_H
 #define PK_VULKAN_DRIVER_H
 

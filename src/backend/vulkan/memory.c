@@ -37,10 +37,10 @@ static pk_status create(struct vulkan_device *native, bool pinned, struct vulkan
     const VkMemoryPropertyFlags host =
         VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
     /* The CPU reads uncached memory very slowly. */
-    bool found = pinned ? find_type(native, &needs, host | VK_MEMORY_PROPERTY_HOST_CACHED_BIT,
-                                    type) ||
-                              find_type(native, &needs, host, type)
-                        : find_type(native, &needs, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, type);
+    bool found = pinned
+                     ? find_type(native, &needs, host | VK_MEMORY_PROPERTY_HOST_CACHED_BIT, type) ||
+                           find_type(native, &needs, host, type)
+                     : find_type(native, &needs, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, type);
     if (!found)
         return FAIL(PK_ERROR_OUT_OF_MEMORY, "no memory heap is large enough");
     VULKAN_TRY(native, vkAllocateMemory, native->handle, &allocation, NULL, &memory->allocation);

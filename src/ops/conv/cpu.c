@@ -10,7 +10,8 @@ static void pack_filters(const void *call, const struct panel *panel)
     panel_pack(panel, (const float *)c->w.data.host + panel->batch * size.m * size.k, size.k, 1);
 }
 
-/* Coordinates left of or above the image wrap around, and so fail the same test as those past it. */
+/* Coordinates left of or above the image wrap around, and so fail the same test as those past it.
+ */
 static void pack_pixels(const void *call, const struct panel *panel)
 {
     const struct conv_call *c = call;

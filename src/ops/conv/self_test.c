@@ -38,8 +38,8 @@ pk_status conv_self_test(struct lane *lane, const struct variant *variant, uint6
         .out_channels = size.m,
         .groups = 1,
         .rows = {.in = 7, .out = 4, .kernel = 3, .stride = 2, .dilation = 1, .pad = 1},
-        .columns = {.in = out_width, .out = out_width, .kernel = 2, .stride = 1, .dilation = 2,
-                    .pad = 1},
+        .columns =
+            {.in = out_width, .out = out_width, .kernel = 2, .stride = 1, .dilation = 2, .pad = 1},
     };
     /* Winograd rounds, but a dropped or misplaced term is still off by a whole number. */
     float tolerance = 0;

@@ -75,7 +75,7 @@ static pk_status transform(struct lane *lane, const struct variant *variant, uns
 {
     struct binding bindings[] = {from, bias, to};
     return lane_launch(lane, variant->kernels[1 + stage],
-                       divide_up((uint64_t)args->columns * args->channels, WINOGRAD_THREADS), args,
+                       divide_up((uint64_t)args->ld * args->channels, WINOGRAD_THREADS), args,
                        bindings, COUNT_OF(bindings));
 }
 
@@ -86,10 +86,21 @@ static pk_status multiply(struct lane *lane, const struct variant *variant,
     u32 m = (u32)c->out_channels, k = (u32)c->in_channels;
     u32 lda = (u32)round_up(m, 4), ld = (u32)round_up(tiles, 4);
     struct gemm_args args = {
-        .m = m, .n = tiles, .k = k, .batch = POINTS,
-        .a_step_m = 1, .a_step_k = lda, .b_step_n = 1, .b_step_k = ld, .ldc = ld,
-        .a_step_batch = k * lda, .b_step_batch = k * ld, .c_step_batch = m * ld,
-        .a_aligned = 1, .b_aligned = 1, .c_aligned = 1,
+        .m = m,
+        .n = tiles,
+        .k = k,
+        .batch = POINTS,
+        .a_step_m = 1,
+        .a_step_k = lda,
+        .b_step_n = 1,
+        .b_step_k = ld,
+        .ldc = ld,
+        .a_step_batch = k * lda,
+        .b_step_batch = k * ld,
+        .c_step_batch = m * ld,
+        .a_aligned = 1,
+        .b_aligned = 1,
+        .c_aligned = 1,
         .alpha = 1,
     };
     return gemm_launch(lane, variant, args, operands);

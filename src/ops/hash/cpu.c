@@ -43,9 +43,10 @@ pk_status hash_on_cpu(const struct row *row, const void *call, unsigned threads)
 pk_status hash_self_test(struct lane *lane, const struct variant *variant, uint64_t seed)
 {
     /* Each of XXH3's length classes, and more messages than one group takes. */
-    static const uint64_t lengths[] = {0,   1,   2,   3,   4,   7,   8,   9,    15,   16,   17,   32,
-                                       33,  64,  65,  96,  97,  128, 129, 143,  144,  200,  240,  241,
-                                       255, 256, 257, 511, 640, 961, 999, 1023, 1024, 1025, 2048, 3333};
+    static const uint64_t lengths[] = {0,   1,   2,   3,   4,    7,    8,    9,    15,
+                                       16,  17,  32,  33,  64,   65,   96,   97,   128,
+                                       129, 143, 144, 200, 240,  241,  255,  256,  257,
+                                       511, 640, 961, 999, 1023, 1024, 1025, 2048, 3333};
     enum {
         COUNT = COUNT_OF(lengths),
         LONGEST = 3333

@@ -1,0 +1,99 @@
+# Every route that needs no GPU must be there: a missing driver fails its tests.
+if(NOT have_vulkan OR NOT have_opencl)
+  message(FATAL_ERROR "The tests need the Vulkan and OpenCL backends: run tools/test")
+endif()
+require_library(cmocka cmocka.h libcmocka-dev)
+
+add_library(test_support STATIC support.c)
+target_link_libraries(test_support PUBLIC portkern_bench portkern_cmocka)
+foreach(program arguments lifetimes faults table settings)
+  add_executable(test_${program} test_${program}.c)
+  target_link_libraries(test_${program} PRIVATE test_support)
+endforeach()
+
+if(PORTKERN_SANITIZE)
+  add_library(keep_loaded OBJECT keep_loaded.c)
+  set_target_properties(keep_loaded PROPERTIES C_VISIBILITY_PRESET default)
+  foreach(program portbench test_arguments test_lifetimes test_faults)
+    target_sources(${program} PRIVATE $<TARGET_OBJECTS:keep_loaded>)
+  endforeach()
+endif()
+
+file(GLOB lavapipe /usr/share/vulkan/icd.d/lvp_icd*.json)
+list(JOIN lavapipe ":" lavapipe)
+set(rig VK_DRIVER_FILES=${lavapipe} VK_ICD_FILENAMES=${lavapipe} OCL_ICD_VENDORS=pocl.icd
+    PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache
+    LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/lsan.supp:print_suppressions=0)
+set(synchronisation VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
+    VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
+set(overruns VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
+    VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_GPU_ASSISTED_EXT)
+
+# The layers and Oclgrind report in words and leave the exit status alone. A row that fails its
+# known-answer test is replaced by the next, with a warning.
+set(complaints "VUID-|SYNC-HAZARD|Validation (Error|Warning)|OCLGRIND FATAL|Oclgrind - "
+               "Invalid (read|write)|data race|Uninitialized|divergence|will not use")
+
+# rig_test(NAME [ENVIRONMENT a=b...] COMMAND ...)
+function(rig_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "ENVIRONMENT;COMMAND")
+  add_test(NAME ${name} COMMAND ${arg_COMMAND})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${rig};${arg_ENVIRONMENT}" TIMEOUT 900
+                       FAIL_REGULAR_EXPRESSION "${complaints}")
+endfunction()
+
+set(check $<TARGET_FILE:portbench> check)
+set(pytest /usr/bin/python3 -m pytest -q -p no:cacheprovider)
+set(program PORTBENCH=$<TARGET_FILE:portbench>)
+
+# The slowest come first, so that they do not run alone at the end.
+if(NOT PORTKERN_SANITIZE)
+  # Oclgrind's binaries keep the options they were built with, so each run has its own cache.
+  set(oclgrind oclgrind --num-threads 1 --data-races --check-api)
+  foreach(op gemm conv)
+    rig_test(oclgrind.${op} ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind
+             COMMAND ${oclgrind} ${check} --backend opencl --quick --variant ${op}*)
+  endforeach()
+  rig_test(oclgrind.table ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind
+           COMMAND ${oclgrind} ${check} --backend opencl --quick)
+  # Its check for uninitialised values cannot read optimised code, and is slow without.
+  foreach(pattern *baseline *x32x16* hash*)
+    string(MAKE_C_IDENTIFIER ${pattern} name)
+    rig_test(oclgrind.uninitialised.${name}
+             ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind-plain
+             COMMAND ${oclgrind} --uninitialized --build-options -cl-opt-disable ${check}
+                     --backend opencl --quick --variant ${pattern})
+  endforeach()
+
+  # PoCL takes up to 20 s to compile a large tile, so it gets the small ones.
+  rig_test(check.opencl.small_tiles COMMAND ${check} --backend opencl --variant *x32x16*)
+  rig_test(check.vulkan.all_variants ENVIRONMENT ${synchronisation}
+           COMMAND ${check} --backend vulkan --variant *)
+  rig_test(check.vulkan.overruns ENVIRONMENT ${overruns}
+           COMMAND ${check} --backend vulkan --variant *baseline)
+  rig_test(portbench.run ENVIRONMENT ${program}
+           COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_run.py)
+  rig_test(linking ENVIRONMENT ${program} CC=${CMAKE_C_COMPILER}
+           COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_linking.py)
+else()
+  rig_test(check.vulkan.small_tiles COMMAND ${check} --backend vulkan --variant *x32x16*)
+endif()
+
+foreach(backend vulkan opencl cpu)
+  set(environment PORTKERN_BACKEND=${backend})
+  if(backend STREQUAL vulkan AND NOT PORTKERN_SANITIZE)
+    list(APPEND environment ${synchronisation})
+  endif()
+  rig_test(check.${backend} ENVIRONMENT ${environment} COMMAND ${check})
+  rig_test(arguments.${backend} ENVIRONMENT ${environment} COMMAND test_arguments)
+  rig_test(lifetimes.${backend} ENVIRONMENT ${environment} COMMAND test_lifetimes)
+  if(NOT backend STREQUAL cpu)
+    rig_test(faults.${backend} ENVIRONMENT ${environment} COMMAND test_faults)
+  endif()
+endforeach()
+rig_test(table COMMAND test_table)
+rig_test(settings COMMAND test_settings)
+foreach(part files selection)
+  rig_test(portbench.${part} ENVIRONMENT ${program}
+           COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_${part}.py)
+endforeach()

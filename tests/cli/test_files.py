@@ -1,0 +1,159 @@
+"""gemm, conv and hash, against numpy and python-xxhash."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xxhash
+
+BACKENDS = ["cpu", "vulkan", "opencl"]
+GEMM = ["gemm", "a.npy", "b.npy", "-o", "c.npy"]
+CONV = ["conv", "x.npy", "w.npy", "-o", "y.npy"]
+
+
+def save(name, *shape):
+    values = np.random.default_rng(list(shape)).integers(-4, 5, shape).astype(np.float32)
+    np.save(name, values)
+    return values
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize(("m", "n", "k"), [(37, 50, 19), (0, 3, 4), (3, 4, 0), (700, 900, 3)])
+def test_gemm(portbench, backend, m, n, k):
+    expected = save("a.npy", m, k) @ save("b.npy", k, n)
+    report = json.loads(portbench(*GEMM, "--backend", backend, "--json").stdout)
+    assert (report["backend"], report["shape"]) == (backend, [m, n])
+    found = np.load("c.npy")
+    assert found.dtype == np.float32
+    assert np.array_equal(found, expected)
+
+
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+@pytest.mark.parametrize("dtype", ["<f4", ">f4", "<f8", ">f8"])
+@pytest.mark.parametrize("order", "CF")
+def test_files_as_numpy_saves_them(portbench, version, dtype, order):
+    a, b = save("a.npy", 5, 7), save("b.npy", 7, 3)
+    with open("a.npy", "wb") as file:
+        np.lib.format.write_array(file, a.astype(dtype, order=order), version)
+    done = portbench(*GEMM, "--backend", "cpu")
+    assert np.array_equal(np.load("c.npy"), a @ b)
+    assert ("rounded to float32" in done.stderr) == dtype.endswith("8")
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda data: data[:-1], "truncated"),
+        (lambda data: data[:40], "truncated"),
+        (lambda data: b"", "empty"),
+        (lambda data: data + data, "more than one array"),
+        (lambda data: b"1,2\n3,4\n", "not an .npy file"),
+        (lambda data: data.replace(b"<f4", b"<i4"), "'<i4'"),
+        (lambda data: data.replace(b"(5, 7)", b"(7, 5)"), "shapes do not match"),
+        (lambda data: data.replace(b"(5, 7)", b"(35,) "), "(m, k) is needed"),
+        (lambda data: data.replace(b"(5, 7)", b"(5,-7)"), "malformed"),
+        (lambda data: data.replace(b"7), }" + b" " * 20, b"9" * 21 + b"), }"), "overflows"),
+    ],
+)
+def test_bad_input_leaves_the_old_output(portbench, damage, cause):
+    save("a.npy", 5, 7), save("b.npy", 7, 3)
+    Path("a.npy").write_bytes(damage(Path("a.npy").read_bytes()))
+    Path("c.npy").write_text("old")
+    error = portbench(*GEMM, status=2).stderr
+    assert "a.npy" in error
+    assert cause in error
+    assert Path("c.npy").read_text() == "old"
+    assert sorted(os.listdir()) == ["a.npy", "b.npy", "c.npy"]
+
+
+def test_output_paths(portbench):
+    expected = save("a.npy", 2, 2) @ save("b.npy", 2, 2)
+    assert "no/c.npy" in portbench(*GEMM[:4], "no/c.npy", "--backend", "cpu", status=2).stderr
+    Path("behind.npy").touch()
+    os.symlink("behind.npy", "c.npy")
+    portbench(*GEMM, "--backend", "cpu")
+    assert Path("c.npy").is_symlink()
+    assert np.array_equal(np.load("behind.npy"), expected)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_conv(portbench, backend):
+    x, w, bias = save("x.npy", 2, 6, 11, 13), save("w.npy", 4, 3, 3, 2), save("b.npy", 4)
+    np.save("x.npy", np.asfortranarray(x))
+    geometry = ["--stride", "2,1", "--pad", "1,0,2,3", "--dilation", "1,3", "--groups", "2"]
+    portbench(*CONV, *geometry, "--bias", "b.npy", "--backend", backend)
+    padded = np.pad(x, [(0, 0), (0, 0), (1, 2), (0, 3)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 4), (2, 3))[:, :, ::2, :, :, ::3]
+    grouped = windows.reshape(2, 2, 3, *windows.shape[2:])
+    y = np.einsum("ngchwrs,gkcrs->ngkhw", grouped, w.reshape(2, 2, 3, 3, 2))
+    assert np.array_equal(np.load("y.npy"), y.reshape(2, 4, 6, 13) + bias[:, None, None])
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--stride", "0"], "--stride"),
+        (["--pad", "1,2,3"], "--pad"),
+        (["--pad", "-1"], "--pad"),
+        (["--pad", "1,"], "--pad"),
+        (["--dilation", "9"], "does not fit"),
+        (["--groups", "2"], "shapes do not match"),
+        (["--bias", "b.npy"], "for 4 filters"),
+        (["--pad", "1000000000"], "does not fit in memory"),
+    ],
+)
+def test_conv_refuses(portbench, options, cause):
+    save("x.npy", 1, 2, 5, 5), save("w.npy", 4, 2, 3, 3), save("b.npy", 3)
+    assert cause in portbench(*CONV, *options, status=2).stderr
+    assert not Path("y.npy").exists()
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_hash(portbench, backend):
+    random = np.random.default_rng(1)
+    files = {f"f{size}": random.bytes(size) for size in [0, 1, 240, 241, 4096, 9_000_001]}
+    for name, data in files.items():
+        Path(name).write_bytes(data)
+    done = portbench("hash", "-a", "xxh3", "--backend", backend, *files, "-", stdin=b"abc")
+    files["-"] = b"abc"
+    lines = [f"{xxhash.xxh3_64_hexdigest(data)}  {name}" for name, data in files.items()]
+    assert done.stdout.splitlines() == lines
+
+
+def test_hash_goes_on_after_a_bad_file_and_keeps_names_as_text(portbench):
+    names = ['a\nb\\"c', os.fsdecode(b"caf\xe9")]
+    for name in names:
+        Path(name).touch()
+    command = ["hash", "-a", "xxh3", "--backend", "cpu", "missing", ".", *names]
+    done = portbench(*command, status=2)
+    assert done.stdout == f'\\2d06800538d394c2  a\\nb\\\\"c\n2d06800538d394c2  {names[1]}\n'
+    assert "missing: No such file" in done.stderr
+    assert "Is a directory" in done.stderr
+    report = json.loads(portbench(*command, "--json", status=2).stdout)
+    assert [entry["file"] for entry in report["files"]] == ['a b\\"c', "caf?"]
+
+
+@pytest.mark.parametrize("backend", ["vulkan", "opencl"])
+def test_kernel_cache(portbench, tmp_path, backend):
+    cache = tmp_path / "cache"
+
+    def log():
+        command = ["hash", "-a", "xxh3", "--backend", backend]
+        done = portbench(*command, PORTKERN_CACHE=cache, PORTKERN_LOG="debug")
+        assert done.stdout == "2d06800538d394c2  -\n"
+        return done.stderr
+
+    assert f"read {cache}" not in log()
+    entries = list((cache / "kernels").iterdir())
+    assert [entry.stat().st_mode & 0o777 for entry in entries] == [0o600, 0o600]
+    assert log().count(f"read {cache}") == 2
+    entries[0].write_bytes(entries[0].read_bytes()[:-1] + b"!")
+    entries[1].write_bytes(b"")
+    assert log().count("is damaged") == 2
+    assert log().count(f"read {cache}") == 2
+    (cache / "kernels").chmod(0o777)
+    unsafe = log()
+    assert "are not cached" in unsafe
+    assert f"read {cache}" not in unsafe

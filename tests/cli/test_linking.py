@@ -1,0 +1,72 @@
+"""The libraries and the packed portbench, as another program or machine sees them."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+BUILD = Path(os.environ["PORTBENCH"]).parent
+INCLUDE = ROOT / "src/include"
+EXAMPLE = ROOT / "examples/first_program.c"
+
+
+def output(*command):
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+@pytest.mark.parametrize("library", [["-D", BUILD / "libportkern.so"], [BUILD / "libportkern.a"]])
+def test_symbols_are_those_of_the_header(library):
+    declared = re.findall(r"^PK_API .*?(pk_\w+)\(", (INCLUDE / "portkern.h").read_text(), re.M)
+    defined = output("nm", "--defined-only", "--extern-only", "--just-symbols", *library).split()
+    assert sorted(defined) == sorted(declared)
+
+
+def test_the_library_links_no_gpu_runtime_and_cannot_end_its_caller():
+    needed = re.findall(r"NEEDED.*\[(.*)\]", output("readelf", "-d", BUILD / "libportkern.so"))
+    assert "libc.so.6" in needed
+    assert not [name for name in needed if re.search("vulkan|cuda|OpenCL|blas", name)]
+    used = re.findall(r" U (\w+)", output("nm", "-D", BUILD / "libportkern.so"))
+    assert "dlopen" in used
+    assert not {"exit", "_exit", "abort", "__assert_fail", "signal", "sigaction"} & set(used)
+
+
+@pytest.mark.parametrize(
+    "language", [[os.environ["CC"], "-std=c99"], ["c++", "-std=c++11", "-xc++"]]
+)
+def test_first_program_with_the_static_library(tmp_path, language):
+    strict = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", f"-I{INCLUDE}"]
+    libraries = [
+        BUILD / "libportkern.a",
+        "-lxxhash",
+        "-lcjson",
+        "-linih",
+        "-lm",
+        "-ldl",
+        "-pthread",
+    ]
+    output(*language, *strict, EXAMPLE, "-xnone", *libraries, "-o", tmp_path / "first")
+    assert output(tmp_path / "first").startswith("58 64\n139 154\n")
+
+
+def test_first_program_with_the_shared_library():
+    assert output(BUILD / "examples/first_program").startswith("58 64\n139 154\n")
+
+
+def test_the_pack_runs_from_another_folder(tmp_path):
+    output(ROOT / "tools/pack", BUILD, tmp_path / "dist")
+    elsewhere = tmp_path / "some where"
+    elsewhere.mkdir()
+    output("tar", "-C", elsewhere, "-xf", tmp_path / "dist/portbench.tar.gz")
+    assert "Choice: " in output(elsewhere / "portbench/portbench", "explain")
+    loaded = subprocess.run(
+        [elsewhere / "portbench/portbench", "--version"],
+        env={**os.environ, "LD_DEBUG": "libs"},
+        capture_output=True,
+        text=True,
+        check=True,
+    ).stderr
+    for library in ("xxhash", "cjson", "inih"):
+        assert f"calling init: {elsewhere}/portbench/lib/lib{library}" in loaded

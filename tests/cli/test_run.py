@@ -1,0 +1,122 @@
+"""The benchmark's report, missing drivers, and the command line."""
+
+import json
+import os
+import pty
+import subprocess
+
+import pytest
+
+SMALL = ["gemm.f32.square-512", "conv.f32.go-small", "hash.xxh3.small-4k", "memory.read-small"]
+NO_DRIVERS = {
+    "VK_DRIVER_FILES": "/nonexistent",
+    "VK_ICD_FILENAMES": "/nonexistent",
+    "OCL_ICD_VENDORS": "/nonexistent",
+    "CUDA_VISIBLE_DEVICES": "",
+}
+
+
+def test_default_run_times_every_route(portbench):
+    report = json.loads(portbench("--json", CUDA_VISIBLE_DEVICES="").stdout)
+    assert report["format"] == report["machine"]["format"] == 1
+    assert all(report[key] for key in ("version", "host", "time"))
+    assert report["choice"]["backend"] == "cpu"
+    results = {(entry["case"], entry["backend"]): entry for entry in report["results"]}
+    for case in SMALL:
+        for backend in ("cpu", "vulkan", "opencl"):
+            entry = results[case, backend]
+            assert entry["status"] == "ok"
+            assert entry["seconds"] > 0
+            assert entry["spread"] >= 0
+            assert entry["variant"].startswith(case[:4])
+        assert results[case, "cuda"]["status"] == "unavailable"
+        assert results[case, "cuda"]["reason"]
+        assert "seconds" not in results[case, "cuda"]
+    gemm = results[SMALL[0], "cpu"]
+    assert gemm["rate"] * gemm["seconds"] == pytest.approx(2 * 512**3 / 1e9)
+    assert gemm["unit"] == "GFLOP/s"
+
+
+def test_with_no_driver_the_table_says_what_to_install(portbench):
+    done = portbench(**NO_DRIVERS)
+    for words in [
+        *SMALL,
+        "mesa-vulkan-drivers",
+        "pocl-opencl-icd",
+        "Choice: cpu",
+        "Reason: no GPU",
+    ]:
+        assert words in done.stdout
+    assert done.stderr == ""
+
+
+@pytest.mark.parametrize("backend", ["vulkan", "cuda", "opencl"])
+@pytest.mark.parametrize("command", [[], ["check"], ["explain"], ["hash", "-a", "xxh3"]])
+def test_a_forced_backend_is_never_replaced(portbench, backend, command):
+    done = portbench(*command, status=3, PORTKERN_BACKEND=backend, **NO_DRIVERS)
+    assert f"{backend} cannot be used" in done.stderr
+
+
+def test_clover_is_blocked_and_a_forced_one_warns(portbench):
+    clover = {"OCL_ICD_VENDORS": "mesa.icd", "LP_CL": "1"}
+    report = json.loads(portbench("explain", "--json", **clover).stdout)
+    routes = [entry for entry in report["routes"] if entry["backend"] == "opencl"]
+    assert [(entry["stack"], entry["verdict"]) for entry in routes] == [("clover", "blocked")]
+    done = portbench("hash", "-a", "xxh3", PORTKERN_BACKEND="opencl", **clover)
+    assert "despite a known fault" in done.stderr
+    assert done.stdout == "2d06800538d394c2  -\n"
+
+
+def test_two_devices_of_one_driver(portbench):
+    devices = {"POCL_DEVICES": "pthread basic"}
+    command = ["run", "--json", "--backend", "opencl", "--case", "memory.read*"]
+    both = json.loads(portbench(*command, **devices).stdout)["results"]
+    assert [entry["status"] for entry in both] == ["ok", "ok"]
+    one = json.loads(portbench(*command, "--device", "basic", **devices).stdout)["results"]
+    assert [entry["device"][:5] for entry in one] == ["basic"]
+
+
+def test_a_full_case_can_be_named_on_a_slow_route(portbench):
+    command = ["run", "--json", "--backend", "cpu", "--peers", "--case", "gemm.f32.vector"]
+    done = portbench(*command, "--case", "conv.*")
+    cases = [entry["case"] for entry in json.loads(done.stdout)["results"]]
+    assert cases == ["gemm.f32.vector", "conv.f32.go-small"]
+    assert "no peer ran" in done.stderr
+
+
+def test_progress_goes_to_a_terminal():
+    ours, theirs = pty.openpty()
+    command = [os.environ["PORTBENCH"], "run", "--backend", "cpu", "--case", "gemm.*"]
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=theirs, check=True)
+    assert b"gemm.f32.square-512" in os.read(ours, 4096)
+    assert b"\x1b" not in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["fly"], "unknown command 'fly'"),
+        (["--fast"], "unknown option --fast"),
+        (["-x"], "unknown option -x"),
+        (["run", "--case"], "--case needs a value"),
+        (["run", "--case", "fft*"], "matches none of gemm.f32.square-4096"),
+        (["devices", "--full"], "--full does not go with devices"),
+        (["gemm", "a.npy"], "too few arguments"),
+        (["gemm", "a.npy", "b.npy"], "-o"),
+        (["hash", "-a", "md5"], "unknown algorithm 'md5'"),
+        (["check", "--seed", "x"], "--seed"),
+        (["check", "--backend", "cpu", "--variant", "none"], "matches no variant"),
+        (["--backend", "metal"], "'metal' is not one of"),
+    ],
+)
+def test_bad_usage(portbench, arguments, cause):
+    done = portbench(*arguments, status=2)
+    assert cause in done.stderr
+    assert done.stdout == ""
+
+
+def test_help(portbench):
+    overview = portbench("--help").stdout
+    for command in ["run", "devices", "explain", "check", "gemm", "conv", "hash"]:
+        assert f"\n  {command} " in overview
+        assert portbench(command, "--help").stdout.startswith(f"Usage: portbench {command}")

@@ -1,0 +1,219 @@
+/* A real backend behind a wrapper that misbehaves on request. It shows what the library makes of a
+ * faulty driver, and that the conformance suite and the benchmark can fail. */
+#include "support.h"
+
+#include "api/api.h"
+#include "check/check.h"
+#include "measure.h"
+
+#include <string.h>
+
+static const struct backend *real;
+static struct backend wrapper;
+static struct {
+    int launches_to_drop; /* the next ones */
+    bool never_done, lost;
+    int allocations_to_refuse;
+    int allocations, submissions;
+} fault;
+
+static pk_status launch(struct device *device, struct stream *stream, const struct launch *what)
+{
+    if (!fault.launches_to_drop)
+        return real->launch(device, stream, what);
+    fault.launches_to_drop--;
+    return PK_OK;
+}
+
+static pk_status poll_marker(struct device *device, struct marker *marker, bool *done)
+{
+    pk_status status = real->poll(device, marker, done);
+    *done = *done && !fault.never_done;
+    return fault.lost && *done ? FAIL(PK_ERROR_LOST, "the card fell off the bus") : status;
+}
+
+static pk_status allocate(struct device *device, uint64_t size, bool pinned, struct memory **out)
+{
+    fault.allocations++;
+    if (!fault.allocations_to_refuse)
+        return real->allocate(device, size, pinned, out);
+    fault.allocations_to_refuse--;
+    return FAIL(PK_ERROR_OUT_OF_MEMORY, "the card is full");
+}
+
+static pk_status submit(struct device *device, struct stream *stream, bool timed,
+                        struct marker **out)
+{
+    fault.submissions++;
+    return real->submit(device, stream, timed, out);
+}
+
+static int wrap(void **state)
+{
+    open_context(state);
+    pk_context *ctx = *state;
+    real = ctx->device.backend;
+    wrapper = *real;
+    wrapper.launch = launch;
+    wrapper.poll = poll_marker;
+    wrapper.allocate = allocate;
+    wrapper.submit = submit;
+    ctx->device.backend = &wrapper;
+    memset(&fault, 0, sizeof fault);
+    return 0;
+}
+
+static void a_row_that_fails_its_test_gives_way_for_good(void **state)
+{
+    uint8_t digest[8];
+    pk_queue *queue = pk_default_queue(*state);
+    pk_hash_desc h = {
+        .size = sizeof h, .algorithm = PK_HASH_XXH3_64, .count = 1, .digests = pk_host(digest)};
+    fault.launches_to_drop = 1;
+    for (int i = 0; i < 2; i++) {
+        assert_ok(pk_hash(queue, &h));
+        assert_memory_equal(digest, "\x2d\x06\x80\x05\x38\xd3\x94\xc2", sizeof digest);
+        assert_string_equal(pk_last_call(queue)->variant, "hash.xxh3.baseline");
+    }
+}
+
+static void with_no_row_left_the_data_is_not_touched(void **state)
+{
+    float c[4];
+    pk_gemm_desc g = small_gemm(c);
+    c[0] = 42;
+    fault.launches_to_drop = 1000;
+    assert_fails(pk_gemm(pk_default_queue(*state), &g), PK_ERROR_WRONG_RESULT, "known-answer test");
+    assert_true(c[0] == 42);
+}
+
+static void lack_of_memory_is_not_held_against_a_row(void **state)
+{
+    float c[4];
+    pk_gemm_desc g = small_gemm(c);
+    fault.allocations_to_refuse = 1000;
+    assert_fails(pk_gemm(pk_default_queue(*state), &g), PK_ERROR_OUT_OF_MEMORY, "the card is full");
+    fault.allocations_to_refuse = 0;
+    assert_ok(pk_gemm(pk_default_queue(*state), &g));
+    assert_small_product(c);
+}
+
+static void scratch_memory_is_reused(void **state)
+{
+    float c[4];
+    pk_gemm_desc g = small_gemm(c);
+    assert_ok(pk_gemm(pk_default_queue(*state), &g));
+    int allocations = fault.allocations;
+    for (int i = 0; i < 20; i++)
+        assert_ok(pk_gemm(pk_default_queue(*state), &g));
+    assert_int_equal(fault.allocations, allocations);
+}
+
+static void queue_copies(pk_context *ctx, int count)
+{
+    pk_buffer *buffer = new_buffer(ctx, 32);
+    for (int i = 0; i < count; i++)
+        assert_ok(pk_copy(pk_default_queue(ctx), pk_device(buffer, 0), pk_device(buffer, 16), 16));
+    pk_buffer_free(buffer);
+}
+
+static void calls_are_batched_and_a_wait_can_time_out(void **state)
+{
+    pk_queue *queue = pk_default_queue(*state);
+    fault.never_done = true;
+    queue_copies(*state, 100);
+    assert_fails(pk_wait(queue, 0.01), PK_ERROR_TIMEOUT, "not done after 0.01 s");
+    assert_int_equal(fault.submissions, 2);
+    fault.never_done = false;
+    assert_ok(pk_wait(queue, PK_FOREVER));
+}
+
+static void a_lost_route_stays_lost(void **state)
+{
+    float c[4];
+    pk_gemm_desc g = small_gemm(c);
+    pk_queue *queue = pk_default_queue(*state);
+    queue_copies(*state, 1);
+    fault.lost = true;
+    assert_fails(pk_wait(queue, PK_FOREVER), PK_ERROR_LOST, "fell off the bus");
+    fault.lost = false;
+    assert_fails(pk_context_status(*state), PK_ERROR_LOST, "open a new context");
+    assert_fails(pk_gemm(queue, &g), PK_ERROR_LOST, "open a new context");
+}
+
+static void no_progress(const char *what, const char *where)
+{
+    (void)what, (void)where;
+}
+
+static void the_suite_catches_a_kernel_that_goes_wrong_later(void **state)
+{
+    static struct check_report report;
+    struct check_options options = {1, true, "*.baseline", no_progress};
+    check_route(*state, &options, &report);
+    assert_int_equal(report.failed, 0);
+    unsigned cases = report.passed;
+    fault.launches_to_drop = 1000;
+    check_route(*state, &options, &report);
+    /* A batch of no messages has no output to get wrong. */
+    assert_in_range(report.failed, cases - 2, cases);
+    assert_contains(report.failures[0], "gemm.f32.baseline, case 0");
+}
+
+static void wrong_output_gets_no_time(void **state)
+{
+    const struct bench_case tiny = {"tiny", CASE_GEMM, 0, .gemm = {40, 40, 40}};
+    struct workload w;
+    assert_ok(workload_init(&w, &tiny));
+    for (int broken = 0; broken < 2; broken++) {
+        struct contestant *c = NULL;
+        assert_ok(route_contestant(*state, NULL, &w, &c));
+        fault.launches_to_drop = broken * 1000;
+        measure(&c, 1);
+        assert_int_equal(c->status, broken ? PK_ERROR_WRONG_RESULT : PK_OK);
+        assert_int_equal(c->seconds > 0, !broken);
+        c->steps->destroy(c);
+    }
+    workload_free(&w);
+}
+
+static void the_benchmark_sees_any_one_wrong_element(void **state)
+{
+    const struct bench_case cases[] = {
+        {"gemm", CASE_GEMM, 0, .gemm = {300, 200, 100}},
+        {"conv", CASE_CONV, 0, .conv = {3, 8, 30, 30, 40, 3, 3, 1}},
+    };
+    for (size_t i = 0; i < 2; i++) {
+        struct workload w;
+        assert_ok(workload_init(&w, &cases[i]));
+        pk_operand operands[] = {pk_host(w.host[0]), pk_host(w.host[1]), pk_host(w.host[2])};
+        assert_ok(workload_enqueue(&w, pk_default_queue(*state), operands));
+        assert_ok(workload_verify(&w, 1));
+        float *output = w.host[SLOT_OUTPUT];
+        for (size_t at = 0; at < w.size[SLOT_OUTPUT] / sizeof *output; at += 4999) {
+            float right = output[at];
+            output[at] += 0.01F;
+            assert_fails(workload_verify(&w, 1), PK_ERROR_WRONG_RESULT, "instead of");
+            output[at] = right;
+        }
+        workload_free(&w);
+    }
+}
+
+#define WRAPPED(test) cmocka_unit_test_setup_teardown(test, wrap, close_context)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        WRAPPED(a_row_that_fails_its_test_gives_way_for_good),
+        WRAPPED(with_no_row_left_the_data_is_not_touched),
+        WRAPPED(lack_of_memory_is_not_held_against_a_row),
+        WRAPPED(scratch_memory_is_reused),
+        WRAPPED(calls_are_batched_and_a_wait_can_time_out),
+        WRAPPED(a_lost_route_stays_lost),
+        WRAPPED(the_suite_catches_a_kernel_that_goes_wrong_later),
+        WRAPPED(wrong_output_gets_no_time),
+        WRAPPED(the_benchmark_sees_any_one_wrong_element),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,28 @@
+# Sourced by the other scripts.
+# shellcheck shell=bash
+
+# Installs those of the named Debian packages that are missing.
+install_packages() {
+    if ! command -v apt-get >/dev/null; then
+        echo "This is not Debian or Ubuntu, so nothing is installed. The equivalents of these are needed: $*" >&2
+        return
+    fi
+    local missing=() package as_root=()
+    for package in "$@"; do
+        dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -x installed >/dev/null ||
+            missing+=("$package")
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    echo "Installing ${missing[*]}"
+    [ "$(id -u)" = 0 ] || as_root=(sudo)
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# What the build needs, the two loaders, and drivers that work without a GPU.
+install_build_packages() {
+    install_packages build-essential cmake libxxhash-dev libcjson-dev libinih-dev \
+        glslang-tools libvulkan-dev libvulkan-volk-dev mesa-vulkan-drivers libegl1 \
+        ocl-icd-opencl-dev pocl-opencl-icd "$@"
+}
