@@ -6,6 +6,8 @@ typedef unsigned int u32;
 typedef unsigned long long u64;
 
 #ifndef __NVCC__
+// The toolkit's own names.
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 #include <__clang_cuda_builtin_vars.h>
 #define __global__ __attribute__((global))
 #define __device__ __attribute__((device))
@@ -15,6 +17,7 @@ typedef unsigned long long u64;
 #define __umulhi __nvvm_mulhi_ui
 #define __umul64hi __nvvm_mulhi_ull
 #define fmaf __builtin_fmaf
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 #endif
 
 #define DEVICE __device__ inline __attribute__((always_inline))

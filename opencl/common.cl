@@ -7,8 +7,10 @@ typedef uint u32;
 #define KERNEL __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void
 
 // A binding arrives as a buffer and a byte offset.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
 #define BINDING(type, name) __global type *restrict name##_buffer, ulong name##_bytes
 #define BOUND(type, name) ((__global type *)(name##_buffer + name##_bytes / sizeof(type)))
+// NOLINTEND(bugprone-macro-parentheses)
 
 // Launches fold their groups into two dimensions; those past the last one store nothing. They must
 // not return before a barrier: PoCL 3.1 then miscompiles the kernel.

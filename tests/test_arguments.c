@@ -19,7 +19,7 @@
 static void gemm_operands(void **state)
 {
     float c[4];
-    const pk_gemm_desc g = small_gemm(c);
+    pk_gemm_desc g = small_gemm(c);
     pk_buffer *short_buffer = new_buffer(*state, 23);
     INVALID(pk_gemm, g, d.a = pk_host(NULL), "a is NULL");
     INVALID(pk_gemm, g, d.b = pk_device(NULL, 0), "b is NULL");
@@ -40,7 +40,7 @@ static void gemm_operands(void **state)
 static void gemm_sizes(void **state)
 {
     float c[4];
-    const pk_gemm_desc g = small_gemm(c);
+    pk_gemm_desc g = small_gemm(c);
     INVALID(pk_gemm, g, d.lda = 2, "lda is 2");
     INVALID(pk_gemm, g, (d.transpose_b = 1, d.ldb = 2), "ldb is 2");
     INVALID(pk_gemm, g, d.ldc = 1, "ldc is 1");
@@ -53,17 +53,17 @@ static void gemm_sizes(void **state)
 static void conv_fields(void **state)
 {
     float x[32] = {0}, w[36] = {0}, y[8];
-    const pk_conv_desc c = {.size = sizeof c,
-                            .batch = 1,
-                            .in_channels = 2,
-                            .height = 4,
-                            .width = 4,
-                            .out_channels = 2,
-                            .kernel_height = 3,
-                            .kernel_width = 3,
-                            .x = pk_host(x),
-                            .w = pk_host(w),
-                            .y = pk_host(y)};
+    pk_conv_desc c = {.size = sizeof c,
+                      .batch = 1,
+                      .in_channels = 2,
+                      .height = 4,
+                      .width = 4,
+                      .out_channels = 2,
+                      .kernel_height = 3,
+                      .kernel_width = 3,
+                      .x = pk_host(x),
+                      .w = pk_host(w),
+                      .y = pk_host(y)};
     pk_buffer *four_bytes = new_buffer(*state, 4);
     assert_ok(pk_conv(pk_default_queue(*state), &c));
     INVALID(pk_conv, c, d.x = pk_host(NULL), "x is NULL");
@@ -84,12 +84,12 @@ static void hash_fields(void **state)
 {
     uint8_t data[64] = {0}, digests[16];
     const uint64_t offsets[] = {0, UINT64_MAX - 4}, lengths[] = {8, 8};
-    const pk_hash_desc h = {.size = sizeof h,
-                            .algorithm = PK_HASH_XXH3_64,
-                            .count = 2,
-                            .length = 32,
-                            .data = pk_host(data),
-                            .digests = pk_host(digests)};
+    pk_hash_desc h = {.size = sizeof h,
+                      .algorithm = PK_HASH_XXH3_64,
+                      .count = 2,
+                      .length = 32,
+                      .data = pk_host(data),
+                      .digests = pk_host(digests)};
     pk_buffer *buffer = new_buffer(*state, 15);
     INVALID(pk_hash, h, d.algorithm = 0, "algorithm");
     REFUSED(pk_hash, h, d.algorithm = 999, PK_ERROR_UNSUPPORTED, "algorithm 999");
@@ -175,7 +175,7 @@ static void descriptors_of_other_versions(void **state)
 static void error_text_stays_on_the_handles(void **state)
 {
     float c[4];
-    const pk_gemm_desc g = small_gemm(c);
+    pk_gemm_desc g = small_gemm(c);
     INVALID(pk_gemm, g, d.lda = 1, "lda");
     assert_fails(pk_flush(NULL), PK_ERROR_INVALID, "queue");
     char text[4];

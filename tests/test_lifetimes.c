@@ -63,6 +63,27 @@ static void a_plan_tells_what_is_too_large(void **state)
     assert_null(plan);
 }
 
+static void a_plan_for_no_batch_serves_a_later_one(void **state)
+{
+    float x[9] = {1, 2, 3, 4, 5, 6, 7, 8, 9}, y = 0;
+    pk_conv_desc c = {.size = sizeof c,
+                      .in_channels = 1,
+                      .height = 3,
+                      .width = 3,
+                      .out_channels = 1,
+                      .kernel_height = 3,
+                      .kernel_width = 3};
+    pk_plan *plan = NULL;
+    assert_ok(pk_plan_conv(*state, &c, &plan));
+    c.plan = plan;
+    c.batch = 1;
+    c.x = c.w = pk_host(x);
+    c.y = pk_host(&y);
+    assert_ok(pk_conv(pk_default_queue(*state), &c));
+    assert_float_equal(y, 285, 0.001);
+    pk_plan_free(plan);
+}
+
 static void handles_outlive_their_context(void **state)
 {
     (void)state;
@@ -156,6 +177,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_plan_leaves_nothing_to_compile),
         WITH_CONTEXT(a_plan_tells_what_is_too_large),
+        WITH_CONTEXT(a_plan_for_no_batch_serves_a_later_one),
         cmocka_unit_test(handles_outlive_their_context),
         WITH_CONTEXT(threads_share_a_context_and_get_the_same_bits),
         cmocka_unit_test(disabled_features_stay_unused),

@@ -71,6 +71,7 @@ pk_status options_report(const pk_options *options, pk_status status);
 /* Copies a struct that begins with its size, from a program that may be older or newer than the
  * library. `first_size` is its size in the first release. */
 pk_status read_sized(const void *from, const char *name, size_t first_size, void *to, size_t size);
+/* NOLINTNEXTLINE(bugprone-sizeof-expression): the member may be a pointer */
 #define SIZE_THROUGH(type, member) (offsetof(type, member) + sizeof(((type *)0)->member))
 
 /* Checks the operands of one call. */

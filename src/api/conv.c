@@ -66,8 +66,14 @@ static pk_status prepare(const void *given, struct request *request)
     TRY(read_geometry(given, &desc, c));
     request->plan = desc.plan;
     request->empty = !c->batch || !c->out_channels;
-    if (request->empty)
+    if (request->empty && !request->checker.planning)
         return PK_OK;
+    if (request->empty) {
+        /* The plan may later serve a batch that is not empty, so it is made for the least such. */
+        c->batch = 1;
+        c->out_channels = max_u64(c->out_channels, c->groups);
+        desc.x = desc.w = desc.y = desc.bias = pk_host(NULL);
+    }
 
     c->x = tensor(c->batch, c->in_channels, c->rows.in, c->columns.in);
     c->w = tensor(c->out_channels, c->in_channels / c->groups, c->rows.kernel, c->columns.kernel);

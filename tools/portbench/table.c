@@ -119,7 +119,13 @@ static void print_heading(const struct block *block)
     for (const struct seat *seat = block->first; seat < block->end; seat++)
         if (seat->ctx)
             TEXT_APPEND(line, "%*s      ", CELL_WIDTH - 6, pk_backend_name(seat->backend));
-    printf("\n%s  x is against\n", line);
+    bool any_ratio = false;
+    for (size_t i = 0; i < block->results->count; i++)
+        any_ratio |= in_block(block, &block->results->items[i]) &&
+                     result_ratio(&block->results->items[i]) > 0;
+    TEXT_APPEND(line, "%s", any_ratio ? "  ratios are to" : "");
+    putchar('\n');
+    print_trimmed(line);
 }
 
 static void print_block(const struct block *block)
@@ -127,7 +133,8 @@ static void print_block(const struct block *block)
     const struct result *items = block->results->items, *end = items + block->results->count;
     bool started = false;
     for (const struct result *r = items; r < end; r++) {
-        if (find(block, r, NULL) != r)
+        const struct result *first = find(block, r, NULL);
+        if (!first || first != r)
             continue;
         if (!started)
             print_heading(block);

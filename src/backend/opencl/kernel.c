@@ -86,7 +86,16 @@ static pk_status build(const struct device *device, struct opencl_kernel *kernel
         store_binary(device, key, kernel->program);
     }
     kernel->kernel = cl.CreateKernel(kernel->program, spec->source->name, &result);
-    return opencl_check(result, "clCreateKernel");
+    TRY(opencl_check(result, "clCreateKernel"));
+
+    /* A kernel with many registers may allow fewer threads than the device does. */
+    size_t most = spec->threads;
+    cl.GetKernelWorkGroupInfo(kernel->kernel, native->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof most,
+                              &most, NULL);
+    if (most < spec->threads)
+        return FAIL(PK_ERROR_UNSUPPORTED, "the driver allows it %zu threads of the %u it needs",
+                    most, spec->threads);
+    return PK_OK;
 }
 
 pk_status opencl_load(struct device *device, const struct kernel_spec *spec, struct kernel **out)
