@@ -68,19 +68,20 @@ KERNEL gemm_tiled(struct gemm_args args, BINDING(const float, a), BINDING(const 
         batch = 0;
         top = args.m;
     }
-    args.a_offset += batch * args.a_step_batch;
-    args.b_offset += batch * args.b_step_batch;
-    args.c_offset += batch * args.c_step_batch;
+    // Not in place: PoCL 3.1 shares one copy of a struct argument among the threads.
+    u32 a_offset = args.a_offset + batch * args.a_step_batch;
+    u32 b_offset = args.b_offset + batch * args.b_step_batch;
+    u32 c_offset = args.c_offset + batch * args.c_step_batch;
     u32 lda = TRANSPOSE_A ? args.a_step_k : args.a_step_m;
     u32 ldb = TRANSPOSE_B ? args.b_step_n : args.b_step_k;
     struct matrix a = {
-        BOUND(const float, a) + args.a_offset, lda, top, args.m, args.k, BM, !TRANSPOSE_A};
+        BOUND(const float, a) + a_offset, lda, top, args.m, args.k, BM, !TRANSPOSE_A};
     struct matrix b = {
-        BOUND(const float, b) + args.b_offset, ldb, left, args.n, args.k, BN, TRANSPOSE_B};
+        BOUND(const float, b) + b_offset, ldb, left, args.n, args.k, BN, TRANSPOSE_B};
     struct job job;
     job.args = args;
     job.b = b;
-    job.c = BOUND(float, c) + args.c_offset;
+    job.c = BOUND(float, c) + c_offset;
     job.top = top;
     tile_product(a, &job, args.a_aligned && args.b_aligned, shared);
 }

@@ -61,8 +61,12 @@ static int check_all(const struct testbed *bed, const struct check_options *opti
         passed += report.passed;
         failed += report.failed;
         json_report(json_append_object(routes), seat, &report);
-        if (!as_json && (seat->ctx || report.failed))
+        if (!as_json && (report.passed || report.failed))
             print_report(seat, &report);
+    }
+    if (!passed && !failed) {
+        cJSON_Delete(root);
+        return complain(EXIT_USAGE, "--variant '%s' matches no variant", options->variants);
     }
     if (as_json) {
         failed += print_json(root) != EXIT_DONE;
@@ -71,8 +75,6 @@ static int check_all(const struct testbed *bed, const struct check_options *opti
         print_unavailable(bed, true);
         printf("%u passed, %u failed\n", passed, failed);
     }
-    if (!passed && !failed)
-        return complain(EXIT_USAGE, "--variant '%s' matches no variant", options->variants);
     return failed ? EXIT_FAILED : EXIT_DONE;
 }
 
