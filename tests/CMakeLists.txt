@@ -52,17 +52,17 @@ if(NOT PORTKERN_SANITIZE)
   set(oclgrind oclgrind --num-threads 1 --data-races --check-api)
   foreach(op gemm conv)
     rig_test(oclgrind.${op} ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind
-             COMMAND ${oclgrind} ${check} --backend opencl --quick --variant ${op}*)
+             COMMAND ${oclgrind} ${check} --backend opencl --device Oclgrind --quick --variant ${op}*)
   endforeach()
   rig_test(oclgrind.table ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind
-           COMMAND ${oclgrind} ${check} --backend opencl --quick)
+           COMMAND ${oclgrind} ${check} --backend opencl --device Oclgrind --quick)
   # Its check for uninitialised values cannot read optimised code, and is slow without.
   foreach(pattern *baseline gemm*32x32*.nn conv.f32.64x32* hash*)
     string(MAKE_C_IDENTIFIER ${pattern} name)
     rig_test(oclgrind.uninitialised.${name}
              ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind-plain
              COMMAND ${oclgrind} --uninitialized --build-options -cl-opt-disable ${check}
-                     --backend opencl --quick --variant ${pattern})
+                     --backend opencl --device Oclgrind --quick --variant ${pattern})
   endforeach()
 
   # PoCL takes up to 20 s to compile a large tile, so it gets the small ones.
@@ -71,6 +71,11 @@ if(NOT PORTKERN_SANITIZE)
            COMMAND ${check} --backend vulkan --variant *)
   rig_test(check.vulkan.overruns ENVIRONMENT ${overruns}
            COMMAND ${check} --backend vulkan --variant *baseline)
+  # The loader passes over a layer that is not installed, and the tests above would check nothing.
+  rig_test(vulkan.layer_is_loaded ENVIRONMENT ${synchronisation} VK_LOADER_DEBUG=layer
+           COMMAND $<TARGET_FILE:portbench> explain --backend vulkan)
+  set_tests_properties(vulkan.layer_is_loaded PROPERTIES
+                       PASS_REGULAR_EXPRESSION "Insert instance layer .?VK_LAYER_KHRONOS_validation")
   rig_test(portbench.run ENVIRONMENT ${program}
            COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_run.py)
   rig_test(linking ENVIRONMENT ${program} CC=${CMAKE_C_COMPILER}

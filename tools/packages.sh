@@ -13,11 +13,21 @@ install_packages() {
             missing+=("$package")
     done
     [ ${#missing[@]} -gt 0 ] || return 0
-    echo "Installing ${missing[*]}"
     [ "$(id -u)" = 0 ] || as_root=(sudo)
-    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" apt-get update -qq || echo "The package lists could not all be updated" >&2
+    # An older release may lack a package. The build then says which backend that costs.
+    local offered=()
+    for package in "${missing[@]}"; do
+        if apt-cache show "$package" 2>/dev/null | grep '^Package:' >/dev/null; then
+            offered+=("$package")
+        else
+            echo "This release has no package $package" >&2
+        fi
+    done
+    [ ${#offered[@]} -gt 0 ] || return 0
+    echo "Installing ${offered[*]}"
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+        apt-get install -y -qq --no-install-recommends "${offered[@]}" >/dev/null
 }
 
 # What the build needs, the two loaders, and drivers that work without a GPU.
