@@ -67,6 +67,8 @@ if(NOT PORTKERN_SANITIZE)
 
   # PoCL takes up to 20 s to compile a large tile, so it gets the small ones.
   rig_test(check.opencl.small_tiles COMMAND ${check} --backend opencl --variant *x32x16*)
+  rig_test(check.opencl.rusticl ENVIRONMENT OCL_ICD_VENDORS=rusticl.icd RUSTICL_ENABLE=llvmpipe
+           COMMAND ${check} --backend opencl)
   rig_test(check.vulkan.all_variants ENVIRONMENT ${synchronisation}
            COMMAND ${check} --backend vulkan --variant *)
   rig_test(check.vulkan.overruns ENVIRONMENT ${overruns}

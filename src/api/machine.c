@@ -58,9 +58,11 @@ static pk_status fill(pk_machine *machine, const pk_options *given, const char *
     TRY(read_options(given, &options));
     TRY(settings_resolve(&options, &machine->settings));
     TRY(quirks_load(quirks, machine->settings.quirks));
-    if (json)
-        TRY(description_parse(text_skip_mark(json), &machine->description));
-    else
+    pk_status status =
+        json ? description_parse(text_skip_mark(json), &machine->description) : PK_OK;
+    if (status != PK_OK)
+        return FAIL(status, "machine description: %s", pk_last_error());
+    if (!json)
         scan(machine);
     TRY(machine_group_devices(machine));
     TRY(machine_rank(machine, quirks));

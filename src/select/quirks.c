@@ -190,19 +190,28 @@ static pk_status take(struct parser *parser, const char *section, const char *na
     if (parser->keys_seen >> key & 1 && key != KEY_REASON && key != KEY_SOURCE)
         return FAIL(PK_ERROR_INVALID, "%s is given twice", name);
     parser->keys_seen |= 1U << key;
+    return set_key(&parser->rule, key, value);
+}
 
-    /* Left in, quotes would make a device's name silently match nothing. */
-    char bare[256];
-    size_t length = strlen(value);
-    bool quoted = length > 2 && strchr("\"'", value[0]) && value[length - 1] == value[0];
-    snprintf(bare, sizeof bare, "%.*s", (int)(quoted ? length - 2 : length), value + quoted);
-    return set_key(&parser->rule, key, bare);
+/* Left in, a comment or quotes would make a device's name silently match nothing. */
+static void strip_value(const char *value, char *bare, size_t size)
+{
+    const char *comment = strstr(value, " # ");
+    snprintf(bare, size, "%.*s", (int)(comment ? (size_t)(comment - value) : strlen(value)), value);
+    text_clean(bare);
+    size_t length = strlen(bare);
+    if (length >= 2 && strchr("\"'", bare[0]) && bare[length - 1] == bare[0]) {
+        memmove(bare, bare + 1, length - 2);
+        bare[length - 2] = '\0';
+    }
 }
 
 static int on_value(void *user, const char *section, const char *name, const char *value)
 {
     struct parser *parser = user;
-    parser->status = take(parser, section, name, value ? value : "");
+    char bare[256];
+    strip_value(value ? value : "", bare, sizeof bare);
+    parser->status = take(parser, section, name, bare);
     return 1;
 }
 

@@ -136,6 +136,7 @@ def test_overrides(explain):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_user_rules_saved_on_windows(explain, encoding):
     rule = "format = 1\n[mine]\n  stack = radv\n  driver_from = 23\n  driver_below = 23.1\n"
+    rule += "  device = 'RX 6900' # ours\n"
     rule += "  action = block\n  disable = f16\n  reason = défaut\n"
     Path("q.ini").write_text(rule, encoding=encoding, newline="\r\n")
     report = explain([RADV], PORTKERN_QUIRKS="q.ini")

@@ -20,8 +20,12 @@ static int replay(const char *path, const pk_options *options, pk_machine **mach
         return complain(EXIT_USAGE, "cannot read %s: %s", path, strerror(errno));
     pk_status status = pk_machine_parse(text, options, machine);
     free(text);
-    return status == PK_OK ? EXIT_DONE
-                           : complain(EXIT_USAGE, "replaying %s: %s", path, pk_last_error());
+    if (status == PK_OK)
+        return EXIT_DONE;
+    /* The fault may also be in a setting or a file of quirks, which name themselves. */
+    if (text_starts(pk_last_error(), "machine description"))
+        error_set("%s: %s", path, pk_last_error());
+    return complain(EXIT_USAGE, "%s", pk_last_error());
 }
 
 int scan_routes(const struct arguments *arguments, struct testbed *bed)

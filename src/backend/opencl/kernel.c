@@ -86,16 +86,7 @@ static pk_status build(const struct device *device, struct opencl_kernel *kernel
         store_binary(device, key, kernel->program);
     }
     kernel->kernel = cl.CreateKernel(kernel->program, spec->source->name, &result);
-    TRY(opencl_check(result, "clCreateKernel"));
-
-    /* A kernel with many registers may allow fewer threads than the device does. */
-    size_t most = spec->threads;
-    cl.GetKernelWorkGroupInfo(kernel->kernel, native->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof most,
-                              &most, NULL);
-    if (most < spec->threads)
-        return FAIL(PK_ERROR_UNSUPPORTED, "the driver allows it %zu threads of the %u it needs",
-                    most, spec->threads);
-    return PK_OK;
+    return opencl_check(result, "clCreateKernel");
 }
 
 pk_status opencl_load(struct device *device, const struct kernel_spec *spec, struct kernel **out)
@@ -147,10 +138,21 @@ static pk_status enqueue(const struct opencl_kernel *kernel, cl_command_queue qu
 
 pk_status opencl_launch(struct device *device, struct stream *stream, const struct launch *launch)
 {
-    (void)device;
+    const struct opencl_device *native = device->native;
     struct opencl_kernel *kernel = (struct opencl_kernel *)launch->kernel;
     os_lock(&kernel->lock);
     pk_status status = enqueue(kernel, (cl_command_queue)stream, launch);
     os_unlock(&kernel->lock);
+
+    /* A kernel with many registers may allow fewer threads than the device does, which some drivers
+     * report as a lack of resources. It is not asked beforehand: rusticl 22 says 32 and runs more.
+     */
+    size_t most = 0;
+    if (status == PK_ERROR_OUT_OF_MEMORY &&
+        cl.GetKernelWorkGroupInfo(kernel->kernel, native->id, CL_KERNEL_WORK_GROUP_SIZE,
+                                  sizeof most, &most, NULL) == CL_SUCCESS &&
+        most < kernel->spec->threads)
+        return FAIL(PK_ERROR_UNSUPPORTED, "%s; the driver allows the kernel %zu threads of %u",
+                    pk_last_error(), most, kernel->spec->threads);
     return status;
 }
