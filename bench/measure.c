@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ROUND_SECONDS 0.015
+#define ROUND_SECONDS 0.01
 #define MAX_CALLS_PER_ROUND 1000
 #define ROTATED_BYTES (192 * MIB) /* over three times an H200's cache */
 #define MAX_COPIES 64

@@ -189,10 +189,37 @@ static void set_ceilings(const struct results *results)
     }
 }
 
+struct preparation {
+    const struct testbed *bed;
+    const struct run_options *options;
+};
+
+/* Task i takes seat i if it is a card's. The last takes all that run on the CPU, one after another:
+ * software drivers may share one LLVM. */
+static void compile_for_seat(void *user, uint64_t task, unsigned worker)
+{
+    (void)worker;
+    const struct preparation *job = user;
+    for (size_t i = 0; i < job->bed->count; i++) {
+        const struct seat *seat = &job->bed->seats[i];
+        if (!seat->ctx || task != (seat->card->type == PK_DEVICE_CPU ? job->bed->count : i))
+            continue;
+        for (size_t j = 0; j < bench_case_count; j++)
+            if (is_selected(&bench_cases[j], runs_small_cases(seat, job->options), job->options))
+                workload_compile(&bench_cases[j], seat->ctx);
+    }
+}
+
 pk_status run_cases(const struct testbed *bed, const struct run_options *options,
                     struct results *results)
 {
     *results = (struct results){0};
+    /* With a cold cache, compiling is half of a short run, and the routes can do it side by side.
+     */
+    options->progress("compiling kernels", "");
+    if (!options->variants)
+        os_parallel_for(bed->count + 1, os_cpu_count(), compile_for_seat,
+                        &(struct preparation){bed, options});
     for (size_t i = 0; i < bench_case_count; i++) {
         struct workload w = {.source = &bench_cases[i]};
         pk_status status = run_case(bed, options, &w, results);

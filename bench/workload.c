@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define LONGEST_MIXED MIB
+#define FILL_CHUNK (4 * MIB)
 
 static void shape_gemm(struct workload *w)
 {
@@ -58,7 +59,7 @@ static void shape_conv(struct workload *w)
 }
 
 /* Mixed messages lie back to back, and so at any alignment. */
-static pk_status shape_hash(struct workload *w, uint64_t *random)
+static pk_status shape_hash(struct workload *w)
 {
     uint64_t bytes = w->source->data.bytes, message = w->source->data.message;
     pk_hash_desc *h = &w->hash;
@@ -67,7 +68,7 @@ static pk_status shape_hash(struct workload *w, uint64_t *random)
         h->length = h->stride = message;
         h->count = bytes / message;
     } else {
-        uint64_t most = 4 * bytes / LONGEST_MIXED, end = 0;
+        uint64_t most = 4 * bytes / LONGEST_MIXED, end = 0, random = 1;
         w->spans = calloc(2 * most, sizeof *w->spans);
         if (!w->spans)
             return FAIL_HOST_MEMORY();
@@ -75,7 +76,7 @@ static pk_status shape_hash(struct workload *w, uint64_t *random)
         h->lengths = w->spans + most;
         for (; end < bytes && h->count < most; h->count++) {
             w->spans[h->count] = end;
-            end += w->spans[most + h->count] = random_between(random, 0, LONGEST_MIXED);
+            end += w->spans[most + h->count] = random_between(&random, 0, LONGEST_MIXED);
         }
         bytes = end;
     }
@@ -94,28 +95,63 @@ static void shape_memory(struct workload *w)
     w->amount = (double)bytes * (copies ? 2 : 1);
 }
 
-pk_status workload_init(struct workload *w, const struct bench_case *source)
+static pk_status describe(struct workload *w, const struct bench_case *source)
 {
     *w = (struct workload){.source = source};
-    uint64_t random = 1;
     if (source->kind == CASE_GEMM)
         shape_gemm(w);
     else if (source->kind == CASE_CONV)
         shape_conv(w);
     else if (source->kind == CASE_HASH)
-        TRY(shape_hash(w, &random));
+        TRY(shape_hash(w));
     else
         shape_memory(w);
+    return PK_OK;
+}
 
+void workload_compile(const struct bench_case *source, pk_context *ctx)
+{
+    struct workload w;
+    pk_plan *plan = NULL;
+    if (describe(&w, source) == PK_OK) {
+        if (source->kind == CASE_GEMM)
+            (void)pk_plan_gemm(ctx, &w.gemm, &plan);
+        else if (source->kind == CASE_CONV)
+            (void)pk_plan_conv(ctx, &w.conv, &plan);
+        else if (source->kind == CASE_HASH)
+            (void)pk_plan_hash(ctx, &w.hash, &plan);
+    }
+    pk_plan_free(plan);
+    workload_free(&w);
+}
+
+/* Even tasks fill a chunk of the first input, odd ones of the second. */
+static void fill_chunk(void *user, uint64_t task, unsigned worker)
+{
+    (void)worker;
+    const struct workload *w = user;
+    enum slot slot = task % 2 ? SLOT_SECOND : SLOT_FIRST;
+    uint64_t start = task / 2 * FILL_CHUNK, seed = task, random = random_next(&seed);
+    if (start >= w->size[slot])
+        return;
+    void *chunk = (char *)w->host[slot] + start;
+    uint64_t bytes = min_u64(FILL_CHUNK, w->size[slot] - start);
+    if (w->source->kind == CASE_GEMM || w->source->kind == CASE_CONV)
+        random_floats(&random, chunk, bytes / sizeof(float));
+    else
+        random_bytes(&random, chunk, bytes);
+}
+
+pk_status workload_init(struct workload *w, const struct bench_case *source)
+{
+    TRY(describe(w, source));
     for (enum slot slot = 0; slot < SLOT_COUNT; slot++) {
         w->host[slot] = os_aligned_alloc(w->size[slot]);
         if (!w->host[slot])
             return FAIL_HOST_MEMORY();
-        if (slot != SLOT_OUTPUT && w->size[SLOT_SECOND])
-            random_floats(&random, w->host[slot], w->size[slot] / sizeof(float));
-        else if (slot != SLOT_OUTPUT)
-            random_bytes(&random, w->host[slot], w->size[slot]);
     }
+    uint64_t chunks = divide_up(max_u64(w->size[SLOT_FIRST], w->size[SLOT_SECOND]), FILL_CHUNK);
+    os_parallel_for(2 * chunks, os_cpu_count(), fill_chunk, w);
     w->gemm.a = w->conv.x = w->hash.data = pk_host(w->host[SLOT_FIRST]);
     w->gemm.b = w->conv.w = pk_host(w->host[SLOT_SECOND]);
     return PK_OK;
@@ -126,6 +162,7 @@ void workload_free(struct workload *w)
     for (enum slot slot = 0; slot < SLOT_COUNT; slot++)
         os_aligned_free(w->host[slot]);
     free(w->spans);
+    os_aligned_free(w->verified);
     oracle_free(w->oracle);
 }
 
@@ -168,13 +205,25 @@ static pk_status verify_sums(const struct workload *w)
     return PK_OK;
 }
 
+/* These outputs are small and have one right value, which costs a pass over the input to find. */
+static pk_status verify_exact(struct workload *w)
+{
+    const void *output = w->host[SLOT_OUTPUT];
+    uint64_t size = w->size[SLOT_OUTPUT];
+    if (w->verified && memcmp(w->verified, output, size) == 0)
+        return PK_OK;
+    TRY(w->source->kind == CASE_HASH ? reference_check_digests(&w->hash, output) : verify_sums(w));
+    if (!w->verified && (w->verified = os_aligned_alloc(size)))
+        memcpy(w->verified, output, size);
+    return PK_OK;
+}
+
 pk_status workload_verify(struct workload *w, double slack)
 {
     switch (w->source->kind) {
     case CASE_HASH:
-        return reference_check_digests(&w->hash, w->host[SLOT_OUTPUT]);
     case CASE_READ:
-        return verify_sums(w);
+        return verify_exact(w);
     case CASE_COPY:
         if (memcmp(w->host[SLOT_OUTPUT], w->host[SLOT_FIRST], w->size[SLOT_FIRST]) != 0)
             return FAIL(PK_ERROR_WRONG_RESULT, "the copy differs from its source");

@@ -21,12 +21,16 @@ struct workload {
     pk_conv_desc conv;
     pk_hash_desc hash;
     uint64_t *spans;
+    void *verified;                /* an output of a hash or a read that was found right */
     struct product_oracle *oracle; /* made on first use */
 };
 
 /* After a failure, workload_free() is still called. */
 pk_status workload_init(struct workload *w, const struct bench_case *source);
 void workload_free(struct workload *w);
+
+/* Compiles and tests what the case will use. A failure shows again when the case is run. */
+void workload_compile(const struct bench_case *source, pk_context *ctx);
 
 pk_status workload_enqueue(const struct workload *w, pk_queue *queue, const pk_operand *operands);
 

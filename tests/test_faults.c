@@ -182,8 +182,9 @@ static void the_benchmark_sees_any_one_wrong_element(void **state)
     const struct bench_case cases[] = {
         {"gemm", CASE_GEMM, 0, .gemm = {300, 200, 100}},
         {"conv", CASE_CONV, 0, .conv = {3, 8, 30, 30, 40, 3, 3, 1}},
+        {"hash", CASE_HASH, 0, .data = {1 << 20, 64}},
     };
-    for (size_t i = 0; i < 2; i++) {
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         struct workload w;
         assert_ok(workload_init(&w, &cases[i]));
         pk_operand operands[] = {pk_host(w.host[0]), pk_host(w.host[1]), pk_host(w.host[2])};
@@ -192,7 +193,7 @@ static void the_benchmark_sees_any_one_wrong_element(void **state)
         float *output = w.host[SLOT_OUTPUT];
         for (size_t at = 0; at < w.size[SLOT_OUTPUT] / sizeof *output; at += 4999) {
             float right = output[at];
-            output[at] += 0.01F;
+            output[at] = cases[i].kind == CASE_HASH ? 0 : right + 0.01F;
             assert_fails(workload_verify(&w, 1), PK_ERROR_WRONG_RESULT, "instead of");
             output[at] = right;
         }

@@ -21,6 +21,7 @@ enum {
 /* Its Winograd uses the usual points, which round more than ours. */
 #define PEER_SLACK (4 * TRANSFORM_SLACK)
 #define MAX_WORKSPACE (4 * GIB)
+#define TRIALS 4
 #define TRIAL_CALLS 8
 
 static struct {
@@ -135,6 +136,15 @@ static pk_status fetch(struct contestant *base, unsigned copy)
                      w->conv.out_channels);
 }
 
+/* The best of several, so that a hiccup of the host cannot hand us a slower opponent. */
+static double best_trial(struct contestant *base)
+{
+    double best = INFINITY, seconds = 0;
+    for (int i = 0; i < TRIALS && contestant_time(base, TRIAL_CALLS, &seconds) == PK_OK; i++)
+        best = fmin(best, seconds);
+    return best;
+}
+
 static pk_status find_fastest(struct cudnn_peer *self)
 {
     struct contestant *base = &self->cuda.base;
@@ -143,9 +153,8 @@ static pk_status find_fastest(struct cudnn_peer *self)
     for (int layout = NCHW; layout <= NHWC; layout++) {
         TRY(set_layout(self, layout));
         for (int algorithm = 0; algorithm < ALGORITHM_COUNT; algorithm++) {
-            double seconds = 0;
-            if (set_algorithm(self, algorithm) == PK_OK &&
-                contestant_time(base, TRIAL_CALLS, &seconds) == PK_OK && seconds < best) {
+            double seconds = set_algorithm(self, algorithm) == PK_OK ? best_trial(base) : INFINITY;
+            if (seconds < best) {
                 best = seconds;
                 best_layout = layout;
                 best_algorithm = algorithm;

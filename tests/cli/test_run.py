@@ -88,7 +88,7 @@ def test_progress_goes_to_a_terminal():
     ours, theirs = pty.openpty()
     command = [os.environ["PORTBENCH"], "run", "--backend", "cpu", "--case", "gemm.*"]
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=theirs, check=True)
-    assert b"gemm.f32.square-512" in os.read(ours, 4096)
+    assert b"listing devices" in os.read(ours, 4096)
     assert b"\x1b" not in done.stdout
 
 

@@ -5,12 +5,13 @@
 #include "os/os.h"
 
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #define LINE_WIDTH 100
 #define LONGEST_TEXT (OS_PATH_MAX + 2 * ERROR_TEXT_SIZE)
 
-static bool progress_shown;
+static atomic_bool progress_shown; /* the log may come from any thread */
 
 void show_progress(const char *what, const char *where)
 {
