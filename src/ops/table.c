@@ -13,7 +13,8 @@
 
 static const struct kernel_source
     gemm_baseline = {"gemm_baseline", 3, sizeof(struct gemm_args), {0}},
-    gemm_tiled    = {"gemm_tiled",    3, sizeof(struct gemm_args), {TILE_PARAMETERS, "TRANSPOSE_A", "TRANSPOSE_B"}},
+    gemm_tiled    = {"gemm_tiled",    3, sizeof(struct gemm_args),
+                     {TILE_PARAMETERS, "TRANSPOSE_A", "TRANSPOSE_B"}},
     conv_baseline = {"conv_baseline", 4, sizeof(struct conv_args), {0}},
     conv_tiled    = {"conv_tiled",    4, sizeof(struct conv_args), {TILE_PARAMETERS}},
     winograd      = {"winograd",      3, sizeof(struct winograd_args), {"STAGE"}},
@@ -27,14 +28,14 @@ static const struct kernel_source
      .features = (needs), .layout = LAYOUT_ANY, .speed = EVERYWHERE(row_speed)},
 
 /* Two panels of each operand, padded as in tile.cuh and its twins. */
-#define TILED(bm, bn, bk, needs)                                                                         \
+#define TILED(bm, bn, bk, needs)                                                                   \
     .type = PK_TYPE_F32, .features = FEATURE_TUNED | (needs),                                      \
     .tile_m = (bm), .tile_n = (bn), .tile_k = (bk), .shared_bytes = 2 * (bk) * ((bm) + (bn) + 8) * 4
 #define TILE_THREADS(bm, bn, tm, tn) ((bm) / (tm) * ((bn) / (tn)))
 
 #define GEMM_LAYOUT(suffix, ta, tb, bm, bn, bk, tm, tn, ...)                                       \
     {.name = "gemm.f32." #bm "x" #bn "x" #bk "-" #tm "x" #tn "." suffix, .op = &op_gemm,           \
-     .specs = {{&gemm_tiled, TILE_THREADS(bm, bn, tm, tn), {bm, bn, bk, tm, tn, ta, tb}}},            \
+     .specs = {{&gemm_tiled, TILE_THREADS(bm, bn, tm, tn), {bm, bn, bk, tm, tn, ta, tb}}},         \
      TILED(bm, bn, bk, 0), .layout = (ta) + 2 * (tb), .speed = {__VA_ARGS__}},
 #define GEMM_TILE(...)                                                                             \
     GEMM_LAYOUT("nn", 0, 0, __VA_ARGS__) GEMM_LAYOUT("nt", 0, 1, __VA_ARGS__)                      \
@@ -42,7 +43,7 @@ static const struct kernel_source
 
 #define CONV_TILE(bm, bn, bk, tm, tn, ...)                                                         \
     {.name = "conv.f32." #bm "x" #bn "x" #bk "-" #tm "x" #tn, .op = &op_conv,                      \
-     .specs = {{&conv_tiled, TILE_THREADS(bm, bn, tm, tn), {bm, bn, bk, tm, tn}}},                    \
+     .specs = {{&conv_tiled, TILE_THREADS(bm, bn, tm, tn), {bm, bn, bk, tm, tn}}},                 \
      TILED(bm, bn, bk, 0), .layout = LAYOUT_ANY, .speed = {__VA_ARGS__}},
 
 #define TRANSFORM(stage) {&winograd, WINOGRAD_THREADS, {stage}}
@@ -54,7 +55,7 @@ static const struct kernel_source
 
 #define XXH3_ROW(suffix, needs, ahead, ...)                                                        \
     {.name = "hash.xxh3." suffix, .op = &op_hash, .type = PK_TYPE_U8, .features = (needs),         \
-     .specs = {{&xxh3, XXH3_THREADS, {ahead}}}, .shared_bytes = 2048, .tile_m = XXH3_THREADS / 4,     \
+     .specs = {{&xxh3, XXH3_THREADS, {ahead}}}, .shared_bytes = 2048, .tile_m = XXH3_THREADS / 4,  \
      .speed = {__VA_ARGS__}},
 
 const struct row table[] = {
