@@ -9,12 +9,15 @@
 struct lab_variant {
     const char *name;
     const char *op;                  /* "gemm", "conv", "hash" or "memory.read" */
-    uint32_t tile_m, tile_n, tile_k; /* 0 where it has none */
+    uint32_t tile_m, tile_n, tile_k; /* 0 where it has none; in convolution filters, pixels, taps */
     bool any_layout, transpose_a, transpose_b;
     /* Both are PK_TYPE_DEFAULT if it takes every type. Otherwise A has one and B the other, either
      * way round. */
     pk_type types[2];
-    bool winograd;
+    uint32_t winograd; /* the side of its tiles of outputs; 0 for other algorithms */
+    /* The only convolutions that it takes: 1x1 without stride, padding or groups; or those with one
+     * input channel in each group. */
+    bool pointwise, depthwise;
     bool matrix_units; /* which may truncate as they add */
     bool in_use;       /* the table may choose it on this route */
 };
@@ -35,6 +38,10 @@ void *lab_driver_handle(const pk_context *ctx);
 
 /* Makes the queue's calls use that variant or fail. NULL gives the choice back to the table. */
 pk_status lab_pin(pk_queue *queue, const char *name);
+
+/* pk_plan_conv() for the variant of that name, or with NULL for the table's choice. */
+pk_status lab_plan_conv(pk_context *ctx, const char *name, const pk_conv_desc *desc,
+                        pk_plan **plan);
 
 /* Holds the context to the limits that a baseline may assume, and to bindings of `max_binding`
  * bytes. Nothing else may be using the context. */

@@ -359,14 +359,30 @@ typedef struct pk_gemm_desc {
 
 PK_API pk_status pk_gemm(pk_queue *queue, const pk_gemm_desc *desc);
 
-/* ---- Forward 2-D convolution, as neural networks define it (the kernel is not flipped) ----
- * x is (batch, in_channels, height, width), w is (out_channels, in_channels / groups,
- * kernel_height, kernel_width), y is (batch, out_channels, out_height, out_width). All are dense.
- */
+/* ---- Forward convolution: y = activation(x * w + bias + residual) ----
+ * As neural networks define it: the kernel is not flipped. A 1-D convolution has a height and a
+ * kernel_height of 1. The tensors are dense, with their axes in this order:
+ *
+ *                   default                                  PK_CHANNELS_LAST
+ *     x             batch, in_channels, height, width        batch, height, width, in_channels
+ *     w             out_channels, in_channels / groups,      out_channels, kernel_height,
+ *                   kernel_height, kernel_width              kernel_width, in_channels / groups
+ *     y, residual   as x, with out_channels and the sizes from pk_conv_output_size()
+ *
+ * x and w are both f32, f16 or bf16. y has their type or f32, the residual has y's, and the bias
+ * y's or f32. All is summed in f32, and the result is rounded once. */
+
+enum {
+    PK_CHANNELS_LAST = 32, /* NHWC, which is the faster layout on a GPU */
+    /* For pk_plan_conv(): the plan keeps w on the device, in the form that its kernel reads. Calls
+     * that name the plan leave w empty. If it is in a buffer, wait for the work that writes it
+     * first. */
+    PK_PREPARE_W = 64
+};
 
 typedef struct pk_conv_desc {
     uint32_t size;
-    uint32_t flags; /* PK_STRICT_MATH */
+    uint32_t flags; /* PK_STRICT_MATH, and those above */
     uint64_t batch, in_channels, height, width;
     uint64_t out_channels, kernel_height, kernel_width;
     uint64_t stride_height, stride_width;     /* 0 means 1 */
@@ -376,6 +392,12 @@ typedef struct pk_conv_desc {
     pk_operand x, w, y;
     pk_operand bias;     /* optional: one value for each output channel */
     const pk_plan *plan; /* optional */
+    pk_operand residual; /* optional; it may be y itself */
+    /* The most bytes of device memory that the call may borrow, copies of host operands included.
+     * 0 means the plan's limit, or else the library's own. A call on buffers can do with 1. */
+    uint64_t scratch_limit;
+    uint32_t activation; /* a pk_activation */
+    uint32_t reserved;   /* zero */
 } pk_conv_desc;
 
 /* Checks the geometry and gives y's height and width. Operands are not looked at. */
@@ -414,8 +436,8 @@ PK_API pk_status pk_hash(pk_queue *queue, const pk_hash_desc *desc);
  * The first call that needs a kernel compiles it and runs its known-answer test. A plan does that
  * ahead of time, and making one tells whether a call is supported. Operands may be left empty, and
  * then count as device buffers. A call that names the plan uses its kernel and compiles nothing;
- * it may differ from the planned call in m, n, k, batch, bias and activation; in batch, height and
- * width; or in its messages. */
+ * it may differ from the planned call in m, n, k, batch, bias and activation; in batch, height,
+ * width, bias, residual and activation; or in its messages. */
 
 PK_API pk_status pk_plan_gemm(pk_context *ctx, const pk_gemm_desc *desc, pk_plan **plan);
 PK_API pk_status pk_plan_conv(pk_context *ctx, const pk_conv_desc *desc, pk_plan **plan);
