@@ -15,20 +15,8 @@ struct expected {
 
 void reference_add(struct expected *sum, double term);
 
-struct conv_shape {
-    uint64_t out_height, out_width;
-    uint64_t taps; /* in one filter */
-    uint64_t x_count, w_count, y_count;
-};
-
-struct conv_shape reference_conv_shape(const pk_conv_desc *c);
-struct expected reference_conv(const pk_conv_desc *c, uint64_t y_index);
-
 /* 2 * sqrt(terms) * 2^-24 * magnitude, plus the output's own rounding. */
 double reference_tolerance(struct expected expected);
-
-/* The bound for a Winograd variant, whose error depends on all the values near an output. */
-double reference_winograd_tolerance(uint64_t channels, double largest_x, double largest_w);
 
 /* The error names the element. */
 pk_status reference_compare(double found, double expected, double tolerance, const char *name,

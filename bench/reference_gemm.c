@@ -56,6 +56,12 @@ double reference_load(const void *data, pk_type type, uint64_t index)
     }
 }
 
+void reference_widen(const void *data, pk_type type, uint64_t first, uint64_t count, float *values)
+{
+    for (uint64_t i = first; i < first + count; i++)
+        values[i] = (float)reference_load(data, type, i);
+}
+
 /* The nearest float of 16 bits, of which `places` are its fraction. */
 static uint16_t narrow_bits(double value, int places)
 {
@@ -193,6 +199,23 @@ static double activate(pk_activation activation, double x)
     }
 }
 
+struct bound reference_output_bound(pk_type type, pk_activation activation, double sum,
+                                    double error)
+{
+    double value = activate(activation, sum);
+    if (activation > PK_ACTIVATION_RELU)
+        error = ACTIVATION_SLOPE * error + ACTIVATION_ERROR * fabs(sum);
+    if (error == 0)
+        return (struct bound){rounded(type, value), 0};
+    if (reference_type_bytes(type) == 2) {
+        /* Rounding keeps the order, so the output lies between the rounded ends. */
+        double low = rounded(type, value - error), high = rounded(type, value + error);
+        return low == high ? (struct bound){low, 0}
+                           : (struct bound){(low + high) / 2, (high - low) / 2};
+    }
+    return (struct bound){value, error};
+}
+
 struct bound reference_gemm_bound(const pk_gemm_desc *g, struct gemm_index at, struct expected dot,
                                   enum summation summation, double slack)
 {
@@ -205,17 +228,6 @@ struct bound reference_gemm_bound(const pk_gemm_desc *g, struct gemm_index at, s
     if (g->bias.host)
         reference_add(&sum, reference_load(g->bias.host, g->bias.type,
                                            g->flags & PK_BIAS_PER_ROW ? at.row : at.column));
-    double value = activate(g->activation, sum.value);
     double error = g->c.type == PK_TYPE_I32 ? 0 : slack * reference_sum_tolerance(sum, summation);
-    if (g->activation > PK_ACTIVATION_RELU)
-        error = ACTIVATION_SLOPE * error + ACTIVATION_ERROR * fabs(sum.value);
-    if (error == 0)
-        return (struct bound){rounded(g->c.type, value), 0};
-    if (reference_type_bytes(g->c.type) == 2) {
-        /* Rounding keeps the order, so C lies between the rounded ends. */
-        double low = rounded(g->c.type, value - error), high = rounded(g->c.type, value + error);
-        return low == high ? (struct bound){low, 0}
-                           : (struct bound){(low + high) / 2, (high - low) / 2};
-    }
-    return (struct bound){value, error};
+    return reference_output_bound(g->c.type, g->activation, sum.value, error);
 }

@@ -8,6 +8,8 @@
 uint64_t reference_type_bytes(pk_type type);
 const char *reference_type_name(pk_type type);
 double reference_load(const void *data, pk_type type, uint64_t index);
+/* Loads `count` elements, from `first` on, into the same places of `values`. */
+void reference_widen(const void *data, pk_type type, uint64_t first, uint64_t count, float *values);
 /* Rounds to the nearest, ties to even. For an integer type the value must be one of its own. */
 void reference_store(void *data, pk_type type, uint64_t index, double value);
 /* The most by which rounding to the type moves a normal value, relative to it. */
@@ -37,6 +39,10 @@ double reference_sum_tolerance(struct expected sum, enum summation summation);
 struct bound {
     double value, tolerance;
 };
+
+/* What an output of that type must be, if the sum before its activation may be `error` off. */
+struct bound reference_output_bound(pk_type type, pk_activation activation, double sum,
+                                    double error);
 
 /* What an element of C must be, from its dot product. `slack` scales the error of the sum. */
 struct bound reference_gemm_bound(const pk_gemm_desc *g, struct gemm_index at, struct expected dot,

@@ -19,7 +19,7 @@ struct part {
 };
 
 static const struct part parts[] = {
-    {"gemm", try_gemm, 16, 60, 6}, {"conv", try_conv, 24, 60, 0}, {"hash", try_hash, 24, 24, 0},
+    {"gemm", try_gemm, 16, 60, 6}, {"conv", try_conv, 20, 60, 12}, {"hash", try_hash, 24, 24, 0},
     {"copy", try_copy, 0, 32, 0},  {"queue", try_queue, 0, 2, 0},
 };
 
@@ -43,7 +43,7 @@ static void run_part(const struct suite *suite, const struct part *part, struct 
     if (!options->quick && pk_context_route(suite->ctx)->type != PK_DEVICE_CPU)
         count += part->more_on_cards;
     if (variant.winograd)
-        count /= 2; /* its cases have 144 times the work for the reference */
+        count = count * 3 / 5; /* its cases have dozens of products each */
     if (options->quick)
         count = (unsigned)divide_up(count, 6);
     for (unsigned number = 0; number < count; number++) {

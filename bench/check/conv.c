@@ -1,127 +1,216 @@
-#include "check/trial.h"
+/* Gives a case of convolution its data, runs it and judges it. */
+#include "check/conv_case.h"
+#include "reference_conv.h"
 
-struct axis {
-    uint64_t *in, *kernel, *stride, *dilation, *pad_before, *pad_after;
+#include <math.h>
+
+/* The multiplications that the reference may spend on a case. Past them, it samples. */
+#define REFERENCE_WORK 50000000
+
+struct tensor {
+    const char *name;
+    uint64_t count;
+    pk_operand *in_call; /* NULL if the case has no such operand */
+    void *values;
+    struct placed placed;
 };
 
-/* A random geometry with exactly `out` outputs. `plain`: without stride or dilation. */
-static void choose_axis(struct trial *t, uint64_t out, uint64_t kernel, bool plain,
-                        struct axis axis)
-{
-    *axis.kernel = kernel;
-    *axis.stride = plain || trial_one_in(t, 2) ? 1 : trial_between(t, 2, 3);
-    *axis.dilation = plain || trial_one_in(t, 2) ? 1 : trial_between(t, 2, 3);
-    uint64_t padded = (out - 1) * *axis.stride + (kernel - 1) * *axis.dilation + 1 +
-                      trial_between(t, 0, *axis.stride - 1);
-    *axis.pad_before = trial_between(t, 0, min_u64(padded - 1, 3));
-    *axis.pad_after = trial_between(t, 0, min_u64(padded - 1 - *axis.pad_before, 3));
-    *axis.in = padded - *axis.pad_before - *axis.pad_after;
-}
+enum {
+    X,
+    W,
+    BIAS,
+    RESIDUAL,
+    Y,
+    TENSORS
+};
 
-/* Takes a random factor of at most `most` out of a number. */
-static uint64_t split_off(struct trial *t, uint64_t *number, uint64_t most)
+static pk_status make_tensors(struct trial *t, struct conv_case *c, struct tensor *s)
 {
-    uint64_t factor = trial_between(t, 1, most);
-    while (*number % factor)
-        factor--;
-    *number /= factor;
-    return factor;
-}
-
-/* The sizes of the implicit product are chosen first, so that they meet the tile's edges. */
-static void choose_call(struct trial *t, pk_conv_desc *c)
-{
-    const struct lab_variant *v = &t->variant;
-    uint64_t filters = trial_size(t, v->tile_m, 0), pixels = trial_size(t, v->tile_n, 1);
-    uint64_t taps = trial_size(t, v->tile_k, 2);
-    if (t->clamped)
-        taps = min_u64(taps, 100); /* nine times this is within the clamp's loops */
-    bool plain = v->winograd || (!v->name && trial_one_in(t, 4));
-    uint64_t kernel_height = plain ? 3 : split_off(t, &taps, 7);
-    uint64_t kernel_width = plain ? 3 : split_off(t, &taps, 7);
-    c->batch = pixels ? split_off(t, &pixels, 5) : 0;
-    pixels = max_u64(pixels, 1);
-    uint64_t out_height = split_off(t, &pixels, 16);
-    if (v->winograd) {
-        /* Its products count tiles of 4 x 4 pixels. */
-        out_height = 4 * out_height - trial_between(t, 0, 3);
-        pixels = 4 * pixels - trial_between(t, 0, 3);
-    } else if (trial_one_in(t, 2)) {
-        c->flags = PK_STRICT_MATH;
+    pk_conv_desc *d = &c->desc;
+    struct conv_shape shape = reference_conv_shape(d);
+    s[X] = (struct tensor){"x", shape.x_count, .in_call = &d->x};
+    s[W] = (struct tensor){"w", shape.w_count, .in_call = &d->w};
+    s[BIAS] = (struct tensor){"bias", d->out_channels, .in_call = c->has_bias ? &d->bias : NULL};
+    s[RESIDUAL] = (struct tensor){"residual", shape.y_count,
+                                  .in_call = c->residual == RESIDUAL_APART ? &d->residual : NULL};
+    s[Y] = (struct tensor){"y", shape.y_count, .in_call = &d->y};
+    t->only_device_memory = c->on_device;
+    for (int i = 0; i < TENSORS; i++) {
+        if (!s[i].in_call)
+            continue;
+        pk_type type = s[i].in_call->type;
+        uint64_t element = reference_type_bytes(type), bytes = s[i].count * element;
+        TRY(trial_alloc(t, bytes, &s[i].values));
+        /* A y that must not be read is NaN throughout. */
+        if (i != Y || c->residual == RESIDUAL_IN_Y)
+            random_elements(&t->random, s[i].values, type, s[i].count, c->exact);
+        TRY(place(t, s[i].name, s[i].values, bytes, c->aligned ? 16 : element, &s[i].placed));
+        *s[i].in_call = s[i].placed.operand;
+        s[i].in_call->type = type;
     }
-    c->groups = !plain && t->number > 2 && trial_one_in(t, 3) ? trial_between(t, 2, 3) : 1;
-    c->in_channels = taps * c->groups;
-    c->out_channels = filters * c->groups;
-    choose_axis(t, out_height, kernel_height, plain,
-                (struct axis){&c->height, &c->kernel_height, &c->stride_height, &c->dilation_height,
-                              &c->pad_top, &c->pad_bottom});
-    choose_axis(t, pixels, kernel_width, plain,
-                (struct axis){&c->width, &c->kernel_width, &c->stride_width, &c->dilation_width,
-                              &c->pad_left, &c->pad_right});
-    TEXT_APPEND(t->what,
-                "x=%" PRIu64 "x%" PRIu64 "x%" PRIu64 "x%" PRIu64 " filters=%" PRIu64 "x%" PRIu64
-                "x%" PRIu64 " groups=%" PRIu64,
-                c->batch, c->in_channels, c->height, c->width, c->out_channels, c->kernel_height,
-                c->kernel_width, c->groups);
-    TEXT_APPEND(t->what,
-                " stride=%" PRIu64 ",%" PRIu64 " dilation=%" PRIu64 ",%" PRIu64 " pad=%" PRIu64
-                ",%" PRIu64 ",%" PRIu64 ",%" PRIu64,
-                c->stride_height, c->stride_width, c->dilation_height, c->dilation_width,
-                c->pad_top, c->pad_left, c->pad_bottom, c->pad_right);
+    if (c->residual == RESIDUAL_IN_Y)
+        d->residual = d->y;
+    return PK_OK;
+}
+
+/* The largest operand of the smallest part into which the call can be cut, as f32. */
+static uint64_t least_binding(const pk_conv_desc *d)
+{
+    struct conv_shape shape = reference_conv_shape(d);
+    uint64_t reach = min_u64((d->kernel_height - 1) * d->dilation_height + 1, d->height);
+    uint64_t x = d->in_channels * reach * d->width, y = d->out_channels * shape.out_width;
+    if (!(d->flags & PK_CHANNELS_LAST)) {
+        bool one_row = d->height == 1 && shape.out_height == 1;
+        x = d->in_channels / d->groups * (one_row ? 3 * d->kernel_width : reach * d->width);
+        y = one_row ? 1 : shape.out_width;
+    }
+    return max_u64(max_u64(x, y), shape.taps) * sizeof(float);
+}
+
+static pk_status choose_limit(struct trial *t, struct conv_case *c)
+{
+    uint64_t limit = 1;
+    if (c->limit == LIMIT_PART) {
+        pk_plan *plan = NULL;
+        TRY(lab_plan_conv(t->ctx, t->variant.name, &c->desc, &plan));
+        limit = max_u64(pk_plan_info(plan)->scratch_bytes / trial_between(t, 2, 4), 1);
+        pk_plan_free(plan);
+    }
+    /* The table must not refuse, so it gets room for a copy of the least part of each operand. */
+    if (!t->variant.name && !c->on_device)
+        limit = max_u64(limit, TENSORS * (least_binding(&c->desc) + KIB));
+    c->desc.scratch_limit = limit;
+    TEXT_APPEND(t->what, " limit=%" PRIu64, limit);
+    return PK_OK;
+}
+
+static pk_status check_scratch(uint64_t scratch, const char *whose, uint64_t most, const char *what)
+{
+    if (scratch <= most)
+        return PK_OK;
+    return FAIL(PK_ERROR_WRONG_RESULT,
+                "the %s has %" PRIu64 " bytes of scratch, but %s is %" PRIu64, whose, scratch, what,
+                most);
+}
+
+static pk_status call_through_plan(struct trial *t, const struct conv_case *c)
+{
+    pk_conv_desc planned = c->desc, call = c->desc;
+    planned.batch = c->planned_batch;
+    if (planned.batch > call.batch) {
+        planned.x = (pk_operand){.type = call.x.type};
+        planned.y = planned.residual = (pk_operand){.type = call.y.type};
+    }
+    if (c->prepared) {
+        planned.flags |= PK_PREPARE_W;
+        call.w = (pk_operand){.type = call.w.type};
+    }
+    if (trial_one_in(t, 2))
+        call.scratch_limit = 0; /* which means the plan's */
+    pk_plan *plan = NULL;
+    TRY(pk_wait(t->queue, PK_FOREVER));
+    TRY(lab_plan_conv(t->ctx, t->variant.name, &planned, &plan));
+    call.plan = plan;
+    pk_status status = pk_conv(t->queue, &call);
+    uint64_t promised = pk_plan_info(plan)->scratch_bytes;
+    pk_plan_free(plan);
+    TRY(status);
+    if (planned.scratch_limit)
+        TRY(check_scratch(promised, "plan", planned.scratch_limit, "the limit"));
+    if (planned.batch != call.batch)
+        return PK_OK;
+    return check_scratch(pk_last_call(t->queue)->scratch_bytes, "call", promised, "the plan's");
+}
+
+static pk_status call(struct trial *t, const struct conv_case *c)
+{
+    return c->planned_batch ? call_through_plan(t, c) : pk_conv(t->queue, &c->desc);
+}
+
+static pk_status call_within_limit(struct trial *t, struct conv_case *c)
+{
+    TRY(choose_limit(t, c));
+    pk_status status = call(t, c);
+    /* A pinned variant may need more. It must then have left y alone, which the next call shows. */
+    if (status == PK_ERROR_UNSUPPORTED && t->variant.name &&
+        text_find(pk_last_error(), "scratch_limit")) {
+        TEXT_APPEND(t->what, " (refused)");
+        c->desc.scratch_limit = 0;
+        return call(t, c);
+    }
+    TRY(status);
+    return check_scratch(pk_last_call(t->queue)->scratch_bytes, "call", c->desc.scratch_limit,
+                         "the limit");
+}
+
+static pk_status widen(struct trial *t, const struct tensor *s, float **values)
+{
+    TRY(trial_alloc(t, s->count * sizeof **values, values));
+    reference_widen(s->values, s->in_call->type, 0, s->count, *values);
+    return PK_OK;
+}
+
+static pk_status judge(struct trial *t, const struct conv_case *c, const struct tensor *s,
+                       const struct lab_variant *ran, const void *found)
+{
+    pk_conv_desc d = c->desc;
+    d.bias = (pk_operand){.host = s[BIAS].values, .type = d.bias.type};
+    d.residual = (pk_operand){.host = s[c->residual == RESIDUAL_IN_Y ? Y : RESIDUAL].values,
+                              .type = d.y.type};
+    float *x = NULL, *w = NULL;
+    TRY(widen(t, &s[X], &x));
+    TRY(widen(t, &s[W], &w));
+    enum summation summation = c->exact            ? SUM_EXACT
+                               : ran->matrix_units ? SUM_TRUNCATED
+                                                   : SUM_ROUNDED;
+    double largest = c->exact ? 4 : 1;
+    /* Finding an element costs about as much as a hundred taps. */
+    uint64_t work = s[Y].count * (reference_conv_shape(&d).taps + 100);
+    uint64_t longest_step = 2 * (work / REFERENCE_WORK) + 1;
+    for (uint64_t i = 0, next = 0; i < s[Y].count; i++) {
+        double value = reference_load(found, d.y.type, i);
+        if (i < next && isfinite(value))
+            continue;
+        next = i + trial_between(t, 1, longest_step);
+        struct expected sum = reference_conv_sum(&d, i, reference_conv_dot(&d, x, w, i));
+        double error = ran->winograd ? reference_winograd_tolerance(ran->winograd, d.in_channels,
+                                                                    largest, largest)
+                                     : reference_sum_tolerance(sum, summation);
+        struct bound bound = reference_output_bound(d.y.type, d.activation, sum.value, error);
+        pk_status status = reference_compare(value, bound.value, bound.tolerance, "y", i);
+        if (status != PK_OK) {
+            struct conv_index at = reference_conv_index(&d, i);
+            TEXT_APPEND(t->what, "; at n,c,h,w=%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64,
+                        at.image, at.filter, at.row, at.column);
+            return status;
+        }
+    }
+    return PK_OK;
 }
 
 pk_status try_conv(struct trial *t)
 {
-    pk_conv_desc call = PK_CONV_DESC_INIT;
-    choose_call(t, &call);
-    pk_conv_desc plain = call;
-    struct conv_shape shape = reference_conv_shape(&call);
-    bool exact = trial_one_in(t, 2);
+    struct conv_case c;
+    struct tensor s[TENSORS];
+    conv_case_choose(t, &c);
+    TRY(make_tensors(t, &c, s));
+    if (!c.limit)
+        trial_squeeze(t, least_binding(&c.desc), max_u64(s[X].placed.bytes, s[Y].placed.bytes));
+    TRY(c.limit ? call_within_limit(t, &c) : call(t, &c));
 
-    struct {
-        const char *name;
-        uint64_t count;
-        pk_operand *in_call, *in_plain;
-        struct placed placed;
-    } inputs[] = {{"x", shape.x_count, &call.x, &plain.x, {0}},
-                  {"w", shape.w_count, &call.w, &plain.w, {0}},
-                  {"bias", call.out_channels, &call.bias, &plain.bias, {0}}};
-    size_t input_count = trial_one_in(t, 2) ? 2 : 3;
-    for (size_t i = 0; i < input_count; i++) {
-        float *values = NULL;
-        TRY(trial_floats(t, inputs[i].count, exact, &values));
-        TRY(place(t, inputs[i].name, values, inputs[i].count * sizeof *values, sizeof *values,
-                  &inputs[i].placed));
-        *inputs[i].in_call = inputs[i].placed.operand;
-        *inputs[i].in_plain = pk_host(values);
-    }
-    float *found = NULL;
-    struct placed y;
-    TRY(trial_alloc(t, shape.y_count * sizeof *found, &found));
-    TRY(place(t, "y", found, shape.y_count * sizeof *found, sizeof *found, &y));
-    call.y = y.operand;
-    uint64_t reach = min_u64((call.kernel_height - 1) * call.dilation_height + 1, call.height);
-    uint64_t line =
-        call.height == 1 && shape.out_height == 1 ? 3 * call.kernel_width : reach * call.width;
-    trial_squeeze(t, max_u64(call.in_channels / call.groups * line, shape.taps) * sizeof(float),
-                  max_u64(shape.x_count, shape.y_count) * sizeof(float));
-    TRY(pk_conv(t->queue, &call));
-
-    TRY(collect(t, &y, found));
-    for (size_t i = 0; i < input_count; i++)
-        TRY(check_unchanged(t, &inputs[i].placed));
+    struct lab_variant ran = {0};
     const pk_call_info *info = pk_last_call(t->queue);
-    bool winograd = info && text_find(info->variant, "winograd");
-    if (winograd && call.flags & PK_STRICT_MATH)
+    if (info && !t->variant.name)
+        TEXT_APPEND(t->what, " by %s", info->variant);
+    if (info && lab_find_variant(t->ctx, info->variant, &ran) && c.desc.flags & PK_STRICT_MATH &&
+        (ran.winograd || ran.matrix_units))
         return FAIL(PK_ERROR_WRONG_RESULT, "strict math ran %s", info->variant);
-    double largest = exact ? 4 : 1;
-    for (uint64_t i = 0; i < shape.y_count; i++) {
-        struct expected e = reference_conv(&plain, i);
-        double tolerance = winograd
-                               ? reference_winograd_tolerance(call.in_channels, largest, largest)
-                           : exact ? 0
-                                   : reference_tolerance(e);
-        TRY(reference_compare(found[i], e.value, tolerance, "y", i));
-    }
-    return PK_OK;
+
+    void *found = NULL;
+    TRY(trial_alloc(t, s[Y].placed.bytes, &found));
+    TRY(collect(t, &s[Y].placed, found));
+    for (int i = 0; i < Y; i++)
+        if (s[i].in_call)
+            TRY(check_unchanged(t, &s[i].placed));
+    return judge(t, &c, s, &ran, found);
 }

@@ -101,7 +101,7 @@ pk_status place(struct trial *t, const char *name, const void *data, uint64_t by
     if (bytes)
         memcpy(placed->before + lead, data, bytes);
 
-    uint64_t kind = trial_between(t, 0, 7);
+    uint64_t kind = trial_between(t, t->only_device_memory ? 3 : 0, 7);
     const char *where = kind < 2 ? "host" : kind == 2 ? "pinned" : "device";
     TEXT_APPEND(t->what, " %s=%s+%" PRIu64, name, where, lead);
     if (kind < 2) {

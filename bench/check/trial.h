@@ -16,6 +16,7 @@ struct trial {
     struct lab_variant variant; /* without a name, the table chooses */
     unsigned number;            /* among the cases of its part */
     bool quick, clamped;
+    bool only_device_memory; /* for the operands that place() makes */
     uint64_t random;
     char what[512]; /* for the report of a failure */
     void *memory[MAX_OWNED];
