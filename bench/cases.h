@@ -17,6 +17,14 @@ enum {
     CASE_HEADLINE = 2, /* part of the default run */
 };
 
+/* But for CONV_NCHW, our side is in NHWC. */
+enum conv_form {
+    CONV_PLAIN,
+    CONV_NCHW,
+    CONV_FUSED, /* with a bias, a residual apart from y, and ReLU */
+    CONV_DEPTHWISE,
+};
+
 struct bench_case {
     const char *name;
     enum case_kind kind;
@@ -29,6 +37,8 @@ struct bench_case {
         } gemm;
         struct {
             uint64_t batch, channels, height, width, filters, kernel_height, kernel_width, stride;
+            pk_type type; /* of every operand */
+            enum conv_form form;
         } conv; /* "same" padding */
         struct {
             uint64_t bytes, message; /* a message of 0 means lengths from 0 to 1 MiB */

@@ -10,7 +10,6 @@
 #define ROUND_SECONDS 0.01
 #define MAX_CALLS_PER_ROUND 1000
 #define ROTATED_BYTES (192 * MIB) /* over three times an H200's cache */
-#define MAX_COPIES 64
 
 uint64_t workload_pitch(const struct workload *w, enum slot slot)
 {
@@ -19,7 +18,9 @@ uint64_t workload_pitch(const struct workload *w, enum slot slot)
 
 unsigned workload_copies(const struct workload *w)
 {
-    uint64_t bytes = w->size[SLOT_FIRST] + w->size[SLOT_SECOND] + w->size[SLOT_OUTPUT];
+    uint64_t bytes = 0;
+    for (enum slot slot = 0; slot < SLOT_COUNT; slot++)
+        bytes += w->size[slot];
     return (unsigned)min_u64(divide_up(ROTATED_BYTES, bytes), MAX_COPIES);
 }
 

@@ -6,6 +6,7 @@
 #include "workload.h"
 
 #define MAX_ROUNDS 11
+#define MAX_COPIES 64
 /* Winograd and FFT round more than a direct sum does. */
 #define TRANSFORM_SLACK 4
 
@@ -30,6 +31,7 @@ struct contestant {
     unsigned copies;
     struct accuracy accuracy;
     char variant[96];
+    uint64_t scratch_bytes; /* device memory that a call borrows */
 
     /* Set by measure(). */
     pk_status status;
@@ -52,6 +54,9 @@ pk_status contestant_time(struct contestant *c, unsigned calls, double *seconds)
 
 /* Verifies each, times them in turns, and verifies the last timed output again. */
 void measure(struct contestant *const *contestants, size_t count);
+
+/* What the variant that ran the queue's last call is held to. */
+struct accuracy last_call_accuracy(const pk_context *ctx, const pk_queue *queue);
 
 /* route_contestant.c: one of our routes. `variant` may be NULL for the table's own choice. */
 pk_status route_contestant(pk_context *ctx, const char *variant, struct workload *w,

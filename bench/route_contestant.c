@@ -12,6 +12,7 @@ struct ours {
     pk_context *ctx;
     pk_queue *queue;
     pk_buffer *buffers[SLOT_COUNT];
+    pk_plan *plans[MAX_COPIES]; /* one for each copy, so that prepared weights rotate too */
     pk_fence *start;
     bool host_clock; /* the driver has none */
     double host_start;
@@ -22,21 +23,37 @@ static pk_operand operand_of(const struct ours *self, enum slot slot, unsigned c
     return pk_device(self->buffers[slot], copy * workload_pitch(self->base.workload, slot));
 }
 
+static void find_operands(const struct ours *self, unsigned copy, pk_operand *operands)
+{
+    for (enum slot slot = 0; slot < SLOT_COUNT; slot++)
+        operands[slot] = operand_of(self, slot, copy);
+}
+
+struct accuracy last_call_accuracy(const pk_context *ctx, const pk_queue *queue)
+{
+    struct accuracy accuracy = PLAIN_ACCURACY;
+    const pk_call_info *call = pk_last_call(queue);
+    struct lab_variant ran;
+    if (!call || !lab_find_variant(ctx, call->variant, &ran))
+        return accuracy;
+    if (ran.winograd)
+        accuracy.slack = TRANSFORM_SLACK * reference_winograd_growth(ran.winograd);
+    if (ran.matrix_units)
+        accuracy.summation = SUM_TRUNCATED;
+    return accuracy;
+}
+
 static pk_status enqueue(struct contestant *base, unsigned copy)
 {
     struct ours *self = (struct ours *)base;
     pk_operand operands[SLOT_COUNT];
-    for (enum slot slot = 0; slot < SLOT_COUNT; slot++)
-        operands[slot] = operand_of(self, slot, copy);
-    TRY(workload_enqueue(base->workload, self->queue, operands));
+    find_operands(self, copy, operands);
+    TRY(workload_enqueue(base->workload, self->queue, operands, self->plans[copy]));
     if (!base->variant[0]) {
         const pk_call_info *call = pk_last_call(self->queue);
         TEXT_COPY(base->variant, call ? call->variant : "driver");
-        struct lab_variant ran;
-        if (lab_find_variant(self->ctx, base->variant, &ran)) {
-            base->accuracy.slack = ran.winograd ? TRANSFORM_SLACK : 1;
-            base->accuracy.summation = ran.matrix_units ? SUM_TRUNCATED : SUM_ROUNDED;
-        }
+        base->scratch_bytes = call ? call->scratch_bytes : 0;
+        base->accuracy = last_call_accuracy(self->ctx, self->queue);
     }
     return PK_OK;
 }
@@ -82,6 +99,8 @@ static void destroy(struct contestant *base)
     struct ours *self = (struct ours *)base;
     pk_fence_free(self->start);
     pk_queue_free(self->queue);
+    for (unsigned copy = 0; copy < base->copies; copy++)
+        pk_plan_free(self->plans[copy]);
     for (enum slot slot = 0; slot < SLOT_COUNT; slot++)
         pk_buffer_free(self->buffers[slot]);
     free(self);
@@ -95,6 +114,8 @@ static pk_status set_up(struct ours *self, pk_context *ctx, const char *variant)
     TRY(lab_pin(self->queue, variant));
     workload_poison(w);
     for (enum slot slot = 0; slot < SLOT_COUNT; slot++) {
+        if (!w->size[slot])
+            continue;
         TRY(pk_buffer_create(ctx, PK_MEMORY_DEVICE, self->base.copies * workload_pitch(w, slot),
                              &self->buffers[slot]));
         pk_operand first = operand_of(self, slot, 0);
@@ -102,7 +123,13 @@ static pk_status set_up(struct ours *self, pk_context *ctx, const char *variant)
         for (unsigned copy = 1; copy < self->base.copies; copy++)
             TRY(pk_copy(self->queue, operand_of(self, slot, copy), first, w->size[slot]));
     }
-    return pk_wait(self->queue, PK_FOREVER);
+    TRY(pk_wait(self->queue, PK_FOREVER));
+    for (unsigned copy = 0; copy < self->base.copies; copy++) {
+        pk_operand operands[SLOT_COUNT];
+        find_operands(self, copy, operands);
+        TRY(workload_plan(w, ctx, variant, operands, &self->plans[copy]));
+    }
+    return PK_OK;
 }
 
 pk_status route_contestant(pk_context *ctx, const char *variant, struct workload *w,

@@ -75,6 +75,7 @@ static void record(struct timing *timing, const struct contestant *c)
     if (c->status == PK_OK) {
         timing->seconds = c->seconds;
         timing->spread = c->spread;
+        timing->scratch_bytes = c->scratch_bytes;
         timing->rate = c->workload->amount / c->seconds * 1e-9;
     }
 }

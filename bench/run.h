@@ -20,6 +20,7 @@ struct timing {
     char reason[ERROR_TEXT_SIZE];
     char variant[96];
     double seconds, spread, rate; /* 0 unless the output was verified */
+    uint64_t scratch_bytes;
 };
 
 struct result {

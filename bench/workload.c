@@ -39,8 +39,11 @@ static void shape_gemm(struct workload *w)
 static void shape_conv(struct workload *w)
 {
     const struct bench_case *c = w->source;
+    pk_type type = c->conv.type;
+    bool fused = c->conv.form == CONV_FUSED;
     w->conv = (pk_conv_desc){
         .size = sizeof w->conv,
+        .flags = c->conv.form == CONV_NCHW ? 0 : PK_CHANNELS_LAST,
         .batch = c->conv.batch,
         .in_channels = c->conv.channels,
         .height = c->conv.height,
@@ -56,12 +59,21 @@ static void shape_conv(struct workload *w)
         .pad_bottom = c->conv.kernel_height / 2,
         .pad_left = c->conv.kernel_width / 2,
         .pad_right = c->conv.kernel_width / 2,
-        .groups = 1,
+        .groups = c->conv.form == CONV_DEPTHWISE ? c->conv.channels : 1,
+        .x.type = type,
+        .w.type = type,
+        .y.type = type,
+        .bias.type = type,
+        .residual.type = type,
+        .activation = fused ? PK_ACTIVATION_RELU : PK_ACTIVATION_NONE,
     };
     struct conv_shape shape = reference_conv_shape(&w->conv);
-    w->size[SLOT_FIRST] = shape.x_count * sizeof(float);
-    w->size[SLOT_SECOND] = shape.w_count * sizeof(float);
-    w->size[SLOT_OUTPUT] = shape.y_count * sizeof(float);
+    uint64_t element = reference_type_bytes(type);
+    w->size[SLOT_FIRST] = shape.x_count * element;
+    w->size[SLOT_SECOND] = shape.w_count * element;
+    w->size[SLOT_OUTPUT] = shape.y_count * element;
+    w->size[SLOT_BIAS] = fused ? c->conv.filters * element : 0;
+    w->size[SLOT_RESIDUAL] = fused ? shape.y_count * element : 0;
     w->amount = 2.0 * (double)(shape.y_count * shape.taps);
 }
 
@@ -116,6 +128,38 @@ static pk_status describe(struct workload *w, const struct bench_case *source)
     return PK_OK;
 }
 
+static pk_conv_desc conv_on(const struct workload *w, const pk_operand *operands)
+{
+    pk_conv_desc c = w->conv;
+    pk_operand *in_call[SLOT_COUNT] = {&c.x, &c.w, &c.y, &c.bias, &c.residual};
+    for (enum slot slot = 0; slot < SLOT_COUNT; slot++) {
+        if (w->size[slot])
+            *in_call[slot] = operands[slot];
+        in_call[slot]->type = w->source->conv.type;
+    }
+    return c;
+}
+
+pk_status workload_plan(const struct workload *w, pk_context *ctx, const char *variant,
+                        const pk_operand *operands, pk_plan **plan)
+{
+    *plan = NULL;
+    if (w->source->kind != CASE_CONV)
+        return PK_OK;
+    pk_conv_desc c = conv_on(w, operands);
+    c.flags |= PK_PREPARE_W;
+    return lab_plan_conv(ctx, variant, &c, plan);
+}
+
+/* The choice of a variant depends on whether the weights are prepared, so there must be some. */
+static void plan_with_zeros(const struct workload *w, pk_context *ctx, pk_plan **plan)
+{
+    void *zeros = calloc(1, w->size[SLOT_SECOND]);
+    pk_operand operands[SLOT_COUNT] = {[SLOT_SECOND] = pk_host(zeros)};
+    (void)workload_plan(w, ctx, NULL, operands, plan);
+    free(zeros);
+}
+
 void workload_compile(const struct bench_case *source, pk_context *ctx)
 {
     struct workload w;
@@ -124,7 +168,7 @@ void workload_compile(const struct bench_case *source, pk_context *ctx)
         if (source->kind == CASE_GEMM)
             (void)pk_plan_gemm(ctx, &w.gemm, &plan);
         else if (source->kind == CASE_CONV)
-            (void)pk_plan_conv(ctx, &w.conv, &plan);
+            plan_with_zeros(&w, ctx, &plan);
         else if (source->kind == CASE_HASH)
             (void)pk_plan_hash(ctx, &w.hash, &plan);
     }
@@ -132,40 +176,43 @@ void workload_compile(const struct bench_case *source, pk_context *ctx)
     workload_free(&w);
 }
 
-/* Even tasks fill a chunk of the first input, odd ones of the second. */
+/* The tasks go round the slots, a chunk at a time. */
 static void fill_chunk(void *user, uint64_t task, unsigned worker)
 {
     (void)worker;
     const struct workload *w = user;
-    enum slot slot = task % 2 ? SLOT_SECOND : SLOT_FIRST;
-    uint64_t start = task / 2 * FILL_CHUNK, seed = task, random = random_next(&seed);
-    if (start >= w->size[slot])
+    const struct bench_case *c = w->source;
+    enum slot slot = task % SLOT_COUNT;
+    uint64_t start = task / SLOT_COUNT * FILL_CHUNK, seed = task, random = random_next(&seed);
+    if (slot == SLOT_OUTPUT || start >= w->size[slot])
         return;
     void *chunk = (char *)w->host[slot] + start;
     uint64_t bytes = min_u64(FILL_CHUNK, w->size[slot] - start);
-    if (w->source->kind == CASE_GEMM)
-        random_elements(&random, chunk, w->gemm.a.type,
-                        bytes / reference_type_bytes(w->gemm.a.type), false);
-    else if (w->source->kind == CASE_CONV)
-        random_floats(&random, chunk, bytes / sizeof(float));
-    else
+    if (c->kind == CASE_GEMM || c->kind == CASE_CONV) {
+        pk_type type = c->kind == CASE_GEMM ? c->gemm.type : c->conv.type;
+        random_elements(&random, chunk, type, bytes / reference_type_bytes(type), false);
+    } else {
         random_bytes(&random, chunk, bytes);
+    }
 }
 
 pk_status workload_init(struct workload *w, const struct bench_case *source)
 {
     TRY(describe(w, source));
+    uint64_t chunks = 0;
     for (enum slot slot = 0; slot < SLOT_COUNT; slot++) {
         w->host[slot] = os_aligned_alloc(w->size[slot]);
         if (!w->host[slot])
             return FAIL_HOST_MEMORY();
+        chunks = max_u64(chunks, divide_up(w->size[slot], FILL_CHUNK));
     }
-    uint64_t chunks = divide_up(max_u64(w->size[SLOT_FIRST], w->size[SLOT_SECOND]), FILL_CHUNK);
-    os_parallel_for(2 * chunks, os_cpu_count(), fill_chunk, w);
-    w->gemm.a.host = w->host[SLOT_FIRST];
-    w->gemm.b.host = w->host[SLOT_SECOND];
-    w->conv.x = w->hash.data = pk_host(w->host[SLOT_FIRST]);
-    w->conv.w = pk_host(w->host[SLOT_SECOND]);
+    os_parallel_for(SLOT_COUNT * chunks, os_cpu_count(), fill_chunk, w);
+    w->gemm.a.host = w->conv.x.host = w->hash.data.host = w->host[SLOT_FIRST];
+    w->gemm.b.host = w->conv.w.host = w->host[SLOT_SECOND];
+    if (w->size[SLOT_RESIDUAL]) {
+        w->conv.bias.host = w->host[SLOT_BIAS];
+        w->conv.residual.host = w->host[SLOT_RESIDUAL];
+    }
     return PK_OK;
 }
 
@@ -187,7 +234,8 @@ bool workload_fits_variant(const struct workload *w, pk_context *ctx, const char
     return w->source->kind == CASE_HASH && lab_takes_hash(ctx, variant, &w->hash);
 }
 
-pk_status workload_enqueue(const struct workload *w, pk_queue *queue, const pk_operand *operands)
+pk_status workload_enqueue(const struct workload *w, pk_queue *queue, const pk_operand *operands,
+                           const pk_plan *plan)
 {
     pk_operand first = operands[SLOT_FIRST], output = operands[SLOT_OUTPUT];
     switch (w->source->kind) {
@@ -198,8 +246,10 @@ pk_status workload_enqueue(const struct workload *w, pk_queue *queue, const pk_o
         return pk_gemm(queue, &g);
     }
     case CASE_CONV: {
-        pk_conv_desc c = w->conv;
-        c.x = first, c.w = operands[SLOT_SECOND], c.y = output;
+        pk_conv_desc c = conv_on(w, operands);
+        c.plan = plan;
+        if (plan)
+            c.w = (pk_operand){.type = c.w.type};
         return pk_conv(queue, &c);
     }
     case CASE_HASH: {

@@ -3,12 +3,14 @@
 #define PK_WORKLOAD_H
 
 #include "cases.h"
-#include "reference_gemm.h"
+#include "reference_conv.h"
 
 enum slot {
     SLOT_FIRST,  /* A, x or the data */
     SLOT_SECOND, /* B or w; may be empty */
     SLOT_OUTPUT,
+    SLOT_BIAS, /* this and the next are empty but in a fused convolution */
+    SLOT_RESIDUAL,
     SLOT_COUNT
 };
 
@@ -34,7 +36,14 @@ void workload_compile(const struct bench_case *source, pk_context *ctx);
 
 bool workload_fits_variant(const struct workload *w, pk_context *ctx, const char *variant);
 
-pk_status workload_enqueue(const struct workload *w, pk_queue *queue, const pk_operand *operands);
+/* For a convolution, a plan that has prepared the weights among `operands`; otherwise NULL. With
+ * `variant` NULL, the table chooses. */
+pk_status workload_plan(const struct workload *w, pk_context *ctx, const char *variant,
+                        const pk_operand *operands, pk_plan **plan);
+
+/* `plan` is NULL, or from workload_plan(). */
+pk_status workload_enqueue(const struct workload *w, pk_queue *queue, const pk_operand *operands,
+                           const pk_plan *plan);
 
 /* How close to the reference a contestant's floats must come. */
 struct accuracy {

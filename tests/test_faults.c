@@ -186,14 +186,19 @@ static void the_benchmark_sees_any_one_wrong_element(void **state)
 {
     const struct bench_case cases[] = {
         {"gemm", CASE_GEMM, 0, .gemm = {300, 200, 100, PK_TYPE_F32, "nn"}},
-        {"conv", CASE_CONV, 0, .conv = {3, 8, 30, 30, 40, 3, 3, 1}},
+        {"nhwc", CASE_CONV, 0, .conv = {3, 8, 30, 30, 40, 3, 3, 2, PK_TYPE_F32, CONV_PLAIN}},
+        {"nchw", CASE_CONV, 0, .conv = {3, 8, 30, 30, 40, 3, 3, 2, PK_TYPE_F32, CONV_NCHW}},
+        {"fused", CASE_CONV, 0, .conv = {3, 8, 30, 30, 40, 3, 3, 2, PK_TYPE_F32, CONV_FUSED}},
+        {"groups", CASE_CONV, 0, .conv = {3, 8, 30, 30, 8, 3, 3, 1, PK_TYPE_F32, CONV_DEPTHWISE}},
         {"hash", CASE_HASH, 0, .data = {1 << 20, 64}},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         struct workload w;
         assert_ok(workload_init(&w, &cases[i]));
-        pk_operand operands[] = {pk_host(w.host[0]), pk_host(w.host[1]), pk_host(w.host[2])};
-        assert_ok(workload_enqueue(&w, pk_default_queue(*state), operands));
+        pk_operand operands[SLOT_COUNT];
+        for (enum slot slot = 0; slot < SLOT_COUNT; slot++)
+            operands[slot] = pk_host(w.host[slot]);
+        assert_ok(workload_enqueue(&w, pk_default_queue(*state), operands, NULL));
         assert_ok(workload_verify(&w, PLAIN_ACCURACY));
         float *output = w.host[SLOT_OUTPUT];
         for (size_t at = 0; at < w.size[SLOT_OUTPUT] / sizeof *output; at += 4999) {

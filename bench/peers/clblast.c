@@ -144,7 +144,7 @@ static pk_status set_up(struct clblast_peer *self, void *device)
     self->queue = opencl.clCreateCommandQueue(context, device, 0, &result);
     TRY(peer_check(result, "clCreateCommandQueue"));
     workload_poison(w);
-    for (enum slot slot = 0; slot < SLOT_COUNT; slot++) {
+    for (enum slot slot = 0; slot <= SLOT_OUTPUT; slot++) {
         uint64_t pitch = workload_pitch(w, slot);
         self->memory[slot] =
             opencl.clCreateBuffer(context, READ_WRITE, self->base.copies * pitch, NULL, &result);

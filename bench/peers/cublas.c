@@ -89,7 +89,7 @@ pk_status cublas_contestant(const pk_route *card, struct workload *w, struct con
     self->cuda.base =
         (struct contestant){.steps = &steps, .workload = w, .accuracy = PLAIN_ACCURACY};
     if (reference_type_bytes(w->gemm.c.type) == 2)
-        self->cuda.base.accuracy = (struct accuracy){SUM_TRUNCATED, 2, true};
+        self->cuda.base.accuracy = NARROW_PEER_ACCURACY;
     *out = &self->cuda.base;
     pk_status status = set_up(self, card);
     if (status != PK_OK)

@@ -1,5 +1,6 @@
-/* cuDNN's forward convolution in true f32. Every algorithm is timed in both NCHW and NHWC, and the
- * fastest pair is the one that competes. */
+/* cuDNN's forward convolution, summed in f32: without TF32 for f32, and on the tensor cores for
+ * floats of 16 bits. Every algorithm is timed in both NCHW and NHWC, and the fastest pair is the
+ * one that competes. */
 #include "peers/peers.h"
 
 #include "base/numbers.h"
@@ -12,11 +13,14 @@
 enum {
     NCHW = 0,
     NHWC = 1,
-    DATA_FLOAT = 0,
     CROSS_CORRELATION = 1,
+    TENSOR_OP_MATH = 1,
     FMA_MATH = 3, /* no TF32 */
     ALGORITHM_COUNT = 8,
 };
+
+/* cudnnDataType_t */
+static const int data_types[] = {[PK_TYPE_F32] = 0, [PK_TYPE_F16] = 2, [PK_TYPE_BF16] = 9};
 
 /* Its Winograd uses the usual points, which round more than ours. */
 #define PEER_SLACK (4 * TRANSFORM_SLACK)
@@ -38,6 +42,7 @@ static struct {
     int (*cudnnCreateConvolutionDescriptor)(void **);
     int (*cudnnSetConvolution2dDescriptor)(void *, int, int, int, int, int, int, int, int);
     int (*cudnnSetConvolutionMathType)(void *, int);
+    int (*cudnnSetConvolutionGroupCount)(void *, int);
     int (*cudnnDestroyConvolutionDescriptor)(void *);
     int (*cudnnGetConvolutionForwardWorkspaceSize)(void *, void *, void *, void *, void *, int,
                                                    size_t *);
@@ -54,32 +59,46 @@ struct cudnn_peer {
     size_t workspace_size;
 };
 
-/* Transposes, in place, each of the rows x columns matrices that fill an operand. */
-static pk_status transpose(float *values, uint64_t bytes, uint64_t rows, uint64_t columns)
+static int layout_of(const struct workload *w)
 {
-    uint64_t area = rows * columns;
-    float *before = malloc(area * sizeof *before);
+    return w->conv.flags & PK_CHANNELS_LAST ? NHWC : NCHW;
+}
+
+/* Turns a tensor, in place, from that layout into the other. */
+static pk_status turn(const struct workload *w, enum slot slot, char *values, int layout)
+{
+    const pk_conv_desc *c = &w->conv;
+    struct conv_shape shape = reference_conv_shape(c);
+    const uint64_t channels[] = {c->in_channels, c->in_channels / c->groups, c->out_channels};
+    const uint64_t planes[] = {c->height * c->width, c->kernel_height * c->kernel_width,
+                               shape.out_height * shape.out_width};
+    uint64_t rows = layout == NCHW ? channels[slot] : planes[slot];
+    uint64_t columns = layout == NCHW ? planes[slot] : channels[slot];
+    uint64_t element = reference_type_bytes(c->x.type), bytes = rows * columns * element;
+    char *before = malloc(bytes);
     if (!before)
         return FAIL_HOST_MEMORY();
-    for (float *matrix = values; matrix < values + bytes / sizeof *values; matrix += area) {
-        memcpy(before, matrix, area * sizeof *before);
+    for (char *matrix = values; matrix < values + w->size[slot]; matrix += bytes) {
+        memcpy(before, matrix, bytes);
         for (uint64_t i = 0; i < rows; i++)
             for (uint64_t j = 0; j < columns; j++)
-                matrix[j * rows + i] = before[i * columns + j];
+                memcpy(matrix + (j * rows + i) * element, before + (i * columns + j) * element,
+                       element);
     }
     free(before);
     return PK_OK;
 }
 
-static pk_status upload(struct cudnn_peer *self, enum slot slot, uint64_t plane)
+static pk_status upload(struct cudnn_peer *self, enum slot slot)
 {
     const struct workload *w = self->cuda.base.workload;
-    float *values = malloc(w->size[slot]);
+    if (self->layout == layout_of(w))
+        return cuda_peer_upload(&self->cuda, slot, w->host[slot]);
+    char *values = malloc(w->size[slot]);
     if (!values)
         return FAIL_HOST_MEMORY();
     memcpy(values, w->host[slot], w->size[slot]);
-    pk_status status =
-        self->layout == NHWC ? transpose(values, w->size[slot], w->conv.in_channels, plane) : PK_OK;
+    pk_status status = turn(w, slot, values, layout_of(w));
     if (status == PK_OK)
         status = cuda_peer_upload(&self->cuda, slot, values);
     free(values);
@@ -90,15 +109,16 @@ static pk_status set_layout(struct cudnn_peer *self, int layout)
 {
     const pk_conv_desc *c = &self->cuda.base.workload->conv;
     struct conv_shape shape = reference_conv_shape(c);
+    int type = data_types[c->x.type];
     self->layout = layout;
-    PEER_TRY(cudnn, cudnnSetTensor4dDescriptor, self->x, layout, DATA_FLOAT, (int)c->batch,
+    PEER_TRY(cudnn, cudnnSetTensor4dDescriptor, self->x, layout, type, (int)c->batch,
              (int)c->in_channels, (int)c->height, (int)c->width);
-    PEER_TRY(cudnn, cudnnSetFilter4dDescriptor, self->w, DATA_FLOAT, layout, (int)c->out_channels,
-             (int)c->in_channels, (int)c->kernel_height, (int)c->kernel_width);
-    PEER_TRY(cudnn, cudnnSetTensor4dDescriptor, self->y, layout, DATA_FLOAT, (int)c->batch,
+    PEER_TRY(cudnn, cudnnSetFilter4dDescriptor, self->w, type, layout, (int)c->out_channels,
+             (int)(c->in_channels / c->groups), (int)c->kernel_height, (int)c->kernel_width);
+    PEER_TRY(cudnn, cudnnSetTensor4dDescriptor, self->y, layout, type, (int)c->batch,
              (int)c->out_channels, (int)shape.out_height, (int)shape.out_width);
-    TRY(upload(self, SLOT_FIRST, c->height * c->width));
-    return upload(self, SLOT_SECOND, c->kernel_height * c->kernel_width);
+    TRY(upload(self, SLOT_FIRST));
+    return upload(self, SLOT_SECOND);
 }
 
 static pk_status set_algorithm(struct cudnn_peer *self, int algorithm)
@@ -128,12 +148,9 @@ static pk_status enqueue(struct contestant *base, unsigned copy)
 static pk_status fetch(struct contestant *base, unsigned copy)
 {
     const struct workload *w = base->workload;
-    struct conv_shape shape = reference_conv_shape(&w->conv);
+    int layout = ((const struct cudnn_peer *)base)->layout;
     TRY(cuda_peer_fetch(base, copy));
-    if (((const struct cudnn_peer *)base)->layout == NCHW)
-        return PK_OK;
-    return transpose(w->host[SLOT_OUTPUT], w->size[SLOT_OUTPUT], shape.out_height * shape.out_width,
-                     w->conv.out_channels);
+    return layout == layout_of(w) ? PK_OK : turn(w, SLOT_OUTPUT, w->host[SLOT_OUTPUT], layout);
 }
 
 /* The best of several, so that a hiccup of the host cannot hand us a slower opponent. */
@@ -202,6 +219,7 @@ static pk_status load(void)
         PEER_SYMBOL(cudnn, cudnnCreateConvolutionDescriptor),
         PEER_SYMBOL(cudnn, cudnnSetConvolution2dDescriptor),
         PEER_SYMBOL(cudnn, cudnnSetConvolutionMathType),
+        PEER_SYMBOL(cudnn, cudnnSetConvolutionGroupCount),
         PEER_SYMBOL(cudnn, cudnnDestroyConvolutionDescriptor),
         PEER_SYMBOL(cudnn, cudnnGetConvolutionForwardWorkspaceSize),
         PEER_SYMBOL(cudnn, cudnnConvolutionForward),
@@ -222,8 +240,10 @@ static pk_status set_up(struct cudnn_peer *self, const pk_route *card)
     PEER_TRY(cudnn, cudnnCreateConvolutionDescriptor, &self->geometry);
     PEER_TRY(cudnn, cudnnSetConvolution2dDescriptor, self->geometry, (int)c->pad_top,
              (int)c->pad_left, (int)c->stride_height, (int)c->stride_width, (int)c->dilation_height,
-             (int)c->dilation_width, CROSS_CORRELATION, DATA_FLOAT);
-    PEER_TRY(cudnn, cudnnSetConvolutionMathType, self->geometry, FMA_MATH);
+             (int)c->dilation_width, CROSS_CORRELATION, data_types[PK_TYPE_F32]);
+    PEER_TRY(cudnn, cudnnSetConvolutionGroupCount, self->geometry, (int)c->groups);
+    PEER_TRY(cudnn, cudnnSetConvolutionMathType, self->geometry,
+             c->x.type == PK_TYPE_F32 ? FMA_MATH : TENSOR_OP_MATH);
     return find_fastest(self);
 }
 
@@ -236,6 +256,8 @@ pk_status cudnn_contestant(const pk_route *card, struct workload *w, struct cont
         return FAIL_HOST_MEMORY();
     self->cuda.base = (struct contestant){
         .steps = &steps, .workload = w, .accuracy = {SUM_ROUNDED, PEER_SLACK, false}};
+    if (w->conv.x.type != PK_TYPE_F32)
+        self->cuda.base.accuracy = NARROW_PEER_ACCURACY;
     *out = &self->cuda.base;
     pk_status status = set_up(self, card);
     if (status != PK_OK)

@@ -29,7 +29,10 @@ const char *peer_for(const pk_route *card, const struct workload *w)
 {
     if (card->vendor_id != VENDOR_ID_NVIDIA || !card->pci[0])
         return NULL;
-    return w->source->kind == CASE_GEMM ? "cublas" : w->source->kind == CASE_CONV ? "cudnn" : NULL;
+    /* cuDNN is timed on the plain convolution only. */
+    if (w->source->kind == CASE_CONV)
+        return w->source->conv.form == CONV_FUSED ? NULL : "cudnn";
+    return w->source->kind == CASE_GEMM ? "cublas" : NULL;
 }
 
 pk_status peer_contestant(const pk_route *card, struct workload *w, struct contestant **out)
@@ -122,7 +125,7 @@ pk_status cuda_peer_open(struct cuda_peer *peer, const pk_route *card)
     for (size_t i = 0; i < COUNT_OF(peer->events); i++)
         PEER_TRY(cuda, cuEventCreate, &peer->events[i], 0);
     workload_poison(w);
-    for (enum slot slot = 0; slot < SLOT_COUNT; slot++) {
+    for (enum slot slot = 0; slot <= SLOT_OUTPUT; slot++) {
         TRY(cuda_peer_allocate(peer->base.copies * workload_pitch(w, slot), &peer->memory[slot]));
         TRY(cuda_peer_upload(peer, slot, w->host[slot]));
     }

@@ -26,6 +26,9 @@ static inline int cblas_transpose(bool transposed)
 
 /* ---- What the CUDA peers share ---- */
 
+/* For results of 16 bits. */
+#define NARROW_PEER_ACCURACY ((struct accuracy){SUM_TRUNCATED, 2, true})
+
 struct cuda_peer {
     struct contestant base;
     int card;

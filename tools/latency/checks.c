@@ -45,7 +45,7 @@ static pk_status take_turn(struct side *side, const struct workload *w, bool on_
     double start = os_now();
     do {
         for (int i = 0; i < (on_host ? 1 : CALLS_BETWEEN_WAITS); i++, side->calls++)
-            TRY(workload_enqueue(w, queue, side->operands));
+            TRY(workload_enqueue(w, queue, side->operands, NULL));
         TRY(pk_wait(queue, PK_FOREVER));
     } while (os_now() - start < TURN_SECONDS);
     side->seconds += os_now() - start;
@@ -64,10 +64,12 @@ static pk_status compare(const struct subject *subject, struct side sides[2], st
     for (unsigned turn = 0; turn < 2 * subject->samples; turn++)
         TRY(take_turn(&sides[(turn + turn / 2) % 2], w, on_host));
     *excess = sides[1].seconds / sides[1].calls / (sides[0].seconds / sides[0].calls) - 1;
+    pk_queue *queue = pk_default_queue(sides[1].ctx);
+    struct accuracy accuracy = last_call_accuracy(sides[1].ctx, queue);
     if (!on_host)
-        TRY(pk_copy(pk_default_queue(sides[1].ctx), pk_host(w->host[SLOT_OUTPUT]),
-                    sides[1].operands[SLOT_OUTPUT], w->size[SLOT_OUTPUT]));
-    return workload_verify(w, (struct accuracy){SUM_ROUNDED, TRANSFORM_SLACK, false});
+        TRY(pk_copy(queue, pk_host(w->host[SLOT_OUTPUT]), sides[1].operands[SLOT_OUTPUT],
+                    w->size[SLOT_OUTPUT]));
+    return workload_verify(w, accuracy);
 }
 
 static pk_status time_cases(const struct subject *subject, void *data)

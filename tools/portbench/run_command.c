@@ -43,6 +43,7 @@ static void json_result(cJSON *object, const struct result *result)
     cJSON_AddNumberToObject(object, "seconds", ours->seconds);
     cJSON_AddNumberToObject(object, "spread", ours->spread);
     cJSON_AddNumberToObject(object, "rate", ours->rate);
+    cJSON_AddNumberToObject(object, "scratch_bytes", (double)ours->scratch_bytes);
     if (result->peer_name && peer->status == PK_OK) {
         json_text(object, "peer", result->peer_name);
         json_text(object, "peer_variant", peer->variant);
