@@ -172,17 +172,87 @@ def test_output_paths(portbench):
     assert np.array_equal(np.load("behind.npy"), expected)
 
 
+def convolve(x, w, stride=(1, 1), dilation=(1, 1), pad=(0, 0, 0, 0), groups=1):
+    """In NCHW and float64."""
+    padded = np.pad(x.astype("f8"), [(0, 0), (0, 0), pad[::2], pad[1::2]])
+    reach = [(size - 1) * step + 1 for size, step in zip(w.shape[2:], dilation, strict=True)]
+    windows = np.lib.stride_tricks.sliding_window_view(padded, reach, (2, 3))
+    windows = windows[:, :, :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]
+    grouped = windows.reshape(len(x), groups, -1, *windows.shape[2:])
+    y = np.einsum("ngchwrs,gkcrs->ngkhw", grouped, w.reshape(groups, -1, *w.shape[1:]))
+    return y.reshape(len(x), len(w), *y.shape[3:])
+
+
+def laid_out(array, layout):
+    return np.moveaxis(array, 1, -1) if layout == "nhwc" else array
+
+
+def save_as(layout, name, *shape, dtype="f4"):
+    """Gives the values with the channels first."""
+    values = save(name, *shape, dtype=dtype)
+    np.save(name, laid_out(values, layout))
+    return values
+
+
 @pytest.mark.parametrize("backend", BACKENDS)
-def test_conv(portbench, backend):
-    x, w, bias = save("x.npy", 2, 6, 11, 13), save("w.npy", 4, 3, 3, 2), save("b.npy", 4)
-    np.save("x.npy", np.asfortranarray(x, "f2"))
+@pytest.mark.parametrize(("layout", "dtype"), [("nchw", "f4"), ("nhwc", "f2")])
+def test_conv(portbench, backend, layout, dtype):
+    x = save_as(layout, "x.npy", 2, 6, 11, 13, dtype=dtype)
+    w = save_as(layout, "w.npy", 4, 3, 3, 2, dtype=dtype)
+    bias, residual = save("b.npy", 4), save_as(layout, "r.npy", 2, 4, 6, 13, dtype="f2")
     geometry = ["--stride", "2,1", "--pad", "1,0,2,3", "--dilation", "1,3", "--groups", "2"]
-    portbench(*CONV, *geometry, "--bias", "b.npy", "--backend", backend)
-    padded = np.pad(x, [(0, 0), (0, 0), (1, 2), (0, 3)])
-    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 4), (2, 3))[:, :, ::2, :, :, ::3]
-    grouped = windows.reshape(2, 2, 3, *windows.shape[2:])
-    y = np.einsum("ngchwrs,gkcrs->ngkhw", grouped, w.reshape(2, 2, 3, 3, 2))
-    assert np.array_equal(np.load("y.npy"), y.reshape(2, 4, 6, 13) + bias[:, None, None])
+    epilogue = ["--bias", "b.npy", "--residual", "r.npy", "--activation", "relu"]
+    portbench(*CONV, *geometry, *epilogue, "--layout", layout, "--backend", backend)
+    y = convolve(x, w, (2, 1), (1, 3), (1, 0, 2, 3), 2) + bias[:, None, None] + residual
+    assert np.array_equal(np.load("y.npy"), laid_out(np.maximum(y, 0), layout))
+
+
+@pytest.mark.parametrize("layout", ["nchw", "nhwc"])
+@pytest.mark.parametrize(("pad", "left", "right"), [("4,1", 4, 1), ("2", 2, 2)])
+def test_conv_of_signals(portbench, layout, pad, left, right):
+    x, w = save_as(layout, "x.npy", 2, 5, 31), save_as(layout, "w.npy", 4, 5, 3)
+    geometry = ["--stride", "2", "--dilation", "3", "--pad", pad]
+    portbench(*CONV, *geometry, "--layout", layout, "--backend", "cpu")
+    y = convolve(x[:, :, None], w[:, :, None], (1, 2), (1, 3), (0, left, 0, right))
+    assert np.array_equal(np.load("y.npy"), laid_out(y[:, :, 0], layout))
+
+
+@pytest.mark.parametrize(
+    ("of_x", "of_w", "options", "of_y"),
+    [
+        ("f2", "f2", [], "float32"),
+        ("f2", "f2", ["--type", "f16"], "float16"),
+        ("f2", "f4", [], "float32"),
+        ("f8", "f2", [], "float32"),
+    ],
+)
+def test_conv_of_halves(portbench, of_x, of_w, options, of_y):
+    x, w = 61 * save("x.npy", 1, 9, 5, 6, dtype=of_x), save("w.npy", 3, 9, 2, 3, dtype=of_w)
+    np.save("x.npy", np.asfortranarray(x))
+    residual = save("r.npy", 1, 3, 4, 4, dtype="f2")
+    done = portbench(*CONV, *options, "--residual", "r.npy", "--backend", "cpu", "--json")
+    found = np.load("y.npy")
+    assert found.dtype == json.loads(done.stdout)["dtype"] == of_y
+    assert np.array_equal(found, (convolve(x, w) + residual).astype(of_y))
+
+
+def test_conv_of_an_empty_batch(portbench):
+    save("x.npy", 0, 5, 5, 2), save("w.npy", 4, 3, 3, 2), save("r.npy", 0, 3, 3, 4)
+    portbench(*CONV, "--layout", "nhwc", "--residual", "r.npy", "--backend", "cpu")
+    assert np.load("y.npy").shape == (0, 3, 3, 4)
+
+
+def test_conv_is_exact_when_strict_and_keeps_to_a_scratch_limit(portbench):
+    y = convolve(save("x.npy", 4, 64, 20, 20), save("w.npy", 64, 64, 3, 3))
+    command = [*CONV, "--strict", "--backend", "vulkan", "--json"]
+    limit = json.loads(portbench(*command).stdout)["scratch_bytes"] // 2
+    assert np.array_equal(np.load("y.npy"), y)
+    os.remove("y.npy")
+    assert "scratch_limit" in portbench(*command, "--scratch-limit", 1, status=2).stderr
+    assert not Path("y.npy").exists()
+    report = json.loads(portbench(*command, "--scratch-limit", limit).stdout)
+    assert 0 < report["scratch_bytes"] <= limit
+    assert np.array_equal(np.load("y.npy"), y)
 
 
 @pytest.mark.parametrize(
@@ -193,15 +263,40 @@ def test_conv(portbench, backend):
         (["--pad", "-1"], "--pad"),
         (["--pad", "1,"], "--pad"),
         (["--dilation", "9"], "does not fit"),
-        (["--groups", "2"], "shapes do not match"),
+        (["--groups", "2"], "times --groups (2)"),
+        (["--layout", "nhwc"], "with --layout nhwc X's channels (5) must equal W's (3)"),
+        (["--layout", "chw"], "--layout"),
+        (["--activation", "tanh"], "'tanh' is not one of"),
+        (["--scratch-limit", "0"], "--scratch-limit"),
+        (["--type", "f32x"], "gives f32 or f16"),
         (["--bias", "b.npy"], "for 4 filters"),
-        (["--bias", "i.npy"], "holds int8, and floats are needed"),
+        (["--bias", "i.npy"], "i.npy holds int8, and floats are needed"),
+        (["--residual", "b.npy"], "b.npy has shape (3,), but Y has (1, 4, 3, 3)"),
+        (["--residual", "x.npy"], "x.npy has shape (1, 2, 5, 5), but Y has"),
+        (["--residual", "r.npy", "--type", "f16"], "r.npy holds float32"),
+        (["--residual", "missing.npy"], "cannot read missing.npy"),
         (["--pad", "1000000000"], "does not fit in memory"),
     ],
 )
 def test_conv_refuses(portbench, options, cause):
-    save("x.npy", 1, 2, 5, 5), save("w.npy", 4, 2, 3, 3), save("b.npy", 3)
-    save("i.npy", 4, dtype="i1")
+    save("x.npy", 1, 2, 5, 5, dtype="f2"), save("w.npy", 4, 2, 3, 3, dtype="f2")
+    save("b.npy", 3), save("i.npy", 4, dtype="i1"), save("r.npy", 1, 4, 3, 3)
+    assert cause in portbench(*CONV, *options, status=2).stderr
+    assert not Path("y.npy").exists()
+
+
+@pytest.mark.parametrize(
+    ("of_x", "of_w", "options", "cause"),
+    [
+        ((2, 9), (4, 2, 3), [], "x.npy has shape (2, 9)"),
+        ((1, 2, 3, 3, 3), (4, 2, 3, 3, 3), [], "x.npy has shape"),
+        ((1, 2, 9), (4, 2, 1, 3), [], "(filters, channels / groups, length) is needed"),
+        ((1, 2, 9), (4, 2, 3), ["--stride", "1,2"], "--stride: '1,2' is not 1 whole number"),
+        ((1, 2, 9), (4, 2, 3), ["--pad", "0,1,0,1"], "--pad: '0,1,0,1' is not 2 whole numbers"),
+    ],
+)
+def test_conv_refuses_axes(portbench, of_x, of_w, options, cause):
+    save("x.npy", *of_x), save("w.npy", *of_w)
     assert cause in portbench(*CONV, *options, status=2).stderr
     assert not Path("y.npy").exists()
 

@@ -39,9 +39,13 @@ static const struct command commands[] = {
      "A is m x k and B is k x n, as numpy saves them; either may be a batch, with a third axis\n"
      "in front. Floats give a C of float32, and int8 gives int32."},
     {"conv", command_conv, 2, 2,
-     TAKES(OUTPUT) | TAKES(BIAS) | TAKES(STRIDE) | TAKES(PAD) | TAKES(DILATION) | TAKES(GROUPS),
-     "conv X.npy W.npy -o Y.npy [OPTION]...", "convolve a batch of images",
-     "X is NCHW and W is OIHW, as numpy saves them. Y is NCHW float32."},
+     TAKES(OUTPUT) | TAKES(BIAS) | TAKES(ACTIVATION) | TAKES(TYPE) | TAKES(STRIDE) | TAKES(PAD) |
+         TAKES(DILATION) | TAKES(GROUPS) | TAKES(LAYOUT) | TAKES(RESIDUAL) | TAKES(STRICT) |
+         TAKES(SCRATCH_LIMIT),
+     "conv X.npy W.npy -o Y.npy [OPTION]...", "convolve a batch of images or signals",
+     "Y = activation(X * W + bias + residual), in float32 unless --type f16 is given. X and Y\n"
+     "are NCHW and W is OIHW; with --layout nhwc they are NHWC and OHWI. Arrays of three axes\n"
+     "give a 1-D convolution, with one number for --stride and --dilation, and L,R for --pad."},
     {"hash", command_hash, 0, INT_MAX, TAKES(ALGORITHM), "hash -a ALGORITHM [FILE]...",
      "print the digests of files", "With no FILE, or when FILE is -, standard input is read."},
     {0},

@@ -35,6 +35,10 @@ enum option_id {
     OPTION_PAD,
     OPTION_DILATION,
     OPTION_GROUPS,
+    OPTION_LAYOUT,
+    OPTION_RESIDUAL,
+    OPTION_STRICT,
+    OPTION_SCRATCH_LIMIT,
     OPTION_ALGORITHM,
     OPTION_SHAPE,
     OPTION_SECONDS,
@@ -44,6 +48,8 @@ enum option_id {
     OPTION_TUNING,
     OPTION_COUNT
 };
+
+_Static_assert(OPTION_COUNT <= 32, "a command has one bit for each option");
 
 struct arguments {
     const char *values[OPTION_COUNT]; /* NULL if not given; "" for a flag */
