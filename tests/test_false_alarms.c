@@ -161,15 +161,34 @@ static void in_integers(void **state)
     }
 }
 
+/* The first variant with Winograd tiles of that side that the route may choose; for 0, the
+ * baseline. */
+static const char *conv_variant(const pk_context *ctx, uint32_t side)
+{
+    struct lab_variant v = {.name = "conv.f32.baseline"};
+    for (size_t cursor = 0; side && (v.winograd != side || !v.in_use);)
+        assert_true(lab_next_variant(ctx, &cursor, &v));
+    return v.name;
+}
+
 static void in_convolutions(void **state)
 {
-    static const char *const variants[] = {"conv.f32.baseline", "conv.f32.winograd.32x32x16-4x4"};
+    static const uint32_t sides[] = {0, 4, 5};
     static const uint64_t channels[] = {1, 7, 512};
+    static const pk_type types[][2] = {{PK_TYPE_F32, PK_TYPE_F32},
+                                       {PK_TYPE_F32, PK_TYPE_F32},
+                                       {PK_TYPE_F16, PK_TYPE_F16},
+                                       {PK_TYPE_F16, PK_TYPE_F32},
+                                       {PK_TYPE_BF16, PK_TYPE_BF16}};
     pk_queue *queue = pk_default_queue(*state);
     uint64_t random = 2;
-    for (unsigned round = 0; round < 6 * FLAVOURS * FLAVOURS; round++) {
+    float bias[3], residual[3 * 6 * 5];
+    for (unsigned round = 0; round < 9 * FLAVOURS * FLAVOURS; round++) {
         unsigned kind = round / FLAVOURS / FLAVOURS;
+        const pk_type *type = types[random_between(&random, 0, COUNT_OF(types) - 1)];
+        uint64_t options = random_next(&random);
         pk_conv_desc c = {.size = sizeof c,
+                          .flags = options & 1 ? PK_CHANNELS_LAST : 0,
                           .batch = 1,
                           .in_channels = channels[kind % 3],
                           .height = 7,
@@ -179,11 +198,20 @@ static void in_convolutions(void **state)
                           .kernel_width = 3,
                           .pad_top = 1,
                           .pad_left = 1};
-        c.x = filled(first, c.in_channels * 42, round % FLAVOURS, &random);
-        c.w = filled(second, c.in_channels * 27, round / FLAVOURS % FLAVOURS, &random);
-        c.bias = filled(third, 3, random_between(&random, 0, FLAVOURS - 1), &random);
-        c.y = pk_host(third + 4);
-        assert_ok(lab_pin(queue, variants[kind / 3]));
+        c.x = filled_as(type[0], first, c.in_channels * 42, round % FLAVOURS, &random);
+        c.w = filled_as(type[0], second, c.in_channels * 27, round / FLAVOURS % FLAVOURS, &random);
+        enum flavour of_bias = random_between(&random, 0, FLAVOURS - 1);
+        enum flavour of_residual = random_between(&random, 0, FLAVOURS - 1);
+        c.y = filled_as(type[1], third, COUNT_OF(residual), of_residual, &random);
+        if (options & 2)
+            c.bias = filled_as(type[1], bias, COUNT_OF(bias), of_bias, &random);
+        if (options & 4)
+            c.residual = options & 8 ? c.y
+                                     : filled_as(type[1], residual, COUNT_OF(residual), of_residual,
+                                                 &random);
+        if (options & 16)
+            c.activation = (uint32_t)random_between(&random, 1, PK_ACTIVATION_MISH);
+        assert_ok(lab_pin(queue, conv_variant(*state, sides[kind / 3])));
         assert_ok(pk_conv(queue, &c));
     }
 }

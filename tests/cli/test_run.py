@@ -28,6 +28,7 @@ def test_default_run_times_every_route(portbench):
             assert entry["status"] == "ok"
             assert entry["seconds"] > 0
             assert entry["spread"] >= 0
+            assert entry["scratch_bytes"] >= 0
             assert entry["variant"].startswith(case[:4])
         assert results[case, "cuda"]["status"] == "unavailable"
         assert results[case, "cuda"]["reason"]
@@ -80,7 +81,7 @@ def test_a_full_case_can_be_named_on_a_slow_route(portbench):
     command = ["run", "--json", "--backend", "cpu", "--peers", "--case", "gemm.f16.vector"]
     done = portbench(*command, "--case", "conv.*")
     cases = [entry["case"] for entry in json.loads(done.stdout)["results"]]
-    assert cases == ["gemm.f16.vector", "conv.f32.go-small"]
+    assert cases == ["gemm.f16.vector", "conv.f32.go-small", "conv.f16.go-small"]
     assert "no peer ran" in done.stderr
 
 
