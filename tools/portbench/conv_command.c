@@ -41,16 +41,23 @@ static pk_status parse_options(const char *const *values, pk_conv_desc *c)
     return parse_numbers("groups", values[OPTION_GROUPS], 1, 1, (uint64_t *[]){&c->groups});
 }
 
-/* With one spatial axis, that is the width. */
-static pk_status parse_geometry(const char *const *values, unsigned axes, pk_conv_desc *c)
+static pk_status parse_image_geometry(const char *const *values, pk_conv_desc *c)
 {
-    uint64_t *strides[] = {&c->stride_height, &c->stride_width};
-    uint64_t *dilations[] = {&c->dilation_height, &c->dilation_width};
-    uint64_t *of_image[] = {&c->pad_top, &c->pad_left, &c->pad_bottom, &c->pad_right};
-    uint64_t *of_row[] = {&c->pad_left, &c->pad_right};
-    TRY(parse_numbers("stride", values[OPTION_STRIDE], 1, axes, strides + 2 - axes));
-    TRY(parse_numbers("dilation", values[OPTION_DILATION], 1, axes, dilations + 2 - axes));
-    return parse_numbers("pad", values[OPTION_PAD], 0, 2 * axes, axes == 2 ? of_image : of_row);
+    TRY(parse_numbers("stride", values[OPTION_STRIDE], 1, 2,
+                      (uint64_t *[]){&c->stride_height, &c->stride_width}));
+    TRY(parse_numbers("dilation", values[OPTION_DILATION], 1, 2,
+                      (uint64_t *[]){&c->dilation_height, &c->dilation_width}));
+    return parse_numbers("pad", values[OPTION_PAD], 0, 4,
+                         (uint64_t *[]){&c->pad_top, &c->pad_left, &c->pad_bottom, &c->pad_right});
+}
+
+static pk_status parse_signal_geometry(const char *const *values, pk_conv_desc *c)
+{
+    TRY(parse_numbers("stride", values[OPTION_STRIDE], 1, 1, (uint64_t *[]){&c->stride_width}));
+    TRY(parse_numbers("dilation", values[OPTION_DILATION], 1, 1,
+                      (uint64_t *[]){&c->dilation_width}));
+    return parse_numbers("pad", values[OPTION_PAD], 0, 2,
+                         (uint64_t *[]){&c->pad_left, &c->pad_right});
 }
 
 /* X, W and Y all have these axes, in the same order. */
@@ -153,7 +160,7 @@ static pk_status prepare_conv(struct job *job)
     *c = (pk_conv_desc){.size = sizeof *c, .groups = 1};
     TRY(parse_options(values, c));
     TRY(load_inputs(job));
-    TRY(parse_geometry(values, job->arrays[FIRST].rank - 2, c));
+    TRY((job->arrays[FIRST].rank == 4 ? parse_image_geometry : parse_signal_geometry)(values, c));
     TRY(choose_shape(job));
     if (values[OPTION_BIAS])
         TRY(load_bias(job, values[OPTION_BIAS]));
