@@ -28,7 +28,7 @@ struct sizes {
 struct outline {
     enum form form;
     enum purpose purpose;
-    bool vectors; /* NHWC, aligned, and with channels and filters in whole vectors */
+    bool vectors; /* aligned, in whole vectors, and NHWC if the variant takes that */
     bool one_row;
 };
 
@@ -195,6 +195,8 @@ static void choose_geometry(struct trial *t, struct outline o, pk_conv_desc *c)
         out_width /= out_height;
     }
     c->batch *= s.pixels != 0;
+    if (o.vectors && !(c->flags & PK_CHANNELS_LAST))
+        out_width = round_up(out_width, 8);
     uint64_t side = t->variant.winograd;
     if (side) {
         out_height = side * out_height - trial_between(t, 0, side - 1);
@@ -283,9 +285,10 @@ void conv_case_choose(struct trial *t, struct conv_case *c)
     *c = (struct conv_case){.desc = PK_CONV_DESC_INIT};
     pk_conv_desc *d = &c->desc;
     c->aligned = o.vectors || trial_one_in(t, 4);
-    if (o.vectors || trial_one_in(t, 2))
+    const struct lab_variant *v = &t->variant;
+    if (v->name && !v->any_layout ? v->transpose_b : o.vectors || trial_one_in(t, 2))
         d->flags |= PK_CHANNELS_LAST;
-    if (!t->variant.winograd && !t->variant.matrix_units && trial_one_in(t, 4))
+    if (!v->winograd && !v->matrix_units && trial_one_in(t, 4))
         d->flags |= PK_STRICT_MATH;
     choose_types(t, d);
     choose_geometry(t, o, d);
