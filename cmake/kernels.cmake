@@ -21,7 +21,8 @@ endfunction()
 embed(quirks ${root}/src/select/quirks.ini)
 
 file(GLOB argument_blocks CONFIGURE_DEPENDS ${root}/src/ops/*/*args.h ${root}/src/ops/gemm/element.h
-     ${root}/src/ops/gemm/tile_order.h)
+     ${root}/src/ops/gemm/tile_order.h ${root}/src/ops/conv/indices.h
+     ${root}/src/ops/conv/winograd_matrices.h)
 
 macro(compile_shader name source) # FLAGS...
   add_custom_command(
@@ -41,7 +42,10 @@ if(have_vulkan)
   if(BUILD_VULKAN_MATRICES)
     foreach(type f16 bf16 i8)
       string(TOUPPER ${type} upper)
-      foreach(kernel matrix_khr matrix_nv2)
+      foreach(kernel matrix_khr matrix_nv2 matrix_khr_conv)
+        if(kernel MATCHES conv AND type STREQUAL i8)
+          continue()
+        endif()
         compile_shader(${kernel}_${type} ${kernel} --target-env vulkan1.3 -DTYPE=TYPE_${upper})
       endforeach()
     endforeach()
@@ -51,7 +55,7 @@ endif()
 
 if(have_opencl)
   file(GLOB opencl_files CONFIGURE_DEPENDS ${root}/opencl/*)
-  foreach(kernel IN LISTS kernels ITEMS matrix_mma)
+  foreach(kernel IN LISTS kernels ITEMS matrix_mma matrix_mma_conv)
     add_custom_command(
       OUTPUT ${generated}/${kernel}.cl
       COMMAND ${CMAKE_COMMAND} -DINPUT=${root}/opencl/${kernel}.cl -DINCLUDE=${root}/src
@@ -97,11 +101,13 @@ if(have_cuda)
   foreach(kernel IN LISTS kernels)
     compile_fatbin(${kernel} -arch=compute_${oldest} -code=${codes})
   endforeach()
-  compile_fatbin(matrix_mma -gencode=arch=compute_75,code=compute_75
-                 "-gencode=arch=compute_80,code=[${ampere_codes}]")
-  if(BUILD_CUDA_HOPPER)
-    compile_fatbin(matrix_wgmma -gencode=arch=compute_90a,code=sm_90a)
-  endif()
+  foreach(op "" _conv)
+    compile_fatbin(matrix_mma${op} -gencode=arch=compute_75,code=compute_75
+                   "-gencode=arch=compute_80,code=[${ampere_codes}]")
+    if(BUILD_CUDA_HOPPER)
+      compile_fatbin(matrix_wgmma${op} -gencode=arch=compute_90a,code=sm_90a)
+    endif()
+  endforeach()
   embed(cuda ${fatbin_files})
 endif()
 

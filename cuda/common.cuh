@@ -15,6 +15,7 @@ typedef unsigned long long u64;
 #define __constant__ __attribute__((constant))
 #define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
 #define __umulhi __nvvm_mulhi_ui
+#define __clz(value) ((value) ? __builtin_clz(value) : 32)
 #define __umul64hi __nvvm_mulhi_ull
 #define fmaf __builtin_fmaf
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

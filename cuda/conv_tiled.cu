@@ -1,104 +1,87 @@
-// f32 convolution as an implicit GEMM on tile.cuh. A is the filters. B, taps by pixels, exists only
-// in shared memory: the lanes of a warp gather neighbouring pixels for one tap, so their loads
-// coalesce and a thread decodes each tap once for all of its pixels.
+// Convolution in f32, as an implicit GEMM on tile.cuh. A is the filters. B, pixels by taps, exists
+// only in shared memory, and is gathered in vectors of four channels. The sums leave through shared
+// memory too, a 4 x 4 block of each thread at a time, so that either layout of y is written in
+// runs.
 #include "conv.cuh"
 #include "tile.cuh"
 
 template <u32 BN, u32 BK, u32 THREADS>
-struct PixelLoader {
-    static constexpr u32 WARPS = THREADS / 32, PIXELS = BN / 32, TAPS = BK / WARPS;
-    static constexpr bool aligned = true; // it loads single floats
-    static_assert(TAPS * WARPS == BK, "warps must share the taps evenly");
+struct PixelLoader : PanelLoader<BN, BK, THREADS, true> {
+    using Base = PanelLoader<BN, BK, THREADS, true>;
+    static constexpr bool aligned = true;
 
     const conv_args &args;
-    const float *__restrict__ x;
-    Spot corners[PIXELS] = {};
-    float held[TAPS][PIXELS] = {};
+    const Four<float> *__restrict__ x;
+    u32 first_k, end_k;
+    Spot corners[Base::COUNT] = {};
 
-    DEVICE void start(u32 group, u32 first)
+    DEVICE PixelLoader(const conv_args &args, const Four<float> *x, const ConvTile &tile)
+        : args(args), x(x), first_k(tile.first_k), end_k(tile.end_k)
     {
 #pragma unroll
-        for (u32 i = 0; i < PIXELS; i++)
-            corners[i] =
-                pixel_spot(args, group, smaller(first + threadIdx.x % 32 + 32 * i, args.n - 1));
+        for (u32 i = 0; i < Base::COUNT; i++)
+            corners[i] = pixel_spot(args, tile.group, tile.pixel + Base::row_of(i));
     }
 
     template <bool WHOLE>
     DEVICE void fetch(u32 k0)
     {
 #pragma unroll
-        for (u32 t = 0; t < TAPS; t++) {
-            u32 k = k0 + threadIdx.x / 32 + t * WARPS;
+        for (u32 i = 0; i < Base::COUNT; i++) {
+            u32 k = first_k + k0 / 4 + Base::k_of(i) / 4;
             Spot tap = tap_spot(args, k);
-#pragma unroll
-            for (u32 i = 0; i < PIXELS; i++) {
-                bool inside = (WHOLE || k < args.k) && inside_image(args, corners[i], tap);
-                held[t][i] = inside ? x[corners[i].index + tap.index] : 0.0F;
-            }
-        }
-    }
-
-    DEVICE void commit(Panel<BN, BK> &panel) const
-    {
-#pragma unroll
-        for (u32 t = 0; t < TAPS; t++) {
-            float *line = reinterpret_cast<float *>(panel[threadIdx.x / 32 + t * WARPS]);
-#pragma unroll
-            for (u32 i = 0; i < PIXELS; i++)
-                line[threadIdx.x % 32 + 32 * i] = held[t][i];
+            this->held[i] = {};
+            if ((WHOLE || k < end_k) && inside_image(args, corners[i], tap))
+                this->held[i] = x[corners[i].index + tap.index];
         }
     }
 };
 
-DEVICE void store(const conv_args &args, const float *bias, float *y, u32 channel, u32 pixel,
-                  Four<float> sums)
-{
-    float added = args.has_bias ? bias[args.bias_offset + channel] : 0.0F;
-#pragma unroll
-    for (u32 j = 0; j < 4; j++)
-        sums.at[j] += added;
-    if (args.y_aligned) {
-        *reinterpret_cast<Four<float> *>(y + output_index(args, channel, pixel)) = sums;
-        return;
-    }
-#pragma unroll
-    for (u32 j = 0; j < 4; j++)
-        if (pixel + j < args.n)
-            y[output_index(args, channel, pixel + j)] = sums.at[j];
-}
-
 template <u32 BM, u32 BN, u32 BK, u32 TM, u32 TN>
-DEVICE void conv(const conv_args &args, const float *x, const float *w, const float *bias, float *y)
+DEVICE void conv(const conv_args &args, const Four<float> *x, const Four<float> *w, Output out)
 {
-    u32 tiles_m = divide_up(args.m, BM), tiles_n = divide_up(args.n, BN);
-    u32 top = group_index(args.first_group) % tiles_m * BM,
-        left = group_index(args.first_group) / tiles_m % tiles_n * BN;
-    u32 group = group_index(args.first_group) / tiles_m / tiles_n;
-    if (group >= args.groups)
-        return;
     using T = Tile<BM, BN, BK, TM, TN>;
-    MatrixLoader<BM, BK, T::THREADS, true> filters = {w + (args.w_offset + group * args.m * args.k),
-                                                      args.k,
-                                                      top,
-                                                      args.m,
-                                                      args.k,
-                                                      args.w_aligned != 0};
-    PixelLoader<BN, BK, T::THREADS> pixels = {args, x};
-    pixels.start(group, left);
+    constexpr u32 PITCH = T::DOWN + 1, BLOCKS = TM / 4 * (TN / 4);
+    __shared__ union {
+        typename T::Shared panels;
+        Four<float> staged[4 * T::ACROSS * PITCH];
+    } shared;
+    ConvTile place(args, group_index(args.first_group), BN, BM);
+    if (!place.exists())
+        return;
+    u32 depth = 4 * (place.end_k - place.first_k);
+    w += args.w_offset + place.group * args.filters * args.k + place.first_k;
+    MatrixLoader<BM, BK, T::THREADS, true> filters = {{},           w->at, 4 * args.k, place.filter,
+                                                      args.filters, depth, true};
+    PixelLoader<BN, BK, T::THREADS> pixels(args, x, place);
     T tile;
-    tile.accumulate(filters, pixels, args.k);
-    tile.finish([&](u32 row, u32 column, Four<float> sums) {
-        if (top + row < args.m && left + column < args.n)
-            store(args, bias, y, group * args.m + top + row, left + column, sums);
-    });
+    tile.accumulate(shared.panels, filters, pixels, depth);
+
+    // The loop stays rolled, so that the long way to y is compiled once.
+#pragma unroll 1
+    for (u32 block = 0; block < BLOCKS; block++) {
+        __syncthreads();
+#pragma unroll
+        for (u32 known = 0; known < 4 * BLOCKS; known++) {
+            u32 i = known / 4 % (TM / 4) * 4, j = known / TM * 4 + known % 4;
+            if (known / 4 == block)
+                shared.staged[(4 * T::across() + known % 4) * PITCH + T::down()] = {
+                    {tile.sums[i][j], tile.sums[i + 1][j], tile.sums[i + 2][j],
+                     tile.sums[i + 3][j]}};
+        }
+        __syncthreads();
+        store_staged<4 * T::ACROSS, T::DOWN, PITCH, T::THREADS>(
+            args, out, place, place.pixel + block / (TM / 4) * 4 * T::ACROSS,
+            place.filter + block % (TM / 4) * 4 * T::DOWN, shared.staged, threadIdx.x);
+    }
 }
 
 #define CONV_TILE(bm, bn, bk, tm, tn, ...)                                                         \
     TILE_KERNEL(bm, bn, tm, tn)                                                                    \
-    conv_tiled_##bm##_##bn##_##bk##_##tm##_##tn(conv_args args, const float *__restrict__ x,       \
-                                                const float *__restrict__ w,                       \
-                                                const float *__restrict__ bias, float *y)          \
+    conv_tiled_##bm##_##bn##_##bk##_##tm##_##tn(conv_args args, const Four<float> *__restrict__ x, \
+                                                const Four<float> *__restrict__ w,                 \
+                                                const void *bias, const void *residual, void *y)   \
     {                                                                                              \
-        conv<bm, bn, bk, tm, tn>(args, x, w, bias, y);                                             \
+        conv<bm, bn, bk, tm, tn>(args, x, w, {args.y, bias, residual, y});                         \
     }
 #include "ops/conv/tiles.def"

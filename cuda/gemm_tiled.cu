@@ -39,13 +39,14 @@ DEVICE void gemm(const gemm_args &args, const float *a, const float *b, float *c
     u32 depth = batch + 1 == args.batch ? args.last_k : args.k;
     using T = Tile<BM, BN, BK, TM, TN>;
     MatrixLoader<BM, BK, T::THREADS, !TRANSPOSE_A> rows = {
-        a + args.a_offset,  TRANSPOSE_A ? args.a_step_k : args.a_step_m, top, args.m, depth,
-        args.a_aligned != 0};
+        {},    a + args.a_offset,  TRANSPOSE_A ? args.a_step_k : args.a_step_m, top, args.m,
+        depth, args.a_aligned != 0};
     MatrixLoader<BN, BK, T::THREADS, TRANSPOSE_B> columns = {
-        b + args.b_offset,  TRANSPOSE_B ? args.b_step_n : args.b_step_k, left, args.n, depth,
-        args.b_aligned != 0};
+        {},    b + args.b_offset,  TRANSPOSE_B ? args.b_step_n : args.b_step_k, left, args.n,
+        depth, args.b_aligned != 0};
+    __shared__ typename T::Shared shared;
     T tile;
-    tile.accumulate(rows, columns, depth);
+    tile.accumulate(shared, rows, columns, depth);
     tile.finish([&](u32 row, u32 column, Four<float> sums) {
         store(args, c, top + row, left + column, sums);
     });

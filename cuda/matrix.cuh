@@ -1,4 +1,4 @@
-// What the two kernels for the matrix units share. Sums are held as their bits, since they are
+// What the kernels for the matrix units share. Sums are held as their bits, since they are
 // floats or integers.
 #pragma once
 
@@ -30,6 +30,18 @@ DEVICE void sync_warp()
     asm volatile("bar.warp.sync -1;" ::: "memory");
 }
 
+// From Ampere on: a vector, or zeros. READ_AGAIN keeps it in the multiprocessor's cache.
+template <bool READ_AGAIN>
+DEVICE void copy_async(u32 to, const void *from, bool inside)
+{
+    if constexpr (READ_AGAIN)
+        asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
+                     "r"(inside ? 16 : 0));
+    else
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
+                     "r"(inside ? 16 : 0));
+}
+
 template <u32 TYPE>
 DEVICE u32 scale(float alpha, u32 sum)
 {
@@ -40,17 +52,5 @@ DEVICE u32 scale(float alpha, u32 sum)
 template <u32 TYPE>
 DEVICE u32 round_pair(float alpha, u32 low, u32 high)
 {
-    u32 pair = 0;
-    float x = alpha * AS_FLOAT(low), y = alpha * AS_FLOAT(high);
-#if __CUDA_ARCH__ >= 800
-    if (TYPE == TYPE_BF16)
-        asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(x), "f"(y));
-    else
-        asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(x), "f"(y));
-#else
-    asm("{.reg .f16 x, y; cvt.rn.f16.f32 x, %1; cvt.rn.f16.f32 y, %2; mov.b32 %0, {x, y};}"
-        : "=r"(pair)
-        : "f"(x), "f"(y));
-#endif
-    return pair;
+    return narrow_pair(TYPE, alpha * AS_FLOAT(low), alpha * AS_FLOAT(high));
 }

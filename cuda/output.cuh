@@ -29,6 +29,41 @@ DEVICE float exponential(float x)
 #define EXP exponential
 #include "ops/gemm/element.h"
 
+// element.h's conversions for f16 and bf16, by the card's own instructions where it has them.
+DEVICE float widen(u32 type, u32 bits)
+{
+    float value = bf16_to_float(bits);
+    if (type == TYPE_F16) {
+#ifdef __CUDA_ARCH__
+        asm("{.reg .b16 x, y; mov.b32 {x, y}, %1; cvt.f32.f16 %0, x;}" : "=f"(value) : "r"(bits));
+#else
+        value = f16_to_float(bits);
+#endif
+    }
+    return value;
+}
+
+DEVICE u32 narrow_pair(u32 type, float low, float high)
+{
+    u32 pair = 0;
+#if __CUDA_ARCH__ >= 800
+    if (type == TYPE_BF16)
+        asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(low), "f"(high));
+    else
+        asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(low), "f"(high));
+#elif defined(__CUDA_ARCH__)
+    if (type == TYPE_BF16)
+        pair = float_to_bf16(low) | float_to_bf16(high) << 16;
+    else
+        asm("{.reg .b16 x, y; cvt.rn.f16.f32 x, %1; cvt.rn.f16.f32 y, %2; mov.b32 %0, {x, y};}"
+            : "=r"(pair)
+            : "f"(low), "f"(high));
+#else
+    pair = float_to_element(type, low) | float_to_element(type, high) << 16;
+#endif
+    return pair;
+}
+
 DEVICE u32 load_element(const void *data, u32 bytes, u32 index)
 {
     if (bytes == 4)

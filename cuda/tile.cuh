@@ -14,15 +14,12 @@
 template <u32 WIDTH, u32 BK>
 using Panel = Four<float>[BK][WIDTH / 4 + 1];
 
-// Brings WIDTH rows of A, or columns of B, into a panel. K_MAJOR: k runs along memory.
+// Holds WIDTH rows of A, or columns of B, on their way into a panel. K_MAJOR: k runs along memory.
 template <u32 WIDTH, u32 BK, u32 THREADS, bool K_MAJOR>
-struct MatrixLoader {
+struct PanelLoader {
     static constexpr u32 COUNT = WIDTH * BK / 4 / THREADS;
     static_assert(COUNT * 4 * THREADS == WIDTH * BK && BK % 8 == 0, "threads must share evenly");
 
-    const float *__restrict__ data;
-    u32 ld, first, extent, depth;
-    bool aligned;
     Four<float> held[COUNT] = {};
 
     // Where this thread's vector i starts. In K_MAJOR two neighbours share a 32-byte sector.
@@ -37,6 +34,30 @@ struct MatrixLoader {
         u32 item = threadIdx.x + i * THREADS;
         return K_MAJOR ? item % 2 * 4 + item / (2 * WIDTH) * 8 : item / (WIDTH / 4);
     }
+
+    DEVICE void commit(Panel<WIDTH, BK> &panel) const
+    {
+#pragma unroll
+        for (u32 i = 0; i < COUNT; i++) {
+            if (!K_MAJOR) {
+                panel[k_of(i)][row_of(i) / 4] = held[i];
+            } else {
+#pragma unroll
+                for (u32 j = 0; j < 4; j++)
+                    reinterpret_cast<float *>(panel[k_of(i) + j])[row_of(i)] = held[i].at[j];
+            }
+        }
+    }
+};
+
+template <u32 WIDTH, u32 BK, u32 THREADS, bool K_MAJOR>
+struct MatrixLoader : PanelLoader<WIDTH, BK, THREADS, K_MAJOR> {
+    using Base = PanelLoader<WIDTH, BK, THREADS, K_MAJOR>;
+    using Base::COUNT, Base::held, Base::k_of, Base::row_of;
+
+    const float *__restrict__ data;
+    u32 ld, first, extent, depth;
+    bool aligned;
 
     DEVICE u32 clamped_row(u32 i) const
     {
@@ -66,20 +87,6 @@ struct MatrixLoader {
                         K_MAJOR ? k + j < depth : k < depth && clamped_row(i) + j < extent;
                     held[i].at[j] = inside ? from[j] : 0.0F;
                 }
-            }
-        }
-    }
-
-    DEVICE void commit(Panel<WIDTH, BK> &panel) const
-    {
-#pragma unroll
-        for (u32 i = 0; i < COUNT; i++) {
-            if (!K_MAJOR) {
-                panel[k_of(i)][row_of(i) / 4] = held[i];
-            } else {
-#pragma unroll
-                for (u32 j = 0; j < 4; j++)
-                    reinterpret_cast<float *>(panel[k_of(i) + j])[row_of(i)] = held[i].at[j];
             }
         }
     }
@@ -162,9 +169,8 @@ struct Tile {
     }
 
     template <typename A, typename B>
-    DEVICE void accumulate(A &a, B &b, u32 depth)
+    DEVICE void accumulate(Shared &shared, A &a, B &b, u32 depth)
     {
-        __shared__ Shared shared;
         a.template fetch<false>(0);
         b.template fetch<false>(0);
         commit<false>(shared, 0, BK, a, b);

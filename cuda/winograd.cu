@@ -1,121 +1,132 @@
-// The three transforms of Winograd's F(4x4, 3x3); the products between them are a batched GEMM.
+// The three transforms of Winograd's F(SIDE x SIDE, 3x3); the products between them are a batched
+// GEMM.
 //
-// A thread takes one channel of one filter or tile as a 6 x 6 square in registers, and transforms
-// its columns and then its rows. Neighbouring threads take neighbouring columns of the transformed
-// matrices, which are the larger side of the traffic, so those accesses coalesce.
-#include "common.cuh"
+// A thread takes one channel of one filter or tile as a square in registers, and transforms its
+// columns and then its rows. Neighbouring threads take neighbouring columns of the transformed
+// matrices, so those accesses coalesce; if channels are last, so do those of x and y.
+#include "conv_output.cuh"
 
-#include "ops/conv/winograd_args.h"
+#define CONSTANT __device__ constexpr
+#include "ops/conv/winograd_matrices.h"
 
-constexpr float P = WINOGRAD_P, Q = WINOGRAD_Q, PP = WINOGRAD_P * WINOGRAD_P,
-                QQ = WINOGRAD_Q * WINOGRAD_Q;
+template <u32 STAGE, u32 SIDE>
+struct Square {
+    static constexpr u32 FROM = STAGE == WINOGRAD_FILTER ? 3 : SIDE + 2;
+    static constexpr u32 TO = STAGE == WINOGRAD_OUTPUT ? SIDE : SIDE + 2;
 
-// Each transforms, in place, the line of the square that starts at `at`. Opposite points share
-// their even and odd parts.
-DEVICE void filter_line(float *square, u32 at, u32 apart)
+    float from[FROM][FROM], to[TO][TO];
+
+    // The weights are constants, so the terms without one fall away.
+    DEVICE static float combine(u32 index, const float *line, u32 apart)
+    {
+        float sum = -0.0F;
+#pragma unroll
+        for (u32 i = 0; i < FROM; i++)
+            if (winograd_weight(STAGE, SIDE, index, i) != 0)
+                sum += winograd_weight(STAGE, SIDE, index, i) * line[i * apart];
+        return sum;
+    }
+
+    DEVICE void transform()
+    {
+#pragma unroll
+        for (u32 r = 0; r < TO; r++) {
+            float line[FROM];
+#pragma unroll
+            for (u32 s = 0; s < FROM; s++)
+                line[s] = combine(r, &from[0][0] + s, FROM);
+#pragma unroll
+            for (u32 s = 0; s < TO; s++)
+                to[r][s] = combine(s, line, 1);
+        }
+    }
+};
+
+// The rows take turns in the first place, so that the long way to y is compiled once.
+template <u32 SIDE>
+DEVICE void store_tile(const winograd_args &args, Output out, float (&values)[SIDE][SIDE],
+                       u32 image, u32 channel, u32 top, u32 left)
 {
-    float g0 = square[at], g1 = square[at + apart], g2 = square[at + 2 * apart];
-    float p_scale = 1 / (2 * PP * (PP - QQ)), q_scale = 1 / (2 * QQ * (QQ - PP));
-    square[at] = g0 * (1 / (PP * QQ));
-    square[at + apart] = (g0 + PP * g2 + P * g1) * p_scale;
-    square[at + 2 * apart] = (g0 + PP * g2 - P * g1) * p_scale;
-    square[at + 3 * apart] = (g0 + QQ * g2 + Q * g1) * q_scale;
-    square[at + 4 * apart] = (g0 + QQ * g2 - Q * g1) * q_scale;
-    square[at + 5 * apart] = g2;
+    float bias[1];
+    out.load_bias(bias, channel, 1);
+    u32 at = output_index(args.y, image * args.y.plane.value + top * args.width + left, channel);
+#pragma unroll 1
+    for (u32 r = 0; r < smaller(SIDE, args.height - top); r++) {
+        float run[SIDE];
+#pragma unroll
+        for (u32 s = 0; s < SIDE; s++) {
+            run[s] = values[0][s] + bias[0];
+#pragma unroll
+            for (u32 i = 1; i < SIDE; i++)
+                values[i - 1][s] = values[i][s];
+        }
+        out.store_run(at + r * args.width * pixel_step(args.y), pixel_step(args.y),
+                      args.width - left, run);
+    }
 }
 
-DEVICE void input_line(float *square, u32 at, u32 apart)
+template <u32 STAGE, u32 SIDE>
+DEVICE void winograd(const winograd_args &args, const float *from, Output out)
 {
-    float d1 = square[at + apart], d2 = square[at + 2 * apart];
-    float d3 = square[at + 3 * apart], d4 = square[at + 4 * apart];
-    float p_even = d4 - QQ * d2, p_odd = d3 - QQ * d1, q_even = d4 - PP * d2, q_odd = d3 - PP * d1;
-    square[at] = PP * QQ * square[at] - (PP + QQ) * d2 + d4;
-    square[at + apart] = p_even + P * p_odd;
-    square[at + 2 * apart] = p_even - P * p_odd;
-    square[at + 3 * apart] = q_even + Q * q_odd;
-    square[at + 4 * apart] = q_even - Q * q_odd;
-    square[at + 5 * apart] += PP * QQ * d1 - (PP + QQ) * d3;
-}
-
-DEVICE void output_line(float *square, u32 at, u32 apart)
-{
-    float m1 = square[at + apart], m2 = square[at + 2 * apart];
-    float m3 = square[at + 3 * apart], m4 = square[at + 4 * apart];
-    square[at] += (m1 + m2) + (m3 + m4);
-    square[at + apart] = P * (m1 - m2) + Q * (m3 - m4);
-    square[at + 2 * apart] = PP * (m1 + m2) + QQ * (m3 + m4);
-    square[at + 3 * apart] = PP * P * (m1 - m2) + QQ * Q * (m3 - m4) + square[at + 5 * apart];
-}
-
-template <u32 STAGE>
-DEVICE void transform_line(float *square, u32 at, u32 apart)
-{
-    if (STAGE == WINOGRAD_FILTER)
-        filter_line(square, at, apart);
-    else if (STAGE == WINOGRAD_INPUT)
-        input_line(square, at, apart);
-    else
-        output_line(square, at, apart);
-}
-
-template <u32 STAGE>
-DEVICE void winograd(const winograd_args &args, const float *from, const float *bias, float *to)
-{
-    u32 item = group_index(args.first_group) * WINOGRAD_THREADS + threadIdx.x;
-    u32 column = item % args.ld, channel = item / args.ld;
-    // The columns that pad a row are zeroed, since the products load them.
-    bool padding = column >= args.columns;
-    if (channel >= args.channels || (padding && STAGE == WINOGRAD_OUTPUT))
+    using S = Square<STAGE, SIDE>;
+    u32 item = group_index(args.first_group) * CONV_THREADS + threadIdx.x;
+    u32 outer = quotient(item, args.inner), inner = modulo(item, args.inner);
+    if (outer >= args.outer)
         return;
-    u32 transformed = channel * args.ld + column, point_step = args.channels * args.ld;
+    u32 transformed = outer * args.ld + inner, point_step = args.outer * args.ld;
+    bool along_channels = (args.channels_last != 0) != (STAGE == WINOGRAD_FILTER);
+    u32 channel = along_channels ? inner : outer, image = along_channels ? outer : inner;
 
     // The tile's corner in x or y. Above or left of the image, coordinates wrap around.
-    u32 tile = args.first_tile + column, within = tile % args.tiles_per_image;
-    u32 top = within / args.tiles_across * 4 - (STAGE == WINOGRAD_INPUT ? args.pad_top : 0);
-    u32 left = within % args.tiles_across * 4 - (STAGE == WINOGRAD_INPUT ? args.pad_left : 0);
-    u32 plane = tile / args.tiles_per_image * args.channels + channel;
-    u32 corner = args.offset + (plane * args.height + top) * args.width + left;
-
-    float square[36];
-#pragma unroll
-    for (u32 i = 0; i < 36; i++) {
-        u32 r = i / 6, s = i % 6;
-        square[i] = 0;
-        if (STAGE == WINOGRAD_OUTPUT)
-            square[i] = from[transformed + i * point_step];
-        else if (STAGE == WINOGRAD_FILTER && !padding && r < 3 && s < 3)
-            square[i] = from[args.offset + (column * args.channels + channel) * 9 + r * 3 + s];
-        else if (STAGE == WINOGRAD_INPUT && !padding && top + r < args.height &&
-                 left + s < args.width)
-            square[i] = from[corner + r * args.width + s];
+    u32 top = 0, left = 0;
+    if (STAGE != WINOGRAD_FILTER) {
+        u32 tile = modulo(image, args.tiles_per_image);
+        image = quotient(image, args.tiles_per_image);
+        top =
+            quotient(tile, args.tiles_across) * SIDE - (STAGE == WINOGRAD_INPUT ? args.pad_top : 0);
+        left =
+            modulo(tile, args.tiles_across) * SIDE - (STAGE == WINOGRAD_INPUT ? args.pad_left : 0);
     }
-#pragma unroll
-    for (u32 i = 0; i < 6; i++)
-        transform_line<STAGE>(square, i, 6);
-#pragma unroll
-    for (u32 i = 0; i < 6; i++)
-        transform_line<STAGE>(square, 6 * i, 1);
+    u32 corner = args.offset + image * args.step_image + channel * args.step_channel +
+                 (top * args.width + left) * args.step_pixel;
 
-    float added = 0;
-    if (STAGE == WINOGRAD_OUTPUT && args.has_bias != 0)
-        added = bias[args.bias_offset + channel];
+    S square;
 #pragma unroll
-    for (u32 i = 0; i < 36; i++) {
-        u32 r = i / 6, s = i % 6;
-        if (STAGE != WINOGRAD_OUTPUT)
-            to[transformed + i * point_step] = square[i];
-        else if (r < 4 && s < 4 && top + r < args.height && left + s < args.width)
-            to[corner + r * args.width + s] = square[i] + added;
+    for (u32 r = 0; r < S::FROM; r++) {
+        if (STAGE == WINOGRAD_FILTER)
+            load_run(square.from[r], from, args.type, corner + 3 * r * args.step_pixel,
+                     args.step_pixel, 3);
+#pragma unroll
+        for (u32 s = 0; s < S::FROM; s++) {
+            if (STAGE == WINOGRAD_OUTPUT)
+                square.from[r][s] = from[transformed + (r * S::FROM + s) * point_step];
+            else if (STAGE == WINOGRAD_INPUT)
+                square.from[r][s] = top + r < args.height && left + s < args.width
+                                        ? from[corner + (r * args.width + s) * args.step_pixel]
+                                        : 0.0F;
+        }
+    }
+    square.transform();
+    if constexpr (STAGE == WINOGRAD_OUTPUT) {
+        store_tile(args, out, square.to, image, channel, top, left);
+    } else {
+#pragma unroll
+        for (u32 i = 0; i < S::TO * S::TO; i++)
+            static_cast<float *>(out.data)[transformed + i * point_step] =
+                square.to[i / S::TO][i % S::TO];
     }
 }
 
-#define WINOGRAD_KERNEL(stage)                                                                     \
-    KERNEL(WINOGRAD_THREADS)                                                                       \
-    winograd_##stage(winograd_args args, const float *__restrict__ from, const float *bias,        \
-                     float *__restrict__ to)                                                       \
+#define WINOGRAD_KERNEL(stage, side)                                                               \
+    KERNEL(CONV_THREADS)                                                                           \
+    winograd_##stage##_##side(winograd_args args, const float *__restrict__ from,                  \
+                              const void *bias, const void *residual, void *to)                    \
     {                                                                                              \
-        winograd<stage>(args, from, bias, to);                                                     \
+        winograd<stage, side>(args, from, {args.y, bias, residual, to});                           \
     }
-WINOGRAD_KERNEL(0)
-WINOGRAD_KERNEL(1)
-WINOGRAD_KERNEL(2)
+WINOGRAD_KERNEL(0, 4)
+WINOGRAD_KERNEL(1, 4)
+WINOGRAD_KERNEL(2, 4)
+WINOGRAD_KERNEL(0, 5)
+WINOGRAD_KERNEL(1, 5)
+WINOGRAD_KERNEL(2, 5)

@@ -28,3 +28,11 @@ INLINE u32 divide_up(u32 value, u32 step)
 {
     return (value + step - 1) / step;
 }
+
+INLINE void spread(float4 vector, float *values)
+{
+    values[0] = vector.x;
+    values[1] = vector.y;
+    values[2] = vector.z;
+    values[3] = vector.w;
+}

@@ -1,93 +1,77 @@
-// f32 convolution as an implicit GEMM on tile.cl. A is the filters. B, taps by pixels, exists only
-// in local memory: 32 neighbouring threads gather neighbouring pixels for one tap, so their loads
-// coalesce and a thread decodes each tap once for all of its pixels.
+// Convolution in f32, as an implicit GEMM on tile.cl. A is the filters. B, pixels by taps, exists
+// only in local memory, and is gathered in vectors of four channels. The sums leave through local
+// memory too, a 4 x 4 block of each thread at a time, so that either layout of y is written in
+// runs.
 #include "panel.cl"
 
 #include "conv.cl"
 
-#define WARPS (THREADS / 32)
-#define PIXELS (BN / 32)
-#define TAPS (BK / WARPS)
-
 struct job {
     struct conv_args args;
-    __global const float *x, *bias;
-    __global float *y;
-    u32 group, top, left;
-    struct spot corners[PIXELS];
-    float held[TAPS][PIXELS];
+    struct conv_tile tile;
+    struct matrix b; // only for its shape
+    __global const float4 *x;
+    struct spot corners[VECTORS(BN)];
+    float4 held[VECTORS(BN)];
 };
 
 INLINE void fetch_b(struct job *job, u32 k0, bool whole)
 {
 #pragma unroll
-    for (u32 t = 0; t < TAPS; t++) {
-        u32 k = k0 + thread_index() / 32 + t * WARPS;
+    for (u32 i = 0; i < VECTORS(BN); i++) {
+        u32 k = job->tile.first_k + k0 / 4 + k_of(job->b, i) / 4;
         struct spot tap;
         find_tap(&job->args, k, &tap);
-#pragma unroll
-        for (u32 i = 0; i < PIXELS; i++) {
-            struct spot corner = job->corners[i];
-            bool inside = (whole || k < job->args.k) && inside_image(&job->args, corner, tap);
-            job->held[t][i] = inside ? job->x[corner.index + tap.index] : 0.0f;
-        }
+        job->held[i] = 0;
+        if ((whole || k < job->tile.end_k) & inside_image(&job->args, job->corners[i], tap))
+            job->held[i] = job->x[job->corners[i].index + tap.index];
     }
-}
-
-INLINE void commit_b(const struct job *job, __local float4 *panel)
-{
-#pragma unroll
-    for (u32 t = 0; t < TAPS; t++) {
-        __local float *line =
-            (__local float *)(panel + (thread_index() / 32 + t * WARPS) * PITCH(BN));
-#pragma unroll
-        for (u32 i = 0; i < PIXELS; i++)
-            line[thread_index() % 32 + 32 * i] = job->held[t][i];
-    }
-}
-
-INLINE void store(const struct job *job, u32 row, u32 column, float4 sums)
-{
-    const struct conv_args *args = &job->args;
-    u32 pixel = job->left + column, channel = job->group * args->m + job->top + row;
-    if (job->top + row >= args->m || pixel >= args->n)
-        return;
-    sums += args->has_bias ? job->bias[channel] : 0.0f;
-    if (args->y_aligned) {
-        *(__global float4 *)(job->y + output_index(args, channel, pixel)) = sums;
-        return;
-    }
-    float values[4] = {sums.x, sums.y, sums.z, sums.w};
-#pragma unroll
-    for (u32 j = 0; j < 4; j++)
-        if (pixel + j < args->n)
-            job->y[output_index(args, channel, pixel + j)] = values[j];
 }
 
 #include "tile.cl"
 
-KERNEL conv_tiled(struct conv_args args, BINDING(const float, x), BINDING(const float, w),
-                  BINDING(const float, bias), BINDING(float, y))
+#define BLOCKS (TM / 4 * (TN / 4))
+
+KERNEL conv_tiled(struct conv_args args, BINDING(const float4, x), BINDING(const float, w),
+                  OUTPUT_BINDINGS)
 {
     __local float4 shared[SHARED_VECTORS];
-    u32 tiles_m = divide_up(args.m, BM), tiles_n = divide_up(args.n, BN);
     struct job job;
-    job.top = group_index(args.first_group) % tiles_m * BM;
-    job.left = group_index(args.first_group) / tiles_m % tiles_n * BN;
-    job.group = group_index(args.first_group) / tiles_m / tiles_n;
-    if (job.group >= args.groups) {
-        job.group = 0;
-        job.top = args.m;
-    }
     job.args = args;
-    job.x = BOUND(const float, x);
-    job.bias = BOUND(const float, bias) + args.bias_offset;
-    job.y = BOUND(float, y);
+    find_tile(&job.args, BN, BM, &job.tile);
+    job.b.width = BN;
+    job.b.k_major = true;
+    job.x = BOUND(const float4, x);
 #pragma unroll
-    for (u32 i = 0; i < PIXELS; i++)
-        find_pixel(&args, job.group, min(job.left + thread_index() % 32 + 32 * i, args.n - 1),
-                   &job.corners[i]);
-    __global const float *w = BOUND(const float, w) + (args.w_offset + job.group * args.m * args.k);
-    struct matrix filters = {w, args.k, job.top, args.m, args.k, BM, true};
-    tile_product(filters, &job, args.w_aligned, shared);
+    for (u32 i = 0; i < VECTORS(BN); i++)
+        find_pixel(&job.args, job.tile.group, job.tile.pixel + row_of(job.b, i), &job.corners[i]);
+    u32 start = args.w_offset + job.tile.group * args.filters * args.k + job.tile.first_k;
+    struct matrix filters = {BOUND(const float, w) + 4 * start,
+                             4 * args.k,
+                             job.tile.filter,
+                             args.filters,
+                             4 * (job.tile.end_k - job.tile.first_k),
+                             BM,
+                             true};
+    struct tile tile;
+    tile_product(&tile, filters, &job, true, shared);
+
+    // The loop stays rolled, so that the long way to y is compiled once.
+    struct output out = BOUND_OUTPUT(args.y);
+#pragma unroll 1
+    for (u32 block = 0; block < BLOCKS; block++) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+#pragma unroll
+        for (u32 known = 0; known < 4 * BLOCKS; known++) {
+            u32 i = known / 4 % (TM / 4) * 4, j = known / TM * 4 + known % 4;
+            if (known / 4 == block)
+                shared[(4 * across() + known % 4) * (DOWN + 1) + down()] =
+                    (float4)(tile.sums[i][j], tile.sums[i + 1][j], tile.sums[i + 2][j],
+                             tile.sums[i + 3][j]);
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+        store_staged(&job.args, out, &job.tile, job.tile.pixel + block / (TM / 4) * 4 * ACROSS,
+                     job.tile.filter + block % (TM / 4) * 4 * DOWN, shared, DOWN, thread_index(),
+                     THREADS);
+    }
 }

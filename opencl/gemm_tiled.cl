@@ -18,13 +18,6 @@ INLINE void fetch_b(struct job *job, u32 k0, bool whole)
         job->held[i] = matrix_fetch(job->b, i, k0, whole);
 }
 
-INLINE void commit_b(const struct job *job, __local float4 *panel)
-{
-#pragma unroll
-    for (u32 i = 0; i < VECTORS(BN); i++)
-        matrix_commit(job->b, i, job->held[i], panel);
-}
-
 INLINE void store_one(__global float *out, float value, float beta)
 {
     *out = beta != 0 ? value + beta * *out : value;
@@ -83,5 +76,16 @@ KERNEL gemm_tiled(struct gemm_args args, BINDING(const float, a), BINDING(const 
     job.b = b;
     job.c = BOUND(float, c) + c_offset;
     job.top = top;
-    tile_product(a, &job, args.a_aligned && args.b_aligned, shared);
+    struct tile tile;
+    tile_product(&tile, a, &job, args.a_aligned && args.b_aligned, shared);
+
+#pragma unroll
+    for (u32 j = 0; j < TN; j += 4) {
+#pragma unroll
+        for (u32 i = 0; i < TM; i++) {
+            const float *sums = tile.sums[i] + j;
+            store(&job, (down() + i / 4 * DOWN) * 4 + i % 4, (across() + j / 4 * ACROSS) * 4,
+                  (float4)(sums[0], sums[1], sums[2], sums[3]));
+        }
+    }
 }

@@ -1,4 +1,7 @@
 // Elements of any type, and the way from a sum to its place in C. Include common.cl first.
+#ifndef OUTPUT_CL
+#define OUTPUT_CL
+
 #include "ops/gemm/args.h"
 
 #define FUNCTION INLINE
@@ -38,3 +41,5 @@ INLINE void store_output(struct output_args c, __global const uchar *bias, __glo
                              c.bias_offset + row * c.bias_step_m + column * c.bias_step_n);
     finish_output(c, data, at, sum, old, added);
 }
+
+#endif

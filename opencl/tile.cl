@@ -7,7 +7,8 @@
 //
 // Rows and columns past the edge repeat the last one, and are not stored. Only k is zero-filled.
 //
-// The including file defines, after panel.cl: struct job, fetch_b(), commit_b() and store().
+// The including file defines, after panel.cl: fetch_b(), and a struct job with B as `b` and the
+// vectors that were fetched as `held`.
 
 #define ACROSS (BN / TN)
 #define DOWN (BM / TM)
@@ -31,14 +32,6 @@ INLINE u32 down(void)
 {
     u32 t = thread_index();
     return t % 2 + t / 16 % 2 * 2 + t / 32 / (ACROSS / 8) * 4;
-}
-
-INLINE void spread(float4 vector, float *values)
-{
-    values[0] = vector.x;
-    values[1] = vector.y;
-    values[2] = vector.z;
-    values[3] = vector.w;
 }
 
 INLINE void read_values(struct tile *tile, __local const float4 *panels, u32 k)
@@ -81,7 +74,9 @@ INLINE void commit(struct tile *tile, struct matrix a, struct job *job, __local 
 #pragma unroll
     for (u32 i = 0; i < VECTORS(BM); i++)
         matrix_commit(a, i, tile->a_held[i], panels);
-    commit_b(job, panels + A_PANEL);
+#pragma unroll
+    for (u32 i = 0; i < VECTORS(BN); i++)
+        matrix_commit(job->b, i, job->held[i], panels + A_PANEL);
     fetch(tile, a, job, fetch_k, whole);
     barrier(CLK_LOCAL_MEM_FENCE);
     read_values(tile, panels, 0);
@@ -101,35 +96,24 @@ INLINE void advance(struct tile *tile, struct matrix a, struct job *job, __local
     multiply(tile, BK - 1);
 }
 
-// Ends by calling store(job, row, column, four sums), with places counted from the tile's corner.
-INLINE void tile_product(struct matrix a, struct job *job, bool aligned, __local float4 *shared)
+INLINE void tile_product(struct tile *tile, struct matrix a, struct job *job, bool aligned,
+                         __local float4 *shared)
 {
-    struct tile tile;
 #pragma unroll
     for (u32 i = 0; i < TM; i++) {
 #pragma unroll
         for (u32 j = 0; j < TN; j++)
-            tile.sums[i][j] = 0;
+            tile->sums[i][j] = 0;
     }
-    fetch(&tile, a, job, 0, false);
-    commit(&tile, a, job, shared, BK, false);
+    fetch(tile, a, job, 0, false);
+    commit(tile, a, job, shared, BK, false);
 
     // The first loop has no edge to test for. The second finishes, or does it all.
     u32 k0 = 0, whole = aligned ? a.depth : 0;
 #pragma unroll 1
     for (; k0 + 3 * BK <= whole; k0 += BK)
-        advance(&tile, a, job, shared, k0, true);
+        advance(tile, a, job, shared, k0, true);
 #pragma unroll 1
     for (; k0 < a.depth; k0 += BK)
-        advance(&tile, a, job, shared, k0, false);
-
-#pragma unroll
-    for (u32 j = 0; j < TN; j += 4) {
-#pragma unroll
-        for (u32 i = 0; i < TM; i++) {
-            const float *sums = tile.sums[i] + j;
-            store(job, (down() + i / 4 * DOWN) * 4 + i % 4, (across() + j / 4 * ACROSS) * 4,
-                  (float4)(sums[0], sums[1], sums[2], sums[3]));
-        }
-    }
+        advance(tile, a, job, shared, k0, false);
 }

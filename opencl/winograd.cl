@@ -1,111 +1,110 @@
-// The three transforms of Winograd's F(4x4, 3x3); the products between them are a batched GEMM.
+// The three transforms of Winograd's F(SIDE x SIDE, 3x3); the products between them are a batched
+// GEMM.
 //
-// A thread takes one channel of one filter or tile as a 6 x 6 square in registers, and transforms
-// its columns and then its rows. Neighbouring threads take neighbouring columns of the transformed
-// matrices, which are the larger side of the traffic, so those accesses coalesce.
+// A thread takes one channel of one filter or tile as a square in registers, and transforms its
+// columns and then its rows. Neighbouring threads take neighbouring columns of the transformed
+// matrices, so those accesses coalesce; if channels are last, so do those of x and y.
 #include "common.cl"
 
-#include "ops/conv/winograd_args.h"
+#include "conv_output.cl"
 
-__constant float P = WINOGRAD_P, Q = WINOGRAD_Q, PP = WINOGRAD_P * WINOGRAD_P,
-                 QQ = WINOGRAD_Q * WINOGRAD_Q;
+#define CONSTANT __constant
+#include "ops/conv/winograd_matrices.h"
 
-// Each transforms, in place, the line of the square that starts at `at`. Opposite points share
-// their even and odd parts.
-INLINE void filter_line(float *square, u32 at, u32 apart)
+#define FROM (STAGE == WINOGRAD_FILTER ? 3 : SIDE + 2)
+#define TO (STAGE == WINOGRAD_OUTPUT ? SIDE : SIDE + 2)
+
+// The weights are constants, so the terms without one fall away.
+INLINE float combine(u32 index, const float *line, u32 apart)
 {
-    float g0 = square[at], g1 = square[at + apart], g2 = square[at + 2 * apart];
-    float p_scale = 1 / (2 * PP * (PP - QQ)), q_scale = 1 / (2 * QQ * (QQ - PP));
-    square[at] = g0 * (1 / (PP * QQ));
-    square[at + apart] = (g0 + PP * g2 + P * g1) * p_scale;
-    square[at + 2 * apart] = (g0 + PP * g2 - P * g1) * p_scale;
-    square[at + 3 * apart] = (g0 + QQ * g2 + Q * g1) * q_scale;
-    square[at + 4 * apart] = (g0 + QQ * g2 - Q * g1) * q_scale;
-    square[at + 5 * apart] = g2;
+    float sum = -0.0f;
+#pragma unroll
+    for (u32 i = 0; i < FROM; i++)
+        if (winograd_weight(STAGE, SIDE, index, i) != 0)
+            sum += winograd_weight(STAGE, SIDE, index, i) * line[i * apart];
+    return sum;
 }
 
-INLINE void input_line(float *square, u32 at, u32 apart)
+INLINE void transform(const float *from, float *to)
 {
-    float d1 = square[at + apart], d2 = square[at + 2 * apart];
-    float d3 = square[at + 3 * apart], d4 = square[at + 4 * apart];
-    float p_even = d4 - QQ * d2, p_odd = d3 - QQ * d1, q_even = d4 - PP * d2, q_odd = d3 - PP * d1;
-    square[at] = PP * QQ * square[at] - (PP + QQ) * d2 + d4;
-    square[at + apart] = p_even + P * p_odd;
-    square[at + 2 * apart] = p_even - P * p_odd;
-    square[at + 3 * apart] = q_even + Q * q_odd;
-    square[at + 4 * apart] = q_even - Q * q_odd;
-    square[at + 5 * apart] += PP * QQ * d1 - (PP + QQ) * d3;
+#pragma unroll
+    for (u32 r = 0; r < TO; r++) {
+        float line[FROM];
+#pragma unroll
+        for (u32 s = 0; s < FROM; s++)
+            line[s] = combine(r, from + s, FROM);
+#pragma unroll
+        for (u32 s = 0; s < TO; s++)
+            to[r * TO + s] = combine(s, line, 1);
+    }
 }
 
-INLINE void output_line(float *square, u32 at, u32 apart)
+// The rows take turns in the first place, so that the long way to y is compiled once.
+INLINE void store_tile(const struct winograd_args *args, const struct output *out, float *values,
+                       u32 image, u32 channel, u32 top, u32 left)
 {
-    float m1 = square[at + apart], m2 = square[at + 2 * apart];
-    float m3 = square[at + 3 * apart], m4 = square[at + 4 * apart];
-    square[at] += (m1 + m2) + (m3 + m4);
-    square[at + apart] = P * (m1 - m2) + Q * (m3 - m4);
-    square[at + 2 * apart] = PP * (m1 + m2) + QQ * (m3 + m4);
-    square[at + 3 * apart] = PP * P * (m1 - m2) + QQ * Q * (m3 - m4) + square[at + 5 * apart];
+    float bias;
+    load_bias(out, &bias, 1, channel, 1);
+    u32 at = output_index(args->y, image * args->y.plane.value + top * args->width + left, channel);
+#pragma unroll 1
+    for (u32 r = 0; r < min((u32)SIDE, args->height - top); r++) {
+        float run[SIDE];
+#pragma unroll
+        for (u32 s = 0; s < SIDE; s++)
+            run[s] = values[s] + bias;
+#pragma unroll
+        for (u32 i = SIDE; i < SIDE * SIDE; i++)
+            values[i - SIDE] = values[i];
+        store_run(out, at + r * args->width * pixel_step(args->y), pixel_step(args->y),
+                  args->width - left, run, SIDE);
+    }
 }
 
-INLINE void transform_line(float *square, u32 at, u32 apart)
+KERNEL winograd(struct winograd_args args, BINDING(const float, from), OUTPUT_BINDINGS)
 {
-    if (STAGE == WINOGRAD_FILTER)
-        filter_line(square, at, apart);
-    else if (STAGE == WINOGRAD_INPUT)
-        input_line(square, at, apart);
-    else
-        output_line(square, at, apart);
-}
-
-KERNEL winograd(struct winograd_args args, BINDING(const float, from), BINDING(const float, bias),
-                BINDING(float, to))
-{
-    u32 item = group_index(args.first_group) * WINOGRAD_THREADS + thread_index();
-    u32 column = item % args.ld, channel = item / args.ld;
-    // The columns that pad a row are zeroed, since the products load them.
-    bool padding = column >= args.columns;
-    if (channel >= args.channels || (padding && STAGE == WINOGRAD_OUTPUT))
+    u32 item = group_index(args.first_group) * CONV_THREADS + thread_index();
+    u32 outer = quotient(item, args.inner), inner = modulo(item, args.inner);
+    if (outer >= args.outer)
         return;
-    __global const float *from = BOUND(const float, from), *bias = BOUND(const float, bias);
-    __global float *to = BOUND(float, to);
-    u32 transformed = channel * args.ld + column, point_step = args.channels * args.ld;
+    __global const float *from = BOUND(const float, from);
+    u32 transformed = outer * args.ld + inner, point_step = args.outer * args.ld;
+    bool along_channels = (args.channels_last != 0) != (STAGE == WINOGRAD_FILTER);
+    u32 channel = along_channels ? inner : outer, image = along_channels ? outer : inner;
 
     // The tile's corner in x or y. Above or left of the image, coordinates wrap around.
-    u32 tile = args.first_tile + column, within = tile % args.tiles_per_image;
-    u32 top = within / args.tiles_across * 4 - (STAGE == WINOGRAD_INPUT ? args.pad_top : 0);
-    u32 left = within % args.tiles_across * 4 - (STAGE == WINOGRAD_INPUT ? args.pad_left : 0);
-    u32 plane = tile / args.tiles_per_image * args.channels + channel;
-    u32 corner = args.offset + (plane * args.height + top) * args.width + left;
+    u32 top = 0, left = 0;
+    if (STAGE != WINOGRAD_FILTER) {
+        u32 tile = modulo(image, args.tiles_per_image);
+        image = quotient(image, args.tiles_per_image);
+        top =
+            quotient(tile, args.tiles_across) * SIDE - (STAGE == WINOGRAD_INPUT ? args.pad_top : 0);
+        left =
+            modulo(tile, args.tiles_across) * SIDE - (STAGE == WINOGRAD_INPUT ? args.pad_left : 0);
+    }
+    u32 corner = args.offset + image * args.step_image + channel * args.step_channel +
+                 (top * args.width + left) * args.step_pixel;
 
-    float square[36];
+    float square[FROM * FROM], result[TO * TO];
 #pragma unroll
-    for (u32 i = 0; i < 36; i++) {
-        u32 r = i / 6, s = i % 6;
-        square[i] = 0;
+    for (u32 i = 0; i < FROM * FROM; i++) {
+        u32 r = i / FROM, s = i % FROM;
         if (STAGE == WINOGRAD_OUTPUT)
             square[i] = from[transformed + i * point_step];
-        else if (STAGE == WINOGRAD_FILTER && !padding && r < 3 && s < 3)
-            square[i] = from[args.offset + (column * args.channels + channel) * 9 + r * 3 + s];
-        else if (STAGE == WINOGRAD_INPUT && !padding && top + r < args.height &&
-                 left + s < args.width)
-            square[i] = from[corner + r * args.width + s];
+        else if (STAGE == WINOGRAD_INPUT)
+            square[i] = top + r < args.height && left + s < args.width
+                            ? from[corner + (r * args.width + s) * args.step_pixel]
+                            : 0.0f;
+        else if (s == 0)
+            load_run(square + i, 3, (__global const uchar *)from, args.type,
+                     corner + i * args.step_pixel, args.step_pixel, 3);
+    }
+    transform(square, result);
+    struct output out = BOUND_OUTPUT(args.y);
+    if (STAGE == WINOGRAD_OUTPUT) {
+        store_tile(&args, &out, result, image, channel, top, left);
+        return;
     }
 #pragma unroll
-    for (u32 i = 0; i < 6; i++)
-        transform_line(square, i, 6);
-#pragma unroll
-    for (u32 i = 0; i < 6; i++)
-        transform_line(square, 6 * i, 1);
-
-    float added = 0;
-    if (STAGE == WINOGRAD_OUTPUT && args.has_bias != 0)
-        added = bias[args.bias_offset + channel];
-#pragma unroll
-    for (u32 i = 0; i < 36; i++) {
-        u32 r = i / 6, s = i % 6;
-        if (STAGE != WINOGRAD_OUTPUT)
-            to[transformed + i * point_step] = square[i];
-        else if (r < 4 && s < 4 && top + r < args.height && left + s < args.width)
-            to[corner + r * args.width + s] = square[i] + added;
-    }
+    for (u32 i = 0; i < TO * TO; i++)
+        ((__global float *)out.data)[transformed + i * point_step] = result[i];
 }

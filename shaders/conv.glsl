@@ -1,61 +1,54 @@
-// Where an implicit GEMM finds its input and puts its output. Coordinates above or left of the
-// image wrap around, and so fail the same test as those past it.
-#include "common.glsl"
-
-#include "ops/conv/args.h"
+// Where an implicit GEMM finds its tile and its input. All of x is counted in 16-byte vectors.
+#include "conv_common.glsl"
 
 // clang-format off
 layout(push_constant) uniform Arguments { conv_args args; };
-layout(binding = 0) readonly buffer X { float x_floats[]; };
-layout(binding = 1) readonly buffer W { float w_floats[]; };
-layout(binding = 2) readonly buffer Bias { float bias_floats[]; };
-layout(binding = 3) writeonly buffer Y { float y_floats[]; };
-// clang-format on
+    // clang-format on
+
+#include "conv_output.glsl"
+
+// The group's tile: its first pixel and filter, the latter counted within the convolution's group.
+uint tile_pixel, tile_filter, group, slice, first_k, end_k;
+
+// Neighbouring groups have the same pixels, and so find them in the cache. False past the last.
+bool find_tile(uint pixels, uint filters)
+{
+    uint across = divide_up(args.filters, filters), down = divide_up(args.y.pixels, pixels);
+    uint index = group_index(args.first_group), line = index / across, product = line / down;
+    tile_filter = (index - line * across) * filters;
+    tile_pixel = (line - product * down) * pixels;
+    slice = product / args.groups;
+    group = product - slice * args.groups;
+    first_k = slice * args.depth;
+    end_k = min(first_k + args.depth, args.k);
+    y_skip = slice * args.y.pixels * args.y.pitch;
+    return slice == 0 || first_k < end_k;
+}
 
 // A place in x: of a pixel's first tap, or of a tap relative to the first.
 struct Spot {
     uint index, row, column;
 };
 
-Spot pixel_spot(uint group, uint pixel)
+// Pixels past the last repeat it.
+Spot pixel_spot(uint pixel)
 {
-    uint image = pixel / args.out_plane, within = pixel % args.out_plane;
-    uint row = within / args.out_width * args.stride_height - args.pad_top;
-    uint column = within % args.out_width * args.stride_width - args.pad_left;
-    uint plane = args.x_offset + image * args.x_step_image + group * args.x_step_group;
-    return Spot(plane + row * args.width + column, row, column);
+    pixel = min(pixel, args.y.pixels - 1);
+    uint row = first_row(args, pixel), column = first_column(args, pixel);
+    uint place = (quotient(pixel, args.y.plane) * args.height + row) * args.width + column;
+    return Spot(args.x_offset + place * args.x_pitch + group * args.inner.value, row, column);
 }
 
 Spot tap_spot(uint k)
 {
-    uint channel = (multiply_high(k, args.area_magic) + k) >> args.area_shift;
-    uint tap = k - channel * args.kernel_area;
-    uint r = (multiply_high(tap, args.width_magic) + tap) >> args.width_shift;
-    uint row = r * args.dilation_height;
-    uint column = (tap - r * args.kernel_width) * args.dilation_width;
-    return Spot((channel * args.height + row) * args.width + column, row, column);
+    uint tap = quotient(k, args.inner);
+    uint row = quotient(tap, args.kernel_width) * args.dilation_height;
+    uint column = modulo(tap, args.kernel_width) * args.dilation_width;
+    return Spot((row * args.width + column) * args.x_pitch + modulo(k, args.inner), row, column);
 }
 
-// The input under one tap of one pixel; zero in the padding, or unless `wanted`.
-float gather(Spot pixel, Spot tap, bool wanted)
+bool is_inside(Spot pixel, Spot tap, bool wanted)
 {
-    bvec3 inside =
-        bvec3(wanted, pixel.row + tap.row < args.height, pixel.column + tap.column < args.width);
-    float value = 0;
-    if (all(inside))
-        value = x_floats[pixel.index + tap.index];
-    return value;
-}
-
-float bias_of(uint channel)
-{
-    if (args.has_bias == 0)
-        return 0;
-    return bias_floats[args.bias_offset + channel];
-}
-
-uint output_index(uint channel, uint pixel)
-{
-    uint planes_before = pixel / args.out_plane * (args.m * args.groups - 1) + channel;
-    return args.y_offset + planes_before * args.out_plane + pixel;
+    return all(
+        bvec3(wanted, pixel.row + tap.row < args.height, pixel.column + tap.column < args.width));
 }

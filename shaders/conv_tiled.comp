@@ -1,14 +1,18 @@
 #version 450
-// f32 convolution as an implicit GEMM on tile.glsl. A is the filters. B, taps by pixels, exists
-// only in shared memory: 32 neighbouring threads gather neighbouring pixels for one tap, so their
-// loads coalesce and a thread decodes each tap once for all of its pixels.
+// Convolution in f32, as an implicit GEMM on tile.glsl. A is the filters. B, pixels by taps, exists
+// only in shared memory, and is gathered in vectors of four channels. The sums leave through shared
+// memory too, a 4 x 4 block of each thread at a time, so that either layout of y is written in
+// runs.
 #extension GL_GOOGLE_include_directive : require
+#include "elements.glsl"
+
+#define OUTPUT_BINDING 4
 #include "conv.glsl"
 
-// The same buffers again, as vectors. No element of y is touched through both of its names.
 // clang-format off
+layout(binding = 0) readonly buffer X { vec4 x_vectors[]; };
+layout(binding = 1) readonly buffer W { float w_floats[]; };
 layout(binding = 1) readonly buffer WVectors { vec4 w_vectors[]; };
-layout(binding = 3) writeonly buffer YVectors { vec4 y_vectors[]; };
 // clang-format on
 
 float load_float(uint binding, uint at)
@@ -23,65 +27,57 @@ vec4 load_vector(uint binding, uint at)
 
 #include "panel.glsl"
 
-const uint WARPS = THREADS / 32, PIXELS = BN / 32, TAPS = BK / WARPS;
+#define STAGED(at) panels[at]
+#include "conv_staged.glsl"
 
-uint group, top, left;
-Spot corners[PIXELS];
-float b_held[TAPS * PIXELS];
+Spot corners[VECTORS(BN)];
 
-void fetch_b(uint k0, bool whole)
+// Only its shape is looked at.
+Matrix matrix_b()
 {
-    UNROLL
-    for (uint t = 0; t < TAPS; t++) {
-        uint k = k0 + thread_index() / 32 + t * WARPS;
-        Spot tap = tap_spot(k);
-        UNROLL
-        for (uint i = 0; i < PIXELS; i++)
-            b_held[t * PIXELS + i] = gather(corners[i], tap, whole || k < args.k);
-    }
+    return Matrix(0, 0, 0, 0, 0, 0, BN, true);
 }
 
-void commit_b(uint panel)
+vec4 fetch_b(uint i, uint k0, bool whole)
 {
-    uint at = panel + thread_index() / 32 * PITCH(BN) + thread_index() % 32 / 4;
-    UNROLL
-    for (uint t = 0; t < TAPS; t++) {
-        UNROLL
-        for (uint i = 0; i < PIXELS; i++)
-            panels[at + t * WARPS * PITCH(BN) + 8 * i][thread_index() % 4] = b_held[t * PIXELS + i];
-    }
-}
-
-void store(uint row, uint column, vec4 values)
-{
-    uint pixel = left + column, channel = group * args.m + top + row;
-    if (top + row >= args.m || pixel >= args.n)
-        return;
-    values += bias_of(channel);
-    if (args.y_aligned != 0) {
-        y_vectors[output_index(channel, pixel) / 4] = values;
-        return;
-    }
-    UNROLL
-    for (uint j = 0; j < 4; j++) {
-        if (pixel + j < args.n)
-            y_floats[output_index(channel, pixel + j)] = values[j];
-    }
+    uint k = first_k + k0 / 4 + k_of(matrix_b(), i) / 4;
+    Spot tap = tap_spot(k);
+    vec4 values = vec4(0);
+    if (is_inside(corners[i], tap, whole || k < end_k))
+        values = x_vectors[corners[i].index + tap.index];
+    return values;
 }
 
 #include "tile.glsl"
 
+const uint BLOCKS = TM / 4 * (TN / 4);
+
 void main()
 {
-    uint tiles_m = divide_up(args.m, BM), tiles_n = divide_up(args.n, BN);
-    top = group_index(args.first_group) % tiles_m * BM;
-    left = group_index(args.first_group) / tiles_m % tiles_n * BN;
-    group = group_index(args.first_group) / tiles_m / tiles_n;
-    if (group >= args.groups)
+    if (!find_tile(BN, BM))
         return;
     UNROLL
-    for (uint i = 0; i < PIXELS; i++)
-        corners[i] = pixel_spot(group, min(left + thread_index() % 32 + 32 * i, args.n - 1));
-    uint filters = args.w_offset + group * args.m * args.k;
-    tile_product(Matrix(1, filters, args.k, top, args.m, args.k, BM, true), args.w_aligned != 0);
+    for (uint i = 0; i < VECTORS(BN); i++)
+        corners[i] = pixel_spot(tile_pixel + row_of(matrix_b(), i));
+    uint start = args.w_offset + group * args.filters * args.k + first_k;
+    tile_product(Matrix(1, 4 * start, 4 * args.k, tile_filter, args.filters, 4 * (end_k - first_k),
+                        BM, true),
+                 true);
+
+    // The loop stays rolled, so that the long way to y is compiled once.
+    ROLLED
+    for (uint block = 0; block < BLOCKS; block++) {
+        barrier();
+        UNROLL
+        for (uint known = 0; known < 4 * BLOCKS; known++) {
+            uint at = known / 4 % (TM / 4) * 4 * TN + known / TM * 4 + known % 4;
+            if (known / 4 == block)
+                panels[(4 * across() + known % 4) * (DOWN + 1) + down()] =
+                    vec4(sums[at], sums[at + TN], sums[at + 2 * TN], sums[at + 3 * TN]);
+        }
+        barrier();
+        store_staged(tile_pixel + block / (TM / 4) * 4 * ACROSS,
+                     tile_filter + block % (TM / 4) * 4 * DOWN, 0, 4 * ACROSS, DOWN, thread_index(),
+                     THREADS);
+    }
 }

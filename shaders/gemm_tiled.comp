@@ -29,26 +29,15 @@ vec4 load_vector(uint binding, uint at)
 
 #include "panel.glsl"
 
-vec4 b_held[VECTORS(BN)];
-
 Matrix matrix_b()
 {
     uint ld = TRANSPOSE_B ? args.b_step_n : args.b_step_k;
     return Matrix(1, b_offset, ld, left, args.n, depth, BN, TRANSPOSE_B);
 }
 
-void fetch_b(uint k0, bool whole)
+vec4 fetch_b(uint i, uint k0, bool whole)
 {
-    UNROLL
-    for (uint i = 0; i < VECTORS(BN); i++)
-        b_held[i] = matrix_fetch(matrix_b(), i, k0, whole);
-}
-
-void commit_b(uint panel)
-{
-    UNROLL
-    for (uint i = 0; i < VECTORS(BN); i++)
-        matrix_commit(matrix_b(), i, b_held[i], panel);
+    return matrix_fetch(matrix_b(), i, k0, whole);
 }
 
 void store(uint row, uint column, vec4 values)
@@ -81,4 +70,14 @@ void main()
     uint ld = TRANSPOSE_A ? args.a_step_k : args.a_step_m;
     tile_product(Matrix(0, a_offset, ld, top, args.m, depth, BM, !TRANSPOSE_A),
                  args.a_aligned != 0 && args.b_aligned != 0);
+
+    UNROLL
+    for (uint j = 0; j < TN / 4; j++) {
+        UNROLL
+        for (uint i = 0; i < TM; i++) {
+            uint at = i * TN + 4 * j;
+            store((down() + i / 4 * DOWN) * 4 + i % 4, (across() + j * ACROSS) * 4,
+                  vec4(sums[at], sums[at + 1], sums[at + 2], sums[at + 3]));
+        }
+    }
 }

@@ -1,4 +1,4 @@
-// What the two shaders for the matrix units share. Each is compiled once for every TYPE, since a
+// What the shaders for the matrix units share. Each is compiled once for every TYPE, since a
 // type cannot be a specialization constant.
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
@@ -6,8 +6,6 @@
 #extension GL_EXT_shader_16bit_storage : require
 #extension GL_EXT_shader_explicit_arithmetic_types : require
 #include "elements.glsl"
-
-#include "ops/gemm/tile_order.h"
 
 #if TYPE == TYPE_F16
 #define Element float16_t
@@ -24,19 +22,13 @@
 
 const uint BYTES = TYPE_BYTES(TYPE);
 
-// clang-format off
-layout(push_constant) uniform Arguments { fused_args args; };
-layout(binding = 3) buffer CSums { Sum c_sums[]; };
-    // clang-format on
-
-#define OUTPUT_BINDING 3
 #define STORES_HALVES
-#include "output.glsl"
 
-#if TYPE == TYPE_I8
-#define BITS_OF(sum) uint(sum)
-#define SCALED(sums) (sums)
+uint round_pair(vec2 values)
+{
+#if TYPE == TYPE_F16
+    return packFloat2x16(f16vec2(values));
 #else
-#define BITS_OF(sum) AS_BITS(sum)
-#define SCALED(sums) ((sums)*args.c.alpha)
+    return float_to_bf16(values.x) | float_to_bf16(values.y) << 16;
 #endif
+}

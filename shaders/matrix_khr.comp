@@ -1,101 +1,30 @@
 #version 450
-// GEMM on VK_KHR_cooperative_matrix, with matrices of M x N x K as the device reports them.
-//
-// A group computes BM x BN outputs, and a subgroup WM x WN of them. Shared memory holds two panels
-// of BK bytes of k: while one is multiplied, the next is on its way through registers, so a step
-// needs one barrier. Results leave through shared memory too, one matrix at a time.
-//
-// Rows and columns past the edge repeat the last one, and are not stored. Only k is zero-filled.
+// GEMM on khr.glsl. Results leave through shared memory, one matrix at a time.
 #extension GL_GOOGLE_include_directive : require
-#include "matrix.glsl"
+#include "matrix_gemm.glsl"
 
-layout(constant_id = 1) const uint BM = 32;
-layout(constant_id = 2) const uint BN = 32;
-layout(constant_id = 3) const uint BK = 64;
-layout(constant_id = 4) const uint WM = 16;
-layout(constant_id = 5) const uint WN = 16;
-layout(constant_id = 9) const uint M = 16;
-layout(constant_id = 10) const uint N = 16;
-layout(constant_id = 11) const uint K = 16;
-layout(constant_id = 12) const uint LANES = 32;
+#include "khr_panel.glsl"
 
 // clang-format off
-layout(binding = 0) readonly buffer A { uvec4 a_vectors[]; };
-layout(binding = 1) readonly buffer B { uvec4 b_vectors[]; };
 layout(binding = 3) buffer CVectors { uvec4 c_vectors[]; };
 // clang-format on
 
-// Rows are padded by one vector, so that those of a matrix fall into different banks.
-const uint VECTORS = BK / 16, PITCH = VECTORS + 1, PANEL = (BM + BN) * PITCH;
-const uint PASS = THREADS / VECTORS, A_COPIES = (BM + PASS - 1) / PASS,
-           COPIES = A_COPIES + (BN + PASS - 1) / PASS;
-const uint DOWN = WM / M, ACROSS = WN / N;
-
-shared uvec4 panels[2 * PANEL];
 shared Sum staging[THREADS / LANES * M * N];
+uint a_starts[A_COPIES];
 
-coopmat<Sum, gl_ScopeSubgroup, M, N, gl_MatrixUseAccumulator> sums[DOWN * ACROSS];
-uint starts[COPIES];
-uvec4 held[COPIES];
-
-// The row of A, or of B, that this thread's copy i is in.
-uint row_of(uint i)
+uvec4 fetch_a(uint i, uint first, bool within_k)
 {
-    return thread_index() / VECTORS + (i < A_COPIES ? i : i - A_COPIES) * PASS;
+    uvec4 vector = uvec4(0);
+    if (within_k)
+        vector = a_vectors[a_starts[i] + first];
+    return vector;
 }
 
-void fetch(uint first, uint vectors)
-{
-    bool inside = first + thread_index() % VECTORS < vectors;
-    UNROLL
-    for (uint i = 0; i < COPIES; i++) {
-        held[i] = uvec4(0);
-        if (inside && i < A_COPIES)
-            held[i] = a_vectors[starts[i] + first];
-        else if (inside)
-            held[i] = b_vectors[starts[i] + first];
-    }
-}
+#include "khr.glsl"
 
-void commit(uint panel)
+uint staged_pair(uint at)
 {
-    UNROLL
-    for (uint i = 0; i < COPIES; i++) {
-        if (row_of(i) < (i < A_COPIES ? BM : BN))
-            panels[panel + (row_of(i) + (i < A_COPIES ? 0 : BM)) * PITCH +
-                   thread_index() % VECTORS] = held[i];
-    }
-}
-
-void multiply(uint a_at, uint b_at)
-{
-    UNROLL
-    for (uint vector = 0; vector < VECTORS; vector += K * BYTES / 16) {
-        coopmat<Element, gl_ScopeSubgroup, M, K, gl_MatrixUseA> a[DOWN];
-        UNROLL
-        for (uint i = 0; i < DOWN; i++)
-            coopMatLoad(a[i], panels, a_at + i * M * PITCH + vector, PITCH,
-                        gl_CooperativeMatrixLayoutRowMajor);
-        UNROLL
-        for (uint j = 0; j < ACROSS; j++) {
-            coopmat<Element, gl_ScopeSubgroup, K, N, gl_MatrixUseB> b;
-            coopMatLoad(b, panels, b_at + j * N * PITCH + vector, PITCH,
-                        gl_CooperativeMatrixLayoutColumnMajor);
-            UNROLL
-            for (uint i = 0; i < DOWN; i++)
-                sums[i * ACROSS + j] = coopMatMulAdd(a[i], b, sums[i * ACROSS + j]);
-        }
-    }
-}
-
-uint round_pair(uint at)
-{
-    vec2 values = args.c.alpha * vec2(staging[at], staging[at + 1]);
-#if TYPE == TYPE_F16
-    return packFloat2x16(f16vec2(values));
-#else
-    return float_to_bf16(values.x) | float_to_bf16(values.y) << 16;
-#endif
+    return round_pair(args.c.alpha * vec2(staging[at], staging[at + 1]));
 }
 
 // Stores the matrix that is in the subgroup's part of `staging`.
@@ -106,8 +35,8 @@ void store_staged(uint own, uint batch, uint top, uint left)
              i += 8 * LANES) {
             uint at = args.c.offset + batch * args.c.step_batch + (top + i / N) * args.c.step_m +
                       left + i % N;
-            c_vectors[at / 8] = uvec4(round_pair(own + i), round_pair(own + i + 2),
-                                      round_pair(own + i + 4), round_pair(own + i + 6));
+            c_vectors[at / 8] = uvec4(staged_pair(own + i), staged_pair(own + i + 2),
+                                      staged_pair(own + i + 4), staged_pair(own + i + 6));
         }
         return;
     }
@@ -152,28 +81,15 @@ void main()
     tile_place tile = place_tile(args, group_index(args.first_group), BM, BN);
     if (tile.batch >= args.batch)
         return;
+    const uint WIDTH = 16 / BYTES;
+    uint a_start = (args.a_offset + tile.batch * args.a_step_batch) / WIDTH;
     UNROLL
-    for (uint i = 0; i < COPIES; i++) {
-        uint start = i < A_COPIES ? args.a_offset + tile.batch * args.a_step_batch +
-                                        min(tile.top + row_of(i), args.m - 1) * args.lda
-                                  : args.b_offset + tile.batch * args.b_step_batch +
-                                        min(tile.left + row_of(i), args.n - 1) * args.ldb;
-        starts[i] = start / (16 / BYTES) + thread_index() % VECTORS;
-    }
-    UNROLL
-    for (uint i = 0; i < DOWN * ACROSS; i++)
-        sums[i] = coopmat<Sum, gl_ScopeSubgroup, M, N, gl_MatrixUseAccumulator>(0);
-
-    uint vectors = divide_up(tile.depth * BYTES, 16);
-    uint top = gl_SubgroupID % (BM / WM) * WM, left = gl_SubgroupID / (BM / WM) * WN;
-    fetch(0, vectors);
-    ROLLED
-    for (uint first = 0, panel = 0; first < vectors; first += VECTORS, panel = PANEL - panel) {
-        commit(panel);
-        fetch(first + VECTORS, vectors);
-        barrier();
-        multiply(panel + top * PITCH, panel + (BM + left) * PITCH);
-    }
-    store(tile.batch, tile.top + top, tile.left + left,
+    for (uint i = 0; i < A_COPIES; i++)
+        a_starts[i] = a_start + min(tile.top + row_of(i), args.m - 1) * (args.lda / WIDTH) +
+                      thread_index() % VECTORS;
+    start_b((args.b_offset + tile.batch * args.b_step_batch) / WIDTH, args.ldb / WIDTH, tile.left,
+            args.n);
+    accumulate(divide_up(tile.depth * BYTES, 16));
+    store(tile.batch, tile.top + subgroup_top(), tile.left + subgroup_left(),
           tile.top + BM <= args.m && tile.left + BN <= args.n);
 }

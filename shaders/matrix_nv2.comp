@@ -5,7 +5,7 @@
 // steps.c allows.
 #extension GL_GOOGLE_include_directive : require
 #extension GL_NV_cooperative_matrix2 : require
-#include "matrix.glsl"
+#include "matrix_gemm.glsl"
 
 layout(constant_id = 1) const uint BM = 128;
 layout(constant_id = 2) const uint BN = 128;

@@ -1,23 +1,12 @@
 // The way from a sum to its place in C. The including file has `args`, and defines OUTPUT_BINDING;
-// the bias is bound just before it. With STORES_HALVES the device has 16-bit storage.
+// the bias is bound just before it.
 // clang-format off
 layout(binding = OUTPUT_BINDING - 1) readonly buffer Bias { uint bias_words[]; };
 layout(binding = OUTPUT_BINDING) buffer C { uint c_words[]; };
-#ifdef STORES_HALVES
-layout(binding = OUTPUT_BINDING) buffer CHalves { uint16_t c_halves[]; };
-#endif
-// clang-format on
+    // clang-format on
 
-void store_half(uint at, uint bits)
-{
-#ifdef STORES_HALVES
-    c_halves[at] = uint16_t(bits);
-#else
-    // Another invocation may own the other half of the word. Their order does not matter.
-    atomicAnd(c_words[at / 2], ~(0xFFFFu << at % 2 * 16));
-    atomicOr(c_words[at / 2], bits << at % 2 * 16);
-#endif
-}
+#define HALF_WORDS c_words
+#include "store_half.glsl"
 
 // `sum` holds the bits of a float, or of an integer if C has those.
 void store_output(uint batch, uint row, uint column, uint sum)

@@ -7,13 +7,13 @@
 //
 // Rows and columns past the edge repeat the last one, and are not stored. Only k is zero-filled.
 //
-// The including file defines, after panel.glsl: fetch_b(), commit_b() and store().
+// The including file defines, after panel.glsl: matrix_b(), and fetch_b() for one of its vectors.
 
 const uint ACROSS = BN / TN, DOWN = BM / TM;
 
 float sums[TM * TN];
 vec4 a_values[2 * TM / 4], b_values[2 * TN / 4];
-vec4 a_held[VECTORS(BM)];
+vec4 a_held[VECTORS(BM)], b_held[VECTORS(BN)];
 
 // Lanes zigzag so that neighbours read the same vector, which halves shared memory's passes.
 uint across()
@@ -57,7 +57,9 @@ void fetch(Matrix a, uint k0, bool whole)
     UNROLL
     for (uint i = 0; i < VECTORS(BM); i++)
         a_held[i] = matrix_fetch(a, i, k0, whole);
-    fetch_b(k0, whole);
+    UNROLL
+    for (uint i = 0; i < VECTORS(BN); i++)
+        b_held[i] = fetch_b(i, k0, whole);
 }
 
 // Puts what was fetched into the panels at `pair`, and reads their first values. The panels at
@@ -68,7 +70,9 @@ void commit(Matrix a, uint pair, uint fetch_k, bool whole)
     UNROLL
     for (uint i = 0; i < VECTORS(BM); i++)
         matrix_commit(a, i, a_held[i], pair);
-    commit_b(pair + A_PANEL);
+    UNROLL
+    for (uint i = 0; i < VECTORS(BN); i++)
+        matrix_commit(matrix_b(), i, b_held[i], pair + A_PANEL);
     fetch(a, fetch_k, whole);
     barrier();
     read_values(pair, 0);
@@ -87,7 +91,6 @@ void advance(Matrix a, uint k0, bool whole)
     multiply(BK - 1);
 }
 
-// Ends by calling store(row, column, four sums), with places counted from the tile's corner.
 void tile_product(Matrix a, bool aligned)
 {
     UNROLL
@@ -107,14 +110,4 @@ void tile_product(Matrix a, bool aligned)
     ROLLED
     for (; k0 < a.depth; k0 += BK)
         advance(a, k0, false);
-
-    UNROLL
-    for (uint j = 0; j < TN / 4; j++) {
-        UNROLL
-        for (uint i = 0; i < TM; i++) {
-            uint at = i * TN + 4 * j;
-            store((down() + i / 4 * DOWN) * 4 + i % 4, (across() + j * ACROSS) * 4,
-                  vec4(sums[at], sums[at + 1], sums[at + 2], sums[at + 3]));
-        }
-    }
 }

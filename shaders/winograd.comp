@@ -1,120 +1,117 @@
 #version 450
-// The three transforms of Winograd's F(4x4, 3x3); the products between them are a batched GEMM.
+// The three transforms of Winograd's F(SIDE x SIDE, 3x3); the products between them are a batched
+// GEMM.
 //
-// A thread takes one channel of one filter or tile as a 6 x 6 square in registers, and transforms
-// its columns and then its rows. Neighbouring threads take neighbouring columns of the transformed
-// matrices, which are the larger side of the traffic, so those accesses coalesce.
+// A thread takes one channel of one filter or tile as a square in registers, and transforms its
+// columns and then its rows. Neighbouring threads take neighbouring columns of the transformed
+// matrices, so those accesses coalesce; if channels are last, so do those of x and y.
 #extension GL_GOOGLE_include_directive : require
-#include "common.glsl"
+#include "elements.glsl"
 
-#include "ops/conv/winograd_args.h"
+#include "conv_common.glsl"
+
+#define CONSTANT const
+#include "ops/conv/winograd_matrices.h"
 
 layout(constant_id = 1) const uint STAGE = 0;
+layout(constant_id = 2) const uint SIDE = 4;
+const uint FROM = STAGE == WINOGRAD_FILTER ? 3 : SIDE + 2,
+           TO = STAGE == WINOGRAD_OUTPUT ? SIDE : SIDE + 2;
 
 // clang-format off
 layout(push_constant) uniform Arguments { winograd_args args; };
-layout(binding = 0) readonly buffer From { float from[]; };
-layout(binding = 1) readonly buffer Bias { float bias[]; };
-layout(binding = 2) writeonly buffer To { float to[]; };
-// clang-format on
+layout(binding = 0) readonly buffer From { uint from_words[]; };
+    // clang-format on
 
-float square[36];
+#define OUTPUT_BINDING 3
+#include "conv_output.glsl"
 
-const float P = WINOGRAD_P, Q = WINOGRAD_Q, PP = WINOGRAD_P * WINOGRAD_P,
-            QQ = WINOGRAD_Q * WINOGRAD_Q;
+// The square has one more row, for a line between the two passes.
+float square[(FROM + 1) * FROM], result[TO * TO];
 
-// Each transforms, in place, the line of the square that starts at `at`. Opposite points share
-// their even and odd parts.
-void filter_line(uint at, uint apart)
+// The weights are constants, so the terms without one fall away.
+float combine(uint index, uint first, uint apart)
 {
-    float g0 = square[at], g1 = square[at + apart], g2 = square[at + 2 * apart];
-    float p_scale = 1 / (2 * PP * (PP - QQ)), q_scale = 1 / (2 * QQ * (QQ - PP));
-    square[at] = g0 * (1 / (PP * QQ));
-    square[at + apart] = (g0 + PP * g2 + P * g1) * p_scale;
-    square[at + 2 * apart] = (g0 + PP * g2 - P * g1) * p_scale;
-    square[at + 3 * apart] = (g0 + QQ * g2 + Q * g1) * q_scale;
-    square[at + 4 * apart] = (g0 + QQ * g2 - Q * g1) * q_scale;
-    square[at + 5 * apart] = g2;
+    float sum = -0.0;
+    UNROLL
+    for (uint i = 0; i < FROM; i++) {
+        float weight = winograd_weight(STAGE, SIDE, index, i);
+        sum = weight != 0 ? sum + weight * square[first + i * apart] : sum;
+    }
+    return sum;
 }
 
-void input_line(uint at, uint apart)
+void transform()
 {
-    float d1 = square[at + apart], d2 = square[at + 2 * apart];
-    float d3 = square[at + 3 * apart], d4 = square[at + 4 * apart];
-    float p_even = d4 - QQ * d2, p_odd = d3 - QQ * d1, q_even = d4 - PP * d2, q_odd = d3 - PP * d1;
-    square[at] = PP * QQ * square[at] - (PP + QQ) * d2 + d4;
-    square[at + apart] = p_even + P * p_odd;
-    square[at + 2 * apart] = p_even - P * p_odd;
-    square[at + 3 * apart] = q_even + Q * q_odd;
-    square[at + 4 * apart] = q_even - Q * q_odd;
-    square[at + 5 * apart] += PP * QQ * d1 - (PP + QQ) * d3;
+    UNROLL
+    for (uint r = 0; r < TO; r++) {
+        UNROLL
+        for (uint s = 0; s < FROM; s++)
+            square[FROM * FROM + s] = combine(r, s, FROM);
+        UNROLL
+        for (uint s = 0; s < TO; s++)
+            result[r * TO + s] = combine(s, FROM * FROM, 1);
+    }
 }
 
-void output_line(uint at, uint apart)
+// The rows take turns in the first place, so that the long way to y is compiled once.
+void store_tile(uint image, uint channel, uint top, uint left)
 {
-    float m1 = square[at + apart], m2 = square[at + 2 * apart];
-    float m3 = square[at + 3 * apart], m4 = square[at + 4 * apart];
-    square[at] += (m1 + m2) + (m3 + m4);
-    square[at + apart] = P * (m1 - m2) + Q * (m3 - m4);
-    square[at + 2 * apart] = PP * (m1 + m2) + QQ * (m3 + m4);
-    square[at + 3 * apart] = PP * P * (m1 - m2) + QQ * Q * (m3 - m4) + square[at + 5 * apart];
-}
-
-void transform_line(uint at, uint apart)
-{
-    if (STAGE == WINOGRAD_FILTER)
-        filter_line(at, apart);
-    else if (STAGE == WINOGRAD_INPUT)
-        input_line(at, apart);
-    else
-        output_line(at, apart);
+    float bias = bias_of(channel);
+    uint at = output_index(args.y, image * args.y.plane.value + top * args.width + left, channel);
+    ROLLED
+    for (uint r = 0; r < min(SIDE, args.height - top); r++) {
+        UNROLL
+        for (uint s = 0; s < SIDE; s++)
+            outputs[s] = result[s] + bias;
+        UNROLL
+        for (uint i = SIDE; i < SIDE * SIDE; i++)
+            result[i - SIDE] = result[i];
+        store_run(at + r * args.width * pixel_step(args.y), pixel_step(args.y), args.width - left,
+                  SIDE);
+    }
 }
 
 void main()
 {
-    uint item = group_index(args.first_group) * WINOGRAD_THREADS + thread_index();
-    uint column = item % args.ld, channel = item / args.ld;
-    // The columns that pad a row are zeroed, since the products load them.
-    bool padding = column >= args.columns;
-    if (channel >= args.channels || (padding && STAGE == WINOGRAD_OUTPUT))
+    uint item = group_index(args.first_group) * CONV_THREADS + thread_index();
+    uint outer = quotient(item, args.inner), inner = modulo(item, args.inner);
+    if (outer >= args.outer)
         return;
-    uint transformed = channel * args.ld + column, point_step = args.channels * args.ld;
+    uint transformed = outer * args.ld + inner, point_step = args.outer * args.ld;
+    bool along_channels = (args.channels_last != 0) != (STAGE == WINOGRAD_FILTER);
+    uint channel = along_channels ? inner : outer, image = along_channels ? outer : inner;
 
     // The tile's corner in x or y. Above or left of the image, coordinates wrap around.
-    uint tile = args.first_tile + column, within = tile % args.tiles_per_image;
-    uint top = within / args.tiles_across * 4 - (STAGE == WINOGRAD_INPUT ? args.pad_top : 0);
-    uint left = within % args.tiles_across * 4 - (STAGE == WINOGRAD_INPUT ? args.pad_left : 0);
-    uint plane = tile / args.tiles_per_image * args.channels + channel;
-    uint corner = args.offset + (plane * args.height + top) * args.width + left;
+    uint top = 0, left = 0;
+    if (STAGE != WINOGRAD_FILTER) {
+        uint tile = modulo(image, args.tiles_per_image);
+        image = quotient(image, args.tiles_per_image);
+        top =
+            quotient(tile, args.tiles_across) * SIDE - (STAGE == WINOGRAD_INPUT ? args.pad_top : 0);
+        left =
+            modulo(tile, args.tiles_across) * SIDE - (STAGE == WINOGRAD_INPUT ? args.pad_left : 0);
+    }
+    uint corner = args.offset + image * args.step_image + channel * args.step_channel +
+                  (top * args.width + left) * args.step_pixel;
 
     UNROLL
-    for (uint i = 0; i < 36; i++) {
-        uint r = i / 6, s = i % 6;
+    for (uint i = 0; i < FROM * FROM; i++) {
+        uint r = i / FROM, s = i % FROM;
         square[i] = 0;
         if (STAGE == WINOGRAD_OUTPUT)
-            square[i] = from[transformed + i * point_step];
-        else if (STAGE == WINOGRAD_FILTER && !padding && r < 3 && s < 3)
-            square[i] = from[args.offset + (column * args.channels + channel) * 9 + r * 3 + s];
-        else if (STAGE == WINOGRAD_INPUT && !padding && top + r < args.height &&
-                 left + s < args.width)
-            square[i] = from[corner + r * args.width + s];
+            square[i] = AS_FLOAT(from_words[transformed + i * point_step]);
+        else if (STAGE == WINOGRAD_FILTER)
+            square[i] = LOAD_FLOAT(from_words, args.type, corner + i * args.step_pixel);
+        else if (all(bvec2(top + r < args.height, left + s < args.width)))
+            square[i] = AS_FLOAT(from_words[corner + (r * args.width + s) * args.step_pixel]);
+    }
+    transform();
+    if (STAGE == WINOGRAD_OUTPUT) {
+        store_tile(image, channel, top, left);
+        return;
     }
     UNROLL
-    for (uint i = 0; i < 6; i++)
-        transform_line(i, 6);
-    UNROLL
-    for (uint i = 0; i < 6; i++)
-        transform_line(6 * i, 1);
-
-    float added = 0;
-    if (STAGE == WINOGRAD_OUTPUT && args.has_bias != 0)
-        added = bias[args.bias_offset + channel];
-    UNROLL
-    for (uint i = 0; i < 36; i++) {
-        uint r = i / 6, s = i % 6;
-        if (STAGE != WINOGRAD_OUTPUT)
-            to[transformed + i * point_step] = square[i];
-        else if (r < 4 && s < 4 && top + r < args.height && left + s < args.width)
-            to[corner + r * args.width + s] = square[i] + added;
-    }
+    for (uint i = 0; i < TO * TO; i++)
+        y_words[transformed + i * point_step] = AS_BITS(result[i]);
 }

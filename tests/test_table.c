@@ -20,6 +20,7 @@ static void every_op_has_a_baseline_that_needs_nothing(void **state)
         assert_contains(first->name, "baseline");
         assert_int_equal(first->features, 0);
         assert_true(first->specs[0].threads <= 128 && first->shared_bytes <= 16 * KIB);
+        assert_true(first->cpu || first->specs[0].source->bindings <= LEAST_BINDINGS);
         for (size_t profile = 0; profile < PROFILE_COUNT; profile++)
             assert_true(first->speed[profile] > 0);
         for (size_t j = 0; j < MAX_ROW_KERNELS && table[i].specs[j].source; j++) {
@@ -39,6 +40,7 @@ static struct device hopper_with(uint32_t features, uint32_t threads)
         .limits = {.max_buffer = 80 * GIB,
                    .max_binding = 80 * GIB,
                    .bind_alignment = 16,
+                   .max_bindings = MAX_BINDINGS,
                    .max_threads = threads,
                    .max_shared = 48 * KIB,
                    .max_groups = 65535,
@@ -112,6 +114,7 @@ static void the_choice_follows_shape_limits_and_features(void **state)
                           .groups = 1,
                           .rows = board,
                           .columns = board};
+    conv_shape_tensors(&c, PK_TYPE_F32, PK_TYPE_F32);
     assert_contains(choice(&op_conv, &c, all, 1024), "winograd");
     assert_null(strstr(choice(&op_conv, &c, FEATURE_TUNED, 1024), "winograd"));
     c.strict = true;

@@ -66,7 +66,9 @@ struct pk_plan {
     const struct variant *variant;
     uint32_t layout;
     pk_call_info info;
-    struct prepared prepared[2]; /* GEMM's a and b */
+    /* GEMM's a and b; or a convolution's w, as it was given and as the variant reads it. */
+    struct prepared prepared[2];
+    uint64_t scratch_limit;
 };
 
 #define REQUIRE(pointer)                                                                           \
@@ -114,6 +116,19 @@ pk_status read_sized(const void *from, const char *name, size_t first_size, void
 /* NOLINTNEXTLINE(bugprone-sizeof-expression): the member may be a pointer */
 #define SIZE_THROUGH(type, member) (offsetof(type, member) + sizeof(((type *)0)->member))
 
+static inline bool is_given(const pk_operand *operand)
+{
+    return operand->host || operand->buffer;
+}
+
+static inline pk_type type_or(const pk_operand *operand, pk_type otherwise)
+{
+    return operand->type ? operand->type : otherwise;
+}
+
+/* Refuses flags outside `known`, a reserved word that is set, and an activation past the last. */
+pk_status check_known(uint32_t flags, uint32_t known, uint32_t reserved, uint32_t activation);
+
 /* Checks the operands of one call. */
 struct checker {
     pk_context *ctx;
@@ -146,8 +161,12 @@ struct request {
     const struct op *op;
     void *call;
     const pk_plan *plan;
-    struct prepared prepared[2]; /* while planning */
-    bool empty;                  /* valid, with nothing to do */
+    bool empty; /* valid, with nothing to do */
+
+    /* While planning. */
+    struct prepared prepared[2];
+    bool prepares_for_variant; /* into prepared[1] */
+    uint64_t scratch_limit;
 };
 
 /* Runs it on the queue's own route. */
@@ -163,7 +182,8 @@ pk_status prepare_hash(const void *given, struct request *request);
 /* `call` is room for the op's call, which `prepare` fills from the descriptor. */
 pk_status call_run(pk_queue *queue, const struct op *op, prepare_fn prepare, const void *desc,
                    void *call);
+/* The plan is for `row`, or with NULL for the best one. */
 pk_status call_plan(pk_context *ctx, const struct op *op, prepare_fn prepare, const void *desc,
-                    void *call, pk_plan **plan);
+                    void *call, const struct row *row, pk_plan **plan);
 
 #endif

@@ -26,6 +26,16 @@ pk_status read_sized(const void *from, const char *name, size_t first_size, void
     return PK_OK;
 }
 
+pk_status check_known(uint32_t flags, uint32_t known, uint32_t reserved, uint32_t activation)
+{
+    if (flags & ~known || reserved)
+        return FAIL(PK_ERROR_UNSUPPORTED, "flags 0x%x or reserved are unknown to this version",
+                    flags);
+    if (activation > PK_ACTIVATION_MISH)
+        return FAIL(PK_ERROR_UNSUPPORTED, "activation %u is unknown to this version", activation);
+    return PK_OK;
+}
+
 static pk_status check_form(const pk_operand *operand, const char *name, pk_type type)
 {
     for (size_t i = 0; i < COUNT_OF(operand->reserved); i++)

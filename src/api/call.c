@@ -156,8 +156,20 @@ pk_status call_run(pk_queue *queue, const struct op *op, prepare_fn prepare, con
     return queue_report(queue, status);
 }
 
+static pk_status prepare_for_variant(struct request *request, const struct variant *variant)
+{
+    struct lane *lane = NULL;
+    TRY(lane_create(&request->checker.ctx->device, &lane));
+    pk_status status =
+        request->op->prepare(lane, variant, request->call, &request->prepared[1].buffer);
+    if (status == PK_OK)
+        status = lane_wait(lane, PK_FOREVER);
+    lane_destroy(lane);
+    return status;
+}
+
 static pk_status make_plan(prepare_fn prepare, const void *desc, struct request *request,
-                           pk_plan **plan)
+                           const struct row *wanted, pk_plan **plan)
 {
     pk_context *ctx = request->checker.ctx;
     const struct op *op = request->op;
@@ -167,7 +179,12 @@ static pk_status make_plan(prepare_fn prepare, const void *desc, struct request 
     TRY(prepare(desc, request));
     const struct variant *variant = NULL;
     TRY(check_limits(ctx, request));
-    TRY(prober_choose(&ctx->prober, op, request->call, &variant));
+    if (wanted && !row_takes(wanted, op, request->call))
+        return FAIL(PK_ERROR_UNSUPPORTED, "%s cannot run this call", wanted->name);
+    TRY(wanted ? prober_require(&ctx->prober, wanted, &variant)
+               : prober_choose(&ctx->prober, op, request->call, &variant));
+    if (request->prepares_for_variant)
+        TRY(prepare_for_variant(request, variant));
     *plan = malloc(sizeof **plan);
     if (!*plan)
         return FAIL_HOST_MEMORY();
@@ -177,15 +194,16 @@ static pk_status make_plan(prepare_fn prepare, const void *desc, struct request 
                        variant,
                        layout_of(request),
                        {&ctx->route->view, row->name, scratch},
-                       {request->prepared[0], request->prepared[1]}};
+                       {request->prepared[0], request->prepared[1]},
+                       request->scratch_limit};
     return PK_OK;
 }
 
 pk_status call_plan(pk_context *ctx, const struct op *op, prepare_fn prepare, const void *desc,
-                    void *call, pk_plan **plan)
+                    void *call, const struct row *row, pk_plan **plan)
 {
     struct request request = {.checker = {.ctx = ctx, .planning = true}, .op = op, .call = call};
-    pk_status status = make_plan(prepare, desc, &request, plan);
+    pk_status status = make_plan(prepare, desc, &request, row, plan);
     for (size_t i = 0; status != PK_OK && i < COUNT_OF(request.prepared); i++)
         buffer_release(request.prepared[i].buffer);
     return context_report(ctx, status);

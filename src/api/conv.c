@@ -29,21 +29,19 @@ static pk_status check_axis(const char *name, uint64_t pad_after, struct conv_ax
     return PK_OK;
 }
 
-static struct matrix tensor(uint64_t a, uint64_t b, uint64_t c, uint64_t d)
-{
-    return matrix_of_floats((struct operand){0}, size_mul(size_mul(a, b), size_mul(c, d)));
-}
-
 static pk_status read_geometry(const void *given, pk_conv_desc *desc, struct conv_call *c)
 {
-    TRY(read_sized(given, "desc", SIZE_THROUGH(pk_conv_desc, plan), desc, sizeof *desc));
-    if (desc->flags & ~(uint32_t)PK_STRICT_MATH)
-        return FAIL(PK_ERROR_UNSUPPORTED, "flags 0x%x are unknown to this version", desc->flags);
+    TRY(read_sized(given, "desc", SIZE_THROUGH(pk_conv_desc, reserved), desc, sizeof *desc));
+    TRY(check_known(desc->flags, PK_STRICT_MATH | PK_CHANNELS_LAST | PK_PREPARE_W, desc->reserved,
+                    desc->activation));
     *c = (struct conv_call){
         .batch = desc->batch,
         .in_channels = desc->in_channels,
         .out_channels = desc->out_channels,
         .strict = desc->flags & PK_STRICT_MATH,
+        .channels_last = desc->flags & PK_CHANNELS_LAST,
+        .activation = desc->activation,
+        .scratch_limit = desc->scratch_limit,
         .groups = max_u64(desc->groups, 1),
         .rows = {desc->height, 0, desc->kernel_height, desc->stride_height, desc->dilation_height,
                  desc->pad_top},
@@ -59,33 +57,115 @@ static pk_status read_geometry(const void *given, pk_conv_desc *desc, struct con
     return check_axis("width", desc->pad_right, &c->columns);
 }
 
+/* `kept` is the w of a plan that has prepared it. */
+static pk_status shape_tensors(const pk_conv_desc *desc, const struct matrix *kept,
+                               struct conv_call *c)
+{
+    pk_type x = type_or(&desc->x, PK_TYPE_F32), y = type_or(&desc->y, PK_TYPE_F32);
+    pk_type w = kept ? kept->type : type_or(&desc->w, PK_TYPE_F32);
+    bool is_float = x == PK_TYPE_F32 || x == PK_TYPE_F16 || x == PK_TYPE_BF16;
+    if (!is_float || w != x || (y != x && y != PK_TYPE_F32))
+        return FAIL(PK_ERROR_UNSUPPORTED,
+                    "the types do not go together: x is %s, w is %s and y is %s", type_name(x),
+                    type_name(w), type_name(y));
+    conv_shape_tensors(c, x, y);
+    if (is_given(&desc->bias)) {
+        c->bias.columns = c->out_channels;
+        c->bias.type = type_or(&desc->bias, PK_TYPE_F32);
+    }
+    if (c->bias.type != y && c->bias.type != PK_TYPE_F32)
+        return FAIL(PK_ERROR_UNSUPPORTED, "bias: type %s does not go with a y of %s",
+                    type_name(c->bias.type), type_name(y));
+    if (!is_given(&desc->residual))
+        return PK_OK;
+    c->residual = c->y;
+    pk_type residual = type_or(&desc->residual, PK_TYPE_F32);
+    if (residual != y)
+        return FAIL(PK_ERROR_UNSUPPORTED, "residual: type %s does not go with a y of %s",
+                    type_name(residual), type_name(y));
+    return PK_OK;
+}
+
+static pk_status take_prepared_w(struct request *request, const pk_operand *operand)
+{
+    struct conv_call *c = request->call;
+    const struct prepared *prepared = request->plan->prepared;
+    if (is_given(operand))
+        return FAIL(PK_ERROR_INVALID, "w is given, but the plan has prepared it");
+    if (prepared[0].matrix.columns != size_mul(c->w.rows, c->w.columns))
+        return FAIL(PK_ERROR_INVALID,
+                    "w was prepared by a plan for another filter geometry than the call's");
+    request->checker.in_buffer = true;
+    c->w.data = prepared[0].matrix.data;
+    if (prepared[1].buffer)
+        c->prepared =
+            (struct conv_prepared){request->plan->variant->row, {prepared[1].buffer, 0}, false};
+    return PK_OK;
+}
+
+/* The plan keeps w as it is too: for spot checks, and in case its variant goes out of use. */
+static pk_status keep_w(struct request *request, const pk_operand *operand)
+{
+    struct conv_call *c = request->call;
+    if (!c->w.columns || !is_given(operand))
+        return FAIL(PK_ERROR_INVALID, "w is to be prepared, but it is empty");
+    struct gemm_input all = {matrix_of_floats(c->w.data, c->w.rows * c->w.columns), true};
+    all.matrix.type = c->w.type;
+    TRY(prepared_create(&request->checker.ctx->device, &all, &request->prepared[0]));
+    c->w.data = all.matrix.data;
+    c->prepared.promised = request->prepares_for_variant = true;
+    return PK_OK;
+}
+
+static pk_status check_operands(const pk_conv_desc *desc, bool has_w, struct request *request)
+{
+    struct conv_call *c = request->call;
+    TRY(check_matrix(&request->checker, &desc->x, "x", &c->x));
+    TRY(has_w ? take_prepared_w(request, &desc->w)
+              : check_matrix(&request->checker, &desc->w, "w", &c->w));
+    TRY(check_matrix(&request->checker, &desc->bias, "bias", &c->bias));
+    TRY(check_matrix(&request->checker, &desc->y, "y", &c->y));
+    TRY(check_matrix(&request->checker, &desc->residual, "residual", &c->residual));
+    TRY(check_matrices_apart("y", &c->y, "x", &c->x));
+    TRY(check_matrices_apart("y", &c->y, "w", &c->w));
+    TRY(check_matrices_apart("y", &c->y, "bias", &c->bias));
+    if (!conv_adds_in_place(c))
+        TRY(check_matrices_apart("y", &c->y, "residual", &c->residual));
+    return request->checker.planning && desc->flags & PK_PREPARE_W ? keep_w(request, &desc->w)
+                                                                   : PK_OK;
+}
+
+static pk_operand emptied(pk_operand operand)
+{
+    return (pk_operand){.type = operand.type};
+}
+
 pk_status prepare_conv(const void *given, struct request *request)
 {
     pk_conv_desc desc;
     struct conv_call *c = request->call;
     TRY(read_geometry(given, &desc, c));
-    request->plan = desc.plan;
+    const pk_plan *plan = request->plan = request->checker.planning ? NULL : desc.plan;
+    if (plan && plan->ctx != request->checker.ctx)
+        return FAIL(PK_ERROR_INVALID, "plan belongs to another context");
+    if (plan && !c->scratch_limit)
+        c->scratch_limit = plan->scratch_limit;
+    request->scratch_limit = c->scratch_limit;
     request->empty = !c->batch || !c->out_channels;
     if (request->empty && !request->checker.planning)
         return PK_OK;
     if (request->empty) {
         /* The plan may later serve a batch that is not empty, so it is made for the least such. */
+        desc.x = emptied(desc.x);
+        desc.y = emptied(desc.y);
+        desc.bias = desc.residual = pk_host(NULL);
+        desc.w = c->out_channels ? desc.w : emptied(desc.w);
         c->batch = 1;
         c->out_channels = max_u64(c->out_channels, c->groups);
-        desc.x = desc.w = desc.y = desc.bias = pk_host(NULL);
     }
-
-    c->x = tensor(c->batch, c->in_channels, c->rows.in, c->columns.in);
-    c->w = tensor(c->out_channels, c->in_channels / c->groups, c->rows.kernel, c->columns.kernel);
-    c->y = tensor(c->batch, c->out_channels, c->rows.out, c->columns.out);
-    c->bias = tensor(c->out_channels, desc.bias.host || desc.bias.buffer, 1, 1);
-    TRY(check_matrix(&request->checker, &desc.x, "x", &c->x));
-    TRY(check_matrix(&request->checker, &desc.w, "w", &c->w));
-    TRY(check_matrix(&request->checker, &desc.bias, "bias", &c->bias));
-    TRY(check_matrix(&request->checker, &desc.y, "y", &c->y));
-    TRY(check_matrices_apart("y", &c->y, "x", &c->x));
-    TRY(check_matrices_apart("y", &c->y, "w", &c->w));
-    return check_matrices_apart("y", &c->y, "bias", &c->bias);
+    bool has_w = plan && plan->variant->row->op == &op_conv && plan->prepared[0].buffer;
+    TRY(shape_tensors(&desc, has_w ? &plan->prepared[0].matrix : NULL, c));
+    return check_operands(&desc, has_w, request);
 }
 
 pk_status pk_conv_output_size(const pk_conv_desc *desc, uint64_t *height, uint64_t *width)
@@ -109,5 +189,5 @@ pk_status pk_conv(pk_queue *queue, const pk_conv_desc *desc)
 pk_status pk_plan_conv(pk_context *ctx, const pk_conv_desc *desc, pk_plan **plan)
 {
     struct conv_call call;
-    return call_plan(ctx, &op_conv, prepare_conv, desc, &call, plan);
+    return call_plan(ctx, &op_conv, prepare_conv, desc, &call, NULL, plan);
 }

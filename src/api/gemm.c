@@ -6,14 +6,9 @@
 #define PREPARING (PK_PREPARE_A | PK_PREPARE_B)
 #define KNOWN_FLAGS ((uint32_t)(PK_STRICT_MATH | PK_COLUMN_MAJOR | PK_BIAS_PER_ROW | PREPARING))
 
-static pk_type type_or(const pk_operand *operand, pk_type otherwise)
+static pk_type bias_type(const pk_gemm_desc *desc, pk_type c)
 {
-    return operand->type ? operand->type : otherwise;
-}
-
-static bool is_given(const pk_operand *operand)
-{
-    return operand->host || operand->buffer;
+    return type_or(&desc->bias, c == PK_TYPE_I32 ? c : PK_TYPE_F32);
 }
 
 static bool types_go_together(pk_type a, pk_type b, pk_type c)
@@ -28,18 +23,13 @@ static bool types_go_together(pk_type a, pk_type b, pk_type c)
 
 static pk_status check_fields(const pk_gemm_desc *desc, pk_type a, pk_type b, pk_type c)
 {
-    if (desc->flags & ~KNOWN_FLAGS || desc->reserved)
-        return FAIL(PK_ERROR_UNSUPPORTED, "flags 0x%x or reserved are unknown to this version",
-                    desc->flags);
-    if (desc->activation > PK_ACTIVATION_MISH)
-        return FAIL(PK_ERROR_UNSUPPORTED, "activation %u is unknown to this version",
-                    desc->activation);
+    TRY(check_known(desc->flags, KNOWN_FLAGS, desc->reserved, desc->activation));
     if (!types_go_together(a, b, c))
         return FAIL(PK_ERROR_UNSUPPORTED,
                     "the types do not go together: a is %s, b is %s and c is %s", type_name(a),
                     type_name(b), type_name(c));
     bool integer = c == PK_TYPE_I32;
-    pk_type bias = type_or(&desc->bias, integer ? c : PK_TYPE_F32);
+    pk_type bias = bias_type(desc, c);
     if (bias != c && (integer || bias != PK_TYPE_F32))
         return FAIL(PK_ERROR_UNSUPPORTED, "bias: type %s does not go with a c of %s",
                     type_name(bias), type_name(c));
@@ -134,7 +124,8 @@ pk_status prepare_gemm(const void *given, struct request *request)
     request->plan = request->checker.planning ? NULL : desc.plan;
     if (request->plan && request->plan->ctx != request->checker.ctx)
         return FAIL(PK_ERROR_INVALID, "plan belongs to another context");
-    const struct prepared *prepared = request->plan ? request->plan->prepared : NULL;
+    bool planned = request->plan && request->plan->variant->row->op == &op_gemm;
+    const struct prepared *prepared = planned ? request->plan->prepared : NULL;
     pk_type a =
         prepared && prepared[0].buffer ? prepared[0].matrix.type : type_or(&desc.a, PK_TYPE_F32);
     pk_type b =
@@ -160,8 +151,7 @@ pk_status prepare_gemm(const void *given, struct request *request)
         .a = {stored(desc.m, k, flip_a, desc.lda, a, batch, desc.stride_a), !flip_a},
         .b = {stored(k, desc.n, flip_b, desc.ldb, b, batch, desc.stride_b), flip_b},
         .c = stored(desc.m, desc.n, flip, desc.ldc, c, batch, desc.stride_c),
-        .bias = stored(1, biases, false, 0, type_or(&desc.bias, c == PK_TYPE_I32 ? c : PK_TYPE_F32),
-                       1, 0),
+        .bias = stored(1, biases, false, 0, bias_type(&desc, c), 1, 0),
         .bias_per_row = per_row,
         .activation = desc.activation,
         .strict = desc.flags & PK_STRICT_MATH && a == b && type_bytes(a) == 2,
@@ -185,5 +175,5 @@ pk_status pk_gemm(pk_queue *queue, const pk_gemm_desc *desc)
 pk_status pk_plan_gemm(pk_context *ctx, const pk_gemm_desc *desc, pk_plan **plan)
 {
     struct gemm_call call;
-    return call_plan(ctx, &op_gemm, prepare_gemm, desc, &call, plan);
+    return call_plan(ctx, &op_gemm, prepare_gemm, desc, &call, NULL, plan);
 }

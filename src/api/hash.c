@@ -87,5 +87,5 @@ pk_status pk_hash(pk_queue *queue, const pk_hash_desc *desc)
 pk_status pk_plan_hash(pk_context *ctx, const pk_hash_desc *desc, pk_plan **plan)
 {
     struct hash_call call;
-    return call_plan(ctx, &op_hash, prepare_hash, desc, &call, plan);
+    return call_plan(ctx, &op_hash, prepare_hash, desc, &call, NULL, plan);
 }

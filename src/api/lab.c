@@ -19,19 +19,28 @@ bool lab_next_variant(const pk_context *ctx, size_t *cursor, struct lab_variant 
             !restrictions_allow_kernel(&ctx->setup.restrictions, row->name))
             continue;
         bool typed = row->op == &op_gemm && row->family != GEMM_F32;
+        bool conv = row->op == &op_conv && !row->cpu,
+             pointwise = conv && row->family < CONV_BASELINE;
+        bool depthwise = conv && row->family == CONV_DEPTHWISE;
+        bool one_type = pointwise || depthwise || (conv && row->matrix_units);
         *variant = (struct lab_variant){
             .name = row->name,
             .op = row->op->name,
             .tile_m = row->tile_m,
             .tile_n = row->tile_n,
             .tile_k = row->tile_k,
-            .any_layout = row->layout == LAYOUT_ANY || !row->op->layout ||
-                          (typed && row->layout == LAYOUT_TRANSPOSE_B),
-            .types = {typed ? row->other_type : PK_TYPE_DEFAULT,
-                      typed ? row->type : PK_TYPE_DEFAULT},
+            .any_layout =
+                row->layout == LAYOUT_ANY || !row->op->layout || (conv && !pointwise) ||
+                ((typed || (pointwise && row->matrix_units)) && row->layout == LAYOUT_TRANSPOSE_B),
+            .types = {one_type ? row->type
+                      : typed  ? row->other_type
+                               : PK_TYPE_DEFAULT,
+                      one_type || typed ? row->type : PK_TYPE_DEFAULT},
             .transpose_a = row->layout & 1,
             .transpose_b = row->layout & 2,
-            .winograd = row->features & FEATURE_WINOGRAD,
+            .winograd = winograd_side(row),
+            .pointwise = pointwise,
+            .depthwise = depthwise,
             .matrix_units = row->matrix_units,
             .in_use = row->speed[profile_of(ctx->device.route)],
         };
@@ -104,10 +113,20 @@ pk_status lab_pin(pk_queue *queue, const char *name)
     return PK_OK;
 }
 
+pk_status lab_plan_conv(pk_context *ctx, const char *name, const pk_conv_desc *desc, pk_plan **plan)
+{
+    const struct row *row = name ? row_named(ctx, name) : NULL;
+    if (name && !row)
+        return FAIL(PK_ERROR_UNSUPPORTED, "this route has no variant %s", name);
+    struct conv_call call;
+    return call_plan(ctx, &op_conv, prepare_conv, desc, &call, row, plan);
+}
+
 void lab_clamp(pk_context *ctx, uint64_t max_binding)
 {
     struct limits *limits = &ctx->device.limits;
     ctx->device.features &= FEATURE_PINNED | FEATURE_ASYNC | FEATURE_FATBIN;
+    limits->max_bindings = LEAST_BINDINGS;
     limits->max_threads = (uint32_t)min_u64(limits->max_threads, 128);
     limits->max_shared = (uint32_t)min_u64(limits->max_shared, 16 * KIB);
     limits->max_binding = min_u64(limits->max_binding, max_binding);

@@ -10,7 +10,7 @@ struct lab_variant {
     const char *name;
     const char *op;                  /* "gemm", "conv", "hash" or "memory.read" */
     uint32_t tile_m, tile_n, tile_k; /* 0 where it has none; in convolution filters, pixels, taps */
-    bool any_layout, transpose_a, transpose_b;
+    bool any_layout, transpose_a, transpose_b; /* in convolution, the last means channels last */
     /* Both are PK_TYPE_DEFAULT if it takes every type. Otherwise A has one and B the other, either
      * way round. */
     pk_type types[2];

@@ -11,7 +11,8 @@
 
 #include <stdatomic.h>
 
-#define MAX_BINDINGS 4
+#define MAX_BINDINGS 5
+#define LEAST_BINDINGS 4 /* that every device has */
 #define MAX_VIEWS 3
 #define MAX_ARGUMENT_BYTES 128
 #define MAX_PARAMETERS 8
@@ -39,6 +40,7 @@ struct limits {
     uint64_t max_buffer;     /* bytes */
     uint64_t max_binding;    /* bytes */
     uint64_t bind_alignment; /* a power of two, at least VECTOR_BYTES */
+    uint32_t max_bindings;   /* in a launch; at most MAX_BINDINGS */
     uint32_t max_threads;    /* in a group */
     uint32_t max_shared;     /* bytes in a group */
     uint32_t max_groups;     /* along x or y */

@@ -8,6 +8,7 @@ bool row_fits(const struct row *row, const struct device *device)
     bool on_cpu = device->route->backend == PK_BACKEND_CPU;
     return on_cpu == (row->cpu != NULL) && !(row->features & ~device->features) &&
            !(row->matrix_units & ~device->limits.matrix_units) &&
+           (on_cpu || row->specs[0].source->bindings <= device->limits.max_bindings) &&
            row->specs[0].threads <= device->limits.max_threads &&
            row->shared_bytes <= device->limits.max_shared;
 }

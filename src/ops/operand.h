@@ -113,11 +113,12 @@ struct bound_matrix {
 bool matrix_is_aligned(const struct matrix *matrix); /* as it will be on the device */
 struct bound_matrix matrix_bind(const struct matrix *staged);
 
-/* Stage and bind, and unstage, for kernels that take no gaps: rows with gaps go through scratch
- * memory wherever they are. */
-pk_status dense_bind(struct lane *lane, const struct matrix *matrix, bool upload,
-                     struct bound_matrix *bound);
-pk_status dense_fetch(struct lane *lane, const struct matrix *matrix,
-                      const struct bound_matrix *bound);
+/* The same for kernels that need no padding. A matrix goes to scratch memory, without gaps, if it
+ * is on the host or spans more than a binding. One that is a batch must have no gaps. */
+bool dense_is_staged(const struct matrix *matrix, const struct device *device);
+pk_status dense_stage(struct lane *lane, const struct matrix *matrix, bool upload,
+                      struct matrix *staged);
+pk_status dense_unstage(struct lane *lane, const struct matrix *matrix,
+                        const struct matrix *staged);
 
 #endif

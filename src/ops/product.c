@@ -1,12 +1,24 @@
 #include "ops/product.h"
 
 #include "base/numbers.h"
+#include "ops/elements.h"
 
 #include <math.h>
 #include <xxhash.h>
 
 /* Starting a tile and storing it take about as long as this many steps of k. */
 #define TILE_OVERHEAD 32
+/* On the matrix units, as this many bytes of k. */
+#define MATRIX_OVERHEAD 500
+/* The matrix units do this many multiplications in the time of one in f32, at least. */
+#define MATRIX_ADVANTAGE 4
+
+#define F32_RATE 1.94e9    /* multiplications a second at speed 1 */
+#define MATRIX_RATE 2.6e10 /* likewise, for 16-bit types */
+#define MEMORY_RATE 28e9   /* bytes a second */
+
+#define MOST_SPLITS 32
+#define SHORTEST_SPLIT 128
 
 /* Host operands on a middling GPU. These are fixed, not measured, so that a call always goes the
  * same way and gives the same bits. */
@@ -26,13 +38,13 @@ uint64_t product_tiles(const struct row *row, struct product size)
 
 double product_tile_work(const struct row *row, uint64_t k)
 {
-    return (double)row->tile_m * row->tile_n * (double)(k + TILE_OVERHEAD);
+    double work = (double)row->tile_m * row->tile_n * (double)(k + TILE_OVERHEAD);
+    return row->matrix_units ? work / MATRIX_ADVANTAGE : work;
 }
 
-double product_cost(const struct row *row, struct product size, const struct device *device)
+/* In multiplications. */
+static double f32_work(const struct row *row, struct product size, const struct device *device)
 {
-    if (row->cpu)
-        return 1;
     /* The busiest compute unit sets the time, and it computes whole tiles. */
     uint64_t tiles = divide_up(product_tiles(row, size), device->limits.compute_units);
     /* Groups with this many sums a thread come and go in pairs, so an odd one costs as much as two.
@@ -46,6 +58,53 @@ double product_cost(const struct row *row, struct product size, const struct dev
     double threads = (double)tiles * row->specs[0].threads;
     double use = threads >= 256 ? 1 : threads >= 128 ? 0.8 : 0.8 * threads / 128;
     return work / use;
+}
+
+double memory_seconds(const struct device *device, double bytes)
+{
+    return bytes / MEMORY_RATE / device->limits.compute_units;
+}
+
+double pass_seconds(const struct device *device, double bytes)
+{
+    return LAUNCH_SECONDS + memory_seconds(device, bytes);
+}
+
+double product_seconds(const struct row *row, struct product size, const struct device *device)
+{
+    double speed = max_u64(row->speed[profile_of(device->route)], 1);
+    if (!row->matrix_units)
+        return f32_work(row, size, device) / F32_RATE / speed;
+    uint64_t cluster = max_u64(row->specs[0].cluster, 1);
+    uint64_t waves =
+        divide_up(product_tiles(row, size), max_u64(device->limits.compute_units / cluster, 1));
+    double depth = (double)(size.k * type_bytes(row->type) + MATRIX_OVERHEAD) / 2;
+    /* NV2's groups hide one another's loads, so one alone is slow. */
+    double rounds = waves == 1 && row->matrix_units & MATRIX_VULKAN_NV2 ? 1.6 : (double)waves;
+    return rounds * row->tile_m * row->tile_n / (double)cluster * depth / MATRIX_RATE / speed;
+}
+
+void product_consider_splits(const struct row *row, struct product size,
+                             const struct device *device, const struct split_terms *terms,
+                             struct split *best)
+{
+    if (size.k < 2 * SHORTEST_SPLIT || device->route->type == PK_DEVICE_CPU ||
+        product_tiles(row, size) >= 2 * (uint64_t)device->limits.compute_units)
+        return;
+    for (uint64_t count = 2;
+         count <= MOST_SPLITS && size_mul(count, terms->sums_bytes) < terms->room;
+         count += 1 + count / 8) {
+        uint64_t depth = round_up(divide_up(size.k, count), terms->step);
+        uint64_t slices = divide_up(size.k, depth);
+        double seconds =
+            pass_seconds(device, (double)(2 * slices * terms->sums_bytes) + terms->output_bytes);
+        if (depth < SHORTEST_SPLIT || seconds >= best->seconds)
+            break;
+        seconds += terms->estimate(
+            row, (struct product){size.batch * slices, size.m, size.n, depth}, device);
+        if (seconds < best->seconds && slices > 1 && depth <= terms->most_depth)
+            *best = (struct split){slices, depth, seconds};
+    }
 }
 
 bool product_suits_cpu(struct product size, uint64_t floats, unsigned threads)
@@ -67,14 +126,4 @@ struct product product_for_self_test(const struct row *row)
 {
     return (struct product){1, max_u64(row->tile_m, 16) + 3, max_u64(row->tile_n, 16) + 5,
                             3 * max_u64(row->tile_k, 8) + 3};
-}
-
-pk_status product_compare(const float *found, const float *expected, uint64_t count,
-                          float tolerance)
-{
-    for (uint64_t i = 0; i < count; i++)
-        if (!(fabsf(found[i] - expected[i]) <= tolerance))
-            return FAIL(PK_ERROR_WRONG_RESULT, "element %" PRIu64 " is %g instead of %g", i,
-                        found[i], expected[i]);
-    return PK_OK;
 }

@@ -10,9 +10,35 @@ struct product {
 
 uint64_t product_hash(struct product size, uint64_t seed);
 uint64_t product_tiles(const struct row *row, struct product size);
-double product_tile_work(const struct row *row, uint64_t k);
-/* In multiplications on the busiest compute unit. */
-double product_cost(const struct row *row, struct product size, const struct device *device);
+double product_tile_work(const struct row *row, uint64_t k); /* in multiplications of f32 */
+
+/* Estimates, which only have to rank rows. They are those of an H200, for each compute unit. */
+#define LAUNCH_SECONDS 3e-6
+typedef double (*estimate_fn)(const struct row *row, struct product size,
+                              const struct device *device);
+double product_seconds(const struct row *row, struct product size, const struct device *device);
+double memory_seconds(const struct device *device, double bytes);
+double pass_seconds(const struct device *device, double bytes); /* a launch that moves them */
+
+/* Slices of k give a product with few tiles enough groups to fill the device. Each goes to sums of
+ * its own, which a further launch adds up. */
+struct split {
+    uint64_t count, depth;
+    double seconds;
+};
+
+struct split_terms {
+    estimate_fn estimate;
+    uint64_t sums_bytes; /* of one slice */
+    double output_bytes;
+    uint64_t room;             /* for all sums */
+    uint64_t step, most_depth; /* of a slice */
+};
+
+/* Replaces `best` if some split is faster. */
+void product_consider_splits(const struct row *row, struct product size,
+                             const struct device *device, const struct split_terms *terms,
+                             struct split *best);
 
 /* `floats` are those of all operands, which a GPU would have to be sent. */
 bool product_suits_cpu(struct product size, uint64_t floats, unsigned threads);
@@ -22,8 +48,6 @@ uint64_t product_max_depth(const struct device *device);
 
 /* A product just larger than the row's tile on every side, for its known-answer test. */
 struct product product_for_self_test(const struct row *row);
-pk_status product_compare(const float *found, const float *expected, uint64_t count,
-                          float tolerance);
 
 /* ---- product_cpu.c: the blocked, threaded product of the CPU backend ---- */
 

@@ -21,9 +21,6 @@ SOURCE(gemm_tiled,    3, gemm_args,     .parameters = {TILE_PARAMETERS, "TRANSPO
 SOURCE(skinny,        4, fused_args,    .parameters = {"ROWS", "A_TYPE", "B_TYPE"})
 SOURCE(pack,          2, pack_args,     NO_PARAMETERS)
 SOURCE(finish,        3, finish_args,   NO_PARAMETERS)
-SOURCE(conv_baseline, 4, conv_args,     NO_PARAMETERS)
-SOURCE(conv_tiled,    4, conv_args,     .parameters = {TILE_PARAMETERS})
-SOURCE(winograd,      3, winograd_args, .parameters = {"STAGE"})
 SOURCE(xxh3,          4, xxh3_args,     .parameters = {"AHEAD"})
 SOURCE(memory_read,   2, read_args,     NO_PARAMETERS)
 
@@ -42,8 +39,9 @@ SOURCE(memory_read,   2, read_args,     NO_PARAMETERS)
     .tile_m = (bm), .tile_n = (bn), .tile_k = (bk), .shared_bytes = 2 * (bk) * ((bm) + (bn) + 8) * 4
 #define TILE_THREADS(bm, bn, tm, tn) ((bm) / (tm) * ((bn) / (tn)))
 
+#define GEMM_ROW(label, rest) .name = "gemm." label "." rest, .op = &op_gemm
 #define GEMM_LAYOUT(suffix, ta, tb, bm, bn, bk, tm, tn, ...)                                       \
-    {.name = "gemm.f32." #bm "x" #bn "x" #bk "-" #tm "x" #tn "." suffix, .op = &op_gemm,           \
+    {GEMM_ROW("f32", #bm "x" #bn "x" #bk "-" #tm "x" #tn "." suffix),                              \
      .specs = {SPEC(gemm_tiled, TILE_THREADS(bm, bn, tm, tn), bm, bn, bk, tm, tn, ta, tb), PACK_AND_FINISH},      \
      TILED(bm, bn, bk, 0), .layout = (ta) + 2 * (tb), .speed = {__VA_ARGS__}},
 #define GEMM_TILE(...)                                                                             \
@@ -59,17 +57,7 @@ SOURCE(memory_read,   2, read_args,     NO_PARAMETERS)
 
 #include "ops/gemm/matrix_rows.h"
 
-#define CONV_TILE(bm, bn, bk, tm, tn, ...)                                                         \
-    {.name = "conv.f32." #bm "x" #bn "x" #bk "-" #tm "x" #tn, .op = &op_conv,                      \
-     .specs = {SPEC(conv_tiled, TILE_THREADS(bm, bn, tm, tn), bm, bn, bk, tm, tn)},                 \
-     TILED(bm, bn, bk, 0), .layout = LAYOUT_ANY, .speed = {__VA_ARGS__}},
-
-#define TRANSFORM(stage) SPEC(winograd, WINOGRAD_THREADS, stage)
-#define WINOGRAD_TILE(bm, bn, bk, tm, tn, ...)                                                     \
-    {.name = "conv.f32.winograd." #bm "x" #bn "x" #bk "-" #tm "x" #tn, .op = &op_conv,             \
-     .specs = {SPEC(gemm_tiled, TILE_THREADS(bm, bn, tm, tn), bm, bn, bk, tm, tn, 1, 0),            \
-               TRANSFORM(WINOGRAD_FILTER), TRANSFORM(WINOGRAD_INPUT), TRANSFORM(WINOGRAD_OUTPUT)}, \
-     TILED(bm, bn, bk, FEATURE_WINOGRAD), .layout = LAYOUT_WINOGRAD, .speed = {__VA_ARGS__}},
+#include "ops/conv/rows.h"
 
 #define XXH3_ROW(suffix, needs, ahead, ...)                                                        \
     {.name = "hash.xxh3." suffix, .op = &op_hash, .type = PK_TYPE_U8, .features = (needs),         \
@@ -93,16 +81,12 @@ const struct row table[] = {
 #include "ops/gemm/mma.def"
 #include "ops/gemm/cooperative.def"
 
-    {.name = "conv.f32.baseline", .op = &op_conv, .type = PK_TYPE_F32, .layout = LAYOUT_ANY,
+    {CONV_ROW("f32.baseline", CONV_BASELINE), .type = PK_TYPE_F32, .layout = LAYOUT_ANY,
      .specs = {SPEC(conv_baseline, 64, 0)}, .tile_m = 8, .tile_n = 64, .tile_k = 1,
      .speed = EVERYWHERE(1)},
 #include "ops/conv/tiles.def"
-
-    /* Each takes its products from a tile of ops/gemm/tiles.def. */
-    WINOGRAD_TILE(128, 128,  8,  8,  8,  70, 84, 74, 75,  0)
-    WINOGRAD_TILE(128,  64,  8,  8,  8,  82, 79, 65,  0,  0)
-    WINOGRAD_TILE( 64,  64,  8,  8,  4,  76, 71, 72, 70,  0)
-    WINOGRAD_TILE( 32,  32, 16,  4,  4,  64, 60, 61, 60,  0)
+#include "ops/conv/matrices.def"
+#include "ops/conv/others.def"
 
 #include "ops/hash/rows.def"
 

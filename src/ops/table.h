@@ -18,7 +18,7 @@ enum profile {
 /* Each op sorts its calls into layouts of its own, below this one. */
 #define LAYOUT_ANY 0xFF
 
-#define MAX_ROW_KERNELS 4
+#define MAX_ROW_KERNELS 5
 
 struct row {
     const char *name;
@@ -66,6 +66,11 @@ struct op {
     uint64_t (*shape)(const void *call);
     /* Optional: the most scratch memory that the call borrows. */
     uint64_t (*scratch)(const struct row *row, const void *call, const struct device *device);
+    /* Optional, for a plan: puts the call's weights, which are on the device, into the form that
+     * the variant reads, and points the call there. `*kept` stays NULL if they have that form;
+     * release it also after a failure. */
+    pk_status (*prepare)(struct lane *lane, const struct variant *variant, void *call,
+                         struct buffer **kept);
     pk_status (*run)(struct lane *lane, const struct variant *variant, const void *call);
     /* Runs the variant on inputs whose exact result the host knows. */
     pk_status (*self_test)(struct lane *lane, const struct variant *variant, uint64_t seed);

@@ -130,29 +130,36 @@ struct bound_matrix matrix_bind(const struct matrix *staged)
                                  matrix_is_aligned(staged)};
 }
 
-pk_status dense_bind(struct lane *lane, const struct matrix *matrix, bool upload,
-                     struct bound_matrix *bound)
+bool dense_is_staged(const struct matrix *matrix, const struct device *device)
 {
-    struct matrix staged = matrix_of_floats((struct operand){0}, matrix->rows * matrix->columns);
-    struct rows rows = rows_of(matrix, 0);
-    TRY(matrix->rows <= 1 ? matrix_stage(lane, matrix, upload, &staged)
-                          : matrix_take_scratch(lane, &staged));
-    if (matrix->rows > 1 && upload)
-        TRY(rows.first ? lane_upload(lane, staged.data.place, rows.size, rows)
-                       : matrix_copy_dense(lane, matrix, staged.data.place));
-    *bound = matrix_bind(&staged);
-    return PK_OK;
+    uint64_t span = matrix_span_bytes(matrix);
+    return span && (matrix->data.host || span > operand_limit(device));
 }
 
-pk_status dense_fetch(struct lane *lane, const struct matrix *matrix,
-                      const struct bound_matrix *bound)
+pk_status dense_stage(struct lane *lane, const struct matrix *matrix, bool upload,
+                      struct matrix *staged)
 {
-    if (matrix->rows <= 1)
-        return matrix_unstage(lane, matrix, &bound->staged);
-    struct rows rows = rows_of(matrix, 0);
-    struct place dense = bound->staged.data.place;
+    *staged = *matrix;
+    if (!dense_is_staged(matrix, lane->device))
+        return PK_OK;
+    *staged = matrix_dense(*matrix, NULL);
+    TRY(matrix_take_scratch(lane, staged));
+    struct matrix from = joined(*matrix);
+    struct rows rows = rows_of(&from, 0);
+    if (!upload)
+        return PK_OK;
+    return rows.first ? lane_upload(lane, staged->data.place, rows.size, rows)
+                      : matrix_copy_dense(lane, matrix, staged->data.place);
+}
+
+pk_status dense_unstage(struct lane *lane, const struct matrix *matrix, const struct matrix *staged)
+{
+    if (!dense_is_staged(matrix, lane->device))
+        return PK_OK;
+    struct matrix to = joined(*matrix);
+    struct rows rows = rows_of(&to, 0);
     if (rows.first)
-        return lane_download(lane, rows, dense, rows.size);
-    return lane_copy_rows(lane, matrix->data.place, rows.pitch, dense, rows.size, rows.count,
-                          rows.size);
+        return lane_download(lane, rows, staged->data.place, rows.size);
+    return lane_copy_rows(lane, to.data.place, rows.pitch, staged->data.place, rows.size,
+                          rows.count, rows.size);
 }

@@ -15,7 +15,7 @@ static pk_type output_type(const struct call *call)
     const struct family *family = call->entry.family;
     uint32_t type = family->writes_floats ? PK_TYPE_F32 : PK_TYPE_I32;
     if (family->type_offset)
-        memcpy(&type, call->arguments + family->type_offset, sizeof type);
+        type = call->arguments[family->type_offset];
     return (pk_type)type;
 }
 

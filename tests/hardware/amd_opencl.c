@@ -93,7 +93,7 @@ int main(int argc, char **argv)
     struct device device = {
         .route = &route,
         .features = FEATURE_F16 | FEATURE_SUBGROUP | FEATURE_PINNED | FEATURES_OF_EVERY_ROUTE,
-        .limits = {.max_threads = 256, .max_shared = 64 * KIB},
+        .limits = {.max_bindings = MAX_BINDINGS, .max_threads = 256, .max_shared = 64 * KIB},
     };
     return check_registers(&device, (struct compiler){measure, accept}, argv[2]);
 }

@@ -19,6 +19,7 @@ static pk_status cuda_open(struct device *device)
         .max_buffer = device->route->memory_bytes,
         .max_binding = device->route->memory_bytes,
         .bind_alignment = VECTOR_BYTES,
+        .max_bindings = MAX_BINDINGS,
         .max_threads = cuda_attribute(card, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
         .max_shared = cuda_attribute(card, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK),
         .max_groups = cuda_attribute(card, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),

@@ -26,6 +26,7 @@ static pk_status read_limits(cl_device_id id, struct limits *limits)
         .max_buffer = max_buffer,
         .max_binding = max_buffer,
         .bind_alignment = VECTOR_BYTES,
+        .max_bindings = MAX_BINDINGS,
         .max_threads = (uint32_t)min_u64(max_threads, UINT32_MAX),
         .max_shared = (uint32_t)min_u64(max_shared, UINT32_MAX),
         .max_groups = 65535, /* OpenCL states no limit; this is NVIDIA's along y */

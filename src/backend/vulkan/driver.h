@@ -46,7 +46,8 @@ struct vulkan_device {
     struct VolkDeviceTable vk;
     VkDevice handle;
     VkPhysicalDeviceMemoryProperties memory;
-    VkDescriptorSetLayout set_layout; /* one layout serves every kernel */
+    VkDescriptorSetLayout set_layout;
+    uint32_t binding_count; /* in it */ /* one layout serves every kernel */
     VkPipelineLayout pipeline_layout;
     struct matrix_setup matrices;
     uint32_t family;

@@ -17,7 +17,7 @@ pk_status vulkan_create_layouts(struct vulkan_device *native)
                                                      VK_SHADER_STAGE_COMPUTE_BIT, NULL};
     VkDescriptorSetLayoutCreateInfo set = {
         .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
-        .bindingCount = MAX_BINDINGS,
+        .bindingCount = native->binding_count,
         .pBindings = bindings,
     };
     VULKAN_TRY(native, vkCreateDescriptorSetLayout, native->handle, &set, NULL,

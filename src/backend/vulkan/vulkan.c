@@ -45,6 +45,8 @@ static pk_status read_limits(struct device *device, struct vulkan_device *native
         .max_buffer = min_u64(sizes.maxMemoryAllocationSize, device->route->memory_bytes),
         .max_binding = limits->maxStorageBufferRange,
         .bind_alignment = max_u64(limits->minStorageBufferOffsetAlignment, VECTOR_BYTES),
+        .max_bindings =
+            (uint32_t)min_u64(limits->maxPerStageDescriptorStorageBuffers, MAX_BINDINGS),
         .max_threads = (uint32_t)min_u64(limits->maxComputeWorkGroupInvocations,
                                          limits->maxComputeWorkGroupSize[0]),
         .max_shared = limits->maxComputeSharedMemorySize,
@@ -53,6 +55,7 @@ static pk_status read_limits(struct device *device, struct vulkan_device *native
         .compute_units = count_compute_units(device->route),
     };
     native->timestamp_seconds = limits->timestampPeriod * 1e-9;
+    native->binding_count = device->limits.max_bindings;
     native->max_allocations = limits->maxMemoryAllocationCount;
     vkGetPhysicalDeviceMemoryProperties(card, &native->memory);
     return PK_OK;

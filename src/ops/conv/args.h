@@ -1,15 +1,97 @@
-/* The argument block of every convolution kernel; valid as C, CUDA, OpenCL C and GLSL. Offsets and
- * steps count floats. Each group of channels is one product: m output channels by n pixels of the
- * whole batch, over k taps in the order (channel, row, column). */
-struct conv_args {
-    u32 first_group;
-    u32 m, n, k, groups;
-    u32 x_offset, w_offset, y_offset, bias_offset;
-    u32 has_bias, w_aligned, y_aligned; /* aligned: every filter or plane, to 16 bytes */
-    u32 height, width, x_step_group, x_step_image;
-    u32 out_width, out_plane;
-    u32 kernel_width, kernel_area;
-    u32 stride_height, stride_width, dilation_height, dilation_width, pad_top, pad_left;
-    /* For t < 2^31, t / kernel_area is (mul_high(t, area_magic) + t) >> area_shift. */
-    u32 area_magic, area_shift, width_magic, width_shift;
+/* The argument blocks of the convolution kernels; valid as C, CUDA, OpenCL C and GLSL. Offsets and
+ * steps count elements, unless said otherwise. */
+#ifndef STRUCT
+#define STRUCT struct /* GLSL names a type without the word */
+#endif
+
+/* A number to divide by; see quotient() in indices.h. */
+struct divisor {
+    u32 value, magic;
 };
+
+/* The parts of conv_output's `form`. Types and activations are those of gemm/element.h. */
+#define FORM_TYPE(form) ((form) % 256u)
+#define FORM_BIAS_TYPE(form) ((form) / 256u % 16u)
+#define FORM_ACTIVATION(form) ((form) / 4096u % 16u)
+#define FORM_INPUT_TYPE(form) ((form) / 0x100000u) /* only the baseline asks */
+#define FORM_OF(type, bias_type, activation, input_type)                                           \
+    ((type) + (bias_type)*256u + (activation)*4096u + (input_type)*0x100000u)
+#define FORM_RESIDUAL 0x10000u
+#define FORM_CHANNELS_LAST 0x20000u
+#define FORM_VECTORS 0x40000u /* channels last, in aligned fours */
+
+/* Where sums go, and what is done to them on the way. The residual is laid out as y is. */
+struct conv_output {
+    u32 form;
+    u32 pixels, channels; /* of the whole batch, and of all groups */
+    STRUCT divisor plane; /* the pixels of an image */
+    u32 pitch;            /* between pixels if channels are last, and otherwise between channels */
+    u32 offset, bias_offset, residual_offset;
+};
+
+/* For the baseline and the implicit GEMMs. Each group is a product of `filters` by y's pixels, over
+ * k, which runs through a filter in the order of its memory. `inner` is the part of k that changes
+ * fastest: a group's channels if those are last, and otherwise the kernel's area.
+ *
+ * For the implicit GEMMs, x and w have their channels last, and all that counts their elements
+ * counts 16-byte vectors. With a `depth` under k, each slice of k goes to a y of its own. */
+struct conv_args {
+    u32 first_group, group_count;
+    u32 groups, filters, k, depth;
+    u32 x_offset, x_pitch, w_offset;
+    u32 height, width;
+    u32 stride_height, stride_width, dilation_height, dilation_width, pad_top, pad_left;
+    STRUCT divisor inner, kernel_width, out_width;
+    STRUCT conv_output y;
+};
+
+/* The sums are `splits` tensors with their channels last, padded to fours. */
+struct conv_finish_args {
+    u32 first_group;
+    u32 splits;
+    STRUCT conv_output y;
+};
+
+/* The copy has its channels last. For each group, a pixel of it holds `count` elements: the
+ * channels of one source pixel, or of several that are `dilation` apart along the row. Zeros follow
+ * to the end of a vector. */
+struct conv_pack_args {
+    u32 first_group;
+    u32 from_type, to_type, channels_last;
+    u32 offset, step_image, step_channel, step_pixel;
+    u32 width, stride, dilation, pad, count;
+    STRUCT divisor channels, vectors;                      /* of a group */
+    STRUCT divisor all_vectors, pixels, out_width, height; /* of the copy */
+};
+
+/* The weights are f32, with a row for each tap that is padded to four channels. A thread takes
+ * DEPTHWISE_ROWS outputs down a column: of four channels with FORM_VECTORS, and otherwise of one.
+ */
+struct depthwise_args {
+    u32 first_group, items;
+    STRUCT divisor lanes, out_width, bands; /* threads along the channels, a row and a column */
+    u32 multiplier;                         /* filters for each channel of x */
+    u32 x_offset, x_pitch, x_step_image;
+    u32 height, width, out_height, kernel_height, kernel_width;
+    u32 stride_height, stride_width, dilation_height, dilation_width, pad_top, pad_left;
+    STRUCT conv_output y;
+};
+
+/* A transformed tensor has a matrix for each point, of `outer` rows that are `ld` apart. With
+ * channels last, its columns are the channels of a tile, or the filters of a channel; otherwise the
+ * other way round. The fields from `type` to `step_pixel` describe w or x. */
+struct winograd_args {
+    u32 first_group;
+    u32 outer, ld, channels_last;
+    STRUCT divisor inner, tiles_across, tiles_per_image;
+    u32 type, offset, step_image, step_channel, step_pixel;
+    u32 height, width; /* of x or y */
+    u32 pad_top, pad_left;
+    STRUCT conv_output y;
+};
+
+#define CONV_THREADS 128u /* of every kernel but the baseline and the products */
+#define DEPTHWISE_ROWS 4u
+#define WINOGRAD_FILTER 0u
+#define WINOGRAD_INPUT 1u
+#define WINOGRAD_OUTPUT 2u

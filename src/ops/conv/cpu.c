@@ -1,9 +1,8 @@
 /* Convolution on the CPU, as a product whose input is gathered as it is packed: computing it, and
- * checking a sample of it. */
+ * checking a sample of it. k runs through a filter in the order of its memory. */
 #include "ops/conv/conv.h"
 
 #include "base/numbers.h"
-#include "ops/product.h"
 #include "ops/sampler.h"
 
 #include <math.h>
@@ -11,8 +10,29 @@
 static void pack_filters(const void *call, const struct panel *panel)
 {
     const struct conv_call *c = call;
-    struct product size = conv_as_product(c);
-    panel_pack(panel, (const float *)c->w.data.host + panel->batch * size.m * size.k, size.k, 1);
+    struct gemm_input filters = {c->w, true};
+    filters.matrix.count = c->groups;
+    filters.matrix.stride = c->out_channels / c->groups * c->w.ld;
+    gemm_pack_panel(&filters, panel);
+}
+
+struct tap {
+    uint64_t channel, row, column;
+};
+
+static struct tap tap_at(const struct conv_call *c, uint64_t k)
+{
+    uint64_t channels = c->in_channels / c->groups, area = c->rows.kernel * c->columns.kernel;
+    uint64_t place = c->channels_last ? k / channels : k % area;
+    return (struct tap){c->channels_last ? k % channels : k / area, place / c->columns.kernel,
+                        place % c->columns.kernel};
+}
+
+/* Counts up to `end` and starts again; true if it does. */
+static bool wraps(uint64_t *counter, uint64_t end)
+{
+    *counter = *counter + 1 == end ? 0 : *counter + 1;
+    return *counter == 0;
 }
 
 /* Coordinates left of or above the image wrap around, and so fail the same test as those past it.
@@ -21,46 +41,68 @@ static void pack_pixels(const void *call, const struct panel *panel)
 {
     const struct conv_call *c = call;
     const struct conv_axis rows = c->rows, columns = c->columns;
-    const float *x = (const float *)c->x.data.host;
-    uint64_t plane = conv_x_pitch(c), area = rows.kernel * columns.kernel;
+    const struct tensor_steps steps = conv_tensor_steps(c, &c->x);
+    const uint64_t channels = c->in_channels / c->groups;
 
     uint64_t top[PANEL_MAX_COUNT], left[PANEL_MAX_COUNT], corner[PANEL_MAX_COUNT];
     for (uint64_t i = 0; i < panel->count; i++) {
         uint64_t line = (panel->first + i) / columns.out;
         top[i] = line % rows.out * rows.stride - rows.pad;
         left[i] = (panel->first + i) % columns.out * columns.stride - columns.pad;
-        corner[i] = line / rows.out * c->in_channels * plane + top[i] * columns.in + left[i];
+        corner[i] = line / rows.out * steps.image + panel->batch * channels * steps.channel +
+                    (top[i] * columns.in + left[i]) * steps.pixel;
     }
-    uint64_t channel = panel->batch * (c->in_channels / c->groups) + panel->first_k / area;
-    uint64_t r = panel->first_k % area / columns.kernel, s = panel->first_k % columns.kernel;
+    const float *floats = c->x.type == PK_TYPE_F32 ? (const float *)c->x.data.host : NULL;
+    struct tap tap = tap_at(c, panel->first_k);
     for (uint64_t k = 0; k < panel->depth; k++) {
-        uint64_t down = r * rows.dilation, right = s * columns.dilation;
-        uint64_t tap = channel * plane + down * columns.in + right;
+        uint64_t down = tap.row * rows.dilation, right = tap.column * columns.dilation;
+        uint64_t at = tap.channel * steps.channel + (down * columns.in + right) * steps.pixel;
         float *out = panel->out + k * panel->pitch;
         for (uint64_t i = 0; i < panel->count; i++) {
             bool inside = top[i] + down < rows.in && left[i] + right < columns.in;
-            out[i] = inside ? x[corner[i] + tap] : 0;
+            out[i] = !inside  ? 0
+                     : floats ? floats[corner[i] + at]
+                              : (float)element_value(c->x.data.host, c->x.type, corner[i] + at);
         }
-        if (++s == columns.kernel) {
-            s = 0;
-            r = r + 1 == rows.kernel ? 0 : r + 1;
-            channel += r == 0;
-        }
+        if ((!c->channels_last || wraps(&tap.channel, channels)) &&
+            wraps(&tap.column, columns.kernel) && wraps(&tap.row, rows.kernel))
+            tap.channel += !c->channels_last;
     }
+}
+
+static uint64_t index_in(const struct conv_call *c, const struct matrix *tensor, uint64_t channel,
+                         uint64_t pixel)
+{
+    struct tensor_steps steps = conv_tensor_steps(c, tensor);
+    uint64_t plane = c->rows.out * c->columns.out;
+    return pixel / plane * steps.image + channel * steps.channel + pixel % plane * steps.pixel;
+}
+
+static float bias_of(const struct conv_call *c, uint64_t channel)
+{
+    return c->bias.columns ? (float)element_value(c->bias.data.host, c->bias.type, channel) : 0;
 }
 
 static void store(const void *call, uint64_t group, uint64_t row, uint64_t pixel, const float *sums,
                   uint64_t count)
 {
     const struct conv_call *c = call;
-    uint64_t plane = c->rows.out * c->columns.out;
+    const struct matrix *y = &c->y, *residual = &c->residual;
+    uint64_t plane = c->rows.out * c->columns.out, step = conv_tensor_steps(c, y).pixel;
     uint64_t channel = group * (c->out_channels / c->groups) + row;
-    float bias = c->bias.columns ? ((const float *)c->bias.data.host)[channel] : 0;
-    uint64_t image = pixel / plane, at = pixel % plane;
-    for (uint64_t j = 0; j < count; image++, at = 0) {
-        float *y = (float *)c->y.data.host + (image * c->out_channels + channel) * plane;
-        while (j < count && at < plane)
-            y[at++] = sums[j++] + bias;
+    float bias = bias_of(c, channel);
+    bool plain = y->type == PK_TYPE_F32 && !residual->rows && !c->activation;
+    for (uint64_t j = 0; j < count;) {
+        uint64_t at = index_in(c, y, channel, pixel + j);
+        uint64_t end = min_u64(count, j + plane - (pixel + j) % plane);
+        for (; j < end && plain; j++, at += step)
+            ((float *)y->data.host)[at] = sums[j] + bias;
+        for (; j < end; j++, at += step) {
+            float value = sums[j] + bias;
+            if (residual->rows)
+                value += (float)element_value(residual->data.host, y->type, at);
+            element_set(y->data.host, y->type, at, activate(c->activation, value));
+        }
     }
 }
 
@@ -73,41 +115,61 @@ pk_status conv_on_cpu(const struct row *row, const void *call, unsigned threads)
 static void load(const void *call, uint64_t group, uint64_t row, const struct output_row *out)
 {
     const struct conv_call *c = call;
-    uint64_t plane = c->rows.out * c->columns.out;
-    uint64_t channel = group * (c->out_channels / c->groups) + row;
-    double bias = c->bias.columns ? ((const float *)c->bias.data.host)[channel] : 0;
-    for (uint64_t image = 0, j = 0; image < c->batch; image++) {
-        const float *y =
-            (const float *)c->y.data.host + (image * c->out_channels + channel) * conv_y_pitch(c);
-        for (uint64_t i = 0; i < plane; i++, j++) {
-            out->found[j] = y[i];
-            out->added[j] = bias;
-            out->added_magnitude[j] = fabs(bias);
-        }
+    const struct matrix *y = &c->y, *residual = &c->residual;
+    uint64_t channel = group * (c->out_channels / c->groups) + row, pixels = conv_as_product(c).n;
+    double bias = bias_of(c, channel);
+    for (uint64_t j = 0; j < pixels; j++) {
+        double added = residual->rows ? element_value(residual->data.host, y->type,
+                                                      index_in(c, residual, channel, j))
+                                      : 0;
+        out->found[j] = element_value(y->data.host, y->type, index_in(c, y, channel, j));
+        out->added[j] = bias + added;
+        out->added_magnitude[j] = fabs(bias) + fabs(added);
     }
 }
 
 static void narrow(struct conv_call *c, struct sampler *sampler, enum conv_cut cut, uint64_t most)
 {
-    /* Lines go in whole tiles of Winograd, whose rounding depends on all the input of a tile. */
-    uint64_t step = cut == CUT_LINES ? 4 : 1, extent = conv_extent(c, cut);
-    uint64_t steps = divide_up(extent, step), count = min_u64(max_u64(most / step, 1), steps);
-    uint64_t first = sampler_pick(sampler, steps, count) * step;
-    *c = conv_part(*c, cut, first, min_u64(count * step, extent - first));
+    uint64_t extent = conv_extent(c, cut), count = min_u64(most, extent);
+    *c = conv_part(*c, cut, sampler_pick(sampler, extent, count), count);
+}
+
+static void narrow_lines(struct conv_sample *s, struct sampler *sampler, uint64_t pixels)
+{
+    struct conv_call *c = &s->call;
+    uint64_t extent = conv_extent(c, CUT_LINES), each = conv_as_product(c).n / extent;
+    uint64_t around = conv_suits_winograd(c) ? WINOGRAD_LARGEST_SIDE - 1 : 0;
+    s->count = min_u64(max_u64(pixels / each, 1), extent);
+    uint64_t first = sampler_pick(sampler, extent, s->count),
+             start = first - min_u64(first, around);
+    uint64_t count = min_u64(first + s->count + around, extent) - start;
+    *c = conv_part(*c, CUT_LINES, start, count);
+    s->first = first - start;
+    s->count = s->count < count ? s->count : 0;
+}
+
+static struct conv_call judged_part(const struct conv_sample *s)
+{
+    return s->count ? conv_part(s->call, CUT_LINES, s->first, s->count) : s->call;
 }
 
 void conv_sample(const void *call, struct sampler *sampler, void *sample)
 {
-    struct conv_call *c = sample;
-    *c = *(const struct conv_call *)call;
-    if (product_check_floats(conv_as_product(c)) > sampler->budget) {
-        uint64_t side = product_window(conv_as_product(c).k, sampler->budget);
+    struct conv_sample *s = sample;
+    *s = (struct conv_sample){.call = *(const struct conv_call *)call};
+    struct conv_call *c = &s->call;
+    /* An activation rules out the projection, so every filter costs a pass over the pixels. */
+    if (product_check_floats(conv_as_product(c)) > sampler->budget ||
+        (c->activation && sampler->budget != SIZE_OVERFLOW)) {
+        uint64_t side = product_window(c->w.columns, sampler->budget);
         narrow(c, sampler, CUT_IMAGES, 1);
         narrow(c, sampler, CUT_GROUPS, 1);
-        narrow(c, sampler, CUT_FILTERS, side);
-        narrow(c, sampler, CUT_LINES, side / (conv_as_product(c).n / conv_extent(c, CUT_LINES)));
+        narrow(c, sampler, CUT_FILTERS, c->activation ? 1 : side);
+        narrow_lines(s, sampler, side);
     }
-    sampler->floats = product_check_floats(conv_as_product(c));
+    struct conv_call judged = judged_part(s);
+    sampler->floats = product_check_floats(conv_as_product(&judged));
+    sampler_ask_matrix(sampler, &c->residual, conv_adds_in_place(c) ? TAKE_BEFORE : TAKE_AFTER);
     sampler_ask_matrix(sampler, &c->x, TAKE_AFTER);
     sampler_ask_matrix(sampler, &c->w, TAKE_AFTER);
     sampler_ask_matrix(sampler, &c->bias, TAKE_AFTER);
@@ -116,11 +178,12 @@ void conv_sample(const void *call, struct sampler *sampler, void *sample)
 
 pk_status conv_verify(const struct row *row, const void *sample, uint64_t seed)
 {
-    double slack = row->layout == LAYOUT_WINOGRAD ? winograd_slack(sample) : 0;
-    struct product_source source = {sample, pack_filters, pack_pixels, NULL, load};
-    return isinf(slack)
-               ? PK_OK
-               : product_verify(conv_as_product(sample), &source,
-                                (struct product_form){1, slack, PK_TYPE_F32, PK_ACTIVATION_NONE},
-                                seed);
+    const struct conv_sample *s = sample;
+    double slack = winograd_side(row) ? winograd_slack(row, &s->call) : 0;
+    if (isinf(slack))
+        return PK_OK;
+    struct conv_call c = judged_part(s);
+    struct product_source source = {&c, pack_filters, pack_pixels, NULL, load};
+    return product_verify(conv_as_product(&c), &source,
+                          (struct product_form){1, slack, c.y.type, c.activation}, seed);
 }

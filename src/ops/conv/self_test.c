@@ -1,72 +1,111 @@
-/* The known-answer test of a convolution row. */
+/* The known-answer test of a convolution row: two calls that between them go through all of its
+ * kernels. The values are small whole numbers, so the CPU's result is exact. */
 #include "ops/conv/conv.h"
 
 #include "base/numbers.h"
-#include "ops/product.h"
 
 #include <stdlib.h>
 
-static float expected_at(const struct conv_call *c, uint64_t index)
+/* Winograd rounds, but a dropped or misplaced term is still off by a whole number. */
+#define WINOGRAD_TOLERANCE 0.05
+
+static struct conv_axis axis_for(uint64_t out, uint64_t kernel, uint64_t stride, uint64_t dilation)
 {
-    const struct conv_axis rows = c->rows, columns = c->columns;
-    uint64_t column = index % columns.out, row = index / columns.out % rows.out;
-    uint64_t planes = index / columns.out / rows.out, filter = planes % c->out_channels;
-    const float *x = (const float *)c->x.data.host +
-                     planes / c->out_channels * c->in_channels * rows.in * columns.in;
-    const float *w = (const float *)c->w.data.host + filter * conv_as_product(c).k;
-    float sum = ((const float *)c->bias.data.host)[filter];
-    for (uint64_t channel = 0; channel < c->in_channels; channel++) {
-        for (uint64_t r = 0; r < rows.kernel; r++) {
-            for (uint64_t s = 0; s < columns.kernel; s++, w++) {
-                uint64_t i = row * rows.stride + r * rows.dilation - rows.pad;
-                uint64_t j = column * columns.stride + s * columns.dilation - columns.pad;
-                if (i < rows.in && j < columns.in)
-                    sum += *w * x[(channel * rows.in + i) * columns.in + j];
-            }
-        }
+    uint64_t pad = kernel > 1;
+    return (struct conv_axis){(out - 1) * stride + (kernel - 1) * dilation + 1 - 2 * pad,
+                              out,
+                              kernel,
+                              stride,
+                              dilation,
+                              pad};
+}
+
+/* `in_vectors`: the call that a row likes best. The other has to be packed, split and widened. */
+static struct conv_call choose_call(const struct row *row, bool in_vectors)
+{
+    struct product size = product_for_self_test(row);
+    uint64_t step = in_vectors ? 8 : 1, width = divide_up(size.n, 8);
+    struct conv_call c = {
+        .batch = 2,
+        .in_channels = in_vectors ? round_up(divide_up(size.k, 6), 8) : 3,
+        .out_channels = round_up(size.m, step),
+        .groups = 1,
+        .rows = axis_for(4, in_vectors ? 3 : 5, 2, 1),
+        .columns = axis_for(width, in_vectors ? 2 : 3, 1, 2),
+        .channels_last = in_vectors,
+        .activation = in_vectors ? PK_ACTIVATION_NONE : PK_ACTIVATION_RELU,
+        .splits_k = !in_vectors,
+    };
+    pk_type type = row->type;
+    if (row->family == CONV_DEPTHWISE) {
+        c.groups = c.in_channels = in_vectors ? 8 : 3;
+        c.out_channels = in_vectors ? 8 : 6;
+    } else if (row->family == CONV_WINOGRAD) {
+        c.in_channels = in_vectors ? size.k : 3;
+        c.out_channels = 19;
+        c.rows = axis_for(6, 3, 1, 1);
+        c.columns = axis_for(7, 3, 1, 1);
+    } else if (row->family < CONV_BASELINE) {
+        c.channels_last = row->layout & LAYOUT_TRANSPOSE_B;
+        c.in_channels = round_up(size.k, step);
+        c.rows = axis_for(4, 1, 1, 1);
+        c.columns = axis_for(width, 1, 1, 1);
     }
-    return sum;
+    bool any_type =
+        !row->matrix_units && row->family >= CONV_BASELINE && row->family != CONV_DEPTHWISE;
+    if (any_type && !in_vectors)
+        type = PK_TYPE_F16;
+    conv_shape_tensors(&c, type, in_vectors ? type : PK_TYPE_F32);
+    c.residual = c.y;
+    c.bias.columns = c.bias.ld = c.out_channels;
+    return c;
+}
+
+static pk_status compare(const struct matrix *found, const char *expected, double tolerance)
+{
+    for (uint64_t i = 0; i < matrix_dense_bytes(found) / type_bytes(found->type); i++) {
+        double value = element_value(found->data.host, found->type, i),
+               right = element_value(expected, found->type, i);
+        if (!(fabs(value - right) <= tolerance))
+            return FAIL(PK_ERROR_WRONG_RESULT, "element %" PRIu64 " is %g instead of %g", i, value,
+                        right);
+    }
+    return PK_OK;
+}
+
+static pk_status try_call(struct lane *lane, const struct variant *variant, bool in_vectors,
+                          uint64_t *seed)
+{
+    struct conv_call c = choose_call(variant->row, in_vectors);
+    struct matrix expected = c.y;
+    struct matrix *tensors[] = {&c.x, &c.w, &c.bias, &c.residual, &c.y, &expected};
+    uint64_t total = 0;
+    for (size_t i = 0; i < COUNT_OF(tensors); i++)
+        total += round_up(matrix_dense_bytes(tensors[i]), VECTOR_BYTES);
+    char *room = malloc(total), *next = room;
+    if (!room)
+        return FAIL_HOST_MEMORY();
+    for (size_t i = 0; i < COUNT_OF(tensors); i++) {
+        uint64_t bytes = matrix_dense_bytes(tensors[i]);
+        for (uint64_t j = 0; j < bytes / type_bytes(tensors[i]->type); j++)
+            element_set(next, tensors[i]->type, j, (double)random_between(seed, 0, 4) - 2);
+        tensors[i]->data.host = next;
+        next += round_up(bytes, VECTOR_BYTES);
+    }
+    struct conv_call on_cpu = c;
+    on_cpu.y = expected;
+    pk_status status = conv_on_cpu(&(struct row){0}, &on_cpu, 1);
+    if (status == PK_OK)
+        status = variant_run(lane, variant, &c);
+    if (status == PK_OK)
+        status =
+            compare(&c.y, expected.data.host, winograd_side(variant->row) ? WINOGRAD_TOLERANCE : 0);
+    free(room);
+    return status;
 }
 
 pk_status conv_self_test(struct lane *lane, const struct variant *variant, uint64_t seed)
 {
-    struct product size = product_for_self_test(variant->row);
-    uint64_t out_width = divide_up(size.n, 8);
-    struct conv_call c = {
-        .batch = 2,
-        .in_channels = 2 * divide_up(size.k, 12),
-        .out_channels = size.m,
-        .groups = 1,
-        .rows = {.in = 7, .out = 4, .kernel = 3, .stride = 2, .dilation = 1, .pad = 1},
-        .columns =
-            {.in = out_width, .out = out_width, .kernel = 2, .stride = 1, .dilation = 2, .pad = 1},
-    };
-    /* Winograd rounds, but a dropped or misplaced term is still off by a whole number. */
-    float tolerance = 0;
-    if (variant->row->layout == LAYOUT_WINOGRAD) {
-        tolerance = 0.02F;
-        c.in_channels = size.k;
-        c.rows = (struct conv_axis){5, 5, 3, 1, 1, 1};
-        c.columns = (struct conv_axis){6, 6, 3, 1, 1, 1};
-    }
-    size = conv_as_product(&c);
-    struct matrix *tensors[] = {&c.x, &c.w, &c.bias, &c.y};
-    uint64_t counts[] = {c.batch * c.in_channels * c.rows.in * c.columns.in, size.m * size.k,
-                         size.m, size.m * size.n};
-    uint64_t total = counts[0] + counts[1] + counts[2] + counts[3];
-    float *values = calloc(total + counts[3], sizeof *values), *next = values;
-    if (!values)
-        return FAIL_HOST_MEMORY();
-    random_small_integers(&seed, values, total);
-    for (size_t i = 0; i < COUNT_OF(tensors); next += counts[i++])
-        *tensors[i] = matrix_of_floats((struct operand){.host = (char *)next}, counts[i]);
-    float *expected = next;
-    for (uint64_t i = 0; i < counts[3]; i++)
-        expected[i] = expected_at(&c, i);
-
-    pk_status status = variant_run(lane, variant, &c);
-    if (status == PK_OK)
-        status = product_compare((const float *)c.y.data.host, expected, counts[3], tolerance);
-    free(values);
-    return status;
+    TRY(try_call(lane, variant, true, &seed));
+    return try_call(lane, variant, false, &seed);
 }

@@ -1,183 +1,191 @@
-/* 3x3 convolution by Winograd's F(4x4, 3x3): each 4x4 tile of outputs takes 36 multiplications for
- * each pair of channels, not 144. Filters and 6x6 tiles of input are transformed, multiplied as 36
- * GEMMs over the channels, and transformed back. A large batch goes through in slices of tiles. */
+/* 3x3 convolution by Winograd's F(4x4, 3x3) or F(5x5, 3x3). A tile of outputs takes 36 or 49
+ * multiplications for each pair of channels, not 144 or 225. Filters and tiles of input are
+ * transformed, multiplied as one GEMM over the channels for each of those points, and transformed
+ * back. All of it is in f32; an x of 16 bits is widened first. */
 #include "ops/conv/conv.h"
 
 #include "base/numbers.h"
-#include "ops/gemm/gemm.h"
-#include "ops/product.h"
 
 #include <float.h>
 #include <math.h>
 
-#define POINTS 36
-#define TRANSFORM_WORK (WINOGRAD_THREADS * POINTS * 8.0) /* the bytes that a group moves */
-#define AMPLIFICATION 1e5      /* more than the three transforms together can enlarge a value */
-#define SLICE_BYTES (96 * MIB) /* for the transformed input, and again for the output */
+#define AMPLIFICATION 1e5 /* more than the three transforms together can enlarge a value */
 
-/* In multiplications that one compute unit makes in the same time, fitted on an H200. */
-#define COST_OF_A_BYTE 4.0
-#define COST_OF_A_LAUNCH 5e5
+/* The transforms follow GEMM's product and its packing. */
+#define KERNEL_OF(stage) (GEMM_KERNEL_PACK + 1 + (stage))
 
-struct slicing {
-    uint64_t tiles_across, tiles_per_image, tiles;
-    uint64_t slice;        /* tiles at a time, a multiple of 4; 0 if the call does not fit */
-    uint64_t filter_bytes; /* transformed */
+unsigned winograd_side(const struct row *row)
+{
+    return row->op == &op_conv && row->family == CONV_WINOGRAD
+               ? row->specs[KERNEL_OF(WINOGRAD_FILTER)].values[1]
+               : 0;
+}
+
+/* The transformed tensors have a matrix for each point, with the axis along which x and y are
+ * dense as its columns. So the product is y = x * w if channels are last, and otherwise w * x. */
+struct tensors {
+    struct matrix w, x, y;
+    uint64_t tiles_across, tiles_per_image;
 };
 
-bool winograd_applies(const struct conv_call *c)
+static struct matrix transformed(uint64_t points, bool turned, uint64_t rows, uint64_t columns)
 {
-    const struct conv_axis *axes[] = {&c->rows, &c->columns};
-    for (size_t i = 0; i < COUNT_OF(axes); i++)
-        if (axes[i]->kernel != 3 || axes[i]->stride != 1 || axes[i]->dilation != 1)
-            return false;
-    return c->groups == 1 && c->in_channels && !c->strict;
+    return matrix_padded((struct matrix){.rows = turned ? columns : rows,
+                                         .columns = turned ? rows : columns,
+                                         .type = PK_TYPE_F32,
+                                         .count = points});
 }
 
-static uint64_t transformed_bytes(uint64_t channels, uint64_t columns)
+static struct tensors shape_tensors(const struct row *row, const struct conv_call *c)
 {
-    return POINTS * channels * round_up(columns, 4) * sizeof(float);
+    uint64_t side = winograd_side(row), points = (side + 2) * (side + 2);
+    uint64_t across = divide_up(c->columns.out, side),
+             per_image = across * divide_up(c->rows.out, side);
+    uint64_t tiles = c->batch * per_image;
+    return (struct tensors){transformed(points, c->channels_last, c->out_channels, c->in_channels),
+                            transformed(points, c->channels_last, c->in_channels, tiles),
+                            transformed(points, c->channels_last, c->out_channels, tiles), across,
+                            per_image};
 }
 
-static struct slicing slice_up(const struct conv_call *c, const struct device *device)
+static uint64_t bytes_of(const struct matrix *padded)
 {
-    struct slicing s = {.tiles_across = divide_up(c->columns.out, 4),
-                        .filter_bytes = transformed_bytes(c->in_channels, c->out_channels)};
-    s.tiles_per_image = s.tiles_across * divide_up(c->rows.out, 4);
-    s.tiles = c->batch * s.tiles_per_image;
-    uint64_t room = min_u64(SLICE_BYTES, operand_limit(device));
-    uint64_t most = room / transformed_bytes(max_u64(c->in_channels, c->out_channels), 4) * 4;
-    if (most && s.filter_bytes <= operand_limit(device))
-        s.slice = round_up(divide_up(s.tiles, divide_up(s.tiles, most)), 4);
-    return s;
+    return round_up(min_u64(matrix_span_bytes(padded), PTRDIFF_MAX), VECTOR_BYTES);
 }
 
-uint64_t winograd_scratch(const struct conv_call *c, const struct device *device)
+/* x itself, unless it has to be widened. */
+static struct matrix widened(const struct conv_call *c)
 {
-    struct slicing s = slice_up(c, device);
-    return s.filter_bytes + transformed_bytes(c->in_channels + c->out_channels, s.slice);
+    bool narrow = c->x.type != PK_TYPE_F32 && matrix_dense_bytes(&c->x);
+    return narrow ? gemm_packed(&(struct gemm_input){c->x, true}, PK_TYPE_F32, true) : c->x;
 }
 
-double winograd_cost(const struct row *row, const struct conv_call *c, const struct device *device)
+static bool takes(const struct row *row, const struct conv_call *c)
 {
-    struct slicing s = slice_up(c, device);
-    if (!s.slice)
-        return INFINITY;
-    double slices = (double)divide_up(s.tiles, s.slice);
-    struct product size = {POINTS, c->out_channels, s.slice, c->in_channels};
-    /* What is transformed is written and then read. */
-    double bytes =
-        2 * (double)(s.filter_bytes + transformed_bytes(c->in_channels + c->out_channels, s.tiles));
-    return slices * (product_cost(row, size, device) + 3 * COST_OF_A_LAUNCH) +
-           bytes * COST_OF_A_BYTE / device->limits.compute_units;
+    (void)row;
+    return conv_suits_winograd(c);
+}
+
+static struct conv_needs needs(const struct row *row, const struct conv_call *c,
+                               const struct device *device, uint64_t room)
+{
+    (void)room;
+    struct tensors t = shape_tensors(row, c);
+    struct matrix x = widened(c);
+    uint64_t copy = x.type != c->x.type ? bytes_of(&x) : 0;
+    double w_bytes = (double)bytes_of(&t.w), x_bytes = (double)bytes_of(&t.x),
+           y_bytes = (double)bytes_of(&t.y);
+    struct product size = {t.y.count, t.y.rows, t.y.columns, c->in_channels};
+    double seconds = pass_seconds(device, (double)matrix_dense_bytes(&x) + x_bytes) +
+                     fmax(LAUNCH_SECONDS + product_seconds(row, size, device),
+                          pass_seconds(device, w_bytes + x_bytes + y_bytes)) +
+                     pass_seconds(device, y_bytes + (double)matrix_dense_bytes(&c->y)) +
+                     (copy ? pass_seconds(device, 2 * (double)copy) : 0);
+    return (struct conv_needs){seconds, size_add(size_add(bytes_of(&t.x), bytes_of(&t.y)), copy),
+                               bytes_of(&t.w)};
 }
 
 static pk_status transform(struct lane *lane, const struct variant *variant, unsigned stage,
-                           struct winograd_args *args, struct binding from, struct binding bias,
-                           struct binding to)
+                           const struct matrix *tensor, struct winograd_args args,
+                           const struct binding bindings[4])
 {
-    struct binding bindings[] = {from, bias, to};
-    return variant_launch(lane, variant, 1 + stage,
-                          divide_up((uint64_t)args->ld * args->channels, WINOGRAD_THREADS),
-                          TRANSFORM_WORK, args, bindings);
+    args.outer = (u32)tensor->rows;
+    args.inner = conv_divisor(tensor->columns);
+    args.ld = (u32)tensor->ld;
+    return variant_launch(lane, variant, KERNEL_OF(stage),
+                          divide_up(tensor->rows * tensor->columns, CONV_THREADS),
+                          CONV_THREADS * 8.0 * (double)tensor->count, &args, bindings);
 }
 
-/* `operands` are the transformed filters, input and output. */
+static pk_status transform_input(struct lane *lane, const struct variant *variant, unsigned stage,
+                                 struct bound_matrix from, struct tensor_steps steps,
+                                 const struct matrix *to, struct winograd_args args)
+{
+    args.type = from.staged.type;
+    args.offset = from.offset;
+    args.step_image = (u32)steps.image;
+    args.step_channel = (u32)steps.channel;
+    args.step_pixel = (u32)steps.pixel;
+    return transform(
+        lane, variant, stage, to, args,
+        (struct binding[]){from.binding, from.binding, from.binding, matrix_bind(to).binding});
+}
+
+static pk_status prepare(struct lane *lane, const struct variant *variant,
+                         const struct conv_call *c)
+{
+    struct matrix w = shape_tensors(variant->row, c).w;
+    w.data.place = c->prepared.place;
+    return transform_input(lane, variant, WINOGRAD_FILTER, matrix_bind(&c->w), conv_filter_steps(c),
+                           &w, (struct winograd_args){.channels_last = c->channels_last});
+}
+
 static pk_status multiply(struct lane *lane, const struct variant *variant,
-                          const struct conv_call *c, u32 tiles, const struct binding *operands)
+                          const struct conv_call *c, const struct tensors *t)
 {
-    u32 m = (u32)c->out_channels, k = (u32)c->in_channels;
-    u32 lda = (u32)round_up(m, 4), ld = (u32)round_up(tiles, 4);
-    struct gemm_args args = {
-        .m = m,
-        .n = tiles,
-        .k = k,
-        .last_k = k,
-        .batch = POINTS,
-        .a_step_m = 1,
-        .a_step_k = lda,
-        .b_step_n = 1,
-        .b_step_k = ld,
-        .ldc = ld,
-        .a_step_batch = k * lda,
-        .b_step_batch = k * ld,
-        .c_step_batch = m * ld,
-        .a_aligned = 1,
-        .b_aligned = 1,
-        .c_aligned = 1,
-        .alpha = 1,
-    };
-    return gemm_launch(lane, variant, args, operands);
+    struct gemm_call g = {.m = t->y.rows,
+                          .n = t->y.columns,
+                          .k = c->in_channels,
+                          .batch = t->y.count,
+                          .alpha = 1,
+                          .a = {c->channels_last ? t->x : t->w, true},
+                          .b = {c->channels_last ? t->w : t->x, false},
+                          .c = t->y};
+    return gemm_multiply_f32(lane, variant, &g, &(struct gemm_steps){.splits = 1, .depth = g.k});
 }
 
-static pk_status take(struct lane *lane, uint64_t bytes, struct binding *binding)
+static pk_status launch(struct lane *lane, const struct variant *variant, const struct conv_call *c,
+                        uint64_t room)
 {
-    struct place place;
-    TRY(scratch_take(lane, bytes, &place));
-    *binding = (struct binding){place.buffer, place.offset, bytes};
-    return PK_OK;
-}
-
-pk_status winograd_launch(struct lane *lane, const struct variant *variant,
-                          const struct conv_call *c, const struct conv_bound *bound)
-{
-    struct slicing s = slice_up(c, lane->device);
-    if (!s.slice)
-        return FAIL(PK_ERROR_UNSUPPORTED, "w has too many channels for %s", variant->row->name);
-    struct binding work[3], bias = bound->bias.binding;
-    TRY(take(lane, s.filter_bytes, &work[0]));
-    TRY(take(lane, transformed_bytes(c->in_channels, s.slice), &work[1]));
-    TRY(take(lane, transformed_bytes(c->out_channels, s.slice), &work[2]));
-
+    (void)room;
+    struct tensors t = shape_tensors(variant->row, c);
+    struct matrix x = widened(c);
+    t.w.data.place = c->prepared.place;
+    TRY(matrix_take_scratch(lane, &t.x));
+    TRY(matrix_take_scratch(lane, &t.y));
+    if (x.type != c->x.type)
+        TRY(gemm_pack(lane, variant, &c->x, false, &x));
     struct winograd_args args = {
-        .columns = (u32)c->out_channels,
-        .channels = (u32)c->in_channels,
-        .ld = (u32)round_up(c->out_channels, 4),
-        .offset = bound->w.offset,
-        .tiles_across = (u32)s.tiles_across,
-        .tiles_per_image = (u32)s.tiles_per_image,
+        .channels_last = c->channels_last,
+        .tiles_across = conv_divisor(t.tiles_across),
+        .tiles_per_image = conv_divisor(t.tiles_per_image),
+        .height = (u32)c->rows.in,
+        .width = (u32)c->columns.in,
         .pad_top = (u32)c->rows.pad,
         .pad_left = (u32)c->columns.pad,
-        .has_bias = c->bias.columns != 0,
-        .bias_offset = bound->bias.offset,
     };
-    TRY(transform(lane, variant, WINOGRAD_FILTER, &args, bound->w.binding, bias, work[0]));
-    for (; args.first_tile < s.tiles; args.first_tile += args.columns) {
-        args.columns = (u32)min_u64(s.slice, s.tiles - args.first_tile);
-        args.ld = (u32)round_up(args.columns, 4);
-        args.channels = (u32)c->in_channels;
-        args.offset = bound->x.offset;
-        args.height = (u32)c->rows.in;
-        args.width = (u32)c->columns.in;
-        TRY(transform(lane, variant, WINOGRAD_INPUT, &args, bound->x.binding, bias, work[1]));
-        TRY(multiply(lane, variant, c, args.columns, work));
-        args.channels = (u32)c->out_channels;
-        args.offset = bound->y.offset;
-        args.height = (u32)c->rows.out;
-        args.width = (u32)c->columns.out;
-        TRY(transform(lane, variant, WINOGRAD_OUTPUT, &args, work[2], bias, bound->y.binding));
-    }
-    return PK_OK;
+    TRY(transform_input(lane, variant, WINOGRAD_INPUT, conv_bind(c, &x), conv_tensor_steps(c, &x),
+                        &t.x, args));
+    TRY(multiply(lane, variant, c, &t));
+    struct binding bindings[4] = {matrix_bind(&t.y).binding};
+    args.height = (u32)c->rows.out;
+    args.width = (u32)c->columns.out;
+    args.y = conv_describe_output(c, bindings + 1);
+    return transform(lane, variant, WINOGRAD_OUTPUT, &t.y, args, bindings);
 }
+
+const struct conv_algorithm conv_winograd_algorithm = {takes, needs, prepare, launch, false};
 
 static double largest_magnitude(const struct matrix *tensor)
 {
     double largest = 0;
-    for (uint64_t row = 0; row < tensor->rows; row++) {
-        const float *values = (const float *)tensor->data.host + row * tensor->ld;
-        for (uint64_t i = 0; i < tensor->columns; i++)
-            largest = isnan(values[i]) ? INFINITY : fmax(largest, fabsf(values[i]));
+    for (uint64_t line = 0; line < matrix_count(tensor) * tensor->rows; line++) {
+        uint64_t start = line / tensor->rows * tensor->stride + line % tensor->rows * tensor->ld;
+        for (uint64_t i = 0; i < tensor->columns; i++) {
+            double value = element_value(tensor->data.host, tensor->type, start + i);
+            largest = isnan(value) ? INFINITY : fmax(largest, fabs(value));
+        }
     }
     return largest;
 }
 
-double winograd_slack(const struct conv_call *c)
+double winograd_slack(const struct row *row, const struct conv_call *c)
 {
     double x = largest_magnitude(&c->x), w = largest_magnitude(&c->w);
-    double channels = (double)c->in_channels;
+    double channels = (double)c->in_channels, factor = winograd_side(row) == 4 ? 256 : 1024;
     if (!((x + 1) * (w + 1) * channels * AMPLIFICATION < FLT_MAX))
         return INFINITY;
     /* Four times the bound for random data, and a term for errors that all have one sign. */
-    return 256 * channels * (4 + channels / 4) * x * w * 0x1p-24 +
+    return factor * channels * (4 + channels / 4) * x * w * 0x1p-24 +
            (1 + x + w) * channels * AMPLIFICATION * FLT_MIN;
 }

@@ -66,7 +66,7 @@ static void pack_narrow(const struct gemm_input *input, const struct panel *pane
     }
 }
 
-static void pack_input(const struct gemm_input *input, const struct panel *panel)
+void gemm_pack_panel(const struct gemm_input *input, const struct panel *panel)
 {
     const struct matrix *matrix = &input->matrix;
     uint64_t step = input->k_major ? matrix->ld : 1, k_step = input->k_major ? 1 : matrix->ld;
@@ -78,12 +78,12 @@ static void pack_input(const struct gemm_input *input, const struct panel *panel
 
 static void pack_a(const void *call, const struct panel *panel)
 {
-    pack_input(&((const struct gemm_call *)call)->a, panel);
+    gemm_pack_panel(&((const struct gemm_call *)call)->a, panel);
 }
 
 static void pack_b(const void *call, const struct panel *panel)
 {
-    pack_input(&((const struct gemm_call *)call)->b, panel);
+    gemm_pack_panel(&((const struct gemm_call *)call)->b, panel);
 }
 
 static void store(const void *call, uint64_t batch, uint64_t row, uint64_t column,

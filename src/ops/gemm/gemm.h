@@ -28,6 +28,7 @@ enum gemm_family {
     GEMM_F32,    /* in f32, from copies if the types are others; `finish` does the rest */
     GEMM_SKINNY, /* a few rows at a time, against an operand that is read once */
     GEMM_MATRIX, /* on the matrix units */
+    GEMM_FAMILY_COUNT
 };
 
 /* The kernels of every GEMM row. */
@@ -43,10 +44,6 @@ enum {
 
 extern const struct op op_gemm;
 pk_status gemm_on_cpu(const struct row *row, const void *call, unsigned threads);
-
-/* Runs an f32 variant's first kernel on A, B and C, in slices of k where that is too long. */
-pk_status gemm_launch(struct lane *lane, const struct variant *variant, struct gemm_args args,
-                      const struct binding operands[3]);
 
 /* ---- prepared.c ---- */
 
@@ -114,6 +111,11 @@ uint64_t gemm_max_depth(const struct row *row, const struct device *device);
 /* All operands are on the device, and each fits a binding. Scratch memory stays within `budget`. */
 pk_status gemm_on_device(struct lane *lane, const struct variant *variant,
                          const struct gemm_call *g, uint64_t budget);
+/* Two of its steps. `packed` comes from gemm_packed(), and is given scratch memory. */
+pk_status gemm_pack(struct lane *lane, const struct variant *variant, const struct matrix *matrix,
+                    bool turns, struct matrix *packed);
+pk_status gemm_multiply_f32(struct lane *lane, const struct variant *variant,
+                            const struct gemm_call *g, const struct gemm_steps *steps);
 /* Adds up `sums->count / g->batch` partial sums for each output, and applies the rest of the call.
  */
 pk_status gemm_finish(struct lane *lane, const struct variant *variant, const struct gemm_call *g,
@@ -126,6 +128,8 @@ struct gemm_sample {
     struct matrix c_before;
 };
 
+struct panel;
+void gemm_pack_panel(const struct gemm_input *input, const struct panel *panel);
 pk_status gemm_self_test(struct lane *lane, const struct variant *variant, uint64_t seed);
 void gemm_sample(const void *call, struct sampler *sampler, void *sample);
 pk_status gemm_verify(const struct row *row, const void *sample, uint64_t seed);

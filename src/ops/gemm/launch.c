@@ -5,11 +5,9 @@
 #include "base/numbers.h"
 #include "ops/product.h"
 
-/* The matrix units do this many multiplications in the time of one in f32, at least. */
-#define MATRIX_ADVANTAGE 4
-
-pk_status gemm_launch(struct lane *lane, const struct variant *variant, struct gemm_args args,
-                      const struct binding operands[3])
+/* Runs an f32 kernel on A, B and C, in slices of k where that is too long. */
+static pk_status launch_f32(struct lane *lane, const struct variant *variant, struct gemm_args args,
+                            const struct binding operands[3])
 {
     struct product size = {args.batch, args.m, args.n, args.k};
     uint64_t groups = product_tiles(variant->row, size), left = size.k;
@@ -27,31 +25,35 @@ pk_status gemm_launch(struct lane *lane, const struct variant *variant, struct g
     return PK_OK;
 }
 
-static pk_status pack(struct lane *lane, const struct variant *variant, bool is_b,
-                      struct gemm_input *input)
+pk_status gemm_pack(struct lane *lane, const struct variant *variant, const struct matrix *matrix,
+                    bool turns, struct matrix *packed)
 {
-    struct gemm_input packed;
-    packed.matrix = gemm_packed_for(variant->row, input, is_b, &packed.k_major);
-    TRY(matrix_take_scratch(lane, &packed.matrix));
-    struct bound_matrix from = matrix_bind(&input->matrix), to = matrix_bind(&packed.matrix);
-    bool turns = packed.k_major != input->k_major;
+    TRY(matrix_take_scratch(lane, packed));
+    struct bound_matrix from = matrix_bind(matrix), to = matrix_bind(packed);
     struct pack_args args = {
-        .rows = (u32)packed.matrix.rows,
-        .columns = (u32)packed.matrix.columns,
-        .vectors = (u32)(to.ld * type_bytes(packed.matrix.type) / VECTOR_BYTES),
-        .count = (u32)matrix_count(&packed.matrix),
-        .from_type = input->matrix.type,
-        .to_type = packed.matrix.type,
+        .rows = (u32)packed->rows,
+        .columns = (u32)packed->columns,
+        .vectors = (u32)(to.ld * type_bytes(packed->type) / VECTOR_BYTES),
+        .count = (u32)matrix_count(packed),
+        .from_type = matrix->type,
+        .to_type = packed->type,
         .offset = from.offset,
         .step_row = turns ? 1 : from.ld,
         .step_column = turns ? from.ld : 1,
         .step_batch = from.stride,
     };
     uint64_t items = (uint64_t)args.count * args.rows * round_up(args.vectors, 2);
-    *input = packed;
     return variant_launch(lane, variant, GEMM_KERNEL_PACK, divide_up(items, PACK_THREADS),
                           PACK_THREADS * 2.0 * VECTOR_BYTES, &args,
                           (struct binding[]){from.binding, to.binding});
+}
+
+static pk_status pack(struct lane *lane, const struct variant *variant, bool is_b,
+                      struct gemm_input *input)
+{
+    struct gemm_input given = *input;
+    input->matrix = gemm_packed_for(variant->row, &given, is_b, &input->k_major);
+    return gemm_pack(lane, variant, &given.matrix, input->k_major != given.k_major, &input->matrix);
 }
 
 /* `bindings` receives the bias and C. An operand that is not read must still be bound to something.
@@ -98,8 +100,8 @@ pk_status gemm_finish(struct lane *lane, const struct variant *variant, const st
                           FINISH_THREADS * (8.0 + args.splits) * VECTOR_BYTES, &args, bindings);
 }
 
-static pk_status multiply_f32(struct lane *lane, const struct variant *variant,
-                              const struct gemm_call *g, const struct gemm_steps *steps)
+pk_status gemm_multiply_f32(struct lane *lane, const struct variant *variant,
+                            const struct gemm_call *g, const struct gemm_steps *steps)
 {
     struct bound_matrix a = matrix_bind(&g->a.matrix), b = matrix_bind(&g->b.matrix),
                         c = matrix_bind(&g->c);
@@ -126,7 +128,7 @@ static pk_status multiply_f32(struct lane *lane, const struct variant *variant,
     };
     args.a_step_batch = steps->splits > 1 ? args.k * args.a_step_k : a.stride;
     args.b_step_batch = steps->splits > 1 ? args.k * args.b_step_k : b.stride;
-    TRY(gemm_launch(lane, variant, args, (struct binding[]){a.binding, b.binding, c.binding}));
+    TRY(launch_f32(lane, variant, args, (struct binding[]){a.binding, b.binding, c.binding}));
     if (!gemm_has_epilogue(g))
         return PK_OK;
     struct gemm_call in_place = *g;
@@ -174,8 +176,7 @@ static pk_status multiply_fused(struct lane *lane, const struct variant *variant
     };
     struct task task = variant_task(variant, GEMM_KERNEL_PRODUCT, &args, bindings);
     task.groups = product_tiles(row, (struct product){args.batch, args.m, args.n, args.k});
-    task.group_work =
-        product_tile_work(row, args.k) / (row->family == GEMM_MATRIX ? MATRIX_ADVANTAGE : 1);
+    task.group_work = product_tile_work(row, args.k);
     struct view views[MAX_VIEWS];
     if (task.source->views) {
         /* The boxes are those that cuda/matrix_wgmma.cu expects. C has one only if it will use it.
@@ -196,7 +197,7 @@ static pk_status multiply(struct lane *lane, const struct variant *variant,
                           const struct gemm_call *g, struct gemm_steps steps)
 {
     if (variant->row->family == GEMM_F32)
-        return multiply_f32(lane, variant, g, &steps);
+        return gemm_multiply_f32(lane, variant, g, &steps);
     uint64_t most = steps.splits > 1 ? g->k : gemm_max_depth(variant->row, lane->device);
     if (g->k <= most)
         return multiply_fused(lane, variant, g, &steps);

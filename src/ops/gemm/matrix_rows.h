@@ -15,9 +15,10 @@ SOURCE(matrix_nv2_bf16, 4, fused_args, .parameters = {NV2_PARAMETERS})
 SOURCE(matrix_nv2_i8,   4, fused_args, .parameters = {NV2_PARAMETERS})
 
 #define VULKAN_UNITS (MATRIX_VULKAN_F16 | MATRIX_VULKAN_BF16 | MATRIX_VULKAN_I8)
-#define MATRIX_ROW(row_name, element, units, bm, bn, k_bytes, shared)                              \
-    .name = (row_name), .op = &op_gemm, .family = GEMM_MATRIX, .type = (pk_type)(element),         \
-    .other_type = (pk_type)(element), .matrix_units = (units), .shared_bytes = (shared),           \
+#define MATRIX_ROW(label, rest, ...) GEMM_ROW(label, rest), .family = GEMM_MATRIX, ON_MATRIX_UNITS(__VA_ARGS__)
+#define ON_MATRIX_UNITS(element, units, bm, bn, k_bytes, shared)                                   \
+    .type = (pk_type)(element), .other_type = (pk_type)(element),                                  \
+    .matrix_units = (units), .shared_bytes = (shared),                                             \
     .features = FEATURE_TUNED | FEATURE_MATRIX | ((element) == TYPE_F16 ? FEATURE_F16 : 0) |       \
                 ((units) & VULKAN_UNITS ? FEATURE_SUBGROUP : 0),                                   \
     .tile_m = (bm), .tile_n = (bn), .tile_k = (k_bytes) / TYPE_BYTES(element)
@@ -26,7 +27,7 @@ SOURCE(matrix_nv2_i8,   4, fused_args, .parameters = {NV2_PARAMETERS})
 /* The ring, 4 KiB for each warp that multiplies, the barriers, and room to align it all. */
 #define WGMMA_SHARED(bm, bn, stages) ((stages) * ((bm) + (bn)) * 128 + (bm) / 16 * 4096 + 128 + 1024)
 #define WGMMA_ROW(label, type, suffix, ta, tb, bm, bn, stages, blocks, row_speed)                  \
-    {MATRIX_ROW("gemm." label ".wgmma." #bm "x" #bn "-c" #blocks "." suffix, type,                 \
+    {MATRIX_ROW(label, "wgmma." #bm "x" #bn "-c" #blocks "." suffix, type,                         \
                 MATRIX_CUDA_HOPPER, (bm) * (blocks), bn, 128, WGMMA_SHARED(bm, bn, stages)),       \
      .specs = {{&matrix_wgmma, 2 * (bm) + 32, {type, bm, bn, stages, blocks, ta, tb},              \
                 WGMMA_SHARED(bm, bn, stages), blocks}, PACK_AND_FINISH},                           \
@@ -34,7 +35,7 @@ SOURCE(matrix_nv2_i8,   4, fused_args, .parameters = {NV2_PARAMETERS})
 
 #define MMA_SHARED(bm, bn, stages) ((stages) * ((bm) + (bn)) * 128)
 #define MMA_ROW(kind, units, profile, ampere, label, type, bm, bn, wm, wn, stages, row_speed)      \
-    {MATRIX_ROW("gemm." label "." kind "." #bm "x" #bn "-" #wm "x" #wn "-s" #stages, type, units,  \
+    {MATRIX_ROW(label, kind "." #bm "x" #bn "-" #wm "x" #wn "-s" #stages, type, units,             \
                 bm, bn, 128, MMA_SHARED(bm, bn, stages)),                                          \
      .specs = {{&matrix_mma, 32 * WARPS(bm, bn, wm, wn), {type, bm, bn, wm, wn, stages, ampere},   \
                 MMA_SHARED(bm, bn, stages), 0}, PACK_AND_FINISH},                                  \
@@ -44,10 +45,11 @@ SOURCE(matrix_nv2_i8,   4, fused_args, .parameters = {NV2_PARAMETERS})
 #define OPENCL_ROW(...) MMA_ROW("ptx", MATRIX_OPENCL_AMPERE, PROFILE_NVIDIA_OPENCL, 1, __VA_ARGS__)
 
 /* Two padded panels, and one matrix of sums for each subgroup. */
+#define KHR_PANELS(bm, bn, bk) (2 * ((bm) + (bn)) * ((bk) + 16))
 #define KHR_ROW(label, TYPE, bm, bn, bk, wm, wn, nvidia, others)                                   \
-    {MATRIX_ROW("gemm." #label ".khr." #bm "x" #bn "x" #bk "-" #wm "x" #wn, TYPE_##TYPE,           \
+    {MATRIX_ROW(#label, "khr." #bm "x" #bn "x" #bk "-" #wm "x" #wn, TYPE_##TYPE,                   \
                 MATRIX_VULKAN_##TYPE, bm, bn, bk,                                                  \
-                2 * ((bm) + (bn)) * ((bk) + 16) + WARPS(bm, bn, wm, wn) * 1024),                   \
+                KHR_PANELS(bm, bn, bk) + WARPS(bm, bn, wm, wn) * 1024),                            \
      .specs = {SPEC(matrix_khr_##label, 32 * WARPS(bm, bn, wm, wn), bm, bn, bk, wm, wn),           \
                PACK_AND_FINISH},                                                                   \
      .layout = LAYOUT_TRANSPOSE_B,                                                                 \
@@ -56,7 +58,7 @@ SOURCE(matrix_nv2_i8,   4, fused_args, .parameters = {NV2_PARAMETERS})
     KHR_ROW(f16, F16, __VA_ARGS__) KHR_ROW(bf16, BF16, __VA_ARGS__) KHR_ROW(i8, I8, __VA_ARGS__)
 
 #define NV2_ROW(label, TYPE, bm, bn, bk, steps, threads, row_speed)                                \
-    {MATRIX_ROW("gemm." #label ".nv2." #bm "x" #bn "x" #bk "-u" #steps "-t" #threads, TYPE_##TYPE, \
+    {MATRIX_ROW(#label, "nv2." #bm "x" #bn "x" #bk "-u" #steps "-t" #threads, TYPE_##TYPE,         \
                 MATRIX_VULKAN_##TYPE | MATRIX_VULKAN_NV2, bm, bn, (bk) * (steps), 0),                          \
      .specs = {SPEC(matrix_nv2_##label, threads, bm, bn, bk, steps), PACK_AND_FINISH},             \
      .layout = LAYOUT_TRANSPOSE_B, .speed = {[PROFILE_NVIDIA_VULKAN] = (row_speed)}},

@@ -23,13 +23,14 @@ static pk_status read_run(struct lane *lane, const struct variant *variant, cons
             matrix_of_floats(operand_advance(r->data, first * READ_BLOCK_BYTES), words);
         struct matrix sums =
             matrix_of_floats(operand_advance(r->sums, first * sizeof(u32)), blocks);
-        struct bound_matrix in, out;
-        TRY(dense_bind(lane, &data, true, &in));
-        TRY(dense_bind(lane, &sums, false, &out));
+        struct matrix staged_data, staged_sums;
+        TRY(dense_stage(lane, &data, true, &staged_data));
+        TRY(dense_stage(lane, &sums, false, &staged_sums));
+        struct bound_matrix in = matrix_bind(&staged_data), out = matrix_bind(&staged_sums);
         struct read_args args = {.blocks = (u32)blocks, .sum_offset = out.offset};
         struct binding bindings[] = {in.binding, out.binding};
         TRY(variant_launch(lane, variant, 0, blocks, READ_BLOCK_BYTES, &args, bindings));
-        TRY(dense_fetch(lane, &sums, &out));
+        TRY(dense_unstage(lane, &sums, &staged_sums));
         scratch_return_all(lane);
     }
     return PK_OK;

@@ -17,6 +17,11 @@ inline unsigned __umulhi(unsigned a, unsigned b)
     return static_cast<unsigned long long>(a) * b >> 32;
 }
 
+inline int __clz(unsigned value)
+{
+    return value ? __builtin_clz(value) : 32;
+}
+
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b)
 {
     return static_cast<unsigned __int128>(a) * b >> 64;

@@ -7,7 +7,6 @@
 
 typedef uint32_t u32;
 #include "ops/conv/args.h"
-#include "ops/conv/winograd_args.h"
 #include "ops/gemm/args.h"
 #include "ops/hash/args.h"
 #include "ops/memory/args.h"
@@ -19,19 +18,23 @@ typedef uint32_t u32;
         struct block arguments;                                                                    \
         memcpy(&arguments, call->arguments, sizeof arguments);                                     \
         void *const *at = call->bindings;                                                          \
-        ((void (*)(struct block, void *, void *, void *, void *))call->entry.function)(            \
-            arguments, at[0], at[1], at[2], at[3]);                                                \
+        ((void (*)(struct block, void *, void *, void *, void *, void *))call->entry.function)(    \
+            arguments, at[0], at[1], at[2], at[3], at[4]);                                         \
     }
 INVOKER(gemm_args)
 INVOKER(fused_args)
 INVOKER(pack_args)
 INVOKER(finish_args)
 INVOKER(conv_args)
+INVOKER(conv_pack_args)
+INVOKER(conv_finish_args)
+INVOKER(depthwise_args)
 INVOKER(winograd_args)
 INVOKER(xxh3_args)
 INVOKER(read_args)
 
 #define TAKES(block, count) invoke_##block, sizeof(struct block), .bindings = (count)
+#define STORES_Y(block) .reads_output = true, .type_offset = offsetof(struct block, y.form)
 #define TILE "BM", "BN", "BK", "TM", "TN"
 
 static const struct family families[] = {
@@ -44,10 +47,14 @@ static const struct family families[] = {
     {"pack", TAKES(pack_args, 2), .type_offset = offsetof(struct pack_args, to_type)},
     {"finish", TAKES(finish_args, 3), .reads_output = true,
      .type_offset = offsetof(struct finish_args, c.type)},
-    {"conv_baseline", TAKES(conv_args, 4), .writes_floats = true},
-    {"conv_tiled", TAKES(conv_args, 4), .barriers = true, .writes_floats = true,
+    {"conv_baseline", TAKES(conv_args, 4), STORES_Y(conv_args)},
+    {"conv_tiled", TAKES(conv_args, 5), STORES_Y(conv_args), .barriers = true,
      .parameters = {TILE}},
-    {"winograd", TAKES(winograd_args, 3), .writes_floats = true, .parameters = {"STAGE"}},
+    {"conv_pack", TAKES(conv_pack_args, 2),
+     .type_offset = offsetof(struct conv_pack_args, to_type)},
+    {"conv_finish", TAKES(conv_finish_args, 4), STORES_Y(conv_finish_args)},
+    {"depthwise", TAKES(depthwise_args, 5), STORES_Y(depthwise_args), .parameters = {"TYPE"}},
+    {"winograd", TAKES(winograd_args, 4), STORES_Y(winograd_args), .parameters = {"STAGE", "SIDE"}},
     {"xxh3", TAKES(xxh3_args, 4), .barriers = true, .parameters = {"AHEAD"}},
     {"memory_read", TAKES(read_args, 2), .barriers = true},
 };

@@ -4,7 +4,7 @@
 
 #include "control.h"
 
-#define MAX_BINDINGS 4
+#define MAX_BINDINGS 5
 #define MAX_ARGUMENT_BYTES 128
 #define MAX_THREADS 1024
 
@@ -17,7 +17,7 @@ struct family {
     size_t argument_bytes;
     unsigned bindings;
     bool barriers, reads_output, writes_floats;
-    size_t type_offset; /* of the argument that names the output's type; 0 if it has only one */
+    size_t type_offset;        /* of the byte that names the output's type; 0 if it has only one */
     const char *parameters[8]; /* OpenCL's macros, in the order of the entry's name */
 };
 

@@ -1,0 +1,56 @@
+// Convolution in f16 or bf16, as an implicit GEMM on mma.cuh. A is the pixels, gathered in vectors
+// of eight channels, and B the filters. The sums leave through shared memory, each warp's in strips
+// of 16 pixels by 32 filters.
+#include "conv.cuh"
+#include "mma.cuh"
+
+template <u32 TYPE, u32 BM, u32 BN, u32 WM, u32 WN, u32 STAGES, bool AMPERE>
+DEVICE void conv(const conv_args &args, const Four<u32> *x, const Four<u32> *w, Output out)
+{
+    using G = Group<TYPE, BM, BN, WM, WN, STAGES, AMPERE>;
+    constexpr u32 PITCH = 9, ACROSS = WN / 32;
+    ConvTile tile(args, group_index(args.first_group), BM, BN);
+    if (!tile.exists())
+        return;
+    u32 vectors = tile.end_k - tile.first_k, lane = threadIdx.x % 32;
+    PixelRows<BM / G::PASS> pixels(args, x, tile, threadIdx.x % 8, threadIdx.x / 8, G::PASS);
+    MatrixRows<BN, G::PASS> filters(
+        w + (args.w_offset + tile.group * args.filters * args.k + tile.first_k), args.k,
+        tile.filter, args.filters, vectors);
+    G group;
+    group.accumulate(pixels, filters, vectors);
+
+    // The loop stays rolled, so that the long way to y is compiled once.
+    Four<u32> *staged = shared_memory + threadIdx.x / 32 * 16 * PITCH;
+#pragma unroll 1
+    for (u32 strip = 0; strip < WM / 16 * ACROSS; strip++) {
+        group.for_each_eight([&](u32 i, u32 j, Four<u32> low, Four<u32> high) {
+            Four<u32> *to = staged + (i % 2 * 8 + lane / 4) * PITCH + lane % 4 * 2;
+            if (i / 2 * ACROSS + j == strip) {
+                to[0] = low;
+                to[1] = high;
+            }
+        });
+        sync_warp();
+        store_staged<16, 8, PITCH, 32>(args, out, tile,
+                                       tile.pixel + G::warp_top() + strip / ACROSS * 16,
+                                       tile.filter + G::warp_left() + strip % ACROSS * 32,
+                                       reinterpret_cast<Four<float> *>(staged), lane);
+        sync_warp();
+    }
+}
+
+#define MMA_KERNEL(type, bm, bn, wm, wn, stages, ampere)                                           \
+    extern "C" __global__ void __launch_bounds__((bm) / (wm) * ((bn) / (wn)) * 32, 1)              \
+        matrix_mma_conv_##type##_##bm##_##bn##_##wm##_##wn##_##stages##_##ampere(                  \
+            conv_args args, const Four<u32> *__restrict__ x, const Four<u32> *__restrict__ w,      \
+            const void *bias, const void *residual, void *y)                                       \
+    {                                                                                              \
+        conv<type, bm, bn, wm, wn, stages, ampere>(args, x, w, {args.y, bias, residual, y});       \
+    }
+#define CONV_TURING_ROW TURING_ROW
+#define CONV_AMPERE_ROW AMPERE_ROW
+#define CONV_WGMMA_ROW(...)
+#define CONV_OPENCL_ROW(...)
+#define CONV_KHR_HALVES(...)
+#include "ops/conv/matrices.def"

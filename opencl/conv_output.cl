@@ -1,0 +1,179 @@
+// The way from a convolution's sums to y: bias, residual, activation and rounding. Include
+// common.cl first, and perhaps define WIDEN and NARROW_PAIR. Every `size` is a constant where it is
+// given.
+#include "output.cl"
+
+#include "ops/conv/args.h"
+
+#define MULTIPLY_HIGH mul_hi
+#define BIT_LENGTH(value) (32 - clz(value))
+#include "ops/conv/indices.h"
+
+// Both are for f16 and bf16.
+#ifndef WIDEN
+#define WIDEN(type, bits) ((type) == TYPE_F16 ? f16_to_float(bits) : bf16_to_float(bits))
+#endif
+#ifndef NARROW_PAIR
+#define NARROW_PAIR(type, low, high)                                                               \
+    (float_to_element(type, low) | float_to_element(type, high) << 16)
+#endif
+
+#define LONGEST_RUN 8
+
+// The residual may be y itself: a thread reads only what it then writes.
+#define OUTPUT_BINDINGS                                                                            \
+    BINDING(const uchar, bias), __global const uchar *residual_buffer, ulong residual_bytes,       \
+        __global uchar *y_buffer, ulong y_bytes
+#define BOUND_OUTPUT(form)                                                                         \
+    {                                                                                              \
+        form, BOUND(const uchar, bias), BOUND(const uchar, residual), BOUND(uchar, y)              \
+    }
+
+struct output {
+    struct conv_output y;
+    __global const uchar *bias, *residual;
+    __global uchar *data;
+};
+
+// `size` elements that are `step` apart. Past `count`, the last one is loaded again.
+INLINE void load_run(float *values, u32 size, __global const uchar *data, u32 type, u32 at,
+                     u32 step, u32 count)
+{
+    if (type == TYPE_F32) {
+#pragma unroll
+        for (u32 i = 0; i < size; i++)
+            values[i] = ((__global const float *)data)[at + min(i, count - 1) * step];
+        return;
+    }
+    u32 bits[LONGEST_RUN];
+#pragma unroll
+    for (u32 i = 0; i < size; i++)
+        bits[i] = load_element(data, 2, at + min(i, count - 1) * step);
+#pragma unroll
+    for (u32 i = 0; i < size; i++)
+        values[i] = WIDEN(type, bits[i]);
+}
+
+// Four aligned elements, as their bits. Those of 16 bits fill the first two words.
+INLINE uint4 load_four(__global const uchar *data, u32 type, u32 at)
+{
+    if (type == TYPE_F32)
+        return ((__global const uint4 *)data)[at / 4];
+    return (uint4)(((__global const uint2 *)data)[at / 4], 0, 0);
+}
+
+INLINE float4 widen_four(u32 type, uint4 bits)
+{
+    if (type == TYPE_F32)
+        return as_float4(bits);
+    return (float4)(WIDEN(type, bits.x), WIDEN(type, bits.x >> 16), WIDEN(type, bits.y),
+                    WIDEN(type, bits.y >> 16));
+}
+
+INLINE void activate_all(u32 activation, float *values, u32 size)
+{
+    if (activation == ACTIVATION_RELU) {
+#pragma unroll
+        for (u32 i = 0; i < size; i++)
+            values[i] = activate(ACTIVATION_RELU, values[i]);
+    } else if (activation) {
+        // The values take turns in the first place, so that the long functions are compiled once.
+#pragma unroll 1
+        for (u32 i = 0; i < size; i++) {
+            float first = activate(activation, values[0]);
+#pragma unroll
+            for (u32 j = 1; j < size; j++)
+                values[j - 1] = values[j];
+            values[size - 1] = first;
+        }
+    }
+}
+
+INLINE void load_bias(const struct output *out, float *values, u32 size, u32 channel, u32 count)
+{
+#pragma unroll
+    for (u32 i = 0; i < size; i++)
+        values[i] = 0;
+    if (FORM_BIAS_TYPE(out->y.form) != TYPE_NONE)
+        load_run(values, size, out->bias, FORM_BIAS_TYPE(out->y.form), out->y.bias_offset + channel,
+                 1, count);
+}
+
+// Up to `size` outputs that are `step` apart, and have their bias already.
+INLINE void store_run(const struct output *out, u32 at, u32 step, u32 count, float *values,
+                      u32 size)
+{
+    u32 type = FORM_TYPE(out->y.form);
+    if (has_form(out->y, FORM_RESIDUAL)) {
+        float added[LONGEST_RUN];
+        load_run(added, size, out->residual, type, out->y.residual_offset + at, step, count);
+#pragma unroll
+        for (u32 i = 0; i < size; i++)
+            values[i] += added[i];
+    }
+    activate_all(FORM_ACTIVATION(out->y.form), values, size);
+    at += out->y.offset;
+    if (type == TYPE_F32) {
+#pragma unroll
+        for (u32 i = 0; i < size; i++)
+            if (i < count)
+                ((__global float *)out->data)[at + i * step] = values[i];
+    } else {
+#pragma unroll
+        for (u32 i = 0; i < size; i++)
+            if (i < count)
+                ((__global ushort *)out->data)[at + i * step] =
+                    (ushort)NARROW_PAIR(type, values[i], 0.0f);
+    }
+}
+
+// Up to `size` neighbouring channels of a pixel.
+INLINE void store_channels(const struct output *out, u32 pixel, u32 channel, u32 count, float *sums,
+                           u32 size)
+{
+    float biases[LONGEST_RUN];
+    load_bias(out, biases, size, channel, count);
+#pragma unroll
+    for (u32 i = 0; i < size; i++)
+        sums[i] += biases[i];
+    store_run(out, output_index(out->y, pixel, channel), channel_step(out->y), count, sums, size);
+}
+
+// With FORM_VECTORS: the same four channels of up to `size` pixels, at most four. All loads go
+// first, so that they wait together.
+INLINE void store_vectors(const struct output *out, u32 at, u32 step, u32 count, u32 channel,
+                          float4 *sums, u32 size)
+{
+    u32 type = FORM_TYPE(out->y.form);
+    float biases[4], values[16];
+    load_bias(out, biases, 4, channel, 4);
+    if (has_form(out->y, FORM_RESIDUAL)) {
+        uint4 added[4];
+#pragma unroll
+        for (u32 i = 0; i < size; i++)
+            added[i] = load_four(out->residual, type,
+                                 out->y.residual_offset + at + min(i, count - 1) * step);
+#pragma unroll
+        for (u32 i = 0; i < size; i++)
+            sums[i] += widen_four(type, added[i]);
+    }
+#pragma unroll
+    for (u32 i = 0; i < size; i++)
+        spread(sums[i] + (float4)(biases[0], biases[1], biases[2], biases[3]), values + 4 * i);
+    activate_all(FORM_ACTIVATION(out->y.form), values, 4 * size);
+    at = (out->y.offset + at) / 4;
+    const float *v = values;
+    if (type == TYPE_F32) {
+#pragma unroll
+        for (u32 i = 0; i < size; i++, v += 4)
+            if (i < count)
+                ((__global float4 *)out->data)[at + i * (step / 4)] =
+                    (float4)(v[0], v[1], v[2], v[3]);
+    } else {
+#pragma unroll
+        for (u32 i = 0; i < size; i++, v += 4)
+            if (i < count)
+                ((__global uint2 *)out->data)[at + i * (step / 4)] =
+                    (uint2)(NARROW_PAIR(type, v[0], v[1]), NARROW_PAIR(type, v[2], v[3]));
+    }
+}

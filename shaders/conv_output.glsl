@@ -1,0 +1,164 @@
+// The way from a convolution's sums to y: bias, residual, activation and rounding. The including
+// file has `args`, and defines OUTPUT_BINDING; the bias and the residual are bound just before it,
+// unless the residual is ONLY_IN_PLACE. Every `size` is a constant where it is given.
+
+// The residual may be y itself: an invocation reads only what it then writes. No element is touched
+// through two of its names.
+// clang-format off
+#ifdef ONLY_IN_PLACE
+layout(binding = OUTPUT_BINDING - 1) readonly buffer Bias { uint bias_words[]; };
+#define residual_words y_words
+#define residual_pairs y_pairs
+#define residual_vectors y_vectors
+#else
+layout(binding = OUTPUT_BINDING - 2) readonly buffer Bias { uint bias_words[]; };
+layout(binding = OUTPUT_BINDING - 1) readonly buffer Residual { uint residual_words[]; };
+layout(binding = OUTPUT_BINDING - 1) readonly buffer ResidualPairs { uvec2 residual_pairs[]; };
+layout(binding = OUTPUT_BINDING - 1) readonly buffer ResidualVectors { uvec4 residual_vectors[]; };
+#endif
+layout(binding = OUTPUT_BINDING) buffer Y { uint y_words[]; };
+layout(binding = OUTPUT_BINDING) buffer YPairs { uvec2 y_pairs[]; };
+layout(binding = OUTPUT_BINDING) buffer YVectors { uvec4 y_vectors[]; };
+    // clang-format on
+
+#define HALF_WORDS y_words
+#include "store_half.glsl"
+
+#ifndef NARROW_PAIR
+#define NARROW_PAIR(type, low, high)                                                               \
+    (float_to_element(type, low) | float_to_element(type, high) << 16)
+#endif
+
+float outputs[16]; // on their way
+uint y_skip = 0;   // elements of y before the first pixel
+
+void activate_all(uint size)
+{
+    uint activation = FORM_ACTIVATION(args.y.form);
+    if (activation == ACTIVATION_RELU) {
+        UNROLL
+        for (uint i = 0; i < size; i++)
+            outputs[i] = activate(ACTIVATION_RELU, outputs[i]);
+    } else if (activation != 0) {
+        // The values take turns in the first place, so that the long functions are compiled once.
+        ROLLED
+        for (uint i = 0; i < size; i++) {
+            float first = activate(activation, outputs[0]);
+            UNROLL
+            for (uint j = 1; j < size; j++)
+                outputs[j - 1] = outputs[j];
+            outputs[size - 1] = first;
+        }
+    }
+}
+
+// Adds to `size` outputs the elements that are `step` apart. Past `count`, the last one is loaded
+// again.
+#define ADD_RUN(size, words, type, at, step, count)                                                \
+    if ((type) == TYPE_F32) {                                                                      \
+        UNROLL                                                                                     \
+        for (uint i = 0; i < (size); i++)                                                          \
+            outputs[i] += AS_FLOAT(words[(at) + min(i, (count)-1) * (step)]);                      \
+    } else {                                                                                       \
+        UNROLL                                                                                     \
+        for (uint i = 0; i < (size); i++)                                                          \
+            outputs[i] += WIDEN(type, LOAD_ELEMENT(words, 2, (at) + min(i, (count)-1) * (step)));  \
+    }
+
+float bias_of(uint channel)
+{
+    uint type = FORM_BIAS_TYPE(args.y.form), at = args.y.bias_offset + channel;
+    if (type == TYPE_NONE)
+        return 0;
+    return LOAD_FLOAT(bias_words, type, at);
+}
+
+void add_biases(uint size, uint channel, uint count)
+{
+    uint type = FORM_BIAS_TYPE(args.y.form);
+    if (type != TYPE_NONE) {
+        ADD_RUN(size, bias_words, type, args.y.bias_offset + channel, 1, count)
+    }
+}
+
+// Up to `size` outputs that are `step` apart, and have their bias already.
+void store_run(uint at, uint step, uint count, uint size)
+{
+    uint type = FORM_TYPE(args.y.form);
+    if (has_form(args.y, FORM_RESIDUAL)) {
+        ADD_RUN(size, residual_words, type, args.y.residual_offset + at, step, count)
+    }
+    activate_all(size);
+    at += args.y.offset + y_skip;
+    if (type == TYPE_F32) {
+        UNROLL
+        for (uint i = 0; i < size; i++) {
+            if (i < count)
+                y_words[at + i * step] = AS_BITS(outputs[i]);
+        }
+        return;
+    }
+    UNROLL
+    for (uint i = 0; i < size; i++) {
+        if (i < count)
+            store_half(at + i * step, NARROW_PAIR(type, outputs[i], 0.0) & 0xFFFFu);
+    }
+}
+
+// Up to `size` neighbouring channels of a pixel.
+void store_channels(uint pixel, uint channel, uint count, uint size)
+{
+    add_biases(size, channel, count);
+    store_run(output_index(args.y, pixel, channel), channel_step(args.y), count, size);
+}
+
+void set_four(uint index, vec4 values)
+{
+    UNROLL
+    for (uint j = 0; j < 4; j++)
+        outputs[4 * index + j] = values[j];
+}
+
+vec4 get_four(uint index)
+{
+    return vec4(outputs[4 * index], outputs[4 * index + 1], outputs[4 * index + 2],
+                outputs[4 * index + 3]);
+}
+
+// With FORM_VECTORS: the same four channels of up to `size` pixels, at most four. All loads go
+// first, so that they wait together.
+void store_vectors(uint at, uint step, uint count, uint channel, vec4 sums[4], uint size)
+{
+    uint type = FORM_TYPE(args.y.form), first = (args.y.residual_offset + at) / 4;
+    step /= 4;
+    set_four(0, vec4(0));
+    add_biases(4, channel, 4);
+    vec4 biases = get_four(0);
+    if (has_form(args.y, FORM_RESIDUAL) && type == TYPE_F32) {
+        UNROLL
+        for (uint i = 0; i < size; i++)
+            sums[i] += AS_FLOAT(residual_vectors[first + min(i, count - 1) * step]);
+    } else if (has_form(args.y, FORM_RESIDUAL)) {
+        uvec2 added[4];
+        UNROLL
+        for (uint i = 0; i < size; i++)
+            added[i] = residual_pairs[first + min(i, count - 1) * step];
+        UNROLL
+        for (uint i = 0; i < size; i++)
+            sums[i] += widen_four(type, added[i]);
+    }
+    UNROLL
+    for (uint i = 0; i < size; i++)
+        set_four(i, sums[i] + biases);
+    activate_all(4 * size);
+    at = (args.y.offset + y_skip + at) / 4;
+    UNROLL
+    for (uint i = 0; i < size; i++) {
+        vec4 v = get_four(i);
+        if (i < count && type == TYPE_F32)
+            y_vectors[at + i * step] = AS_BITS(v);
+        else if (i < count)
+            y_pairs[at + i * step] =
+                uvec2(NARROW_PAIR(type, v.x, v.y), NARROW_PAIR(type, v.z, v.w));
+    }
+}

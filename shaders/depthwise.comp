@@ -1,0 +1,83 @@
+#version 450
+// Depthwise convolution, summed directly. A thread takes DEPTHWISE_ROWS outputs down a column,
+// which share each weight, and four channels of them where y is stored in vectors. Neighbouring
+// threads go along memory, and the cache serves the taps that they have in common.
+#extension GL_GOOGLE_include_directive : require
+#include "elements.glsl"
+
+#include "conv_common.glsl"
+
+layout(constant_id = 1) const uint TYPE = 1;
+
+// clang-format off
+layout(push_constant) uniform Arguments { depthwise_args args; };
+layout(binding = 0) readonly buffer X { uint x_words[]; };
+layout(binding = 0) readonly buffer XPairs { uvec2 x_pairs[]; };
+layout(binding = 0) readonly buffer XVectors { vec4 x_vectors[]; };
+layout(binding = 1) readonly buffer W { float w_floats[]; };
+layout(binding = 1) readonly buffer WVectors { vec4 w_vectors[]; };
+    // clang-format on
+
+#define OUTPUT_BINDING 4
+#include "conv_output.glsl"
+
+// `width` is a constant wherever these are called.
+vec4 load_x(uint at, uint width)
+{
+    if (width == 1)
+        return vec4(LOAD_FLOAT(x_words, TYPE, at));
+    if (TYPE == TYPE_F32)
+        return x_vectors[at / 4];
+    return widen_four(TYPE, x_pairs[at / 4]);
+}
+
+void convolve(uint item, uint width)
+{
+    bool last = has_form(args.y, FORM_CHANNELS_LAST);
+    uint place = last ? quotient(item, args.lanes) : item, line = quotient(place, args.out_width);
+    uint plane = quotient(line, args.bands), image = last ? plane : quotient(plane, args.lanes);
+    uint channel = modulo(last ? item : plane, args.lanes) * width;
+    uint out_row = modulo(line, args.bands) * DEPTHWISE_ROWS,
+         out_column = modulo(place, args.out_width);
+    uint source = width == 1 ? channel / args.multiplier : channel, step = last ? args.x_pitch : 1;
+    uint start = args.x_offset + image * args.x_step_image + source * (last ? 1 : args.x_pitch);
+    uint top = out_row * args.stride_height - args.pad_top,
+         left = out_column * args.stride_width - args.pad_left;
+
+    vec4 sums[DEPTHWISE_ROWS] = {vec4(0), vec4(0), vec4(0), vec4(0)};
+    uint r = 0, s = 0, w_pitch = divide_up(args.y.channels, 4) * 4;
+    for (uint tap = 0; tap < args.kernel_height * args.kernel_width; tap++) {
+        uint weight = tap * w_pitch + channel, column = left + s * args.dilation_width;
+        vec4 weights = width == 4 ? w_vectors[weight / 4] : vec4(w_floats[weight]);
+        UNROLL
+        for (uint i = 0; i < DEPTHWISE_ROWS; i++) {
+            uint row = top + i * args.stride_height + r * args.dilation_height;
+            bool inside = all(bvec2(row < args.height, column < args.width));
+            // The padding loads x's first pixel, so that no load waits for a branch.
+            vec4 values =
+                load_x(inside ? start + (row * args.width + column) * step : args.x_offset, width);
+            sums[i] += weights * (inside ? values : vec4(0));
+        }
+        s = s + 1 == args.kernel_width ? 0 : s + 1;
+        r += uint(s == 0);
+    }
+
+    uint pixel = image * args.y.plane.value + out_row * args.out_width.value + out_column;
+    uint at = output_index(args.y, pixel, channel), count = args.out_height - out_row;
+    uint apart = args.out_width.value * pixel_step(args.y);
+    if (width == 4) {
+        store_vectors(at, apart, count, channel, sums, DEPTHWISE_ROWS);
+        return;
+    }
+    set_four(0, vec4(sums[0].x, sums[1].x, sums[2].x, sums[3].x) + bias_of(channel));
+    store_run(at, apart, count, DEPTHWISE_ROWS);
+}
+
+void main()
+{
+    uint item = group_index(args.first_group) * CONV_THREADS + thread_index();
+    if (item < args.items && has_form(args.y, FORM_VECTORS))
+        convolve(item, 4);
+    else if (item < args.items)
+        convolve(item, 1);
+}

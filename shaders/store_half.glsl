@@ -1,0 +1,18 @@
+// Stores 16 bits in the words HALF_WORDS, at OUTPUT_BINDING. With STORES_HALVES the device has
+// 16-bit storage.
+#ifdef STORES_HALVES
+// clang-format off
+layout(binding = OUTPUT_BINDING) buffer Halves { uint16_t halves[]; };
+// clang-format on
+#endif
+
+void store_half(uint at, uint bits)
+{
+#ifdef STORES_HALVES
+    halves[at] = uint16_t(bits);
+#else
+    // Another invocation may own the other half of the word. Their order does not matter.
+    atomicAnd(HALF_WORDS[at / 2], ~(0xFFFFu << at % 2 * 16));
+    atomicOr(HALF_WORDS[at / 2], bits << at % 2 * 16);
+#endif
+}

@@ -1,0 +1,109 @@
+/* The parts of a launch that the algorithms share. */
+#include "ops/conv/conv.h"
+
+#include "base/numbers.h"
+
+struct divisor conv_divisor(uint64_t value)
+{
+    value = max_u64(value, 1); /* a filter without channels is never divided up */
+    uint64_t power = 1;
+    while (power < value)
+        power *= 2;
+    return (struct divisor){(u32)value, (u32)(((power - value) << 32) / value + 1)};
+}
+
+struct bound_matrix conv_bind(const struct conv_call *c, const struct matrix *operand)
+{
+    return matrix_bind(operand->rows && operand->columns ? operand : &c->y);
+}
+
+struct binding conv_bind_place(struct place place, uint64_t bytes)
+{
+    return (struct binding){place.buffer, place.offset, max_u64(bytes, VECTOR_BYTES)};
+}
+
+struct conv_output conv_describe_output(const struct conv_call *c, struct binding bindings[3])
+{
+    struct bound_matrix bias = conv_bind(c, &c->bias), residual = conv_bind(c, &c->residual),
+                        y = matrix_bind(&c->y);
+    bindings[0] = bias.binding;
+    bindings[1] = residual.binding;
+    bindings[2] = y.binding;
+    bool vectors =
+        c->channels_last && (c->out_channels | c->y.ld | y.offset | residual.offset) % 4 == 0;
+    return (struct conv_output){
+        .form = FORM_OF(c->y.type, c->bias.columns ? c->bias.type : TYPE_NONE, c->activation,
+                        c->x.type) |
+                (c->residual.rows ? FORM_RESIDUAL : 0) |
+                (c->channels_last ? FORM_CHANNELS_LAST : 0) | (vectors ? FORM_VECTORS : 0),
+        .pixels = (u32)conv_as_product(c).n,
+        .channels = (u32)c->out_channels,
+        .plane = conv_divisor(c->rows.out * c->columns.out),
+        .pitch = (u32)c->y.ld,
+        .offset = y.offset,
+        .bias_offset = bias.offset,
+        .residual_offset = residual.offset,
+    };
+}
+
+struct conv_args conv_describe_geometry(const struct conv_call *c)
+{
+    return (struct conv_args){
+        .groups = (u32)c->groups,
+        .filters = (u32)(c->out_channels / c->groups),
+        .height = (u32)c->rows.in,
+        .width = (u32)c->columns.in,
+        .stride_height = (u32)c->rows.stride,
+        .stride_width = (u32)c->columns.stride,
+        .dilation_height = (u32)c->rows.dilation,
+        .dilation_width = (u32)c->columns.dilation,
+        .pad_top = (u32)c->rows.pad,
+        .pad_left = (u32)c->columns.pad,
+        .kernel_width = conv_divisor(c->columns.kernel),
+        .out_width = conv_divisor(c->columns.out),
+    };
+}
+
+static uint64_t packed_vectors(const struct conv_packing *p)
+{
+    return divide_up(p->channels * p->columns.kernel, VECTOR_BYTES / type_bytes(p->type));
+}
+
+uint64_t conv_packed_bytes(const struct conv_packing *p)
+{
+    return size_mul(size_mul(p->images, p->height * p->columns.out),
+                    size_mul(p->groups, packed_vectors(p) * VECTOR_BYTES));
+}
+
+pk_status conv_pack_into(struct lane *lane, const struct variant *variant,
+                         const struct conv_call *c, const struct conv_packing *p, struct place to)
+{
+    struct bound_matrix from = conv_bind(c, p->from);
+    uint64_t pixels = p->images * p->height * p->columns.out, vectors = packed_vectors(p);
+    struct conv_pack_args args = {
+        .from_type = p->from->type,
+        .to_type = p->type,
+        .channels_last = p->steps.channel == 1,
+        .offset = from.offset,
+        .step_image = (u32)p->steps.image,
+        .step_channel = (u32)p->steps.channel,
+        .step_pixel = (u32)p->steps.pixel,
+        .width = (u32)p->columns.in,
+        .stride = (u32)p->columns.stride,
+        .dilation = (u32)p->columns.dilation,
+        .pad = (u32)p->columns.pad,
+        .count = (u32)(p->channels * p->columns.kernel),
+        .all_vectors = conv_divisor(p->groups * vectors),
+        .channels = conv_divisor(p->channels),
+        .vectors = conv_divisor(vectors),
+        .pixels = conv_divisor(pixels),
+        .out_width = conv_divisor(p->columns.out),
+        .height = conv_divisor(p->height),
+    };
+    uint64_t items =
+        pixels * (args.channels_last ? p->groups * vectors : round_up(p->groups * vectors, 2));
+    return variant_launch(
+        lane, variant, CONV_KERNEL_PACK, divide_up(items, CONV_THREADS),
+        CONV_THREADS * 4.0 * VECTOR_BYTES, &args,
+        (struct binding[]){from.binding, conv_bind_place(to, conv_packed_bytes(p))});
+}

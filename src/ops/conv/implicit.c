@@ -1,0 +1,191 @@
+/* Convolution as a GEMM whose input is gathered as it is loaded, in f32 or on the matrix units.
+ *
+ * The kernels read whole vectors of channels. An x or a w that is not made of those is packed
+ * first, which is also how they get other layouts and types. With few channels most of a vector
+ * would be zeros, so the kernel's width is then folded into the channels. A product with few tiles
+ * is split along k. */
+#include "ops/conv/conv.h"
+
+#include "base/numbers.h"
+
+/* Packing takes as long as moving this many times the bytes that it writes. */
+#define PACKING_PASSES 2.5
+
+struct steps {
+    struct conv_packing x, w;
+    bool folds, packs_x, packs_w;
+    uint64_t vector;     /* elements in one */
+    struct product size; /* with the zeros that pad k */
+    struct split split;
+    uint64_t sums_bytes; /* of one slice of k */
+};
+
+static struct conv_axis as_it_is(uint64_t width)
+{
+    return (struct conv_axis){width, width, 1, 1, 1, 0};
+}
+
+static void plan_packing(const struct row *row, const struct conv_call *c, struct steps *s)
+{
+    uint64_t channels = c->in_channels / c->groups, width = c->columns.kernel;
+    s->vector = VECTOR_BYTES / type_bytes(row->type);
+    uint64_t apart = width * round_up(channels, s->vector),
+             folded = round_up(width * channels, s->vector);
+    /* Folding the only row of a kernel would write out the whole im2col matrix. */
+    s->folds = c->rows.kernel > 1 && folded <= apart - apart / 8 && folded < apart;
+    s->x = (struct conv_packing){&c->x,
+                                 conv_tensor_steps(c, &c->x),
+                                 c->batch,
+                                 c->rows.in,
+                                 c->groups,
+                                 channels,
+                                 s->folds ? c->columns : as_it_is(c->columns.in),
+                                 row->type};
+    s->w = (struct conv_packing){&c->w,    conv_filter_steps(c), c->out_channels, c->rows.kernel, 1,
+                                 channels, as_it_is(width),      row->type};
+    if (s->folds)
+        s->w.columns = (struct conv_axis){width, 1, width, 1, 1, 0};
+    bool in_vectors = c->x.type == row->type && channels % s->vector == 0;
+    s->packs_x = !in_vectors || !c->channels_last || c->x.ld % s->vector ||
+                 c->x.data.place.offset % VECTOR_BYTES;
+    s->packs_w = !in_vectors || (!c->channels_last && channels != c->w.columns) ||
+                 c->w.data.place.offset % VECTOR_BYTES;
+    s->size = conv_as_product(c);
+    s->size.k = c->rows.kernel * (s->folds ? folded : apart);
+}
+
+static uint64_t x_bytes(const struct steps *s)
+{
+    return s->packs_x ? max_u64(conv_packed_bytes(&s->x), VECTOR_BYTES) : 0;
+}
+
+static struct steps plan_steps(const struct row *row, const struct conv_call *c,
+                               const struct device *device, uint64_t room)
+{
+    struct steps s;
+    plan_packing(row, c, &s);
+    s.sums_bytes = size_mul(s.size.n, round_up(c->out_channels, 4) * sizeof(float));
+    double y_bytes = (double)matrix_dense_bytes(&c->y);
+    struct split_terms terms = {.estimate = product_seconds,
+                                .sums_bytes = s.sums_bytes,
+                                .output_bytes = y_bytes,
+                                .room = room - min_u64(x_bytes(&s), room),
+                                .step = max_u64(row->tile_k, 16),
+                                .most_depth = SIZE_OVERFLOW};
+    s.split = (struct split){1, s.size.k, product_seconds(row, s.size, device)};
+    product_consider_splits(row, s.size, device, &terms, &s.split);
+    if (c->splits_k && terms.room / 2 >= s.sums_bytes) {
+        s.split.depth = round_up(divide_up(s.size.k, 2), terms.step);
+        s.split.count = divide_up(s.size.k, s.split.depth);
+    }
+    s.split.seconds =
+        fmax(s.split.seconds, memory_seconds(device, (double)matrix_dense_bytes(&c->x) + y_bytes));
+    return s;
+}
+
+static bool takes(const struct row *row, const struct conv_call *c)
+{
+    (void)row;
+    (void)c;
+    return true;
+}
+
+static struct conv_needs needs(const struct row *row, const struct conv_call *c,
+                               const struct device *device, uint64_t room)
+{
+    struct steps s = plan_steps(row, c, device, room);
+    double packing = s.packs_x ? pass_seconds(device, PACKING_PASSES * (double)x_bytes(&s)) : 0;
+    return (struct conv_needs){
+        LAUNCH_SECONDS + s.split.seconds + packing,
+        size_add(x_bytes(&s), s.split.count > 1 ? s.split.count * s.sums_bytes : 0),
+        s.packs_w ? conv_packed_bytes(&s.w) : 0};
+}
+
+static pk_status prepare(struct lane *lane, const struct variant *variant,
+                         const struct conv_call *c)
+{
+    struct steps s;
+    plan_packing(variant->row, c, &s);
+    return conv_pack_into(lane, variant, c, &s.w, c->prepared.place);
+}
+
+/* Fills in all but the output, and the first two bindings. */
+static pk_status bind_inputs(struct lane *lane, const struct variant *variant,
+                             const struct conv_call *c, const struct steps *s,
+                             struct conv_args *args, struct binding *bindings)
+{
+    struct conv_call seen = *c;
+    if (s->folds)
+        seen.columns = as_it_is(c->columns.out);
+    *args = conv_describe_geometry(&seen);
+    args->k = (u32)(s->size.k / s->vector);
+    args->depth = (u32)(s->split.depth / s->vector);
+    args->inner = conv_divisor(args->k / seen.rows.kernel / seen.columns.kernel);
+    if (s->packs_x) {
+        struct place packed;
+        TRY(scratch_take(lane, x_bytes(s), &packed));
+        TRY(conv_pack_into(lane, variant, c, &s->x, packed));
+        bindings[0] = conv_bind_place(packed, x_bytes(s));
+        args->x_pitch = args->groups * args->inner.value;
+    } else {
+        struct bound_matrix x = conv_bind(c, &c->x);
+        bindings[0] = x.binding;
+        args->x_offset = (u32)(x.offset / s->vector);
+        args->x_pitch = (u32)(c->x.ld / s->vector);
+    }
+    struct bound_matrix w = matrix_bind(&c->w);
+    bindings[1] =
+        s->packs_w ? conv_bind_place(c->prepared.place, conv_packed_bytes(&s->w)) : w.binding;
+    args->w_offset = s->packs_w ? 0 : (u32)(w.offset / s->vector);
+    return PK_OK;
+}
+
+static pk_status multiply(struct lane *lane, const struct variant *variant,
+                          const struct conv_call *c, const struct steps *s, struct conv_args *args,
+                          const struct binding *bindings)
+{
+    const struct row *row = variant->row;
+    if (args->filters % 4)
+        args->y.form &= ~FORM_VECTORS;
+    struct task task = variant_task(variant, CONV_KERNEL_MAIN, args, bindings);
+    task.groups = product_tiles(row, s->size) * s->split.count;
+    task.group_work = product_tile_work(row, s->split.depth);
+    /* A copy engine fetches the filters in boxes of 128 bytes of k. */
+    uint32_t bytes = (uint32_t)type_bytes(row->type);
+    struct view filters = {1,
+                           bytes,
+                           (uint64_t)args->w_offset * VECTOR_BYTES,
+                           {s->size.k, c->out_channels, 1},
+                           {s->size.k * bytes, 0},
+                           {128 / bytes, row->tile_m}};
+    task.views = &filters;
+    return lane_launch(lane, &task);
+}
+
+static pk_status launch(struct lane *lane, const struct variant *variant, const struct conv_call *c,
+                        uint64_t room)
+{
+    struct steps s = plan_steps(variant->row, c, lane->device, room);
+    struct conv_args args;
+    struct binding bindings[5];
+    TRY(bind_inputs(lane, variant, c, &s, &args, bindings));
+    args.y = conv_describe_output(c, bindings + 2);
+    if (s.split.count == 1)
+        return multiply(lane, variant, c, &s, &args, bindings);
+
+    struct place place;
+    TRY(scratch_take(lane, s.split.count * s.sums_bytes, &place));
+    struct binding sums = conv_bind_place(place, s.split.count * s.sums_bytes);
+    struct conv_finish_args finish = {.splits = (u32)s.split.count, .y = args.y};
+    args.y.form = FORM_OF(TYPE_F32, TYPE_NONE, 0, TYPE_NONE) | FORM_CHANNELS_LAST | FORM_VECTORS;
+    args.y.pitch = (u32)round_up(c->out_channels, 4);
+    args.y.offset = 0;
+    TRY(multiply(lane, variant, c, &s, &args,
+                 (struct binding[]){bindings[0], bindings[1], sums, sums, sums}));
+    bindings[1] = sums;
+    return variant_launch(
+        lane, variant, CONV_KERNEL_FINISH, divide_up(s.sums_bytes / VECTOR_BYTES, CONV_THREADS),
+        CONV_THREADS * (8.0 + finish.splits) * VECTOR_BYTES, &finish, bindings + 1);
+}
+
+const struct conv_algorithm conv_implicit_algorithm = {takes, needs, prepare, launch, false};
