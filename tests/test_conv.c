@@ -205,7 +205,7 @@ static void calls_that_do_not_fit_their_prepared_weights(void **state)
     INVALID(pk_conv, c, d.groups = 2, "plan");
     INVALID(pk_conv, c, d.flags = 0, "plan");
     INVALID(pk_conv, c, d.flags |= PK_STRICT_MATH, "plan");
-    INVALID(pk_conv, c, d.x.type = d.w.type = PK_TYPE_F16, "plan");
+    UNSUPPORTED(c, d.x.type = d.w.type = PK_TYPE_F16, "x is f16, w is f32");
 
     pk_context *other = NULL;
     assert_ok(pk_open(NULL, &other));

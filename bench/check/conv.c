@@ -57,13 +57,12 @@ static pk_status make_tensors(struct trial *t, struct conv_case *c, struct tenso
 static uint64_t least_binding(const pk_conv_desc *d)
 {
     struct conv_shape shape = reference_conv_shape(d);
-    uint64_t reach = min_u64((d->kernel_height - 1) * d->dilation_height + 1, d->height);
-    uint64_t x = d->in_channels * reach * d->width, y = d->out_channels * shape.out_width;
-    if (!(d->flags & PK_CHANNELS_LAST)) {
-        bool one_row = d->height == 1 && shape.out_height == 1;
-        x = d->in_channels / d->groups * (one_row ? 3 * d->kernel_width : reach * d->width);
-        y = one_row ? 1 : shape.out_width;
-    }
+    /* A single row is cut into columns. Channels that come last are not cut. */
+    bool one_row = d->height == 1 && shape.out_height == 1, last = d->flags & PK_CHANNELS_LAST;
+    uint64_t rows = min_u64((d->kernel_height - 1) * d->dilation_height + 1, d->height);
+    uint64_t pixels = one_row ? d->kernel_width * d->dilation_width : rows * d->width;
+    uint64_t x = pixels * d->in_channels / (last ? 1 : d->groups);
+    uint64_t y = (one_row ? 1 : shape.out_width) * (last ? d->out_channels : 1);
     return max_u64(max_u64(x, y), shape.taps) * sizeof(float);
 }
 
