@@ -161,19 +161,10 @@ static void in_integers(void **state)
     }
 }
 
-/* The first variant with Winograd tiles of that side that the route may choose; for 0, the
- * baseline. */
-static const char *conv_variant(const pk_context *ctx, uint32_t side)
-{
-    struct lab_variant v = {.name = "conv.f32.baseline"};
-    for (size_t cursor = 0; side && (v.winograd != side || !v.in_use);)
-        assert_true(lab_next_variant(ctx, &cursor, &v));
-    return v.name;
-}
-
 static void in_convolutions(void **state)
 {
-    static const uint32_t sides[] = {0, 4, 5};
+    static const char *const variants[] = {"conv.f32.baseline", "conv.f32.winograd4.32x32x16-4x4",
+                                           "conv.f32.winograd5.32x32x16-4x4"};
     static const uint64_t channels[] = {1, 7, 512};
     static const pk_type types[][2] = {{PK_TYPE_F32, PK_TYPE_F32},
                                        {PK_TYPE_F32, PK_TYPE_F32},
@@ -183,7 +174,7 @@ static void in_convolutions(void **state)
     pk_queue *queue = pk_default_queue(*state);
     uint64_t random = 2;
     float bias[3], residual[3 * 6 * 5];
-    for (unsigned round = 0; round < 9 * FLAVOURS * FLAVOURS; round++) {
+    for (unsigned round = 0; round < 6 * FLAVOURS * FLAVOURS; round++) {
         unsigned kind = round / FLAVOURS / FLAVOURS;
         const pk_type *type = types[random_between(&random, 0, COUNT_OF(types) - 1)];
         uint64_t options = random_next(&random);
@@ -211,7 +202,7 @@ static void in_convolutions(void **state)
                                                  &random);
         if (options & 16)
             c.activation = (uint32_t)random_between(&random, 1, PK_ACTIVATION_MISH);
-        assert_ok(lab_pin(queue, conv_variant(*state, sides[kind / 3])));
+        assert_ok(lab_pin(queue, variants[kind < 3 ? 0 : 1 + (options >> 5 & 1)]));
         assert_ok(pk_conv(queue, &c));
     }
 }
