@@ -6,6 +6,7 @@
 
 #define SHAPE_SIZE 96
 #define CLASS_SIZE 96
+#define SKINNY_EXTENT 16
 
 /* A row whose estimate is this many times that of the table's choice is no rival to it. */
 #define HOPELESS 4
@@ -20,20 +21,31 @@ struct specimen {
     struct matrix *operands[MAX_BINDINGS];
     unsigned count;
     double flops;
+    bool prepared;          /* its weights go through the op's `prepare` before it is timed */
     char shape[SHAPE_SIZE]; /* with nothing left out */
 };
 
 struct op_tuning {
+    const char *prefix;              /* of its shapes */
     const struct tuning_case *cases; /* the most valuable first; the last has no name */
     size_t call_size;
-    /* Makes the call that the shape names. With a `divisor` above 1 it has that much less work, but
-     * as many groups, and fits the same operands. */
+    /* Makes the call that the shape names. With a `divisor` above 1 it has up to that much less
+     * work, if possible in as many groups, and fits the same operands. */
     pk_status (*make)(const char *shape, unsigned divisor, void *call, struct specimen *specimen);
     /* Calls of one class share a result. It may depend only on what the op's `shape` covers, and
      * must mean the same in every release. */
     void (*classify)(const void *call, char name[CLASS_SIZE]);
 };
 
-extern const struct op_tuning gemm_tuning;
+extern const struct op_tuning gemm_tuning, conv_tuning;
+
+/* For classes: the nearest power of two, except that skinny extents never share one with others. */
+static inline uint64_t tuning_bucket(uint64_t extent)
+{
+    uint64_t power = extent > SKINNY_EXTENT ? 2 * SKINNY_EXTENT : extent > 0;
+    while (power < GIB && (double)extent > (double)power * M_SQRT2)
+        power *= 2;
+    return power;
+}
 
 #endif

@@ -34,7 +34,10 @@ struct stand {
     struct specimen specimen;
     struct buffer *buffers[MAX_BINDINGS];
     uint64_t pitches[MAX_BINDINGS];
-    uint64_t bytes, copies, turn, random;
+    uint64_t room, bytes, copies, turn, random;
+    /* Once the weights are prepared: the call for each copy, and what it points to. */
+    char *prepared_calls;
+    struct buffer *prepared[MOST_COPIES];
 };
 
 /* Repeats the pattern over the start of the buffer, by copies on the device. */
@@ -69,8 +72,8 @@ static pk_status make_operands(struct stand *stand)
         stand->bytes += stand->pitches[i];
         copies = min_u64(copies, device->limits.max_buffer / stand->pitches[i]);
     }
-    uint64_t room = min_u64(ROTATED_BYTES, device->route->memory_bytes / 16);
-    stand->copies = max_u64(min_u64(copies, divide_up(room, max_u64(stand->bytes, 1))), 1);
+    stand->room = min_u64(ROTATED_BYTES, device->route->memory_bytes / 16);
+    stand->copies = max_u64(min_u64(copies, divide_up(stand->room, max_u64(stand->bytes, 1))), 1);
     for (unsigned i = 0; i < specimen->count; i++)
         TRY(buffer_create(device, stand->copies * stand->pitches[i], false, &stand->buffers[i]));
     for (unsigned i = 0; i + 1 < specimen->count; i++)
@@ -80,9 +83,34 @@ static pk_status make_operands(struct stand *stand)
 
 static void aim(struct stand *stand, uint64_t copy)
 {
+    size_t size = stand->op->tuning->call_size;
+    if (stand->prepared_calls)
+        memcpy(stand->call, stand->prepared_calls + copy * size, size);
     for (unsigned i = 0; i < stand->specimen.count; i++)
         stand->specimen.operands[i]->data.place =
             (struct place){stand->buffers[i], copy * stand->pitches[i]};
+}
+
+/* Each copy gets its own, so that they leave the cache too. They may be many times larger than the
+ * weights, and then fewer copies fill the room. */
+static pk_status prepare_weights(struct stand *stand)
+{
+    size_t size = stand->op->tuning->call_size;
+    char *calls = malloc(stand->copies * size);
+    pk_status status = calls ? PK_OK : FAIL_HOST_MEMORY();
+    uint64_t copy = 0;
+    for (uint64_t used = 0;
+         status == PK_OK && copy < stand->copies && (!copy || used < stand->room); copy++) {
+        aim(stand, copy);
+        void *call = memcpy(calls + copy * size, stand->call, size);
+        status = stand->op->prepare(stand->lane, stand->variant, call, &stand->prepared[copy]);
+        scratch_return_all(stand->lane);
+        used += stand->bytes + (stand->prepared[copy] ? stand->prepared[copy]->size : 0);
+    }
+    stand->prepared_calls = calls;
+    stand->copies = copy;
+    TRY(status);
+    return lane_wait(stand->lane, PK_FOREVER);
 }
 
 static void rest(const struct pacing *pacing)
@@ -139,12 +167,13 @@ static pk_status time_calls(struct stand *stand, uint64_t count, bool burst, dou
 static pk_status run_pilot(struct stand *stand, const struct trial *trial,
                            struct trial_result *result)
 {
+    double whole = stand->specimen.flops;
     TRY(stand->op->tuning->make(trial->shape, PILOT_DIVISOR, stand->call, &stand->specimen));
     result->abandoned = true;
     for (int i = 0; i < 2 && result->abandoned; i++) {
         double seconds = 0;
         TRY(time_calls(stand, 1, false, &seconds));
-        result->seconds = seconds * PILOT_DIVISOR;
+        result->seconds = seconds * whole / stand->specimen.flops;
         result->abandoned = result->seconds > trial->patience && seconds > trial->best / 2;
     }
     return stand->op->tuning->make(trial->shape, 1, stand->call, &stand->specimen);
@@ -204,6 +233,8 @@ static pk_status run(struct stand *stand, const struct trial *trial, struct tria
     TRY(run_pilot(stand, trial, result));
     if (result->abandoned)
         return PK_OK;
+    if (stand->specimen.prepared)
+        TRY(prepare_weights(stand));
 
     /* All ones is NaN in every floating type, so an output that is left unwritten shows. */
     unsigned output = stand->specimen.count - 1;
@@ -240,6 +271,9 @@ pk_status trial_run(struct lane *lane, const struct variant *variant, const stru
     rest(&lane->device->pacing);
     for (size_t i = 0; i < COUNT_OF(stand.buffers); i++)
         buffer_release(stand.buffers[i]);
+    for (size_t i = 0; i < COUNT_OF(stand.prepared); i++)
+        buffer_release(stand.prepared[i]);
+    free(stand.prepared_calls);
     free(stand.call);
     free(stand.sample);
     free(stand.pattern);

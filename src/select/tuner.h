@@ -23,7 +23,7 @@ struct course {
 
 struct tuner_options {
     const char *const *patterns; /* of the names of cases */
-    const char *const *shapes;   /* of GEMM. With neither, the cases that suit each route */
+    const char *const *shapes;   /* With neither, the cases that suit each route */
     size_t pattern_count, shape_count;
     double seconds;
     bool again, full;

@@ -3,13 +3,23 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "ops/conv/conv.h"
 #include "ops/gemm/gemm.h"
 
 #include <stdlib.h>
 
 #define LARGE_CARD_BYTES (5 * GIB)
 
-static const struct op *const tunable[] = {&op_gemm};
+static const struct op *const tunable[] = {&op_gemm, &op_conv};
+
+/* The first op has no prefix, and takes what no other does. */
+static const struct op *op_of_shape(const char *shape)
+{
+    size_t i = COUNT_OF(tunable) - 1;
+    while (i && !text_starts(shape, tunable[i]->tuning->prefix))
+        i--;
+    return tunable[i];
+}
 
 static bool matches_at_size(const char *pattern, bool large)
 {
@@ -37,11 +47,12 @@ pk_status tuner_check(const struct tuner_options *options)
             return refuse_pattern(options->patterns[i]);
     for (size_t i = 0; i < options->shape_count; i++) {
         struct sweep one = {0}, other = {0};
-        pk_status status = sweep_init(&one, &op_gemm, options->shapes[i], NULL);
+        pk_status status =
+            sweep_init(&one, op_of_shape(options->shapes[i]), options->shapes[i], NULL);
         if (status != PK_OK)
             return FAIL(status, "--shape '%s': %s", options->shapes[i], pk_last_error());
         for (size_t j = 0; j < i; j++) {
-            TRY(sweep_init(&other, &op_gemm, options->shapes[j], NULL));
+            TRY(sweep_init(&other, op_of_shape(options->shapes[j]), options->shapes[j], NULL));
             if (strcmp(one.class_name, other.class_name) == 0)
                 return FAIL(PK_ERROR_INVALID, "--shape %s and %s are of one class, %s; give one",
                             options->shapes[j], options->shapes[i], one.class_name);
@@ -105,7 +116,7 @@ pk_status course_add_sweeps(struct course *course, const struct tuner_options *o
     bool large = options->full ||
                  (route->type == PK_DEVICE_DISCRETE && route->memory_bytes >= LARGE_CARD_BYTES);
     for (size_t i = 0; i < options->shape_count; i++)
-        TRY(add_sweep(course, &op_gemm, NULL, options->shapes[i], earlier));
+        TRY(add_sweep(course, op_of_shape(options->shapes[i]), NULL, options->shapes[i], earlier));
     for (size_t i = 0; i < COUNT_OF(tunable); i++)
         for (const struct tuning_case *c = tunable[i]->tuning->cases; c->name; c++)
             if (is_selected(c, large, options))

@@ -293,7 +293,7 @@ def test_the_cases_suit_the_route_and_twins_are_tuned_once(machine):
     assert (
         cases("--full", "--case=*.odd") == cases("--case=*.odd") == ["gemm.f16.odd", "gemm.f32.odd"]
     )
-    assert len(cases("--full")) == 12
+    assert len(cases("--full")) == 24
 
 
 def test_a_shape_that_does_not_fit_blames_no_variant(machine):
@@ -310,7 +310,11 @@ def test_bad_usage(machine):
         (["--shape=4,4,4,f64"], "bf16"),
         (["--shape=4,4,4,f32,x"], "layout"),
         (["--shape=500,500,500", "--shape=512,512,512"], "one class"),
-        (["--case=conv*"], "gemm.f16.square-4096"),
+        (["--shape=conv:1,8,9,9,8,3"], "N, C, H, W, K, R and S"),
+        (["--shape=conv:1,8,9,9,8,3,3,1,3"], "groups must divide"),
+        (["--shape=conv:1,8,9,9,8,3,3,i8"], "'i8' is not one of"),
+        (["--shape=conv:1,8,9,9,8,3,3", "--shape=conv:1,8,9,9,8,3,3,1,nhwc"], "one class"),
+        (["--case=hash*"], "conv.f16.go-tower"),
         (["--seconds=nan"], "--seconds"),
         (["--export=a", "--again"], "no option"),
         (["--import=absent"], "cannot read absent"),

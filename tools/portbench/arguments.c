@@ -37,7 +37,7 @@ static const struct {
     [OPTION_STRICT] = {"strict", NULL, "use neither Winograd nor matrix units", 0},
     [OPTION_SCRATCH_LIMIT] = {"scratch-limit", "N", "borrow at most N bytes of device memory", 0},
     [OPTION_ALGORITHM] = {"algorithm", "NAME", "xxh3 (XXH3-64)", 'a'},
-    [OPTION_SHAPE] = {"shape", "SHAPE", "M,N,K[,TYPE[,LAYOUT]] of your own; may be repeated", 0},
+    [OPTION_SHAPE] = {"shape", "SHAPE", "a GEMM or a convolution of your own; may be repeated", 0},
     [OPTION_SECONDS] = {"seconds", "N", "start no candidate after this long (default 60)", 0},
     [OPTION_AGAIN] = {"again", NULL, "measure afresh what an earlier run has measured", 0},
     [OPTION_EXPORT] = {"export", "FILE", "write all results to a file, and tune nothing", 0},

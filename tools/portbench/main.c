@@ -28,8 +28,12 @@ static const struct command commands[] = {
          TAKES(IMPORT),
      "tune [OPTION]...", "find the fastest kernel variants, for all programs to use",
      "Each candidate is verified and timed in the helper process. Results are saved as they\n"
-     "come, and the next run goes on from there. TYPE is f32 (the default), f16, bf16, i8,\n"
-     "f32-f16, f16-f32, f16-f16-f32 or bf16-bf16-f32; LAYOUT is nn, nt (the default), tn or tt."},
+     "come, and the next run goes on from there. A SHAPE is one of:\n"
+     "  M,N,K[,TYPE[,LAYOUT]]\n"
+     "    TYPE is f32 (the default), f16, bf16, i8, f32-f16, f16-f32, f16-f16-f32 or\n"
+     "    bf16-bf16-f32; LAYOUT is nn, nt (the default), tn or tt.\n"
+     "  conv:N,C,H,W,K,R,S[,STRIDE[,GROUPS]][,TYPE][,nchw][,unprepared]\n"
+     "    K filters of R x S; TYPE is f32 (the default), f16, bf16, f16-f32 or bf16-f32."},
     {"forget", command_forget, 0, 0, TAKES(TUNING), "forget [OPTION]...",
      "clear the record of what drivers have done on this host",
      "Routes and variants that have crashed, hung, given wrong results or taken the machine\n"

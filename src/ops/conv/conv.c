@@ -2,6 +2,7 @@
 #include "ops/conv/conv.h"
 
 #include "base/numbers.h"
+#include "ops/tuning.h"
 
 #include <xxhash.h>
 
@@ -116,4 +117,5 @@ const struct op op_conv = {
     .sample_size = sizeof(struct conv_sample),
     .sample = conv_sample,
     .verify = conv_verify,
+    .tuning = &conv_tuning,
 };

@@ -6,7 +6,6 @@
 #include "ops/gemm/gemm.h"
 
 #define LONGEST_EXTENT (1U << 24)
-#define SKINNY_EXTENT 16
 
 static const struct tuning_case cases[] = {
     {"gemm.f16.square-4096", "4096,4096,4096,f16", true, false},
@@ -77,20 +76,12 @@ static pk_status make(const char *shape, unsigned divisor, void *call, struct sp
         .c = input_of(m, n, forms[form][2], true).matrix,
         .bias = {.rows = 1, .type = forms[form][2]},
     };
-    *specimen = (struct specimen){
-        {&g->a.matrix, &g->b.matrix, &g->c}, 3, 2.0 * (double)(m * n) * (double)k, ""};
+    *specimen = (struct specimen){.operands = {&g->a.matrix, &g->b.matrix, &g->c},
+                                  .count = 3,
+                                  .flops = 2.0 * (double)(m * n) * (double)k};
     TEXT_APPEND(specimen->shape, "%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%s,%s", m, n, k,
                 form_names[form], layouts[layout]);
     return PK_OK;
-}
-
-/* The nearest power of two, except that skinny extents never share one with others. */
-static uint64_t bucket(uint64_t extent)
-{
-    uint64_t power = extent > SKINNY_EXTENT ? 2 * SKINNY_EXTENT : extent > 0;
-    while (power < GIB && (double)extent > (double)power * M_SQRT2)
-        power *= 2;
-    return power;
 }
 
 static void classify(const void *call, char name[CLASS_SIZE])
@@ -99,10 +90,10 @@ static void classify(const void *call, char name[CLASS_SIZE])
     bool aligned = matrix_is_aligned(&g->a.matrix) && matrix_is_aligned(&g->b.matrix);
     snprintf(name, CLASS_SIZE, "gemm.%s-%s-%s.%s.%" PRIu64 "x%" PRIu64 "x%" PRIu64 "%s",
              type_name(g->a.matrix.type), type_name(g->b.matrix.type), type_name(g->c.type),
-             layouts[gemm_transposes(g)], bucket(g->m), bucket(g->n), bucket(g->k),
-             aligned ? "" : ".unaligned");
+             layouts[gemm_transposes(g)], tuning_bucket(g->m), tuning_bucket(g->n),
+             tuning_bucket(g->k), aligned ? "" : ".unaligned");
     if (g->batch > 1)
-        text_append(name, CLASS_SIZE, ".batch-%" PRIu64, bucket(g->batch));
+        text_append(name, CLASS_SIZE, ".batch-%" PRIu64, tuning_bucket(g->batch));
 }
 
-const struct op_tuning gemm_tuning = {cases, sizeof(struct gemm_call), make, classify};
+const struct op_tuning gemm_tuning = {"", cases, sizeof(struct gemm_call), make, classify};

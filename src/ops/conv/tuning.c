@@ -1,0 +1,174 @@
+/* Convolution's shapes for the tuner, "conv:N,C,H,W,K,R,S[,STRIDE[,GROUPS]][,WORD]...", and the
+ * classes that calls fall into. */
+#include "ops/tuning.h"
+
+#include "base/numbers.h"
+#include "base/text.h"
+#include "ops/conv/conv.h"
+
+#define PREFIX "conv:"
+#define LONGEST_EXTENT (1U << 20)
+/* Up to this side, the tiles that hang over an image's edge decide which variant is fastest. */
+#define SMALL_SIDE 32
+#define VECTOR_CHANNELS 8
+
+static const struct tuning_case cases[] = {
+    {"conv.f16.go-tower", PREFIX "32,256,19,19,256,3,3,f16", true, false},
+    {"conv.f32.go-tower", PREFIX "32,256,19,19,256,3,3,f32", true, false},
+    {"conv.f16.resnet-body", PREFIX "32,64,56,56,64,3,3,f16", true, false},
+    {"conv.f32.resnet-body", PREFIX "32,64,56,56,64,3,3,f32", true, false},
+    {"conv.f16.go-single", PREFIX "1,256,19,19,256,3,3,f16", true, false},
+    {"conv.f32.go-single", PREFIX "1,256,19,19,256,3,3,f32", true, false},
+    {"conv.f16.go-input", PREFIX "32,22,19,19,256,5,5,f16", true, false},
+    {"conv.f32.go-input", PREFIX "32,22,19,19,256,5,5,f32", true, false},
+    {"conv.f16.resnet-stem", PREFIX "32,3,224,224,64,7,7,2,f16", true, false},
+    {"conv.f32.resnet-stem", PREFIX "32,3,224,224,64,7,7,2,f32", true, false},
+    {"conv.f16.whisper-stem", PREFIX "1,768,1,3000,768,1,3,2,f16", true, false},
+    {"conv.f32.whisper-stem", PREFIX "1,768,1,3000,768,1,3,2,f32", true, false},
+    {"conv.f32.go-small", PREFIX "8,64,19,19,64,3,3,f32", false, true},
+    {"conv.f16.go-small", PREFIX "8,64,19,19,64,3,3,f16", false, true},
+    {0},
+};
+
+enum {
+    BATCH,
+    CHANNELS,
+    HEIGHT,
+    WIDTH,
+    FILTERS,
+    KERNEL_HEIGHT,
+    KERNEL_WIDTH,
+    STRIDE, /* this and the next may be left out */
+    GROUPS,
+    NUMBERS
+};
+
+/* The types of x and y, in the order of the first words. */
+static const pk_type forms[][2] = {{PK_TYPE_F32, PK_TYPE_F32},
+                                   {PK_TYPE_F16, PK_TYPE_F16},
+                                   {PK_TYPE_BF16, PK_TYPE_BF16},
+                                   {PK_TYPE_F16, PK_TYPE_F32},
+                                   {PK_TYPE_BF16, PK_TYPE_F32}};
+enum {
+    WORD_NHWC = COUNT_OF(forms),
+    WORD_NCHW,
+    WORD_PREPARED,
+    WORD_UNPREPARED
+};
+static const char *const words[] = {"f32",  "f16",  "bf16",     "f16-f32",    "bf16-f32",
+                                    "nhwc", "nchw", "prepared", "unprepared", NULL};
+
+struct layer {
+    uint64_t numbers[NUMBERS];
+    unsigned form, layout, weights; /* indices of words */
+};
+
+static pk_status parse(const char *shape, struct layer *layer)
+{
+    if (!text_starts(shape, PREFIX))
+        return FAIL(PK_ERROR_INVALID, "a convolution starts with " PREFIX);
+    shape += strlen(PREFIX);
+    *layer = (struct layer){{[STRIDE] = 1, [GROUPS] = 1}, 0, WORD_NHWC, WORD_PREPARED};
+    char item[SHAPE_SIZE];
+    bool more = text_next_item(&shape, item, sizeof item);
+    for (size_t i = 0; i < NUMBERS; i++, more = text_next_item(&shape, item, sizeof item)) {
+        uint64_t number = 0;
+        bool is_number = more && text_to_number(item, &number);
+        if (!is_number && i >= STRIDE)
+            break;
+        if (!is_number || !number || number > LONGEST_EXTENT)
+            return FAIL(PK_ERROR_INVALID,
+                        "N, C, H, W, K, R and S, and any stride and groups, must be numbers from 1 "
+                        "to %u",
+                        LONGEST_EXTENT);
+        layer->numbers[i] = number;
+    }
+    for (unsigned word = 0; more; more = text_next_item(&shape, item, sizeof item)) {
+        TRY(text_choose(words, item, "after the numbers", &word));
+        *(word < WORD_NHWC       ? &layer->form
+          : word < WORD_PREPARED ? &layer->layout
+                                 : &layer->weights) = word;
+    }
+    if (layer->numbers[CHANNELS] % layer->numbers[GROUPS] ||
+        layer->numbers[FILTERS] % layer->numbers[GROUPS])
+        return FAIL(PK_ERROR_INVALID, "the groups must divide C and K");
+    return PK_OK;
+}
+
+/* Fewer channels leave the number of workgroups alone, so they go first: as far as whole vectors
+ * allow. */
+static void reduce_work(uint64_t *numbers, unsigned divisor)
+{
+    uint64_t channels = numbers[CHANNELS] / numbers[GROUPS];
+    uint64_t fewer = min_u64(round_up(divide_up(channels, divisor), VECTOR_CHANNELS), channels);
+    numbers[CHANNELS] = fewer * numbers[GROUPS];
+    numbers[BATCH] = divide_up(numbers[BATCH], max_u64(divisor * fewer / channels, 1));
+}
+
+/* The padding is half the kernel on either side. */
+static struct conv_axis axis_of(uint64_t in, uint64_t kernel, uint64_t stride)
+{
+    uint64_t pad = kernel / 2;
+    return (struct conv_axis){in, (in + 2 * pad - kernel) / stride + 1, kernel, stride, 1, pad};
+}
+
+static pk_status make(const char *shape, unsigned divisor, void *call, struct specimen *specimen)
+{
+    struct layer layer;
+    TRY(parse(shape, &layer));
+    uint64_t *n = layer.numbers;
+    reduce_work(n, divisor);
+    struct conv_call *c = call;
+    *c = (struct conv_call){
+        .batch = n[BATCH],
+        .in_channels = n[CHANNELS],
+        .out_channels = n[FILTERS],
+        .groups = n[GROUPS],
+        /* A signal has no height to stride over. */
+        .rows = axis_of(n[HEIGHT], n[KERNEL_HEIGHT], n[HEIGHT] > 1 ? n[STRIDE] : 1),
+        .columns = axis_of(n[WIDTH], n[KERNEL_WIDTH], n[STRIDE]),
+        .channels_last = layer.layout == WORD_NHWC,
+        .prepared.promised = layer.weights == WORD_PREPARED,
+    };
+    conv_shape_tensors(c, forms[layer.form][0], forms[layer.form][1]);
+    *specimen = (struct specimen){.operands = {&c->x, &c->w, &c->y},
+                                  .count = 3,
+                                  .prepared = c->prepared.promised,
+                                  .shape = PREFIX};
+    for (unsigned i = 0; i < specimen->count; i++)
+        if (matrix_span_bytes(specimen->operands[i]) > (uint64_t)1 << 40)
+            return FAIL(PK_ERROR_INVALID, "an operand would be over a terabyte");
+    struct product product = conv_as_product(c);
+    specimen->flops = 2.0 * (double)(product.batch * product.m * product.n) * (double)product.k;
+    for (size_t i = 0; i < NUMBERS; i++)
+        TEXT_APPEND(specimen->shape, "%" PRIu64 ",", n[i]);
+    TEXT_APPEND(specimen->shape, "%s,%s,%s", words[layer.form], words[layer.layout],
+                words[layer.weights]);
+    return PK_OK;
+}
+
+/* Larger sides never share a number with the small ones. */
+static uint64_t side_bucket(uint64_t side)
+{
+    return side <= SMALL_SIDE ? side : max_u64(tuning_bucket(side), 2 * (uint64_t)SMALL_SIDE);
+}
+
+static void classify(const void *call, char name[CLASS_SIZE])
+{
+    const struct conv_call *c = call;
+    snprintf(name, CLASS_SIZE, "conv.%s-%s.%s.%" PRIu64 "x%" PRIu64 "-s%" PRIu64 "x%" PRIu64,
+             type_name(c->x.type), type_name(c->y.type), c->channels_last ? "nhwc" : "nchw",
+             c->rows.kernel, c->columns.kernel, c->rows.in > 1 ? c->rows.stride : 1,
+             c->columns.stride);
+    text_append(name, CLASS_SIZE, ".%" PRIu64 "x%" PRIu64 "x%" PRIu64 ".%" PRIu64 "to%" PRIu64,
+                tuning_bucket(c->batch), side_bucket(c->rows.out), side_bucket(c->columns.out),
+                tuning_bucket(c->in_channels), tuning_bucket(c->out_channels));
+    if (c->groups > 1)
+        text_append(name, CLASS_SIZE, ".groups-%" PRIu64, tuning_bucket(c->groups));
+    bool in_vectors = (c->in_channels | c->out_channels) % VECTOR_CHANNELS == 0;
+    text_append(name, CLASS_SIZE, "%s%s%s", in_vectors ? "" : ".unaligned",
+                c->rows.dilation > 1 || c->columns.dilation > 1 ? ".dilated" : "",
+                c->prepared.promised || c->prepared.row ? "" : ".unprepared");
+}
+
+const struct op_tuning conv_tuning = {PREFIX, cases, sizeof(struct conv_call), make, classify};
