@@ -20,7 +20,6 @@ DEVICE void depthwise(const depthwise_args &args, u32 item, const void *x, const
 
     Four<float> sums[DEPTHWISE_ROWS] = {};
     u32 r = 0, s = 0, w_pitch = divide_up(args.y.channels, 4) * 4;
-#pragma unroll 3
     for (u32 tap = 0; tap < args.kernel_height * args.kernel_width; tap++) {
         const float *weight = w + (tap * w_pitch + channel);
         Four<float> weights =
