@@ -57,6 +57,12 @@ function(rig_test name)
                        FAIL_REGULAR_EXPRESSION "${complaints}")
 endfunction()
 
+# For tests of parsers and the command line that do not depend on CUDA. The build with sanitizers
+# runs the very same cases, so tools/test leaves them out of the plain one.
+function(sanitizers_suffice) # NAMES...
+  set_tests_properties(${ARGN} PROPERTIES LABELS sanitizers_suffice)
+endfunction()
+
 set(check $<TARGET_FILE:portbench> check)
 set(pytest /usr/bin/python3 -m pytest -q -p no:cacheprovider)
 set(program PORTBENCH=$<TARGET_FILE:portbench>)
@@ -131,6 +137,7 @@ foreach(part files selection)
   rig_test(portbench.${part} ENVIRONMENT ${program}
            COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_${part}.py)
 endforeach()
+sanitizers_suffice(portbench.files portbench.selection)
 
 foreach(part knowledge hardware drivers survival)
   add_subdirectory(${part})

@@ -99,6 +99,13 @@ static struct row oversized_row(void)
                         .speed = {[PROFILE_OTHER_GPU] = 1}};
 }
 
+static bool is_wanted(const struct row *row, const char *pattern)
+{
+    if (strcmp(pattern, "default") == 0)
+        return row->speed[PROFILE_OTHER_GPU];
+    return os_glob_match(pattern, row->name);
+}
+
 int check_registers(struct device *device, struct compiler compiler, const char *pattern)
 {
     if (pattern)
@@ -115,7 +122,7 @@ int check_registers(struct device *device, struct compiler compiler, const char 
     if (strcmp(pattern, oversized.name) == 0)
         check_row(&survey, &oversized);
     for (size_t i = 0; i < table_size; i++)
-        if (row_fits(&table[i], device) && os_glob_match(pattern, table[i].name))
+        if (row_fits(&table[i], device) && is_wanted(&table[i], pattern))
             check_row(&survey, &table[i]);
     printf("%u rows, %u failed\n", survey.rows, survey.failures);
     free(survey.kernels);

@@ -46,3 +46,6 @@ set_tests_properties(survival.threads PROPERTIES TIMEOUT 900 ENVIRONMENT
     "${rig};OCL_ICD_VENDORS=${PROJECT_BINARY_DIR}/tests/drivers/opencl;PORTKERN_BACKEND=opencl,cpu")
 add_test(NAME survival.fuzz COMMAND fuzz 1 4000)
 add_test(NAME survival.fuzz_npy COMMAND fuzz_npy 1 200000)
+sanitizers_suffice(survival.fuzz survival.fuzz_npy)
+# These would otherwise run alone at the end.
+set_tests_properties(survival.fuzz survival.record survival.tuning PROPERTIES COST 100)
