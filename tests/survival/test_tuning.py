@@ -99,6 +99,22 @@ def test_programs_use_the_winner_for_its_class_alone(tuned):
     assert chosen(machine, disable="tuned") == "gemm.f32.baseline"
 
 
+def test_convolution_is_tuned_with_and_without_prepared_weights(machine):
+    prepared = tune(card(machine), shape="conv:1,32,20,20,32,3,3")
+    assert prepared["class"] == "conv.f32-f32.nhwc.3x3-s1x1.1x20x20.32to32"
+    assert any("winograd" in name for name in prepared["candidates"])
+    assert {candidate["status"] for candidate in prepared["candidates"].values()} == {"ok"}
+
+    machine.portbench("tune", "--export", "results.json")
+    results = json.loads((machine.folder / "results.json").read_text())
+    plain = tune(machine, "--seconds=0", shape="conv:1,16,12,12,16,1,1,nchw,unprepared")
+    winner = next(name for name in plain["candidates"] if name != plain["default"])
+    results["results"][0].update(
+        {"class": plain["class"], "shape": plain["shape"], "winner": winner}
+    )
+    assert chosen(imported(machine, json.dumps(results)), "conv:16:12") == winner
+
+
 def test_a_finished_sweep_is_printed_and_not_repeated(tuned):
     machine, sweep, _ = tuned
     machine.clear_log()
