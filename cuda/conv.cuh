@@ -50,7 +50,7 @@ DEVICE Spot tap_spot(const conv_args &args, u32 k)
 
 DEVICE bool inside_image(const conv_args &args, Spot pixel, Spot tap)
 {
-    return pixel.row + tap.row < args.height && pixel.column + tap.column < args.width;
+    return (pixel.row + tap.row < args.height) & (pixel.column + tap.column < args.width);
 }
 
 // For the matrix kernels: a thread's vector of COUNT pixels, in one panel after another.
@@ -79,7 +79,7 @@ struct PixelRows {
 
     DEVICE bool inside(u32 i) const
     {
-        return k < end_k && inside_image(args, corners[i], tap);
+        return (k < end_k) & inside_image(args, corners[i], tap);
     }
 
     DEVICE void advance()

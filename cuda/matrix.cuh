@@ -34,12 +34,14 @@ DEVICE void sync_warp()
 template <bool READ_AGAIN>
 DEVICE void copy_async(u32 to, const void *from, bool inside)
 {
+#define COPY(caching)                                                                              \
+    asm volatile("{.reg .pred zeros; setp.eq.u32 zeros, %2, 0;\n"                                  \
+                 "cp.async." caching ".shared.global [%0], [%1], 16, zeros;}" ::"r"(to),           \
+                 "l"(from), "r"(static_cast<u32>(inside)))
     if constexpr (READ_AGAIN)
-        asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
-                     "r"(inside ? 16 : 0));
+        COPY("ca");
     else
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
-                     "r"(inside ? 16 : 0));
+        COPY("cg");
 }
 
 template <u32 TYPE>

@@ -14,7 +14,7 @@ DEVICE void conv(const conv_args &args, const Four<u32> *x, const Four<u32> *w, 
         return;
     u32 vectors = tile.end_k - tile.first_k, lane = threadIdx.x % 32;
     PixelRows<BM / G::PASS> pixels(args, x, tile, threadIdx.x % 8, threadIdx.x / 8, G::PASS);
-    MatrixRows<BN, G::PASS> filters(
+    MatrixRows<G::PASS> filters(
         w + (args.w_offset + tile.group * args.filters * args.k + tile.first_k), args.k,
         tile.filter, args.filters, vectors);
     G group;

@@ -6,7 +6,8 @@
 // multiplications. The rows of B are read in an order that leaves each thread with eight
 // neighbouring columns.
 //
-// Rows and columns past the edge repeat the last one, and are not stored. Only k is zero-filled.
+// Rows and columns past the edge are zero, like k past its end: if they repeated the last one, every
+// multiprocessor would queue for the same line of the cache.
 #pragma once
 
 #include "matrix.cuh"
@@ -80,31 +81,30 @@ DEVICE void multiply(u32 (&d)[4], const u32 *a, const u32 *b)
 }
 
 // A thread's vector of the rows that are PASS apart, in one panel after another.
-template <u32 HEIGHT, u32 PASS>
+template <u32 PASS>
 struct MatrixRows {
     static constexpr bool READ_AGAIN = false;
-    const char *data;               // at this thread's vector of the next panel
-    int vectors_left;               // from there
-    u32 starts[HEIGHT / PASS] = {}; // of its rows, in bytes
+    const char *data; // at this thread's vector of the next panel
+    u32 step;         // in bytes
+    int rows_left, vectors_left; // from there
 
     // The rows are `ld` vectors apart and `vectors` long.
     DEVICE MatrixRows(const void *matrix, u32 ld, u32 first, u32 extent, u32 vectors)
-        : data(static_cast<const char *>(matrix) + threadIdx.x % 8 * 16),
+        : data(static_cast<const char *>(matrix) +
+               (u64{first + threadIdx.x / 8} * ld + threadIdx.x % 8) * 16),
+          step(PASS * ld * 16), rows_left(static_cast<int>(extent - first - threadIdx.x / 8)),
           vectors_left(static_cast<int>(vectors - threadIdx.x % 8))
     {
-#pragma unroll
-        for (u32 i = 0; i < HEIGHT / PASS; i++)
-            starts[i] = smaller(first + threadIdx.x / 8 + i * PASS, extent - 1) * ld * 16;
     }
 
     DEVICE const void *address(u32 i) const
     {
-        return data + starts[i];
+        return data + u64{i} * step;
     }
 
-    DEVICE bool inside(u32) const
+    DEVICE bool inside(u32 i) const
     {
-        return vectors_left > 0;
+        return vectors_left > 0 && rows_left > static_cast<int>(i * PASS);
     }
 
     DEVICE void advance()

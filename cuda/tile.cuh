@@ -156,7 +156,7 @@ struct Tile {
 
     // Multiplies the panels that start at k0, while the next ones replace the other pair.
     template <bool WHOLE, typename A, typename B>
-    DEVICE void advance(Shared &shared, u32 k0, A &a, B &b)
+    DEVICE void advance(Shared &shared, u32 k0, u32 fetch_k, A &a, B &b)
     {
         u32 side = k0 / BK % 2;
 #pragma unroll
@@ -164,25 +164,32 @@ struct Tile {
             read(shared, side, k + 1);
             multiply(k);
         }
-        commit<WHOLE>(shared, side ^ 1, k0 + 2 * BK, a, b);
+        commit<WHOLE>(shared, side ^ 1, fetch_k, a, b);
         multiply(BK - 1);
     }
 
     template <typename A, typename B>
     DEVICE void accumulate(Shared &shared, A &a, B &b, u32 depth)
     {
-        a.template fetch<false>(0);
-        b.template fetch<false>(0);
-        commit<false>(shared, 0, BK, a, b);
-
-        // The first loop has no edge to test for. The second finishes, or does it all.
         u32 k0 = 0, whole = a.aligned && b.aligned ? depth : 0;
+        if (whole >= 2 * BK) {
+            a.template fetch<true>(0);
+            b.template fetch<true>(0);
+            commit<true>(shared, 0, BK, a, b);
+        } else {
+            a.template fetch<false>(0);
+            b.template fetch<false>(0);
+            commit<false>(shared, 0, BK, a, b);
+        }
+
+        // The first loop has no edge to test for; where k is whole panels, it ends by fetching the last
+// one again. The second finishes, or does it all.
 #pragma unroll 1
-        for (; k0 + 3 * BK <= whole; k0 += BK)
-            advance<true>(shared, k0, a, b);
+        for (u32 ahead = whole % BK ? 3 * BK : BK; k0 + ahead <= whole; k0 += BK)
+            advance<true>(shared, k0, smaller(k0 + 2 * BK, whole - BK), a, b);
 #pragma unroll 1
         for (; k0 < depth; k0 += BK)
-            advance<false>(shared, k0, a, b);
+            advance<false>(shared, k0, k0 + 2 * BK, a, b);
     }
 
     // Calls store(row, column, four sums), with places counted from the tile's corner.

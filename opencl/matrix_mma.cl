@@ -60,10 +60,10 @@ KERNEL matrix_mma(struct fused_args args, BINDING(const uchar, a), BINDING(const
         return;
     u32 vectors = divide_up(tile.depth * BYTES, 16);
     struct group group;
-    start_rows(&group.a, BM,
+    start_rows(&group.a,
                BOUND(const uchar, a) + (args.a_offset + tile.batch * args.a_step_batch) * BYTES,
                args.lda / (16 / BYTES), tile.top, args.m, vectors);
-    start_rows(&group.b, BN,
+    start_rows(&group.b,
                BOUND(const uchar, b) + (args.b_offset + tile.batch * args.b_step_batch) * BYTES,
                args.ldb / (16 / BYTES), tile.left, args.n, vectors);
     accumulate(&group, (u32)(size_t)shared, vectors);

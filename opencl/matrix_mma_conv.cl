@@ -64,7 +64,7 @@ KERNEL matrix_mma_conv(struct conv_args args, BINDING(const uint4, x), BINDING(c
         find_pixel(&args, tile.group, tile.pixel + thread_index() / 8 + i * PASS,
                    &group.a.corners[i]);
     u32 start = args.w_offset + tile.group * args.filters * args.k + tile.first_k;
-    start_rows(&group.b, BN, BOUND(const uchar, w) + start * 16, args.k, tile.filter, args.filters,
+    start_rows(&group.b, BOUND(const uchar, w) + start * 16, args.k, tile.filter, args.filters,
                vectors);
     accumulate(&group, (u32)(size_t)shared, vectors);
 

@@ -8,7 +8,8 @@
 // multiplications. The rows of B are read in an order that leaves each thread with eight
 // neighbouring columns.
 //
-// Rows and columns past the edge repeat the last one, and are not stored. Only k is zero-filled.
+// Rows and columns past the edge are zero, like k past its end: if they repeated the last one, every
+// multiprocessor would queue for the same line of the cache.
 //
 // The including file defines, after mma_panel.cl: struct a_rows, copy_a() and advance_a().
 

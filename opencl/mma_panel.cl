@@ -8,30 +8,31 @@
 
 // A vector, or zeros.
 #define COPY_VECTOR(caching, to, from, inside)                                                     \
-    __asm__ volatile("cp.async." caching ".shared.global [%0], [%1], 16, %2;" ::"r"(to),           \
-                     "l"((ulong)(from)), "r"((inside) ? 16 : 0))
+    __asm__ volatile("{.reg .pred zeros; setp.eq.u32 zeros, %2, 0;\n"                              \
+                     "cp.async." caching ".shared.global [%0], [%1], 16, zeros;}" ::"r"(to),       \
+                     "l"((ulong)(from)), "r"((u32)(inside)))
 
 // A thread's vector of the rows that are PASS apart, in one panel after another.
 struct matrix_rows {
-    __global const uchar *data;             // at this thread's vector of the next panel
-    int vectors_left;                       // from there
-    u32 starts[(BM > BN ? BM : BN) / PASS]; // of its rows, in bytes
+    __global const uchar *data; // at this thread's vector of the next panel
+    u32 step;                   // in bytes
+    int rows_left, vectors_left; // from there
 };
 
 // The rows are `ld` vectors apart and `vectors` long.
-INLINE void start_rows(struct matrix_rows *rows, u32 height, __global const uchar *matrix, u32 ld,
-                       u32 first, u32 extent, u32 vectors)
+INLINE void start_rows(struct matrix_rows *rows, __global const uchar *matrix, u32 ld, u32 first,
+                       u32 extent, u32 vectors)
 {
-    rows->data = matrix + thread_index() % 8 * 16;
+    rows->data = matrix + ((ulong)(first + thread_index() / 8) * ld + thread_index() % 8) * 16;
+    rows->step = PASS * ld * 16;
+    rows->rows_left = (int)(extent - first - thread_index() / 8);
     rows->vectors_left = (int)(vectors - thread_index() % 8);
-#pragma unroll
-    for (u32 i = 0; i < height / PASS; i++)
-        rows->starts[i] = min(first + thread_index() / 8 + i * PASS, extent - 1) * ld * 16;
 }
 
 INLINE void copy_row(const struct matrix_rows *rows, u32 i, u32 to)
 {
-    COPY_VECTOR("cg", to, rows->data + rows->starts[i], rows->vectors_left > 0);
+    COPY_VECTOR("cg", to, rows->data + (ulong)i * rows->step,
+                (rows->vectors_left > 0) & (rows->rows_left > (int)(i * PASS)));
 }
 
 INLINE void advance_rows(struct matrix_rows *rows)

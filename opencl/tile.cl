@@ -84,7 +84,7 @@ INLINE void commit(struct tile *tile, struct matrix a, struct job *job, __local 
 
 // Multiplies the panels that start at k0, while the next ones replace the other pair.
 INLINE void advance(struct tile *tile, struct matrix a, struct job *job, __local float4 *shared,
-                    u32 k0, bool whole)
+                    u32 k0, u32 fetch_k, bool whole)
 {
     u32 side = k0 / BK % 2;
 #pragma unroll
@@ -92,7 +92,7 @@ INLINE void advance(struct tile *tile, struct matrix a, struct job *job, __local
         read_values(tile, shared + side * (A_PANEL + B_PANEL), k + 1);
         multiply(tile, k);
     }
-    commit(tile, a, job, shared + (side ^ 1) * (A_PANEL + B_PANEL), k0 + 2 * BK, whole);
+    commit(tile, a, job, shared + (side ^ 1) * (A_PANEL + B_PANEL), fetch_k, whole);
     multiply(tile, BK - 1);
 }
 
@@ -105,15 +105,21 @@ INLINE void tile_product(struct tile *tile, struct matrix a, struct job *job, bo
         for (u32 j = 0; j < TN; j++)
             tile->sums[i][j] = 0;
     }
-    fetch(tile, a, job, 0, false);
-    commit(tile, a, job, shared, BK, false);
-
-    // The first loop has no edge to test for. The second finishes, or does it all.
     u32 k0 = 0, whole = aligned ? a.depth : 0;
+    if (whole >= 2 * BK) {
+        fetch(tile, a, job, 0, true);
+        commit(tile, a, job, shared, BK, true);
+    } else {
+        fetch(tile, a, job, 0, false);
+        commit(tile, a, job, shared, BK, false);
+    }
+
+    // The first loop has no edge to test for; where k is whole panels, it ends by fetching the last
+// one again. The second finishes, or does it all.
 #pragma unroll 1
-    for (; k0 + 3 * BK <= whole; k0 += BK)
-        advance(tile, a, job, shared, k0, true);
+    for (u32 ahead = whole % BK ? 3 * BK : BK; k0 + ahead <= whole; k0 += BK)
+        advance(tile, a, job, shared, k0, min(k0 + 2 * BK, whole - BK), true);
 #pragma unroll 1
     for (; k0 < a.depth; k0 += BK)
-        advance(tile, a, job, shared, k0, false);
+        advance(tile, a, job, shared, k0, k0 + 2 * BK, false);
 }

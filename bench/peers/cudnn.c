@@ -121,21 +121,8 @@ static pk_status set_layout(struct cudnn_peer *self, int layout)
     return upload(self, SLOT_SECOND);
 }
 
-static pk_status set_algorithm(struct cudnn_peer *self, int algorithm)
+static pk_status convolve(const struct cudnn_peer *self, unsigned copy)
 {
-    cuda_peer_release(self->workspace);
-    self->workspace = NULL;
-    self->algorithm = algorithm;
-    PEER_TRY(cudnn, cudnnGetConvolutionForwardWorkspaceSize, self->handle, self->x, self->w,
-             self->geometry, self->y, algorithm, &self->workspace_size);
-    if (self->workspace_size > MAX_WORKSPACE)
-        return FAIL(PK_ERROR_OUT_OF_MEMORY, "the workspace is too large");
-    return cuda_peer_allocate(self->workspace_size, &self->workspace);
-}
-
-static pk_status enqueue(struct contestant *base, unsigned copy)
-{
-    const struct cudnn_peer *self = (const struct cudnn_peer *)base;
     const float one = 1, zero = 0;
     PEER_TRY(cudnn, cudnnConvolutionForward, self->handle, &one, self->x,
              cuda_peer_operand(&self->cuda, SLOT_FIRST, copy), self->w,
@@ -145,10 +132,37 @@ static pk_status enqueue(struct contestant *base, unsigned copy)
     return PK_OK;
 }
 
+static pk_status set_algorithm(struct cudnn_peer *self, int algorithm)
+{
+    replay_discard(&self->cuda);
+    cuda_peer_release(self->workspace);
+    self->workspace = NULL;
+    self->algorithm = algorithm;
+    PEER_TRY(cudnn, cudnnGetConvolutionForwardWorkspaceSize, self->handle, self->x, self->w,
+             self->geometry, self->y, algorithm, &self->workspace_size);
+    if (self->workspace_size > MAX_WORKSPACE)
+        return FAIL(PK_ERROR_OUT_OF_MEMORY, "the workspace is too large");
+    TRY(cuda_peer_allocate(self->workspace_size, &self->workspace));
+    /* The first call loads kernels, which a graph cannot record. */
+    return convolve(self, 0);
+}
+
+static pk_status enqueue(struct contestant *base, unsigned copy)
+{
+    struct cudnn_peer *self = (struct cudnn_peer *)base;
+    TRY(replay_record(&self->cuda));
+    pk_status status = convolve(self, copy);
+    if (status != PK_OK)
+        replay_discard(&self->cuda);
+    return status;
+}
+
 static pk_status fetch(struct contestant *base, unsigned copy)
 {
     const struct workload *w = base->workload;
     int layout = ((const struct cudnn_peer *)base)->layout;
+    double unused = 0;
+    TRY(replay_stop_clock(base, &unused));
     TRY(cuda_peer_fetch(base, copy));
     return layout == layout_of(w) ? PK_OK : turn(w, SLOT_OUTPUT, w->host[SLOT_OUTPUT], layout);
 }
@@ -231,6 +245,7 @@ static pk_status set_up(struct cudnn_peer *self, const pk_route *card)
 {
     const pk_conv_desc *c = &self->cuda.base.workload->conv;
     TRY(load());
+    TRY(replay_load());
     TRY(cuda_peer_open(&self->cuda, card));
     PEER_TRY(cudnn, cudnnCreate, &self->handle);
     PEER_TRY(cudnn, cudnnSetStream, self->handle, self->cuda.stream);
@@ -249,8 +264,8 @@ static pk_status set_up(struct cudnn_peer *self, const pk_route *card)
 
 pk_status cudnn_contestant(const pk_route *card, struct workload *w, struct contestant **out)
 {
-    static const struct contestant_steps steps = {enqueue, cuda_peer_start_clock,
-                                                  cuda_peer_stop_clock, fetch, destroy};
+    static const struct contestant_steps steps = {enqueue, replay_start_clock,
+                                                  replay_stop_clock, fetch, destroy};
     struct cudnn_peer *self = calloc(1, sizeof *self);
     if (!self)
         return FAIL_HOST_MEMORY();

@@ -34,6 +34,8 @@ struct cuda_peer {
     int card;
     void *context, *stream, *events[2];
     void *memory[SLOT_COUNT];
+    bool recording;
+    void *graphs[2]; /* of the untimed calls, and of the timed ones */
 };
 
 /* Loads the first of the libraries, a list that ends with NULL, that is there. */
@@ -53,6 +55,13 @@ void cuda_peer_release(void *memory);
 pk_status cuda_peer_start_clock(struct contestant *base);
 pk_status cuda_peer_stop_clock(struct contestant *base, double *seconds);
 pk_status cuda_peer_fetch(struct contestant *base, unsigned copy);
+
+/* replay.c: calls that follow replay_record() run only when its clock is stopped. */
+pk_status replay_load(void);
+pk_status replay_record(struct cuda_peer *peer);
+pk_status replay_start_clock(struct contestant *base);
+pk_status replay_stop_clock(struct contestant *base, double *seconds);
+void replay_discard(struct cuda_peer *peer);
 
 pk_status cublas_contestant(const pk_route *card, struct workload *w, struct contestant **out);
 pk_status cudnn_contestant(const pk_route *card, struct workload *w, struct contestant **out);

@@ -12,13 +12,14 @@ struct divisor {
 /* The parts of conv_output's `form`. Types and activations are those of gemm/element.h. */
 #define FORM_TYPE(form) ((form) % 256u)
 #define FORM_BIAS_TYPE(form) ((form) / 256u % 16u)
-#define FORM_ACTIVATION(form) ((form) / 4096u % 16u)
-#define FORM_INPUT_TYPE(form) ((form) / 0x100000u) /* only the baseline asks */
-#define FORM_OF(type, bias_type, activation, input_type)                                           \
-    ((type) + (bias_type)*256u + (activation)*4096u + (input_type)*0x100000u)
 #define FORM_RESIDUAL 0x10000u
 #define FORM_CHANNELS_LAST 0x20000u
-#define FORM_VECTORS 0x40000u /* channels last, in aligned fours */
+#define FORM_VECTORS 0x40000u                           /* channels last, in aligned fours */
+#define FORM_INPUT_TYPE(form) ((form) / 0x100000u % 16u) /* only the baseline asks */
+/* It has a whole byte, since Oclgrind 21.10 runs a switch on four bits wrongly. */
+#define FORM_ACTIVATION(form) ((form) / 0x1000000u)
+#define FORM_OF(type, bias_type, activation, input_type)                                           \
+    ((type) + (bias_type)*256u + (input_type)*0x100000u + (activation)*0x1000000u)
 
 /* Where sums go, and what is done to them on the way. The residual is laid out as y is. */
 struct conv_output {
