@@ -23,7 +23,7 @@ struct PixelLoader : PanelLoader<BN, BK, THREADS, true> {
             corners[i] = pixel_spot(args, tile.group, tile.pixel + Base::row_of(i));
     }
 
-    template <bool WHOLE>
+    template <bool>
     DEVICE void fetch(u32 k0)
     {
 #pragma unroll
@@ -31,7 +31,7 @@ struct PixelLoader : PanelLoader<BN, BK, THREADS, true> {
             u32 k = first_k + k0 / 4 + Base::k_of(i) / 4;
             Spot tap = tap_spot(args, k);
             this->held[i] = {};
-            if ((WHOLE || k < end_k) && inside_image(args, corners[i], tap))
+            if ((k < end_k) & inside_image(args, corners[i], tap))
                 this->held[i] = x[corners[i].index + tap.index];
         }
     }
@@ -51,7 +51,7 @@ DEVICE void conv(const conv_args &args, const Four<float> *x, const Four<float> 
         return;
     u32 depth = 4 * (place.end_k - place.first_k);
     w += args.w_offset + place.group * args.filters * args.k + place.first_k;
-    MatrixLoader<BM, BK, T::THREADS, true> filters = {{},           w->at, 4 * args.k, place.filter,
+    MatrixLoader<BM, BK, T::THREADS, true> filters = {           w->at, 4 * args.k, place.filter,
                                                       args.filters, depth, true};
     PixelLoader<BN, BK, T::THREADS> pixels(args, x, place);
     T tile;

@@ -40,11 +40,12 @@ struct PanelLoader {
 #pragma unroll
         for (u32 i = 0; i < COUNT; i++) {
             if (!K_MAJOR) {
-                panel[k_of(i)][row_of(i) / 4] = held[i];
+                (&panel[0][0])[k_of(i) * (WIDTH / 4 + 1) + row_of(i) / 4] = held[i];
             } else {
+                float *to = panel[0][0].at + (k_of(i) * (WIDTH + 4) + row_of(i));
 #pragma unroll
                 for (u32 j = 0; j < 4; j++)
-                    reinterpret_cast<float *>(panel[k_of(i) + j])[row_of(i)] = held[i].at[j];
+                    to[j * (WIDTH + 4)] = held[i].at[j];
             }
         }
     }
@@ -55,30 +56,33 @@ struct MatrixLoader : PanelLoader<WIDTH, BK, THREADS, K_MAJOR> {
     using Base = PanelLoader<WIDTH, BK, THREADS, K_MAJOR>;
     using Base::COUNT, Base::held, Base::k_of, Base::row_of;
 
-    const float *__restrict__ data;
     u32 ld, first, extent, depth;
     bool aligned;
+    const float *next[COUNT] = {}; // cheaper to move on than to work out for each panel
+
+    DEVICE MatrixLoader(const float *data, u32 ld, u32 first, u32 extent, u32 depth, bool aligned)
+        : ld(ld), first(first), extent(extent), depth(depth), aligned(aligned)
+    {
+#pragma unroll
+        for (u32 i = 0; i < COUNT; i++)
+            next[i] = data + (K_MAJOR ? clamped_row(i) * ld + k_of(i) : k_of(i) * ld + clamped_row(i));
+    }
 
     DEVICE u32 clamped_row(u32 i) const
     {
         return smaller(first + row_of(i), K_MAJOR ? extent - 1 : (extent - 1) & ~3U);
     }
 
-    DEVICE const float *address(u32 i, u32 k0) const
-    {
-        return K_MAJOR ? data + (clamped_row(i) * ld + k_of(i)) + k0
-                       : data + (k_of(i) * ld + clamped_row(i)) + k0 * ld;
-    }
-
-    // WHOLE: the matrix is aligned and the panel lies within k.
+    // Panels are fetched in their order. WHOLE: the matrix is aligned, and k does not end within this one. Past k, it gives the last again.
     template <bool WHOLE>
     DEVICE void fetch(u32 k0)
     {
+        u32 distance = k0 == 0 || k0 >= depth ? 0 : K_MAJOR ? BK : BK * ld;
 #pragma unroll
         for (u32 i = 0; i < COUNT; i++) {
-            const float *from = address(i, k0);
+            const float *from = next[i] += distance;
             if (WHOLE) {
-                held[i] = *reinterpret_cast<const Four<float> *>(from);
+held[i] = *reinterpret_cast<const Four<float> *>(from);
             } else {
 #pragma unroll
                 for (u32 j = 0; j < 4; j++) {
@@ -97,10 +101,11 @@ struct Tile {
     static constexpr u32 ACROSS = BN / TN, DOWN = BM / TM, THREADS = ACROSS * DOWN;
     static_assert(ACROSS % 8 == 0 && DOWN % 4 == 0, "a warp is 8 threads across and 4 down");
 
-    struct Shared {
-        Panel<BM, BK> a[2];
-        Panel<BN, BK> b[2];
+    struct Pair {
+        Panel<BM, BK> a;
+        Panel<BN, BK> b;
     };
+    using Shared = Pair[2];
 
     float sums[TM][TN] = {};
     Four<float> a_values[2][TM / 4], b_values[2][TN / 4];
@@ -120,10 +125,10 @@ struct Tile {
     {
 #pragma unroll
         for (u32 i = 0; i < TM / 4; i++)
-            a_values[k % 2][i] = shared.a[side][k][down() + i * DOWN];
+            a_values[k % 2][i] = shared[side].a[k][down() + i * DOWN];
 #pragma unroll
         for (u32 j = 0; j < TN / 4; j++)
-            b_values[k % 2][j] = shared.b[side][k][across() + j * ACROSS];
+            b_values[k % 2][j] = shared[side].b[k][across() + j * ACROSS];
     }
 
     // Back and forth, so that each multiplication shares an operand with the one before.
@@ -146,8 +151,8 @@ struct Tile {
     template <bool WHOLE, typename A, typename B>
     DEVICE void commit(Shared &shared, u32 side, u32 fetch_k, A &a, B &b)
     {
-        a.commit(shared.a[side]);
-        b.commit(shared.b[side]);
+        a.commit(shared[side].a);
+        b.commit(shared[side].b);
         a.template fetch<WHOLE>(fetch_k);
         b.template fetch<WHOLE>(fetch_k);
         __syncthreads();
@@ -156,15 +161,14 @@ struct Tile {
 
     // Multiplies the panels that start at k0, while the next ones replace the other pair.
     template <bool WHOLE, typename A, typename B>
-    DEVICE void advance(Shared &shared, u32 k0, u32 fetch_k, A &a, B &b)
+    DEVICE void advance(Shared &shared, u32 side, u32 k0, A &a, B &b)
     {
-        u32 side = k0 / BK % 2;
 #pragma unroll
         for (u32 k = 0; k + 1 < BK; k++) {
             read(shared, side, k + 1);
             multiply(k);
         }
-        commit<WHOLE>(shared, side ^ 1, fetch_k, a, b);
+        commit<WHOLE>(shared, side ^ 1, k0 + 2 * BK, a, b);
         multiply(BK - 1);
     }
 
@@ -182,14 +186,16 @@ struct Tile {
             commit<false>(shared, 0, BK, a, b);
         }
 
-        // The first loop has no edge to test for; where k is whole panels, it ends by fetching the last
-// one again. The second finishes, or does it all.
+        // The first loop has no edge to test for, and takes two panels at a time, so that their addresses
+// are constants. The second finishes, or does it all.
 #pragma unroll 1
-        for (u32 ahead = whole % BK ? 3 * BK : BK; k0 + ahead <= whole; k0 += BK)
-            advance<true>(shared, k0, smaller(k0 + 2 * BK, whole - BK), a, b);
+        for (u32 ahead = whole % BK ? 4 * BK : 2 * BK; k0 + ahead <= whole; k0 += 2 * BK) {
+            advance<true>(shared, 0, k0, a, b);
+            advance<true>(shared, 1, k0 + BK, a, b);
+        }
 #pragma unroll 1
         for (; k0 < depth; k0 += BK)
-            advance<false>(shared, k0, k0 + 2 * BK, a, b);
+            advance<false>(shared, k0 / BK % 2, k0, a, b);
     }
 
     // Calls store(row, column, four sums), with places counted from the tile's corner.

@@ -82,13 +82,15 @@ DEVICE u64 describe(u32 panel, u32 step)
 // clang-format off
 #define SUMS_4(i) "+r"(d[i]), "+r"(d[(i) + 1]), "+r"(d[(i) + 2]), "+r"(d[(i) + 3])
 #define SUMS_16(i) SUMS_4(i), SUMS_4((i) + 4), SUMS_4((i) + 8), SUMS_4((i) + 12)
-#define SUMS_OF_64 SUMS_16(0), SUMS_16(16)
+#define SUMS_OF_32 SUMS_16(0)
+#define SUMS_OF_64 SUMS_OF_32, SUMS_16(16)
 #define SUMS_OF_96 SUMS_OF_64, SUMS_16(32)
 #define SUMS_OF_128 SUMS_OF_96, SUMS_16(48)
 #define SUMS_OF_192 SUMS_OF_128, SUMS_16(64), SUMS_16(80)
 #define SUMS_OF_256 SUMS_OF_192, SUMS_16(96), SUMS_16(112)
 #define TEN(tens) ",%" #tens "0,%" #tens "1,%" #tens "2,%" #tens "3,%" #tens "4,%" #tens "5,%" #tens "6,%" #tens "7,%" #tens "8,%" #tens "9"
-#define NAMES_OF_64 "%3,%4,%5,%6,%7,%8,%9" TEN(1) TEN(2) ",%30,%31,%32,%33,%34"
+#define NAMES_OF_32 "%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,%16,%17,%18"
+#define NAMES_OF_64 NAMES_OF_32 ",%19" TEN(2) ",%30,%31,%32,%33,%34"
 #define NAMES_OF_96 NAMES_OF_64 ",%35,%36,%37,%38,%39" TEN(4) ",%50"
 #define NAMES_OF_128 NAMES_OF_96 ",%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63,%64,%65,%66"
 #define NAMES_OF_192 NAMES_OF_128 ",%67,%68,%69" TEN(7) TEN(8) ",%90,%91,%92,%93,%94,%95,%96,%97,%98"
@@ -111,7 +113,8 @@ DEVICE u64 describe(u32 panel, u32 step)
 template <u32 TYPE, u32 BN, bool A_K_MAJOR, bool B_K_MAJOR>
 DEVICE void multiply(u32 (&d)[BN / 2], u64 a, u64 b, u32 adds)
 {
-    WGMMA_OF_WIDTH(64) WGMMA_OF_WIDTH(96) WGMMA_OF_WIDTH(128) WGMMA_OF_WIDTH(192) WGMMA_OF_WIDTH(256)
+    WGMMA_OF_WIDTH(32) WGMMA_OF_WIDTH(64) WGMMA_OF_WIDTH(96)
+    WGMMA_OF_WIDTH(128) WGMMA_OF_WIDTH(192) WGMMA_OF_WIDTH(256)
 }
 // clang-format on
 

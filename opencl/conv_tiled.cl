@@ -12,19 +12,20 @@ struct job {
     struct matrix b; // only for its shape
     __global const float4 *x;
     struct spot corners[VECTORS(BN)];
-    float4 held[VECTORS(BN)];
+    struct cursor cursors[VECTORS(BN)];
 };
 
 INLINE void fetch_b(struct job *job, u32 k0, bool whole)
 {
+    (void)whole;
 #pragma unroll
     for (u32 i = 0; i < VECTORS(BN); i++) {
         u32 k = job->tile.first_k + k0 / 4 + k_of(job->b, i) / 4;
         struct spot tap;
         find_tap(&job->args, k, &tap);
-        job->held[i] = 0;
-        if ((whole || k < job->tile.end_k) & inside_image(&job->args, job->corners[i], tap))
-            job->held[i] = job->x[job->corners[i].index + tap.index];
+        job->cursors[i].held = 0;
+        if ((k < job->tile.end_k) & inside_image(&job->args, job->corners[i], tap))
+            job->cursors[i].held = job->x[job->corners[i].index + tap.index];
     }
 }
 

@@ -8,14 +8,14 @@ struct job {
     struct matrix b;
     __global float *c;
     u32 top;
-    float4 held[VECTORS(BN)];
+    struct cursor cursors[VECTORS(BN)];
 };
 
 INLINE void fetch_b(struct job *job, u32 k0, bool whole)
 {
 #pragma unroll
     for (u32 i = 0; i < VECTORS(BN); i++)
-        job->held[i] = matrix_fetch(job->b, i, k0, whole);
+        matrix_fetch(job->b, i, k0, whole, &job->cursors[i]);
 }
 
 INLINE void store_one(__global float *out, float value, float beta)
@@ -76,6 +76,9 @@ KERNEL gemm_tiled(struct gemm_args args, BINDING(const float, a), BINDING(const 
     job.b = b;
     job.c = BOUND(float, c) + c_offset;
     job.top = top;
+#pragma unroll
+    for (u32 i = 0; i < VECTORS(BN); i++)
+        matrix_start(b, i, &job.cursors[i]);
     struct tile tile;
     tile_product(&tile, a, &job, args.a_aligned && args.b_aligned, shared);
 

@@ -25,30 +25,48 @@ INLINE u32 k_of(struct matrix m, u32 i)
     return m.k_major ? item % 2 * 4 + item / (2 * m.width) * 8 : item / (m.width / 4);
 }
 
-// whole: the matrix is aligned and the panel lies within k.
-INLINE float4 matrix_fetch(struct matrix m, u32 i, u32 k0, bool whole)
+INLINE u32 clamped_row(struct matrix m, u32 i)
 {
-    u32 row = min(m.first + row_of(m, i), m.k_major ? m.extent - 1 : (m.extent - 1) & ~3u);
-    __global const float *from = m.k_major ? m.data + (row * m.ld + k_of(m, i)) + k0
-                                           : m.data + (k_of(m, i) * m.ld + row) + k0 * m.ld;
-    if (whole)
-        return *(__global const float4 *)from;
+    return min(m.first + row_of(m, i), m.k_major ? m.extent - 1 : (m.extent - 1) & ~3u);
+}
+
+// One of a thread's vectors. Its address is cheaper to move on than to work out for each panel.
+struct cursor {
+    __global const float *next;
+    float4 held;
+};
+
+INLINE void matrix_start(struct matrix m, u32 i, struct cursor *cursor)
+{
+    u32 row = clamped_row(m, i);
+    cursor->next = m.data + (m.k_major ? row * m.ld + k_of(m, i) : k_of(m, i) * m.ld + row);
+}
+
+// Panels are fetched in their order. whole: the matrix is aligned, and k does not end within this one. Past k, it gives the last again.
+INLINE void matrix_fetch(struct matrix m, u32 i, u32 k0, bool whole, struct cursor *cursor)
+{
+    cursor->next += k0 == 0 || k0 >= m.depth ? 0 : m.k_major ? BK : BK * m.ld;
+    __global const float *from = cursor->next;
+    if (whole) {
+        cursor->held = *(__global const float4 *)from;
+        return;
+    }
     u32 k = k0 + k_of(m, i);
-    u32 count = k >= m.depth ? 0 : m.k_major ? m.depth - k : m.extent - row;
-    return (float4)(count > 0 ? from[0] : 0.0f, count > 1 ? from[1] : 0.0f,
+    u32 count = k >= m.depth ? 0 : m.k_major ? m.depth - k : m.extent - clamped_row(m, i);
+    cursor->held = (float4)(count > 0 ? from[0] : 0.0f, count > 1 ? from[1] : 0.0f,
                     count > 2 ? from[2] : 0.0f, count > 3 ? from[3] : 0.0f);
 }
 
 INLINE void matrix_commit(struct matrix m, u32 i, float4 held, __local float4 *panel)
 {
-    __local float4 *line = panel + k_of(m, i) * PITCH(m.width);
+    u32 line = k_of(m, i) * PITCH(m.width);
     if (m.k_major) {
-        __local float *to = (__local float *)line + row_of(m, i);
+        __local float *to = (__local float *)panel + (4 * line + row_of(m, i));
         to[0] = held.x;
         to[4 * PITCH(m.width)] = held.y;
         to[8 * PITCH(m.width)] = held.z;
         to[12 * PITCH(m.width)] = held.w;
     } else {
-        line[row_of(m, i) / 4] = held;
+        panel[line + row_of(m, i) / 4] = held;
     }
 }

@@ -7,8 +7,8 @@
 //
 // Rows and columns past the edge repeat the last one, and are not stored. Only k is zero-filled.
 //
-// The including file defines, after panel.cl: fetch_b(), and a struct job with B as `b` and the
-// vectors that were fetched as `held`.
+// The including file defines, after panel.cl: fetch_b(), and a struct job with B as `b` and its
+// `cursors`.
 
 #define ACROSS (BN / TN)
 #define DOWN (BM / TM)
@@ -19,7 +19,7 @@
 struct tile {
     float sums[TM][TN];
     float a_values[2][TM], b_values[2][TN];
-    float4 a_held[VECTORS(BM)];
+    struct cursor a[VECTORS(BM)];
 };
 
 // Lanes zigzag so that neighbours read the same vector, which halves local memory's passes.
@@ -62,7 +62,7 @@ INLINE void fetch(struct tile *tile, struct matrix a, struct job *job, u32 k0, b
 {
 #pragma unroll
     for (u32 i = 0; i < VECTORS(BM); i++)
-        tile->a_held[i] = matrix_fetch(a, i, k0, whole);
+        matrix_fetch(a, i, k0, whole, &tile->a[i]);
     fetch_b(job, k0, whole);
 }
 
@@ -73,10 +73,10 @@ INLINE void commit(struct tile *tile, struct matrix a, struct job *job, __local 
 {
 #pragma unroll
     for (u32 i = 0; i < VECTORS(BM); i++)
-        matrix_commit(a, i, tile->a_held[i], panels);
+        matrix_commit(a, i, tile->a[i].held, panels);
 #pragma unroll
     for (u32 i = 0; i < VECTORS(BN); i++)
-        matrix_commit(job->b, i, job->held[i], panels + A_PANEL);
+        matrix_commit(job->b, i, job->cursors[i].held, panels + A_PANEL);
     fetch(tile, a, job, fetch_k, whole);
     barrier(CLK_LOCAL_MEM_FENCE);
     read_values(tile, panels, 0);
@@ -84,15 +84,14 @@ INLINE void commit(struct tile *tile, struct matrix a, struct job *job, __local 
 
 // Multiplies the panels that start at k0, while the next ones replace the other pair.
 INLINE void advance(struct tile *tile, struct matrix a, struct job *job, __local float4 *shared,
-                    u32 k0, u32 fetch_k, bool whole)
+                    u32 side, u32 k0, bool whole)
 {
-    u32 side = k0 / BK % 2;
 #pragma unroll
     for (u32 k = 0; k + 1 < BK; k++) {
         read_values(tile, shared + side * (A_PANEL + B_PANEL), k + 1);
         multiply(tile, k);
     }
-    commit(tile, a, job, shared + (side ^ 1) * (A_PANEL + B_PANEL), fetch_k, whole);
+    commit(tile, a, job, shared + (side ^ 1) * (A_PANEL + B_PANEL), k0 + 2 * BK, whole);
     multiply(tile, BK - 1);
 }
 
@@ -105,6 +104,9 @@ INLINE void tile_product(struct tile *tile, struct matrix a, struct job *job, bo
         for (u32 j = 0; j < TN; j++)
             tile->sums[i][j] = 0;
     }
+#pragma unroll
+    for (u32 i = 0; i < VECTORS(BM); i++)
+        matrix_start(a, i, &tile->a[i]);
     u32 k0 = 0, whole = aligned ? a.depth : 0;
     if (whole >= 2 * BK) {
         fetch(tile, a, job, 0, true);
@@ -114,12 +116,14 @@ INLINE void tile_product(struct tile *tile, struct matrix a, struct job *job, bo
         commit(tile, a, job, shared, BK, false);
     }
 
-    // The first loop has no edge to test for; where k is whole panels, it ends by fetching the last
-// one again. The second finishes, or does it all.
+    // The first loop has no edge to test for, and takes two panels at a time, so that their addresses
+// are constants. The second finishes, or does it all.
 #pragma unroll 1
-    for (u32 ahead = whole % BK ? 3 * BK : BK; k0 + ahead <= whole; k0 += BK)
-        advance(tile, a, job, shared, k0, min(k0 + 2 * BK, whole - BK), true);
+    for (u32 ahead = whole % BK ? 4 * BK : 2 * BK; k0 + ahead <= whole; k0 += 2 * BK) {
+        advance(tile, a, job, shared, 0, k0, true);
+        advance(tile, a, job, shared, 1, k0 + BK, true);
+    }
 #pragma unroll 1
     for (; k0 < a.depth; k0 += BK)
-        advance(tile, a, job, shared, k0, k0 + 2 * BK, false);
+        advance(tile, a, job, shared, k0 / BK % 2, k0, false);
 }

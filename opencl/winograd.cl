@@ -8,55 +8,34 @@
 
 #include "conv_output.cl"
 
-#define CONSTANT __constant
-#include "ops/conv/winograd_matrices.h"
+#define LINE float *line
+#include "ops/conv/winograd_lines.h"
 
 #define FROM (STAGE == WINOGRAD_FILTER ? 3 : SIDE + 2)
 #define TO (STAGE == WINOGRAD_OUTPUT ? SIDE : SIDE + 2)
 
-// The weights are constants, so the terms without one fall away.
-INLINE float combine(u32 index, const float *line, u32 apart)
+// Above or left of the image, coordinates wrap around. So that no load waits for a branch, the padding
+// loads the channel's first row or column. Rows are zeroed here, and columns after their transform.
+INLINE float load_pixel(const struct winograd_args *args, __global const float *x, u32 channel, u32 row,
+                        u32 column)
 {
-    float sum = -0.0f;
-#pragma unroll
-    for (u32 i = 0; i < FROM; i++)
-        if (winograd_weight(STAGE, SIDE, index, i) != 0)
-            sum += winograd_weight(STAGE, SIDE, index, i) * line[i * apart];
-    return sum;
+    u32 line = channel + (row < args->height ? row * args->width * args->step_pixel : 0);
+    float value = x[line + (column < args->width ? column * args->step_pixel : 0)];
+    return row < args->height ? value : 0.0f;
 }
 
-INLINE void transform(const float *from, float *to)
+INLINE void transform_columns(float (*square)[7], u32 left, u32 width)
 {
 #pragma unroll
-    for (u32 r = 0; r < TO; r++) {
-        float line[FROM];
+    for (u32 s = 0; s < FROM; s++) {
+        float line[7];
 #pragma unroll
-        for (u32 s = 0; s < FROM; s++)
-            line[s] = combine(r, from + s, FROM);
+        for (u32 r = 0; r < FROM; r++)
+            line[r] = square[r][s];
+        transform_line(STAGE, SIDE, line);
 #pragma unroll
-        for (u32 s = 0; s < TO; s++)
-            to[r * TO + s] = combine(s, line, 1);
-    }
-}
-
-// The rows take turns in the first place, so that the long way to y is compiled once.
-INLINE void store_tile(const struct winograd_args *args, const struct output *out, float *values,
-                       u32 image, u32 channel, u32 top, u32 left)
-{
-    float bias;
-    load_bias(out, &bias, 1, channel, 1);
-    u32 at = output_index(args->y, image * args->y.plane.value + top * args->width + left, channel);
-#pragma unroll 1
-    for (u32 r = 0; r < min((u32)SIDE, args->height - top); r++) {
-        float run[SIDE];
-#pragma unroll
-        for (u32 s = 0; s < SIDE; s++)
-            run[s] = values[s] + bias;
-#pragma unroll
-        for (u32 i = SIDE; i < SIDE * SIDE; i++)
-            values[i - SIDE] = values[i];
-        store_run(out, at + r * args->width * pixel_step(args->y), pixel_step(args->y),
-                  args->width - left, run, SIDE);
+        for (u32 r = 0; r < TO; r++)
+            square[r][s] = STAGE != WINOGRAD_INPUT || left + s < width ? line[r] : 0.0f;
     }
 }
 
@@ -67,44 +46,50 @@ KERNEL winograd(struct winograd_args args, BINDING(const float, from), OUTPUT_BI
     if (outer >= args.outer)
         return;
     __global const float *from = BOUND(const float, from);
-    u32 transformed = outer * args.ld + inner, point_step = args.outer * args.ld;
+    u32 transformed = outer * args.ld + inner;
     bool along_channels = (args.channels_last != 0) != (STAGE == WINOGRAD_FILTER);
     u32 channel = along_channels ? inner : outer, image = along_channels ? outer : inner;
-
-    // The tile's corner in x or y. Above or left of the image, coordinates wrap around.
     u32 top = 0, left = 0;
     if (STAGE != WINOGRAD_FILTER) {
         u32 tile = modulo(image, args.tiles_per_image);
         image = quotient(image, args.tiles_per_image);
-        top =
-            quotient(tile, args.tiles_across) * SIDE - (STAGE == WINOGRAD_INPUT ? args.pad_top : 0);
-        left =
-            modulo(tile, args.tiles_across) * SIDE - (STAGE == WINOGRAD_INPUT ? args.pad_left : 0);
+        top = quotient(tile, args.tiles_across) * SIDE - args.pad_top;
+        left = modulo(tile, args.tiles_across) * SIDE - args.pad_left;
     }
-    u32 corner = args.offset + image * args.step_image + channel * args.step_channel +
-                 (top * args.width + left) * args.step_pixel;
+    u32 start = args.offset + image * args.step_image + channel * args.step_channel;
 
-    float square[FROM * FROM], result[TO * TO];
+    float square[7][7];
 #pragma unroll
     for (u32 i = 0; i < FROM * FROM; i++) {
         u32 r = i / FROM, s = i % FROM;
         if (STAGE == WINOGRAD_OUTPUT)
-            square[i] = from[transformed + i * point_step];
+            square[r][s] = (from + transformed)[i * args.point_step];
         else if (STAGE == WINOGRAD_INPUT)
-            square[i] = top + r < args.height && left + s < args.width
-                            ? from[corner + (r * args.width + s) * args.step_pixel]
-                            : 0.0f;
-        else if (s == 0)
-            load_run(square + i, 3, (__global const uchar *)from, args.type,
-                     corner + i * args.step_pixel, args.step_pixel, 3);
+            square[r][s] = load_pixel(&args, from, start, top + r, left + s);
+        else
+            load_run(&square[r][s], 1, (__global const uchar *)from, args.type,
+                     start + i * args.step_pixel, 0, 1);
     }
-    transform(square, result);
+    transform_columns(square, left, args.width);
+
     struct output out = BOUND_OUTPUT(args.y);
-    if (STAGE == WINOGRAD_OUTPUT) {
-        store_tile(&args, &out, result, image, channel, top, left);
-        return;
-    }
+    float bias = 0;
+    if (STAGE == WINOGRAD_OUTPUT)
+        load_bias(&out, &bias, 1, channel, 1);
+    u32 at = output_index(args.y, image * args.y.plane.value + top * args.width + left, channel);
 #pragma unroll
-    for (u32 i = 0; i < TO * TO; i++)
-        ((__global float *)out.data)[transformed + i * point_step] = result[i];
+    for (u32 r = 0; r < TO; r++) {
+        transform_line(STAGE, SIDE, square[r]);
+#pragma unroll
+        for (u32 s = 0; s < TO; s++) {
+            if (STAGE == WINOGRAD_OUTPUT)
+                square[r][s] += bias;
+            else
+                ((__global float *)out.data + transformed)[(r * TO + s) * args.point_step] =
+                    square[r][s];
+        }
+        if (STAGE == WINOGRAD_OUTPUT && top + r < args.height)
+            store_run(&out, at + r * args.width * pixel_step(args.y), pixel_step(args.y),
+                      args.width - left, square[r], SIDE);
+    }
 }

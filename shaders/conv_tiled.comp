@@ -43,7 +43,7 @@ vec4 fetch_b(uint i, uint k0, bool whole)
     uint k = first_k + k0 / 4 + k_of(matrix_b(), i) / 4;
     Spot tap = tap_spot(k);
     vec4 values = vec4(0);
-    if (is_inside(corners[i], tap, whole || k < end_k))
+    if (is_inside(corners[i], tap, k < end_k))
         values = x_vectors[corners[i].index + tap.index];
     return values;
 }

@@ -79,7 +79,7 @@ void commit(Matrix a, uint pair, uint fetch_k, bool whole)
 }
 
 // Multiplies the panels that start at k0, while the next ones replace the other pair.
-void advance(Matrix a, uint k0, uint fetch_k, bool whole)
+void advance(Matrix a, uint k0, bool whole)
 {
     uint side = k0 / BK % 2;
     UNROLL
@@ -87,7 +87,7 @@ void advance(Matrix a, uint k0, uint fetch_k, bool whole)
         read_values(side * (A_PANEL + B_PANEL), k + 1);
         multiply(k);
     }
-    commit(a, (side ^ 1) * (A_PANEL + B_PANEL), fetch_k, whole);
+    commit(a, (side ^ 1) * (A_PANEL + B_PANEL), k0 + 2 * BK, whole);
     multiply(BK - 1);
 }
 
@@ -108,12 +108,11 @@ void tile_product(Matrix a, bool aligned)
         commit(a, 0, BK, false);
     }
 
-    // The first loop has no edge to test for; where k is whole panels, it ends by fetching the last
-// one again. The second finishes, or does it all.
+    // The first loop has no edge to test for. The second finishes, or does it all.
     ROLLED
     for (uint ahead = whole % BK != 0 ? 3 * BK : BK; k0 + ahead <= whole; k0 += BK)
-        advance(a, k0, min(k0 + 2 * BK, whole - BK), true);
+        advance(a, k0, true);
     ROLLED
     for (; k0 < a.depth; k0 += BK)
-        advance(a, k0, k0 + 2 * BK, false);
+        advance(a, k0, false);
 }

@@ -10,8 +10,8 @@
 
 #include "conv_common.glsl"
 
-#define CONSTANT const
-#include "ops/conv/winograd_matrices.h"
+#define LINE inout float line[7]
+#include "ops/conv/winograd_lines.h"
 
 layout(constant_id = 1) const uint STAGE = 0;
 layout(constant_id = 2) const uint SIDE = 4;
@@ -26,49 +26,29 @@ layout(binding = 0) readonly buffer From { uint from_words[]; };
 #define OUTPUT_BINDING 3
 #include "conv_output.glsl"
 
-// The square has one more row, for a line between the two passes.
-float square[(FROM + 1) * FROM], result[TO * TO];
+float square[7][7];
 
-// The weights are constants, so the terms without one fall away.
-float combine(uint index, uint first, uint apart)
+// Above or left of the image, coordinates wrap around. So that no load waits for a branch, the padding
+// loads the channel's first row or column. Rows are zeroed here, and columns after their transform.
+float load_pixel(uint channel, uint row, uint column)
 {
-    float sum = -0.0;
-    UNROLL
-    for (uint i = 0; i < FROM; i++) {
-        float weight = winograd_weight(STAGE, SIDE, index, i);
-        sum = weight != 0 ? sum + weight * square[first + i * apart] : sum;
-    }
-    return sum;
+    uint line = channel + mix(0u, row * args.width * args.step_pixel, row < args.height);
+    uint bits = from_words[line + mix(0u, column * args.step_pixel, column < args.width)];
+    return AS_FLOAT(row < args.height ? bits : 0);
 }
 
-void transform()
+void transform_columns(uint left)
 {
     UNROLL
-    for (uint r = 0; r < TO; r++) {
+    for (uint s = 0; s < FROM; s++) {
+        float line[7];
         UNROLL
-        for (uint s = 0; s < FROM; s++)
-            square[FROM * FROM + s] = combine(r, s, FROM);
+        for (uint r = 0; r < FROM; r++)
+            line[r] = square[r][s];
+        transform_line(STAGE, SIDE, line);
         UNROLL
-        for (uint s = 0; s < TO; s++)
-            result[r * TO + s] = combine(s, FROM * FROM, 1);
-    }
-}
-
-// The rows take turns in the first place, so that the long way to y is compiled once.
-void store_tile(uint image, uint channel, uint top, uint left)
-{
-    float bias = bias_of(channel);
-    uint at = output_index(args.y, image * args.y.plane.value + top * args.width + left, channel);
-    ROLLED
-    for (uint r = 0; r < min(SIDE, args.height - top); r++) {
-        UNROLL
-        for (uint s = 0; s < SIDE; s++)
-            outputs[s] = result[s] + bias;
-        UNROLL
-        for (uint i = SIDE; i < SIDE * SIDE; i++)
-            result[i - SIDE] = result[i];
-        store_run(at + r * args.width * pixel_step(args.y), pixel_step(args.y), args.width - left,
-                  SIDE);
+        for (uint r = 0; r < TO; r++)
+            square[r][s] = mix(line[r], 0.0, STAGE == WINOGRAD_INPUT && left + s >= args.width);
     }
 }
 
@@ -78,40 +58,44 @@ void main()
     uint outer = quotient(item, args.inner), inner = modulo(item, args.inner);
     if (outer >= args.outer)
         return;
-    uint transformed = outer * args.ld + inner, point_step = args.outer * args.ld;
+    uint transformed = outer * args.ld + inner;
     bool along_channels = (args.channels_last != 0) != (STAGE == WINOGRAD_FILTER);
     uint channel = along_channels ? inner : outer, image = along_channels ? outer : inner;
-
-    // The tile's corner in x or y. Above or left of the image, coordinates wrap around.
     uint top = 0, left = 0;
     if (STAGE != WINOGRAD_FILTER) {
         uint tile = modulo(image, args.tiles_per_image);
         image = quotient(image, args.tiles_per_image);
-        top =
-            quotient(tile, args.tiles_across) * SIDE - (STAGE == WINOGRAD_INPUT ? args.pad_top : 0);
-        left =
-            modulo(tile, args.tiles_across) * SIDE - (STAGE == WINOGRAD_INPUT ? args.pad_left : 0);
+        top = quotient(tile, args.tiles_across) * SIDE - args.pad_top;
+        left = modulo(tile, args.tiles_across) * SIDE - args.pad_left;
     }
-    uint corner = args.offset + image * args.step_image + channel * args.step_channel +
-                  (top * args.width + left) * args.step_pixel;
+    uint start = args.offset + image * args.step_image + channel * args.step_channel;
 
     UNROLL
     for (uint i = 0; i < FROM * FROM; i++) {
         uint r = i / FROM, s = i % FROM;
-        square[i] = 0;
         if (STAGE == WINOGRAD_OUTPUT)
-            square[i] = AS_FLOAT(from_words[transformed + i * point_step]);
-        else if (STAGE == WINOGRAD_FILTER)
-            square[i] = LOAD_FLOAT(from_words, args.type, corner + i * args.step_pixel);
-        else if (all(bvec2(top + r < args.height, left + s < args.width)))
-            square[i] = AS_FLOAT(from_words[corner + (r * args.width + s) * args.step_pixel]);
+            square[r][s] = AS_FLOAT(from_words[transformed + i * args.point_step]);
+        else if (STAGE == WINOGRAD_INPUT)
+            square[r][s] = load_pixel(start, top + r, left + s);
+        else
+            square[r][s] = LOAD_FLOAT(from_words, args.type, start + i * args.step_pixel);
     }
-    transform();
-    if (STAGE == WINOGRAD_OUTPUT) {
-        store_tile(image, channel, top, left);
-        return;
-    }
+    transform_columns(left);
+
+    float bias = STAGE == WINOGRAD_OUTPUT ? bias_of(channel) : 0;
+    uint at = output_index(args.y, image * args.y.plane.value + top * args.width + left, channel);
     UNROLL
-    for (uint i = 0; i < TO * TO; i++)
-        y_words[transformed + i * point_step] = AS_BITS(result[i]);
+    for (uint r = 0; r < TO; r++) {
+        transform_line(STAGE, SIDE, square[r]);
+        UNROLL
+        for (uint s = 0; s < TO; s++) {
+            if (STAGE == WINOGRAD_OUTPUT)
+                outputs[s] = square[r][s] + bias;
+            else
+                y_words[transformed + (r * TO + s) * args.point_step] = AS_BITS(square[r][s]);
+        }
+        if (STAGE == WINOGRAD_OUTPUT && top + r < args.height)
+            store_run(at + r * args.width * pixel_step(args.y), pixel_step(args.y),
+                      args.width - left, SIDE);
+    }
 }

@@ -125,5 +125,5 @@ uint64_t product_max_depth(const struct device *device)
 struct product product_for_self_test(const struct row *row)
 {
     return (struct product){1, max_u64(row->tile_m, 16) + 3, max_u64(row->tile_n, 16) + 5,
-                            3 * max_u64(row->tile_k, 8) + 3};
+                            (row->matrix_units ? 3 : 4) * max_u64(row->tile_k, 8) + 3};
 }

@@ -83,11 +83,10 @@ struct depthwise_args {
  * other way round. The fields from `type` to `step_pixel` describe w or x. */
 struct winograd_args {
     u32 first_group;
-    u32 outer, ld, channels_last;
+    u32 outer, ld, point_step, channels_last;
     STRUCT divisor inner, tiles_across, tiles_per_image;
     u32 type, offset, step_image, step_channel, step_pixel;
-    u32 height, width; /* of x or y */
-    u32 pad_top, pad_left;
+    u32 height, width, pad_top, pad_left; /* of x, or of y with no padding */
     STRUCT conv_output y;
 };
 

@@ -73,7 +73,9 @@ static struct steps plan_steps(const struct row *row, const struct conv_call *c,
                                 .step = max_u64(row->tile_k, 16),
                                 .most_depth = SIZE_OVERFLOW};
     s.split = (struct split){1, s.size.k, product_seconds(row, s.size, device)};
-    product_consider_splits(row, s.size, device, &terms, &s.split);
+    /* Below this, the host takes longer over a second launch than the device over the first. */
+    if (s.split.seconds > 3 * LAUNCH_SECONDS)
+        product_consider_splits(row, s.size, device, &terms, &s.split);
     if (c->splits_k && terms.room / 2 >= s.sums_bytes) {
         s.split.depth = round_up(divide_up(s.size.k, 2), terms.step);
         s.split.count = divide_up(s.size.k, s.split.depth);

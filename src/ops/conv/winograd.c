@@ -30,10 +30,12 @@ struct tensors {
 
 static struct matrix transformed(uint64_t points, bool turned, uint64_t rows, uint64_t columns)
 {
-    return matrix_padded((struct matrix){.rows = turned ? columns : rows,
+    struct matrix m = matrix_padded((struct matrix){.rows = turned ? columns : rows,
                                          .columns = turned ? rows : columns,
                                          .type = PK_TYPE_F32,
                                          .count = points});
+    extern char *getenv(const char *); if (getenv("PK_IL") && m.rows > 1) { m.stride = m.ld; m.ld *= points; }
+ return m;
 }
 
 static struct tensors shape_tensors(const struct row *row, const struct conv_call *c)
@@ -92,6 +94,7 @@ static pk_status transform(struct lane *lane, const struct variant *variant, uns
     args.outer = (u32)tensor->rows;
     args.inner = conv_divisor(tensor->columns);
     args.ld = (u32)tensor->ld;
+    args.point_step = (u32)tensor->stride;
     return variant_launch(lane, variant, KERNEL_OF(stage),
                           divide_up(tensor->rows * tensor->columns, CONV_THREADS),
                           CONV_THREADS * 8.0 * (double)tensor->count, &args, bindings);
@@ -154,10 +157,14 @@ static pk_status launch(struct lane *lane, const struct variant *variant, const 
         .pad_top = (u32)c->rows.pad,
         .pad_left = (u32)c->columns.pad,
     };
-    TRY(transform_input(lane, variant, WINOGRAD_INPUT, conv_bind(c, &x), conv_tensor_steps(c, &x),
+    /* The padding loads the first pixel of its channel, so that no load waits for a branch. */
+    struct tensor_steps steps =
+        matrix_dense_bytes(&x) ? conv_tensor_steps(c, &x) : (struct tensor_steps){0};
+    TRY(transform_input(lane, variant, WINOGRAD_INPUT, conv_bind(c, &x), steps,
                         &t.x, args));
     TRY(multiply(lane, variant, c, &t));
     struct binding bindings[4] = {matrix_bind(&t.y).binding};
+    args.pad_top = args.pad_left = 0;
     args.height = (u32)c->rows.out;
     args.width = (u32)c->columns.out;
     args.y = conv_describe_output(c, bindings + 1);
