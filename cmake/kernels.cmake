@@ -55,7 +55,7 @@ endif()
 
 if(have_opencl)
   file(GLOB opencl_files CONFIGURE_DEPENDS ${root}/opencl/*)
-  foreach(kernel IN LISTS kernels ITEMS matrix_mma matrix_mma_conv)
+  foreach(kernel IN LISTS kernels ITEMS matrix_mma matrix_mma_conv matrix_f64)
     add_custom_command(
       OUTPUT ${generated}/${kernel}.cl
       COMMAND ${CMAKE_COMMAND} -DINPUT=${root}/opencl/${kernel}.cl -DINCLUDE=${root}/src
@@ -108,6 +108,9 @@ if(have_cuda)
       compile_fatbin(matrix_wgmma${op} -gencode=arch=compute_90a,code=sm_90a)
     endif()
   endforeach()
+  if(BUILD_CUDA_HOPPER)
+    compile_fatbin(matrix_f64 -gencode=arch=compute_90a,code=sm_90a)
+  endif()
   embed(cuda ${fatbin_files})
 endif()
 

@@ -51,8 +51,8 @@ DEVICE void conv(const conv_args &args, const Four<float> *x, const Four<float> 
         return;
     u32 depth = 4 * (place.end_k - place.first_k);
     w += args.w_offset + place.group * args.filters * args.k + place.first_k;
-    MatrixLoader<BM, BK, T::THREADS, true> filters = {           w->at, 4 * args.k, place.filter,
-                                                      args.filters, depth, true};
+    MatrixLoader<BM, BK, T::THREADS, true> filters = {w->at,        4 * args.k, place.filter,
+                                                      args.filters, depth,      true};
     PixelLoader<BN, BK, T::THREADS> pixels(args, x, place);
     T tile;
     tile.accumulate(shared.panels, filters, pixels, depth);

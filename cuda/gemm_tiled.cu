@@ -38,10 +38,12 @@ DEVICE void gemm(const gemm_args &args, const float *a, const float *b, float *c
     c += batch * args.c_step_batch;
     u32 depth = batch + 1 == args.batch ? args.last_k : args.k;
     using T = Tile<BM, BN, BK, TM, TN>;
-    MatrixLoader<BM, BK, T::THREADS, !TRANSPOSE_A> rows = {    a + args.a_offset,  TRANSPOSE_A ? args.a_step_k : args.a_step_m, top, args.m,
-        depth, args.a_aligned != 0};
-    MatrixLoader<BN, BK, T::THREADS, TRANSPOSE_B> columns = {    b + args.b_offset,  TRANSPOSE_B ? args.b_step_n : args.b_step_k, left, args.n,
-        depth, args.b_aligned != 0};
+    MatrixLoader<BM, BK, T::THREADS, !TRANSPOSE_A> rows = {
+        a + args.a_offset,  TRANSPOSE_A ? args.a_step_k : args.a_step_m, top, args.m, depth,
+        args.a_aligned != 0};
+    MatrixLoader<BN, BK, T::THREADS, TRANSPOSE_B> columns = {
+        b + args.b_offset,  TRANSPOSE_B ? args.b_step_n : args.b_step_k, left, args.n, depth,
+        args.b_aligned != 0};
     __shared__ typename T::Shared shared;
     T tile;
     tile.accumulate(shared, rows, columns, depth);

@@ -33,9 +33,9 @@ DEVICE void gemm(const fused_args &args, const char *a, const char *b, const voi
         return;
     u32 vectors = divide_up(tile.depth * BYTES, 16);
     MatrixRows<G::PASS> rows(a + (args.a_offset + tile.batch * args.a_step_batch) * BYTES,
-                                 args.lda / (16 / BYTES), tile.top, args.m, vectors);
+                             args.lda / (16 / BYTES), tile.top, args.m, vectors);
     MatrixRows<G::PASS> columns(b + (args.b_offset + tile.batch * args.b_step_batch) * BYTES,
-                                    args.ldb / (16 / BYTES), tile.left, args.n, vectors);
+                                args.ldb / (16 / BYTES), tile.left, args.n, vectors);
     G group;
     group.accumulate(rows, columns, vectors);
 

@@ -6,8 +6,8 @@
 // multiplications. The rows of B are read in an order that leaves each thread with eight
 // neighbouring columns.
 //
-// Rows and columns past the edge are zero, like k past its end: if they repeated the last one, every
-// multiprocessor would queue for the same line of the cache.
+// Rows and columns past the edge are zero, like k past its end: if they repeated the last one,
+// every multiprocessor would queue for the same line of the cache.
 #pragma once
 
 #include "matrix.cuh"
@@ -80,12 +80,44 @@ DEVICE void multiply(u32 (&d)[4], const u32 *a, const u32 *b)
     }
 }
 
+// The same for f32, which is multiplied and summed in f64. It needs Hopper.
+template <u32, bool>
+DEVICE void multiply(double (&d)[4], const u32 *a, const u32 *b)
+{
+    auto wide = [](u32 bits) { return static_cast<double>(AS_FLOAT(bits)); };
+    asm volatile("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64"
+                 " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                 : "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3])
+                 : "d"(wide(a[0])), "d"(wide(a[1])), "d"(wide(a[2])), "d"(wide(a[3])),
+                   "d"(wide(b[0])), "d"(wide(b[1])));
+}
+
+template <u32 TYPE>
+struct Sum {
+    u32 of[4];
+
+    DEVICE u32 bits(u32 i) const
+    {
+        return of[i];
+    }
+};
+
+template <>
+struct Sum<TYPE_F32> {
+    double of[4];
+
+    DEVICE u32 bits(u32 i) const
+    {
+        return AS_BITS(static_cast<float>(of[i]));
+    }
+};
+
 // A thread's vector of the rows that are PASS apart, in one panel after another.
 template <u32 PASS>
 struct MatrixRows {
     static constexpr bool READ_AGAIN = false;
-    const char *data; // at this thread's vector of the next panel
-    u32 step;         // in bytes
+    const char *data;            // at this thread's vector of the next panel
+    u32 step;                    // in bytes
     int rows_left, vectors_left; // from there
 
     // The rows are `ld` vectors apart and `vectors` long.
@@ -119,7 +151,7 @@ struct Group {
     static constexpr u32 THREADS = BM / WM * (BN / WN) * 32, PASS = THREADS / 8;
     static constexpr u32 COPIES = (BM + BN) / PASS, STAGE_BYTES = (BM + BN) * ROW_BYTES;
 
-    u32 sums[WM / 16][WN / 8][4] = {};
+    Sum<TYPE> sums[WM / 16][WN / 8] = {};
     u32 a_values[2][WM / 16][4], b_values[2][WN / 16][4];
 
     DEVICE static u32 warp_top()
@@ -174,7 +206,7 @@ struct Group {
 #pragma unroll
         for (u32 n = 0; n < WN / 8 * (WM / 16); n++) {
             u32 j = n / (WM / 16), i = j % 2 ? WM / 16 - 1 - n % (WM / 16) : n % (WM / 16);
-            multiply<TYPE, AMPERE>(sums[i][j], a_values[step % 2][i],
+            multiply<TYPE, AMPERE>(sums[i][j].of, a_values[step % 2][i],
                                    b_values[step % 2][j / 2] + j % 2 * 2);
         }
     }
@@ -229,10 +261,11 @@ struct Group {
         for (u32 i = 0; i < WM / 8; i++) {
 #pragma unroll
             for (u32 j = 0; j < WN / 8; j += 4) {
-                const u32(*d)[4] = sums[i / 2] + j;
+                const Sum<TYPE> *d = sums[i / 2] + j;
                 u32 h = i % 2 * 2;
-                store(i, j / 4, Four<u32>{{d[0][h], d[0][h + 1], d[1][h], d[1][h + 1]}},
-                      Four<u32>{{d[2][h], d[2][h + 1], d[3][h], d[3][h + 1]}});
+                store(i, j / 4,
+                      Four<u32>{{d[0].bits(h), d[0].bits(h + 1), d[1].bits(h), d[1].bits(h + 1)}},
+                      Four<u32>{{d[2].bits(h), d[2].bits(h + 1), d[3].bits(h), d[3].bits(h + 1)}});
             }
         }
     }

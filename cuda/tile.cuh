@@ -65,7 +65,8 @@ struct MatrixLoader : PanelLoader<WIDTH, BK, THREADS, K_MAJOR> {
     {
 #pragma unroll
         for (u32 i = 0; i < COUNT; i++)
-            next[i] = data + (K_MAJOR ? clamped_row(i) * ld + k_of(i) : k_of(i) * ld + clamped_row(i));
+            next[i] =
+                data + (K_MAJOR ? clamped_row(i) * ld + k_of(i) : k_of(i) * ld + clamped_row(i));
     }
 
     DEVICE u32 clamped_row(u32 i) const
@@ -73,7 +74,8 @@ struct MatrixLoader : PanelLoader<WIDTH, BK, THREADS, K_MAJOR> {
         return smaller(first + row_of(i), K_MAJOR ? extent - 1 : (extent - 1) & ~3U);
     }
 
-    // Panels are fetched in their order. WHOLE: the matrix is aligned, and k does not end within this one. Past k, it gives the last again.
+    // Panels are fetched in their order. WHOLE: the matrix is aligned, and k does not end within
+    // this one. Past k, it gives the last again.
     template <bool WHOLE>
     DEVICE void fetch(u32 k0)
     {
@@ -82,7 +84,7 @@ struct MatrixLoader : PanelLoader<WIDTH, BK, THREADS, K_MAJOR> {
         for (u32 i = 0; i < COUNT; i++) {
             const float *from = next[i] += distance;
             if (WHOLE) {
-held[i] = *reinterpret_cast<const Four<float> *>(from);
+                held[i] = *reinterpret_cast<const Four<float> *>(from);
             } else {
 #pragma unroll
                 for (u32 j = 0; j < 4; j++) {
@@ -186,7 +188,8 @@ struct Tile {
             commit<false>(shared, 0, BK, a, b);
         }
 
-        // The first loop has no edge to test for, and takes two panels at a time, so that their addresses
+        // The first loop has no edge to test for, and takes two panels at a time, so that their
+        // addresses
 // are constants. The second finishes, or does it all.
 #pragma unroll 1
         for (u32 ahead = whole % BK ? 4 * BK : 2 * BK; k0 + ahead <= whole; k0 += 2 * BK) {

@@ -9,8 +9,9 @@
 #define LINE float *line
 #include "ops/conv/winograd_lines.h"
 
-// Above or left of the image, coordinates wrap around. So that no load waits for a branch, the padding
-// loads the channel's first row or column. Rows are zeroed here, and columns after their transform.
+// Above or left of the image, coordinates wrap around. So that no load waits for a branch, the
+// padding loads the channel's first row or column. Rows are zeroed here, and columns after their
+// transform.
 DEVICE float load_pixel(const winograd_args &args, const float *x, u32 channel, u32 row, u32 column)
 {
     u32 line = channel + (row < args.height ? row * args.width * args.step_pixel : 0);

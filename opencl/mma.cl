@@ -8,8 +8,8 @@
 // multiplications. The rows of B are read in an order that leaves each thread with eight
 // neighbouring columns.
 //
-// Rows and columns past the edge are zero, like k past its end: if they repeated the last one, every
-// multiprocessor would queue for the same line of the cache.
+// Rows and columns past the edge are zero, like k past its end: if they repeated the last one,
+// every multiprocessor would queue for the same line of the cache.
 //
 // The including file defines, after mma_panel.cl: struct a_rows, copy_a() and advance_a().
 
@@ -24,10 +24,19 @@
 #define MMA_FORM "m16n8k32.row.col.s32.s8.s8.s32"
 #endif
 
+// f32 is multiplied and summed in f64, which needs Hopper.
+#if TYPE == TYPE_F32
+typedef double sum;
+#define SUM_BITS(value) as_uint((float)(value))
+#else
+typedef u32 sum;
+#define SUM_BITS(value) (value)
+#endif
+
 struct group {
     struct a_rows a;
     struct matrix_rows b;
-    u32 sums[WM / 16][WN / 8][4];
+    sum sums[WM / 16][WN / 8][4];
     u32 a_values[2][WM / 16][4], b_values[2][WN / 16][4];
 };
 
@@ -97,12 +106,20 @@ INLINE void multiply_step(struct group *group, u32 step)
 #pragma unroll
     for (u32 n = 0; n < WN / 8 * (WM / 16); n++) {
         u32 j = n / (WM / 16), i = j % 2 ? WM / 16 - 1 - n % (WM / 16) : n % (WM / 16);
-        u32 *d = group->sums[i][j], *a = group->a_values[step % 2][i],
-            *b = group->b_values[step % 2][j / 2] + j % 2 * 2;
+        sum *d = group->sums[i][j];
+        u32 *a = group->a_values[step % 2][i], *b = group->b_values[step % 2][j / 2] + j % 2 * 2;
+#if TYPE == TYPE_F32
+#define WIDE(bits) "d"((double)as_float(bits))
+        __asm__ volatile("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64"
+                         " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                         : "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3])
+                         : WIDE(a[0]), WIDE(a[1]), WIDE(a[2]), WIDE(a[3]), WIDE(b[0]), WIDE(b[1]));
+#else
         __asm__ volatile("mma.sync.aligned." MMA_FORM
                          " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
                          : "+r"(d[0]), "+r"(d[1]), "+r"(d[2]), "+r"(d[3])
                          : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+#endif
     }
 }
 
@@ -154,8 +171,9 @@ INLINE u32 column_of_eight(u32 index)
 
 INLINE uint8 sums_of_eight(const struct group *group, u32 index)
 {
-    const u32(*d)[4] = group->sums[index / (WN / 32) / 2] + index % (WN / 32) * 4;
+    const sum(*d)[4] = group->sums[index / (WN / 32) / 2] + index % (WN / 32) * 4;
     u32 h = index / (WN / 32) % 2 * 2;
-    return (uint8)(d[0][h], d[0][h + 1], d[1][h], d[1][h + 1], d[2][h], d[2][h + 1], d[3][h],
-                   d[3][h + 1]);
+    return (uint8)(SUM_BITS(d[0][h]), SUM_BITS(d[0][h + 1]), SUM_BITS(d[1][h]),
+                   SUM_BITS(d[1][h + 1]), SUM_BITS(d[2][h]), SUM_BITS(d[2][h + 1]),
+                   SUM_BITS(d[3][h]), SUM_BITS(d[3][h + 1]));
 }

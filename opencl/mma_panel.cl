@@ -14,8 +14,8 @@
 
 // A thread's vector of the rows that are PASS apart, in one panel after another.
 struct matrix_rows {
-    __global const uchar *data; // at this thread's vector of the next panel
-    u32 step;                   // in bytes
+    __global const uchar *data;  // at this thread's vector of the next panel
+    u32 step;                    // in bytes
     int rows_left, vectors_left; // from there
 };
 

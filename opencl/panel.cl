@@ -42,7 +42,8 @@ INLINE void matrix_start(struct matrix m, u32 i, struct cursor *cursor)
     cursor->next = m.data + (m.k_major ? row * m.ld + k_of(m, i) : k_of(m, i) * m.ld + row);
 }
 
-// Panels are fetched in their order. whole: the matrix is aligned, and k does not end within this one. Past k, it gives the last again.
+// Panels are fetched in their order. whole: the matrix is aligned, and k does not end within this
+// one. Past k, it gives the last again.
 INLINE void matrix_fetch(struct matrix m, u32 i, u32 k0, bool whole, struct cursor *cursor)
 {
     cursor->next += k0 == 0 || k0 >= m.depth ? 0 : m.k_major ? BK : BK * m.ld;
@@ -54,7 +55,7 @@ INLINE void matrix_fetch(struct matrix m, u32 i, u32 k0, bool whole, struct curs
     u32 k = k0 + k_of(m, i);
     u32 count = k >= m.depth ? 0 : m.k_major ? m.depth - k : m.extent - clamped_row(m, i);
     cursor->held = (float4)(count > 0 ? from[0] : 0.0f, count > 1 ? from[1] : 0.0f,
-                    count > 2 ? from[2] : 0.0f, count > 3 ? from[3] : 0.0f);
+                            count > 2 ? from[2] : 0.0f, count > 3 ? from[3] : 0.0f);
 }
 
 INLINE void matrix_commit(struct matrix m, u32 i, float4 held, __local float4 *panel)

@@ -34,15 +34,19 @@ INLINE u32 down(void)
     return t % 2 + t / 16 % 2 * 2 + t / 32 / (ACROSS / 8) * 4;
 }
 
+// The constants are added to pointers, so that they become the loads' offsets. One loop takes both
+// operands: next to a loop of one trip, NVIDIA's compiler leaves the other rolled.
 INLINE void read_values(struct tile *tile, __local const float4 *panels, u32 k)
 {
+    __local const float4 *a = panels + down(), *b = panels + across();
 #pragma unroll
-    for (u32 i = 0; i < TM / 4; i++)
-        spread(panels[k * PITCH(BM) + down() + i * DOWN], tile->a_values[k % 2] + 4 * i);
-#pragma unroll
-    for (u32 j = 0; j < TN / 4; j++)
-        spread(panels[A_PANEL + k * PITCH(BN) + across() + j * ACROSS],
-               tile->b_values[k % 2] + 4 * j);
+    for (u32 i = 0; i < (TM + TN) / 4; i++) {
+        u32 j = i - TM / 4;
+        if (i < TM / 4)
+            spread(a[k * PITCH(BM) + i * DOWN], tile->a_values[k % 2] + 4 * i);
+        else
+            spread(b[A_PANEL + k * PITCH(BN) + j * ACROSS], tile->b_values[k % 2] + 4 * j);
+    }
 }
 
 // Back and forth, so that each multiplication shares an operand with the one before.
@@ -116,7 +120,8 @@ INLINE void tile_product(struct tile *tile, struct matrix a, struct job *job, bo
         commit(tile, a, job, shared, BK, false);
     }
 
-    // The first loop has no edge to test for, and takes two panels at a time, so that their addresses
+    // The first loop has no edge to test for, and takes two panels at a time, so that their
+    // addresses
 // are constants. The second finishes, or does it all.
 #pragma unroll 1
     for (u32 ahead = whole % BK ? 4 * BK : 2 * BK; k0 + ahead <= whole; k0 += 2 * BK) {

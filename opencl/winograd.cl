@@ -14,10 +14,11 @@
 #define FROM (STAGE == WINOGRAD_FILTER ? 3 : SIDE + 2)
 #define TO (STAGE == WINOGRAD_OUTPUT ? SIDE : SIDE + 2)
 
-// Above or left of the image, coordinates wrap around. So that no load waits for a branch, the padding
-// loads the channel's first row or column. Rows are zeroed here, and columns after their transform.
-INLINE float load_pixel(const struct winograd_args *args, __global const float *x, u32 channel, u32 row,
-                        u32 column)
+// Above or left of the image, coordinates wrap around. So that no load waits for a branch, the
+// padding loads the channel's first row or column. Rows are zeroed here, and columns after their
+// transform.
+INLINE float load_pixel(const struct winograd_args *args, __global const float *x, u32 channel,
+                        u32 row, u32 column)
 {
     u32 line = channel + (row < args->height ? row * args->width * args->step_pixel : 0);
     float value = x[line + (column < args->width ? column * args->step_pixel : 0)];

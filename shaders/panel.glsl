@@ -32,13 +32,15 @@ uint k_of(Matrix m, uint i)
     return m.k_major ? item % 2 * 4 + item / (2 * m.width) * 8 : item / (m.width / 4);
 }
 
-// whole: the matrix is aligned, and k does not end within this panel. Past k, it gives the last again.
+// whole: the matrix is aligned, and k does not end within this panel. Past k, it gives the last
+// again.
 vec4 matrix_fetch(Matrix m, uint i, uint k0, bool whole)
 {
     uint row = min(m.first + row_of(m, i), m.k_major ? m.extent - 1 : (m.extent - 1) & ~3u);
     uint start = m.offset + (m.k_major ? row * m.ld + k_of(m, i) : k_of(m, i) * m.ld + row);
     if (whole)
-        return load_vector(m.binding, start / 4 + min(k0, m.depth - BK) / 4 * (m.k_major ? 1 : m.ld));
+        return load_vector(m.binding,
+                           start / 4 + min(k0, m.depth - BK) / 4 * (m.k_major ? 1 : m.ld));
     uint k = k0 + k_of(m, i);
     uint count = k >= m.depth ? 0 : m.k_major ? m.depth - k : m.extent - row;
     vec4 values = vec4(0);

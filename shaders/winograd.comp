@@ -28,8 +28,9 @@ layout(binding = 0) readonly buffer From { uint from_words[]; };
 
 float square[7][7];
 
-// Above or left of the image, coordinates wrap around. So that no load waits for a branch, the padding
-// loads the channel's first row or column. Rows are zeroed here, and columns after their transform.
+// Above or left of the image, coordinates wrap around. So that no load waits for a branch, the
+// padding loads the channel's first row or column. Rows are zeroed here, and columns after their
+// transform.
 float load_pixel(uint channel, uint row, uint column)
 {
     uint line = channel + mix(0u, row * args.width * args.step_pixel, row < args.height);

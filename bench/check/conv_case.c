@@ -203,7 +203,7 @@ static void choose_geometry(struct trial *t, struct outline o, pk_conv_desc *c)
         out_width = side * out_width - trial_between(t, 0, side - 1);
     }
     c->groups = s.groups;
-    c->in_channels = s.channels * s.groups;
+    c->in_channels = round_up(s.channels * s.groups, t->variant.in_vectors ? 4 : 1);
     c->out_channels = s.filters * s.groups;
     c->kernel_height = s.kernel_height;
     c->kernel_width = s.kernel_width;

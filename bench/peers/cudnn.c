@@ -264,8 +264,8 @@ static pk_status set_up(struct cudnn_peer *self, const pk_route *card)
 
 pk_status cudnn_contestant(const pk_route *card, struct workload *w, struct contestant **out)
 {
-    static const struct contestant_steps steps = {enqueue, replay_start_clock,
-                                                  replay_stop_clock, fetch, destroy};
+    static const struct contestant_steps steps = {enqueue, replay_start_clock, replay_stop_clock,
+                                                  fetch, destroy};
     struct cudnn_peer *self = calloc(1, sizeof *self);
     if (!self)
         return FAIL_HOST_MEMORY();

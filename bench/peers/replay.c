@@ -1,5 +1,5 @@
-/* Records a peer's calls in CUDA graphs, and times those. cuDNN spends some 60 us of the host's time
- * on a call, which is more than the card needs for most cases. */
+/* Records a peer's calls in CUDA graphs, and times those. cuDNN spends some 60 us of the host's
+ * time on a call, which is more than the card needs for most cases. */
 #include "peers/peers.h"
 
 #include "base/numbers.h"

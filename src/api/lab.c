@@ -30,7 +30,8 @@ bool lab_next_variant(const pk_context *ctx, size_t *cursor, struct lab_variant 
             .tile_n = row->tile_n,
             .tile_k = row->tile_k,
             .any_layout =
-                row->layout == LAYOUT_ANY || !row->op->layout || (conv && !pointwise) ||
+                row->layout == LAYOUT_ANY || !row->op->layout ||
+                (conv && !pointwise && !row->layout) ||
                 ((typed || (pointwise && row->matrix_units)) && row->layout == LAYOUT_TRANSPOSE_B),
             .types = {one_type ? row->type
                       : typed  ? row->other_type
@@ -41,7 +42,8 @@ bool lab_next_variant(const pk_context *ctx, size_t *cursor, struct lab_variant 
             .winograd = winograd_side(row),
             .pointwise = pointwise,
             .depthwise = depthwise,
-            .matrix_units = row->matrix_units,
+            .matrix_units = row->matrix_units & ~(uint32_t)MATRIX_FAST_F64,
+            .in_vectors = row->matrix_units & MATRIX_FAST_F64,
             .in_use = row->speed[profile_of(ctx->device.route)],
         };
         return true;

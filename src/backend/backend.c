@@ -45,6 +45,12 @@ pk_status backend_list(pk_backend id, struct route_list *routes)
     return FAIL(status, "%s; %s", pk_last_error(), backends[id].install);
 }
 
+uint32_t backend_fast_f64(const struct route_info *route)
+{
+    /* The H800 and the H20 are the same chip, with f64 cut to a few percent. */
+    return strstr(route->device, "H100") || strstr(route->device, "H200") ? MATRIX_FAST_F64 : 0;
+}
+
 unsigned kernel_parameter_count(const struct kernel_source *source)
 {
     unsigned count = 0;

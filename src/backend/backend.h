@@ -34,6 +34,7 @@ enum matrix_unit {
     MATRIX_VULKAN_BF16 = 1 << 5,
     MATRIX_VULKAN_I8 = 1 << 6,
     MATRIX_VULKAN_NV2 = 1 << 7, /* VK_NV_cooperative_matrix2, for those types */
+    MATRIX_FAST_F64 = 1 << 8,   /* Hopper's mma.sync for f64, through CUDA or OpenCL */
 };
 
 struct limits {
@@ -179,6 +180,9 @@ const struct backend *backend_get(pk_backend id);
 /* Adds a backend's routes. If there are none, the error says why and what to install. */
 pk_status backend_list(pk_backend id, struct route_list *routes);
 const char *backend_install_hint(pk_backend id);
+
+/* MATRIX_FAST_F64 or 0, for a route that reaches Hopper's instructions. */
+uint32_t backend_fast_f64(const struct route_info *route);
 
 unsigned kernel_parameter_count(const struct kernel_source *source);
 pk_status kernel_find_code(const struct embedded *files, const struct kernel_source *source,

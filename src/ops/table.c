@@ -86,6 +86,7 @@ const struct row table[] = {
      .speed = EVERYWHERE(1)},
 #include "ops/conv/tiles.def"
 #include "ops/conv/matrices.def"
+#include "ops/conv/f64_tiles.def"
 #include "ops/conv/others.def"
 
 #include "ops/hash/rows.def"

@@ -16,8 +16,9 @@ static uint64_t slot_size(const struct lane *lane, unsigned slot)
     return lane->scratch[slot].buffer ? lane->scratch[slot].buffer->size : 0;
 }
 
-/* The smallest idle slot of at least `size` bytes, or SCRATCH_SLOTS. Among equals it is the one taken
- * last: the device's cache still holds that, and need not write it back if it is overwritten. */
+/* The smallest idle slot of at least `size` bytes, or SCRATCH_SLOTS. Among equals it is the one
+ * taken last: the device's cache still holds that, and need not write it back if it is overwritten.
+ */
 static unsigned smallest_idle(const struct lane *lane, uint64_t size)
 {
     unsigned best = SCRATCH_SLOTS;

@@ -21,7 +21,7 @@ uint32_t cuda_find_matrices(const struct device *device, struct limits *limits)
     return (capability >= 75 ? MATRIX_CUDA_TURING : 0) |
            (capability >= 80 ? MATRIX_CUDA_AMPERE : 0) |
            (capability == 90 && BUILD_CUDA_HOPPER && cu.encode_tensor && cu.launch_extended
-                ? MATRIX_CUDA_HOPPER
+                ? MATRIX_CUDA_HOPPER | backend_fast_f64(device->route)
                 : 0);
 }
 

@@ -45,8 +45,10 @@ static pk_status opencl_open(struct device *device)
     if (device->route->features & FEATURE_MATRIX)
         device->limits.matrix_units = MATRIX_OPENCL_AMPERE;
     /* NVIDIA's driver reports 48 KiB, and on Hopper it gives a kernel what the hardware has. */
-    if (strcmp(device->route->compute_capability, "9.0") == 0)
+    if (strcmp(device->route->compute_capability, "9.0") == 0) {
         device->limits.max_shared = HOPPER_SHARED_BYTES;
+        device->limits.matrix_units |= backend_fast_f64(device->route);
+    }
 
     cl_platform_id platform = NULL;
     opencl_query(native->id, CL_DEVICE_PLATFORM, &platform, sizeof(cl_platform_id));

@@ -14,7 +14,7 @@ struct divisor {
 #define FORM_BIAS_TYPE(form) ((form) / 256u % 16u)
 #define FORM_RESIDUAL 0x10000u
 #define FORM_CHANNELS_LAST 0x20000u
-#define FORM_VECTORS 0x40000u                           /* channels last, in aligned fours */
+#define FORM_VECTORS 0x40000u                            /* channels last, in aligned fours */
 #define FORM_INPUT_TYPE(form) ((form) / 0x100000u % 16u) /* only the baseline asks */
 /* It has a whole byte, since Oclgrind 21.10 runs a switch on four bits wrongly. */
 #define FORM_ACTIVATION(form) ((form) / 0x1000000u)

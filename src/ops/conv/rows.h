@@ -1,4 +1,4 @@
-/* How the lines of tiles.def, matrices.def and others.def become rows; a part of table.c. */
+/* How the lines of this folder's .def files become rows; a part of table.c. */
 /* clang-format off */
 SOURCE(conv_baseline, 4, conv_args,        NO_PARAMETERS)
 SOURCE(conv_tiled,    5, conv_args,        .parameters = {TILE_PARAMETERS})
@@ -8,6 +8,7 @@ SOURCE(depthwise,     5, depthwise_args,   .parameters = {"TYPE"})
 SOURCE(winograd,      4, winograd_args,    .parameters = {"STAGE", "SIDE"})
 SOURCE(matrix_wgmma_conv, 5, conv_args, .views = 1, .persistent = true, .starts_early = true,
        .parameters = {"TYPE", "BM", "BN", "STAGES"})
+SOURCE(matrix_f64,           4, fused_args, .parameters = {"BM", "BN", "WM", "WN", "STAGES"})
 SOURCE(matrix_mma_conv,      5, conv_args, .parameters = {MMA_PARAMETERS})
 SOURCE(matrix_khr_conv_f16,  5, conv_args, .parameters = {KHR_PARAMETERS}, .matrix_unit = MATRIX_VULKAN_F16)
 SOURCE(matrix_khr_conv_bf16, 5, conv_args, .parameters = {KHR_PARAMETERS}, .matrix_unit = MATRIX_VULKAN_BF16)
@@ -48,13 +49,24 @@ SOURCE(matrix_khr_conv_bf16, 5, conv_args, .parameters = {KHR_PARAMETERS}, .matr
 #define CONV_KHR_HALVES(...) CONV_KHR_ROW(f16, F16, __VA_ARGS__) CONV_KHR_ROW(bf16, BF16, __VA_ARGS__)
 
 #define TRANSFORM(stage, side) SPEC(winograd, CONV_THREADS, WINOGRAD_##stage, side)
+#define PACK_AND_TRANSFORMS(side)                                                                  \
+    SPEC(pack, PACK_THREADS, 0), TRANSFORM(FILTER, side), TRANSFORM(INPUT, side), TRANSFORM(OUTPUT, side)
 #define WINOGRAD_ROW(side, bm, bn, bk, tm, tn, ...)                                                \
     {CONV_ROW("f32.winograd" #side "." #bm "x" #bn "x" #bk "-" #tm "x" #tn, CONV_WINOGRAD),        \
      .specs = {SPEC(gemm_tiled, TILE_THREADS(bm, bn, tm, tn), bm, bn, bk, tm, tn, 0, 0),           \
-               SPEC(pack, PACK_THREADS, 0),                                                        \
-               TRANSFORM(FILTER, side), TRANSFORM(INPUT, side), TRANSFORM(OUTPUT, side)},          \
+               PACK_AND_TRANSFORMS(side)},                                                         \
      TILED(bm, bn, bk, FEATURE_WINOGRAD), .speed = {__VA_ARGS__}},
 #define WINOGRAD_TILE(...) WINOGRAD_ROW(4, __VA_ARGS__) WINOGRAD_ROW(5, __VA_ARGS__)
+
+#define F64_ROW(side, bm, bn, wm, wn, stages, cuda, opencl)                                        \
+    {CONV_ROW("f32.winograd" #side ".f64." #bm "x" #bn "-" #wm "x" #wn "-s" #stages, CONV_WINOGRAD), \
+     .specs = {{&matrix_f64, 32 * WARPS(bm, bn, wm, wn), {bm, bn, wm, wn, stages},                 \
+                MMA_SHARED(bm, bn, stages), 0}, PACK_AND_TRANSFORMS(side)},                        \
+     .type = PK_TYPE_F32, .features = FEATURE_TUNED | FEATURE_WINOGRAD | FEATURE_MATRIX,           \
+     .matrix_units = MATRIX_FAST_F64, .shared_bytes = MMA_SHARED(bm, bn, stages),                  \
+     .layout = LAYOUT_TRANSPOSE_B, .tile_m = (bm), .tile_n = (bn), .tile_k = 32,                   \
+     .speed = {[PROFILE_NVIDIA_CUDA] = (cuda), [PROFILE_NVIDIA_OPENCL] = (opencl)}},
+#define F64_TILE(...) F64_ROW(4, __VA_ARGS__) F64_ROW(5, __VA_ARGS__)
 
 #define DEPTHWISE_ROW(label, element)                                                              \
     {CONV_ROW(label ".depthwise", CONV_DEPTHWISE), .type = (element), .features = FEATURE_TUNED,   \

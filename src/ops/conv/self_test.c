@@ -41,7 +41,8 @@ static struct conv_call choose_call(const struct row *row, bool in_vectors)
         c.groups = c.in_channels = in_vectors ? 8 : 3;
         c.out_channels = in_vectors ? 8 : 6;
     } else if (row->family == CONV_WINOGRAD) {
-        c.in_channels = in_vectors ? size.k : 3;
+        c.channels_last |= row->matrix_units != 0;
+        c.in_channels = in_vectors ? round_up(size.k, row->matrix_units ? 4 : 1) : 4;
         c.out_channels = 19;
         c.rows = axis_for(6, 3, 1, 1);
         c.columns = axis_for(7, 3, 1, 1);

@@ -11,6 +11,8 @@
 
 #define AMPLIFICATION 1e5 /* more than the three transforms together can enlarge a value */
 
+#define F64_MOST_CHANNELS 65536 /* that kernel cannot go on with a sum in a second launch */
+
 /* The transforms follow GEMM's product and its packing. */
 #define KERNEL_OF(stage) (GEMM_KERNEL_PACK + 1 + (stage))
 
@@ -21,21 +23,28 @@ unsigned winograd_side(const struct row *row)
                : 0;
 }
 
-/* The transformed tensors have a matrix for each point, with the axis along which x and y are
- * dense as its columns. So the product is y = x * w if channels are last, and otherwise w * x. */
+/* The transformed tensors have a matrix for each point, with the axis along which x and y are dense
+ * as its columns. So the product is y = x * w if channels are last, and otherwise w * x. The matrix
+ * units read w transposed. */
 struct tensors {
     struct matrix w, x, y;
     uint64_t tiles_across, tiles_per_image;
 };
 
+/* The points' rows are interleaved, so that what a transform's group touches lies together. */
 static struct matrix transformed(uint64_t points, bool turned, uint64_t rows, uint64_t columns)
 {
-    struct matrix m = matrix_padded((struct matrix){.rows = turned ? columns : rows,
-                                         .columns = turned ? rows : columns,
-                                         .type = PK_TYPE_F32,
-                                         .count = points});
-    extern char *getenv(const char *); if (getenv("PK_IL") && m.rows > 1) { m.stride = m.ld; m.ld *= points; }
- return m;
+    struct matrix one = matrix_padded((struct matrix){
+        .rows = turned ? columns : rows, .columns = turned ? rows : columns, .type = PK_TYPE_F32});
+    one.count = points;
+    one.stride = one.ld;
+    one.ld *= points;
+    return one;
+}
+
+static bool turns_w(const struct row *row, const struct conv_call *c)
+{
+    return c->channels_last && !row->matrix_units;
 }
 
 static struct tensors shape_tensors(const struct row *row, const struct conv_call *c)
@@ -44,7 +53,7 @@ static struct tensors shape_tensors(const struct row *row, const struct conv_cal
     uint64_t across = divide_up(c->columns.out, side),
              per_image = across * divide_up(c->rows.out, side);
     uint64_t tiles = c->batch * per_image;
-    return (struct tensors){transformed(points, c->channels_last, c->out_channels, c->in_channels),
+    return (struct tensors){transformed(points, turns_w(row, c), c->out_channels, c->in_channels),
                             transformed(points, c->channels_last, c->in_channels, tiles),
                             transformed(points, c->channels_last, c->out_channels, tiles), across,
                             per_image};
@@ -64,8 +73,9 @@ static struct matrix widened(const struct conv_call *c)
 
 static bool takes(const struct row *row, const struct conv_call *c)
 {
-    (void)row;
-    return conv_suits_winograd(c);
+    return conv_suits_winograd(c) &&
+           (!row->matrix_units ||
+            (c->channels_last && c->in_channels % 4 == 0 && c->in_channels <= F64_MOST_CHANNELS));
 }
 
 static struct conv_needs needs(const struct row *row, const struct conv_call *c,
@@ -120,7 +130,7 @@ static pk_status prepare(struct lane *lane, const struct variant *variant,
     struct matrix w = shape_tensors(variant->row, c).w;
     w.data.place = c->prepared.place;
     return transform_input(lane, variant, WINOGRAD_FILTER, matrix_bind(&c->w), conv_filter_steps(c),
-                           &w, (struct winograd_args){.channels_last = c->channels_last});
+                           &w, (struct winograd_args){.channels_last = turns_w(variant->row, c)});
 }
 
 static pk_status multiply(struct lane *lane, const struct variant *variant,
@@ -132,9 +142,9 @@ static pk_status multiply(struct lane *lane, const struct variant *variant,
                           .batch = t->y.count,
                           .alpha = 1,
                           .a = {c->channels_last ? t->x : t->w, true},
-                          .b = {c->channels_last ? t->w : t->x, false},
+                          .b = {c->channels_last ? t->w : t->x, variant->row->matrix_units},
                           .c = t->y};
-    return gemm_multiply_f32(lane, variant, &g, &(struct gemm_steps){.splits = 1, .depth = g.k});
+    return gemm_multiply(lane, variant, &g, (struct gemm_steps){.splits = 1, .depth = g.k});
 }
 
 static pk_status launch(struct lane *lane, const struct variant *variant, const struct conv_call *c,
@@ -160,8 +170,7 @@ static pk_status launch(struct lane *lane, const struct variant *variant, const 
     /* The padding loads the first pixel of its channel, so that no load waits for a branch. */
     struct tensor_steps steps =
         matrix_dense_bytes(&x) ? conv_tensor_steps(c, &x) : (struct tensor_steps){0};
-    TRY(transform_input(lane, variant, WINOGRAD_INPUT, conv_bind(c, &x), steps,
-                        &t.x, args));
+    TRY(transform_input(lane, variant, WINOGRAD_INPUT, conv_bind(c, &x), steps, &t.x, args));
     TRY(multiply(lane, variant, c, &t));
     struct binding bindings[4] = {matrix_bind(&t.y).binding};
     args.pad_top = args.pad_left = 0;

@@ -1,11 +1,12 @@
 /* Winograd's transforms of one line, in place; valid as CUDA, OpenCL C and GLSL. The including file
  * defines LINE, a parameter `line` of seven floats that can be written.
  *
- * F(4, 3) evaluates at 0, +-3/4, +-3/2 and infinity, and F(5, 3) at +-3/8, +-7/8, +-3/2 and infinity,
- * in that order. The powers of these are exact in f32, and both sets round less than F(4, 3) does with
- * the usual 0, +-1, +-2. For a point p, let N(t) be the product of t - q over the other finite points:
- * the input is weighted with the coefficients of N, the filter with the powers of p over N(p), and
- * the output with the powers of p. Opposite points share their even and odd parts. */
+ * F(4, 3) evaluates at 0, +-3/4, +-3/2 and infinity, and F(5, 3) at +-3/8, +-7/8, +-3/2 and
+ * infinity, in that order. The powers of these are exact in f32, and both sets round less than F(4,
+ * 3) does with the usual 0, +-1, +-2. For a point p, let N(t) be the product of t - q over the
+ * other finite points: the input is weighted with the coefficients of N, the filter with the powers
+ * of p over N(p), and the output with the powers of p. Opposite points share their even and odd
+ * parts. */
 #define P4 0.75f
 #define Q4 1.5f
 #define P5 0.375f

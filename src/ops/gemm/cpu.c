@@ -15,23 +15,13 @@ static const char *start_of(const struct matrix *matrix, uint64_t batch, uint64_
     return matrix->data.host + skipped * type_bytes(matrix->type);
 }
 
-/* f16_to_float() without its branches, so that a loop of it is vectorised. */
-static float widen_f16(u32 bits)
-{
-    u32 exponent = bits & 0x7C00;
-    u32 is_small = -(u32)(exponent == 0), is_special = -(u32)(exponent == 0x7C00);
-    u32 small = bits_of_float((float)(int32_t)(bits & 0x3FF) * 0x1p-24F);
-    u32 large = ((bits & 0x7FFF) << 13) + 0x38000000 + (is_special & 0x38000000);
-    return float_of_bits((small & is_small) | (large & ~is_small) | (bits & 0x8000) << 16);
-}
-
 static void widen(pk_type type, const void *from, uint64_t count, float *restrict to)
 {
     const uint16_t *halves = from;
     const int8_t *bytes = from;
     if (type == PK_TYPE_F16)
         for (uint64_t i = 0; i < count; i++)
-            to[i] = widen_f16(halves[i]);
+            to[i] = f16_to_float(halves[i]);
     else if (type == PK_TYPE_BF16)
         for (uint64_t i = 0; i < count; i++)
             to[i] = bf16_to_float(halves[i]);

@@ -19,26 +19,25 @@
 #define TYPE_BYTES(type)                                                                           \
     ((type) == TYPE_I8 ? 1u : (type) == TYPE_F16 || (type) == TYPE_BF16 ? 2u : 4u)
 
-/* The low 16 bits are read. */
+/* The low 16 bits are read. These two have no branch, which costs a kernel more than the rest. */
 FUNCTION float f16_to_float(u32 bits)
 {
-    u32 exponent = bits & 0x7C00u, wide = (bits & 0x7FFFu) << 13;
-    if (exponent == 0u)
-        wide = AS_BITS(AS_FLOAT(wide + 0x38800000u) - AS_FLOAT(0x38800000u));
-    else
-        wide += exponent == 0x7C00u ? 0x70000000u : 0x38000000u;
-    return AS_FLOAT(wide | (bits & 0x8000u) << 16);
+    /* The largest exponent becomes f32's, so infinity and NaN outlast the scaling by 2^-112. */
+    float normal = AS_FLOAT((bits & 0x7FFFu) << 13 | 0x70000000u) * AS_FLOAT(0x07800000u);
+    /* Without the leading one, which is the smaller of the two only where there is none. */
+    float subnormal = 2.0f * normal - AS_FLOAT(0x38800000u);
+    return AS_FLOAT(AS_BITS(subnormal < normal ? subnormal : normal) | (bits & 0x8000u) << 16);
 }
 
 FUNCTION u32 float_to_f16(float value)
 {
     u32 size = AS_BITS(value) & 0x7FFFFFFFu, sign = AS_BITS(value) >> 16 & 0x8000u;
-    if (size >= 0x47800000u)
-        return sign | (size > 0x7F800000u ? 0x7E00u : 0x7C00u);
+    u32 special = size > 0x7F800000u ? 0x7E00u : 0x7C00u;
     /* Adding a half leaves a subnormal's bits, rounded, at the low end. */
-    if (size < 0x38800000u)
-        return sign | (AS_BITS(AS_FLOAT(size) + 0.5f) - 0x3F000000u);
-    return sign | (size + 0xC8000FFFu + (size >> 13 & 1u)) >> 13;
+    u32 subnormal = AS_BITS(AS_FLOAT(size) + 0.5f) - 0x3F000000u;
+    u32 normal = (size + 0xC8000FFFu + (size >> 13 & 1u)) >> 13;
+    u32 finite = size < 0x38800000u ? subnormal : normal;
+    return sign | (size >= 0x47800000u ? special : finite);
 }
 
 FUNCTION float bf16_to_float(u32 bits)

@@ -114,8 +114,8 @@ pk_status gemm_on_device(struct lane *lane, const struct variant *variant,
 /* Two of its steps. `packed` comes from gemm_packed(), and is given scratch memory. */
 pk_status gemm_pack(struct lane *lane, const struct variant *variant, const struct matrix *matrix,
                     bool turns, struct matrix *packed);
-pk_status gemm_multiply_f32(struct lane *lane, const struct variant *variant,
-                            const struct gemm_call *g, const struct gemm_steps *steps);
+pk_status gemm_multiply(struct lane *lane, const struct variant *variant, const struct gemm_call *g,
+                        struct gemm_steps steps);
 /* Adds up `sums->count / g->batch` partial sums for each output, and applies the rest of the call.
  */
 pk_status gemm_finish(struct lane *lane, const struct variant *variant, const struct gemm_call *g,

@@ -100,8 +100,8 @@ pk_status gemm_finish(struct lane *lane, const struct variant *variant, const st
                           FINISH_THREADS * (8.0 + args.splits) * VECTOR_BYTES, &args, bindings);
 }
 
-pk_status gemm_multiply_f32(struct lane *lane, const struct variant *variant,
-                            const struct gemm_call *g, const struct gemm_steps *steps)
+static pk_status multiply_f32(struct lane *lane, const struct variant *variant,
+                              const struct gemm_call *g, const struct gemm_steps *steps)
 {
     struct bound_matrix a = matrix_bind(&g->a.matrix), b = matrix_bind(&g->b.matrix),
                         c = matrix_bind(&g->c);
@@ -193,11 +193,11 @@ static pk_status multiply_fused(struct lane *lane, const struct variant *variant
 }
 
 /* The fused kernels carry no sum over themselves, so a long k is a series of calls. */
-static pk_status multiply(struct lane *lane, const struct variant *variant,
-                          const struct gemm_call *g, struct gemm_steps steps)
+pk_status gemm_multiply(struct lane *lane, const struct variant *variant, const struct gemm_call *g,
+                        struct gemm_steps steps)
 {
-    if (variant->row->family == GEMM_F32)
-        return gemm_multiply_f32(lane, variant, g, &steps);
+    if (!variant->row->matrix_units && variant->row->family != GEMM_SKINNY)
+        return multiply_f32(lane, variant, g, &steps);
     uint64_t most = steps.splits > 1 ? g->k : gemm_max_depth(variant->row, lane->device);
     if (g->k <= most)
         return multiply_fused(lane, variant, g, &steps);
@@ -218,12 +218,12 @@ static pk_status take_steps(struct lane *lane, const struct variant *variant,
     if (steps->packs[1])
         TRY(pack(lane, variant, true, &inner.b));
     if (!steps->through_sums)
-        return multiply(lane, variant, &inner, *steps);
+        return gemm_multiply(lane, variant, &inner, *steps);
     bool integers = variant->row->family != GEMM_F32 && g->c.type == PK_TYPE_I32;
     inner = gemm_product_only(
         inner, gemm_sums(g, integers ? PK_TYPE_I32 : PK_TYPE_F32, g->batch * steps->splits));
     TRY(matrix_take_scratch(lane, &inner.c));
-    TRY(multiply(lane, variant, &inner, *steps));
+    TRY(gemm_multiply(lane, variant, &inner, *steps));
     return gemm_finish(lane, variant, g, &inner.c);
 }
 
