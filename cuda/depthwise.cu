@@ -1,6 +1,8 @@
 // Depthwise convolution, summed directly. A thread takes DEPTHWISE_ROWS outputs down a column,
 // which share each weight, and four channels of them where y is stored in vectors. Neighbouring
-// threads go along memory, and the cache serves the taps that they have in common.
+// threads go along memory, and the cache serves the taps that they have in common. Taps go down the
+// kernel's columns: where the stride is the dilation, the input then moves up by one output for
+// each.
 #include "conv_output.cuh"
 
 template <u32 TYPE, u32 WIDTH>
@@ -18,28 +20,38 @@ DEVICE void depthwise(const depthwise_args &args, u32 item, const void *x, const
     u32 top = out_row * args.stride_height - args.pad_top,
         left = out_column * args.stride_width - args.pad_left;
 
-    Four<float> sums[DEPTHWISE_ROWS] = {};
+    auto load = [&](u32 row, u32 column) {
+        u32 at = start + (row * args.width + column) * step;
+        Four<u32> bits = {};
+        if ((row < args.height) & (column < args.width))
+            bits = WIDTH == 4 ? load_four(x, TYPE, at)
+                              : Four<u32>{{load_element(x, TYPE_BYTES(TYPE), at)}};
+        return widen_four(TYPE, bits);
+    };
+    Four<float> sums[DEPTHWISE_ROWS] = {}, values[DEPTHWISE_ROWS] = {};
     u32 r = 0, s = 0, w_pitch = divide_up(args.y.channels, 4) * 4;
-    for (u32 tap = 0; tap < args.kernel_height * args.kernel_width; tap++) {
-        const float *weight = w + (tap * w_pitch + channel);
+    while (s < args.kernel_width) {
+        const float *weight = w + ((r * args.kernel_width + s) * w_pitch + channel);
         Four<float> weights =
             WIDTH == 4 ? *reinterpret_cast<const Four<float> *>(weight) : Four<float>{{*weight}};
-        u32 column = left + s * args.dilation_width;
+        u32 row = top + r * args.dilation_height, column = left + s * args.dilation_width;
+        Four<float> lowest = load(row + (DEPTHWISE_ROWS - 1) * args.stride_height, column);
+        if (r && args.stride_height == args.dilation_height) {
 #pragma unroll
-        for (u32 i = 0; i < DEPTHWISE_ROWS; i++) {
-            u32 row = top + i * args.stride_height + r * args.dilation_height;
-            u32 at = start + (row * args.width + column) * step;
-            Four<u32> bits = {};
-            if (row < args.height && column < args.width)
-                bits = WIDTH == 4 ? load_four(x, TYPE, at)
-                                  : Four<u32>{{load_element(x, TYPE_BYTES(TYPE), at)}};
-            Four<float> values = widen_four(TYPE, bits);
+            for (u32 i = 0; i + 1 < DEPTHWISE_ROWS; i++)
+                values[i] = values[i + 1];
+        } else {
 #pragma unroll
-            for (u32 j = 0; j < WIDTH; j++)
-                sums[i].at[j] = fmaf(weights.at[j], values.at[j], sums[i].at[j]);
+            for (u32 i = 0; i + 1 < DEPTHWISE_ROWS; i++)
+                values[i] = load(row + i * args.stride_height, column);
         }
-        s = s + 1 == args.kernel_width ? 0 : s + 1;
-        r += s == 0;
+        values[DEPTHWISE_ROWS - 1] = lowest;
+#pragma unroll
+        for (u32 i = 0; i < DEPTHWISE_ROWS * WIDTH; i++)
+            sums[i / WIDTH].at[i % WIDTH] +=
+                weights.at[i % WIDTH] * values[i / WIDTH].at[i % WIDTH];
+        r = r + 1 == args.kernel_height ? 0 : r + 1;
+        s += r == 0;
     }
 
     u32 pixel = image * args.y.plane.value + out_row * args.out_width.value + out_column;
@@ -50,12 +62,12 @@ DEVICE void depthwise(const depthwise_args &args, u32 item, const void *x, const
                                           [&](u32 i) { return sums[i]; });
         return;
     }
-    float bias[1], values[DEPTHWISE_ROWS];
+    float bias[1], run[DEPTHWISE_ROWS];
     out.load_bias(bias, channel, 1);
 #pragma unroll
     for (u32 i = 0; i < DEPTHWISE_ROWS; i++)
-        values[i] = sums[i].at[0] + bias[0];
-    out.store_run(at, apart, count, values);
+        run[i] = sums[i].at[0] + bias[0];
+    out.store_run(at, apart, count, run);
 }
 
 #define DEPTHWISE_KERNEL(type)                                                                     \

@@ -98,7 +98,7 @@ if(NOT PORTKERN_SANITIZE)
            COMMAND ${check} --backend vulkan --variant *baseline)
   # A pattern that matches no variant is an error, so this fails without the new lavapipe or glslang.
   rig_test(check.vulkan.matrices ENVIRONMENT ${new_lavapipe}
-           COMMAND ${check} --backend vulkan --variant gemm.f16.khr.32x32*)
+           COMMAND ${check} --backend vulkan --variant *.f16.khr.32x32*)
   # The loader passes over a layer that is not installed, and the tests above would check nothing.
   rig_test(vulkan.layer_is_loaded ENVIRONMENT ${synchronisation} VK_LOADER_DEBUG=layer
            COMMAND $<TARGET_FILE:portbench> explain --backend vulkan)

@@ -10,6 +10,7 @@
 #define TILE_OVERHEAD 32
 /* On the matrix units, as this many bytes of k. */
 #define MATRIX_OVERHEAD 500
+#define F64_OVERHEAD 64
 /* The matrix units do this many multiplications in the time of one in f32, at least. */
 #define MATRIX_ADVANTAGE 4
 
@@ -78,7 +79,8 @@ double product_seconds(const struct row *row, struct product size, const struct 
     uint64_t cluster = max_u64(row->specs[0].cluster, 1);
     uint64_t waves =
         divide_up(product_tiles(row, size), max_u64(device->limits.compute_units / cluster, 1));
-    double depth = (double)(size.k * type_bytes(row->type) + MATRIX_OVERHEAD) / 2;
+    uint64_t overhead = row->matrix_units & MATRIX_FAST_F64 ? F64_OVERHEAD : MATRIX_OVERHEAD;
+    double depth = (double)(size.k * type_bytes(row->type) + overhead) / 2;
     /* NV2's groups hide one another's loads, so one alone is slow. */
     double rounds = waves == 1 && row->matrix_units & MATRIX_VULKAN_NV2 ? 1.6 : (double)waves;
     return rounds * row->tile_m * row->tile_n / (double)cluster * depth / MATRIX_RATE / speed;

@@ -67,9 +67,7 @@ struct lane {
     struct {
         struct buffer *buffer;
         uint64_t taken; /* bytes */
-        uint64_t turn;  /* at which it was taken last */
     } scratch[SCRATCH_SLOTS];
-    uint64_t scratch_turns;
     uint32_t scratch_taken; /* one bit for each slot */
     uint64_t scratch_peak;  /* in bytes; the lane's user resets the peak */
 };

@@ -16,20 +16,14 @@ static uint64_t slot_size(const struct lane *lane, unsigned slot)
     return lane->scratch[slot].buffer ? lane->scratch[slot].buffer->size : 0;
 }
 
-/* The smallest idle slot of at least `size` bytes, or SCRATCH_SLOTS. Among equals it is the one
- * taken last: the device's cache still holds that, and need not write it back if it is overwritten.
- */
+/* The smallest idle slot of at least `size` bytes, or SCRATCH_SLOTS. */
 static unsigned smallest_idle(const struct lane *lane, uint64_t size)
 {
     unsigned best = SCRATCH_SLOTS;
-    for (unsigned i = 0; i < SCRATCH_SLOTS; i++) {
-        if (lane->scratch[i].taken || slot_size(lane, i) < size)
-            continue;
-        if (best == SCRATCH_SLOTS || slot_size(lane, i) < slot_size(lane, best) ||
-            (slot_size(lane, i) == slot_size(lane, best) &&
-             lane->scratch[i].turn > lane->scratch[best].turn))
+    for (unsigned i = 0; i < SCRATCH_SLOTS; i++)
+        if (!lane->scratch[i].taken && slot_size(lane, i) >= size &&
+            (best == SCRATCH_SLOTS || slot_size(lane, i) < slot_size(lane, best)))
             best = i;
-    }
     return best;
 }
 
@@ -58,7 +52,6 @@ pk_status scratch_take(struct lane *lane, uint64_t size, struct place *out)
         TRY(fill(lane, slot, size));
     }
     lane->scratch[slot].taken = size;
-    lane->scratch[slot].turn = ++lane->scratch_turns;
     lane->scratch_taken |= 1U << slot;
     uint64_t total = 0;
     for (unsigned i = 0; i < SCRATCH_SLOTS; i++)

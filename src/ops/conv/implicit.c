@@ -10,6 +10,10 @@
 
 /* Packing takes as long as moving this many times the bytes that it writes. */
 #define PACKING_PASSES 2.5
+/* The least time for a panel on the matrix units, which is what a group with no neighbour takes.
+ * Vulkan's fetch only one panel ahead. */
+#define PANEL_SECONDS 0.15e-6
+#define VULKAN_PANEL_SECONDS 0.5e-6
 
 struct steps {
     struct conv_packing x, w;
@@ -59,6 +63,15 @@ static uint64_t x_bytes(const struct steps *s)
     return s->packs_x ? max_u64(conv_packed_bytes(&s->x), VECTOR_BYTES) : 0;
 }
 
+static double kernel_seconds(const struct row *row, struct product size,
+                             const struct device *device)
+{
+    double each =
+        device->route->backend == PK_BACKEND_VULKAN ? VULKAN_PANEL_SECONDS : PANEL_SECONDS;
+    return fmax(product_seconds(row, size, device),
+                row->matrix_units ? (double)divide_up(size.k, row->tile_k) * each : 0);
+}
+
 static struct steps plan_steps(const struct row *row, const struct conv_call *c,
                                const struct device *device, uint64_t room)
 {
@@ -66,16 +79,16 @@ static struct steps plan_steps(const struct row *row, const struct conv_call *c,
     plan_packing(row, c, &s);
     s.sums_bytes = size_mul(s.size.n, round_up(c->out_channels, 4) * sizeof(float));
     double y_bytes = (double)matrix_dense_bytes(&c->y);
-    struct split_terms terms = {.estimate = product_seconds,
+    struct split_terms terms = {.estimate = kernel_seconds,
                                 .sums_bytes = s.sums_bytes,
                                 .output_bytes = y_bytes,
                                 .room = room - min_u64(x_bytes(&s), room),
                                 .step = max_u64(row->tile_k, 16),
                                 .most_depth = SIZE_OVERFLOW};
-    s.split = (struct split){1, s.size.k, product_seconds(row, s.size, device)};
-    /* Below this, the host takes longer over a second launch than the device over the first. */
-    if (s.split.seconds > 3 * LAUNCH_SECONDS)
-        product_consider_splits(row, s.size, device, &terms, &s.split);
+    /* In a call this short, the host's time for a second launch counts as well as the device's. */
+    s.split = (struct split){1, s.size.k, kernel_seconds(row, s.size, device) - LAUNCH_SECONDS};
+    product_consider_splits(row, s.size, device, &terms, &s.split);
+    s.split.seconds += LAUNCH_SECONDS;
     if (c->splits_k && terms.room / 2 >= s.sums_bytes) {
         s.split.depth = round_up(divide_up(s.size.k, 2), terms.step);
         s.split.count = divide_up(s.size.k, s.split.depth);

@@ -40,6 +40,7 @@ static struct conv_call choose_call(const struct row *row, bool in_vectors)
     if (row->family == CONV_DEPTHWISE) {
         c.groups = c.in_channels = in_vectors ? 8 : 3;
         c.out_channels = in_vectors ? 8 : 6;
+        c.rows = axis_for(5, 3, in_vectors ? 1 : 2, 1);
     } else if (row->family == CONV_WINOGRAD) {
         c.channels_last |= row->matrix_units != 0;
         c.in_channels = in_vectors ? round_up(size.k, row->matrix_units ? 4 : 1) : 4;
@@ -74,6 +75,13 @@ static pk_status compare(const struct matrix *found, const char *expected, doubl
     return PK_OK;
 }
 
+static void scale(const struct matrix *tensor, double factor)
+{
+    for (uint64_t i = 0; i < matrix_dense_bytes(tensor) / type_bytes(tensor->type); i++)
+        element_set(tensor->data.host, tensor->type, i,
+                    factor * element_value(tensor->data.host, tensor->type, i));
+}
+
 static pk_status try_call(struct lane *lane, const struct variant *variant, bool in_vectors,
                           uint64_t *seed)
 {
@@ -92,6 +100,11 @@ static pk_status try_call(struct lane *lane, const struct variant *variant, bool
             element_set(next, tensors[i]->type, j, (double)random_between(seed, 0, 4) - 2);
         tensors[i]->data.host = next;
         next += round_up(bytes, VECTOR_BYTES);
+    }
+    if (variant->row->family == CONV_DEPTHWISE && c.x.type == PK_TYPE_F16) {
+        /* These kernels leave the widening to the driver, which must keep subnormal halves. */
+        scale(&c.x, 0x1p-24);
+        scale(&c.w, 0x1p14);
     }
     struct conv_call on_cpu = c;
     on_cpu.y = expected;
