@@ -6,7 +6,7 @@ require_library(cmocka cmocka.h libcmocka-dev)
 
 add_library(test_support STATIC support.c)
 target_link_libraries(test_support PUBLIC portkern_bench portkern_cmocka)
-foreach(program arguments gemm conv lifetimes faults false_alarms table settings)
+foreach(program arguments gemm conv winograd lifetimes faults false_alarms table settings)
   add_executable(test_${program} test_${program}.c)
   target_link_libraries(test_${program} PRIVATE test_support)
 endforeach()
@@ -94,6 +94,7 @@ if(NOT PORTKERN_SANITIZE)
            COMMAND ${check} --backend opencl)
   rig_test(check.vulkan.all_variants ENVIRONMENT ${synchronisation} ${no_repeats}
            COMMAND ${check} --backend vulkan --variant *)
+  rig_test(winograd ENVIRONMENT PORTKERN_BACKEND=vulkan COMMAND test_winograd)
   rig_test(check.vulkan.overruns ENVIRONMENT ${overruns}
            COMMAND ${check} --backend vulkan --variant *baseline)
   # A pattern that matches no variant is an error, so this fails without the new lavapipe or glslang.

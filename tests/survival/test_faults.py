@@ -136,7 +136,8 @@ def test_a_route_with_no_gemm_left_is_demoted(machine, api):
     ("step", "kernel"), [("gemm", "gemm_tiled"), ("conv", "conv_tiled"), ("hash", "xxh3")]
 )
 def test_a_result_that_goes_wrong_later_is_redone(machine, api, step, kernel):
-    machine.install(**{api: {"fault": "wrong", "kernel": kernel, "after": 2}})
+    after = 3 if step == "conv" else 2  # its known-answer test makes two calls
+    machine.install(**{api: {"fault": "wrong", "kernel": kernel, "after": after}})
     run = machine.run(step, step, backend=f"{api},cpu")
     assert run.backends[0] == api
     assert "failed a spot check" in run.log
@@ -166,7 +167,8 @@ def test_f16_that_goes_wrong_later_is_redone(machine, api, step, kernel, after):
 @pytest.mark.parametrize("step", ["gemm:150", "conv:48:30", "hash:999", "gemm-copy:150:150:150:0"])
 def test_always_sees_one_wrong_element_in_any_call(machine, api, step):
     kernel = {"g": "gemm_tiled", "c": "conv_tiled", "h": "xxh3"}[step[0]]
-    machine.install(**{api: {"fault": "wrong-one", "kernel": kernel, "after": 6}})
+    after = 7 if kernel == "conv_tiled" else 6
+    machine.install(**{api: {"fault": "wrong-one", "kernel": kernel, "after": after}})
     run = machine.run(*[step] * 8, backend=f"{api},cpu", verify="always")
     assert run.backends[:5] == [api] * 5
     assert "failed a spot check" in run.log
