@@ -121,8 +121,7 @@ INLINE void tile_product(struct tile *tile, struct matrix a, struct job *job, bo
     }
 
     // The first loop has no edge to test for, and takes two panels at a time, so that their
-    // addresses
-// are constants. The second finishes, or does it all.
+    // addresses are constants. The second finishes, or does it all.
 #pragma unroll 1
     for (u32 ahead = whole % BK ? 4 * BK : 2 * BK; k0 + ahead <= whole; k0 += 2 * BK) {
         advance(tile, a, job, shared, 0, k0, true);

@@ -176,6 +176,21 @@ static void a_plan_keeps_its_own_weights(void **state)
     }
 }
 
+static void prepared_weights_outlive_their_variant(void **state)
+{
+    pk_conv_desc c = layer(2);
+    pk_plan *plan = NULL;
+    c.flags |= PK_PREPARE_W;
+    bool on_cpu = pk_context_route(*state)->backend == PK_BACKEND_CPU;
+    assert_ok(lab_plan_conv(*state, on_cpu ? NULL : "conv.f32.winograd4.32x32x16-4x4", &c, &plan));
+    lab_clamp(*state, UINT64_MAX);
+    c.w = pk_host(NULL);
+    c.plan = plan;
+    run(*state, &c);
+    assert_string_equal(pk_last_call(pk_default_queue(*state))->variant, "conv.f32.baseline");
+    pk_plan_free(plan);
+}
+
 static void a_plan_may_be_freed_while_its_call_is_queued(void **state)
 {
     pk_conv_desc c = layer_on_device(*state, 2), call = c;
@@ -324,6 +339,7 @@ int main(void)
         WITH_CONTEXT(geometries_that_cannot_be),
         WITH_CONTEXT(the_residual_is_y_itself_or_apart_from_it),
         WITH_CONTEXT(a_plan_keeps_its_own_weights),
+        WITH_CONTEXT(prepared_weights_outlive_their_variant),
         WITH_CONTEXT(a_plan_may_be_freed_while_its_call_is_queued),
         WITH_CONTEXT(calls_that_do_not_fit_their_prepared_weights),
         cmocka_unit_test(a_plan_serves_any_batch_without_compiling),
