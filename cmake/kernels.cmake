@@ -22,7 +22,7 @@ embed(quirks ${root}/src/select/quirks.ini)
 
 file(GLOB argument_blocks CONFIGURE_DEPENDS ${root}/src/ops/*/*args.h ${root}/src/ops/gemm/element.h
      ${root}/src/ops/gemm/tile_order.h ${root}/src/ops/conv/indices.h
-     ${root}/src/ops/conv/winograd_lines.h)
+     ${root}/src/ops/conv/winograd_lines.h ${root}/src/ops/*/kernels/*.h)
 
 macro(compile_shader name source) # FLAGS...
   add_custom_command(

@@ -41,6 +41,8 @@ typedef struct pk_queue pk_queue;     /* ordered work; one thread at a time */
 typedef struct pk_buffer pk_buffer;   /* memory of a context; usable on all of its queues */
 typedef struct pk_fence pk_fence;     /* a point in a queue's work; thread-safe */
 typedef struct pk_plan pk_plan;       /* a call prepared ahead; read-only and thread-safe */
+typedef struct pk_hasher pk_hasher;   /* a message that is hashed in pieces; one thread at a time */
+typedef struct pk_ethash pk_ethash;   /* an epoch's cache and dataset; read-only and thread-safe */
 
 /* The version of the library that is running, such as "0.1.0". */
 PK_API const char *pk_version(void);
@@ -220,7 +222,6 @@ PK_API void pk_close(pk_context *ctx);
 typedef struct pk_limits {
     uint64_t max_buffer_bytes;
     uint64_t max_operand_bytes; /* in one launch; a call with a larger operand is split */
-    uint64_t max_message_bytes; /* of one message to hash */
 } pk_limits;
 
 /* Both live until pk_close(). */
@@ -404,15 +405,28 @@ typedef struct pk_conv_desc {
 PK_API pk_status pk_conv_output_size(const pk_conv_desc *desc, uint64_t *height, uint64_t *width);
 PK_API pk_status pk_conv(pk_queue *queue, const pk_conv_desc *desc);
 
-/* ---- Hashing a batch of messages ---- */
+/* ---- Hashing: a batch of messages, or a stream ---- */
 
 typedef enum pk_algorithm {
-    PK_HASH_XXH3_64 = 1
+    PK_HASH_XXH3_64 = 1, /* the first four take a seed; that of XXH32 has 32 bits */
+    PK_HASH_XXH3_128 = 2,
+    PK_HASH_XXH32 = 3,
+    PK_HASH_XXH64 = 4,
+    PK_HASH_SHA256 = 5,
+    PK_HASH_HMAC_SHA256 = 6, /* with a key of any size */
+    PK_HASH_SHA3_256 = 7,
+    PK_HASH_SHA3_512 = 8,
+    PK_HASH_KECCAK256 = 9, /* the padding from before SHA-3, as Ethereum has it */
+    PK_HASH_BLAKE3 = 10,
+    PK_HASH_BLAKE3_KEYED = 11 /* with a key of 32 bytes */
 } pk_algorithm;
 
+/* No digest is longer. */
+#define PK_MAX_DIGEST_SIZE 64
+
 /* Message i is lengths[i] bytes at data + offsets[i]; without those arrays, `length` bytes at
- * data + i * stride. Digests are packed, each in the byte order in which it is printed: for XXH3,
- * most significant byte first. */
+ * data + i * stride. Digests are packed, each in the byte order in which it is printed: for xxHash,
+ * most significant byte first. A seed or a key that the algorithm does not take is an error. */
 typedef struct pk_hash_desc {
     uint32_t size;
     uint32_t flags;     /* zero */
@@ -426,11 +440,74 @@ typedef struct pk_hash_desc {
         *lengths; /* host arrays, both or neither; free once the call returns */
     pk_operand data, digests;
     const pk_plan *plan; /* optional */
+    const void *key;     /* in host memory; free once the call returns */
+    uint64_t key_size;
 } pk_hash_desc;
 
 /* The bytes in one digest; 0 for an unknown algorithm. */
 PK_API size_t pk_digest_size(pk_algorithm algorithm);
 PK_API pk_status pk_hash(pk_queue *queue, const pk_hash_desc *desc);
+
+/* A hasher takes one message in pieces of any size and from any kind of memory. Its state is on the
+ * host, so it belongs to no context, and each call may name another queue. Of `desc`, only the
+ * algorithm, the seed and the key are read. */
+PK_API pk_status pk_hasher_create(const pk_hash_desc *desc, pk_hasher **hasher);
+PK_API void pk_hasher_free(pk_hasher *hasher);
+/* Starts a new message, with the same seed or key. */
+PK_API void pk_hasher_reset(pk_hasher *hasher);
+
+/* Returns when it is done with `data`. Small pieces are gathered before any is hashed. After a
+ * failure the hasher is as it was, so the call may be repeated, also on another route. */
+PK_API pk_status pk_hasher_update(pk_queue *queue, pk_hasher *hasher, pk_operand data,
+                                  uint64_t bytes);
+/* Writes pk_digest_size() bytes to host memory: the digest of the message so far, which may go on. */
+PK_API pk_status pk_hasher_digest(pk_queue *queue, const pk_hasher *hasher, void *digest);
+
+/* ---- Ethash: a memory-hard search for nonces ---- */
+
+enum {
+    /* Build only the light cache: enough for pk_ethash_hash(), not for a search. */
+    PK_ETHASH_LIGHT = 1
+};
+
+typedef struct pk_ethash_desc {
+    uint32_t size;
+    uint32_t flags;
+    uint64_t epoch; /* the block's number over 30,000 */
+    /* 0 means the epoch's own size. Others are for tests: multiples of 64 and of 128. */
+    uint64_t cache_bytes, dataset_bytes;
+} pk_ethash_desc;
+
+/* Builds the light cache on the host and the dataset on the queue's device, and returns when both
+ * are done. With PK_ETHASH_LIGHT, `queue` may be NULL. */
+PK_API pk_status pk_ethash_create(pk_queue *queue, const pk_ethash_desc *desc, pk_ethash **ethash);
+PK_API void pk_ethash_free(pk_ethash *ethash);
+
+typedef struct pk_ethash_result {
+    uint64_t nonce;
+    uint8_t mix[32], hash[32];
+} pk_ethash_result;
+
+/* One nonce, on the CPU from the light cache. `header` is the header's hash, of 32 bytes. */
+PK_API pk_status pk_ethash_hash(const pk_ethash *ethash, const void *header, uint64_t nonce,
+                                pk_ethash_result *result);
+
+typedef struct pk_ethash_search_desc {
+    uint32_t size;
+    uint32_t flags; /* zero */
+    const pk_ethash *ethash;
+    uint8_t header[32];
+    uint8_t target[32];          /* most significant byte first, as a hash is */
+    uint64_t first_nonce, count; /* nonces wrap around at 2^64 */
+    pk_ethash_result *results;
+    uint64_t capacity; /* of `results`; at least 1 */
+} pk_ethash_search_desc;
+
+/* Finds the nonces whose hash is at most the target, in the order of the range, and confirms each
+ * with pk_ethash_hash(). Returns when done. `*searched` is `count`, unless `results` filled up: the
+ * search then ends with the last nonce that was found. */
+PK_API pk_status pk_ethash_search(pk_queue *queue, const pk_ethash_search_desc *desc,
+                                  uint64_t *found, uint64_t *searched);
 
 /* ---- Plans ----
  * The first call that needs a kernel compiles it and runs its known-answer test. A plan does that
@@ -477,12 +554,16 @@ inline pk_gemm_desc pk_gemm_desc_init_()
 #define PK_GEMM_DESC_INIT pk_gemm_desc_init_()
 #define PK_CONV_DESC_INIT pk_sized_<pk_conv_desc>()
 #define PK_HASH_DESC_INIT pk_sized_<pk_hash_desc>()
+#define PK_ETHASH_DESC_INIT pk_sized_<pk_ethash_desc>()
+#define PK_ETHASH_SEARCH_DESC_INIT pk_sized_<pk_ethash_search_desc>()
 #else
 /* clang-format off */
 #define PK_OPTIONS_INIT {.size = sizeof(pk_options)}
 #define PK_GEMM_DESC_INIT {.size = sizeof(pk_gemm_desc), .alpha = 1}
 #define PK_CONV_DESC_INIT {.size = sizeof(pk_conv_desc)}
 #define PK_HASH_DESC_INIT {.size = sizeof(pk_hash_desc)}
+#define PK_ETHASH_DESC_INIT {.size = sizeof(pk_ethash_desc)}
+#define PK_ETHASH_SEARCH_DESC_INIT {.size = sizeof(pk_ethash_search_desc)}
 /* clang-format on */
 #endif
 

@@ -59,6 +59,8 @@ SOURCE(memory_read,   2, read_args,     NO_PARAMETERS)
 
 #include "ops/conv/rows.h"
 
+#include "ops/ethash/rows.h"
+
 #define XXH3_ROW(suffix, needs, ahead, ...)                                                        \
     {.name = "hash.xxh3." suffix, .op = &op_hash, .type = PK_TYPE_U8, .features = (needs),         \
      .specs = {SPEC(xxh3, XXH3_THREADS, ahead)}, .shared_bytes = 2048, .tile_m = XXH3_THREADS / 4,  \
@@ -90,6 +92,7 @@ const struct row table[] = {
 #include "ops/conv/others.def"
 
 #include "ops/hash/rows.def"
+#include "ops/ethash/rows.def"
 
     {.name = "memory.read.baseline", .op = &op_read, .type = PK_TYPE_U8,
      .specs = {SPEC(memory_read, READ_THREADS, 0)}, .shared_bytes = READ_THREADS * 4,

@@ -98,7 +98,8 @@ static int add_file(struct batch *batch, const char *name, uint64_t limit)
 /* A file that cannot be read is reported, and the rest go on. */
 static int hash_files(const struct arguments *arguments, pk_context *ctx, struct batch *batch)
 {
-    uint64_t limit = min_u64(pk_context_limits(ctx)->max_message_bytes, os_memory_bytes() / 2);
+    uint64_t limit = os_memory_bytes() / 2;
+    (void)ctx;
     int count = arguments->file_count ? arguments->file_count : 1, status = EXIT_DONE;
     for (int i = 0; i < count; i++) {
         if (add_file(batch, arguments->file_count ? arguments->files[i] : "-", limit) != EXIT_DONE)

@@ -1,0 +1,42 @@
+// CUDA's words for the code in ops/*/kernels, which docs/architecture.md lists.
+#pragma once
+
+#include "common.cuh"
+
+#define FUNCTION static DEVICE
+#define INOUT
+#define TABLE __constant__ u32
+#define UNROLL _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
+#define BARRIER() __syncthreads()
+
+struct alignas(16) u32x4 {
+    u32 x, y, z, w;
+};
+
+FUNCTION u32x4 four(u32 x, u32 y, u32 z, u32 w)
+{
+    return {x, y, z, w};
+}
+
+FUNCTION u32 thread_index()
+{
+    return threadIdx.x;
+}
+
+FUNCTION u64 multiply_high64(u64 a, u64 b)
+{
+    return __umul64hi(a, b);
+}
+
+FUNCTION u32 funnel(u32 low, u32 high, u32 by)
+{
+#if defined(__CUDA_ARCH__) && defined(__NVCC__)
+    return __funnelshift_r(low, high, by);
+#else
+    return low >> by | high << 1 << (31 - by);
+#endif
+}
+
+#include "ops/hash/kernels/native64.h"
+#include "ops/hash/kernels/words.h"

@@ -1,0 +1,36 @@
+/* C's words for the code in ops/NAME/kernels, which docs/architecture.md lists. */
+#ifndef PK_DIALECT_H
+#define PK_DIALECT_H
+
+#include "ops/operand.h"
+
+#define FUNCTION static inline __attribute__((always_inline))
+#define INOUT
+#define TABLE static const u32
+#define UNROLL _Pragma("GCC unroll 64")
+#define ROLLED
+#define NATIVE_ROTATE64
+
+typedef uint64_t u64;
+
+FUNCTION u32 smaller(u32 a, u32 b)
+{
+    return a < b ? a : b;
+}
+
+FUNCTION u32 funnel(u32 low, u32 high, u32 by)
+{
+    return low >> by | high << 1 << (31 - by);
+}
+
+FUNCTION u64 multiply_high64(u64 a, u64 b)
+{
+    u64 cross = (a >> 32) * (u32)b;
+    u64 middle = (u32)a * (b >> 32) + ((u64)(u32)a * (u32)b >> 32) + (u32)cross;
+    return (a >> 32) * (b >> 32) + (cross >> 32) + (middle >> 32);
+}
+
+#include "ops/hash/kernels/native64.h"
+#include "ops/hash/kernels/words.h"
+
+#endif

@@ -1,0 +1,27 @@
+/* Rotations and byte swaps. funnel() gives the low word of a pair that is shifted right by 0 to 31. */
+
+FUNCTION u32 rotate_right(u32 v, u32 by)
+{
+    return v >> by | v << (32u - by);
+}
+
+FUNCTION u32 rotate_left(u32 v, u32 by)
+{
+    return rotate_right(v, 32u - by);
+}
+
+/* By 1 to 63. A GPU does it as two funnel shifts, but not every compiler finds them. */
+FUNCTION u64 rotate_left64(u64 v, u32 by)
+{
+#ifdef NATIVE_ROTATE64
+    return v << by | v >> (64u - by);
+#else
+    u32 low = by > 32u ? low_word(v) : high_word(v), high = by > 32u ? high_word(v) : low_word(v);
+    return join(funnel(low, high, (64u - by) % 32u), funnel(high, low, (64u - by) % 32u));
+#endif
+}
+
+FUNCTION u32 swap32(u32 v)
+{
+    return (rotate_right(v, 8u) & 0xFF00FF00u) | (rotate_left(v, 8u) & 0x00FF00FFu);
+}
