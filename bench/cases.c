@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 
 #define SMALL (CASE_SMALL | CASE_HEADLINE)
+#define UPLOAD (256 * MIB)
 
 const struct bench_case bench_cases[] = {
     {"gemm.f32.square-4096", CASE_GEMM, CASE_HEADLINE,
@@ -87,10 +88,43 @@ const struct bench_case bench_cases[] = {
     {"conv.bf16.go-tower", CASE_CONV, 0,
      .conv = {32, 256, 19, 19, 256, 3, 3, 1, PK_TYPE_BF16, CONV_PLAIN}},
 
-    {"hash.xxh3.batch-4k", CASE_HASH, CASE_HEADLINE, .data = {GIB, 4 * KIB}},
-    {"hash.xxh3.batch-64", CASE_HASH, 0, .data = {GIB, 64}},
-    {"hash.xxh3.mixed", CASE_HASH, 0, .data = {GIB, 0}},
-    {"hash.xxh3.small-4k", CASE_HASH, SMALL, .data = {64 * MIB, 4 * KIB}},
+    {"hash.xxh3.batch-4k", CASE_HASH, CASE_HEADLINE, .data = {GIB, 4 * KIB},
+     .algorithm = PK_HASH_XXH3_64},
+    {"hash.xxh3.batch-64", CASE_HASH, 0, .data = {GIB, 64}, .algorithm = PK_HASH_XXH3_64},
+    {"hash.xxh3.mixed", CASE_HASH, 0, .data = {GIB, 0}, .algorithm = PK_HASH_XXH3_64},
+    {"hash.xxh3.single", CASE_HASH, 0, .data = {GIB, GIB}, .algorithm = PK_HASH_XXH3_64},
+    {"hash.xxh3.small-4k", CASE_HASH, SMALL, .data = {64 * MIB, 4 * KIB},
+     .algorithm = PK_HASH_XXH3_64},
+    {"hash.xxh128.batch-4k", CASE_HASH, 0, .data = {GIB, 4 * KIB}, .algorithm = PK_HASH_XXH3_128},
+    {"hash.xxh32.batch-4k", CASE_HASH, 0, .data = {GIB, 4 * KIB}, .algorithm = PK_HASH_XXH32},
+    {"hash.xxh64.batch-4k", CASE_HASH, 0, .data = {GIB, 4 * KIB}, .algorithm = PK_HASH_XXH64},
+    {"hash.sha256.batch-4k", CASE_HASH, 0, .data = {GIB, 4 * KIB}, .algorithm = PK_HASH_SHA256},
+    {"hash.keccak256.batch-4k", CASE_HASH, 0, .data = {GIB, 4 * KIB},
+     .algorithm = PK_HASH_KECCAK256},
+    {"hash.sha3-512.batch-4k", CASE_HASH, 0, .data = {GIB, 4 * KIB}, .algorithm = PK_HASH_SHA3_512},
+    {"hash.blake3.batch-4k", CASE_HASH, 0, .data = {GIB, 4 * KIB}, .algorithm = PK_HASH_BLAKE3},
+    {"hash.blake3.single", CASE_HASH, 0, .data = {GIB, GIB}, .algorithm = PK_HASH_BLAKE3},
+
+    {"hash.xxh3.host-4k", CASE_HASH, 0, .data = {UPLOAD, 4 * KIB}, .algorithm = PK_HASH_XXH3_64,
+     .feed = FEED_HOST},
+    {"hash.sha256.host-4k", CASE_HASH, 0, .data = {UPLOAD, 4 * KIB}, .algorithm = PK_HASH_SHA256,
+     .feed = FEED_HOST},
+    {"hash.keccak256.host-4k", CASE_HASH, 0, .data = {UPLOAD, 4 * KIB},
+     .algorithm = PK_HASH_KECCAK256, .feed = FEED_HOST},
+    {"hash.blake3.host-4k", CASE_HASH, 0, .data = {UPLOAD, 4 * KIB}, .algorithm = PK_HASH_BLAKE3,
+     .feed = FEED_HOST},
+    {"hash.xxh3.pinned-4k", CASE_HASH, 0, .data = {UPLOAD, 4 * KIB}, .algorithm = PK_HASH_XXH3_64,
+     .feed = FEED_PINNED},
+    {"hash.sha256.pinned-4k", CASE_HASH, 0, .data = {UPLOAD, 4 * KIB}, .algorithm = PK_HASH_SHA256,
+     .feed = FEED_PINNED},
+    {"hash.keccak256.pinned-4k", CASE_HASH, 0, .data = {UPLOAD, 4 * KIB},
+     .algorithm = PK_HASH_KECCAK256, .feed = FEED_PINNED},
+    {"hash.blake3.pinned-4k", CASE_HASH, 0, .data = {UPLOAD, 4 * KIB}, .algorithm = PK_HASH_BLAKE3,
+     .feed = FEED_PINNED},
+    {"hash.xxh3.host-single", CASE_HASH, 0, .data = {UPLOAD, UPLOAD}, .algorithm = PK_HASH_XXH3_64,
+     .feed = FEED_HASHER},
+    {"hash.blake3.host-single", CASE_HASH, 0, .data = {UPLOAD, UPLOAD}, .algorithm = PK_HASH_BLAKE3,
+     .feed = FEED_HASHER},
 
     {"memory.read", CASE_READ, CASE_HEADLINE, .data = {GIB, 0}},
     {"memory.copy", CASE_COPY, 0, .data = {512 * MIB, 0}},

@@ -25,6 +25,14 @@ enum conv_form {
     CONV_DEPTHWISE,
 };
 
+/* Where a hash finds its data and leaves its digests. */
+enum feed {
+    FEED_DEVICE,
+    FEED_HOST,
+    FEED_PINNED,
+    FEED_HASHER, /* host memory, through pk_hasher_update() */
+};
+
 struct bench_case {
     const char *name;
     enum case_kind kind;
@@ -44,6 +52,8 @@ struct bench_case {
             uint64_t bytes, message; /* a message of 0 means lengths from 0 to 1 MiB */
         } data;
     };
+    pk_algorithm algorithm; /* of a hash; 0 means XXH3-64 */
+    enum feed feed;
 };
 
 extern const struct bench_case bench_cases[];

@@ -1,4 +1,4 @@
-/* One of our routes as a contestant: a queue of its own, and operands resident on the device. */
+/* One of our routes as a contestant: a queue of its own, and operands where the case wants them. */
 #include "measure.h"
 
 #include "api/lab.h"
@@ -6,20 +6,24 @@
 #include "os/os.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct ours {
     struct contestant base;
     pk_context *ctx;
     pk_queue *queue;
     pk_buffer *buffers[SLOT_COUNT];
+    void *host_output;          /* in place of the buffers, for a case on host memory */
     pk_plan *plans[MAX_COPIES]; /* one for each copy, so that prepared weights rotate too */
     pk_fence *start;
-    bool host_clock; /* the driver has none */
+    bool host_clock; /* the driver has none, or the host has a part in the work */
     double host_start;
 };
 
 static pk_operand operand_of(const struct ours *self, enum slot slot, unsigned copy)
 {
+    if (self->host_output)
+        return pk_host(slot == SLOT_OUTPUT ? self->host_output : self->base.workload->host[slot]);
     return pk_device(self->buffers[slot], copy * workload_pitch(self->base.workload, slot));
 }
 
@@ -103,27 +107,49 @@ static void destroy(struct contestant *base)
         pk_plan_free(self->plans[copy]);
     for (enum slot slot = 0; slot < SLOT_COUNT; slot++)
         pk_buffer_free(self->buffers[slot]);
+    os_aligned_free(self->host_output);
     free(self);
 }
 
-static pk_status set_up(struct ours *self, pk_context *ctx, const char *variant)
+static pk_status place_on_host(struct ours *self)
 {
     const struct workload *w = self->base.workload;
-    self->ctx = ctx;
-    TRY(pk_queue_create(ctx, &self->queue));
-    TRY(lab_pin(self->queue, variant));
-    workload_poison(w);
+    self->host_output = os_aligned_alloc(w->size[SLOT_OUTPUT]);
+    if (!self->host_output)
+        return FAIL_HOST_MEMORY();
+    memcpy(self->host_output, w->host[SLOT_OUTPUT], w->size[SLOT_OUTPUT]);
+    return PK_OK;
+}
+
+static pk_status place_in_buffers(struct ours *self, pk_memory memory)
+{
+    const struct workload *w = self->base.workload;
     for (enum slot slot = 0; slot < SLOT_COUNT; slot++) {
         if (!w->size[slot])
             continue;
-        TRY(pk_buffer_create(ctx, PK_MEMORY_DEVICE, self->base.copies * workload_pitch(w, slot),
+        TRY(pk_buffer_create(self->ctx, memory, self->base.copies * workload_pitch(w, slot),
                              &self->buffers[slot]));
         pk_operand first = operand_of(self, slot, 0);
         TRY(pk_copy(self->queue, first, pk_host(w->host[slot]), w->size[slot]));
         for (unsigned copy = 1; copy < self->base.copies; copy++)
             TRY(pk_copy(self->queue, operand_of(self, slot, copy), first, w->size[slot]));
     }
-    TRY(pk_wait(self->queue, PK_FOREVER));
+    return pk_wait(self->queue, PK_FOREVER);
+}
+
+static pk_status set_up(struct ours *self, pk_context *ctx, const char *variant)
+{
+    const struct workload *w = self->base.workload;
+    enum feed feed = w->source->feed;
+    self->ctx = ctx;
+    self->host_clock = feed != FEED_DEVICE;
+    TRY(pk_queue_create(ctx, &self->queue));
+    TRY(lab_pin(self->queue, variant));
+    workload_poison(w);
+    if (feed == FEED_HOST || feed == FEED_HASHER)
+        TRY(place_on_host(self));
+    else
+        TRY(place_in_buffers(self, feed == FEED_PINNED ? PK_MEMORY_PINNED : PK_MEMORY_DEVICE));
     for (unsigned copy = 0; copy < self->base.copies; copy++) {
         pk_operand operands[SLOT_COUNT];
         find_operands(self, copy, operands);
@@ -139,10 +165,10 @@ pk_status route_contestant(pk_context *ctx, const char *variant, struct workload
     struct ours *self = calloc(1, sizeof *self);
     if (!self)
         return FAIL_HOST_MEMORY();
-    bool is_card = pk_context_route(ctx)->type != PK_DEVICE_CPU;
+    bool on_card = pk_context_route(ctx)->type != PK_DEVICE_CPU && w->source->feed == FEED_DEVICE;
     self->base = (struct contestant){.steps = &steps,
                                      .workload = w,
-                                     .copies = is_card ? workload_copies(w) : 1,
+                                     .copies = on_card ? workload_copies(w) : 1,
                                      .accuracy = PLAIN_ACCURACY};
     pk_status status = set_up(self, ctx, variant);
     if (status == PK_OK)

@@ -213,7 +213,7 @@ static void set_ceilings(const struct results *results)
 {
     struct result *end = results->items + results->count;
     for (struct result *hash = results->items; hash < end; hash++) {
-        if (hash->source->kind != CASE_HASH)
+        if (hash->source->kind != CASE_HASH || hash->source->feed != FEED_DEVICE)
             continue;
         for (const struct result *memory = results->items; memory < end; memory++)
             if (memory->source->kind >= CASE_READ &&

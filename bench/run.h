@@ -31,7 +31,7 @@ struct result {
     struct timing peer;
     const char *rival_name; /* likewise: CLBlast or OpenBLAS */
     struct timing rival;
-    double ceiling; /* for a hash: the device's best streaming rate in this run, or 0 */
+    double ceiling; /* for a resident hash: the device's best streaming rate in this run, or 0 */
 };
 
 struct results {

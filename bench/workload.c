@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LONGEST_MIXED MIB
 #define FILL_CHUNK (4 * MIB)
 
 static void shape_gemm(struct workload *w)
@@ -77,34 +76,6 @@ static void shape_conv(struct workload *w)
     w->amount = 2.0 * (double)(shape.y_count * shape.taps);
 }
 
-/* Mixed messages lie back to back, and so at any alignment. */
-static pk_status shape_hash(struct workload *w)
-{
-    uint64_t bytes = w->source->data.bytes, message = w->source->data.message;
-    pk_hash_desc *h = &w->hash;
-    *h = (pk_hash_desc){.size = sizeof *h, .algorithm = PK_HASH_XXH3_64};
-    if (message) {
-        h->length = h->stride = message;
-        h->count = bytes / message;
-    } else {
-        uint64_t most = 4 * bytes / LONGEST_MIXED, end = 0, random = 1;
-        w->spans = calloc(2 * most, sizeof *w->spans);
-        if (!w->spans)
-            return FAIL_HOST_MEMORY();
-        h->offsets = w->spans;
-        h->lengths = w->spans + most;
-        for (; end < bytes && h->count < most; h->count++) {
-            w->spans[h->count] = end;
-            end += w->spans[most + h->count] = random_between(&random, 0, LONGEST_MIXED);
-        }
-        bytes = end;
-    }
-    w->size[SLOT_FIRST] = bytes;
-    w->size[SLOT_OUTPUT] = h->count * pk_digest_size(h->algorithm);
-    w->amount = (double)bytes;
-    return PK_OK;
-}
-
 static void shape_memory(struct workload *w)
 {
     uint64_t bytes = w->source->data.bytes;
@@ -122,7 +93,7 @@ static pk_status describe(struct workload *w, const struct bench_case *source)
     else if (source->kind == CASE_CONV)
         shape_conv(w);
     else if (source->kind == CASE_HASH)
-        TRY(shape_hash(w));
+        TRY(hash_workload_shape(w));
     else
         shape_memory(w);
     return PK_OK;
@@ -221,7 +192,7 @@ void workload_free(struct workload *w)
     for (enum slot slot = 0; slot < SLOT_COUNT; slot++)
         os_aligned_free(w->host[slot]);
     free(w->spans);
-    os_aligned_free(w->verified);
+    os_aligned_free(w->expected);
     oracle_free(w->oracle);
 }
 
@@ -252,11 +223,8 @@ pk_status workload_enqueue(const struct workload *w, pk_queue *queue, const pk_o
             c.w = (pk_operand){.type = c.w.type};
         return pk_conv(queue, &c);
     }
-    case CASE_HASH: {
-        pk_hash_desc h = w->hash;
-        h.data = first, h.digests = output;
-        return pk_hash(queue, &h);
-    }
+    case CASE_HASH:
+        return hash_workload_enqueue(w, queue, operands);
     case CASE_READ:
         return lab_read(queue, first, w->size[SLOT_FIRST] / LAB_READ_BLOCK_BYTES, output);
     default:
@@ -264,29 +232,31 @@ pk_status workload_enqueue(const struct workload *w, pk_queue *queue, const pk_o
     }
 }
 
-static pk_status verify_sums(const struct workload *w)
+static void sum_block(void *user, uint64_t block, unsigned worker)
 {
-    const uint32_t *words = w->host[SLOT_FIRST], *sums = w->host[SLOT_OUTPUT];
-    for (uint64_t block = 0; block < w->size[SLOT_OUTPUT] / sizeof *sums; block++) {
-        uint32_t sum = 0;
-        for (size_t i = 0; i < LAB_READ_BLOCK_BYTES / sizeof *words; i++)
-            sum += *words++;
-        if (sum != sums[block])
-            return FAIL(PK_ERROR_WRONG_RESULT, "the sum of block %" PRIu64 " is wrong", block);
-    }
-    return PK_OK;
+    (void)worker;
+    const struct workload *w = user;
+    const size_t count = LAB_READ_BLOCK_BYTES / sizeof(uint32_t);
+    const uint32_t *words = (const uint32_t *)w->host[SLOT_FIRST] + block * count;
+    uint32_t sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += words[i];
+    ((uint32_t *)w->expected)[block] = sum;
 }
 
-/* These outputs are small and have one right value, which costs a pass over the input to find. */
-static pk_status verify_exact(struct workload *w)
+static pk_status verify_sums(struct workload *w)
 {
-    const void *output = w->host[SLOT_OUTPUT];
-    uint64_t size = w->size[SLOT_OUTPUT];
-    if (w->verified && memcmp(w->verified, output, size) == 0)
-        return PK_OK;
-    TRY(w->source->kind == CASE_HASH ? reference_check_digests(&w->hash, output) : verify_sums(w));
-    if (!w->verified && (w->verified = os_aligned_alloc(size)))
-        memcpy(w->verified, output, size);
+    uint64_t blocks = w->size[SLOT_FIRST] / LAB_READ_BLOCK_BYTES;
+    if (!w->expected) {
+        w->expected = os_aligned_alloc(w->size[SLOT_OUTPUT]);
+        if (!w->expected)
+            return FAIL_HOST_MEMORY();
+        os_parallel_for(blocks, os_cpu_count(), sum_block, w);
+    }
+    const uint32_t *found = w->host[SLOT_OUTPUT], *expected = w->expected;
+    for (uint64_t block = 0; block < blocks; block++)
+        if (found[block] != expected[block])
+            return FAIL(PK_ERROR_WRONG_RESULT, "the sum of block %" PRIu64 " is wrong", block);
     return PK_OK;
 }
 
@@ -294,8 +264,9 @@ pk_status workload_verify(struct workload *w, struct accuracy accuracy)
 {
     switch (w->source->kind) {
     case CASE_HASH:
+        return hash_workload_verify(w);
     case CASE_READ:
-        return verify_exact(w);
+        return verify_sums(w);
     case CASE_COPY:
         if (memcmp(w->host[SLOT_OUTPUT], w->host[SLOT_FIRST], w->size[SLOT_FIRST]) != 0)
             return FAIL(PK_ERROR_WRONG_RESULT, "the copy differs from its source");

@@ -23,8 +23,8 @@ struct workload {
     pk_conv_desc conv;
     pk_hash_desc hash;
     uint64_t *spans;
-    void *verified;                /* an output of a hash or a read that was found right */
-    struct product_oracle *oracle; /* made on first use */
+    void *expected;                /* the output of a hash or a read; made on first use */
+    struct product_oracle *oracle; /* likewise */
 };
 
 /* After a failure, workload_free() is still called. */
@@ -59,5 +59,11 @@ pk_status workload_verify(struct workload *w, struct accuracy accuracy);
 /* oracle.c: the same for GEMM and convolution. */
 pk_status oracle_verify(struct workload *w, struct accuracy accuracy);
 void oracle_free(struct product_oracle *oracle);
+
+/* workload_hash.c */
+pk_status hash_workload_shape(struct workload *w);
+pk_status hash_workload_enqueue(const struct workload *w, pk_queue *queue,
+                                const pk_operand *operands);
+pk_status hash_workload_verify(struct workload *w);
 
 #endif
