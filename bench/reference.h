@@ -22,8 +22,6 @@ double reference_tolerance(struct expected expected);
 pk_status reference_compare(double found, double expected, double tolerance, const char *name,
                             uint64_t index);
 
-pk_status reference_check_digests(const pk_hash_desc *h, const uint8_t *digests);
-
 /* Uniform in [-1, 1). */
 void random_floats(uint64_t *state, float *values, uint64_t count);
 

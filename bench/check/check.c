@@ -1,6 +1,6 @@
 #include "check/check.h"
 
-#include "check/trial.h"
+#include "check/hash_case.h"
 #include "os/os.h"
 
 #include <string.h>
@@ -12,16 +12,20 @@
 #define CUT_LAUNCH_GROUPS 5
 
 struct part {
-    const char *name; /* the op's, for those that have variants */
+    const char *name;
+    const char *op; /* whose variants it tries */
     pk_status (*attempt)(struct trial *t);
-    unsigned for_variant, for_table; /* numbers of cases */
+    unsigned for_variant, for_table; /* numbers of cases; of hashes, for each algorithm */
     unsigned more_on_cards;
 };
 
 static const struct part parts[] = {
-    {"gemm", try_gemm, 16, 60, 6}, {"conv", try_conv, 20, 60, 12}, {"hash", try_hash, 24, 24, 0},
-    {"copy", try_copy, 0, 32, 0},  {"queue", try_queue, 0, 2, 0},
+    {"gemm", "gemm", try_gemm, 16, 60, 6}, {"conv", "conv", try_conv, 20, 60, 12},
+    {"hash", "hash", try_hash, 12, 5, 8},  {"stream", "hash", try_stream, 2, 2, 3},
+    {"copy", "", try_copy, 0, 32, 0},      {"queue", "", try_queue, 0, 2, 0},
 };
+
+static const struct part huge_stream = {"huge stream", "hash", try_huge_stream, 0, 1, 0};
 
 struct suite {
     pk_context *ctx;
@@ -30,13 +34,19 @@ struct suite {
     bool clamped;
 };
 
-static void run_part(const struct suite *suite, const struct part *part, struct lab_variant variant)
+static void run_cases(const struct suite *suite, const struct part *part,
+                      struct lab_variant variant, pk_algorithm algorithm)
 {
     const struct check_options *options = suite->options;
     struct check_report *report = suite->report;
     char label[128] = "";
-    TEXT_APPEND(label, "%s%s", variant.name ? variant.name : part->name,
-                suite->clamped ? " at baseline limits" : "");
+    TEXT_COPY(label, variant.name ? variant.name : part->name);
+    if (algorithm)
+        TEXT_APPEND(label, "%s of %s",
+                    variant.name && part->attempt == try_stream ? ", stream" : "",
+                    hash_name(algorithm));
+    if (suite->clamped)
+        TEXT_APPEND(label, " at baseline limits");
     options->progress(label, pk_backend_name(pk_context_route(suite->ctx)->backend));
 
     unsigned count = variant.name ? part->for_variant : part->for_table;
@@ -52,6 +62,7 @@ static void run_part(const struct suite *suite, const struct part *part, struct 
             .ctx = suite->ctx,
             .queue = pk_default_queue(suite->ctx),
             .variant = variant,
+            .algorithm = algorithm,
             .number = number,
             .quick = options->quick,
             .clamped = suite->clamped,
@@ -73,6 +84,24 @@ static void run_part(const struct suite *suite, const struct part *part, struct 
     }
 }
 
+static void run_part(const struct suite *suite, const struct part *part, struct lab_variant variant)
+{
+    if (strcmp(part->op, "hash") != 0) {
+        run_cases(suite, part, variant, 0);
+        return;
+    }
+    for (pk_algorithm algorithm = 1; hash_name(algorithm); algorithm++)
+        if (!variant.name || hash_variant_takes(suite->ctx, variant.name, algorithm))
+            run_cases(suite, part, variant, algorithm);
+}
+
+static void run_huge_streams(const struct suite *suite)
+{
+    static const pk_algorithm fast[] = {PK_HASH_XXH3_64, PK_HASH_XXH3_128, PK_HASH_BLAKE3};
+    for (size_t i = 0; i < COUNT_OF(fast); i++)
+        run_cases(suite, &huge_stream, (struct lab_variant){0}, fast[i]);
+}
+
 static void run_through_table(const struct suite *suite)
 {
     for (size_t i = 0; i < COUNT_OF(parts); i++)
@@ -85,18 +114,19 @@ void check_route(pk_context *ctx, const struct check_options *options, struct ch
     struct suite suite = {ctx, options, report, false};
     struct lab_variant variant;
     for (size_t cursor = 0; lab_next_variant(ctx, &cursor, &variant);) {
-        for (size_t i = 0; i < COUNT_OF(parts); i++) {
-            if (strcmp(variant.op, parts[i].name) != 0 ||
-                !(options->variants ? os_glob_match(options->variants, variant.name)
-                                    : variant.in_use))
-                continue;
-            run_part(&suite, &parts[i], variant);
-            report->variants++;
-        }
+        if (!(options->variants ? os_glob_match(options->variants, variant.name) : variant.in_use))
+            continue;
+        unsigned before = report->passed + report->failed;
+        for (size_t i = 0; i < COUNT_OF(parts); i++)
+            if (strcmp(variant.op, parts[i].op) == 0)
+                run_part(&suite, &parts[i], variant);
+        report->variants += report->passed + report->failed > before;
     }
     if (options->variants)
         return;
     run_through_table(&suite);
+    if (!options->quick && pk_context_route(ctx)->type == PK_DEVICE_DISCRETE)
+        run_huge_streams(&suite);
     lab_clamp(ctx, pk_context_route(ctx)->backend == PK_BACKEND_CPU ? UINT64_MAX : CLAMPED_BINDING);
     suite.clamped = true;
     run_through_table(&suite);

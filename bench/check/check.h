@@ -1,5 +1,5 @@
-/* The conformance suite: seeded random calls, judged against the f64 reference and libxxhash. The
- * same suite runs on every backend. */
+/* The conformance suite: seeded random calls, judged against the references. The same
+ * suite runs on every backend. */
 #ifndef PK_CHECK_H
 #define PK_CHECK_H
 

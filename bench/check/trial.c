@@ -33,6 +33,11 @@ void trial_clean_up(struct trial *t)
         free(t->memory[--t->memory_count]);
 }
 
+bool trial_on_card(const struct trial *t)
+{
+    return pk_context_route(t->ctx)->type != PK_DEVICE_CPU;
+}
+
 uint64_t trial_between(struct trial *t, uint64_t low, uint64_t high)
 {
     return random_between(&t->random, low, high);
@@ -65,9 +70,9 @@ uint64_t trial_size(struct trial *t, uint32_t tile, unsigned axis)
     return trial_between(t, 1, 2 * edge + 3);
 }
 
-void trial_squeeze(struct trial *t, uint64_t least, uint64_t largest)
+void trial_shrink_bindings(struct trial *t, uint64_t least, uint64_t largest)
 {
-    if (!t->clamped || t->number % 2 == 0 || pk_context_route(t->ctx)->backend == PK_BACKEND_CPU)
+    if (pk_context_route(t->ctx)->backend == PK_BACKEND_CPU)
         return;
     /* A binding loses up to twice its alignment. The self-tests of new variants need some room. */
     struct lab_caps caps = lab_get_caps(t->ctx);
@@ -75,6 +80,12 @@ void trial_squeeze(struct trial *t, uint64_t least, uint64_t largest)
     caps.binding_bytes = min_u64(caps.binding_bytes, bytes);
     lab_set_caps(t->ctx, caps);
     TEXT_APPEND(t->what, " binding=%" PRIu64, caps.binding_bytes);
+}
+
+void trial_squeeze(struct trial *t, uint64_t least, uint64_t largest)
+{
+    if (t->clamped && t->number % 2)
+        trial_shrink_bindings(t, least, largest);
 }
 
 pk_status trial_floats(struct trial *t, uint64_t count, bool exact, float **values)

@@ -14,9 +14,11 @@ struct trial {
     pk_context *ctx;
     pk_queue *queue;
     struct lab_variant variant; /* without a name, the table chooses */
+    pk_algorithm algorithm;     /* in the parts that hash */
     unsigned number;            /* among the cases of its part */
     bool quick, clamped;
     bool only_device_memory; /* for the operands that place() makes */
+    bool aligned;            /* a hash's messages all start at multiples of 16 bytes */
     uint64_t random;
     char what[512]; /* for the report of a failure */
     void *memory[MAX_OWNED];
@@ -28,6 +30,9 @@ pk_status trial_alloc(struct trial *t, uint64_t bytes, void *pointer_to_pointer)
 pk_status trial_buffer(struct trial *t, pk_memory memory, uint64_t bytes, pk_buffer **buffer);
 void trial_clean_up(struct trial *t);
 
+/* Software routes are slow, and get fewer and smaller cases. */
+bool trial_on_card(const struct trial *t);
+
 uint64_t trial_between(struct trial *t, uint64_t low, uint64_t high);
 bool trial_one_in(struct trial *t, uint64_t chances);
 
@@ -36,8 +41,10 @@ bool trial_one_in(struct trial *t, uint64_t chances);
 uint64_t trial_size(struct trial *t, uint32_t tile, unsigned axis);
 #define TRIAL_EDGE_CASES 6
 
-/* In every other clamped case, has the call split: bindings shrink to a part of its `largest`
- * operand, but not below the `least` that it needs. */
+/* Has the call split: bindings shrink to a part of its `largest` operand, but not below the `least`
+ * that it needs. */
+void trial_shrink_bindings(struct trial *t, uint64_t least, uint64_t largest);
+/* The same, in every other clamped case. */
 void trial_squeeze(struct trial *t, uint64_t least, uint64_t largest);
 
 /* Whole numbers if `exact`, so that the result must be exact too. */
@@ -61,6 +68,8 @@ pk_status check_unchanged(struct trial *t, const struct placed *placed);
 pk_status try_gemm(struct trial *t);
 pk_status try_conv(struct trial *t);
 pk_status try_hash(struct trial *t);
+pk_status try_stream(struct trial *t);
+pk_status try_huge_stream(struct trial *t);
 pk_status try_copy(struct trial *t);
 pk_status try_queue(struct trial *t);
 
