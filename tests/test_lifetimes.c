@@ -49,18 +49,14 @@ static void a_plan_leaves_nothing_to_compile(void **state)
     pk_plan_free(plan);
 }
 
-static void a_plan_tells_what_is_too_large(void **state)
+static void a_plan_takes_a_message_of_any_size(void **state)
 {
-    uint64_t limit = pk_context_limits(*state)->max_message_bytes;
-    pk_hash_desc h = {.size = sizeof h, .algorithm = PK_HASH_XXH3_64, .count = 1, .length = limit};
+    pk_hash_desc h = {
+        .size = sizeof h, .algorithm = PK_HASH_XXH3_64, .count = 1, .length = 1024 * GIB};
     pk_plan *plan = NULL;
     assert_ok(pk_plan_hash(*state, &h, &plan));
+    assert_contains(pk_plan_info(plan)->variant, "hash.xxh3.");
     pk_plan_free(plan);
-    h.length++;
-    bool on_cpu = pk_context_route(*state)->backend == PK_BACKEND_CPU;
-    assert_fails(pk_plan_hash(*state, &h, &plan), on_cpu ? PK_ERROR_INVALID : PK_ERROR_UNSUPPORTED,
-                 "data");
-    assert_null(plan);
 }
 
 static void a_plan_for_no_batch_serves_a_later_one(void **state)
@@ -176,7 +172,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_plan_leaves_nothing_to_compile),
-        WITH_CONTEXT(a_plan_tells_what_is_too_large),
+        WITH_CONTEXT(a_plan_takes_a_message_of_any_size),
         WITH_CONTEXT(a_plan_for_no_batch_serves_a_later_one),
         cmocka_unit_test(handles_outlive_their_context),
         WITH_CONTEXT(threads_share_a_context_and_get_the_same_bits),
