@@ -86,7 +86,9 @@ def test_stream(context, name):
     lengths = [1, 0, 1000, MIB + 77, 63, 5000]
     sources = host(DATA), context.upload(DATA[: sum(lengths)])
     pieces = [(advanced(sources[i % 2], sum(lengths[:i])), n) for i, n in enumerate(lengths)]
-    assert [context.stream(describe(number, **options), pieces)] == reference([DATA[: sum(lengths)]])
+    assert [context.stream(describe(number, **options), pieces)] == reference(
+        [DATA[: sum(lengths)]]
+    )
 
 
 def test_hasher_of_nothing(context):
