@@ -4,6 +4,7 @@
 
 #include "ops/operand.h"
 
+#undef FUNCTION
 #define FUNCTION static inline __attribute__((always_inline))
 #define INOUT
 #define TABLE static const u32
