@@ -128,6 +128,7 @@ void lane_destroy(struct lane *lane)
         event_release(lane->staging.last_use[i]);
         buffer_release(lane->staging.chunks[i]);
     }
+    buffer_release(lane->landing);
     for (unsigned i = 0; i < SCRATCH_SLOTS; i++)
         buffer_release(lane->scratch[i].buffer);
     free(lane);

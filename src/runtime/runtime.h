@@ -63,6 +63,7 @@ struct lane {
         unsigned current;
         uint64_t used;
     } staging;
+    struct buffer *landing; /* see lane_landing() */
 
     struct {
         struct buffer *buffer;
@@ -143,6 +144,10 @@ pk_status lane_copy_rows(struct lane *lane, struct place to, uint64_t to_pitch, 
  * host's gaps alone, and returns when the data has arrived. */
 pk_status lane_upload(struct lane *lane, struct place to, uint64_t pitch, struct rows from);
 pk_status lane_download(struct lane *lane, struct rows to, struct place from, uint64_t pitch);
+
+/* At least `size` bytes of pinned memory that the lane keeps, for an op that reads one result while
+ * the device works on the next. It is the op's until its call returns. */
+pk_status lane_landing(struct lane *lane, uint64_t size, struct buffer **out);
 
 /* ---- scratch.c: device memory for the length of one call ----
  * A lane runs in order, so the next call may reuse it while this one is still queued. */

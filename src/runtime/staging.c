@@ -158,3 +158,14 @@ pk_status lane_download(struct lane *lane, struct rows to, struct place from, ui
     }
     return status;
 }
+
+pk_status lane_landing(struct lane *lane, uint64_t size, struct buffer **out)
+{
+    if (!lane->landing || lane->landing->size < size) {
+        buffer_release(lane->landing);
+        lane->landing = NULL;
+        TRY(buffer_create(lane->device, size, true, &lane->landing));
+    }
+    *out = lane->landing;
+    return PK_OK;
+}
