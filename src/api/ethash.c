@@ -1,0 +1,190 @@
+/* Ethash. The dataset ties a search to its route, so nothing here fails over. */
+#include "api/api.h"
+
+#include "ops/ethash/ethash.h"
+
+#include <stdlib.h>
+
+struct pk_ethash {
+    struct ethash_light light;
+    pk_context *ctx; /* NULL, as is the dataset, with PK_ETHASH_LIGHT */
+    struct buffer *dataset;
+};
+
+/* Earlier work ends first, so that its failures are not held against the variant. */
+static pk_status choose_variant(pk_queue *queue, const struct ethash_light *light,
+                                const struct variant **variant)
+{
+    pk_context *ctx = queue->ctx;
+    TRY(queue_drain(queue, PK_FOREVER));
+    TRY(ethash_check_sizes(light, &ctx->device));
+    if (queue->pinned && queue->pinned->op == &op_ethash)
+        return prober_require(&ctx->prober, queue->pinned, variant);
+    return prober_choose(&ctx->prober, &op_ethash, NULL, variant);
+}
+
+/* Whatever can be refused is, before the second or more that the cache takes. */
+static pk_status build(pk_queue *queue, pk_ethash *ethash)
+{
+    REQUIRE(queue);
+    const struct variant *variant = NULL;
+    TRY(choose_variant(queue, &ethash->light, &variant));
+    ethash->ctx = context_retain(queue->ctx);
+    TRY(buffer_create(&queue->ctx->device, ethash_dataset_bytes(&ethash->light), false,
+                      &ethash->dataset));
+    TRY(ethash_make_cache(&ethash->light));
+    pk_status status = ethash_build(queue->lane, variant, &ethash->light, ethash->dataset,
+                                    random_next(&queue->spotter.random));
+    if (status == PK_ERROR_WRONG_RESULT)
+        prober_condemn(&queue->ctx->prober, variant->row);
+    return status;
+}
+
+static pk_status create(pk_queue *queue, const pk_ethash_desc *given, pk_ethash **ethash)
+{
+    REQUIRE(ethash);
+    *ethash = NULL;
+    pk_ethash_desc desc;
+    TRY(read_sized(given, "desc", SIZE_THROUGH(pk_ethash_desc, dataset_bytes), &desc, sizeof desc));
+    TRY(check_known(desc.flags, PK_ETHASH_LIGHT, 0, 0));
+    struct ethash_light light;
+    TRY(ethash_set_sizes(&light, desc.epoch, desc.cache_bytes, desc.dataset_bytes));
+    pk_ethash *made = malloc(sizeof *made);
+    if (!made)
+        return FAIL_HOST_MEMORY();
+    *made = (pk_ethash){.light = light};
+    pk_status status =
+        desc.flags & PK_ETHASH_LIGHT ? ethash_make_cache(&made->light) : build(queue, made);
+    if (status == PK_OK)
+        *ethash = made;
+    else
+        pk_ethash_free(made);
+    return status;
+}
+
+pk_status pk_ethash_create(pk_queue *queue, const pk_ethash_desc *desc, pk_ethash **ethash)
+{
+    return queue_report(queue, create(queue, desc, ethash));
+}
+
+void pk_ethash_free(pk_ethash *ethash)
+{
+    if (!ethash)
+        return;
+    buffer_release(ethash->dataset);
+    if (ethash->ctx)
+        context_release(ethash->ctx);
+    free(ethash->light.cache);
+    free(ethash);
+}
+
+static pk_status hash_one(const pk_ethash *ethash, const void *header, uint64_t nonce,
+                          pk_ethash_result *result)
+{
+    REQUIRE(ethash);
+    REQUIRE(header);
+    REQUIRE(result);
+    result->nonce = nonce;
+    ethash_hash(&ethash->light, NULL, header, result, NULL);
+    return PK_OK;
+}
+
+pk_status pk_ethash_hash(const pk_ethash *ethash, const void *header, uint64_t nonce,
+                         pk_ethash_result *result)
+{
+    return context_report(ethash ? ethash->ctx : NULL, hash_one(ethash, header, nonce, result));
+}
+
+static pk_status read_search(const pk_queue *queue, const pk_ethash_search_desc *given,
+                             pk_ethash_search_desc *desc)
+{
+    TRY(read_sized(given, "desc", SIZE_THROUGH(pk_ethash_search_desc, capacity), desc,
+                   sizeof *desc));
+    TRY(check_known(desc->flags, 0, 0, 0));
+    REQUIRE(desc->ethash);
+    REQUIRE(desc->results);
+    if (!desc->ethash->dataset)
+        return FAIL(PK_ERROR_INVALID, "ethash has no dataset: it was made with PK_ETHASH_LIGHT");
+    if (desc->ethash->ctx != queue->ctx)
+        return FAIL(PK_ERROR_INVALID, "ethash belongs to another context");
+    if (!desc->capacity || desc->capacity > PTRDIFF_MAX / sizeof *desc->results)
+        return FAIL(PK_ERROR_INVALID, "capacity is %" PRIu64 ", which results cannot have",
+                    desc->capacity);
+    return PK_OK;
+}
+
+/* A damaged dataset would otherwise take one sound variant after another out of use. */
+static pk_status assign_blame(pk_queue *queue, const struct row *row,
+                              const struct ethash_call *call)
+{
+    if (call->outcome->has_suspect) {
+        u32 pages[ETHASH_ACCESSES];
+        pk_ethash_result suspect = {.nonce = call->outcome->suspect};
+        ethash_hash(call->light, NULL, call->header, &suspect, pages);
+        pk_status status =
+            ethash_check_pages(queue->lane, call->light, call->dataset, pages, COUNT_OF(pages));
+        if (status == PK_ERROR_WRONG_RESULT)
+            error_set("the dataset is damaged, so create it again: %s", pk_last_error());
+        TRY(status);
+    }
+    prober_condemn(&queue->ctx->prober, row);
+    return PK_ERROR_WRONG_RESULT;
+}
+
+static pk_status run_search(pk_queue *queue, const pk_ethash_search_desc *desc,
+                            struct ethash_outcome *outcome)
+{
+    if (queue->pinned && queue->pinned->op != &op_ethash)
+        return FAIL(PK_ERROR_UNSUPPORTED, "%s cannot run this call", queue->pinned->name);
+    const struct variant *variant = NULL;
+    TRY(choose_variant(queue, &desc->ethash->light, &variant));
+    struct ethash_call call = {.light = &desc->ethash->light,
+                               .dataset = desc->ethash->dataset,
+                               .header = desc->header,
+                               .target = desc->target,
+                               .first_nonce = desc->first_nonce,
+                               .count = desc->count,
+                               .results = desc->results,
+                               .capacity = desc->capacity,
+                               .threads = os_cpu_count(),
+                               .checks_witness = !queue->spotter.off,
+                               .seed = random_next(&queue->spotter.random),
+                               .outcome = outcome};
+    queue->lane->scratch_peak = 0;
+    pk_status status = variant_run(queue->lane, variant, &call);
+    if (status == PK_ERROR_WRONG_RESULT)
+        return assign_blame(queue, variant->row, &call);
+    TRY(status);
+    /* If the results filled up, one more piece may be running. */
+    TRY(lane_wait(queue->lane, PK_FOREVER));
+    queue->last_call =
+        (pk_call_info){&queue->ctx->route->view, variant->row->name, queue->lane->scratch_peak};
+    return PK_OK;
+}
+
+static pk_status search(pk_queue *queue, const pk_ethash_search_desc *given, uint64_t *found,
+                        uint64_t *searched)
+{
+    if (found)
+        *found = 0;
+    if (searched)
+        *searched = 0;
+    REQUIRE(queue);
+    queue->last_call.variant = NULL;
+    REQUIRE(found);
+    REQUIRE(searched);
+    pk_ethash_search_desc desc;
+    TRY(read_search(queue, given, &desc));
+    struct ethash_outcome outcome = {0};
+    if (desc.count)
+        TRY(run_search(queue, &desc, &outcome));
+    *found = outcome.found;
+    *searched = outcome.searched;
+    return PK_OK;
+}
+
+pk_status pk_ethash_search(pk_queue *queue, const pk_ethash_search_desc *desc, uint64_t *found,
+                           uint64_t *searched)
+{
+    return queue_report(queue, search(queue, desc, found, searched));
+}
