@@ -7,6 +7,7 @@
 
 typedef uint32_t u32;
 #include "ops/conv/args.h"
+#include "ops/ethash/args.h"
 #include "ops/gemm/args.h"
 #include "ops/hash/args.h"
 #include "ops/memory/args.h"
@@ -32,6 +33,8 @@ INVOKER(depthwise_args)
 INVOKER(winograd_args)
 INVOKER(xxh3_args)
 INVOKER(read_args)
+INVOKER(ethash_dataset_args)
+INVOKER(ethash_search_args)
 
 #define TAKES(block, count) invoke_##block, sizeof(struct block), .bindings = (count)
 #define STORES_Y(block) .reads_output = true, .type_offset = offsetof(struct block, y.form)
@@ -57,6 +60,9 @@ static const struct family families[] = {
     {"winograd", TAKES(winograd_args, 4), STORES_Y(winograd_args), .parameters = {"STAGE", "SIDE"}},
     {"xxh3", TAKES(xxh3_args, 4), .barriers = true, .parameters = {"AHEAD"}},
     {"memory_read", TAKES(read_args, 2), .barriers = true},
+    {"ethash_dataset", TAKES(ethash_dataset_args, 2)},
+    {"ethash_search", TAKES(ethash_search_args, 2), .barriers = true,
+     .parameters = {"TEAMS", "MIXES"}},
 };
 
 const struct family *kernel_family(size_t index)

@@ -33,6 +33,8 @@ static const struct shader {
     {"xxh3_args", "xxh3", "xxh3", BOTH(xxh3_args, seed_low, seed_high), 0xBAD5EED},
     {"winograd_args", "winograd", "winograd", {0}, 0},
     {"read_args", "memory_read", "memory_read", {0}, 0},
+    {"ethash_dataset_args", "ethash_dataset", "ethash_dataset", {0}, 0},
+    {"ethash_search_args", "ethash_search", "ethash_search", {0}, 0},
     {"", "unknown", "unknown", {0}, 0},
 };
 
