@@ -344,7 +344,7 @@ static bool survives(pk_context *ctx, enum fault which, const char *words)
     memset(s.target, 0, sizeof s.target);
     s.count = 20;
     assert_search_is_right(queue, &s);
-    const char *before = pk_last_call(queue)->variant;
+    assert_ok(lab_pin(queue, pk_last_call(queue)->variant));
     fault = which;
     assert_fails(search(queue, &s), PK_ERROR_WRONG_RESULT, words);
     assert_int_equal(found + searched, 0);
@@ -354,9 +354,9 @@ static bool survives(pk_context *ctx, enum fault which, const char *words)
         pk_ethash_free(ethash);
         s.ethash = ethash = create(queue);
     }
-    assert_search_is_right(queue, &s);
+    pk_status status = search(queue, &s);
     pk_ethash_free(ethash);
-    return strcmp(pk_last_call(queue)->variant, before) == 0;
+    return status == PK_OK;
 }
 
 static void a_false_hit_ends_the_use_of_a_variant(void **state)

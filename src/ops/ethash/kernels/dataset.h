@@ -18,6 +18,16 @@ FUNCTION void take_parent(MEMORY_PARAMETERS INOUT u32 words[24], u32 parent, boo
     }
 }
 
+/* An index that is not constant would move the words out of their registers. */
+FUNCTION u32 word_at(u32 words[24], u32 index)
+{
+    u32 word = 0u;
+    UNROLL
+    for (u32 i = 0u; i < 16u; i++)
+        word |= words[i] & (i == index ? ~0u : 0u);
+    return word;
+}
+
 FUNCTION void build_item(MEMORY_PARAMETERS STRUCT ethash_dataset_args args)
 {
     u32 item = group_index(args.first_group) * ETHASH_DATASET_THREADS + thread_index();
@@ -26,16 +36,16 @@ FUNCTION void build_item(MEMORY_PARAMETERS STRUCT ethash_dataset_args args)
     u32 words[24];
     take_parent(MEMORY words, reduce(item, args.cache_items), true);
     words[0] ^= item;
-    keccak512(words, 16u);
+    /* As a loop, so that the Keccak is compiled once. */
     ROLLED
-    for (u32 parent = 0u; parent < ETHASH_PARENTS; parent += 16u) {
-        UNROLL
-        for (u32 i = 0u; i < 16u; i++) {
-            u32 choice = fnv(item ^ (parent + i), words[i]);
+    for (u32 pass = 0u; pass < 2u; pass++) {
+        keccak512(words, 16u);
+        ROLLED
+        for (u32 parent = pass * ETHASH_PARENTS; parent < ETHASH_PARENTS; parent++) {
+            u32 choice = fnv(item ^ parent, word_at(words, parent % 16u));
             take_parent(MEMORY words, reduce(choice, args.cache_items), false);
         }
     }
-    keccak512(words, 16u);
     UNROLL
     for (u32 i = 0u; i < 16u; i += 4u)
         dataset[4u * item + i / 4u] = four(words[i], words[i + 1u], words[i + 2u], words[i + 3u]);
