@@ -473,13 +473,14 @@ enum {
 typedef struct pk_ethash_desc {
     uint32_t size;
     uint32_t flags;
-    uint64_t epoch; /* the block's number over 30,000 */
+    uint64_t epoch; /* the block's number over 30,000; at most 32,640 */
     /* 0 means the epoch's own size. Others are for tests: multiples of 64 and of 128. */
     uint64_t cache_bytes, dataset_bytes;
 } pk_ethash_desc;
 
 /* Builds the light cache on the host and the dataset on the queue's device, and returns when both
- * are done. With PK_ETHASH_LIGHT, `queue` may be NULL. */
+ * are done. A dataset over one of the route's limits is PK_ERROR_UNSUPPORTED. Any thread, and any
+ * queue of the context, may use the result. With PK_ETHASH_LIGHT, `queue` may be NULL. */
 PK_API pk_status pk_ethash_create(pk_queue *queue, const pk_ethash_desc *desc, pk_ethash **ethash);
 PK_API void pk_ethash_free(pk_ethash *ethash);
 
@@ -505,7 +506,8 @@ typedef struct pk_ethash_search_desc {
 
 /* Finds the nonces whose hash is at most the target, in the order of the range, and confirms each
  * with pk_ethash_hash(). Returns when done. `*searched` is `count`, unless `results` filled up: the
- * search then ends with the last nonce that was found. */
+ * search then ends with the last nonce that was found. What the CPU does not confirm is
+ * PK_ERROR_WRONG_RESULT. After a failure both counts are 0. */
 PK_API pk_status pk_ethash_search(pk_queue *queue, const pk_ethash_search_desc *desc,
                                   uint64_t *found, uint64_t *searched);
 
