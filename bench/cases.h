@@ -8,6 +8,7 @@ enum case_kind {
     CASE_GEMM,
     CASE_CONV,
     CASE_HASH,
+    CASE_ETHASH,
     CASE_READ,
     CASE_COPY,
 };
@@ -33,6 +34,12 @@ enum feed {
     FEED_HASHER, /* host memory, through pk_hasher_update() */
 };
 
+/* A nonce whose hash is so low that, as a target, it leaves hardly another winner. */
+struct ethash_winner {
+    uint8_t header[32];
+    pk_ethash_result result;
+};
+
 struct bench_case {
     const char *name;
     enum case_kind kind;
@@ -51,6 +58,10 @@ struct bench_case {
         struct {
             uint64_t bytes, message; /* a message of 0 means lengths from 0 to 1 MiB */
         } data;
+        struct {
+            uint64_t nonces, cache_bytes, dataset_bytes; /* sizes of 0 are those of epoch 0 */
+            const struct ethash_winner *winner;
+        } ethash;
     };
     pk_algorithm algorithm; /* of a hash; 0 means XXH3-64 */
     enum feed feed;

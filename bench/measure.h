@@ -61,5 +61,8 @@ struct accuracy last_call_accuracy(const pk_context *ctx, const pk_queue *queue)
 /* route_contestant.c: one of our routes. `variant` may be NULL for the table's own choice. */
 pk_status route_contestant(pk_context *ctx, const char *variant, struct workload *w,
                            struct contestant **out);
+/* ethash_contestant.c: what that gives for Ethash. */
+pk_status ethash_contestant(pk_context *ctx, const char *variant, struct workload *w,
+                            struct contestant **out);
 
 #endif

@@ -162,6 +162,8 @@ pk_status route_contestant(pk_context *ctx, const char *variant, struct workload
                            struct contestant **out)
 {
     static const struct contestant_steps steps = {enqueue, start_clock, stop_clock, fetch, destroy};
+    if (w->source->kind == CASE_ETHASH)
+        return ethash_contestant(ctx, variant, w, out);
     struct ours *self = calloc(1, sizeof *self);
     if (!self)
         return FAIL_HOST_MEMORY();

@@ -213,12 +213,13 @@ static void set_ceilings(const struct results *results)
 {
     struct result *end = results->items + results->count;
     for (struct result *hash = results->items; hash < end; hash++) {
-        if (hash->source->kind != CASE_HASH || hash->source->feed != FEED_DEVICE)
+        const struct bench_case *c = hash->source;
+        if ((c->kind != CASE_HASH && c->kind != CASE_ETHASH) || c->feed != FEED_DEVICE)
             continue;
         for (const struct result *memory = results->items; memory < end; memory++)
             if (memory->source->kind >= CASE_READ &&
                 seats_share_hardware(hash->seat, memory->seat) &&
-                !((memory->source->flags ^ hash->source->flags) & CASE_SMALL))
+                !((memory->source->flags ^ c->flags) & CASE_SMALL))
                 hash->ceiling = fmax(hash->ceiling, memory->ours.rate);
     }
 }

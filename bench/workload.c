@@ -94,6 +94,8 @@ static pk_status describe(struct workload *w, const struct bench_case *source)
         shape_conv(w);
     else if (source->kind == CASE_HASH)
         TRY(hash_workload_shape(w));
+    else if (source->kind == CASE_ETHASH)
+        ethash_workload_shape(w);
     else
         shape_memory(w);
     return PK_OK;
@@ -194,6 +196,7 @@ void workload_free(struct workload *w)
     free(w->spans);
     os_aligned_free(w->expected);
     oracle_free(w->oracle);
+    ethash_workload_free(w);
 }
 
 bool workload_fits_variant(const struct workload *w, pk_context *ctx, const char *variant)
@@ -202,6 +205,9 @@ bool workload_fits_variant(const struct workload *w, pk_context *ctx, const char
         return lab_takes_gemm(ctx, variant, &w->gemm);
     if (w->source->kind == CASE_CONV)
         return lab_takes_conv(ctx, variant, &w->conv);
+    struct lab_variant v;
+    if (w->source->kind == CASE_ETHASH)
+        return lab_find_variant(ctx, variant, &v) && strcmp(v.op, "ethash") == 0;
     return w->source->kind == CASE_HASH && lab_takes_hash(ctx, variant, &w->hash);
 }
 
@@ -265,6 +271,8 @@ pk_status workload_verify(struct workload *w, struct accuracy accuracy)
     switch (w->source->kind) {
     case CASE_HASH:
         return hash_workload_verify(w);
+    case CASE_ETHASH:
+        return ethash_workload_verify(w);
     case CASE_READ:
         return verify_sums(w);
     case CASE_COPY:

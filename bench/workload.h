@@ -25,6 +25,7 @@ struct workload {
     uint64_t *spans;
     void *expected;                /* the output of a hash or a read; made on first use */
     struct product_oracle *oracle; /* likewise */
+    struct dataset *datasets;      /* of Ethash, one for each route */
 };
 
 /* After a failure, workload_free() is still called. */
@@ -41,7 +42,7 @@ bool workload_fits_variant(const struct workload *w, pk_context *ctx, const char
 pk_status workload_plan(const struct workload *w, pk_context *ctx, const char *variant,
                         const pk_operand *operands, pk_plan **plan);
 
-/* `plan` is NULL, or from workload_plan(). */
+/* `plan` is NULL, or from workload_plan(). Not for Ethash. */
 pk_status workload_enqueue(const struct workload *w, pk_queue *queue, const pk_operand *operands,
                            const pk_plan *plan);
 
@@ -65,5 +66,10 @@ pk_status hash_workload_shape(struct workload *w);
 pk_status hash_workload_enqueue(const struct workload *w, pk_queue *queue,
                                 const pk_operand *operands);
 pk_status hash_workload_verify(struct workload *w);
+
+/* ethash_contestant.c, which also runs the searches */
+void ethash_workload_shape(struct workload *w);
+pk_status ethash_workload_verify(const struct workload *w);
+void ethash_workload_free(struct workload *w);
 
 #endif

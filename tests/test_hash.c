@@ -198,9 +198,12 @@ static void a_hasher_outlives_contexts_and_moves_between_backends(void **state)
 static void the_benchmark_verifies_every_feed(void **state)
 {
     for (enum feed from = FEED_DEVICE; from <= FEED_HASHER; from++) {
-        const struct bench_case tiny = {"tiny", CASE_HASH, 0,
+        const struct bench_case tiny = {"tiny",
+                                        CASE_HASH,
+                                        0,
                                         .data = {8 * KIB, from == FEED_HASHER ? 8 * KIB : KIB},
-                                        .algorithm = PK_HASH_BLAKE3, .feed = from};
+                                        .algorithm = PK_HASH_BLAKE3,
+                                        .feed = from};
         struct workload w;
         assert_ok(workload_init(&w, &tiny));
         for (int changed = 0; changed < 2; changed++) {
@@ -217,6 +220,33 @@ static void the_benchmark_verifies_every_feed(void **state)
     }
 }
 
+static void the_benchmark_requires_the_winning_nonce(void **state)
+{
+    struct ethash_winner winner = {.header = "any header"};
+    const struct bench_case tiny = {"tiny", CASE_ETHASH, 0, .ethash = {4, 448, 640, &winner}};
+    pk_ethash_desc desc = {sizeof desc, PK_ETHASH_LIGHT, 0, 448, 640};
+    pk_ethash *light = NULL;
+    assert_ok(pk_ethash_create(NULL, &desc, &light));
+    do
+        assert_ok(pk_ethash_hash(light, winner.header, winner.result.nonce + 1, &winner.result));
+    while (winner.result.hash[0] > 15);
+    pk_ethash_free(light);
+
+    struct workload w;
+    assert_ok(workload_init(&w, &tiny));
+    for (int changed = 0; changed < 2; changed++) {
+        struct contestant *c = NULL;
+        winner.header[0] ^= changed;
+        assert_ok(route_contestant(*state, NULL, &w, &c));
+        measure(&c, 1);
+        assert_int_equal(c->status, changed ? PK_ERROR_WRONG_RESULT : PK_OK);
+        assert_contains(c->reason, changed ? "was not found" : "");
+        assert_int_equal(c->seconds > 0, !changed);
+        c->steps->destroy(c);
+    }
+    workload_free(&w);
+}
+
 int main(void)
 {
     random_bytes(&(uint64_t){1}, message, sizeof message);
@@ -228,6 +258,7 @@ int main(void)
         cmocka_unit_test(a_failed_update_changes_nothing),
         cmocka_unit_test(a_hasher_outlives_contexts_and_moves_between_backends),
         cmocka_unit_test(the_benchmark_verifies_every_feed),
+        cmocka_unit_test(the_benchmark_requires_the_winning_nonce),
     };
     /* One context serves all, so that each kernel is compiled once. */
     return cmocka_run_group_tests(tests, open_context, close_context);
