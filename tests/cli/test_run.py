@@ -107,6 +107,24 @@ def test_a_variant_gets_only_the_cases_that_it_takes(portbench):
     assert [(entry["case"], entry["status"]) for entry in results] == [("gemm.f16.vector", "ok")]
 
 
+def test_hashes_of_host_memory_have_no_ceiling_and_ethash_needs_a_card(portbench):
+    cases = ["hash.xxh3.host-*", "hash.xxh3.pinned-4k", "hash.ethash.search", "memory.read"]
+    done = portbench("run", "--json", "--backend", "cpu", *(f"--case={case}" for case in cases))
+    search, *uploads, _ = json.loads(done.stdout)["results"]
+    assert (search["status"], "discrete card" in search["reason"]) == ("skipped", True)
+    assert len(uploads) == 3
+    for entry in uploads:
+        assert entry["rate"] * entry["seconds"] == pytest.approx(2**28 / 1e9)
+        assert entry["variant"].startswith("hash.xxh3.")
+        assert "ceiling" not in entry
+
+
+def test_a_hash_variant_gets_only_its_algorithms(portbench):
+    command = ["run", "--json", "--backend", "cpu", "--case", "hash.xxh3.small-4k", "--variant"]
+    results = json.loads(portbench(*command, "hash.*").stdout)["results"]
+    assert {(entry["variant"][:10], entry["status"]) for entry in results} == {("hash.xxh3.", "ok")}
+
+
 def test_progress_goes_to_a_terminal():
     ours, theirs = pty.openpty()
     command = [os.environ["PORTBENCH"], "run", "--backend", "cpu", "--case", "gemm.*"]
