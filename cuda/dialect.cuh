@@ -5,6 +5,7 @@
 
 #define FUNCTION static DEVICE
 #define INOUT
+#define UNUSED __attribute__((unused))
 #define TABLE __constant__ u32
 #define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")

@@ -3,6 +3,7 @@
 
 #define FUNCTION INLINE
 #define INOUT
+#define UNUSED __attribute__((unused))
 #define TABLE __constant u32
 #define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")

@@ -4,6 +4,7 @@
 
 #define FUNCTION
 #define INOUT inout
+#define UNUSED
 #define TABLE const uint
 #define BARRIER() barrier()
 

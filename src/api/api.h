@@ -179,6 +179,10 @@ pk_status prepare_gemm(const void *given, struct request *request);
 pk_status prepare_conv(const void *given, struct request *request);
 pk_status prepare_hash(const void *given, struct request *request);
 
+/* hash.c: copies a descriptor, and starts a call from its algorithm, seed and key. */
+struct hash_call;
+pk_status read_hash_setup(const void *given, pk_hash_desc *desc, struct hash_call *h);
+
 /* `call` is room for the op's call, which `prepare` fills from the descriptor. */
 pk_status call_run(pk_queue *queue, const struct op *op, prepare_fn prepare, const void *desc,
                    void *call);

@@ -21,7 +21,7 @@ static pk_status check_plan(const struct request *request)
         return FAIL(PK_ERROR_INVALID, "plan belongs to another context");
     if (plan && (plan->variant->row->op != request->op || plan->layout != layout_of(request)))
         return FAIL(PK_ERROR_INVALID,
-                    "plan was made for another operation, layout or filter geometry");
+                    "plan was made for another operation, layout, filter geometry or algorithm");
     return PK_OK;
 }
 

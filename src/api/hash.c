@@ -5,18 +5,47 @@
 
 size_t pk_digest_size(pk_algorithm algorithm)
 {
-    return algorithm == PK_HASH_XXH3_64 ? XXH3_DIGEST_BYTES : 0;
+    const struct hash_algorithm *found = hash_algorithm(algorithm);
+    return found ? found->digest_bytes : 0;
 }
 
-static pk_status check_fields(const pk_hash_desc *desc)
+static pk_status check_seed_and_key(const pk_hash_desc *desc, const struct hash_algorithm *algorithm)
 {
+    if (desc->seed && !algorithm->seed_bits)
+        return FAIL(PK_ERROR_INVALID, "seed is set, but %s takes none", algorithm->name);
+    if (algorithm->seed_bits == 32 && desc->seed > UINT32_MAX)
+        return FAIL(PK_ERROR_INVALID, "seed has more than the 32 bits of %s", algorithm->name);
+    if ((desc->key || desc->key_size) && !(algorithm->flags & HASH_KEYED))
+        return FAIL(PK_ERROR_INVALID, "key is set, but %s takes none", algorithm->name);
+    if (desc->algorithm == PK_HASH_BLAKE3_KEYED && desc->key_size != BLAKE3_VALUE_BYTES)
+        return FAIL(PK_ERROR_INVALID, "key_size is %" PRIu64 ", but %s takes %u bytes",
+                    desc->key_size, algorithm->name, BLAKE3_VALUE_BYTES);
+    if (desc->key_size && !desc->key)
+        return FAIL(PK_ERROR_INVALID, "key is NULL");
+    if (desc->key_size > PTRDIFF_MAX)
+        return FAIL(PK_ERROR_INVALID, "key_size overflows");
+    return PK_OK;
+}
+
+pk_status read_hash_setup(const void *given, pk_hash_desc *desc, struct hash_call *h)
+{
+    TRY(read_sized(given, "desc", SIZE_THROUGH(pk_hash_desc, key_size), desc, sizeof *desc));
     if (desc->flags || desc->reserved)
         return FAIL(PK_ERROR_UNSUPPORTED, "flags or reserved is not zero");
     if (!desc->algorithm)
         return FAIL(PK_ERROR_INVALID, "algorithm is not set");
-    if (!pk_digest_size(desc->algorithm))
+    const struct hash_algorithm *algorithm = hash_algorithm(desc->algorithm);
+    if (!algorithm)
         return FAIL(PK_ERROR_UNSUPPORTED, "algorithm %u is unknown to this version",
                     desc->algorithm);
+    TRY(check_seed_and_key(desc, algorithm));
+    *h = (struct hash_call){algorithm, hash_set_up(algorithm, desc->seed, desc->key, desc->key_size),
+                            .count = 0};
+    return PK_OK;
+}
+
+static pk_status check_arrays(const pk_hash_desc *desc)
+{
     if (!desc->offsets != !desc->lengths)
         return FAIL(PK_ERROR_INVALID, "%s is NULL, but offsets and lengths go together",
                     desc->offsets ? "lengths" : "offsets");
@@ -25,16 +54,18 @@ static pk_status check_fields(const pk_hash_desc *desc)
     return PK_OK;
 }
 
-/* Finds the longest message, and returns where the last one ends. */
+/* Finds the longest message and the total, and returns where the last one ends. */
 static uint64_t measure(struct hash_call *h)
 {
     if (!h->lengths) {
         h->longest = h->count ? h->length : 0;
+        h->total = size_mul(h->count, h->length);
         return size_span(h->count, h->length, h->stride);
     }
     uint64_t end = 0;
     for (uint64_t i = 0; i < h->count; i++) {
         h->longest = max_u64(h->longest, h->lengths[i]);
+        h->total = size_add(h->total, h->lengths[i]);
         end = max_u64(end, size_add(message_offset(h, i), h->lengths[i]));
     }
     return end;
@@ -43,7 +74,7 @@ static uint64_t measure(struct hash_call *h)
 /* Digests may lie in a gap between messages. */
 static pk_status check_digests_apart(const struct hash_call *h, uint64_t data_bytes)
 {
-    uint64_t bytes = h->count * XXH3_DIGEST_BYTES;
+    uint64_t bytes = h->count * h->algorithm->digest_bytes;
     if (check_apart("digests", h->digests, bytes, "data", h->data, data_bytes) == PK_OK)
         return PK_OK;
     for (uint64_t i = 0; i < h->count; i++)
@@ -56,23 +87,19 @@ static pk_status check_digests_apart(const struct hash_call *h, uint64_t data_by
 pk_status prepare_hash(const void *given, struct request *request)
 {
     pk_hash_desc desc;
-    TRY(read_sized(given, "desc", SIZE_THROUGH(pk_hash_desc, plan), &desc, sizeof desc));
-    TRY(check_fields(&desc));
+    struct hash_call *h = request->call;
+    TRY(read_hash_setup(given, &desc, h));
+    TRY(check_arrays(&desc));
     request->plan = desc.plan;
     request->empty = !desc.count;
-
-    struct hash_call *h = request->call;
-    *h = (struct hash_call){
-        .seed = desc.seed,
-        .count = desc.count,
-        .length = desc.length,
-        .stride = desc.stride ? desc.stride : desc.length,
-        .offsets = desc.offsets,
-        .lengths = desc.lengths,
-    };
+    h->count = desc.count;
+    h->length = desc.length;
+    h->stride = desc.stride ? desc.stride : desc.length;
+    h->offsets = desc.offsets;
+    h->lengths = desc.lengths;
     /* The digests go first: a wild count fails there, before the arrays are walked. */
     TRY(check_operand(&request->checker, &desc.digests, "digests", PK_TYPE_U8,
-                      size_mul(desc.count, XXH3_DIGEST_BYTES), &h->digests));
+                      size_mul(desc.count, h->algorithm->digest_bytes), &h->digests));
     uint64_t data_bytes = measure(h);
     TRY(check_operand(&request->checker, &desc.data, "data", PK_TYPE_U8, data_bytes, &h->data));
     return check_digests_apart(h, data_bytes);

@@ -30,7 +30,7 @@ bool lab_next_variant(const pk_context *ctx, size_t *cursor, struct lab_variant 
             .tile_n = row->tile_n,
             .tile_k = row->tile_k,
             .any_layout =
-                row->layout == LAYOUT_ANY || !row->op->layout ||
+                row->layout == LAYOUT_ANY || (row->op != &op_gemm && row->op != &op_conv) ||
                 (conv && !pointwise && !row->layout) ||
                 ((typed || (pointwise && row->matrix_units)) && row->layout == LAYOUT_TRANSPOSE_B),
             .types = {one_type ? row->type

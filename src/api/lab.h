@@ -56,6 +56,9 @@ struct lab_caps {
 struct lab_caps lab_get_caps(const pk_context *ctx);
 void lab_set_caps(pk_context *ctx, struct lab_caps caps);
 
+/* Lowers the size under which a hasher gathers pieces, to no less than 2 KiB. For a new hasher. */
+void lab_hasher_gather(pk_hasher *hasher, uint64_t bytes);
+
 /* Writes the 32-bit sum of the words of each block. */
 #define LAB_READ_BLOCK_BYTES 65536
 pk_status lab_read(pk_queue *queue, pk_operand data, uint64_t blocks, pk_operand sums);

@@ -51,6 +51,12 @@ static inline uint64_t round_up(uint64_t value, uint64_t step)
     return size_mul(divide_up(value, step), step);
 }
 
+/* The largest that is not above a value other than 0. */
+static inline uint64_t power_of_two_below(uint64_t value)
+{
+    return (uint64_t)1 << (63 - __builtin_clzll(value));
+}
+
 /* SplitMix64. */
 static inline uint64_t random_next(uint64_t *state)
 {

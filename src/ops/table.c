@@ -21,7 +21,6 @@ SOURCE(gemm_tiled,    3, gemm_args,     .parameters = {TILE_PARAMETERS, "TRANSPO
 SOURCE(skinny,        4, fused_args,    .parameters = {"ROWS", "A_TYPE", "B_TYPE"})
 SOURCE(pack,          2, pack_args,     NO_PARAMETERS)
 SOURCE(finish,        3, finish_args,   NO_PARAMETERS)
-SOURCE(xxh3,          4, xxh3_args,     .parameters = {"AHEAD"})
 SOURCE(memory_read,   2, read_args,     NO_PARAMETERS)
 
 #define SPEC(kernel, thread_count, ...) {.source = &(kernel), .threads = (thread_count), .values = {__VA_ARGS__}}
@@ -61,17 +60,13 @@ SOURCE(memory_read,   2, read_args,     NO_PARAMETERS)
 
 #include "ops/ethash/rows.h"
 
-#define XXH3_ROW(suffix, needs, ahead, ...)                                                        \
-    {.name = "hash.xxh3." suffix, .op = &op_hash, .type = PK_TYPE_U8, .features = (needs),         \
-     .specs = {SPEC(xxh3, XXH3_THREADS, ahead)}, .shared_bytes = 2048, .tile_m = XXH3_THREADS / 4,  \
-     .speed = {__VA_ARGS__}},
+#include "ops/hash/rows.h"
 
 const struct row table[] = {
     CPU_ROW("gemm.f32.baseline", op_gemm, PK_TYPE_F32, gemm_on_cpu, 0, 1)
     CPU_ROW("gemm.f32.avx2", op_gemm, PK_TYPE_F32, gemm_on_cpu, FEATURE_TUNED | FEATURE_AVX2, 4)
     CPU_ROW("conv.f32.baseline", op_conv, PK_TYPE_F32, conv_on_cpu, 0, 1)
     CPU_ROW("conv.f32.avx2", op_conv, PK_TYPE_F32, conv_on_cpu, FEATURE_TUNED | FEATURE_AVX2, 4)
-    CPU_ROW("hash.xxh3.baseline", op_hash, PK_TYPE_U8, hash_on_cpu, 0, 1)
     CPU_ROW("memory.read.baseline", op_read, PK_TYPE_U8, read_on_cpu, 0, 1)
 
     {.name = "gemm.f32.baseline", .op = &op_gemm, .type = PK_TYPE_F32, .layout = LAYOUT_ANY,

@@ -20,6 +20,7 @@
 
 #define OS_CUDA_LIBRARY "libcuda.so.1"
 #define OS_OPENCL_LIBRARY "libOpenCL.so.1"
+#define OS_CRYPTO_LIBRARIES "libcrypto.so.3", "libcrypto.so.1.1"
 
 struct os_symbol {
     const char *name;

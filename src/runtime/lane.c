@@ -110,10 +110,8 @@ pk_status lane_create(struct device *device, struct lane **out)
     return status;
 }
 
-void lane_destroy(struct lane *lane)
+static void destroy_one(struct lane *lane)
 {
-    if (!lane)
-        return;
     /* What was submitted must end before its memory goes, even if the last flush fails. */
     if (!lane->device->lost)
         (void)lane_flush(lane);
@@ -131,6 +129,14 @@ void lane_destroy(struct lane *lane)
     for (unsigned i = 0; i < SCRATCH_SLOTS; i++)
         buffer_release(lane->scratch[i].buffer);
     free(lane);
+}
+
+void lane_destroy(struct lane *lane)
+{
+    if (lane && lane->feeder)
+        destroy_one(lane->feeder);
+    if (lane)
+        destroy_one(lane);
 }
 
 pk_status lane_launch_groups(struct lane *lane, const struct task *task, uint64_t first,

@@ -51,6 +51,7 @@ struct batch;
 struct lane {
     struct device *device;
     struct stream *stream;
+    struct lane *feeder;           /* for uploads beside this one's work; made by who needs it */
     struct batch *open;            /* being recorded, if any */
     struct batch *oldest, *newest; /* submitted and not known to be done */
     unsigned in_flight;

@@ -6,6 +6,7 @@
 
 #define FUNCTION static inline __attribute__((always_inline))
 #define INOUT
+#define UNUSED __attribute__((unused))
 #define TABLE static const u32
 #define UNROLL _Pragma("GCC unroll 64")
 #define ROLLED

@@ -30,7 +30,7 @@ INVOKER(conv_pack_args)
 INVOKER(conv_finish_args)
 INVOKER(depthwise_args)
 INVOKER(winograd_args)
-INVOKER(xxh3_args)
+INVOKER(hash_args)
 INVOKER(read_args)
 
 #define TAKES(block, count) invoke_##block, sizeof(struct block), .bindings = (count)
@@ -55,7 +55,13 @@ static const struct family families[] = {
     {"conv_finish", TAKES(conv_finish_args, 4), STORES_Y(conv_finish_args)},
     {"depthwise", TAKES(depthwise_args, 5), STORES_Y(depthwise_args), .parameters = {"TYPE"}},
     {"winograd", TAKES(winograd_args, 4), STORES_Y(winograd_args), .parameters = {"STAGE", "SIDE"}},
-    {"xxh3", TAKES(xxh3_args, 4), .barriers = true, .parameters = {"AHEAD"}},
+    {"xxh32", TAKES(hash_args, 4), .barriers = true, .parameters = {"STAGED"}},
+    {"xxh64", TAKES(hash_args, 4), .barriers = true, .parameters = {"STAGED"}},
+    {"xxh3", TAKES(hash_args, 4), .barriers = true, .parameters = {"STAGE", "AHEAD"}},
+    {"sha256", TAKES(hash_args, 4), .barriers = true, .parameters = {"STAGED"}},
+    {"keccak256", TAKES(hash_args, 4), .parameters = {"STAGED"}},
+    {"keccak512", TAKES(hash_args, 4), .parameters = {"STAGED"}},
+    {"blake3", TAKES(hash_args, 4), .parameters = {"STAGE"}},
     {"memory_read", TAKES(read_args, 2), .barriers = true},
 };
 

@@ -1,0 +1,10 @@
+// SHA3-512, a thread to a message.
+#define SHARED_TYPE u32x4
+#include "hash.cuh"
+
+#define DIGEST_WORDS 16u
+#include "ops/hash/kernels/keccak.h"
+
+#include "ops/hash/kernels/serial.h"
+
+HASH_KERNEL(keccak512_0, SERIAL_SHARED_VECTORS(0), hash_serially, 0)

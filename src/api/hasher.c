@@ -1,0 +1,159 @@
+/* A message in pieces. Each update becomes at most two calls on parts of it, which take the way of
+ * any other call: to the CPU, to the next route, or through a spot check. */
+#include "api/api.h"
+
+#include "api/lab.h"
+#include "ops/hash/hash.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define GATHER_BYTES MIB
+
+struct progress {
+    uint64_t hashed;
+    char state[MAX_STATE_BYTES];
+};
+
+struct pk_hasher {
+    struct hash_call start; /* its algorithm and setup */
+    struct progress progress;
+    uint64_t gather, held;
+    char bytes[2 * GATHER_BYTES]; /* held, and room for a piece that is gathered */
+};
+
+struct part {
+    const pk_hasher *hasher;
+    const struct progress *progress;
+    pk_operand data;
+    uint64_t size;
+    bool goes_on;
+    void *output;
+};
+
+static pk_status prepare_part(const void *given, struct request *request)
+{
+    const struct part *part = given;
+    struct hash_call *h = request->call;
+    *h = part->hasher->start;
+    h->count = 1;
+    h->length = h->stride = h->longest = h->total = part->size;
+    h->before = part->progress->hashed;
+    h->state = part->progress->state;
+    h->goes_on = part->goes_on;
+    h->digests.host = part->output;
+    request->checker.on_host = true;
+    return check_operand(&request->checker, &part->data, "data", PK_TYPE_U8, part->size, &h->data);
+}
+
+static pk_status advance(pk_queue *queue, const pk_hasher *hasher, struct progress *progress,
+                         pk_operand data, uint64_t size)
+{
+    if (!size)
+        return PK_OK;
+    struct progress next = {.hashed = progress->hashed + size};
+    struct part part = {hasher, progress, data, size, true, next.state};
+    struct hash_call call;
+    TRY(call_run(queue, &op_hash, prepare_part, &part, &call));
+    *progress = next;
+    return PK_OK;
+}
+
+/* Plain host memory needs no route, so it is taken from a lost one too. */
+static pk_status fetch(pk_queue *queue, char *to, pk_operand from, uint64_t start, uint64_t size)
+{
+    from.offset += start;
+    if (size && from.buffer)
+        return pk_copy(queue, pk_host(to), from, size);
+    if (size)
+        memcpy(to, (const char *)from.host + from.offset, size);
+    return PK_OK;
+}
+
+static pk_status check_update(pk_queue *queue, const pk_hasher *hasher, const pk_operand *data,
+                              uint64_t bytes)
+{
+    REQUIRE(queue);
+    REQUIRE(hasher);
+    struct checker checker = {.ctx = queue->ctx};
+    struct operand unused;
+    TRY(check_operand(&checker, data, "data", PK_TYPE_U8, bytes, &unused));
+    /* SHA-256 counts bits, and HMAC has a block before the message. */
+    if (hasher->progress.hashed + hasher->held + bytes > ((uint64_t)1 << 61) - MAX_BLOCK_BYTES)
+        return FAIL(PK_ERROR_UNSUPPORTED, "data: the message would reach 2^61 bytes");
+    return PK_OK;
+}
+
+pk_status pk_hasher_update(pk_queue *queue, pk_hasher *hasher, pk_operand data, uint64_t bytes)
+{
+    TRY(queue_report(queue, check_update(queue, hasher, &data, bytes)));
+    /* Of a large piece, only what completes a block is copied. */
+    uint64_t block = hasher->start.algorithm->block_bytes, held = hasher->held, total = held + bytes;
+    uint64_t copied = bytes < hasher->gather ? bytes : round_up(held, block) - held;
+    TRY(fetch(queue, hasher->bytes + held, data, 0, copied));
+    if (total < hasher->gather) {
+        hasher->held = total;
+        return PK_OK;
+    }
+    /* The hasher changes only once nothing can fail. */
+    uint64_t hashed = (total - LEAST_LAST_PART) / block * block, kept = total - hashed;
+    uint64_t from_held = min_u64(held + copied, hashed);
+    struct progress progress = hasher->progress;
+    TRY(advance(queue, hasher, &progress, pk_host(hasher->bytes), from_held));
+    char rest[LEAST_LAST_PART + MAX_BLOCK_BYTES];
+    if (copied == bytes) {
+        memcpy(rest, hasher->bytes + hashed, kept);
+    } else {
+        TRY(fetch(queue, rest, data, bytes - kept, kept));
+        data.offset += copied;
+        TRY(advance(queue, hasher, &progress, data, hashed - from_held));
+    }
+    memcpy(hasher->bytes, rest, kept);
+    hasher->held = kept;
+    hasher->progress = progress;
+    return PK_OK;
+}
+
+pk_status pk_hasher_digest(pk_queue *queue, const pk_hasher *hasher, void *digest)
+{
+    if (!hasher || !digest)
+        return queue_report(queue, FAIL(PK_ERROR_INVALID, "%s is NULL", hasher ? "digest" : "hasher"));
+    struct part part = {hasher, &hasher->progress, pk_host(hasher->bytes), hasher->held, false, digest};
+    struct hash_call call;
+    return call_run(queue, &op_hash, prepare_part, &part, &call);
+}
+
+pk_status pk_hasher_create(const pk_hash_desc *desc, pk_hasher **hasher)
+{
+    REQUIRE(hasher);
+    *hasher = NULL;
+    pk_hash_desc copy;
+    struct hash_call start;
+    TRY(read_hash_setup(desc, &copy, &start));
+    *hasher = malloc(sizeof **hasher);
+    if (!*hasher)
+        return FAIL_HOST_MEMORY();
+    (*hasher)->start = start;
+    (*hasher)->gather = GATHER_BYTES;
+    pk_hasher_reset(*hasher);
+    return PK_OK;
+}
+
+void pk_hasher_reset(pk_hasher *hasher)
+{
+    if (hasher)
+        hasher->progress.hashed = hasher->held = 0;
+}
+
+void pk_hasher_free(pk_hasher *hasher)
+{
+    /* Its setup and state stand for the key. */
+    for (size_t i = 0; hasher && i < offsetof(pk_hasher, gather); i++)
+        ((volatile char *)hasher)[i] = 0;
+    free(hasher);
+}
+
+void lab_hasher_gather(pk_hasher *hasher, uint64_t bytes)
+{
+    hasher->gather = min_u64(max_u64(bytes, 2 * KIB), GATHER_BYTES);
+}

@@ -1,0 +1,8 @@
+#include "ops/hash/cpu/cpu.h"
+#include "ops/hash/dialect.h"
+
+#include "ops/hash/kernels/xxh64.h"
+
+#include "ops/hash/cpu/serial.h"
+
+const struct serial_steps serial_xxh64 = {absorb_blocks, finish_rest};
