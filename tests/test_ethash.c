@@ -323,7 +323,8 @@ static int wrap(void **state)
 {
     /* The faults must not reach the record of the real driver. */
     pk_options options = {.size = sizeof options,
-                          .flags = PK_OPTION_NO_HELPER | PK_OPTION_NO_CACHE};
+                          .flags = PK_OPTION_NO_HELPER | PK_OPTION_NO_CACHE,
+                          .verify = "always"};
     pk_context *ctx = NULL;
     assert_ok(pk_open(&options, &ctx));
     *state = ctx;

@@ -5,6 +5,9 @@
 
 #include <stdlib.h>
 
+/* A witness costs a light hash, which would set the pace of short searches if each had one. */
+#define WITNESS_SECONDS 0.25
+
 struct pk_ethash {
     struct ethash_light light;
     pk_context *ctx; /* NULL, as is the dataset, with PK_ETHASH_LIGHT */
@@ -147,13 +150,16 @@ static pk_status run_search(pk_queue *queue, const pk_ethash_search_desc *desc,
                                .results = desc->results,
                                .capacity = desc->capacity,
                                .threads = os_cpu_count(),
-                               .checks_witness = !queue->spotter.off,
+                               .witness_due = queue->spotter.off ? NULL : &queue->witness_due,
+                               .witness_interval = queue->spotter.always ? 0 : WITNESS_SECONDS,
                                .seed = random_next(&queue->spotter.random),
                                .outcome = outcome};
     queue->lane->scratch_peak = 0;
     pk_status status = variant_run(queue->lane, variant, &call);
-    if (status == PK_ERROR_WRONG_RESULT)
+    if (status == PK_ERROR_WRONG_RESULT) {
+        queue->witness_due = 0;
         return assign_blame(queue, variant->row, &call);
+    }
     TRY(status);
     /* If the results filled up, one more piece may be running. */
     TRY(lane_wait(queue->lane, PK_FOREVER));

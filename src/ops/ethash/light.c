@@ -94,6 +94,8 @@ pk_status ethash_make_cache(struct ethash_light *light)
         for (u32 i = 0; i < light->cache_items.count; i++) {
             u32 *item = cache_item(light, i);
             const u32 *other = cache_item(light, reduce(item[0], light->cache_items));
+            if (i + 1 < light->cache_items.count)
+                __builtin_prefetch(cache_item(light, reduce(item[ITEM_WORDS], light->cache_items)));
             for (unsigned w = 0; w < ITEM_WORDS; w++)
                 words[w] ^= other[w];
             hash512(words, ITEM_WORDS);
@@ -120,10 +122,14 @@ void ethash_make_page(const struct ethash_light *light, u32 page, u32 words[ETHA
         hash512(mixes[half], ITEM_WORDS);
     }
     for (u32 parent = 0; parent < ETHASH_PARENTS; parent++) {
+        const u32 *items[2];
         for (u32 half = 0; half < 2; half++) {
             u32 choice = fnv((2 * page + half) ^ parent, mixes[half][parent % ITEM_WORDS]);
-            mix_item(mixes[half], cache_item(light, reduce(choice, light->cache_items)));
+            items[half] = cache_item(light, reduce(choice, light->cache_items));
+            __builtin_prefetch(items[half]);
         }
+        mix_item(mixes[0], items[0]);
+        mix_item(mixes[1], items[1]);
     }
     for (u32 half = 0; half < 2; half++) {
         hash512(mixes[half], ITEM_WORDS);

@@ -62,14 +62,17 @@ static pk_status queue_piece(struct search *search, struct piece *piece)
 
 static pk_status read_piece(const struct ethash_call *call, const struct piece *piece)
 {
-    /* This takes a millisecond or so, which is spent while the device works. */
+    bool checks_witness = call->witness_due && os_now() >= *call->witness_due;
     pk_ethash_result witness = {.nonce = piece->witness};
-    if (call->checks_witness)
+    if (checks_witness) {
+        /* This takes milliseconds, which are spent while the device works. */
         ethash_hash(call->light, NULL, call->header, &witness, NULL);
+        *call->witness_due = os_now() + call->witness_interval;
+    }
     TRY(event_wait(piece->arrival, PK_FOREVER));
     const u32 *report = (const u32 *)(piece->landing.buffer->memory->host + piece->landing.offset);
     TRY(ethash_collect(call, report + 2, piece->count, piece->stamp));
-    if (!call->checks_witness || memcmp(report, witness.hash, PAIR_BYTES) == 0)
+    if (!checks_witness || memcmp(report, witness.hash, PAIR_BYTES) == 0)
         return PK_OK;
     call->outcome->has_suspect = true;
     call->outcome->suspect = witness.nonce;

@@ -59,7 +59,7 @@ pk_status ethash_self_test(struct lane *lane, const struct variant *variant, uin
                                .results = results,
                                .capacity = count,
                                .threads = 1,
-                               .checks_witness = true,
+                               .witness_due = &(double){0},
                                .seed = seed,
                                .outcome = &outcome};
     pk_status status =
