@@ -132,7 +132,10 @@ foreach(backend vulkan opencl cpu)
              ENVIRONMENT PORTKERN_BACKEND=${backend} LIBPORTKERN=$<TARGET_FILE:portkern>
              COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_digests.py)
   endif()
-  rig_test(ethash.${backend} ENVIRONMENT ${environment} COMMAND test_ethash)
+  # The host's part of a search is the same on both, and PoCL is slow to compile Keccak.
+  if(NOT (backend STREQUAL opencl AND PORTKERN_SANITIZE))
+    rig_test(ethash.${backend} ENVIRONMENT ${environment} COMMAND test_ethash)
+  endif()
   rig_test(lifetimes.${backend} ENVIRONMENT ${environment} COMMAND test_lifetimes)
   if(NOT backend STREQUAL cpu)
     rig_test(faults.${backend} ENVIRONMENT ${environment} COMMAND test_faults)

@@ -25,7 +25,8 @@ struct pk_queue {
         const struct variant *variant;
     } choices[REMEMBERED_CHOICES]; /* weighing every row takes as long as a launch */
     struct spotter spotter;
-    bool has_work; /* that was queued, and has not been waited for */
+    double witness_due; /* see ops/ethash/search.c */
+    bool has_work;      /* that was queued, and has not been waited for */
     pk_queue *detours[DETOUR_COUNT];
     char *spare; /* a copy of the output that the running call updates */
     size_t spare_size;
@@ -178,6 +179,10 @@ typedef pk_status (*prepare_fn)(const void *desc, struct request *request);
 pk_status prepare_gemm(const void *given, struct request *request);
 pk_status prepare_conv(const void *given, struct request *request);
 pk_status prepare_hash(const void *given, struct request *request);
+
+/* hash.c: copies a descriptor, and starts a call from its algorithm, seed and key. */
+struct hash_call;
+pk_status read_hash_setup(const void *given, pk_hash_desc *desc, struct hash_call *h);
 
 /* `call` is room for the op's call, which `prepare` fills from the descriptor. */
 pk_status call_run(pk_queue *queue, const struct op *op, prepare_fn prepare, const void *desc,
