@@ -39,5 +39,14 @@ FUNCTION u32 funnel(u32 low, u32 high, u32 by)
 #endif
 }
 
+FUNCTION u32 swap32(u32 v)
+{
+#if defined(__CUDA_ARCH__) && defined(__NVCC__)
+    return __byte_perm(v, 0, 0x0123);
+#else
+    return __builtin_bswap32(v);
+#endif
+}
+
 #include "ops/hash/kernels/native64.h"
 #include "ops/hash/kernels/words.h"

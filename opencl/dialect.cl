@@ -32,5 +32,10 @@ FUNCTION u32 funnel(u32 low, u32 high, u32 by)
     return (u32)(upsample(high, low) >> by);
 }
 
+FUNCTION u32 swap32(u32 v)
+{
+    return as_uint(as_uchar4(v).wzyx);
+}
+
 #include "ops/hash/kernels/native64.h"
 #include "ops/hash/kernels/words.h"

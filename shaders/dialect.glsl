@@ -23,6 +23,11 @@ u32 funnel(u32 low, u32 high, u32 by)
     return low >> by | high << 1 << (31 - by);
 }
 
+u32 swap32(u32 v)
+{
+    return (v >> 8 | v << 24) & 0xFF00FF00u | (v << 8 | v >> 24) & 0x00FF00FFu;
+}
+
 u32 low_word(u64 v)
 {
     return v.x;

@@ -32,6 +32,11 @@ FUNCTION u64 multiply_high64(u64 a, u64 b)
     return (a >> 32) * (b >> 32) + (cross >> 32) + (middle >> 32);
 }
 
+FUNCTION u32 swap32(u32 v)
+{
+    return __builtin_bswap32(v);
+}
+
 #include "ops/hash/kernels/native64.h"
 #include "ops/hash/kernels/words.h"
 

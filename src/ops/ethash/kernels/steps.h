@@ -26,11 +26,7 @@ FUNCTION void keccak_in_place(INOUT u32 words[24], u32 lanes, u32 rate)
     for (u32 i = 0u; i < 12u; i++)
         if (i < lanes)
             state[i] = join(words[2u * i], words[2u * i + 1u]);
-    /* Ethash waits for memory, and keccak_f() would take software drivers twice as long to compile.
-     */
-    ROLLED
-    for (u32 number = 0u; number < 24u; number++)
-        keccak_round(state, number);
+    keccak_f(state);
     UNROLL
     for (u32 i = 0u; i < 8u; i++) {
         words[2u * i] = low_word(state[i]);

@@ -1,7 +1,7 @@
 /* A serial hash's steps on host memory. Its header comes first. */
 #include <string.h>
 
-static void absorb_blocks(u32 *state, const char *blocks, uint64_t count)
+static __attribute__((noinline)) void absorb_blocks(u32 *state, const char *blocks, uint64_t count)
 {
     u32 local[STATE_WORDS], block[BLOCK_WORDS];
     memcpy(local, state, sizeof local);
@@ -17,5 +17,8 @@ static void finish_rest(const struct hash_setup *setup, u32 *state, const char *
 {
     u32 block[BLOCK_WORDS] = {0};
     memcpy(block, rest, size);
-    finish(*setup, state, block, (u32)size, total);
+    for (u32 turn = 0; finish(*setup, state, block, (u32)size, total, turn); turn++) {
+        absorb_blocks(state, (const char *)block, 1);
+        memset(block, 0, sizeof block);
+    }
 }

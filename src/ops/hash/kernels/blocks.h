@@ -2,13 +2,13 @@
 
 #define BLOCK_BYTES (4u * BLOCK_WORDS)
 
-/* The first `size` bytes, at any alignment, and then zeros. */
+/* At least one byte, at any alignment, and then zeros. */
 FUNCTION void read_bytes(STRUCT hash_job job, u32 at, u32 size, INOUT u32 block[BLOCK_WORDS])
 {
-    u32 last = (at + size - 1u) / 4u, word = size != 0u ? DATA_WORDS(job)[at / 4u] : 0u;
+    u32 last = (at + size - 1u) / 4u, word = DATA_WORDS(job)[at / 4u];
     UNROLL
     for (u32 i = 0u; i < BLOCK_WORDS; i++) {
-        u32 next = size != 0u ? DATA_WORDS(job)[smaller(at / 4u + i + 1u, last)] : 0u;
+        u32 next = DATA_WORDS(job)[smaller(at / 4u + i + 1u, last)];
         u32 mask = i < size / 4u ? ~0u : i == size / 4u ? (1u << size % 4u * 8u) - 1u : 0u;
         block[i] = funnel(word, next, at % 4u * 8u) & mask;
         word = next;
@@ -37,7 +37,11 @@ FUNCTION void read_block(STRUCT hash_job job, u32 at, u32 size, INOUT u32 block[
             block[2u * i] = low_word(pair);
             block[2u * i + 1u] = high_word(pair);
         }
-    } else {
+    } else if (size != 0u) {
         read_bytes(job, at, size, block);
+    } else {
+        UNROLL
+        for (u32 i = 0u; i < BLOCK_WORDS; i++)
+            block[i] = 0u;
     }
 }

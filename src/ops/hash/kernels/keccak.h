@@ -22,13 +22,15 @@ FUNCTION void absorb(INOUT u32 state[STATE_WORDS], INOUT u32 block[BLOCK_WORDS])
     }
 }
 
-FUNCTION void finish(STRUCT hash_setup setup, INOUT u32 state[STATE_WORDS],
-                     INOUT u32 block[BLOCK_WORDS], u32 size, UNUSED u64 total)
+FUNCTION bool finish(STRUCT hash_setup setup, UNUSED INOUT u32 state[STATE_WORDS],
+                     INOUT u32 block[BLOCK_WORDS], u32 size, UNUSED u64 total, u32 turn)
 {
+    if (turn != 0u)
+        return false;
     u32 mark = (setup.flags & HASH_SHA3) != 0u ? 0x06u : 0x01u;
     UNROLL
     for (u32 i = 0u; i < BLOCK_WORDS; i++)
         block[i] |= i == size / 4u ? mark << size % 4u * 8u : 0u;
     block[BLOCK_WORDS - 1u] |= 0x80000000u;
-    absorb(state, block);
+    return true;
 }

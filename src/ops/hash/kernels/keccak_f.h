@@ -43,12 +43,9 @@ FUNCTION void keccak_round(INOUT u64 a[25], u32 number)
     a[0] ^= join(keccak_constants[2u * number], keccak_constants[2u * number + 1u]);
 }
 
-/* Two rounds to a trip, so that no lane has to be moved back into its register. */
 FUNCTION void keccak_f(INOUT u64 a[25])
 {
     ROLLED
-    for (u32 number = 0u; number < 24u; number += 2u) {
+    for (u32 number = 0u; number < 24u; number++)
         keccak_round(a, number);
-        keccak_round(a, number + 1u);
-    }
 }

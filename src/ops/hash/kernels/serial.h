@@ -1,6 +1,8 @@
 /* A hash in which each block needs the one before, so a thread takes a message. Its algorithm comes
  * first, and defines BLOCK_WORDS, STATE_WORDS, DIGEST_WORDS and two steps: absorb() takes a block,
- * and finish() takes the bytes that are left and turns the state into the digest.
+ * and finish() turns the state into the digest. That gets the bytes that are left, and zeros on any
+ * later turn. It returns true to have its block absorbed and get another turn, which keeps the
+ * kernel to one copy of the rounds.
  *
  * A launch takes one pass over the messages. Those that go on leave their state for the next.
  *
@@ -64,19 +66,27 @@ FUNCTION void hash_serially(STRUCT hash_job job, u32 staged)
         at += absorb_staged(job, state) * BLOCK_BYTES;
     if (!live)
         return;
+    bool goes_on = job.args.goes_on != 0u || message.size - skip > job.args.pass;
+    u32 turn = 0u;
+    u64 total = add64(bytes_before(job), join(message.size, 0u));
     ROLLED
-    for (; end - at >= BLOCK_BYTES; at += BLOCK_BYTES) {
-        read_block(job, at, BLOCK_BYTES, block);
+    while (!goes_on || at != end) {
+        u32 size = smaller(end - at, BLOCK_BYTES);
+        read_block(job, at, size, block);
+        at += size;
+        if (size != BLOCK_BYTES) {
+            if (!finish(job.args.setup, state, block, size, total, turn))
+                break;
+            turn++;
+        }
         absorb(state, block);
     }
-    if (job.args.goes_on != 0u || message.size - skip > job.args.pass) {
+    if (goes_on) {
         UNROLL
         for (u32 i = 0u; i < STATE_WORDS; i++)
             STATE_AS_WORDS(job)[index * STATE_WORDS + i] = state[i];
         return;
     }
-    read_bytes(job, at, end - at, block);
-    finish(job.args.setup, state, block, end - at, add64(bytes_before(job), join(message.size, 0u)));
     UNROLL
     for (u32 i = 0u; i < DIGEST_WORDS; i++)
         DIGESTS(job)[job.args.digest_offset + message.digest * DIGEST_WORDS + i] = state[i];

@@ -37,35 +37,29 @@ FUNCTION void absorb(INOUT u32 state[STATE_WORDS], INOUT u32 block[BLOCK_WORDS])
         state[i] += v[i];
 }
 
-FUNCTION void finish(STRUCT hash_setup setup, INOUT u32 state[STATE_WORDS],
-                     INOUT u32 block[BLOCK_WORDS], u32 size, u64 total)
+/* After the message come a mark and its length, in one block or two, and then HMAC's outer hash. */
+FUNCTION bool finish(STRUCT hash_setup setup, INOUT u32 state[STATE_WORDS],
+                     INOUT u32 block[BLOCK_WORDS], u32 size, u64 total, u32 turn)
 {
     bool keyed = (setup.flags & HASH_KEYED) != 0u;
+    u32 with_length = low_word(total) % 64u < 56u ? 0u : 1u;
     u64 bits = multiply64(add64(total, join(keyed ? 64u : 0u, 0u)), join(8u, 0u));
     UNROLL
     for (u32 i = 0u; i < BLOCK_WORDS; i++)
-        block[i] |= i == size / 4u ? 0x80u << size % 4u * 8u : 0u;
-    /* A block with no room for the length, the one with it, and HMAC's outer one share the rounds. */
-    ROLLED
-    for (u32 turn = size < 56u ? 1u : 0u; turn < (keyed ? 3u : 2u); turn++) {
-        if (turn == 1u) {
-            block[14] = swap32(high_word(bits));
-            block[15] = swap32(low_word(bits));
-        } else if (turn == 2u) {
-            UNROLL
-            for (u32 i = 0u; i < 8u; i++) {
-                block[i] = swap32(state[i]);
-                state[i] = setup.key[i];
-            }
-            block[8] = 0x80u;
-            block[15] = swap32(8u * (64u + 32u));
-        }
-        absorb(state, block);
-        UNROLL
-        for (u32 i = 0u; i < BLOCK_WORDS; i++)
-            block[i] = 0u;
+        block[i] |= turn == 0u && i == size / 4u ? 0x80u << size % 4u * 8u : 0u;
+    if (turn == with_length) {
+        block[14] = swap32(high_word(bits));
+        block[15] = swap32(low_word(bits));
     }
+    if (turn <= with_length)
+        return true;
+    bool outer = keyed && turn == with_length + 1u;
     UNROLL
-    for (u32 i = 0u; i < DIGEST_WORDS; i++)
-        state[i] = swap32(state[i]);
+    for (u32 i = 0u; i < DIGEST_WORDS; i++) {
+        block[i] = swap32(state[i]);
+        state[i] = outer ? setup.key[i] : block[i];
+    }
+    block[8] = 0x80u;
+    block[15] = swap32(8u * (64u + 32u));
+    return outer;
 }

@@ -1,4 +1,4 @@
-/* Rotations and byte swaps. funnel() gives the low word of a pair that is shifted right by 0 to 31. */
+/* Rotations. funnel() gives the low word of a pair that is shifted right by 0 to 31. */
 
 FUNCTION u32 rotate_right(u32 v, u32 by)
 {
@@ -19,9 +19,4 @@ FUNCTION u64 rotate_left64(u64 v, u32 by)
     u32 low = by > 32u ? low_word(v) : high_word(v), high = by > 32u ? high_word(v) : low_word(v);
     return join(funnel(low, high, (64u - by) % 32u), funnel(high, low, (64u - by) % 32u));
 #endif
-}
-
-FUNCTION u32 swap32(u32 v)
-{
-    return (rotate_right(v, 8u) & 0xFF00FF00u) | (rotate_left(v, 8u) & 0x00FF00FFu);
 }

@@ -17,8 +17,8 @@ FUNCTION void absorb(INOUT u32 state[STATE_WORDS], INOUT u32 block[BLOCK_WORDS])
         state[i % 4u] = xxh32_round(state[i % 4u], block[i]);
 }
 
-FUNCTION void finish(STRUCT hash_setup setup, INOUT u32 state[STATE_WORDS],
-                     INOUT u32 block[BLOCK_WORDS], u32 size, u64 total)
+FUNCTION bool finish(STRUCT hash_setup setup, INOUT u32 state[STATE_WORDS],
+                     INOUT u32 block[BLOCK_WORDS], u32 size, u64 total, UNUSED u32 turn)
 {
     u32 rest[4] = {0u, 0u, 0u, 0u};
     UNROLL
@@ -44,4 +44,5 @@ FUNCTION void finish(STRUCT hash_setup setup, INOUT u32 state[STATE_WORDS],
     h = (h ^ h >> 15) * PRIME32_2;
     h = (h ^ h >> 13) * PRIME32_3;
     state[0] = swap32(h ^ h >> 16);
+    return false;
 }

@@ -45,8 +45,8 @@ FUNCTION u64 converge(INOUT u32 state[STATE_WORDS])
     return h;
 }
 
-FUNCTION void finish(STRUCT hash_setup setup, INOUT u32 state[STATE_WORDS],
-                     INOUT u32 block[BLOCK_WORDS], u32 size, u64 total)
+FUNCTION bool finish(STRUCT hash_setup setup, INOUT u32 state[STATE_WORDS],
+                     INOUT u32 block[BLOCK_WORDS], u32 size, u64 total, UNUSED u32 turn)
 {
     absorb_stripes(state, block, size / 32u);
     u32 rest[8] = {0u, 0u, 0u, 0u, 0u, 0u, 0u, 0u};
@@ -78,4 +78,5 @@ FUNCTION void finish(STRUCT hash_setup setup, INOUT u32 state[STATE_WORDS],
     h = swap64(xxh64_avalanche(h));
     state[0] = low_word(h);
     state[1] = high_word(h);
+    return false;
 }
