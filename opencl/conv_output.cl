@@ -20,6 +20,11 @@
 
 #define LONGEST_RUN 8
 
+// Clang optimises a function before it inlines it. A loop of unknown length is then never unrolled
+// whole, and its arrays end up in memory.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `i` is declared
+#define EACH(i, size) _Pragma("unroll") for (u32 i = 0; i < 16; i++) if (i < (size))
+
 // The residual may be y itself: a thread reads only what it then writes.
 #define OUTPUT_BINDINGS                                                                            \
     BINDING(const uchar, bias), __global const uchar *residual_buffer, ulong residual_bytes,       \
@@ -40,17 +45,14 @@ INLINE void load_run(float *values, u32 size, __global const uchar *data, u32 ty
                      u32 step, u32 count)
 {
     if (type == TYPE_F32) {
-#pragma unroll
-        for (u32 i = 0; i < size; i++)
+        EACH(i, size)
             values[i] = ((__global const float *)data)[at + min(i, count - 1) * step];
         return;
     }
     u32 bits[LONGEST_RUN];
-#pragma unroll
-    for (u32 i = 0; i < size; i++)
+    EACH(i, size)
         bits[i] = load_element(data, 2, at + min(i, count - 1) * step);
-#pragma unroll
-    for (u32 i = 0; i < size; i++)
+    EACH(i, size)
         values[i] = WIDEN(type, bits[i]);
 }
 
@@ -73,17 +75,15 @@ INLINE float4 widen_four(u32 type, uint4 bits)
 INLINE void activate_all(u32 activation, float *values, u32 size)
 {
     if (activation == ACTIVATION_RELU) {
-#pragma unroll
-        for (u32 i = 0; i < size; i++)
+        EACH(i, size)
             values[i] = activate(ACTIVATION_RELU, values[i]);
     } else if (activation) {
         // The values take turns in the first place, so that the long functions are compiled once.
 #pragma unroll 1
         for (u32 i = 0; i < size; i++) {
             float first = activate(activation, values[0]);
-#pragma unroll
-            for (u32 j = 1; j < size; j++)
-                values[j - 1] = values[j];
+            EACH(j, size - 1)
+                values[j] = values[j + 1];
             values[size - 1] = first;
         }
     }
@@ -91,8 +91,7 @@ INLINE void activate_all(u32 activation, float *values, u32 size)
 
 INLINE void load_bias(const struct output *out, float *values, u32 size, u32 channel, u32 count)
 {
-#pragma unroll
-    for (u32 i = 0; i < size; i++)
+    EACH(i, size)
         values[i] = 0;
     if (FORM_BIAS_TYPE(out->y.form) != TYPE_NONE)
         load_run(values, size, out->bias, FORM_BIAS_TYPE(out->y.form), out->y.bias_offset + channel,
@@ -107,20 +106,17 @@ INLINE void store_run(const struct output *out, u32 at, u32 step, u32 count, flo
     if (has_form(out->y, FORM_RESIDUAL)) {
         float added[LONGEST_RUN];
         load_run(added, size, out->residual, type, out->y.residual_offset + at, step, count);
-#pragma unroll
-        for (u32 i = 0; i < size; i++)
+        EACH(i, size)
             values[i] += added[i];
     }
     activate_all(FORM_ACTIVATION(out->y.form), values, size);
     at += out->y.offset;
     if (type == TYPE_F32) {
-#pragma unroll
-        for (u32 i = 0; i < size; i++)
+        EACH(i, size)
             if (i < count)
                 ((__global float *)out->data)[at + i * step] = values[i];
     } else {
-#pragma unroll
-        for (u32 i = 0; i < size; i++)
+        EACH(i, size)
             if (i < count)
                 ((__global ushort *)out->data)[at + i * step] =
                     (ushort)NARROW_PAIR(type, values[i], 0.0f);
@@ -133,8 +129,7 @@ INLINE void store_channels(const struct output *out, u32 pixel, u32 channel, u32
 {
     float biases[LONGEST_RUN];
     load_bias(out, biases, size, channel, count);
-#pragma unroll
-    for (u32 i = 0; i < size; i++)
+    EACH(i, size)
         sums[i] += biases[i];
     store_run(out, output_index(out->y, pixel, channel), channel_step(out->y), count, sums, size);
 }
@@ -149,31 +144,25 @@ INLINE void store_vectors(const struct output *out, u32 at, u32 step, u32 count,
     load_bias(out, biases, 4, channel, 4);
     if (has_form(out->y, FORM_RESIDUAL)) {
         uint4 added[4];
-#pragma unroll
-        for (u32 i = 0; i < size; i++)
+        EACH(i, size)
             added[i] = load_four(out->residual, type,
                                  out->y.residual_offset + at + min(i, count - 1) * step);
-#pragma unroll
-        for (u32 i = 0; i < size; i++)
+        EACH(i, size)
             sums[i] += widen_four(type, added[i]);
     }
-#pragma unroll
-    for (u32 i = 0; i < size; i++)
+    EACH(i, size)
         spread(sums[i] + (float4)(biases[0], biases[1], biases[2], biases[3]), values + 4 * i);
     activate_all(FORM_ACTIVATION(out->y.form), values, 4 * size);
     at = (out->y.offset + at) / 4;
-    const float *v = values;
     if (type == TYPE_F32) {
-#pragma unroll
-        for (u32 i = 0; i < size; i++, v += 4)
+        EACH(i, size)
             if (i < count)
                 ((__global float4 *)out->data)[at + i * (step / 4)] =
-                    (float4)(v[0], v[1], v[2], v[3]);
+                    (float4)(values[4 * i], values[4 * i + 1], values[4 * i + 2], values[4 * i + 3]);
     } else {
-#pragma unroll
-        for (u32 i = 0; i < size; i++, v += 4)
+        EACH(i, size)
             if (i < count)
                 ((__global uint2 *)out->data)[at + i * (step / 4)] =
-                    (uint2)(NARROW_PAIR(type, v[0], v[1]), NARROW_PAIR(type, v[2], v[3]));
+                    (uint2)(NARROW_PAIR(type, values[4 * i], values[4 * i + 1]), NARROW_PAIR(type, values[4 * i + 2], values[4 * i + 3]));
     }
 }

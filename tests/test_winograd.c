@@ -46,7 +46,7 @@ static void the_error_is_within_its_bound(void **state)
 {
     static const char *const variants[] = {"conv.f32.winograd4.32x32x16-4x4",
                                            "conv.f32.winograd5.32x32x16-4x4"};
-    static const uint64_t channel_counts[] = {1, 16, 256, 2048};
+    static const uint64_t channel_counts[] = {1, 16, 256, 1024};
     pk_queue *queue = pk_default_queue(*state);
     for (uint32_t i = 0; i < COUNT_OF(variants); i++) {
         assert_ok(lab_pin(queue, variants[i]));

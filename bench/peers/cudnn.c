@@ -27,6 +27,8 @@ static const int data_types[] = {[PK_TYPE_F32] = 0, [PK_TYPE_F16] = 2, [PK_TYPE_
 #define MAX_WORKSPACE (4 * GIB)
 #define TRIALS 4
 #define TRIAL_CALLS 8
+#define HOPELESS_FACTOR 3
+#define LAUNCH_SECONDS 100e-6
 
 static struct {
     size_t (*cudnnGetVersion)(void);
@@ -167,10 +169,16 @@ static pk_status fetch(struct contestant *base, unsigned copy)
     return layout == layout_of(w) ? PK_OK : turn(w, SLOT_OUTPUT, w->host[SLOT_OUTPUT], layout);
 }
 
-/* The best of several, so that a hiccup of the host cannot hand us a slower opponent. */
-static double best_trial(struct contestant *base)
+/* The best of several, so that a hiccup of the host cannot hand us a slower opponent. One that is
+ * hopeless twice, call by call, gets no more. */
+static double best_trial(struct contestant *base, double to_beat)
 {
     double best = INFINITY, seconds = 0;
+    for (int i = 0; i < 2 && contestant_time(base, 1, &seconds) == PK_OK; i++)
+        best = fmin(best, seconds);
+    if (best > HOPELESS_FACTOR * to_beat + LAUNCH_SECONDS)
+        return best;
+    best = INFINITY;
     for (int i = 0; i < TRIALS && contestant_time(base, TRIAL_CALLS, &seconds) == PK_OK; i++)
         best = fmin(best, seconds);
     return best;
@@ -184,7 +192,7 @@ static pk_status find_fastest(struct cudnn_peer *self)
     for (int layout = NCHW; layout <= NHWC; layout++) {
         TRY(set_layout(self, layout));
         for (int algorithm = 0; algorithm < ALGORITHM_COUNT; algorithm++) {
-            double seconds = set_algorithm(self, algorithm) == PK_OK ? best_trial(base) : INFINITY;
+            double seconds = set_algorithm(self, algorithm) == PK_OK ? best_trial(base, best) : INFINITY;
             if (seconds < best) {
                 best = seconds;
                 best_layout = layout;

@@ -95,7 +95,7 @@ static struct row oversized_row(void)
     return (struct row){.name = "oversized",
                         .specs = {{.source = tiled->specs[0].source,
                                    .threads = 32,
-                                   .values = {64, 64, 16, 16, 8, 0, 0}}},
+                                   .values = {128, 64, 8, 16, 16, 0, 0}}},
                         .speed = {[PROFILE_OTHER_GPU] = 1}};
 }
 

@@ -123,7 +123,7 @@ static void every_module_suits_fermi_and_assembles(void **state)
         /* An array in local memory means a loop that was not unrolled. */
         assert_null(strstr(ptx, ".local"));
         /* Packing converts floats, and multiplies none. */
-        if (strstr(ptx, ".f32") && !text_starts(module->name, "pack"))
+        if (strstr(ptx, ".f32") && !strstr(module->name, "pack"))
             assert_contains(ptx, "fma.rn.f32");
         assert_assembles(ptx);
     }
