@@ -56,6 +56,17 @@ void os_unlock(os_mutex *mutex);
 typedef void (*os_task_fn)(void *user, uint64_t task, unsigned worker);
 void os_parallel_for(uint64_t count, unsigned workers, os_task_fn run, void *user);
 
+/* Work that goes on beside the caller's. If no thread can start, os_thread_finish() does the work
+ * itself. Finishing a cleared os_thread does nothing. */
+struct os_thread {
+    void (*run)(void *user);
+    void *user;
+    pthread_t handle;
+    bool started;
+};
+void os_thread_start(struct os_thread *thread, void (*run)(void *user), void *user);
+void os_thread_finish(struct os_thread *thread);
+
 /* ---- The host ---- */
 
 const char *os_name(void);
@@ -93,6 +104,7 @@ enum os_write_mode {
 bool os_write_file(const char *path, enum os_write_mode mode, const void *head, size_t head_size,
                    const void *body, size_t body_size);
 
+bool os_exists(const char *path);
 bool os_remove_file(const char *path, bool durably);
 
 /* Gives `each` the path of every entry. False if it is no folder that can be read. */

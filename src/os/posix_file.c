@@ -167,6 +167,11 @@ bool os_write_file(const char *path, enum os_write_mode mode, const void *head, 
     return false;
 }
 
+bool os_exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
 bool os_remove_file(const char *path, bool durably)
 {
     if (unlink(path) != 0)

@@ -45,6 +45,27 @@ void os_unlock(os_mutex *mutex)
     pthread_mutex_unlock(mutex);
 }
 
+static void *run_thread(void *argument)
+{
+    struct os_thread *thread = argument;
+    thread->run(thread->user);
+    return NULL;
+}
+
+void os_thread_start(struct os_thread *thread, void (*run)(void *user), void *user)
+{
+    *thread = (struct os_thread){.run = run, .user = user};
+    thread->started = pthread_create(&thread->handle, NULL, run_thread, thread) == 0;
+}
+
+void os_thread_finish(struct os_thread *thread)
+{
+    if (thread->started)
+        pthread_join(thread->handle, NULL);
+    else if (thread->run)
+        thread->run(thread->user);
+}
+
 struct crew {
     uint64_t count;
     os_task_fn run;
