@@ -1,6 +1,8 @@
 /* The command line and its help. */
 #include "portbench.h"
 
+#include "base/numbers.h"
+
 #include <getopt.h>
 #include <string.h>
 
@@ -36,7 +38,19 @@ static const struct {
     [OPTION_RESIDUAL] = {"residual", "R.npy", "add an array of Y's shape before the activation", 0},
     [OPTION_STRICT] = {"strict", NULL, "use neither Winograd nor matrix units", 0},
     [OPTION_SCRATCH_LIMIT] = {"scratch-limit", "N", "borrow at most N bytes of device memory", 0},
-    [OPTION_ALGORITHM] = {"algorithm", "NAME", "xxh3 (XXH3-64)", 'a'},
+    [OPTION_ALGORITHM] = {"algorithm", "NAME", "one of those above", 'a'},
+    [OPTION_KEY_FILE] = {"key-file", "FILE", "the raw key for HMAC with sha256, or for blake3", 0},
+    [OPTION_TAG] = {"tag", NULL, "print lines as TAG (NAME) = DIGEST", 0},
+    [OPTION_BINARY] = {"binary", NULL, "put the mark * before each name", 'b'},
+    [OPTION_TEXT] = {"text", NULL, "put no mark there (the default)", 't'},
+    [OPTION_ZERO] = {"zero", NULL, "end lines with a zero byte, and escape no names", 'z'},
+    [OPTION_NO_NAMES] = {"no-names", NULL, "print only the digests", 0},
+    [OPTION_LITTLE_ENDIAN] = {"little-endian", NULL, "reverse the bytes of xxHash digests", 0},
+    [OPTION_CHECK] = {"check", NULL, "read lists of checksums, and check the files in them", 'c'},
+    [OPTION_QUIET] = {"quiet", NULL, "with -c: leave out the files that are OK", 'q'},
+    [OPTION_STATUS] = {"status", NULL, "with -c: print no results; the exit status tells", 0},
+    [OPTION_IGNORE_MISSING] = {"ignore-missing", NULL, "with -c: skip files that do not exist", 0},
+    [OPTION_WARN] = {"warn", NULL, "with -c: report each malformed line", 'w'},
     [OPTION_SHAPE] = {"shape", "SHAPE", "a GEMM or a convolution of your own; may be repeated", 0},
     [OPTION_SECONDS] = {"seconds", "N", "start no candidate after this long (default 60)", 0},
     [OPTION_AGAIN] = {"again", NULL, "measure afresh what an earlier run has measured", 0},
@@ -44,6 +58,30 @@ static const struct {
     [OPTION_IMPORT] = {"import", "FILE", "add the results in a file, and tune nothing", 0},
     [OPTION_TUNING] = {"tuning", NULL, "clear the results of 'portbench tune' too", 0},
 };
+
+/* Options that mean something else to one command. */
+static const struct {
+    const char *command;
+    enum option_id option;
+    const char *help;
+} other_meanings[] = {
+    {"hash", OPTION_SEED, "the seed of xxHash, in decimal or after 0x (default 0)"},
+    {"hash", OPTION_STRICT, "with -c: fail if a line is malformed"},
+};
+
+const char *option_name(enum option_id option)
+{
+    return options[option].name;
+}
+
+static const char *option_help(const struct command *command, enum option_id option)
+{
+    for (size_t i = 0; i < COUNT_OF(other_meanings); i++)
+        if (other_meanings[i].option == option &&
+            strcmp(other_meanings[i].command, command->name) == 0)
+            return other_meanings[i].help;
+    return options[option].help;
+}
 
 static void print_help(const struct command *commands, const struct command *command)
 {
@@ -66,7 +104,7 @@ static void print_help(const struct command *commands, const struct command *com
         char letter[] = {'-', options[i].letter, ',', '\0'}, name[32];
         snprintf(name, sizeof name, "--%s %s", options[i].name,
                  options[i].value ? options[i].value : "");
-        printf("  %-3s %-17s %s\n", options[i].letter ? letter : "", name, options[i].help);
+        printf("  %-3s %-17s %s\n", options[i].letter ? letter : "", name, option_help(command, i));
     }
     if (!command->name[0])
         printf("\nEnvironment (--backend and --device beat it):\n"
@@ -89,7 +127,7 @@ static int read_options(int argc, char **argv, struct arguments *arguments)
         table[i] = (struct option){options[i].name, options[i].value != NULL, NULL,
                                    options[i].letter ? options[i].letter : FIRST_LONG_ONLY + i};
     opterr = 0;
-    for (int code; (code = getopt_long(argc, argv, ":ho:a:", table, NULL)) != -1;) {
+    for (int code; (code = getopt_long(argc, argv, ":ho:a:btzcqw", table, NULL)) != -1;) {
         if (code == ':')
             return complain(EXIT_USAGE, "%s needs a value", argv[optind - 1]);
         int id = 0;

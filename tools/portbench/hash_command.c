@@ -1,145 +1,154 @@
-/* `hash`: the digests of files, many to a call. */
-#include "portbench.h"
+/* `hash`: prints or checks the digests of files, as sha256sum, xxhsum and b3sum do. */
+#include "hash.h"
 
 #include "base/numbers.h"
-#include "base/text.h"
-#include "os/os.h"
+#include "select/settings.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define BATCH_FILES 4096
-#define BATCH_BYTES (64 * MIB)
-#define DIGEST_BYTES 8
+/* ---- Options ---- */
 
-struct batch {
-    pk_queue *queue;
-    cJSON *json; /* the list of files, or NULL for plain lines */
-    size_t count;
-    uint64_t bytes;
-    const char *names[BATCH_FILES];
-    char *contents[BATCH_FILES];
-    uint64_t offsets[BATCH_FILES], lengths[BATCH_FILES];
-    uint8_t digests[BATCH_FILES][DIGEST_BYTES];
+static const struct {
+    enum option_id option, other;
+} conflicts[] = {
+    {OPTION_TAG, OPTION_CHECK},     {OPTION_TAG, OPTION_JSON},       {OPTION_ZERO, OPTION_CHECK},
+    {OPTION_ZERO, OPTION_JSON},     {OPTION_BINARY, OPTION_CHECK},   {OPTION_BINARY, OPTION_JSON},
+    {OPTION_BINARY, OPTION_TEXT},   {OPTION_NO_NAMES, OPTION_CHECK}, {OPTION_NO_NAMES, OPTION_TAG},
+    {OPTION_NO_NAMES, OPTION_JSON}, {OPTION_STATUS, OPTION_JSON},    {OPTION_SEED, OPTION_KEY_FILE},
 };
 
-/* As sha256sum does: a line whose name needed escapes begins with a backslash. */
-static void print_line(const char *digest, const char *name)
-{
-    printf("%s%s  ", strpbrk(name, "\\\n\r") ? "\\" : "", digest);
-    for (; *name; name++) {
-        if (strchr("\\\n\r", *name))
-            printf("\\%c", *name == '\n' ? 'n' : *name == '\r' ? 'r' : '\\');
-        else
-            putchar(*name);
-    }
-    putchar('\n');
-}
+static const enum option_id for_checks[] = {OPTION_QUIET, OPTION_STATUS, OPTION_IGNORE_MISSING,
+                                            OPTION_STRICT, OPTION_WARN};
 
-static void print_digest(const struct batch *batch, size_t index)
+static int refuse_conflicts(const struct arguments *arguments)
 {
-    char digest[2 * DIGEST_BYTES + 1] = "";
-    for (size_t i = 0; i < DIGEST_BYTES; i++)
-        TEXT_APPEND(digest, "%02x", batch->digests[index][i]);
-    if (!batch->json) {
-        print_line(digest, batch->names[index]);
-        return;
-    }
-    cJSON *object = json_append_object(batch->json);
-    json_text(object, "file", batch->names[index]);
-    json_text(object, "digest", digest);
-}
-
-static pk_status flush(struct batch *batch)
-{
-    /* The files lie in separate allocations; offsets count from the lowest. */
-    const char *lowest = batch->contents[0];
-    for (size_t i = 1; i < batch->count; i++)
-        if ((uintptr_t)batch->contents[i] < (uintptr_t)lowest)
-            lowest = batch->contents[i];
-    for (size_t i = 0; i < batch->count; i++)
-        batch->offsets[i] = (uintptr_t)batch->contents[i] - (uintptr_t)lowest;
-    pk_hash_desc h = {.size = sizeof h,
-                      .algorithm = PK_HASH_XXH3_64,
-                      .count = batch->count,
-                      .offsets = batch->offsets,
-                      .lengths = batch->lengths,
-                      .data = pk_host(lowest),
-                      .digests = pk_host(batch->digests)};
-    pk_status status = pk_hash(batch->queue, &h);
-    for (size_t i = 0; i < batch->count; i++) {
-        if (status == PK_OK)
-            print_digest(batch, i);
-        free(batch->contents[i]);
-    }
-    batch->count = batch->bytes = 0;
-    return status;
-}
-
-static int add_file(struct batch *batch, const char *name, uint64_t limit)
-{
-    char *bytes = NULL;
-    size_t size = 0;
-    if (!(strcmp(name, "-") == 0 ? os_read_stream(stdin, limit, &bytes, &size)
-                                 : os_read_file(name, limit, &bytes, &size))) {
-        if (errno == EFBIG)
-            return complain(EXIT_USAGE, "%s is over the limit of %" PRIu64 " bytes on this route",
-                            name, limit);
-        return complain(EXIT_USAGE, "cannot read %s: %s", name, strerror(errno));
-    }
-    batch->names[batch->count] = name;
-    batch->contents[batch->count] = bytes;
-    batch->lengths[batch->count++] = size;
-    batch->bytes += size;
+    const char *const *given = arguments->values;
+    for (size_t i = 0; i < COUNT_OF(conflicts); i++)
+        if (given[conflicts[i].option] && given[conflicts[i].other])
+            return complain(EXIT_USAGE, "--%s does not go with --%s",
+                            option_name(conflicts[i].option), option_name(conflicts[i].other));
+    bool key_from_stdin = given[OPTION_KEY_FILE] && names_stdin(given[OPTION_KEY_FILE]);
+    for (int i = 0; key_from_stdin && i < input_count(arguments); i++)
+        if (names_stdin(input_name(arguments, i)))
+            return complain(EXIT_USAGE, "standard input cannot be both the key and a FILE");
     return EXIT_DONE;
 }
 
-/* A file that cannot be read is reported, and the rest go on. */
-static int hash_files(const struct arguments *arguments, pk_context *ctx, struct batch *batch)
+static int refuse_idle_options(const struct arguments *arguments, const struct algorithm *algorithm)
 {
-    uint64_t limit = os_memory_bytes() / 2;
-    (void)ctx;
-    int count = arguments->file_count ? arguments->file_count : 1, status = EXIT_DONE;
-    for (int i = 0; i < count; i++) {
-        if (add_file(batch, arguments->file_count ? arguments->files[i] : "-", limit) != EXIT_DONE)
-            status = EXIT_USAGE;
-        if (i + 1 == count || batch->count == BATCH_FILES || batch->bytes >= BATCH_BYTES) {
-            pk_status hashed = flush(batch);
-            if (hashed != PK_OK)
-                return complain_of(hashed);
-        }
-    }
+    const char *const *given = arguments->values;
+    bool like_xxhsum = !algorithm || algorithm->tool == LIKE_XXHSUM;
+    if (given[OPTION_LITTLE_ENDIAN] && !like_xxhsum)
+        return complain(EXIT_USAGE, "--little-endian goes only with xxHash");
+    if (given[OPTION_CHECK])
+        return EXIT_DONE;
+    if (given[OPTION_LITTLE_ENDIAN] && given[OPTION_JSON])
+        return complain(EXIT_USAGE, "--little-endian does not go with --json");
+    /* Scripts give xxhsum -q to silence its progress. */
+    for (size_t i = 0; i < COUNT_OF(for_checks); i++)
+        if (given[for_checks[i]] && !(for_checks[i] == OPTION_QUIET && like_xxhsum))
+            return complain(EXIT_USAGE, "--%s goes only with --check", option_name(for_checks[i]));
+    return EXIT_DONE;
+}
+
+/* ---- Printing digests ---- */
+
+struct listing {
+    const struct arguments *arguments;
+    const struct algorithm *algorithm;
+    struct line_style style;
+    struct hash_report report;
+    int next_input, status;
+};
+
+static bool next_file(void *user, struct hash_job *job)
+{
+    struct listing *listing = user;
+    if (listing->next_input == input_count(listing->arguments))
+        return false;
+    job->file.name = input_name(listing->arguments, listing->next_input++);
+    job->file.algorithm = listing->algorithm;
+    job->from_stdin = names_stdin(job->file.name);
+    return true;
+}
+
+static void print_file(void *user, const struct hash_job *job)
+{
+    struct listing *listing = user;
+    if (job->error)
+        listing->status = complain(EXIT_USAGE, "%s: %s", job->file.name, strerror(job->error));
+    else if (listing->arguments->values[OPTION_JSON])
+        report_digest(&listing->report, &job->file);
+    else
+        print_checksum(&job->file, &listing->style);
+}
+
+static int list_files(const struct arguments *arguments, const struct algorithm *algorithm,
+                      struct file_hasher *hasher)
+{
+    const char *const *given = arguments->values;
+    struct listing listing = {.arguments = arguments,
+                              .algorithm = algorithm,
+                              .style = {.tag = given[OPTION_TAG] != NULL,
+                                        .binary = given[OPTION_BINARY] != NULL,
+                                        .zero = given[OPTION_ZERO] != NULL,
+                                        .no_names = given[OPTION_NO_NAMES] != NULL,
+                                        .little_endian = given[OPTION_LITTLE_ENDIAN] != NULL}};
+    int ran = file_hasher_run(hasher, &(struct hash_client){next_file, print_file, &listing});
+    return ran == EXIT_DONE ? listing.status : ran;
+}
+
+/* ---- The command ---- */
+
+/* Left to choose, the library hashes host memory on the CPU, so opening a GPU would only cost time.
+ */
+static int open_for_files(const struct arguments *arguments, pk_context **ctx)
+{
+    pk_options options = library_options(arguments);
+    struct settings settings;
+    pk_status status = settings_resolve(&options, &settings);
+    if (status != PK_OK)
+        return complain_of(status);
+    struct arguments chosen = *arguments;
+    if (!settings.backend_count && !settings.device[0])
+        chosen.values[OPTION_BACKEND] = pk_backend_name(PK_BACKEND_CPU);
+    return open_context(&chosen, ctx);
+}
+
+static int run(const struct arguments *arguments, const struct hash_settings *settings,
+               pk_context *ctx)
+{
+    struct file_hasher *hasher = file_hasher_create(ctx, settings);
+    if (!hasher)
+        return complain(EXIT_FAILED, "out of memory");
+    bool json = arguments->values[OPTION_JSON], check = arguments->values[OPTION_CHECK];
+    if (json)
+        report_begin(settings->algorithm);
+    struct check_counts counts = {0};
+    int status = check ? check_lists(arguments, settings, hasher, &counts)
+                       : list_files(arguments, settings->algorithm, hasher);
+    if (json)
+        status =
+            worse_status(status, report_end(check ? &counts : NULL, file_hasher_route(hasher)));
+    file_hasher_free(hasher);
     return status;
 }
 
 int command_hash(const struct arguments *arguments)
 {
-    const char *algorithm = arguments->values[OPTION_ALGORITHM];
-    if (!algorithm)
-        return complain(EXIT_USAGE, "name the algorithm with -a: xxh3");
-    if (!text_equal(algorithm, "xxh3"))
-        return complain(EXIT_USAGE, "unknown algorithm '%s'; this version has xxh3", algorithm);
+    struct hash_settings settings = {0};
     pk_context *ctx = NULL;
-    int status = open_context(arguments, &ctx);
-    if (status != EXIT_DONE)
-        return status;
-
-    static struct batch batch;
-    batch.queue = pk_default_queue(ctx);
-    cJSON *root = arguments->values[OPTION_JSON] ? cJSON_CreateObject() : NULL;
-    if (root) {
-        cJSON_AddNumberToObject(root, "format", 1);
-        json_text(root, "algorithm", "xxh3");
-        batch.json = cJSON_AddArrayToObject(root, "files");
-    }
-    status = hash_files(arguments, ctx, &batch);
-    if (root) {
-        const pk_call_info *call = pk_last_call(batch.queue);
-        const pk_route *route = call ? call->route : pk_context_route(ctx);
-        json_seat(root, &(struct seat){.backend = route->backend, .card = route});
-        status = print_json(root) == EXIT_DONE ? status : EXIT_FAILED;
-    }
+    int status = refuse_conflicts(arguments);
+    if (status == EXIT_DONE)
+        status = read_hash_settings(arguments, &settings);
+    if (status == EXIT_DONE)
+        status = refuse_idle_options(arguments, settings.algorithm);
+    if (status == EXIT_DONE)
+        status = open_for_files(arguments, &ctx);
+    if (status == EXIT_DONE)
+        status = run(arguments, &settings, ctx);
     pk_close(ctx);
+    free(settings.key);
     return status;
 }

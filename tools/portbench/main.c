@@ -1,10 +1,8 @@
 #include "portbench.h"
 
-#include <errno.h>
 #include <limits.h>
-#include <string.h>
 
-#define TAKES(option) (1U << OPTION_##option)
+#define TAKES(option) ((uint64_t)1 << OPTION_##option)
 #define RUN_OPTIONS (TAKES(CASE) | TAKES(FULL) | TAKES(PEERS) | TAKES(VARIANT))
 
 static const struct command commands[] = {
@@ -50,8 +48,15 @@ static const struct command commands[] = {
      "Y = activation(X * W + bias + residual), in float32 unless --type f16 is given. X and Y\n"
      "are NCHW and W is OIHW; with --layout nhwc they are NHWC and OHWI. Arrays of three axes\n"
      "give a 1-D convolution, with one number for --stride and --dilation, and L,R for --pad."},
-    {"hash", command_hash, 0, INT_MAX, TAKES(ALGORITHM), "hash -a ALGORITHM [FILE]...",
-     "print the digests of files", "With no FILE, or when FILE is -, standard input is read."},
+    {"hash", command_hash, 0, INT_MAX,
+     TAKES(ALGORITHM) | TAKES(SEED) | TAKES(KEY_FILE) | TAKES(TAG) | TAKES(BINARY) | TAKES(TEXT) |
+         TAKES(ZERO) | TAKES(NO_NAMES) | TAKES(LITTLE_ENDIAN) | TAKES(CHECK) | TAKES(QUIET) |
+         TAKES(STATUS) | TAKES(IGNORE_MISSING) | TAKES(WARN) | TAKES(STRICT),
+     "hash -a ALGORITHM [-c] [FILE]...",
+     "print or check the digests of files, as sha256sum, xxhsum and b3sum do",
+     "ALGORITHM is xxh32, xxh64, xxh3, xxh128, sha256, sha3-256, sha3-512, keccak256 or blake3.\n"
+     "With no FILE, or when FILE is -, standard input is read. With -c, each FILE is a list of\n"
+     "checksums; its tagged lines name their own algorithm and need no -a."},
     {0},
 };
 
@@ -65,7 +70,5 @@ int main(int argc, char **argv)
     status = parse_arguments(argc, argv, commands, &command, &arguments);
     if (status == EXIT_DONE && command)
         status = command->run(&arguments);
-    if (fflush(stdout) != 0 || ferror(stdout))
-        return complain(EXIT_FAILED, "cannot write the results: %s", strerror(errno));
-    return status;
+    return flush_results() == EXIT_DONE ? status : EXIT_FAILED;
 }

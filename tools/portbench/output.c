@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "os/os.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -12,6 +13,7 @@
 #define LONGEST_TEXT (OS_PATH_MAX + 2 * ERROR_TEXT_SIZE)
 
 static atomic_bool progress_shown; /* the log may come from any thread */
+static atomic_int output_error;    /* errno may be another call's by the time it is reported */
 
 void show_progress(const char *what, const char *where)
 {
@@ -30,6 +32,12 @@ void clear_progress(void)
     progress_shown = false;
 }
 
+static void flush_output(void)
+{
+    if ((fflush(stdout) != 0 || ferror(stdout)) && !output_error)
+        output_error = errno ? errno : EIO;
+}
+
 int complain(int status, const char *format, ...)
 {
     char text[LONGEST_TEXT];
@@ -39,6 +47,7 @@ int complain(int status, const char *format, ...)
     va_end(values);
     text_clean(text);
     clear_progress();
+    flush_output(); /* the two streams may go to one file */
     fprintf(stderr, "portbench: %s\n", text);
     return status;
 }
@@ -47,6 +56,18 @@ int complain_of(pk_status status)
 {
     bool bad_input = status == PK_ERROR_INVALID || status == PK_ERROR_UNSUPPORTED;
     return complain(bad_input ? EXIT_USAGE : EXIT_FAILED, "%s", pk_last_error());
+}
+
+int flush_results(void)
+{
+    static bool reported;
+    flush_output();
+    if (!output_error)
+        return EXIT_DONE;
+    if (!reported)
+        complain(0, "cannot write the results: %s", strerror(output_error));
+    reported = true;
+    return EXIT_FAILED;
 }
 
 void print_wrapped(int indent, const char *format, ...)

@@ -40,6 +40,18 @@ enum option_id {
     OPTION_STRICT,
     OPTION_SCRATCH_LIMIT,
     OPTION_ALGORITHM,
+    OPTION_KEY_FILE,
+    OPTION_TAG,
+    OPTION_BINARY,
+    OPTION_TEXT,
+    OPTION_ZERO,
+    OPTION_NO_NAMES,
+    OPTION_LITTLE_ENDIAN,
+    OPTION_CHECK,
+    OPTION_QUIET,
+    OPTION_STATUS,
+    OPTION_IGNORE_MISSING,
+    OPTION_WARN,
     OPTION_SHAPE,
     OPTION_SECONDS,
     OPTION_AGAIN,
@@ -49,7 +61,7 @@ enum option_id {
     OPTION_COUNT
 };
 
-_Static_assert(OPTION_COUNT <= 32, "a command has one bit for each option");
+_Static_assert(OPTION_COUNT <= 64, "a command has one bit for each option");
 
 struct arguments {
     const char *values[OPTION_COUNT]; /* NULL if not given; "" for a flag */
@@ -66,13 +78,16 @@ struct command {
     const char *name; /* "" for the default run */
     int (*run)(const struct arguments *arguments);
     int least_files, most_files;
-    unsigned options; /* one bit for each, beyond those that all commands take */
+    uint64_t options; /* one bit for each, beyond those that all commands take */
     const char *usage, *summary, *details;
 };
 
 /* Returns EXIT_DONE with a command to run, or with NULL if it has printed help. */
 int parse_arguments(int argc, char **argv, const struct command *commands,
                     const struct command **command, struct arguments *arguments);
+
+/* The long name, without its dashes. */
+const char *option_name(enum option_id option);
 
 pk_options library_options(const struct arguments *arguments);
 
@@ -82,6 +97,9 @@ pk_options library_options(const struct arguments *arguments);
 PRINTF_LIKE(2) int complain(int status, const char *format, ...);
 /* The same for the library's last error. */
 int complain_of(pk_status status);
+
+/* Writes out standard output. If it has ever failed, this says so once and gives EXIT_FAILED. */
+int flush_results(void);
 
 void show_progress(const char *what, const char *where);
 void clear_progress(void);
