@@ -7,6 +7,7 @@
 
 typedef uint32_t u32;
 #include "ops/conv/args.h"
+#include "ops/ethash/args.h"
 #include "ops/gemm/args.h"
 #include "ops/hash/args.h"
 #include "ops/memory/args.h"
@@ -30,8 +31,10 @@ INVOKER(conv_pack_args)
 INVOKER(conv_finish_args)
 INVOKER(depthwise_args)
 INVOKER(winograd_args)
-INVOKER(xxh3_args)
+INVOKER(hash_args)
 INVOKER(read_args)
+INVOKER(ethash_dataset_args)
+INVOKER(ethash_search_args)
 
 #define TAKES(block, count) invoke_##block, sizeof(struct block), .bindings = (count)
 #define STORES_Y(block) .reads_output = true, .type_offset = offsetof(struct block, y.form)
@@ -55,8 +58,17 @@ static const struct family families[] = {
     {"conv_finish", TAKES(conv_finish_args, 4), STORES_Y(conv_finish_args)},
     {"depthwise", TAKES(depthwise_args, 5), STORES_Y(depthwise_args), .parameters = {"TYPE"}},
     {"winograd", TAKES(winograd_args, 4), STORES_Y(winograd_args), .parameters = {"STAGE", "SIDE"}},
-    {"xxh3", TAKES(xxh3_args, 4), .barriers = true, .parameters = {"AHEAD"}},
+    {"xxh32", TAKES(hash_args, 4), .barriers = true, .parameters = {"STAGED"}},
+    {"xxh64", TAKES(hash_args, 4), .barriers = true, .parameters = {"STAGED"}},
+    {"xxh3", TAKES(hash_args, 4), .barriers = true, .parameters = {"STAGE", "AHEAD"}},
+    {"sha256", TAKES(hash_args, 4), .barriers = true, .parameters = {"STAGED"}},
+    {"keccak256", TAKES(hash_args, 4), .parameters = {"STAGED"}},
+    {"keccak512", TAKES(hash_args, 4), .parameters = {"STAGED"}},
+    {"blake3", TAKES(hash_args, 4), .parameters = {"STAGE"}},
     {"memory_read", TAKES(read_args, 2), .barriers = true},
+    {"ethash_dataset", TAKES(ethash_dataset_args, 2)},
+    {"ethash_search", TAKES(ethash_search_args, 2), .barriers = true,
+     .parameters = {"TEAMS", "MIXES"}},
 };
 
 const struct family *kernel_family(size_t index)
