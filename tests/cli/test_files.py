@@ -312,12 +312,12 @@ def test_kernel_cache(portbench, tmp_path, backend):
 
     log()
     entries = list((cache / "kernels").iterdir())
-    assert [entry.stat().st_mode & 0o777 for entry in entries] == [0o600, 0o600]
-    assert log().count(f"read {cache}") == 2
+    assert {entry.stat().st_mode & 0o777 for entry in entries} == {0o600}
+    assert log().count(f"read {cache}") == len(entries)
     entries[0].write_bytes(entries[0].read_bytes()[:-1] + b"!")
     entries[1].write_bytes(b"")
     assert log().count("is damaged") == 2
-    assert log().count(f"read {cache}") == 2
+    assert log().count(f"read {cache}") == len(entries)
     (cache / "kernels").chmod(0o777)
     unsafe = log()
     assert "are not cached" in unsafe

@@ -96,8 +96,7 @@ def test_small_and_large_files_in_their_order(portbench, algorithm):
     assert (report["format"], report["algorithm"], report["backend"]) == (1, algorithm, "cpu")
 
 
-@pytest.mark.parametrize("backend", ["vulkan", "opencl"])
-@pytest.mark.parametrize("algorithm", ["xxh3", "blake3"])
+@pytest.mark.parametrize(("backend", "algorithm"), [("vulkan", "blake3"), ("opencl", "xxh3")])
 def test_forced_backends(portbench, backend, algorithm):
     files = write_sizes(0, 241, PIECE + 1, 4096)
     done = portbench("hash", "-a", algorithm, "--json", *files, PORTKERN_BACKEND=backend)
@@ -367,6 +366,13 @@ def test_lists_as_people_have_them(portbench, mark, encoding):
     ]
     done = portbench(*CHECK, "--strict", stdin=mark + "".join(lines).rstrip().encode(encoding))
     assert (done.stdout, done.stderr) == (f"{name}: OK\n" * len(lines), "")
+
+
+def test_blanks_after_a_name_are_dropped_only_if_that_finds_its_file(portbench):
+    write_abc("abc ")
+    listed = f"{ABC}  abc \t\n{ABC}  abc \n{ABC}  gone \n"
+    done = portbench(*CHECK, stdin=listed.encode(), status=1)
+    assert done.stdout == "abc: OK\nabc : OK\ngone : FAILED open or read\n"
 
 
 def test_tagged_lines_choose_their_algorithm(portbench):

@@ -37,6 +37,20 @@ static bool means_stdin(const struct checksum *file)
                                        strcmp(file->name, "stdin") == 0 && !os_exists(file->name));
 }
 
+/* Blanks at the end of a name may belong to it, or come from pasting the line. */
+static void drop_stray_blanks(char *name)
+{
+    size_t length = strlen(name), kept = length;
+    while (kept && strchr(" \t", name[kept - 1]))
+        kept--;
+    if (kept == length || os_exists(name))
+        return;
+    char blank = name[kept];
+    name[kept] = '\0';
+    if (!os_exists(name))
+        name[kept] = blank;
+}
+
 static void plan_job(const struct check *check, char *line, struct hash_job *job)
 {
     struct checksum listed = {0};
@@ -44,6 +58,7 @@ static void plan_job(const struct check *check, char *line, struct hash_job *job
                                check->options[OPTION_LITTLE_ENDIAN] != NULL, &listed);
     if (job->flaw || !listed.algorithm)
         return;
+    drop_stray_blanks(line + (listed.name - line));
     job->from_stdin = means_stdin(&listed);
     if (algorithm_objection(listed.algorithm, check->settings)) {
         job->refused = listed.algorithm;
