@@ -92,8 +92,10 @@ struct hash_client {
 
 struct file_hasher;
 
-/* NULL if out of memory. */
-struct file_hasher *file_hasher_create(pk_context *ctx, const struct hash_settings *settings);
+/* NULL if out of memory. If `later` is not NULL, a context is opened with those options, and takes
+ * over, once there has been enough work that a GPU could share. */
+struct file_hasher *file_hasher_create(pk_context *ctx, const pk_options *later,
+                                       const struct hash_settings *settings);
 void file_hasher_free(struct file_hasher *hasher);
 
 /* Returns an exit status. It fails if the library does, or if standard output cannot be written. */

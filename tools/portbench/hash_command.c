@@ -101,9 +101,8 @@ static int list_files(const struct arguments *arguments, const struct algorithm 
 
 /* ---- The command ---- */
 
-/* Left to choose, the library hashes host memory on the CPU, so opening a GPU would only cost time.
- */
-static int open_for_files(const struct arguments *arguments, pk_context **ctx)
+/* Unless the user has chosen, work starts on the CPU: most runs end before a GPU would be open. */
+static int open_for_files(const struct arguments *arguments, pk_context **ctx, bool *automatic)
 {
     pk_options options = library_options(arguments);
     struct settings settings;
@@ -111,15 +110,17 @@ static int open_for_files(const struct arguments *arguments, pk_context **ctx)
     if (status != PK_OK)
         return complain_of(status);
     struct arguments chosen = *arguments;
-    if (!settings.backend_count && !settings.device[0])
+    *automatic = !settings.backend_count && !settings.device[0];
+    if (*automatic)
         chosen.values[OPTION_BACKEND] = pk_backend_name(PK_BACKEND_CPU);
     return open_context(&chosen, ctx);
 }
 
 static int run(const struct arguments *arguments, const struct hash_settings *settings,
-               pk_context *ctx)
+               pk_context *ctx, bool automatic)
 {
-    struct file_hasher *hasher = file_hasher_create(ctx, settings);
+    pk_options options = library_options(arguments);
+    struct file_hasher *hasher = file_hasher_create(ctx, automatic ? &options : NULL, settings);
     if (!hasher)
         return complain(EXIT_FAILED, "out of memory");
     bool json = arguments->values[OPTION_JSON], check = arguments->values[OPTION_CHECK];
@@ -139,15 +140,16 @@ int command_hash(const struct arguments *arguments)
 {
     struct hash_settings settings = {0};
     pk_context *ctx = NULL;
+    bool automatic = false;
     int status = refuse_conflicts(arguments);
     if (status == EXIT_DONE)
         status = read_hash_settings(arguments, &settings);
     if (status == EXIT_DONE)
         status = refuse_idle_options(arguments, settings.algorithm);
     if (status == EXIT_DONE)
-        status = open_for_files(arguments, &ctx);
+        status = open_for_files(arguments, &ctx, &automatic);
     if (status == EXIT_DONE)
-        status = run(arguments, &settings, ctx);
+        status = run(arguments, &settings, ctx, automatic);
     pk_close(ctx);
     free(settings.key);
     return status;

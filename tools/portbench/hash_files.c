@@ -13,10 +13,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Powers of two, so that each piece is a whole subtree of BLAKE3. The CPU's stay in its cache, and
- * a GPU's repay the round trip. */
+/* The CPU's pieces stay in its cache, and a GPU's repay the round trip. */
 #define CPU_PIECE_BYTES (4 * MIB)
-#define GPU_PIECE_BYTES (32 * MIB)
+#define GPU_PIECE_BYTES (16 * MIB)
+/* A few times what opening a GPU costs. */
+#define SECONDS_BEFORE_A_GPU 1.0
 #define LOAD_PIECES 4096
 #define LOAD_NAME_BYTES MIB
 
@@ -47,6 +48,9 @@ struct file_hasher {
     pk_queue *queue;
     const pk_route *route;
     const struct hash_settings *settings;
+    const pk_options *later;
+    pk_context *later_ctx;
+    double parallel_seconds; /* spent on calls that a GPU might do faster */
     size_t piece_bytes;
     pk_hasher *stream;
     struct load loads[2];
@@ -116,8 +120,13 @@ static pk_hash_desc describe(const struct file_hasher *hasher, const struct algo
     return desc;
 }
 
-static void note_route(struct file_hasher *hasher)
+/* A core computes xxHash as fast as it could feed a GPU, and of the rest only BLAKE3 can spread one
+ * message over many threads. */
+static void note_call(struct file_hasher *hasher, const struct algorithm *algorithm,
+                      uint64_t messages, double start)
 {
+    if (algorithm->tool == LIKE_B3SUM || (algorithm->tool != LIKE_XXHSUM && messages > 1))
+        hasher->parallel_seconds += os_now() - start;
     const pk_call_info *call = pk_last_call(hasher->queue);
     if (call)
         hasher->route = call->route;
@@ -140,8 +149,9 @@ static pk_status hash_whole_files(struct file_hasher *hasher, struct load *load,
     desc.lengths = hasher->lengths;
     desc.data = pk_host(load->bytes);
     desc.digests = pk_host(hasher->digests);
+    double start = os_now();
     TRY(pk_hash(hasher->queue, &desc));
-    note_route(hasher);
+    note_call(hasher, algorithm, desc.count, start);
 
     size_t size = pk_digest_size(algorithm->id);
     const uint8_t *digest = hasher->digests;
@@ -164,9 +174,10 @@ static pk_status hash_piece(struct file_hasher *hasher, const struct load *load,
         hasher->stream = NULL;
         TRY(pk_hasher_create(&desc, &hasher->stream));
     }
+    double start = os_now();
     TRY(pk_hasher_update(hasher->queue, hasher->stream, pk_host(load->bytes + piece->offset),
                          piece->size));
-    note_route(hasher);
+    note_call(hasher, piece->job.file.algorithm, 1, start);
     return piece->last ? pk_hasher_digest(hasher->queue, hasher->stream, piece->job.file.digest)
                        : PK_OK;
 }
@@ -185,6 +196,23 @@ static pk_status hash_load(struct file_hasher *hasher, struct load *load,
     return PK_OK;
 }
 
+static void use_context(struct file_hasher *hasher, pk_context *ctx)
+{
+    hasher->queue = pk_default_queue(ctx);
+    hasher->route = pk_context_route(ctx);
+    hasher->piece_bytes = hasher->route->type == PK_DEVICE_CPU ? CPU_PIECE_BYTES : GPU_PIECE_BYTES;
+}
+
+/* A stream's state is on the host, so this may happen in the middle of a file. */
+static void consider_a_gpu(struct file_hasher *hasher)
+{
+    if (!hasher->later || hasher->parallel_seconds < SECONDS_BEFORE_A_GPU)
+        return;
+    if (pk_open(hasher->later, &hasher->later_ctx) == PK_OK)
+        use_context(hasher, hasher->later_ctx);
+    hasher->later = NULL;
+}
+
 int file_hasher_run(struct file_hasher *hasher, const struct hash_client *client)
 {
     struct reader reader = {.client = client,
@@ -198,6 +226,8 @@ int file_hasher_run(struct file_hasher *hasher, const struct hash_client *client
         struct os_thread thread = {0};
         more = !reader.ended;
         if (more) {
+            consider_a_gpu(hasher);
+            reader.piece_bytes = hasher->piece_bytes;
             reader.load = &hasher->loads[load == &hasher->loads[0]];
             os_thread_start(&thread, read_load, &reader);
         }
@@ -209,17 +239,17 @@ int file_hasher_run(struct file_hasher *hasher, const struct hash_client *client
     return status;
 }
 
-struct file_hasher *file_hasher_create(pk_context *ctx, const struct hash_settings *settings)
+struct file_hasher *file_hasher_create(pk_context *ctx, const pk_options *later,
+                                       const struct hash_settings *settings)
 {
     struct file_hasher *hasher = calloc(1, sizeof *hasher);
     if (!hasher)
         return NULL;
-    hasher->queue = pk_default_queue(ctx);
-    hasher->route = pk_context_route(ctx);
     hasher->settings = settings;
-    hasher->piece_bytes = hasher->route->type == PK_DEVICE_CPU ? CPU_PIECE_BYTES : GPU_PIECE_BYTES;
+    hasher->later = later;
+    use_context(hasher, ctx);
     for (size_t i = 0; i < COUNT_OF(hasher->loads); i++) {
-        hasher->loads[i].bytes = os_aligned_alloc(2 * hasher->piece_bytes);
+        hasher->loads[i].bytes = os_aligned_alloc(2 * GPU_PIECE_BYTES);
         if (!hasher->loads[i].bytes) {
             file_hasher_free(hasher);
             return NULL;
@@ -233,6 +263,7 @@ void file_hasher_free(struct file_hasher *hasher)
     if (!hasher)
         return;
     pk_hasher_free(hasher->stream);
+    pk_close(hasher->later_ctx);
     for (size_t i = 0; i < COUNT_OF(hasher->loads); i++)
         os_aligned_free(hasher->loads[i].bytes);
     free(hasher);
