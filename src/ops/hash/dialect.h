@@ -11,6 +11,7 @@
 #define TABLE static const u32
 #define UNROLL _Pragma("GCC unroll 64")
 #define ROLLED
+#define TURNS UNROLL
 #define NATIVE_ROTATE64
 
 typedef uint64_t u64;

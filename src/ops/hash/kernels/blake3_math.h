@@ -25,7 +25,7 @@ FUNCTION void blake3_compress(INOUT WORD value[8], INOUT WORD block[16], INOUT W
         v[8u + i] = (tail[i] & 0u) | blake3_iv[i]; /* in every lane of a vector */
         v[12u + i] = tail[i];
     }
-    UNROLL
+    TURNS
     for (u32 turn = 0u; turn < 7u; turn++) {
         /* Four columns, then four diagonals; each in two halves. */
         UNROLL

@@ -1,5 +1,9 @@
 /* Rotations. funnel() gives the low word of a pair that is shifted right by 0 to 31. */
 
+#ifndef TURNS
+#define TURNS ROLLED
+#endif
+
 FUNCTION u32 rotate_right(u32 v, u32 by)
 {
     return v >> by | v << (32u - by);

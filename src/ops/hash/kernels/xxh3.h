@@ -7,14 +7,12 @@
  *         of threads take a unit of four blocks each, and store the sums.
  * CHAIN   Then a group takes the message: all fetch sums ahead, and eight threads scramble them in.
  *
- * Shared memory holds the secret, and after it accumulators or sums. A thread has AHEAD stripes on
- * their way at a time. */
+ * Shared memory holds the secret, and after it accumulators or sums. A thread has AHEAD stripes, or
+ * sums, on their way at a time. */
 #include "ops/hash/kernels/messages.h"
 #include "ops/hash/kernels/xxh_math.h"
 
 #include "ops/hash/kernels/xxh3_math.h"
-
-#define CHAIN_UNROLL 32u
 
 FUNCTION u64 seed_of(STRUCT hash_job job)
 {
@@ -130,20 +128,21 @@ FUNCTION STRUCT pair add_block(STRUCT hash_job job, STRUCT pair sums, STRUCT spa
 }
 
 /* From the eight accumulators at `place` in shared memory. */
-FUNCTION u64 merge(STRUCT hash_job job, STRUCT span message, u32 place, bool high)
-{
-    u64 h = merge_start(add64(bytes_before(job), join(message.size, 0u)), high);
-    u32 key = high ? XXH3_HIGH_MERGE_KEY : XXH3_LOW_MERGE_KEY;
-    for (u32 i = 0u; i < 8u; i += 2u)
-        h = add64(h, multiply_fold(SHARED(job)[place + i] ^ secret64(job, key + 8u * i),
-                                   SHARED(job)[place + i + 1u] ^ secret64(job, key + 8u * i + 8u)));
-    return xxh3_avalanche(h);
-}
-
 FUNCTION void store_merged(STRUCT hash_job job, STRUCT span message, u32 place)
 {
-    u64 low = merge(job, message, place, false);
-    store_digest(job, message, pair_of(low, is_wide(job) ? merge(job, message, place, true) : low));
+    u64 total = add64(bytes_before(job), join(message.size, 0u));
+    STRUCT pair digest = pair_of(total, total);
+    ROLLED
+    for (u32 left = is_wide(job) ? 2u : 1u; left != 0u; left--) {
+        u64 h = merge_start(total, left == 2u);
+        u32 key = left == 2u ? XXH3_HIGH_MERGE_KEY : XXH3_LOW_MERGE_KEY;
+        ROLLED
+        for (u32 i = 0u; i < 8u; i += 2u)
+            h = add64(h, multiply_fold(SHARED(job)[place + i] ^ secret64(job, key + 8u * i),
+                                       SHARED(job)[place + i + 1u] ^ secret64(job, key + 8u * i + 8u)));
+        digest = pair_of(xxh3_avalanche(h), digest.low);
+    }
+    store_digest(job, message, digest);
 }
 
 FUNCTION u64 first_accumulator(u32 lane)
@@ -201,13 +200,13 @@ FUNCTION void fetch_sums(STRUCT hash_job job, STRUCT span message, u32 block, IN
             job)[smaller(sums_at(message, block) + i * HASH_THREADS + thread_index(), last)];
 }
 
-FUNCTION u64 scramble_in(STRUCT hash_job job, u64 accumulator, u64 key, u32 count)
+FUNCTION u64 scramble_in(STRUCT hash_job job, u64 accumulator, u64 key, u32 count, u32 ahead)
 {
     u32 at = XXH3_KEYS + thread_index();
     ROLLED
-    for (; count >= CHAIN_UNROLL; count -= CHAIN_UNROLL, at += 8u * CHAIN_UNROLL) {
+    for (; count >= ahead; count -= ahead, at += 8u * ahead) {
         UNROLL
-        for (u32 i = 0u; i < CHAIN_UNROLL; i++)
+        for (u32 i = 0u; i < ahead; i++)
             accumulator = scramble_and_add(accumulator, key, SHARED(job)[at + 8u * i]);
     }
     ROLLED
@@ -222,7 +221,7 @@ FUNCTION u64 state_lane(STRUCT hash_job job, u32 vector, u32 lane)
                 STATE_AS_WORDS(job)[4u * vector + 2u * lane + 1u]);
 }
 
-FUNCTION void run_chain(STRUCT hash_job job)
+FUNCTION void run_chain(STRUCT hash_job job, u32 ahead)
 {
     u32 index = group_index(job.args.first_group), thread = thread_index();
     STRUCT span message = span_of(job, smaller(index, job.args.count - 1u));
@@ -246,7 +245,7 @@ FUNCTION void run_chain(STRUCT hash_job job)
         fetch_sums(job, message, block + XXH3_CHAIN_BLOCKS, held);
         BARRIER();
         if (chains)
-            accumulator = scramble_in(job, accumulator, key, smaller(blocks - block, XXH3_CHAIN_BLOCKS));
+            accumulator = scramble_in(job, accumulator, key, smaller(blocks - block, XXH3_CHAIN_BLOCKS), ahead);
         BARRIER();
     }
     SHARED(job)[XXH3_KEYS + thread] = accumulator;
@@ -274,5 +273,5 @@ FUNCTION void xxh3_stage(STRUCT hash_job job, u32 stage, u32 ahead)
     else if (stage == XXH3_SUMS)
         store_sums(job, ahead);
     else
-        run_chain(job);
+        run_chain(job, ahead);
 }

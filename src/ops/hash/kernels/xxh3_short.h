@@ -1,9 +1,9 @@
 /* XXH3's paths for messages of up to 240 bytes; a part of xxh3.h. Up to 16 bytes, each gives the
  * digest of 64 or of 128 bits. */
 
-FUNCTION u64 secret_pair(STRUCT hash_job job, u32 at)
+FUNCTION u64 secret_pair(u32 at)
 {
-    return secret64(job, at) ^ secret64(job, at + 8u);
+    return seeded_key(at / 8u, join(0u, 0u)) ^ seeded_key(at / 8u + 1u, join(0u, 0u));
 }
 
 FUNCTION u32 read8(STRUCT hash_job job, u32 at)
@@ -18,17 +18,16 @@ FUNCTION u64 read64(STRUCT hash_job job, u32 at)
 
 FUNCTION STRUCT pair hash_empty(STRUCT hash_job job)
 {
-    return pair_of(xxh64_avalanche(seed_of(job) ^ secret_pair(job, is_wide(job) ? 64u : 56u)),
-                   xxh64_avalanche(seed_of(job) ^ secret_pair(job, 80u)));
+    return pair_of(xxh64_avalanche(seed_of(job) ^ (is_wide(job) ? secret_pair(64u) : secret_pair(56u))),
+                   xxh64_avalanche(seed_of(job) ^ secret_pair(80u)));
 }
 
 FUNCTION STRUCT pair hash_up_to_3(STRUCT hash_job job, u32 at, u32 size)
 {
     u32 bytes = read8(job, at) << 16 | read8(job, at + size / 2u) << 24 |
                 read8(job, at + size - 1u) | size << 8;
-    u64 a = secret64(job, 0u), b = secret64(job, 8u);
-    u64 low_key = add64(join(low_word(a) ^ high_word(a), 0u), seed_of(job));
-    u64 high_key = subtract64(join(low_word(b) ^ high_word(b), 0u), seed_of(job));
+    u64 low_key = add64(join(xxh3_secret[0] ^ xxh3_secret[1], 0u), seed_of(job));
+    u64 high_key = subtract64(join(xxh3_secret[2] ^ xxh3_secret[3], 0u), seed_of(job));
     return pair_of(xxh64_avalanche(join(bytes, 0u) ^ low_key),
                    xxh64_avalanche(join(rotate_left(swap32(bytes), 13u), 0u) ^ high_key));
 }
@@ -38,12 +37,12 @@ FUNCTION STRUCT pair hash_up_to_8(STRUCT hash_job job, u32 at, u32 size)
     u64 seed = seed_of(job) ^ join(0u, swap32(low_word(seed_of(job))));
     u32 first = read32(job, at), last = read32(job, at + size - 4u);
     if (!is_wide(job)) {
-        u64 h = join(last, first) ^ subtract64(secret_pair(job, 8u), seed);
+        u64 h = join(last, first) ^ subtract64(secret_pair(8u), seed);
         h = multiply64(h ^ rotate_left64(h, 49u) ^ rotate_left64(h, 24u), PRIME_MX2);
         h = multiply64(h ^ add64(shift_right64(h, 35u), join(size, 0u)), PRIME_MX2);
         return pair_of(fold_down(h, 28u), h);
     }
-    u64 keyed = join(first, last) ^ add64(secret_pair(job, 16u), seed);
+    u64 keyed = join(first, last) ^ add64(secret_pair(16u), seed);
     u64 factor = add64(PRIME64_1, join(4u * size, 0u));
     u64 low = multiply64(keyed, factor);
     u64 high = add64(multiply_high64(keyed, factor), add64(low, low));
@@ -55,13 +54,13 @@ FUNCTION STRUCT pair hash_up_to_16(STRUCT hash_job job, u32 at, u32 size)
 {
     u64 first = read64(job, at), last = read64(job, at + size - 8u), seed = seed_of(job);
     if (!is_wide(job)) {
-        first ^= add64(secret_pair(job, 24u), seed);
-        last ^= subtract64(secret_pair(job, 40u), seed);
+        first ^= add64(secret_pair(24u), seed);
+        last ^= subtract64(secret_pair(40u), seed);
         u64 h = add64(add64(join(size, 0u), swap64(first)), add64(last, multiply_fold(first, last)));
         return pair_of(xxh3_avalanche(h), h);
     }
-    first ^= last ^ subtract64(secret_pair(job, 32u), seed);
-    last ^= add64(secret_pair(job, 48u), seed);
+    first ^= last ^ subtract64(secret_pair(32u), seed);
+    last ^= add64(secret_pair(48u), seed);
     u64 high = add64(add64(multiply_high64(first, PRIME64_1), last),
                      multiply_wide(low_word(last), PRIME32_2 - 1u));
     u64 low = add64(multiply64(first, PRIME64_1), join(0u, (size - 1u) << 22)) ^ swap64(high);
