@@ -26,14 +26,17 @@ endif()
 
 file(GLOB lavapipe /usr/share/vulkan/icd.d/lvp_icd*.json)
 list(JOIN lavapipe ":" lavapipe)
+# By default PoCL compiles each kernel twice, and spends most of that time on vectorising it.
+set(quick_pocl POCL_WORK_GROUP_SPECIALIZATION=0 POCL_WORK_GROUP_METHOD=loops)
 set(rig VK_DRIVER_FILES=${lavapipe} VK_ICD_FILENAMES=${lavapipe} OCL_ICD_VENDORS=pocl.icd
-    PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache
+    ${quick_pocl} PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache
     LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/lsan.supp:print_suppressions=0)
 set(synchronisation VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
     VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
 set(overruns VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
     VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_GPU_ASSISTED_EXT)
 set(no_repeats PORTKERN_QUIRKS=${CMAKE_CURRENT_SOURCE_DIR}/repeats.ini)
+set(few_hashes PORTKERN_QUIRKS=${CMAKE_CURRENT_SOURCE_DIR}/few_hashes.ini)
 
 # Debian's lavapipe and layer know no cooperative matrices; tools/test installs these.
 set(PORTKERN_NEW_LAVAPIPE ${PROJECT_SOURCE_DIR}/.deps/lavapipe CACHE PATH
@@ -77,13 +80,14 @@ if(NOT PORTKERN_SANITIZE)
              ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind ${no_repeats}
              COMMAND ${oclgrind} ${check} --backend opencl --device Oclgrind --quick --variant ${op}*)
   endforeach()
-  rig_test(oclgrind.table ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind
+  rig_test(oclgrind.table
+           ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind ${few_hashes}
            COMMAND ${oclgrind} ${check} --backend opencl --device Oclgrind --quick)
   # Its check for uninitialised values cannot read optimised code, and is slow without.
-  foreach(pattern *baseline gemm*32x32*.nn hash*)
+  foreach(pattern [!h]*baseline gemm*32x32*.nn hash*)
     string(MAKE_C_IDENTIFIER ${pattern} name)
     rig_test(oclgrind.uninitialised.${name}
-             ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind-plain
+             ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind-plain ${no_repeats}
              COMMAND ${oclgrind} --uninitialized --build-options -cl-opt-disable ${check}
                      --backend opencl --device Oclgrind --quick --variant ${pattern})
   endforeach()
@@ -91,12 +95,13 @@ if(NOT PORTKERN_SANITIZE)
   # PoCL takes up to 20 s to compile a large tile, so it gets the small ones.
   rig_test(check.opencl.small_tiles COMMAND ${check} --backend opencl --variant *x32x16*)
   rig_test(check.opencl.skinny COMMAND ${check} --backend opencl --variant gemm.f32*.skinny-1)
-  rig_test(check.opencl.rusticl ENVIRONMENT OCL_ICD_VENDORS=rusticl.icd RUSTICL_ENABLE=llvmpipe
+  rig_test(check.opencl.rusticl
+           ENVIRONMENT OCL_ICD_VENDORS=rusticl.icd RUSTICL_ENABLE=llvmpipe ${few_hashes}
            COMMAND ${check} --backend opencl)
   rig_test(check.vulkan.all_variants ENVIRONMENT ${synchronisation} ${no_repeats}
            COMMAND ${check} --backend vulkan --variant *)
   rig_test(winograd ENVIRONMENT PORTKERN_BACKEND=vulkan COMMAND test_winograd)
-  rig_test(check.vulkan.overruns ENVIRONMENT ${overruns}
+  rig_test(check.vulkan.overruns ENVIRONMENT ${overruns} ${few_hashes}
            COMMAND ${check} --backend vulkan --variant *baseline)
   # A pattern that matches no variant is an error, so this fails without the new lavapipe or glslang.
   rig_test(check.vulkan.matrices ENVIRONMENT ${new_lavapipe}

@@ -85,22 +85,40 @@ static void run_cases(const struct suite *suite, const struct part *part,
     }
 }
 
+static bool serves(pk_context *ctx, struct lab_variant variant, const struct part *part,
+                   pk_algorithm algorithm)
+{
+    return strcmp(variant.op, part->op) == 0 &&
+           (!algorithm || hash_variant_takes(ctx, variant.name, algorithm));
+}
+
+/* A quirk may have disabled every variant of a hash, which is no wrong result. */
+static bool table_serves(pk_context *ctx, const struct part *part, pk_algorithm algorithm)
+{
+    struct lab_variant variant;
+    for (size_t cursor = 0; lab_next_variant(ctx, &cursor, &variant);)
+        if (serves(ctx, variant, part, algorithm))
+            return true;
+    return !algorithm && part->attempt != try_ethash;
+}
+
 static void run_part(const struct suite *suite, const struct part *part, struct lab_variant variant)
 {
-    if (strcmp(part->op, "hash") != 0) {
-        run_cases(suite, part, variant, 0);
-        return;
-    }
-    for (pk_algorithm algorithm = 1; hash_name(algorithm); algorithm++)
-        if (!variant.name || hash_variant_takes(suite->ctx, variant.name, algorithm))
+    bool hashes = strcmp(part->op, "hash") == 0;
+    pk_algorithm algorithm = hashes ? 1 : 0;
+    do {
+        if (variant.name ? serves(suite->ctx, variant, part, algorithm)
+                         : table_serves(suite->ctx, part, algorithm))
             run_cases(suite, part, variant, algorithm);
+    } while (hashes && hash_name(++algorithm));
 }
 
 static void run_huge_streams(const struct suite *suite)
 {
     static const pk_algorithm fast[] = {PK_HASH_XXH3_64, PK_HASH_XXH3_128, PK_HASH_BLAKE3};
     for (size_t i = 0; i < COUNT_OF(fast); i++)
-        run_cases(suite, &huge_stream, (struct lab_variant){0}, fast[i]);
+        if (table_serves(suite->ctx, &huge_stream, fast[i]))
+            run_cases(suite, &huge_stream, (struct lab_variant){0}, fast[i]);
 }
 
 static void run_through_table(const struct suite *suite)
@@ -119,8 +137,7 @@ void check_route(pk_context *ctx, const struct check_options *options, struct ch
             continue;
         unsigned before = report->passed + report->failed;
         for (size_t i = 0; i < COUNT_OF(parts); i++)
-            if (strcmp(variant.op, parts[i].op) == 0)
-                run_part(&suite, &parts[i], variant);
+            run_part(&suite, &parts[i], variant);
         report->variants += report->passed + report->failed > before;
     }
     if (options->variants)
