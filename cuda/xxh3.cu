@@ -4,7 +4,8 @@
 
 #include "ops/hash/kernels/xxh3.h"
 
-#define XXH3_KERNEL(stage, ahead) HASH_KERNEL(xxh3_##stage##_##ahead, XXH3_SHARED_LANES(stage), xxh3_stage, stage, ahead)
+#define XXH3_KERNEL(stage, ahead)                                                                  \
+    HASH_KERNEL(xxh3_##stage##_##ahead, XXH3_SHARED_LANES(stage), xxh3_stage, stage, ahead)
 XXH3_KERNEL(0, 0)
 XXH3_KERNEL(3, 1)
 XXH3_KERNEL(3, 32)

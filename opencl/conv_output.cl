@@ -158,11 +158,13 @@ INLINE void store_vectors(const struct output *out, u32 at, u32 step, u32 count,
         EACH(i, size)
             if (i < count)
                 ((__global float4 *)out->data)[at + i * (step / 4)] =
-                    (float4)(values[4 * i], values[4 * i + 1], values[4 * i + 2], values[4 * i + 3]);
+                    (float4)(values[4 * i], values[4 * i + 1], values[4 * i + 2],
+                             values[4 * i + 3]);
     } else {
         EACH(i, size)
             if (i < count)
                 ((__global uint2 *)out->data)[at + i * (step / 4)] =
-                    (uint2)(NARROW_PAIR(type, values[4 * i], values[4 * i + 1]), NARROW_PAIR(type, values[4 * i + 2], values[4 * i + 3]));
+                    (uint2)(NARROW_PAIR(type, values[4 * i], values[4 * i + 1]),
+                            NARROW_PAIR(type, values[4 * i + 2], values[4 * i + 3]));
     }
 }

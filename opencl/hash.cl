@@ -26,7 +26,11 @@ struct hash_job {
                 BINDING(u32, state), BINDING(u32, digests))                                        \
     {                                                                                              \
         __local SHARED_TYPE shared[shared_count];                                                  \
-        struct hash_job job = {args, BOUND(const u32, data), BOUND(const u32x4, spans),            \
-                               BOUND(u32, state), BOUND(u32, digests), shared};                    \
+        struct hash_job job = {args,                                                               \
+                               BOUND(const u32, data),                                             \
+                               BOUND(const u32x4, spans),                                          \
+                               BOUND(u32, state),                                                  \
+                               BOUND(u32, digests),                                                \
+                               shared};                                                            \
         call;                                                                                      \
     }

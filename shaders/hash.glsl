@@ -16,7 +16,7 @@ layout(binding = 1) readonly buffer Spans { uvec4 spans[]; };
 layout(binding = 2) buffer StateWords { uint state_words[]; };
 layout(binding = 2) buffer StateVectors { uvec4 state_vectors[]; };
 layout(binding = 3) writeonly buffer Digests { uint digests[]; };
-// clang-format on
+    // clang-format on
 
 #define DATA_WORDS(job) data_words
 #define DATA_PAIRS(job) data_pairs

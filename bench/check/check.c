@@ -40,6 +40,8 @@ static void run_cases(const struct suite *suite, const struct part *part,
 {
     const struct check_options *options = suite->options;
     struct check_report *report = suite->report;
+    if (report->parts++ % options->shards != options->shard)
+        return;
     char label[128] = "";
     TEXT_COPY(label, variant.name ? variant.name : part->name);
     if (algorithm)

@@ -9,13 +9,15 @@
 
 struct check_options {
     uint64_t seed;
-    bool quick;           /* few and small cases, for simulators */
-    const char *variants; /* a pattern: only these, in use or not, and no other part */
+    bool quick;             /* few and small cases, for simulators */
+    const char *variants;   /* a pattern: only these, in use or not, and no other part */
+    uint64_t shard, shards; /* only every so many parts, from that one on, counted from 0 */
     progress_fn progress;
 };
 
 struct check_report {
     unsigned passed, failed, variants;
+    unsigned parts;                                     /* those of other shards too */
     char failures[MAX_CHECK_FAILURES][ERROR_TEXT_SIZE]; /* the first ones */
 };
 

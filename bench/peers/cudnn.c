@@ -192,7 +192,8 @@ static pk_status find_fastest(struct cudnn_peer *self)
     for (int layout = NCHW; layout <= NHWC; layout++) {
         TRY(set_layout(self, layout));
         for (int algorithm = 0; algorithm < ALGORITHM_COUNT; algorithm++) {
-            double seconds = set_algorithm(self, algorithm) == PK_OK ? best_trial(base, best) : INFINITY;
+            double seconds =
+                set_algorithm(self, algorithm) == PK_OK ? best_trial(base, best) : INFINITY;
             if (seconds < best) {
                 best = seconds;
                 best_layout = layout;

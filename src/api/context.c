@@ -56,8 +56,7 @@ static pk_status start(void *user)
     struct device *device = &ctx->device;
     struct examiner *examiner = ctx->examiner.shared ? &ctx->examiner : NULL;
     TRY(device_start(device, &ctx->setup, &ctx->cache, &ctx->machine->settings.log, START_TRIES));
-    ctx->limits =
-        (pk_limits){device->limits.max_buffer, operand_limit(device)};
+    ctx->limits = (pk_limits){device->limits.max_buffer, operand_limit(device)};
     TRY(prober_start(&ctx->prober, device, &ctx->setup.restrictions, examiner));
     if (examiner)
         prober_read_tuning(&ctx->prober, &ctx->machine->settings);

@@ -9,7 +9,8 @@ size_t pk_digest_size(pk_algorithm algorithm)
     return found ? found->digest_bytes : 0;
 }
 
-static pk_status check_seed_and_key(const pk_hash_desc *desc, const struct hash_algorithm *algorithm)
+static pk_status check_seed_and_key(const pk_hash_desc *desc,
+                                    const struct hash_algorithm *algorithm)
 {
     if (desc->seed && !algorithm->seed_bits)
         return FAIL(PK_ERROR_INVALID, "seed is set, but %s takes none", algorithm->name);
@@ -39,8 +40,8 @@ pk_status read_hash_setup(const void *given, pk_hash_desc *desc, struct hash_cal
         return FAIL(PK_ERROR_UNSUPPORTED, "algorithm %u is unknown to this version",
                     desc->algorithm);
     TRY(check_seed_and_key(desc, algorithm));
-    *h = (struct hash_call){algorithm, hash_set_up(algorithm, desc->seed, desc->key, desc->key_size),
-                            .count = 0};
+    *h = (struct hash_call){
+        algorithm, hash_set_up(algorithm, desc->seed, desc->key, desc->key_size), .count = 0};
     return PK_OK;
 }
 

@@ -88,7 +88,8 @@ pk_status pk_hasher_update(pk_queue *queue, pk_hasher *hasher, pk_operand data, 
 {
     TRY(queue_report(queue, check_update(queue, hasher, &data, bytes)));
     /* Of a large piece, only what completes a block is copied. */
-    uint64_t block = hasher->start.algorithm->block_bytes, held = hasher->held, total = held + bytes;
+    uint64_t block = hasher->start.algorithm->block_bytes, held = hasher->held,
+             total = held + bytes;
     uint64_t copied = bytes < hasher->gather ? bytes : round_up(held, block) - held;
     TRY(fetch(queue, hasher->bytes + held, data, 0, copied));
     if (total < hasher->gather) {
@@ -117,8 +118,10 @@ pk_status pk_hasher_update(pk_queue *queue, pk_hasher *hasher, pk_operand data, 
 pk_status pk_hasher_digest(pk_queue *queue, const pk_hasher *hasher, void *digest)
 {
     if (!hasher || !digest)
-        return queue_report(queue, FAIL(PK_ERROR_INVALID, "%s is NULL", hasher ? "digest" : "hasher"));
-    struct part part = {hasher, &hasher->progress, pk_host(hasher->bytes), hasher->held, false, digest};
+        return queue_report(queue,
+                            FAIL(PK_ERROR_INVALID, "%s is NULL", hasher ? "digest" : "hasher"));
+    struct part part = {hasher, &hasher->progress, pk_host(hasher->bytes), hasher->held, false,
+                        digest};
     struct hash_call call;
     return call_run(queue, &op_hash, prepare_part, &part, &call);
 }

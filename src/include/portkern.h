@@ -460,7 +460,8 @@ PK_API void pk_hasher_reset(pk_hasher *hasher);
  * failure the hasher is as it was, so the call may be repeated, also on another route. */
 PK_API pk_status pk_hasher_update(pk_queue *queue, pk_hasher *hasher, pk_operand data,
                                   uint64_t bytes);
-/* Writes pk_digest_size() bytes to host memory: the digest of the message so far, which may go on. */
+/* Writes pk_digest_size() bytes to host memory: the digest of the message so far, which may go on.
+ */
 PK_API pk_status pk_hasher_digest(pk_queue *queue, const pk_hasher *hasher, void *digest);
 
 /* ---- Ethash: a memory-hard search for nonces ---- */

@@ -26,6 +26,7 @@ static const struct {
     [OPTION_MACHINE] = {"machine", "FILE", "replay a description from 'devices --json'", 0},
     [OPTION_SEED] = {"seed", "N", "draw other random cases (default 1)", 0},
     [OPTION_QUICK] = {"quick", NULL, "few and small cases, for simulators", 0},
+    [OPTION_SHARD] = {"shard", "I/N", "run only the Ith of N shares of the suite", 0},
     [OPTION_OUTPUT] = {"output", "FILE", "where the result goes", 'o'},
     [OPTION_BIAS] = {"bias", "B.npy", "add one value to each output column or channel", 0},
     [OPTION_ACTIVATION] = {"activation", "NAME", "none, relu, gelu, gelu-tanh, silu or mish", 0},

@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "check/check.h"
 
+#include <string.h>
+
 static void print_report(const struct seat *seat, const struct check_report *report)
 {
     printf("%-6s %s on %s: %u cases on %u variants", report->failed ? "FAILED" : "ok",
@@ -54,17 +56,18 @@ static int check_all(const struct testbed *bed, const struct check_options *opti
     cJSON_AddNumberToObject(root, "format", 1);
     cJSON_AddNumberToObject(root, "seed", (double)options->seed);
     cJSON *routes = cJSON_AddArrayToObject(root, "routes");
-    unsigned passed = 0, failed = 0;
+    unsigned passed = 0, failed = 0, parts = 0;
     for (struct seat *seat = bed->seats; seat < bed->seats + bed->count; seat++) {
         struct check_report report;
         check_seat(bed, seat, options, &report);
         passed += report.passed;
         failed += report.failed;
+        parts += report.parts;
         json_report(json_append_object(routes), seat, &report);
         if (!as_json && (report.passed || report.failed))
             print_report(seat, &report);
     }
-    if (!passed && !failed) {
+    if (!parts && !failed) {
         cJSON_Delete(root);
         return complain(EXIT_USAGE, "--variant '%s' matches no variant", options->variants);
     }
@@ -78,6 +81,18 @@ static int check_all(const struct testbed *bed, const struct check_options *opti
     return failed ? EXIT_FAILED : EXIT_DONE;
 }
 
+static bool read_shard(const char *text, struct check_options *options)
+{
+    char copy[48] = "";
+    TEXT_COPY(copy, text ? text : "1/1");
+    char *slash = strchr(copy, '/');
+    if (slash)
+        *slash = 0;
+    return slash && text_to_number(copy, &options->shard) &&
+           text_to_number(slash + 1, &options->shards) && options->shard-- > 0 &&
+           options->shard < options->shards;
+}
+
 int command_check(const struct arguments *arguments)
 {
     struct check_options options = {
@@ -89,6 +104,9 @@ int command_check(const struct arguments *arguments)
     const char *seed = arguments->values[OPTION_SEED];
     if (seed && (!text_to_number(seed, &options.seed) || options.seed > UINT32_MAX))
         return complain(EXIT_USAGE, "--seed: '%s' is not a whole number below 2^32", seed);
+    const char *shard = arguments->values[OPTION_SHARD];
+    if (!read_shard(shard, &options))
+        return complain(EXIT_USAGE, "--shard: '%s' is not I/N with I from 1 to N", shard);
     struct testbed bed;
     int status = scan_routes(arguments, PK_OPTION_RESCAN, &bed);
     if (status == EXIT_DONE)

@@ -52,7 +52,7 @@ static void pack_pixels(const void *call, const struct panel *panel)
         corner[i] = line / rows.out * steps.image + panel->batch * channels * steps.channel +
                     (top[i] * columns.in + left[i]) * steps.pixel;
     }
-    const float *floats = c->x.type == PK_TYPE_F32 ? (const float *)c->x.data.host : NULL;
+    bool floats = c->x.type == PK_TYPE_F32;
     struct tap tap = tap_at(c, panel->first_k);
     for (uint64_t k = 0; k < panel->depth; k++) {
         uint64_t down = tap.row * rows.dilation, right = tap.column * columns.dilation;
@@ -61,7 +61,7 @@ static void pack_pixels(const void *call, const struct panel *panel)
         for (uint64_t i = 0; i < panel->count; i++) {
             bool inside = top[i] + down < rows.in && left[i] + right < columns.in;
             out[i] = !inside  ? 0
-                     : floats ? floats[corner[i] + at]
+                     : floats ? ((const float *)c->x.data.host)[corner[i] + at]
                               : (float)element_value(c->x.data.host, c->x.type, corner[i] + at);
         }
         if ((!c->channels_last || wraps(&tap.channel, channels)) &&

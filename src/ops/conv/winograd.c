@@ -16,11 +16,14 @@
 /* The transforms follow GEMM's product and its packing. */
 #define KERNEL_OF(stage) (GEMM_KERNEL_PACK + 1 + (stage))
 
+static unsigned side_of(const struct row *row)
+{
+    return row->specs[KERNEL_OF(WINOGRAD_FILTER)].values[1];
+}
+
 unsigned winograd_side(const struct row *row)
 {
-    return row->op == &op_conv && row->family == CONV_WINOGRAD
-               ? row->specs[KERNEL_OF(WINOGRAD_FILTER)].values[1]
-               : 0;
+    return row->op == &op_conv && row->family == CONV_WINOGRAD ? side_of(row) : 0;
 }
 
 /* The transformed tensors have a matrix for each point, with the axis along which x and y are dense
@@ -49,7 +52,7 @@ static bool turns_w(const struct row *row, const struct conv_call *c)
 
 static struct tensors shape_tensors(const struct row *row, const struct conv_call *c)
 {
-    uint64_t side = winograd_side(row), points = (side + 2) * (side + 2);
+    uint64_t side = side_of(row), points = (side + 2) * (side + 2);
     uint64_t across = divide_up(c->columns.out, side),
              per_image = across * divide_up(c->rows.out, side);
     uint64_t tiles = c->batch * per_image;

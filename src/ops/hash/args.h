@@ -59,4 +59,6 @@ struct hash_args {
 #define BLAKE3_CARRY 2u
 
 /* SHA-256's first state, which BLAKE3 uses too. */
-#define HASH_IV 0x6A09E667u, 0xBB67AE85u, 0x3C6EF372u, 0xA54FF53Au, 0x510E527Fu, 0x9B05688Cu, 0x1F83D9ABu, 0x5BE0CD19u
+#define HASH_IV                                                                                    \
+    0x6A09E667u, 0xBB67AE85u, 0x3C6EF372u, 0xA54FF53Au, 0x510E527Fu, 0x9B05688Cu, 0x1F83D9ABu,     \
+        0x5BE0CD19u

@@ -38,8 +38,8 @@ static pk_status test_batch(struct lane *lane, const struct variant *variant, st
 {
     static const uint64_t serial[] = {0, 1, 7, 15, 31, 55, 56, 64, 71, 72, 127, 135, 136, 300};
     static const uint64_t blake3[] = {0, 1, 63, 64, 65, 1024, 1025, 3072, 5200};
-    static const uint64_t xxh3[] = {0,   1,   3,   4,   8,   9,    16,   17,  33,
-                                    97,  128, 129, 200, 240, 241, 1024, 1025, TEST_BYTES - KIB / 2};
+    static const uint64_t xxh3[] = {0,  1,   3,   4,   8,   9,   16,   17,   33,
+                                    97, 128, 129, 200, 240, 241, 1024, 1025, TEST_BYTES - KIB / 2};
     enum hash_kernel kernel = h.algorithm->kernel;
     uint64_t offsets[MAX_TEST_MESSAGES];
     for (uint64_t i = 0; i < MAX_TEST_MESSAGES; i++)

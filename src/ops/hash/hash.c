@@ -22,7 +22,9 @@ static struct needs needs_of(const struct cutter *cutter, const struct device *d
         .spans = h->lengths ? count * SPAN_BYTES : 0,
         .state = gathered_size(hash_state_bytes(cutter, device)),
         .digests = digests_in_place(h) ? 0 : gathered_size(count * h->algorithm->digest_bytes),
-        .uploads = !bytes ? 0 : bytes > cutter->room && device->features & FEATURE_ASYNC ? 2 : 1,
+        .uploads = !bytes                                                     ? 0
+                   : bytes > cutter->room && device->features & FEATURE_ASYNC ? 2
+                                                                              : 1,
     };
 }
 
@@ -86,8 +88,8 @@ static pk_status deliver_digests(struct lane *lane, const struct hash_call *h, s
                            : lane_copy(lane, h->digests.place, from, size);
 }
 
-static pk_status hash_pieces(struct lane *lane, const struct variant *variant, struct cutter *cutter,
-                             struct hash_places places, struct place spare)
+static pk_status hash_pieces(struct lane *lane, const struct variant *variant,
+                             struct cutter *cutter, struct hash_places places, struct place spare)
 {
     bool on_host = cutter->whole->data.host;
     struct piece piece, next;

@@ -188,7 +188,8 @@ uint64_t hash_state_bytes(const struct cutter *cutter, const struct device *devi
     if (h->longest <= min_u64(alone, cutter->longest) && !hash_is_part(h))
         return 0;
     /* At most these many are in the classes that need any, and each may end in a part of a unit. */
-    uint64_t bytes = min_u64(h->total, cutter->room), count = min_u64(h->count, 1 + bytes / (alone / 2));
+    uint64_t bytes = min_u64(h->total, cutter->room),
+             count = min_u64(h->count, 1 + bytes / (alone / 2));
     if (kernel < KERNEL_XXH3)
         return count * h->algorithm->state_bytes;
     uint64_t each = kernel == KERNEL_XXH3 ? XXH3_UNIT_BLOCKS * XXH3_SUMS_BYTES : BLAKE3_VALUE_BYTES;
@@ -217,7 +218,8 @@ pk_status hash_launch(struct lane *lane, const struct variant *variant, const st
     l.args.digest_offset /= sizeof(u32);
     u32 none = 0;
     if (h->total)
-        l.bindings[BIND_DATA] = bind_place(places->data, piece->high - piece->low, &l.args.data_offset);
+        l.bindings[BIND_DATA] =
+            bind_place(places->data, piece->high - piece->low, &l.args.data_offset);
     if (places->state_bytes)
         l.bindings[BIND_STATE] = bind_place(places->state, places->state_bytes, &none);
     count_classes(&l);

@@ -61,7 +61,8 @@ static void cut_by_spans(const struct cutter *cutter, uint64_t most, struct piec
         uint64_t length = some->lengths[some->count];
         if (!length)
             continue;
-        uint64_t start = hash_gathers(some) ? gathered_size(piece->high) : some->offsets[some->count];
+        uint64_t start =
+            hash_gathers(some) ? gathered_size(piece->high) : some->offsets[some->count];
         uint64_t low = some->total ? min_u64(piece->low, start) : start;
         uint64_t high = max_u64(piece->high, start + length);
         if (length > cutter->longest || max_u64(high - low, some->total + length) > cutter->room)

@@ -23,6 +23,6 @@ SOURCE(blake3, 4, hash_args, .parameters = {"STAGE"})
 #define XXH3_ROW(suffix, needs, ahead, ...)                                                        \
     {HASH_ROW("xxh3." suffix, KERNEL_XXH3, needs),                                                 \
      .specs = {SPEC(xxh3, HASH_THREADS, XXH3_SHORT), SPEC(xxh3, HASH_THREADS, XXH3_MEDIUM, ahead), \
-               SPEC(xxh3, HASH_THREADS, XXH3_SUMS, ahead), \
-               SPEC(xxh3, HASH_THREADS, XXH3_CHAIN, (ahead) > 1 ? 32 : 1)}, \
+               SPEC(xxh3, HASH_THREADS, XXH3_SUMS, ahead),                                         \
+               SPEC(xxh3, HASH_THREADS, XXH3_CHAIN, (ahead) > 1 ? 32 : 1)},                        \
      .shared_bytes = XXH3_SHARED_LANES(XXH3_CHAIN) * 8, .speed = {__VA_ARGS__}},

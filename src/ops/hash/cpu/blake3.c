@@ -29,7 +29,8 @@ struct inputs {
 };
 
 /* Sets block `index` of every input, and marks the lanes that have one. */
-FUNCTION void gather(const struct inputs *in, uint64_t index, lanes *block, lanes *tail, lanes *live)
+FUNCTION void gather(const struct inputs *in, uint64_t index, lanes *block, lanes *tail,
+                     lanes *live)
 {
     bool parents = in->pitch == BLOCK_BYTES;
     for (unsigned lane = 0; lane < LANES; lane++) {
@@ -47,12 +48,14 @@ FUNCTION void gather(const struct inputs *in, uint64_t index, lanes *block, lane
         tail[0][lane] = parents ? 0 : low_word(in->counter + lane);
         tail[1][lane] = parents ? 0 : high_word(in->counter + lane);
         tail[2][lane] = (u32)min_u64(left, BLOCK_BYTES);
-        tail[3][lane] = (parents || index ? 0 : BLAKE3_CHUNK_START) | (left <= BLOCK_BYTES ? end : 0);
+        tail[3][lane] =
+            (parents || index ? 0 : BLAKE3_CHUNK_START) | (left <= BLOCK_BYTES ? end : 0);
         (*live)[lane] = left || !index ? UINT32_MAX : 0;
     }
 }
 
-FUNCTION void hash_inputs(const struct hash_setup *setup, const struct inputs *in, struct value *out)
+FUNCTION void hash_inputs(const struct hash_setup *setup, const struct inputs *in,
+                          struct value *out)
 {
     lanes value[8], next[8], block[16], tail[4], live = {0};
     for (unsigned i = 0; i < 8; i++)

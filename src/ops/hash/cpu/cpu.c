@@ -5,7 +5,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-#define TASKS_PER_THREAD 16 /* lengths may differ widely */
+#define TASKS_PER_THREAD 16         /* lengths may differ widely */
 #define SECONDS_FOR_A_THREAD 200e-6 /* of work, for which it pays to start one */
 #define TIMED_BYTES (16 * KIB)
 

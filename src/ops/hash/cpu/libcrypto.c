@@ -16,7 +16,8 @@ static struct crypto {
 static bool load(void)
 {
     static const char *const names[] = {OS_CRYPTO_LIBRARIES};
-    static const struct os_symbol update = {"SHA256_Update", offsetof(struct crypto, SHA256_Update)};
+    static const struct os_symbol update = {"SHA256_Update",
+                                            offsetof(struct crypto, SHA256_Update)};
     static os_mutex lock = OS_MUTEX_INIT;
     static atomic_bool tried;
     static bool loaded;

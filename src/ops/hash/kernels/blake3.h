@@ -3,8 +3,8 @@
  * CHUNKS   A thread hashes one chunk, of whichever message, into that chunk's slot.
  * PARENTS  A thread joins up to four subtrees, into the slot of their first chunk. The host repeats
  *          this, two levels at a time, for the messages that are long enough.
- * CARRY    For a message in parts, each of which is a subtree: one thread joins it with those before,
- *          which are carried in one slot for each level.
+ * CARRY    For a message in parts, each of which is a subtree: one thread joins it with those
+ * before, which are carried in one slot for each level.
  *
  * Whoever computes a root stores it as the digest. */
 #define WORD u32

@@ -8,7 +8,8 @@
 
 TABLE blake3_iv[8] = {HASH_IV};
 
-/* Where word i of a block comes from in the next round. Compilers fold this, but not every table. */
+/* Where word i of a block comes from in the next round. Compilers fold this, but not every table.
+ */
 FUNCTION u32 blake3_permuted(u32 i)
 {
     return (i < 8u ? 0xD407A362u : 0x8FE95CB1u) >> i % 8u * 4u & 15u;

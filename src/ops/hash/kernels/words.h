@@ -1,5 +1,6 @@
 /* Rotations. funnel() gives the low word of a pair that is shifted right by 0 to 31. */
 
+/* A loop over rounds. A GPU loses nothing by leaving it rolled, and compiles it far faster. */
 #ifndef TURNS
 #define TURNS ROLLED
 #endif

@@ -3,9 +3,9 @@
  * SHORT   Up to 240 bytes: a thread takes a message.
  * MEDIUM  Four neighbouring threads share a message. Each reads 16 of a stripe's 64 bytes and owns
  *         the two accumulators that those bytes feed, so they exchange nothing until the end.
- * SUMS    What a block adds to the accumulators does not depend on them. So for a long message, fours
- *         of threads take a unit of four blocks each, and store the sums.
- * CHAIN   Then a group takes the message: all fetch sums ahead, and eight threads scramble them in.
+ * SUMS    What a block adds to the accumulators does not depend on them. So for a long message,
+ * fours of threads take a unit of four blocks each, and store the sums. CHAIN   Then a group takes
+ * the message: all fetch sums ahead, and eight threads scramble them in.
  *
  * Shared memory holds the secret, and after it accumulators or sums. A thread has AHEAD stripes, or
  * sums, on their way at a time. */
@@ -86,8 +86,8 @@ FUNCTION STRUCT pair accumulate(STRUCT hash_job job, STRUCT pair sums, u32x4 byt
 }
 
 /* Adds stripes `first` up to `first + ahead` of the `count` at `at`. */
-FUNCTION STRUCT pair add_stripes(STRUCT hash_job job, STRUCT pair sums, u32 at, u32 first, u32 count,
-                                 u32 ahead, bool aligned)
+FUNCTION STRUCT pair add_stripes(STRUCT hash_job job, STRUCT pair sums, u32 at, u32 first,
+                                 u32 count, u32 ahead, bool aligned)
 {
     u32x4 stripes[16], following[16];
     UNROLL
@@ -107,12 +107,13 @@ FUNCTION STRUCT pair add_stripes(STRUCT hash_job job, STRUCT pair sums, u32 at, 
 
 /* Adds this thread's quarter of a block. A message's last block stops short of its last byte, and
  * then takes the last 64. */
-FUNCTION STRUCT pair add_block(STRUCT hash_job job, STRUCT pair sums, STRUCT span message, u32 block,
-                               u32 ahead)
+FUNCTION STRUCT pair add_block(STRUCT hash_job job, STRUCT pair sums, STRUCT span message,
+                               u32 block, u32 ahead)
 {
     u32 quarter = thread_index() % 4u * 16u, left = message.size - block * XXH3_BLOCK_BYTES;
     bool last = left <= XXH3_BLOCK_BYTES && job.args.goes_on == 0u;
-    u32 at = message.start + block * XXH3_BLOCK_BYTES + quarter, count = last ? (left - 1u) / 64u : 16u;
+    u32 at = message.start + block * XXH3_BLOCK_BYTES + quarter,
+        count = last ? (left - 1u) / 64u : 16u;
     if (at % 16u == 0u) {
         ROLLED
         for (u32 first = 0u; first < count; first += ahead)
@@ -138,8 +139,9 @@ FUNCTION void store_merged(STRUCT hash_job job, STRUCT span message, u32 place)
         u32 key = left == 2u ? XXH3_HIGH_MERGE_KEY : XXH3_LOW_MERGE_KEY;
         ROLLED
         for (u32 i = 0u; i < 8u; i += 2u)
-            h = add64(h, multiply_fold(SHARED(job)[place + i] ^ secret64(job, key + 8u * i),
-                                       SHARED(job)[place + i + 1u] ^ secret64(job, key + 8u * i + 8u)));
+            h = add64(
+                h, multiply_fold(SHARED(job)[place + i] ^ secret64(job, key + 8u * i),
+                                 SHARED(job)[place + i + 1u] ^ secret64(job, key + 8u * i + 8u)));
         digest = pair_of(xxh3_avalanche(h), digest.low);
     }
     store_digest(job, message, digest);
@@ -154,7 +156,8 @@ FUNCTION void hash_medium(STRUCT hash_job job, u32 ahead)
 {
     u32 first = group_index(job.args.first_group) * (HASH_THREADS / 4u), thread = thread_index();
     STRUCT span message = span_of(job, smaller(first + thread / 4u, job.args.count - 1u));
-    u32 blocks = first + thread / 4u < job.args.count ? divide_up(message.size, XXH3_BLOCK_BYTES) : 0u;
+    u32 blocks =
+        first + thread / 4u < job.args.count ? divide_up(message.size, XXH3_BLOCK_BYTES) : 0u;
     u32 lane = thread % 4u * 2u, key = XXH3_SCRAMBLE_KEY + 8u * lane;
     STRUCT pair sums = pair_of(first_accumulator(lane), first_accumulator(lane + 1u));
     ROLLED
@@ -184,9 +187,11 @@ FUNCTION void store_sums(STRUCT hash_job job, u32 ahead)
     u32 end = smaller(first + XXH3_UNIT_BLOCKS, divide_up(own.message.size, XXH3_BLOCK_BYTES));
     ROLLED
     for (u32 block = first; block < end; block++) {
-        STRUCT pair sums = add_block(job, pair_of(join(0u, 0u), join(0u, 0u)), own.message, block, ahead);
-        STATE_AS_VECTORS(job)[sums_at(own.message, block) + thread_index() % 4u] =
-            four(low_word(sums.low), high_word(sums.low), low_word(sums.high), high_word(sums.high));
+        STRUCT pair sums =
+            add_block(job, pair_of(join(0u, 0u), join(0u, 0u)), own.message, block, ahead);
+        STATE_AS_VECTORS(job)
+        [sums_at(own.message, block) + thread_index() % 4u] = four(
+            low_word(sums.low), high_word(sums.low), low_word(sums.high), high_word(sums.high));
     }
 }
 
@@ -245,7 +250,8 @@ FUNCTION void run_chain(STRUCT hash_job job, u32 ahead)
         fetch_sums(job, message, block + XXH3_CHAIN_BLOCKS, held);
         BARRIER();
         if (chains)
-            accumulator = scramble_in(job, accumulator, key, smaller(blocks - block, XXH3_CHAIN_BLOCKS), ahead);
+            accumulator = scramble_in(job, accumulator, key,
+                                      smaller(blocks - block, XXH3_CHAIN_BLOCKS), ahead);
         BARRIER();
     }
     SHARED(job)[XXH3_KEYS + thread] = accumulator;
@@ -263,7 +269,8 @@ FUNCTION void xxh3_stage(STRUCT hash_job job, u32 stage, u32 ahead)
 {
     /* Short messages add the seed themselves. */
     if (thread_index() < XXH3_KEYS)
-        SHARED(job)[thread_index()] =
+        SHARED(job)
+        [thread_index()] =
             seeded_key(thread_index(), stage == XXH3_SHORT ? join(0u, 0u) : seed_of(job));
     BARRIER();
     if (stage == XXH3_SHORT)

@@ -1,4 +1,5 @@
-/* XXH32, as the steps that serial.h asks for. A block is eight stripes: one line of a GPU's cache. */
+/* XXH32, as the steps that serial.h asks for. A block is eight stripes: one line of a GPU's cache.
+ */
 #include "ops/hash/kernels/xxh_math.h"
 
 #define BLOCK_WORDS 32u

@@ -18,8 +18,9 @@ FUNCTION u64 read64(STRUCT hash_job job, u32 at)
 
 FUNCTION STRUCT pair hash_empty(STRUCT hash_job job)
 {
-    return pair_of(xxh64_avalanche(seed_of(job) ^ (is_wide(job) ? secret_pair(64u) : secret_pair(56u))),
-                   xxh64_avalanche(seed_of(job) ^ secret_pair(80u)));
+    return pair_of(
+        xxh64_avalanche(seed_of(job) ^ (is_wide(job) ? secret_pair(64u) : secret_pair(56u))),
+        xxh64_avalanche(seed_of(job) ^ secret_pair(80u)));
 }
 
 FUNCTION STRUCT pair hash_up_to_3(STRUCT hash_job job, u32 at, u32 size)
@@ -56,7 +57,8 @@ FUNCTION STRUCT pair hash_up_to_16(STRUCT hash_job job, u32 at, u32 size)
     if (!is_wide(job)) {
         first ^= add64(secret_pair(24u), seed);
         last ^= subtract64(secret_pair(40u), seed);
-        u64 h = add64(add64(join(size, 0u), swap64(first)), add64(last, multiply_fold(first, last)));
+        u64 h =
+            add64(add64(join(size, 0u), swap64(first)), add64(last, multiply_fold(first, last)));
         return pair_of(xxh3_avalanche(h), h);
     }
     first ^= last ^ subtract64(secret_pair(32u), seed);
@@ -75,10 +77,12 @@ FUNCTION u64 mix16(STRUCT hash_job job, u32x4 bytes, u32 key, u64 seed)
 }
 
 /* For 64 bits, the two halves are only two terms of one sum. */
-FUNCTION STRUCT pair mix32(STRUCT hash_job job, STRUCT pair h, u32 first, u32 second, u32 key, u64 seed)
+FUNCTION STRUCT pair mix32(STRUCT hash_job job, STRUCT pair h, u32 first, u32 second, u32 key,
+                           u64 seed)
 {
     u32x4 a = read128(job, first), b = read128(job, second);
-    h = pair_of(add64(h.low, mix16(job, a, key, seed)), add64(h.high, mix16(job, b, key + 16u, seed)));
+    h = pair_of(add64(h.low, mix16(job, a, key, seed)),
+                add64(h.high, mix16(job, b, key + 16u, seed)));
     if (!is_wide(job))
         return h;
     return pair_of(h.low ^ add64(join(b.x, b.y), join(b.z, b.w)),

@@ -1,4 +1,5 @@
-/* XXH64, as the steps that serial.h asks for. A block is four stripes: one line of a GPU's cache. */
+/* XXH64, as the steps that serial.h asks for. A block is four stripes: one line of a GPU's cache.
+ */
 #include "ops/hash/kernels/xxh_math.h"
 
 #define BLOCK_WORDS 32u
@@ -19,8 +20,8 @@ FUNCTION void absorb_stripes(INOUT u32 state[STATE_WORDS], INOUT u32 block[BLOCK
         UNROLL
         for (u32 stripe = 0u; stripe < 4u; stripe++)
             if (stripe < count)
-                accumulator = xxh64_round(accumulator,
-                                          join(block[8u * stripe + i], block[8u * stripe + i + 1u]));
+                accumulator = xxh64_round(
+                    accumulator, join(block[8u * stripe + i], block[8u * stripe + i + 1u]));
         state[i] = low_word(accumulator);
         state[i + 1u] = high_word(accumulator);
     }
