@@ -35,10 +35,10 @@ FUNCTION void blake3_compress(INOUT WORD value[8], INOUT WORD block[16], INOUT W
             u32 first = i % 2u == 0u ? 16u : 8u, second = i % 2u == 0u ? 12u : 7u;
             v[a] += v[b] + block[i];
             v[d] ^= v[a];
-            v[d] = v[d] >> first | v[d] << (32u - first);
+            v[d] = ROTATE_RIGHT(v[d], first);
             v[c] += v[d];
             v[b] ^= v[c];
-            v[b] = v[b] >> second | v[b] << (32u - second);
+            v[b] = ROTATE_RIGHT(v[b], second);
             next[i] = block[blake3_permuted(i)];
         }
         UNROLL

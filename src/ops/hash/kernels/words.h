@@ -1,8 +1,15 @@
 /* Rotations. funnel() gives the low word of a pair that is shifted right by 0 to 31. */
 
+/* A macro, for vectors too. In OpenCL, two shifts become an intrinsic that Oclgrind 21.10 lacks. */
+#ifdef __OPENCL_VERSION__
+#define ROTATE_RIGHT(v, by) rotate(v, 32u - (by))
+#else
+#define ROTATE_RIGHT(v, by) ((v) >> (by) | (v) << (32u - (by)))
+#endif
+
 FUNCTION u32 rotate_right(u32 v, u32 by)
 {
-    return v >> by | v << (32u - by);
+    return ROTATE_RIGHT(v, by);
 }
 
 FUNCTION u32 rotate_left(u32 v, u32 by)
