@@ -8,7 +8,8 @@
 
 TABLE blake3_iv[8] = {HASH_IV};
 
-/* Where word i of a block comes from in the next round. Compilers fold this, but not every table. */
+/* Where word i of a block comes from in the next round. Compilers fold this, but not every table.
+ */
 FUNCTION u32 blake3_permuted(u32 i)
 {
     return (i < 8u ? 0xD407A362u : 0x8FE95CB1u) >> i % 8u * 4u & 15u;
@@ -25,7 +26,7 @@ FUNCTION void blake3_compress(INOUT WORD value[8], INOUT WORD block[16], INOUT W
         v[8u + i] = (tail[i] & 0u) | blake3_iv[i]; /* in every lane of a vector */
         v[12u + i] = tail[i];
     }
-    UNROLL
+    TURNS
     for (u32 turn = 0u; turn < 7u; turn++) {
         /* Four columns, then four diagonals; each in two halves. */
         UNROLL

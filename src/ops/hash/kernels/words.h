@@ -7,6 +7,11 @@
 #define ROTATE_RIGHT(v, by) ((v) >> (by) | (v) << (32u - (by)))
 #endif
 
+/* A loop over rounds. A GPU loses nothing by leaving it rolled, and compiles it far faster. */
+#ifndef TURNS
+#define TURNS ROLLED
+#endif
+
 FUNCTION u32 rotate_right(u32 v, u32 by)
 {
     return ROTATE_RIGHT(v, by);
