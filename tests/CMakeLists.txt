@@ -84,13 +84,18 @@ if(NOT PORTKERN_SANITIZE)
            ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind ${few_hashes}
            COMMAND ${oclgrind} ${check} --backend opencl --device Oclgrind --quick)
   # Its check for uninitialised values cannot read optimised code, and is slow without.
-  foreach(pattern [!h]*baseline gemm*32x32*.nn hash*)
+  foreach(pattern [!h]*baseline gemm*32x32*.nn)
     string(MAKE_C_IDENTIFIER ${pattern} name)
     rig_test(oclgrind.uninitialised.${name}
-             ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind-plain ${no_repeats}
+             ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind-plain
              COMMAND ${oclgrind} --uninitialized --build-options -cl-opt-disable ${check}
                      --backend opencl --device Oclgrind --quick --variant ${pattern})
   endforeach()
+  # Inlining a function that returns a struct leaves an intrinsic that Oclgrind 21.10 lacks.
+  rig_test(oclgrind.uninitialised.hash
+           ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind-hash ${no_repeats}
+           COMMAND ${oclgrind} --uninitialized --build-options "-cl-opt-disable -Dalways_inline=unused"
+                   ${check} --backend opencl --device Oclgrind --quick --variant hash*)
 
   # PoCL takes up to 20 s to compile a large tile, so it gets the small ones.
   rig_test(check.opencl.small_tiles COMMAND ${check} --backend opencl --variant *x32x16*)
