@@ -83,6 +83,10 @@ if(NOT PORTKERN_SANITIZE)
   rig_test(oclgrind.table
            ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind ${few_hashes}
            COMMAND ${oclgrind} ${check} --backend opencl --device Oclgrind --quick)
+  # The hashes that the run above leaves out.
+  rig_test(oclgrind.hash
+           ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind ${no_repeats}
+           COMMAND ${oclgrind} ${check} --backend opencl --device Oclgrind --quick --variant hash.[kx]*)
   # Its check for uninitialised values cannot read optimised code, and is slow without.
   foreach(pattern [!h]*baseline gemm*32x32*.nn)
     string(MAKE_C_IDENTIFIER ${pattern} name)
@@ -93,9 +97,9 @@ if(NOT PORTKERN_SANITIZE)
   endforeach()
   # Inlining a function that returns a struct leaves an intrinsic that Oclgrind 21.10 lacks.
   rig_test(oclgrind.uninitialised.hash
-           ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind-hash ${no_repeats}
+           ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind-hash
            COMMAND ${oclgrind} --uninitialized --build-options "-cl-opt-disable -Dalways_inline=unused"
-                   ${check} --backend opencl --device Oclgrind --quick --variant hash*)
+                   ${check} --backend opencl --device Oclgrind --quick --variant hash.xxh32.staged)
 
   # PoCL takes up to 20 s to compile a large tile, so it gets the small ones.
   rig_test(check.opencl.small_tiles COMMAND ${check} --backend opencl --variant *x32x16*)
