@@ -104,13 +104,13 @@ def test_forced_backends(portbench, backend, algorithm):
     assert json.loads(done.stdout)["backend"] == backend
 
 
-def test_a_short_run_opens_a_gpu_only_when_asked_to(portbench):
-    def log(*options):
-        return portbench("hash", "-a", "xxh3", *options, PORTKERN_LOG="debug").stderr
-
-    assert "vulkan" not in log() + log("--backend", "auto")
-    assert "vulkan" in log("--device", "llvmpipe")
-    portbench(*SHA256, "--device", "no such card", status=3)
+def test_a_short_run_looks_for_a_gpu_only_when_asked_to(portbench, tmp_path):
+    cache = tmp_path / "cache"
+    portbench(*SHA256, PORTKERN_CACHE=cache)
+    portbench(*SHA256, "--backend", "auto", PORTKERN_CACHE=cache)
+    assert not list(cache.glob("*"))
+    portbench(*SHA256, "--device", "no such card", status=3, PORTKERN_CACHE=cache)
+    assert list(cache.glob("*"))
 
 
 def test_a_long_run_looks_for_a_gpu_in_the_middle_of_a_file():
@@ -120,13 +120,13 @@ def test_a_long_run_looks_for_a_gpu_in_the_middle_of_a_file():
     with open("log", "w") as log:
         ours = start("hash", "-a", "blake3", stderr=log, env=logging, **pipes)
     theirs = subprocess.Popen(["b3sum"], **pipes)
-    deadline = time.monotonic() + 120
-    while "vulkan" not in Path("log").read_text() and time.monotonic() < deadline:
+    deadline = time.monotonic() + 60
+    while Path("log").read_text().count(": opened ") < 2 and time.monotonic() < deadline:
         ours.stdin.write(piece)
         theirs.stdin.write(piece)
     assert ours.communicate(2 * piece)[0] == theirs.communicate(2 * piece)[0]
     assert ours.returncode == 0
-    assert "vulkan" in Path("log").read_text()
+    assert Path("log").read_text().count(": opened ") == 2
 
 
 def test_sizes_around_a_piece(portbench):
