@@ -65,7 +65,7 @@ def test_clover_is_blocked_and_a_forced_one_warns(portbench):
     assert [(entry["stack"], entry["verdict"]) for entry in routes] == [("clover", "blocked")]
     done = portbench("hash", "-a", "xxh3", PORTKERN_BACKEND="opencl", **clover)
     assert "despite a known fault" in done.stderr
-    assert done.stdout == "2d06800538d394c2  -\n"
+    assert done.stdout == "XXH3 (stdin) = 2d06800538d394c2\n"
 
 
 def test_two_devices_of_one_driver(portbench):

@@ -69,7 +69,8 @@ foreach(lanes 4 16)
       MESA_SHADER_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/mesa-${lanes}
       PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache-${lanes})
   set(suite at_subgroup_size ${lanes} ${check} --backend vulkan)
-  rig_test(hardware.subgroup${lanes}.table ENVIRONMENT ${environment} COMMAND ${suite})
+  rig_test(hardware.subgroup${lanes}.table ENVIRONMENT ${environment} ${few_hashes}
+           COMMAND ${suite})
   # One tile each of convolution, Winograd, and GEMM in layouts nn and tn.
   rig_test(hardware.subgroup${lanes}.small_tiles ENVIRONMENT ${environment}
            COMMAND ${suite} --variant *x32x16*[4n])

@@ -36,7 +36,7 @@ FUNCTION u32 absorb_staged(STRUCT hash_job job, INOUT u32 state[STATE_WORDS])
         UNROLL
         for (u32 i = 0u; i < BLOCK_VECTORS; i++)
             SHARED(job)
-            [(row + i * (HASH_THREADS / BLOCK_VECTORS)) * STAGED_PITCH + column] = held[i];
+        [(row + i * (HASH_THREADS / BLOCK_VECTORS)) * STAGED_PITCH + column] = held[i];
         BARRIER();
         u32 block[BLOCK_WORDS];
         UNROLL

@@ -270,8 +270,8 @@ FUNCTION void xxh3_stage(STRUCT hash_job job, u32 stage, u32 ahead)
     /* Short messages add the seed themselves. */
     if (thread_index() < XXH3_KEYS)
         SHARED(job)
-        [thread_index()] =
-            seeded_key(thread_index(), stage == XXH3_SHORT ? join(0u, 0u) : seed_of(job));
+    [thread_index()] =
+        seeded_key(thread_index(), stage == XXH3_SHORT ? join(0u, 0u) : seed_of(job));
     BARRIER();
     if (stage == XXH3_SHORT)
         hash_short(job);
