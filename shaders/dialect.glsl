@@ -1,6 +1,11 @@
-// GLSL's words for the code in ops/*/kernels, which docs/architecture.md lists. A baseline may not
-// use int64, so a u64 is a pair of words, low word first.
+// GLSL's words for the code in ops/*/kernels, which docs/architecture.md lists.
 #include "common.glsl"
+
+#ifdef INT64
+#include "int64.glsl"
+#else
+#include "pairs.glsl"
+#endif
 
 #define FUNCTION
 #define INOUT inout
@@ -8,70 +13,17 @@
 #define TABLE const uint
 #define BARRIER() barrier()
 
-#define u64 uvec2
 #define u32x4 uvec4
 #define four uvec4
-#define join uvec2
 
 u32 smaller(u32 a, u32 b)
 {
     return min(a, b);
 }
 
-u32 funnel(u32 low, u32 high, u32 by)
-{
-    return low >> by | high << 1 << (31 - by);
-}
-
 u32 swap32(u32 v)
 {
     return (v >> 8 | v << 24) & 0xFF00FF00u | (v << 8 | v >> 24) & 0x00FF00FFu;
-}
-
-u32 low_word(u64 v)
-{
-    return v.x;
-}
-
-u32 high_word(u64 v)
-{
-    return v.y;
-}
-
-u64 add64(u64 a, u64 b)
-{
-    uint carry;
-    uint low = uaddCarry(a.x, b.x, carry);
-    return uvec2(low, a.y + b.y + carry);
-}
-
-u64 subtract64(u64 a, u64 b)
-{
-    return uvec2(a.x - b.x, a.y - b.y - uint(a.x < b.x));
-}
-
-u64 multiply_wide(u32 a, u32 b)
-{
-    uvec2 product;
-    umulExtended(a, b, product.y, product.x);
-    return product;
-}
-
-u64 multiply64(u64 a, u64 b)
-{
-    return multiply_wide(a.x, b.x) + uvec2(0, a.x * b.y + a.y * b.x);
-}
-
-u64 multiply_high64(u64 a, u64 b)
-{
-    uvec2 low = multiply_wide(a.x, b.x), high_low = multiply_wide(a.y, b.x);
-    uvec2 middle = add64(add64(multiply_wide(a.x, b.y), uvec2(low.y, 0)), uvec2(high_low.x, 0));
-    return add64(add64(multiply_wide(a.y, b.y), uvec2(high_low.y, 0)), uvec2(middle.y, 0));
-}
-
-u64 shift_right64(u64 v, u32 by)
-{
-    return by >= 32 ? uvec2(v.y >> by % 32, 0) : uvec2(funnel(v.x, v.y, by), v.y >> by);
 }
 
 #include "ops/hash/kernels/words.h"

@@ -10,7 +10,7 @@ struct hash_job {
 // clang-format off
 layout(push_constant) uniform Arguments { hash_job the_job; };
 layout(binding = 0) readonly buffer DataWords { uint data_words[]; };
-layout(binding = 0) readonly buffer DataPairs { uvec2 data_pairs[]; };
+layout(binding = 0) readonly buffer DataPairs { u64 data_pairs[]; };
 layout(binding = 0) readonly buffer DataVectors { uvec4 data_vectors[]; };
 layout(binding = 1) readonly buffer Spans { uvec4 spans[]; };
 layout(binding = 2) buffer StateWords { uint state_words[]; };

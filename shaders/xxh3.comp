@@ -6,7 +6,7 @@
 layout(constant_id = 1) const uint STAGE = 0;
 layout(constant_id = 2) const uint AHEAD = 1;
 
-shared uvec2 shared_memory[XXH3_SHARED_LANES(STAGE)];
+shared u64 shared_memory[XXH3_SHARED_LANES(STAGE)];
 
 #include "ops/hash/kernels/xxh3.h"
 

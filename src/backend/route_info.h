@@ -21,14 +21,16 @@ enum feature {
     FEATURE_SUBGROUP = 1 << 2,
     FEATURE_PINNED = 1 << 3,
     FEATURE_AVX2 = 1 << 4,
-    /* The rest are no property of the hardware: every route has them until they are disabled. */
+    /* These five are no property of the hardware: every route has them until they are disabled. */
     FEATURE_TUNED = 1 << 5, /* every row above the baseline */
     FEATURE_WINOGRAD = 1 << 6,
     FEATURE_ASYNC = 1 << 7,   /* without it, each launch is waited for */
     FEATURE_FATBIN = 1 << 8,  /* without it, CUDA loads the PTX that is meant for old drivers */
     FEATURE_MATRIX2 = 1 << 9, /* without it, Vulkan leaves VK_NV_cooperative_matrix2 unused */
+    /* Of the hardware again: Vulkan's integers of 64 bits. The other APIs always have them. */
+    FEATURE_INT64 = 1 << 10,
 };
-#define FEATURE_COUNT 10
+#define FEATURE_COUNT 11
 #define FEATURES_OF_EVERY_ROUTE                                                                    \
     (FEATURE_TUNED | FEATURE_WINOGRAD | FEATURE_ASYNC | FEATURE_FATBIN | FEATURE_MATRIX2)
 

@@ -147,6 +147,9 @@ static void describe_extended(VkPhysicalDevice card, uint32_t api, struct route_
         vkGetPhysicalDeviceFeatures2(card, &features);
         route->features |= half.shaderFloat16 && storage.storageBuffer16BitAccess ? FEATURE_F16 : 0;
     }
+    VkPhysicalDeviceFeatures core;
+    vkGetPhysicalDeviceFeatures(card, &core);
+    route->features |= core.shaderInt64 ? FEATURE_INT64 : 0;
     if (vulkan_has_extension(card, "VK_KHR_cooperative_matrix"))
         route->features |= FEATURE_MATRIX;
 }

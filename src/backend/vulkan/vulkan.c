@@ -99,7 +99,8 @@ static pk_status vulkan_open(struct device *device)
         .queueCount = 1,
         .pQueuePriorities = &priority,
     };
-    VkPhysicalDeviceFeatures features = {.shaderInt16 = native->matrices.shorts};
+    VkPhysicalDeviceFeatures features = {.shaderInt64 = (device->features & FEATURE_INT64) != 0,
+                                         .shaderInt16 = native->matrices.shorts};
     VkDeviceCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
         .pNext = native->matrices.chain,

@@ -1,4 +1,5 @@
 /* The hash rows' sources and macros; a part of table.c. */
+/* clang-format off */
 #define SERIAL_SOURCE(name) SOURCE(name, 4, hash_args, .parameters = {"STAGED"})
 SERIAL_SOURCE(xxh32)
 SERIAL_SOURCE(xxh64)
@@ -6,6 +7,11 @@ SERIAL_SOURCE(sha256)
 SERIAL_SOURCE(keccak256)
 SERIAL_SOURCE(keccak512)
 SOURCE(xxh3, 4, hash_args, .parameters = {"STAGE", "AHEAD"})
+/* The same shaders on Vulkan's integers of 64 bits. */
+SERIAL_SOURCE(xxh64_int64)
+SERIAL_SOURCE(keccak256_int64)
+SERIAL_SOURCE(keccak512_int64)
+SOURCE(xxh3_int64, 4, hash_args, .parameters = {"STAGE", "AHEAD"})
 SOURCE(blake3, 4, hash_args, .parameters = {"STAGE"})
 
 #define HASH_ROW(label, kernel, needs)                                                             \
@@ -15,14 +21,17 @@ SOURCE(blake3, 4, hash_args, .parameters = {"STAGE"})
 #define HASH_CPU_ROW(label, kernel, needs, row_speed)                                              \
     {HASH_ROW(label, kernel, needs), .cpu = hash_on_cpu, .speed = EVERYWHERE(row_speed)},
 
-#define SERIAL_ROW(label, kernel, source, staged, ...)                                             \
-    {HASH_ROW(label, kernel, (staged) ? FEATURE_TUNED : 0),                                        \
-     .specs = {SPEC(source, HASH_THREADS, staged)},                                                \
+#define NEEDS_INT64 (FEATURE_TUNED | FEATURE_INT64)
+
+#define SERIAL_ROW(label, kernel, source, needs, staged, ...)                                      \
+    {HASH_ROW(label, kernel, needs), .specs = {SPEC(source, HASH_THREADS, staged)},                \
      .shared_bytes = SERIAL_SHARED_VECTORS(staged) * VECTOR_BYTES, .speed = {__VA_ARGS__}},
 
-#define XXH3_ROW(suffix, needs, ahead, ...)                                                        \
+#define XXH3_ROW(suffix, needs, ...) XXH3_ROW_OF(xxh3, suffix, needs, __VA_ARGS__)
+#define XXH3_ROW_OF(source, suffix, needs, ahead, ...)                                             \
     {HASH_ROW("xxh3." suffix, KERNEL_XXH3, needs),                                                 \
-     .specs = {SPEC(xxh3, HASH_THREADS, XXH3_SHORT), SPEC(xxh3, HASH_THREADS, XXH3_MEDIUM, ahead), \
-               SPEC(xxh3, HASH_THREADS, XXH3_SUMS, ahead),                                         \
-               SPEC(xxh3, HASH_THREADS, XXH3_CHAIN, (ahead) > 1 ? 32 : 1)},                        \
+     .specs = {SPEC(source, HASH_THREADS, XXH3_SHORT),                                             \
+               SPEC(source, HASH_THREADS, XXH3_MEDIUM, ahead),                                     \
+               SPEC(source, HASH_THREADS, XXH3_SUMS, ahead),                                       \
+               SPEC(source, HASH_THREADS, XXH3_CHAIN, (ahead) > 1 ? 32 : 1)},                      \
      .shared_bytes = XXH3_SHARED_LANES(XXH3_CHAIN) * 8, .speed = {__VA_ARGS__}},
