@@ -136,22 +136,22 @@ static pk_status gemm_in_fractions(size_t m, size_t n, size_t k)
     return status;
 }
 
-/* One image, with each pixel and its right neighbour. */
+/* One image, with each pixel and its neighbours in the row. */
 static pk_status conv(size_t channels, size_t side)
 {
     size_t plane = side * side;
-    float *x = integers(channels * plane, 4), *w = integers(2 * channels * channels, 5);
+    float *x = integers(channels * plane, 4), *w = integers(3 * channels * channels, 5);
     float *y = integers(channels * plane, 6);
     pk_conv_desc c = PK_CONV_DESC_INIT;
-    c.batch = c.kernel_height = c.pad_right = 1, c.kernel_width = 2;
+    c.batch = c.kernel_height = c.pad_left = c.pad_right = 1, c.kernel_width = 3;
     c.in_channels = c.out_channels = channels, c.height = c.width = side;
     c.x = pk_host(x), c.w = pk_host(w), c.y = pk_host(y);
     pk_status status = pk_conv(queue, &c);
     for (size_t i = 0; i < channels * plane && !status; i++) {
         float sum = 0;
-        for (size_t p = 0; p < 2 * channels; p++)
-            if (i % side + p % 2 < side)
-                sum += w[i / plane * 2 * channels + p] * x[p / 2 * plane + i % plane + p % 2];
+        for (size_t p = 0; p < 3 * channels; p++)
+            if (i % side + p % 3 - 1 < side)
+                sum += w[i / plane * 3 * channels + p] * x[p / 3 * plane + i % plane + p % 3 - 1];
         wrong |= y[i] != sum;
     }
     free(x), free(w), free(y);

@@ -107,7 +107,7 @@ def test_convolution_is_tuned_with_and_without_prepared_weights(machine):
 
     machine.portbench("tune", "--export", "results.json")
     results = json.loads((machine.folder / "results.json").read_text())
-    plain = tune(machine, "--seconds=0", shape="conv:1,16,12,12,16,1,2,nchw,unprepared")
+    plain = tune(machine, "--seconds=0", shape="conv:1,16,12,12,16,1,3,nchw,unprepared")
     winner = next(name for name in plain["candidates"] if name != plain["default"])
     results["results"][0].update(
         {"class": plain["class"], "shape": plain["shape"], "winner": winner}
