@@ -46,6 +46,7 @@ DEVICE void conv(const conv_args &args, const Four<float> *x, const Four<float> 
         typename T::Shared panels;
         Four<float> staged[4 * T::ACROSS * PITCH];
     } shared;
+    static_assert(sizeof shared == sizeof shared.panels, "the other APIs stage sums in the panels");
     ConvTile place(args, group_index(args.first_group), BN, BM);
     if (!place.exists())
         return;

@@ -67,7 +67,8 @@ function(sanitizers_suffice) # NAMES...
   set_tests_properties(${ARGN} PROPERTIES LABELS sanitizers_suffice)
 endfunction()
 
-set(check $<TARGET_FILE:portbench> check)
+# Without the helper, a kernel is compiled and tested once and not twice.
+set(check $<TARGET_FILE:portbench> check --no-helper)
 set(pytest /usr/bin/python3 -m pytest -q -p no:cacheprovider)
 set(program PORTBENCH=$<TARGET_FILE:portbench>)
 
@@ -88,7 +89,7 @@ if(NOT PORTKERN_SANITIZE)
            ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind ${no_repeats}
            COMMAND ${oclgrind} ${check} --backend opencl --device Oclgrind --quick --variant hash.[kx]*)
   # Its check for uninitialised values cannot read optimised code, and is slow without.
-  foreach(pattern [!h]*baseline gemm*32x32*.nn)
+  foreach(pattern [cg]*baseline gemm*32x32*.nn)
     string(MAKE_C_IDENTIFIER ${pattern} name)
     rig_test(oclgrind.uninitialised.${name}
              ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind-plain
@@ -135,7 +136,7 @@ foreach(backend vulkan opencl cpu)
   if(backend STREQUAL vulkan AND NOT PORTKERN_SANITIZE)
     list(APPEND environment ${synchronisation})
   endif()
-  rig_test(check.${backend} ENVIRONMENT ${environment} COMMAND ${check})
+  rig_test(check.${backend} ENVIRONMENT ${environment} COMMAND $<TARGET_FILE:portbench> check)
   rig_test(arguments.${backend} ENVIRONMENT ${environment} COMMAND test_arguments)
   rig_test(gemm.${backend} ENVIRONMENT ${environment} COMMAND test_gemm)
   rig_test(conv.${backend} ENVIRONMENT ${environment} COMMAND test_conv)

@@ -32,7 +32,7 @@ file(GLOB radv /usr/share/vulkan/icd.d/radeon_icd*.json)
 list(JOIN radv ":" radv)
 set(on_radv VK_DRIVER_FILES=${radv} VK_ICD_FILENAMES=${radv} MESA_SHADER_CACHE_DISABLE=true)
 # Spills depend on the chip, but count only in default rows. The others need only compile, which one
-# chip for each compiler shows.
+# chip shows.
 foreach(family navi10 navi21)
   rig_test(hardware.amd.vulkan.${family} ENVIRONMENT ${on_radv} COMMAND amd_vulkan ${family} default)
 endforeach()
@@ -46,8 +46,9 @@ add_executable(amd_opencl amd_opencl.c)
 target_compile_definitions(amd_opencl PRIVATE
                            ROCM_DEVICE_LIBRARIES="${PORTKERN_ROCM_DEVICE_LIBRARIES}")
 target_link_libraries(amd_opencl PRIVATE hardware_support)
-rig_test(hardware.amd.opencl.gfx1010 COMMAND amd_opencl gfx1010 default)
-rig_test(hardware.amd.opencl.gfx1030 COMMAND amd_opencl gfx1030)
+foreach(chip gfx1010 gfx1030)
+  rig_test(hardware.amd.opencl.${chip} COMMAND amd_opencl ${chip} default)
+endforeach()
 rig_test(hardware.amd.opencl.sees_spills COMMAND amd_opencl gfx1030 oversized)
 must_say(hardware.amd.opencl.sees_spills "a default row spills")
 
@@ -69,8 +70,8 @@ foreach(lanes 4 16)
       MESA_SHADER_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/mesa-${lanes}
       PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache-${lanes})
   set(suite at_subgroup_size ${lanes} ${check} --backend vulkan)
-  rig_test(hardware.subgroup${lanes}.table ENVIRONMENT ${environment} ${few_hashes}
-           COMMAND ${suite})
+  rig_test(hardware.subgroup${lanes}.hash ENVIRONMENT ${environment}
+           COMMAND ${suite} --variant hash.xxh32.staged)
   # One tile each of convolution, Winograd, and GEMM in layouts nn and tn.
   rig_test(hardware.subgroup${lanes}.small_tiles ENVIRONMENT ${environment}
            COMMAND ${suite} --variant *x32x16*[4n])

@@ -27,6 +27,7 @@ static const struct {
     [OPTION_SEED] = {"seed", "N", "draw other random cases (default 1)", 0},
     [OPTION_QUICK] = {"quick", NULL, "few and small cases, for simulators", 0},
     [OPTION_SHARD] = {"shard", "I/N", "run only the Ith of N shares of the suite", 0},
+    [OPTION_NO_HELPER] = {"no-helper", NULL, "try kernels only in this process, for debuggers", 0},
     [OPTION_OUTPUT] = {"output", "FILE", "where the result goes", 'o'},
     [OPTION_BIAS] = {"bias", "B.npy", "add one value to each output column or channel", 0},
     [OPTION_ACTIVATION] = {"activation", "NAME", "none, relu, gelu, gelu-tanh, silu or mish", 0},
@@ -208,7 +209,8 @@ static void print_log(void *user, pk_log_level level, const char *message)
 pk_options library_options(const struct arguments *arguments)
 {
     pk_options chosen = PK_OPTIONS_INIT;
-    chosen.flags = PK_OPTION_FROM_USER;
+    chosen.flags =
+        PK_OPTION_FROM_USER | (arguments->values[OPTION_NO_HELPER] ? PK_OPTION_NO_HELPER : 0);
     chosen.backend = arguments->values[OPTION_BACKEND];
     chosen.device = arguments->values[OPTION_DEVICE];
     chosen.log = print_log;

@@ -17,7 +17,8 @@ static const struct command commands[] = {
      "With --json this is the machine description that 'explain --machine' replays."},
     {"explain", command_explain, 0, 0, TAKES(MACHINE), "explain [OPTION]...",
      "give each route's verdict and rank, with the reasons", ""},
-    {"check", command_check, 0, 0, TAKES(SEED) | TAKES(QUICK) | TAKES(SHARD) | TAKES(VARIANT),
+    {"check", command_check, 0, 0,
+     TAKES(SEED) | TAKES(QUICK) | TAKES(SHARD) | TAKES(NO_HELPER) | TAKES(VARIANT),
      "check [OPTION]...", "run the conformance suite on every route",
      "Every kernel variant that the route may use gets seeded random calls, judged against an\n"
      "independent reference. With --variant '*', so do those meant for other hardware."},

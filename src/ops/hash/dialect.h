@@ -9,7 +9,11 @@
 #define INOUT
 #define UNUSED __attribute__((unused))
 #define TABLE static const u32
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define UNROLL /* with a check on every access, unrolled rounds take minutes to compile */
+#else
 #define UNROLL _Pragma("GCC unroll 64")
+#endif
 #define ROLLED
 #define TURNS UNROLL
 #define NATIVE_ROTATE64

@@ -27,9 +27,10 @@ static cl_program create_from_source(cl_context context, cl_uint count, const ch
         return refuse(misuse(CL_INVALID_VALUE, "a source that is not one string"), status);
     struct program *program = create(sizeof *program, card_of(context), status);
     for (size_t i = 0; (program->family = kernel_family(i)); i++) {
-        char declaration[NAME_BYTES];
+        char declaration[NAME_BYTES], by_macro[NAME_BYTES];
         snprintf(declaration, sizeof declaration, "KERNEL %s(", program->family->name);
-        if (strstr(strings[0], declaration))
+        snprintf(by_macro, sizeof by_macro, "HASH_KERNEL(%s,", program->family->name);
+        if (strstr(strings[0], declaration) || strstr(strings[0], by_macro))
             break;
     }
     return (cl_program)program;
