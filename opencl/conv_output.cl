@@ -20,10 +20,15 @@
 
 #define LONGEST_RUN 8
 
-// Clang optimises a function before it inlines it. A loop of unknown length is then never unrolled
-// whole, and its arrays end up in memory.
-// NOLINTNEXTLINE(bugprone-macro-parentheses): `i` is declared
+// AMD's compiler optimises a function before it inlines it. A loop of unknown length is then never
+// unrolled whole, and its arrays end up in memory.
+// NOLINTBEGIN(bugprone-macro-parentheses): `i` is declared
+#ifdef __AMDGCN__
 #define EACH(i, size) _Pragma("unroll") for (u32 i = 0; i < 16; i++) if (i < (size))
+#else
+#define EACH(i, size) _Pragma("unroll") for (u32 i = 0; i < (size); i++)
+#endif
+// NOLINTEND(bugprone-macro-parentheses)
 
 // The residual may be y itself: a thread reads only what it then writes.
 #define OUTPUT_BINDINGS                                                                            \
