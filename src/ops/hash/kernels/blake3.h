@@ -52,8 +52,9 @@ FUNCTION void hash_chunk(STRUCT hash_job job)
     UNROLL
     for (u32 i = 0u; i < 8u; i++)
         value[i] = job.args.setup.key[i];
+    /* Rusticl 22 aborts on ROLLED before a loop that has no test at its top. */
     ROLLED
-    do {
+    while (flags != 0u || left != 0u) {
         u32 size = smaller(left, BLOCK_BYTES);
         read_block(job, at, size, block);
         at += size;
@@ -64,7 +65,7 @@ FUNCTION void hash_chunk(STRUCT hash_job job)
                        flags | blake3_mode(job.args.setup)};
         blake3_compress(value, block, tail);
         flags = 0u;
-    } while (left != 0u);
+    }
     keep(job, own.message, FIRST_SLOT + own.message.unit + own.index, root, value);
 }
 
@@ -111,7 +112,6 @@ FUNCTION void join_carried(STRUCT hash_job job)
     bool goes_on = job.args.goes_on != 0u;
     u64 held = shift_right64(bytes_before(job), 10u);
     u32 level = 0u;
-    ROLLED
     for (;; level++) {
         bool holds = low_word(held) % 2u != 0u;
         held = shift_right64(held, 1u);
