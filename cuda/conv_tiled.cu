@@ -30,9 +30,10 @@ struct PixelLoader : PanelLoader<BN, BK, THREADS, true> {
         for (u32 i = 0; i < Base::COUNT; i++) {
             u32 k = first_k + k0 / 4 + Base::k_of(i) / 4;
             Spot tap = tap_spot(args, k);
-            this->held[i] = {};
+            Four<float> values = {};
             if ((k < end_k) & inside_image(args, corners[i], tap))
-                this->held[i] = x[corners[i].index + tap.index];
+                values = x[corners[i].index + tap.index];
+            this->held[i] = values;
         }
     }
 };

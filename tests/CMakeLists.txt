@@ -67,6 +67,11 @@ function(sanitizers_suffice) # NAMES...
   set_tests_properties(${ARGN} PROPERTIES LABELS sanitizers_suffice)
 endfunction()
 
+# For tests that repeat others on more variants or chips. Only `tools/test --thorough` runs them.
+function(thorough) # NAMES...
+  set_tests_properties(${ARGN} PROPERTIES LABELS thorough)
+endfunction()
+
 # Without the helper, a kernel is compiled and tested once and not twice.
 set(check $<TARGET_FILE:portbench> check --no-helper)
 set(pytest /usr/bin/python3 -m pytest -q -p no:cacheprovider)
@@ -81,6 +86,9 @@ if(NOT PORTKERN_SANITIZE)
              ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind ${no_repeats}
              COMMAND ${oclgrind} ${check} --backend opencl --device Oclgrind --quick --variant ${op}*)
   endforeach()
+  rig_test(oclgrind.every_variant ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind
+           COMMAND ${oclgrind} ${check} --backend opencl --device Oclgrind --quick --variant *)
+  set_tests_properties(oclgrind.every_variant PROPERTIES TIMEOUT 7200)
   rig_test(oclgrind.table
            ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind ${few_hashes}
            COMMAND ${oclgrind} ${check} --backend opencl --device Oclgrind --quick)
@@ -103,6 +111,7 @@ if(NOT PORTKERN_SANITIZE)
                    ${check} --backend opencl --device Oclgrind --quick --variant hash.xxh32.staged)
 
   # PoCL takes up to 20 s to compile a large tile, so it gets the small ones.
+  rig_test(check.opencl.small_tile COMMAND ${check} --backend opencl --variant gemm*x32x16*.nt)
   rig_test(check.opencl.small_tiles COMMAND ${check} --backend opencl --variant *x32x16*)
   rig_test(check.opencl.skinny COMMAND ${check} --backend opencl --variant gemm.f32*.skinny-1)
   rig_test(check.opencl.rusticl
@@ -111,8 +120,11 @@ if(NOT PORTKERN_SANITIZE)
   rig_test(check.vulkan.all_variants ENVIRONMENT ${synchronisation} ${no_repeats}
            COMMAND ${check} --backend vulkan --variant *)
   rig_test(winograd ENVIRONMENT PORTKERN_BACKEND=vulkan COMMAND test_winograd)
-  rig_test(check.vulkan.overruns ENVIRONMENT ${overruns} ${few_hashes}
-           COMMAND ${check} --backend vulkan --variant *baseline)
+  rig_test(check.vulkan.overruns ENVIRONMENT ${overruns}
+           COMMAND ${check} --backend vulkan --variant [cg]*baseline)
+  rig_test(check.vulkan.hash_overruns ENVIRONMENT ${overruns}
+           COMMAND ${check} --backend vulkan --variant [eh]*baseline)
+  thorough(oclgrind.every_variant check.opencl.small_tiles check.vulkan.hash_overruns)
   # A pattern that matches no variant is an error, so this fails without the new lavapipe or glslang.
   rig_test(check.vulkan.matrices ENVIRONMENT ${new_lavapipe}
            COMMAND ${check} --backend vulkan --variant *.f16.khr.32x32*)

@@ -70,15 +70,15 @@ static int wrap(void **state)
 
 static void a_row_that_fails_its_test_gives_way_for_good(void **state)
 {
-    uint8_t digest[8];
+    uint8_t digest[4];
     pk_queue *queue = pk_default_queue(*state);
     pk_hash_desc h = {
-        .size = sizeof h, .algorithm = PK_HASH_XXH3_64, .count = 1, .digests = pk_host(digest)};
+        .size = sizeof h, .algorithm = PK_HASH_XXH32, .count = 1, .digests = pk_host(digest)};
     fault.launches_to_drop = 1;
     for (int i = 0; i < 2; i++) {
         assert_ok(pk_hash(queue, &h));
-        assert_memory_equal(digest, "\x2d\x06\x80\x05\x38\xd3\x94\xc2", sizeof digest);
-        assert_string_equal(pk_last_call(queue)->variant, "hash.xxh3.baseline");
+        assert_memory_equal(digest, "\x02\xcc\x5d\x05", sizeof digest);
+        assert_string_equal(pk_last_call(queue)->variant, "hash.xxh32.baseline");
     }
 }
 

@@ -63,9 +63,9 @@ def test_clover_is_blocked_and_a_forced_one_warns(portbench):
     report = json.loads(portbench("explain", "--json", **clover).stdout)
     routes = [entry for entry in report["routes"] if entry["backend"] == "opencl"]
     assert [(entry["stack"], entry["verdict"]) for entry in routes] == [("clover", "blocked")]
-    done = portbench("hash", "-a", "xxh3", PORTKERN_BACKEND="opencl", **clover)
+    done = portbench("run", "--json", "--case=memory.read*", PORTKERN_BACKEND="opencl", **clover)
     assert "despite a known fault" in done.stderr
-    assert done.stdout == "XXH3 (stdin) = 2d06800538d394c2\n"
+    assert [entry["status"] for entry in json.loads(done.stdout)["results"]] == ["ok"]
 
 
 def test_two_devices_of_one_driver(portbench):

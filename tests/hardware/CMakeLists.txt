@@ -32,11 +32,11 @@ file(GLOB radv /usr/share/vulkan/icd.d/radeon_icd*.json)
 list(JOIN radv ":" radv)
 set(on_radv VK_DRIVER_FILES=${radv} VK_ICD_FILENAMES=${radv} MESA_SHADER_CACHE_DISABLE=true)
 # Spills depend on the chip, but count only in default rows. The others need only compile, which one
-# chip shows.
-foreach(family navi10 navi21)
+# chip for each compiler shows.
+foreach(family navi10 navi21 gfx1100)
   rig_test(hardware.amd.vulkan.${family} ENVIRONMENT ${on_radv} COMMAND amd_vulkan ${family} default)
 endforeach()
-rig_test(hardware.amd.vulkan.gfx1100 ENVIRONMENT ${on_radv} COMMAND amd_vulkan gfx1100)
+rig_test(hardware.amd.vulkan.every_row ENVIRONMENT ${on_radv} COMMAND amd_vulkan gfx1100)
 rig_test(hardware.amd.vulkan.sees_spills ENVIRONMENT ${on_radv} COMMAND amd_vulkan navi21 oversized)
 must_say(hardware.amd.vulkan.sees_spills "a default row spills")
 
@@ -49,6 +49,7 @@ target_link_libraries(amd_opencl PRIVATE hardware_support)
 foreach(chip gfx1010 gfx1030)
   rig_test(hardware.amd.opencl.${chip} COMMAND amd_opencl ${chip} default)
 endforeach()
+rig_test(hardware.amd.opencl.every_row COMMAND amd_opencl gfx1030)
 rig_test(hardware.amd.opencl.sees_spills COMMAND amd_opencl gfx1030 oversized)
 must_say(hardware.amd.opencl.sees_spills "a default row spills")
 
@@ -81,6 +82,9 @@ endforeach()
 rig_test(hardware.subgroup.sees_wrong_size ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=128
          COMMAND at_subgroup_size 16 ${check} --backend vulkan)
 must_say(hardware.subgroup.sees_wrong_size "has 4 lanes, not 16")
+
+thorough(hardware.amd.vulkan.navi10 hardware.amd.vulkan.every_row hardware.amd.opencl.gfx1010
+         hardware.amd.opencl.every_row hardware.subgroup16.small_tiles)
 
 # ---- The latency program runs, and its bare launches give the right result. ----
 rig_test(latency ENVIRONMENT ${synchronisation}

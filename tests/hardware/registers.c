@@ -94,8 +94,8 @@ static struct row oversized_row(void)
         tiled++;
     return (struct row){.name = "oversized",
                         .specs = {{.source = tiled->specs[0].source,
-                                   .threads = 32,
-                                   .values = {128, 64, 8, 16, 16, 0, 0}}},
+                                   .threads = 64,
+                                   .values = {128, 128, 8, 16, 16, 0, 0}}},
                         .speed = {[PROFILE_OTHER_GPU] = 1}};
 }
 

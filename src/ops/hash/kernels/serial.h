@@ -24,21 +24,21 @@ FUNCTION u32 absorb_staged(STRUCT hash_job job, INOUT u32 state[STATE_WORDS])
     u32 first = group_index(job.args.first_group) * HASH_THREADS;
     ROLLED
     for (u32 done = 0u; done < blocks; done++) {
-        u32x4 held[BLOCK_VECTORS];
+        u32 block[BLOCK_WORDS]; /* first this thread's share of all the blocks */
         UNROLL
         for (u32 i = 0u; i < BLOCK_VECTORS; i++) {
             u32 message = first + row + i * (HASH_THREADS / BLOCK_VECTORS);
             u32 at = job.args.data_offset + job.args.skip +
                      smaller(message, job.args.count - 1u) * job.args.stride;
-            held[i] = DATA_VECTORS(job)[at / 16u + done * BLOCK_VECTORS + column];
+            put_vector(DATA_VECTORS(job)[at / 16u + done * BLOCK_VECTORS + column], i, block);
         }
         BARRIER();
         UNROLL
         for (u32 i = 0u; i < BLOCK_VECTORS; i++)
             SHARED(job)
-        [(row + i * (HASH_THREADS / BLOCK_VECTORS)) * STAGED_PITCH + column] = held[i];
+        [(row + i * (HASH_THREADS / BLOCK_VECTORS)) * STAGED_PITCH + column] =
+            four(block[4u * i], block[4u * i + 1u], block[4u * i + 2u], block[4u * i + 3u]);
         BARRIER();
-        u32 block[BLOCK_WORDS];
         UNROLL
         for (u32 i = 0u; i < BLOCK_VECTORS; i++)
             put_vector(SHARED(job)[thread_index() * STAGED_PITCH + i], i, block);

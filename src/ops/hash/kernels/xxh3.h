@@ -14,6 +14,9 @@
 
 #include "ops/hash/kernels/xxh3_math.h"
 
+/* Loops over arrays have this length: clang does not unroll one that ends at an argument. */
+#define MOST_AHEAD 16u
+
 FUNCTION u64 seed_of(STRUCT hash_job job)
 {
     return join(job.args.setup.key[0], job.args.setup.key[1]);
@@ -33,18 +36,17 @@ FUNCTION u64 secret64(STRUCT hash_job job, u32 at)
                 funnel(middle, late ? high_word(b) : low_word(b), shift));
 }
 
-/* The 16 bytes that start at byte `skew` of two vectors. */
+/* The 16 bytes that start at byte `skew` of two vectors. The words have names of their own:
+ * from a choice between elements, clang makes an index, and puts them in memory. */
 FUNCTION u32x4 realign(u32x4 a, u32x4 b, u32 skew)
 {
     bool by_two = skew >= 8u, by_one = skew % 8u >= 4u;
-    u32 words[6] = {by_two ? a.z : a.x, by_two ? a.w : a.y, by_two ? b.x : a.z,
-                    by_two ? b.y : a.w, by_two ? b.z : b.x, by_two ? b.w : b.y};
-    UNROLL
-    for (u32 i = 0u; i < 5u; i++)
-        words[i] = by_one ? words[i + 1u] : words[i];
-    u32 shift = skew % 4u * 8u;
-    return four(funnel(words[0], words[1], shift), funnel(words[1], words[2], shift),
-                funnel(words[2], words[3], shift), funnel(words[3], words[4], shift));
+    u32 ax = a.x, ay = a.y, az = a.z, aw = a.w, bx = b.x, by = b.y, bz = b.z, bw = b.w;
+    u32 p = by_two ? az : ax, q = by_two ? aw : ay, r = by_two ? bx : az, s = by_two ? by : aw;
+    u32 t = by_two ? bz : bx, u = by_two ? bw : by, shift = skew % 4u * 8u;
+    u32 second = by_one ? r : q, third = by_one ? s : r, fourth = by_one ? t : s;
+    return four(funnel(by_one ? q : p, second, shift), funnel(second, third, shift),
+                funnel(third, fourth, shift), funnel(fourth, by_one ? u : t, shift));
 }
 
 FUNCTION u32x4 read128(STRUCT hash_job job, u32 at)
@@ -89,18 +91,21 @@ FUNCTION STRUCT pair accumulate(STRUCT hash_job job, STRUCT pair sums, u32x4 byt
 FUNCTION STRUCT pair add_stripes(STRUCT hash_job job, STRUCT pair sums, u32 at, u32 first,
                                  u32 count, u32 ahead, bool aligned)
 {
-    u32x4 stripes[16], following[16];
+    u32x4 stripes[MOST_AHEAD], following[MOST_AHEAD];
     UNROLL
-    for (u32 i = 0u; i < ahead; i++) {
+    for (u32 i = 0u; i < MOST_AHEAD; i++) {
         u32 vector = at / 16u + 4u * smaller(first + i, count - 1u);
-        stripes[i] = DATA_VECTORS(job)[vector];
-        following[i] = aligned ? stripes[i] : DATA_VECTORS(job)[vector + 1u];
+        if (i < ahead) {
+            stripes[i] = DATA_VECTORS(job)[vector];
+            following[i] = aligned ? stripes[i] : DATA_VECTORS(job)[vector + 1u];
+        }
     }
     UNROLL
-    for (u32 i = 0u; i < ahead; i++) {
-        u32x4 bytes = aligned ? stripes[i] : realign(stripes[i], following[i], at % 16u);
-        if (first + i < count)
+    for (u32 i = 0u; i < MOST_AHEAD; i++) {
+        if (i < ahead && first + i < count) {
+            u32x4 bytes = aligned ? stripes[i] : realign(stripes[i], following[i], at % 16u);
             sums = accumulate(job, sums, bytes, 8u * (first + i) + thread_index() % 4u * 16u);
+        }
     }
     return sums;
 }
