@@ -11,6 +11,8 @@ struct cutter cutter_start(const struct hash_call *h, const struct device *devic
 {
     uint64_t room = min_u64(power_of_two_below(operand_limit(device)),
                             h->data.host ? HOST_PIECE_BYTES : DEVICE_PIECE_BYTES);
+    while (room > LEAST_BINDING && h->data.host && !operand_fits(h->data, 2 * room, device))
+        room /= 2;
     struct cutter cutter = {.whole = h, .room = room, .longest = room};
     cutter.most = room / max_u64(h->algorithm->digest_bytes, SPAN_BYTES);
     if (h->lengths || !digests_in_place(h))
