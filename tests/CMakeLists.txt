@@ -148,19 +148,26 @@ foreach(backend vulkan opencl cpu)
   if(backend STREQUAL vulkan AND NOT PORTKERN_SANITIZE)
     list(APPEND environment ${synchronisation})
   endif()
-  rig_test(check.${backend} ENVIRONMENT ${environment} COMMAND $<TARGET_FILE:portbench> check)
+  # The host's part of a hash is the same on both, and lavapipe compiles afresh in each process.
+  set(with_all_hashes ON)
+  set(fewer "")
+  if(backend STREQUAL vulkan AND PORTKERN_SANITIZE)
+    set(with_all_hashes OFF)
+    set(fewer ${few_hashes})
+  endif()
+  rig_test(check.${backend} ENVIRONMENT ${environment} ${fewer}
+           COMMAND $<TARGET_FILE:portbench> check)
   rig_test(arguments.${backend} ENVIRONMENT ${environment} COMMAND test_arguments)
   rig_test(gemm.${backend} ENVIRONMENT ${environment} COMMAND test_gemm)
   rig_test(conv.${backend} ENVIRONMENT ${environment} COMMAND test_conv)
-  rig_test(hash.${backend} ENVIRONMENT ${environment} COMMAND test_hash)
   # Python cannot load a library that was built with sanitizers.
   if(NOT PORTKERN_SANITIZE)
     rig_test(digests.${backend}
              ENVIRONMENT PORTKERN_BACKEND=${backend} LIBPORTKERN=$<TARGET_FILE:portkern>
              COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_digests.py)
   endif()
-  # The host's part of a search is the same on both, and PoCL is slow to compile Keccak.
-  if(NOT (backend STREQUAL opencl AND PORTKERN_SANITIZE))
+  if(with_all_hashes)
+    rig_test(hash.${backend} ENVIRONMENT ${environment} COMMAND test_hash)
     rig_test(ethash.${backend} ENVIRONMENT ${environment} COMMAND test_ethash)
   endif()
   rig_test(lifetimes.${backend} ENVIRONMENT ${environment} COMMAND test_lifetimes)

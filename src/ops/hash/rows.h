@@ -7,10 +7,7 @@ SERIAL_SOURCE(sha256)
 SERIAL_SOURCE(keccak256)
 SERIAL_SOURCE(keccak512)
 SOURCE(xxh3, 4, hash_args, .parameters = {"STAGE", "AHEAD"})
-/* The same shaders on Vulkan's integers of 64 bits. */
-SERIAL_SOURCE(xxh64_int64)
-SERIAL_SOURCE(keccak256_int64)
-SERIAL_SOURCE(keccak512_int64)
+/* The same shader on Vulkan's integers of 64 bits. */
 SOURCE(xxh3_int64, 4, hash_args, .parameters = {"STAGE", "AHEAD"})
 SOURCE(blake3, 4, hash_args, .parameters = {"STAGE"})
 
@@ -20,8 +17,6 @@ SOURCE(blake3, 4, hash_args, .parameters = {"STAGE"})
 
 #define HASH_CPU_ROW(label, kernel, needs, row_speed)                                              \
     {HASH_ROW(label, kernel, needs), .cpu = hash_on_cpu, .speed = EVERYWHERE(row_speed)},
-
-#define NEEDS_INT64 (FEATURE_TUNED | FEATURE_INT64)
 
 #define SERIAL_ROW(label, kernel, source, needs, staged, ...)                                      \
     {HASH_ROW(label, kernel, needs), .specs = {SPEC(source, HASH_THREADS, staged)},                \

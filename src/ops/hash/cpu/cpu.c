@@ -12,7 +12,7 @@
 /* What a GPU needs for host data: one core copies it for the upload, and one thread of the card
  * takes each message of a serial hash. */
 #define GPU_LATENCY_SECONDS 100e-6
-#define GPU_UPLOAD_RATE 7e9
+#define GPU_UPLOAD_RATE 6e9
 #define GPU_THREAD_RATE 15e6
 #define GPU_BYTES_AT_ONCE (32 * MIB)
 
@@ -86,7 +86,8 @@ static double core_rate(const struct hash_call *h)
         hash_on_host(&whole, zeros, sizeof zeros, digest);
         least = fmin(least, os_now() - start);
     }
-    return *rate = TIMED_BYTES / fmax(least, 1e-7);
+    *rate = TIMED_BYTES / fmax(least, 1e-7);
+    return *rate;
 }
 
 /* Each message also costs about a block of the slower hashes. */
