@@ -67,7 +67,7 @@ function(sanitizers_suffice) # NAMES...
   set_tests_properties(${ARGN} PROPERTIES LABELS sanitizers_suffice)
 endfunction()
 
-# For tests that repeat others on more variants or chips. Only `tools/test --thorough` runs them.
+# For tests that repeat others on more variants, chips or builds. Only `tools/test --thorough` runs them.
 function(thorough) # NAMES...
   set_tests_properties(${ARGN} PROPERTIES LABELS thorough)
 endfunction()
@@ -92,10 +92,9 @@ if(NOT PORTKERN_SANITIZE)
   rig_test(oclgrind.table
            ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind ${few_hashes}
            COMMAND ${oclgrind} ${check} --backend opencl --device Oclgrind --quick)
-  # The hashes that the run above leaves out.
   rig_test(oclgrind.hash
            ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind ${no_repeats}
-           COMMAND ${oclgrind} ${check} --backend opencl --device Oclgrind --quick --variant hash.[kx]*)
+           COMMAND ${oclgrind} ${check} --backend opencl --device Oclgrind --quick --variant hash.*)
   # Its check for uninitialised values cannot read optimised code, and is slow without.
   foreach(pattern [cg]*baseline gemm*32x32*.nn)
     string(MAKE_C_IDENTIFIER ${pattern} name)
@@ -114,17 +113,23 @@ if(NOT PORTKERN_SANITIZE)
   rig_test(check.opencl.small_tile COMMAND ${check} --backend opencl --variant gemm*x32x16*.nt)
   rig_test(check.opencl.small_tiles COMMAND ${check} --backend opencl --variant *x32x16*)
   rig_test(check.opencl.skinny COMMAND ${check} --backend opencl --variant gemm.f32*.skinny-1)
-  rig_test(check.opencl.rusticl
-           ENVIRONMENT OCL_ICD_VENDORS=rusticl.icd RUSTICL_ENABLE=llvmpipe ${few_hashes}
+  set(rusticl OCL_ICD_VENDORS=rusticl.icd RUSTICL_ENABLE=llvmpipe)
+  rig_test(check.opencl.rusticl ENVIRONMENT ${rusticl}
+           COMMAND ${check} --backend opencl --variant hash.blake3.*)
+  rig_test(check.opencl.rusticl.table ENVIRONMENT ${rusticl} ${few_hashes}
            COMMAND ${check} --backend opencl)
   rig_test(check.vulkan.all_variants ENVIRONMENT ${synchronisation} ${no_repeats}
            COMMAND ${check} --backend vulkan --variant *)
   rig_test(winograd ENVIRONMENT PORTKERN_BACKEND=vulkan COMMAND test_winograd)
   rig_test(check.vulkan.overruns ENVIRONMENT ${overruns}
            COMMAND ${check} --backend vulkan --variant [cg]*baseline)
+  rig_test(check.vulkan.every_variant ENVIRONMENT ${synchronisation}
+           COMMAND ${check} --backend vulkan --variant *)
   rig_test(check.vulkan.hash_overruns ENVIRONMENT ${overruns}
            COMMAND ${check} --backend vulkan --variant [eh]*baseline)
-  thorough(oclgrind.every_variant check.opencl.small_tiles check.vulkan.hash_overruns)
+  thorough(oclgrind.every_variant oclgrind.table oclgrind.uninitialised.gemm_32x32__nn
+           oclgrind.uninitialised.hash check.opencl.small_tiles check.opencl.rusticl.table
+           check.vulkan.every_variant check.vulkan.hash_overruns)
   # A pattern that matches no variant is an error, so this fails without the new lavapipe or glslang.
   rig_test(check.vulkan.matrices ENVIRONMENT ${new_lavapipe}
            COMMAND ${check} --backend vulkan --variant *.f16.khr.32x32*)
@@ -192,3 +197,9 @@ sanitizers_suffice(portbench.files portbench.onnx portbench.selection portbench.
 foreach(part knowledge hardware drivers survival)
   add_subdirectory(${part})
 endforeach()
+
+if(PORTKERN_SANITIZE)
+  thorough(check.vulkan check.vulkan.small_tiles faults.vulkan ethash.faults false_alarms.opencl)
+else()
+  thorough(false_alarms.vulkan)
+endif()

@@ -158,16 +158,19 @@ static pk_status conv(size_t channels, size_t side)
     return status;
 }
 
-static pk_status hash(size_t count, size_t length)
+static pk_status hash(bool xxh3, size_t count, size_t length)
 {
     char *data = (char *)integers(count * length / 4 + 1, 7);
-    XXH64_canonical_t *digests = (XXH64_canonical_t *)integers(2 * count, 8);
+    void *digests = integers(2 * count, 8);
     pk_hash_desc h = PK_HASH_DESC_INIT;
-    h.algorithm = PK_HASH_XXH3_64, h.count = count, h.length = length;
+    h.algorithm = xxh3 ? PK_HASH_XXH3_64 : PK_HASH_XXH32, h.count = count, h.length = length;
     h.data = pk_host(data), h.digests = pk_host(digests);
     pk_status status = pk_hash(queue, &h);
     for (size_t i = 0; i < count && !status; i++)
-        wrong |= XXH64_hashFromCanonical(&digests[i]) != XXH3_64bits(data + i * length, length);
+        wrong |= xxh3 ? XXH64_hashFromCanonical((XXH64_canonical_t *)digests + i) !=
+                            XXH3_64bits(data + i * length, length)
+                      : XXH32_hashFromCanonical((XXH32_canonical_t *)digests + i) !=
+                            XXH32(data + i * length, length, 0);
     free(data), free(digests);
     return status;
 }
@@ -214,8 +217,8 @@ static pk_status take(const char *step)
         return gemm_in_fractions(m, n, k);
     if (is(step, "conv"))
         return conv(number(step, 0, 16), number(step, 1, 12));
-    if (is(step, "hash"))
-        return hash(number(step, 0, 40), number(step, 1, 300));
+    if (is(step, "hash") || is(step, "xxh3")) /* the first is XXH32, which compiles far faster */
+        return hash(is(step, "xxh3"), number(step, 0, 40), number(step, 1, 300));
     if (is(step, "pinned"))
         return through_pinned_memory();
     if (is(step, "wait"))

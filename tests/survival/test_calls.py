@@ -87,7 +87,7 @@ def test_calls_are_split_past_the_allocation_limit(machine, api, by_rule):
     rules = machine.folder / "rules.ini"
     cap = "max_allocation = 1 MiB\nmax_loop = 65535" if by_rule else "max_loop = 65535"
     rules.write_text(f"format = 1\n[small]\ndisable = tuned\n{cap}\nreason = a test\n")
-    steps = ("gemm:700:600:8", "gemm:3:4:300000", "conv:8:300", "hash:5000:500", "hash:2:2500001")
+    steps = ("gemm:700:600:8", "gemm:3:4:300000", "conv:8:300", "hash:5000:500", "xxh3:2:2500001")
     run = machine.run(*steps, "gemm-copy:600:600:1", backend=api, quirks=rules)
     assert [step.status for step in run] == ["ok"] * 6 + ["out of memory"]
     assert "over the route's limit of 1048576" in run[-1].error
@@ -96,7 +96,7 @@ def test_calls_are_split_past_the_allocation_limit(machine, api, by_rule):
 
 def test_host_operands_may_be_larger_than_the_card(machine):
     machine.install(opencl={"memory": "8M"})
-    run = machine.run("gemm:1800:1500:4", "hash:3:9000000", backend="opencl")
+    run = machine.run("gemm:1800:1500:4", "xxh3:3:9000000", backend="opencl")
     assert run.backends == ["opencl"] * 3
 
 

@@ -133,10 +133,10 @@ def test_a_route_with_no_gemm_left_is_demoted(machine, api):
 
 @pytest.mark.parametrize("api", APIS)
 @pytest.mark.parametrize(
-    ("step", "kernel"), [("gemm", "gemm_tiled"), ("conv", "conv_tiled"), ("hash", "xxh3_1")]
+    ("step", "kernel"), [("gemm", "gemm_tiled"), ("conv", "conv_tiled"), ("hash", "xxh32")]
 )
 def test_a_result_that_goes_wrong_later_is_redone(machine, api, step, kernel):
-    after = 2 if step == "gemm" else 3  # past the launches of its known-answer test
+    after = {"gemm": 2, "conv": 3, "hash": 4}[step]  # past the launches of its known-answer test
     machine.install(**{api: {"fault": "wrong", "kernel": kernel, "after": after}})
     run = machine.run(step, step, backend=f"{api},cpu")
     assert run.backends[0] == api
@@ -166,8 +166,8 @@ def test_f16_that_goes_wrong_later_is_redone(machine, api, step, kernel, after):
 @pytest.mark.parametrize("api", NATIVE)
 @pytest.mark.parametrize("step", ["gemm:150", "conv:48:30", "hash:999", "gemm-copy:150:150:150:0"])
 def test_always_sees_one_wrong_element_in_any_call(machine, api, step):
-    kernel = {"g": "gemm_tiled", "c": "conv_tiled", "h": "xxh3_1"}[step[0]]
-    after = 6 if kernel == "gemm_tiled" else 7
+    kernel = {"g": "gemm_tiled", "c": "conv_tiled", "h": "xxh32"}[step[0]]
+    after = {"g": 6, "c": 7, "h": 8}[step[0]]
     machine.install(**{api: {"fault": "wrong-one", "kernel": kernel, "after": after}})
     run = machine.run(*[step] * 8, backend=f"{api},cpu", verify="always")
     assert run.backends[:5] == [api] * 5

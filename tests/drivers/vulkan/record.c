@@ -31,6 +31,7 @@ static const struct shader {
     {"finish_args", "finish", "finish", BOTH(finish_args, splits, c.beta), 0},
     {"conv_args", "conv_baseline", "conv_tiled", BOTH(conv_args, height, width), 0},
     {"xxh3_stage", "xxh3", "xxh3", BOTH(hash_args, setup.key[0], setup.key[1]), 0xBAD5EED},
+    {"xxh32_round", "xxh32", "xxh32", BOTH(hash_args, setup.key[0], setup.initial[0]), 0xBAD5EED},
     {"hash_args", "hash", "hash", BOTH(hash_args, setup.key[0], setup.initial[0]), 0xBAD5EED},
     {"winograd_args", "winograd", "winograd", {0}, 0},
     {"read_args", "memory_read", "memory_read", {0}, 0},
