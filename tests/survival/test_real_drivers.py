@@ -20,12 +20,12 @@ def test_clover_s_abort_on_half_loads_ends_only_the_helper(machine):
 
 
 def test_loops_past_the_limit_of_old_mesa(machine):
-    run = machine.run("gemm:2:3:70001", "xxh3:1:70000000", backend="vulkan", disable="tuned")
+    run = machine.run("gemm:2:3:70001", "hash:1:5000000", backend="vulkan", disable="tuned")
     assert run.backends == ["vulkan"] * 3
 
 
 def test_a_spot_check_catches_that_limit_where_no_rule_knows_the_driver(machine):
     machine.install(vulkan={})
-    run = machine.run("xxh3:1:70000000", backend="vulkan,cpu", verify="always", disable="tuned")
+    run = machine.run("gemm:2:3:70001", backend="vulkan,cpu", verify="always", disable="tuned")
     assert run.backends == ["vulkan", "cpu"]
     assert "failed a spot check" in run.log
