@@ -129,7 +129,7 @@ if(NOT PORTKERN_SANITIZE)
            COMMAND ${check} --backend vulkan --variant [eh]*baseline)
   thorough(oclgrind.every_variant oclgrind.table oclgrind.uninitialised.gemm_32x32__nn
            oclgrind.uninitialised.hash check.opencl.small_tiles check.opencl.rusticl.table
-           check.vulkan.every_variant check.vulkan.hash_overruns)
+           check.vulkan.every_variant check.vulkan.overruns check.vulkan.hash_overruns)
   # A pattern that matches no variant is an error, so this fails without the new lavapipe or glslang.
   rig_test(check.vulkan.matrices ENVIRONMENT ${new_lavapipe}
            COMMAND ${check} --backend vulkan --variant *.f16.khr.32x32*)
@@ -145,6 +145,7 @@ if(NOT PORTKERN_SANITIZE)
   rig_test(linking ENVIRONMENT ${program} CC=${CMAKE_C_COMPILER}
            COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_linking.py)
 else()
+  rig_test(check.cpu.quick COMMAND ${check} --backend cpu --quick)
   rig_test(check.vulkan.small_tiles COMMAND ${check} --backend vulkan --variant *x32x16*)
 endif()
 
@@ -199,7 +200,8 @@ foreach(part knowledge hardware drivers survival)
 endforeach()
 
 if(PORTKERN_SANITIZE)
-  thorough(check.vulkan check.vulkan.small_tiles faults.vulkan ethash.faults false_alarms.opencl)
+  thorough(check.vulkan check.vulkan.small_tiles faults.vulkan ethash.faults ethash.chain
+           ethash.opencl false_alarms.opencl check.cpu drivers)
 else()
   thorough(false_alarms.vulkan)
 endif()

@@ -85,7 +85,7 @@ must_say(hardware.subgroup.sees_wrong_size "has 4 lanes, not 16")
 
 thorough(hardware.amd.vulkan.navi10 hardware.amd.vulkan.every_row hardware.amd.opencl.gfx1010
          hardware.amd.vulkan.navi21 hardware.amd.opencl.every_row hardware.amd.opencl.sees_spills
-         hardware.subgroup16.small_tiles)
+         hardware.subgroup4.small_tiles hardware.subgroup16.small_tiles)
 
 # ---- The latency program runs, and its bare launches give the right result. ----
 rig_test(latency ENVIRONMENT ${synchronisation}

@@ -39,7 +39,7 @@ if(PORTKERN_SANITIZE)
   # The plain build has run these, whose time goes into lavapipe and into waiting for hung helpers.
   set_property(TEST survival.faults APPEND PROPERTY ENVIRONMENT
                "PYTEST_ADDOPTS=-k 'not vulkan and not two_strikes'")
-  thorough(survival.record survival.tuning)
+  thorough(survival.calls survival.record survival.tuning)
 endif()
 
 add_test(NAME survival.threads COMMAND test_threads)

@@ -137,17 +137,17 @@ static pk_status gemm_in_fractions(size_t m, size_t n, size_t k)
 }
 
 /* One image, with each pixel and its neighbours in the row. */
-static pk_status conv(size_t channels, size_t side)
+static pk_status conv(size_t channels, size_t side, size_t filters)
 {
     size_t plane = side * side;
-    float *x = integers(channels * plane, 4), *w = integers(3 * channels * channels, 5);
-    float *y = integers(channels * plane, 6);
+    float *x = integers(channels * plane, 4), *w = integers(3 * channels * filters, 5);
+    float *y = integers(filters * plane, 6);
     pk_conv_desc c = PK_CONV_DESC_INIT;
     c.batch = c.kernel_height = c.pad_left = c.pad_right = 1, c.kernel_width = 3;
-    c.in_channels = c.out_channels = channels, c.height = c.width = side;
+    c.in_channels = channels, c.out_channels = filters, c.height = c.width = side;
     c.x = pk_host(x), c.w = pk_host(w), c.y = pk_host(y);
     pk_status status = pk_conv(queue, &c);
-    for (size_t i = 0; i < channels * plane && !status; i++) {
+    for (size_t i = 0; i < filters * plane && !status; i++) {
         float sum = 0;
         for (size_t p = 0; p < 3 * channels; p++)
             if (i % side + p % 3 - 1 < side)
@@ -216,7 +216,7 @@ static pk_status take(const char *step)
     if (is(step, "gemm-fractions"))
         return gemm_in_fractions(m, n, k);
     if (is(step, "conv"))
-        return conv(number(step, 0, 16), number(step, 1, 12));
+        return conv(number(step, 0, 16), number(step, 1, 12), number(step, 2, number(step, 0, 16)));
     if (is(step, "hash") || is(step, "xxh3")) /* the first is XXH32, which compiles far faster */
         return hash(is(step, "xxh3"), number(step, 0, 40), number(step, 1, 300));
     if (is(step, "pinned"))

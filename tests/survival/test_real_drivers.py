@@ -26,6 +26,6 @@ def test_loops_past_the_limit_of_old_mesa(machine):
 
 def test_a_spot_check_catches_that_limit_where_no_rule_knows_the_driver(machine):
     machine.install(vulkan={})
-    run = machine.run("gemm:2:3:70001", backend="vulkan,cpu", verify="always", disable="tuned")
+    run = machine.run("conv:70001:2:2", backend="vulkan,cpu", verify="always", disable="tuned")
     assert run.backends == ["vulkan", "cpu"]
     assert "failed a spot check" in run.log
