@@ -14,13 +14,13 @@ struct hash_job {
 };
 
 #define DATA_WORDS(job) (job).data
-#define DATA_PAIRS(job) reinterpret_cast<const u64 *>((job).data)
-#define DATA_VECTORS(job) reinterpret_cast<const u32x4 *>((job).data)
+#define DATA_PAIRS(job) (reinterpret_cast<const u64 *>((job).data))
+#define DATA_VECTORS(job) (reinterpret_cast<const u32x4 *>((job).data))
 #define SPANS(job) (job).spans
 #define STATE_AS_WORDS(job) (job).state
-#define STATE_AS_VECTORS(job) reinterpret_cast<u32x4 *>((job).state)
+#define STATE_AS_VECTORS(job) (reinterpret_cast<u32x4 *>((job).state))
 #define DIGESTS(job) (job).digests
-#define SHARED(job) static_cast<SHARED_TYPE *>((job).shared)
+#define SHARED(job) (static_cast<SHARED_TYPE *>((job).shared))
 
 // An entry point that calls `body` with the job and the further arguments.
 #define HASH_KERNEL(name, shared_count, body, ...)                                                 \

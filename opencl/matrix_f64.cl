@@ -16,6 +16,7 @@
 KERNEL matrix_f64(struct fused_args args, BINDING(const uchar, a), BINDING(const uchar, b),
                   BINDING(const uchar, bias), BINDING(uint4, c))
 {
+    (void)bias_buffer, (void)bias_bytes; // GEMM's launch binds one, but Winograd has none
     __local uint4 shared[STAGES * STAGE_BYTES / 16] __attribute__((aligned(ROW_BYTES)));
     struct tile_place tile = place_tile(args, group_index(args.first_group), BM, BN);
     if (tile.batch >= args.batch)
