@@ -201,7 +201,7 @@ endforeach()
 
 if(PORTKERN_SANITIZE)
   thorough(check.vulkan check.vulkan.small_tiles faults.vulkan ethash.faults ethash.chain
-           ethash.opencl false_alarms.opencl check.cpu drivers)
+           ethash.opencl false_alarms.opencl check.cpu)
 else()
   thorough(false_alarms.vulkan)
 endif()

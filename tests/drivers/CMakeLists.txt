@@ -61,3 +61,6 @@ file(MAKE_DIRECTORY ${here}/no_opencl)
 
 rig_test(drivers ENVIRONMENT ${program}
          COMMAND ${pytest} ${PROJECT_SOURCE_DIR}/tests/cli/test_drivers.py)
+if(PORTKERN_SANITIZE)
+  thorough(drivers)
+endif()
