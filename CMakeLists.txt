@@ -38,8 +38,9 @@ add_library(portkern_bench STATIC ${bench_sources})
 target_include_directories(portkern_bench PUBLIC bench)
 target_link_libraries(portkern_bench PUBLIC portkern_internal)
 
-file(GLOB portbench_sources CONFIGURE_DEPENDS tools/portbench/*.c)
+file(GLOB_RECURSE portbench_sources CONFIGURE_DEPENDS tools/portbench/*.c)
 add_executable(portbench ${portbench_sources})
+target_include_directories(portbench PRIVATE tools/portbench)
 target_link_libraries(portbench PRIVATE portkern_bench)
 
 add_executable(first_program examples/first_program.c)

@@ -23,6 +23,12 @@ static const struct {
     [OPTION_FULL] = {"full", NULL, "run the full sizes on slow routes too", 0},
     [OPTION_PEERS] = {"peers", NULL, "time cuBLAS, cuDNN, CLBlast and OpenBLAS beside us", 0},
     [OPTION_VARIANT] = {"variant", "GLOB", "take each kernel variant that matches, in turn", 0},
+    [OPTION_HTML] = {"html", "FILE", "write the report as a page with charts", 0},
+    [OPTION_SOAK] = {"soak", "SECONDS", "first load all cards at once, ramping up, for this long",
+                     0},
+    [OPTION_REQUIRE_GPUS] = {"require-gpus", "N", "fail unless N GPUs work", 0},
+    [OPTION_TOLERANCE] = {"tolerance", "PERCENT", "the least slowdown that counts (default 5)", 0},
+    [OPTION_FLEET] = {"fleet", NULL, "hold like cards against each other, even in two reports", 0},
     [OPTION_MACHINE] = {"machine", "FILE", "replay a description from 'devices --json'", 0},
     [OPTION_SEED] = {"seed", "N", "draw other random cases (default 1)", 0},
     [OPTION_QUICK] = {"quick", NULL, "few and small cases, for simulators", 0},
@@ -106,7 +112,7 @@ static void print_help(const struct command *commands, const struct command *com
         char letter[] = {'-', options[i].letter, ',', '\0'}, name[32];
         snprintf(name, sizeof name, "--%s %s", options[i].name,
                  options[i].value ? options[i].value : "");
-        printf("  %-3s %-17s %s\n", options[i].letter ? letter : "", name, option_help(command, i));
+        printf("  %-3s %-19s %s\n", options[i].letter ? letter : "", name, option_help(command, i));
     }
     if (!command->name[0])
         printf("\nEnvironment (--backend and --device beat it):\n"

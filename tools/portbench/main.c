@@ -3,7 +3,9 @@
 #include <limits.h>
 
 #define TAKES(option) ((uint64_t)1 << OPTION_##option)
-#define RUN_OPTIONS (TAKES(CASE) | TAKES(FULL) | TAKES(PEERS) | TAKES(VARIANT))
+#define RUN_OPTIONS                                                                                \
+    (TAKES(CASE) | TAKES(FULL) | TAKES(PEERS) | TAKES(VARIANT) | TAKES(HTML) | TAKES(SOAK) |       \
+     TAKES(REQUIRE_GPUS) | TAKES(OUTPUT))
 
 static const struct command commands[] = {
     {"", command_default, 0, 0, RUN_OPTIONS, "[OPTION]...",
@@ -12,6 +14,14 @@ static const struct command commands[] = {
      "Cases are named like gemm.f32.square-4096, conv.f32.go-tower, hash.xxh3.batch-4k and\n"
      "memory.read. Without --full, all but large discrete cards run smaller cases under other\n"
      "names. A time is reported only for output that was verified."},
+    {"show", command_show, 1, 1, TAKES(HTML), "show REPORT.json [OPTION]...",
+     "print a stored report, or make its page", "The findings are worked out afresh."},
+    {"compare", command_compare, 1, INT_MAX, TAKES(CASE) | TAKES(TOLERANCE) | TAKES(FLEET),
+     "compare REPORT.json... [OPTION]...",
+     "name the cases that fail or are slow, in two reports or a fleet's",
+     "Two reports of one host are before and after. Otherwise each card is held against the "
+     "others\n"
+     "of its model. A folder stands for the reports in it. The exit status is 1 if any is named."},
     {"devices", command_devices, 0, 0, 0, "devices [OPTION]...",
      "list the devices and the drivers that reach them",
      "With --json this is the machine description that 'explain --machine' replays."},

@@ -2,6 +2,7 @@
 #ifndef PORTBENCH_H
 #define PORTBENCH_H
 
+#include "report/report.h"
 #include "run.h"
 
 #include <cjson/cJSON.h>
@@ -12,6 +13,7 @@ enum exit_status {
     EXIT_FAILED = 1,      /* a wrong result or a failed check */
     EXIT_USAGE = 2,       /* bad usage or input */
     EXIT_UNAVAILABLE = 3, /* the backend or device cannot be used */
+    EXIT_INTERRUPTED = 130,
 };
 
 enum option_id {
@@ -24,6 +26,11 @@ enum option_id {
     OPTION_FULL,
     OPTION_PEERS,
     OPTION_VARIANT,
+    OPTION_HTML,
+    OPTION_SOAK,
+    OPTION_REQUIRE_GPUS,
+    OPTION_TOLERANCE,
+    OPTION_FLEET,
     OPTION_MACHINE,
     OPTION_SEED,
     OPTION_QUICK,
@@ -142,6 +149,8 @@ int print_sweeps(const struct tuner *tuner, bool as_json);
 
 int command_default(const struct arguments *arguments);
 int command_run(const struct arguments *arguments);
+int command_show(const struct arguments *arguments);
+int command_compare(const struct arguments *arguments);
 int command_devices(const struct arguments *arguments);
 int command_explain(const struct arguments *arguments);
 int command_forget(const struct arguments *arguments);

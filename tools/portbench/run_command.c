@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <time.h>
 
-#define REPORT_FORMAT 1
-
 /* Its fields are named after it, as clblast_seconds is. */
 static void json_rival(cJSON *object, const struct result *result)
 {

@@ -55,16 +55,6 @@ static const struct result *find(const struct block *block, const struct result 
     return NULL;
 }
 
-/* Three digits or more, with a comma for the thousands. */
-static void format_rate(char *text, size_t size, double rate)
-{
-    unsigned long whole = (unsigned long)(rate + 0.5);
-    if (whole >= 1000)
-        snprintf(text, size, "%lu,%03lu", whole / 1000, whole % 1000);
-    else
-        snprintf(text, size, "%.*f", rate < 10 ? 2 : rate < 100 ? 1 : 0, rate);
-}
-
 static void add_cell(char *line, size_t size, const struct result *result)
 {
     char rate[32] = "-", ratio[16] = "";

@@ -1,0 +1,52 @@
+#include "report.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+const cJSON *field(const cJSON *object, const char *name)
+{
+    return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, name) : NULL;
+}
+
+const cJSON *field_list(const cJSON *object, const char *name)
+{
+    const cJSON *item = field(object, name);
+    return cJSON_IsArray(item) ? item : NULL;
+}
+
+const char *field_text(const cJSON *object, const char *name)
+{
+    const char *text = cJSON_GetStringValue(field(object, name));
+    return text ? text : "";
+}
+
+double field_number(const cJSON *object, const char *name)
+{
+    const cJSON *item = field(object, name);
+    return cJSON_IsNumber(item) && isfinite(item->valuedouble) ? item->valuedouble : NAN;
+}
+
+bool field_is(const cJSON *object, const char *name, const char *text)
+{
+    return strcmp(field_text(object, name), text) == 0;
+}
+
+bool same_card(const cJSON *a, const cJSON *b)
+{
+    return field_number(a, "index") == field_number(b, "index");
+}
+
+void format_rate(char *text, size_t size, double rate)
+{
+    unsigned long long whole = rate >= 0 && rate < 1e9 ? (unsigned long long)llround(rate) : 0;
+    if (whole >= 1000000)
+        snprintf(text, size, "%llu,%03llu,%03llu", whole / 1000000, whole / 1000 % 1000,
+                 whole % 1000);
+    else if (whole >= 1000)
+        snprintf(text, size, "%llu,%03llu", whole / 1000, whole % 1000);
+    else if (rate >= 0.1 && rate < 1e9)
+        snprintf(text, size, "%.*f", rate < 10 ? 2 : rate < 100 ? 1 : 0, rate);
+    else
+        snprintf(text, size, "%.2g", rate);
+}

@@ -1,0 +1,51 @@
+/* A run's report is JSON, as docs/reports.md has it. Tables, findings, the page and comparisons are
+ * all made from that, so a stored report serves as a fresh one does. One may come from anywhere:
+ * any field may be missing or of another type. */
+#ifndef PORTBENCH_REPORT_H
+#define PORTBENCH_REPORT_H
+
+#include "base/error.h"
+
+#include <cjson/cJSON.h>
+#include <stdbool.h>
+
+#define REPORT_FORMAT 1
+
+/* ---- read.c ---- */
+
+/* A failure names the file and the cause. Delete the report. */
+pk_status report_read(const char *path, cJSON **report);
+
+/* ---- fields.c. Each takes NULL for the object. ---- */
+
+const cJSON *field(const cJSON *object, const char *name);
+const cJSON *field_list(const cJSON *object, const char *name); /* NULL if it is no array */
+const char *field_text(const cJSON *object, const char *name);  /* "" if it is no string */
+double field_number(const cJSON *object, const char *name);     /* NAN if it is no finite number */
+bool field_is(const cJSON *object, const char *name, const char *text);
+
+#define FOR_EACH(item, list)                                                                       \
+    for (const cJSON *(item) = (list) ? (list)->child : NULL; (item); (item) = (item)->next)
+
+/* Whether two routes, results or cards of a soak are on one device. */
+bool same_card(const cJSON *a, const cJSON *b);
+
+/* Three digits or more, with commas for the thousands. */
+void format_rate(char *text, size_t size, double rate);
+
+/* ---- table.c ---- */
+
+void print_tables(const cJSON *report);
+
+/* ---- ../findings ---- */
+
+/* Sets the report's findings from the rest of it. Reads nothing else. */
+void findings_set(cJSON *report);
+void print_findings(const cJSON *report);
+
+/* ---- ../html ---- */
+
+/* One page that needs no other file. It appears whole or not at all; a failure names the file. */
+pk_status html_write(const cJSON *report, const char *path);
+
+#endif

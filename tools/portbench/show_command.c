@@ -1,0 +1,20 @@
+/* `show`: a stored report, as its run would have shown it. */
+#include "portbench.h"
+
+int command_show(const struct arguments *arguments)
+{
+    cJSON *report = NULL;
+    if (report_read(arguments->files[0], &report) != PK_OK)
+        return complain_of(PK_ERROR_INVALID);
+    findings_set(report);
+    const char *page = arguments->values[OPTION_HTML];
+    if (page && html_write(report, page) != PK_OK) {
+        cJSON_Delete(report);
+        return complain_of(PK_ERROR_INVALID);
+    }
+    if (arguments->values[OPTION_JSON])
+        return print_json(report);
+    print_findings(report);
+    cJSON_Delete(report);
+    return EXIT_DONE;
+}
