@@ -18,6 +18,21 @@ static const struct ethash_winner block_1 = {
                         0x87, 0x3e, 0x63, 0x02, 0xc3, 0xf1, 0x4a, 0x7f, 0x2e, 0x5b, 0x5a,
                         0x1f, 0x60, 0xcd, 0xf1, 0xf1, 0x79, 0x81, 0x64, 0xd6, 0x10}}};
 
+/* clang-format off */
+#define TRANSFER(name, kind, memory, flags, bytes) {"memory." name, kind, flags, .data = {bytes, 0}, .feed = (memory)}
+#define TRANSFERS(name, kind, memory)                                                              \
+    TRANSFER(name ".1k",   kind, memory, CASE_ANY_SPEED, KIB),                                     \
+    TRANSFER(name ".4k",   kind, memory, CASE_ANY_SPEED, 4 * KIB),                                 \
+    TRANSFER(name ".16k",  kind, memory, CASE_ANY_SPEED, 16 * KIB),                                \
+    TRANSFER(name ".64k",  kind, memory, CASE_ANY_SPEED, 64 * KIB),                                \
+    TRANSFER(name ".256k", kind, memory, CASE_ANY_SPEED, 256 * KIB),                               \
+    TRANSFER(name ".1m",   kind, memory, CASE_ANY_SPEED, MIB),                                     \
+    TRANSFER(name ".4m",   kind, memory, CASE_ANY_SPEED, 4 * MIB),                                 \
+    TRANSFER(name ".16m",  kind, memory, CASE_ANY_SPEED, 16 * MIB),                                \
+    TRANSFER(name ".64m",  kind, memory, CASE_ANY_SPEED | CASE_HEADLINE, 64 * MIB),                \
+    TRANSFER(name ".256m", kind, memory, CASE_ANY_SPEED, 256 * MIB)
+/* clang-format on */
+
 const struct bench_case bench_cases[] = {
     {"gemm.f32.square-4096", CASE_GEMM, CASE_HEADLINE,
      .gemm = {4096, 4096, 4096, PK_TYPE_F32, "nt"}},
@@ -143,11 +158,45 @@ const struct bench_case bench_cases[] = {
     {"memory.read", CASE_READ, CASE_HEADLINE, .data = {GIB, 0}},
     {"memory.copy", CASE_COPY, 0, .data = {512 * MIB, 0}},
     {"memory.read-small", CASE_READ, SMALL, .data = {64 * MIB, 0}},
+    {"memory.copy-small", CASE_COPY, CASE_SMALL, .data = {32 * MIB, 0}},
+    TRANSFERS("upload.pageable", CASE_UPLOAD, FEED_HOST),
+    TRANSFERS("upload.pinned", CASE_UPLOAD, FEED_PINNED),
+    TRANSFERS("download.pageable", CASE_DOWNLOAD, FEED_HOST),
+    TRANSFERS("download.pinned", CASE_DOWNLOAD, FEED_PINNED),
+
+    {"peak.f32", CASE_PEAK, CASE_HEADLINE, .peak = {PEAK_F32, 16384, 128}},
+    {"peak.f64", CASE_PEAK, 0, .peak = {PEAK_F64, 16384, 32}},
+    {"peak.f16", CASE_PEAK, 0, .peak = {PEAK_F16, 16384, 64}},
+    {"peak.int32", CASE_PEAK, 0, .peak = {PEAK_INT32, 16384, 64}},
+    {"peak.matrix-f16", CASE_PEAK, CASE_HEADLINE, .peak = {PEAK_MATRIX_F16, 8192, 256}},
+    {"peak.matrix-i8", CASE_PEAK, 0, .peak = {PEAK_MATRIX_I8, 8192, 256}},
+    {"peak.f32-small", CASE_PEAK, SMALL, .peak = {PEAK_F32, 256, 8}},
+    {"peak.f64-small", CASE_PEAK, CASE_SMALL, .peak = {PEAK_F64, 256, 4}},
+    {"peak.f16-small", CASE_PEAK, CASE_SMALL, .peak = {PEAK_F16, 256, 4}},
+    {"peak.int32-small", CASE_PEAK, CASE_SMALL, .peak = {PEAK_INT32, 256, 8}},
+    {"peak.matrix-f16-small", CASE_PEAK, CASE_SMALL, .peak = {PEAK_MATRIX_F16, 128, 16}},
+    {"peak.matrix-i8-small", CASE_PEAK, CASE_SMALL, .peak = {PEAK_MATRIX_I8, 128, 16}},
+
+    {"latency.launch", CASE_LAUNCH, CASE_ANY_SPEED | CASE_HEADLINE, .peak = {PEAK_F32, 1, 0}},
+    {"latency.queued", CASE_QUEUED, CASE_ANY_SPEED, .peak = {PEAK_F32, 1, 0}},
 };
 
 const size_t bench_case_count = COUNT_OF(bench_cases);
 
 const char *case_unit(const struct bench_case *c)
 {
-    return c->kind == CASE_GEMM || c->kind == CASE_CONV ? "GFLOP/s" : "GB/s";
+    if (case_is_latency(c))
+        return "calls/s";
+    return c->kind == CASE_GEMM || c->kind == CASE_CONV || c->kind == CASE_PEAK ? "GFLOP/s"
+                                                                                : "GB/s";
+}
+
+bool case_is_transfer(const struct bench_case *c)
+{
+    return c->kind == CASE_UPLOAD || c->kind == CASE_DOWNLOAD;
+}
+
+bool case_is_latency(const struct bench_case *c)
+{
+    return c->kind == CASE_LAUNCH || c->kind == CASE_QUEUED;
 }

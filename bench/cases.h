@@ -2,7 +2,7 @@
 #ifndef PK_CASES_H
 #define PK_CASES_H
 
-#include "portkern.h"
+#include "ops/peak/peak.h"
 
 enum case_kind {
     CASE_GEMM,
@@ -11,11 +11,17 @@ enum case_kind {
     CASE_ETHASH,
     CASE_READ,
     CASE_COPY,
+    CASE_UPLOAD,
+    CASE_DOWNLOAD,
+    CASE_PEAK,
+    CASE_LAUNCH, /* a kernel with nothing to do, waited for each time */
+    CASE_QUEUED, /* the same, back to back */
 };
 
 enum {
-    CASE_SMALL = 1,    /* for slow routes */
-    CASE_HEADLINE = 2, /* part of the default run */
+    CASE_SMALL = 1,     /* for slow routes */
+    CASE_HEADLINE = 2,  /* part of the default run */
+    CASE_ANY_SPEED = 4, /* for slow routes and fast ones */
 };
 
 /* But for CONV_NCHW, our side is in NHWC. */
@@ -26,7 +32,7 @@ enum conv_form {
     CONV_DEPTHWISE,
 };
 
-/* Where a hash finds its data and leaves its digests. */
+/* Where a hash finds its data and leaves its digests, or the host's end of a transfer. */
 enum feed {
     FEED_DEVICE,
     FEED_HOST,
@@ -62,6 +68,7 @@ struct bench_case {
             uint64_t nonces, cache_bytes, dataset_bytes; /* sizes of 0 are those of epoch 0 */
             const struct ethash_winner *winner;
         } ethash;
+        struct peak_work peak;
     };
     pk_algorithm algorithm; /* of a hash; 0 means XXH3-64 */
     enum feed feed;
@@ -71,5 +78,7 @@ extern const struct bench_case bench_cases[];
 extern const size_t bench_case_count;
 
 const char *case_unit(const struct bench_case *c);
+bool case_is_transfer(const struct bench_case *c);
+bool case_is_latency(const struct bench_case *c);
 
 #endif

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define ROUND_SECONDS 0.01
+#define TRANSFER_ROUND_SECONDS 0.003 /* there are forty of them */
 #define MAX_CALLS_PER_ROUND 1000
 #define ROTATED_BYTES (192 * MIB) /* over three times an H200's cache */
 
@@ -55,14 +56,20 @@ static pk_status verify_last_call(struct contestant *c)
     return workload_verify(c->workload, c->accuracy);
 }
 
-static pk_status verify_and_calibrate(struct contestant *c)
+pk_status contestant_first_call(struct contestant *c)
 {
     TRY(enqueue(c, 1));
-    TRY(verify_last_call(c));
+    return verify_last_call(c);
+}
+
+static pk_status verify_and_calibrate(struct contestant *c)
+{
+    TRY(contestant_first_call(c));
     double seconds = 0;
     TRY(contestant_time(c, 1, &seconds));
     c->samples[0] = seconds;
-    c->calls_per_round = (unsigned)fmin(ceil(ROUND_SECONDS / seconds), MAX_CALLS_PER_ROUND);
+    double round = case_is_transfer(c->workload->source) ? TRANSFER_ROUND_SECONDS : ROUND_SECONDS;
+    c->calls_per_round = (unsigned)fmin(ceil(round / seconds), MAX_CALLS_PER_ROUND);
     c->rounds = seconds < 0.03 ? MAX_ROUNDS : seconds < 0.3 ? 5 : seconds < 2 ? 3 : 1;
     return PK_OK;
 }
@@ -73,6 +80,13 @@ static int compare_doubles(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+double median_of(double *samples, size_t count, double *spread)
+{
+    qsort(samples, count, sizeof *samples, compare_doubles);
+    *spread = (samples[count - 1 - count / 4] - samples[count / 4]) / samples[count / 2];
+    return samples[count / 2];
+}
+
 static void note(struct contestant *c, pk_status status)
 {
     c->status = status;
@@ -80,27 +94,34 @@ static void note(struct contestant *c, pk_status status)
         TEXT_COPY(c->reason, pk_last_error());
 }
 
-void measure(struct contestant *const *contestants, size_t count)
+static void tell_no_one(void *user, size_t contestant)
 {
-    for (size_t i = 0; i < count; i++)
+    (void)user, (void)contestant;
+}
+
+void measure(struct contestant *const *contestants, size_t count, turn_fn turn, void *user)
+{
+    turn = turn ? turn : tell_no_one;
+    for (size_t i = 0; i < count; i++) {
+        turn(user, i);
         note(contestants[i], verify_and_calibrate(contestants[i]));
+    }
     for (unsigned round = 0; round < MAX_ROUNDS; round++) {
         for (size_t i = 0; i < count; i++) {
             struct contestant *c = contestants[i];
             /* A call of seconds is timed well enough by its calibration. */
-            if (c->status == PK_OK && c->rounds > 1 && round < c->rounds)
-                note(c, contestant_time(c, c->calls_per_round, &c->samples[round]));
+            if (c->status != PK_OK || c->rounds == 1 || round >= c->rounds)
+                continue;
+            turn(user, i);
+            note(c, contestant_time(c, c->calls_per_round, &c->samples[round]));
         }
     }
     for (size_t i = 0; i < count; i++) {
         struct contestant *c = contestants[i];
+        turn(user, i);
         if (c->status == PK_OK)
             note(c, verify_last_call(c));
-        if (c->status != PK_OK)
-            continue;
-        qsort(c->samples, c->rounds, sizeof *c->samples, compare_doubles);
-        c->seconds = c->samples[c->rounds / 2];
-        c->spread =
-            (c->samples[c->rounds - 1 - c->rounds / 4] - c->samples[c->rounds / 4]) / c->seconds;
+        if (c->status == PK_OK)
+            c->seconds = median_of(c->samples, c->rounds, &c->spread);
     }
 }

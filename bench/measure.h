@@ -52,8 +52,18 @@ void workload_poison(const struct workload *w);
 /* Runs `calls` calls back to back, and gives the time for one. */
 pk_status contestant_time(struct contestant *c, unsigned calls, double *seconds);
 
-/* Verifies each, times them in turns, and verifies the last timed output again. */
-void measure(struct contestant *const *contestants, size_t count);
+/* Makes the first call, on the first copy, and verifies it. */
+pk_status contestant_first_call(struct contestant *c);
+
+/* Told before each step whose it is, so that a crash can be laid at the right door. */
+typedef void (*turn_fn)(void *user, size_t contestant);
+
+/* Verifies each, times them in turns, and verifies the last timed output again. `turn` may be NULL.
+ */
+void measure(struct contestant *const *contestants, size_t count, turn_fn turn, void *user);
+
+/* Sorts the samples. The spread is the interquartile range over the median. */
+double median_of(double *samples, size_t count, double *spread);
 
 /* What the variant that ran the queue's last call is held to. */
 struct accuracy last_call_accuracy(const pk_context *ctx, const pk_queue *queue);
@@ -61,6 +71,8 @@ struct accuracy last_call_accuracy(const pk_context *ctx, const pk_queue *queue)
 /* route_contestant.c: one of our routes. `variant` may be NULL for the table's own choice. */
 pk_status route_contestant(pk_context *ctx, const char *variant, struct workload *w,
                            struct contestant **out);
+/* Its queue, and the first copy of its output. Not for Ethash. */
+pk_operand route_contestant_output(const struct contestant *c, pk_queue **queue);
 /* ethash_contestant.c: what that gives for Ethash. */
 pk_status ethash_contestant(pk_context *ctx, const char *variant, struct workload *w,
                             struct contestant **out);

@@ -13,16 +13,23 @@ struct ours {
     pk_context *ctx;
     pk_queue *queue;
     pk_buffer *buffers[SLOT_COUNT];
-    void *host_output;          /* in place of the buffers, for a case on host memory */
+    void *host_output;          /* in place of its buffer, for an output in plain host memory */
     pk_plan *plans[MAX_COPIES]; /* one for each copy, so that prepared weights rotate too */
     pk_fence *start;
     bool host_clock; /* the driver has none, or the host has a part in the work */
     double host_start;
 };
 
+static enum feed feed_of(const struct bench_case *c, enum slot slot)
+{
+    if (case_is_transfer(c) && (slot == SLOT_OUTPUT) == (c->kind == CASE_UPLOAD))
+        return FEED_DEVICE;
+    return c->feed == FEED_HASHER ? FEED_HOST : c->feed;
+}
+
 static pk_operand operand_of(const struct ours *self, enum slot slot, unsigned copy)
 {
-    if (self->host_output)
+    if (feed_of(self->base.workload->source, slot) == FEED_HOST)
         return pk_host(slot == SLOT_OUTPUT ? self->host_output : self->base.workload->host[slot]);
     return pk_device(self->buffers[slot], copy * workload_pitch(self->base.workload, slot));
 }
@@ -121,12 +128,14 @@ static pk_status place_on_host(struct ours *self)
     return PK_OK;
 }
 
-static pk_status place_in_buffers(struct ours *self, pk_memory memory)
+static pk_status place_in_buffers(struct ours *self)
 {
     const struct workload *w = self->base.workload;
     for (enum slot slot = 0; slot < SLOT_COUNT; slot++) {
-        if (!w->size[slot])
+        enum feed feed = feed_of(w->source, slot);
+        if (!w->size[slot] || feed == FEED_HOST)
             continue;
+        pk_memory memory = feed == FEED_PINNED ? PK_MEMORY_PINNED : PK_MEMORY_DEVICE;
         TRY(pk_buffer_create(self->ctx, memory, self->base.copies * workload_pitch(w, slot),
                              &self->buffers[slot]));
         pk_operand first = operand_of(self, slot, 0);
@@ -140,22 +149,27 @@ static pk_status place_in_buffers(struct ours *self, pk_memory memory)
 static pk_status set_up(struct ours *self, pk_context *ctx, const char *variant)
 {
     const struct workload *w = self->base.workload;
-    enum feed feed = w->source->feed;
     self->ctx = ctx;
-    self->host_clock = feed != FEED_DEVICE;
+    self->host_clock = w->source->feed != FEED_DEVICE || case_is_latency(w->source);
     TRY(pk_queue_create(ctx, &self->queue));
     TRY(lab_pin(self->queue, variant));
     workload_poison(w);
-    if (feed == FEED_HOST || feed == FEED_HASHER)
+    if (feed_of(w->source, SLOT_OUTPUT) == FEED_HOST)
         TRY(place_on_host(self));
-    else
-        TRY(place_in_buffers(self, feed == FEED_PINNED ? PK_MEMORY_PINNED : PK_MEMORY_DEVICE));
+    TRY(place_in_buffers(self));
     for (unsigned copy = 0; copy < self->base.copies; copy++) {
         pk_operand operands[SLOT_COUNT];
         find_operands(self, copy, operands);
         TRY(workload_plan(w, ctx, variant, operands, &self->plans[copy]));
     }
     return PK_OK;
+}
+
+pk_operand route_contestant_output(const struct contestant *c, pk_queue **queue)
+{
+    const struct ours *self = (const struct ours *)c;
+    *queue = self->queue;
+    return operand_of(self, SLOT_OUTPUT, 0);
 }
 
 pk_status route_contestant(pk_context *ctx, const char *variant, struct workload *w,
@@ -167,7 +181,8 @@ pk_status route_contestant(pk_context *ctx, const char *variant, struct workload
     struct ours *self = calloc(1, sizeof *self);
     if (!self)
         return FAIL_HOST_MEMORY();
-    bool on_card = pk_context_route(ctx)->type != PK_DEVICE_CPU && w->source->feed == FEED_DEVICE;
+    bool on_card = pk_context_route(ctx)->type != PK_DEVICE_CPU && w->source->feed == FEED_DEVICE &&
+                   w->size[SLOT_FIRST];
     self->base = (struct contestant){.steps = &steps,
                                      .workload = w,
                                      .copies = on_card ? workload_copies(w) : 1,

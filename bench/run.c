@@ -2,65 +2,41 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "numa.h"
 #include "peers/peers.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #define MAX_CONTESTANTS 256
 #define MAX_GUESTS 4
 
-/* The full cases keep 1 GiB on the card for each of its three routes. */
-static bool runs_small_cases(const struct seat *seat, const struct run_options *options)
-{
-    const pk_route *card = seat->card;
-    return !options->full &&
-           (!card || card->type != PK_DEVICE_DISCRETE || card->memory_bytes < 5 * GIB);
-}
+/* Another library in a heat. */
+struct guest {
+    const char *name;
+    const struct seat *seat; /* a rival's; NULL for the peer, which is the whole card's */
+    struct contestant *contestant;
+    struct timing timing;
+};
 
-static bool matches_at_size(const char *pattern, bool small)
-{
-    for (size_t i = 0; i < bench_case_count; i++)
-        if (small == !!(bench_cases[i].flags & CASE_SMALL) &&
-            os_glob_match(pattern, bench_cases[i].name))
-            return true;
-    return false;
-}
-
-/* A pattern picks among the cases of the route's size, or among the others if it matches none. */
-static bool is_selected(const struct bench_case *c, bool small, const struct run_options *options)
-{
-    bool right_size = small == !!(c->flags & CASE_SMALL);
-    for (size_t i = 0; i < options->pattern_count; i++)
-        if (os_glob_match(options->patterns[i], c->name) &&
-            (right_size || !matches_at_size(options->patterns[i], small)))
-            return true;
-    return !options->pattern_count && right_size &&
-           (!options->headline_only || c->flags & CASE_HEADLINE);
-}
-
-pk_status run_check_patterns(const struct run_options *options)
-{
-    for (size_t i = 0; i < options->pattern_count; i++) {
-        const char *pattern = options->patterns[i];
-        if (matches_at_size(pattern, true) || matches_at_size(pattern, false))
-            continue;
-        char names[ERROR_TEXT_SIZE] = "";
-        for (size_t j = 0; j < bench_case_count; j++)
-            TEXT_APPEND(names, " %s", bench_cases[j].name);
-        return FAIL(PK_ERROR_INVALID, "--case '%s' matches none of%s", pattern, names);
-    }
-    return PK_OK;
-}
-
-/* The contestants of one case on one device. */
+/* The contestants of one case on one device: ours, and then those of the guests. */
 struct heat {
+    const struct run *run;
     struct workload *workload;
     struct results *results;
     size_t first_result, count;
     struct contestant *contestants[MAX_CONTESTANTS + MAX_GUESTS];
     size_t result_of[MAX_CONTESTANTS];
+    const char *guest_names[MAX_GUESTS];
 };
+
+static void begin_turn(void *user, size_t contestant)
+{
+    const struct heat *heat = user;
+    if (contestant < heat->count)
+        heat->run->entering(heat->results->items[heat->result_of[contestant]].seat, NULL);
+    else
+        heat->run->entering(NULL, heat->guest_names[contestant - heat->count]);
+}
 
 static void record_failure(struct timing *timing, pk_status status, const char *reason)
 {
@@ -76,7 +52,7 @@ static void record(struct timing *timing, const struct contestant *c)
         timing->seconds = c->seconds;
         timing->spread = c->spread;
         timing->scratch_bytes = c->scratch_bytes;
-        timing->rate = c->workload->amount / c->seconds * 1e-9;
+        timing->rate = workload_rate(c->workload, c->seconds);
     }
 }
 
@@ -88,12 +64,9 @@ static pk_status enter(struct heat *heat, const struct seat *seat, const char *v
         return FAIL_HOST_MEMORY();
     results->items = items;
     struct result *result = &items[results->count++];
-    *result = (struct result){.source = heat->workload->source, .seat = seat};
+    *result = (struct result){.source = heat->workload->source, .seat = seat, .numa_node = -1};
     TEXT_COPY(result->ours.variant, variant ? variant : "");
-    if (!seat->ctx) {
-        record_failure(&result->ours, seat->status, seat->reason);
-        return PK_OK;
-    }
+    heat->run->entering(seat, NULL);
     pk_status status =
         heat->count < MAX_CONTESTANTS
             ? route_contestant(seat->ctx, variant, heat->workload, &heat->contestants[heat->count])
@@ -108,7 +81,7 @@ static pk_status enter(struct heat *heat, const struct seat *seat, const char *v
 static pk_status enter_seat(struct heat *heat, const struct seat *seat, const char *pattern)
 {
     const struct bench_case *c = heat->workload->source;
-    if (!pattern || !seat->ctx || c->kind == CASE_READ || c->kind == CASE_COPY)
+    if (!pattern || c->kind == CASE_READ || c->kind == CASE_COPY)
         return enter(heat, seat, NULL);
     struct lab_variant v;
     for (size_t cursor = 0; lab_next_variant(seat->ctx, &cursor, &v);)
@@ -117,14 +90,6 @@ static pk_status enter_seat(struct heat *heat, const struct seat *seat, const ch
             TRY(enter(heat, seat, v.name));
     return PK_OK;
 }
-
-/* Another library in a heat. */
-struct guest {
-    const char *name;
-    const struct seat *seat; /* a rival's; NULL for the peer, which is the whole card's */
-    struct contestant *contestant;
-    struct timing timing;
-};
 
 static size_t list_guests(const struct heat *heat, const pk_route *card, struct guest *guests)
 {
@@ -157,13 +122,16 @@ static void record_guest(const struct heat *heat, struct guest *guest)
     }
 }
 
-static void run_heat(struct heat *heat, const pk_route *card, bool with_peers)
+static void run_heat(struct heat *heat, const pk_route *card)
 {
     struct guest guests[MAX_GUESTS];
+    bool with_peers = heat->run->options->peers;
     size_t guest_count = with_peers && heat->count ? list_guests(heat, card, guests) : 0;
     size_t count = heat->count;
     for (struct guest *guest = guests; guest < guests + guest_count; guest++) {
         struct contestant **next = &heat->contestants[count];
+        heat->guest_names[count - heat->count] = guest->name;
+        begin_turn(heat, count);
         pk_status status = guest->seat ? rival_contestant(guest->seat->ctx, heat->workload, next)
                                        : peer_contestant(card, heat->workload, next);
         if (status == PK_OK)
@@ -171,103 +139,116 @@ static void run_heat(struct heat *heat, const pk_route *card, bool with_peers)
         else
             record_failure(&guest->timing, status, pk_last_error());
     }
-    measure(heat->contestants, count);
-    for (size_t i = 0; i < heat->count; i++)
-        record(&heat->results->items[heat->result_of[i]].ours, heat->contestants[i]);
+    measure(heat->contestants, count, begin_turn, heat);
+    for (size_t i = 0; i < heat->count; i++) {
+        struct result *result = &heat->results->items[heat->result_of[i]];
+        record(&result->ours, heat->contestants[i]);
+        result->demand = demand_of(heat->workload, result->seat->ctx, result->ours.variant);
+    }
     for (size_t i = 0; i < guest_count; i++)
         record_guest(heat, &guests[i]);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        begin_turn(heat, i);
         heat->contestants[i]->steps->destroy(heat->contestants[i]);
+    }
 }
 
-static bool same_device(const struct seat *a, const struct seat *b)
+static pk_status run_heats(const struct run *run, const struct bench_case *c,
+                           struct results *results)
 {
-    return a->card && b->card && a->card->device_index == b->card->device_index;
-}
-
-static pk_status run_case(const struct testbed *bed, const struct run_options *options,
-                          struct workload *w, struct results *results)
-{
-    const struct seat *end = bed->seats + bed->count, *choice = testbed_choice(bed);
-    for (const struct seat *first = bed->seats, *seat = first; first < end; first = seat) {
-        /* A backend that is missing whole is reported for the cases of the route that is chosen. */
-        bool small = runs_small_cases(first->card || !choice ? first : choice, options);
-        struct heat heat = {.workload = w, .results = results, .first_result = results->count};
-        pk_status status = PK_OK;
-        for (; seat < end && (seat == first || same_device(seat, first)); seat++) {
-            if (status != PK_OK || !is_selected(w->source, small, options))
+    struct workload w = {.source = c};
+    pk_status status = PK_OK;
+    const struct seat *end = run->seats + run->count;
+    for (const struct seat *first = run->seats, *seat = first; first < end; first = seat) {
+        struct heat heat = {run, &w, results, .first_result = results->count};
+        for (; seat < end && seat->card->device_index == first->card->device_index; seat++) {
+            if (status != PK_OK || !seat->ctx || !case_is_selected(c, seat->card, run->options))
                 continue;
-            options->progress(w->source->name, seat_device(seat));
-            if (seat->ctx && !w->host[SLOT_OUTPUT])
-                status = workload_init(w, w->source);
+            if (!w.host[SLOT_OUTPUT])
+                status = workload_init(&w, c);
             if (status == PK_OK)
-                status = enter_seat(&heat, seat, options->variants);
+                status = enter_seat(&heat, seat, run->options->variants);
         }
-        run_heat(&heat, first->card, options->peers);
+        run_heat(&heat, first->card);
+    }
+    workload_free(&w);
+    return status;
+}
+
+pk_status run_case(const struct run *run, const struct bench_case *c, struct results *results)
+{
+    *results = (struct results){0};
+    unsigned nodes[MAX_NUMA_NODES];
+    size_t node_count = case_is_transfer(c) ? numa_nodes(nodes) : 0, placed = 0;
+    /* The data, the queue's staging memory and the pinned buffers are all made anew on each node.
+     */
+    for (size_t i = 0; node_count > 1 && i < node_count; i++) {
+        bool memory_bound = false;
+        if (!numa_enter(nodes[i], &memory_bound))
+            continue;
+        placed++;
+        size_t first = results->count;
+        pk_status status = run_heats(run, c, results);
+        numa_leave();
+        for (; first < results->count; first++) {
+            results->items[first].numa_node = (int)nodes[i];
+            results->items[first].memory_bound = memory_bound;
+        }
         TRY(status);
     }
-    return PK_OK;
+    return placed ? PK_OK : run_heats(run, c, results);
 }
-
-static void set_ceilings(const struct results *results)
-{
-    struct result *end = results->items + results->count;
-    for (struct result *hash = results->items; hash < end; hash++) {
-        const struct bench_case *c = hash->source;
-        if ((c->kind != CASE_HASH && c->kind != CASE_ETHASH) || c->feed != FEED_DEVICE)
-            continue;
-        for (const struct result *memory = results->items; memory < end; memory++)
-            if (memory->source->kind >= CASE_READ &&
-                seats_share_hardware(hash->seat, memory->seat) &&
-                !((memory->source->flags ^ c->flags) & CASE_SMALL))
-                hash->ceiling = fmax(hash->ceiling, memory->ours.rate);
-    }
-}
-
-struct preparation {
-    const struct testbed *bed;
-    const struct run_options *options;
-};
 
 /* Task i takes seat i if it is a card's. The last takes all that run on the CPU, one after another:
  * software drivers may share one LLVM. */
 static void compile_for_seat(void *user, uint64_t task, unsigned worker)
 {
     (void)worker;
-    const struct preparation *job = user;
-    for (size_t i = 0; i < job->bed->count; i++) {
-        const struct seat *seat = &job->bed->seats[i];
-        if (!seat->ctx || task != (seat->card->type == PK_DEVICE_CPU ? job->bed->count : i))
+    const struct run *run = user;
+    for (size_t i = 0; i < run->count; i++) {
+        const struct seat *seat = &run->seats[i];
+        if (!seat->ctx || task != (seat->card->type == PK_DEVICE_CPU ? run->count : i))
             continue;
-        for (size_t j = 0; j < bench_case_count; j++)
-            if (is_selected(&bench_cases[j], runs_small_cases(seat, job->options), job->options))
-                workload_compile(&bench_cases[j], seat->ctx);
+        for (size_t j = 0; j < bench_case_count; j++) {
+            if (!case_is_selected(&bench_cases[j], seat->card, run->options))
+                continue;
+            run->entering(NULL, NULL);
+            workload_compile(&bench_cases[j], seat->ctx);
+        }
     }
 }
 
-pk_status run_cases(const struct testbed *bed, const struct run_options *options,
-                    struct results *results)
+void run_compile(const struct run *run)
 {
-    *results = (struct results){0};
-    /* With a cold cache, compiling is half of a short run, and the routes can do it side by side.
-     */
-    options->progress("compiling kernels", "");
-    if (!options->variants)
-        os_parallel_for(bed->count + 1, os_cpu_count(), compile_for_seat,
-                        &(struct preparation){bed, options});
-    for (size_t i = 0; i < bench_case_count; i++) {
-        struct workload w = {.source = &bench_cases[i]};
-        pk_status status = run_case(bed, options, &w, results);
-        workload_free(&w);
-        TRY(status);
-    }
-    if (results->count)
-        set_ceilings(results);
-    return PK_OK;
+    struct run copy = *run;
+    os_parallel_for(run->count + 1, os_cpu_count(), compile_for_seat, &copy);
 }
 
-double result_ratio(const struct result *result)
+static pk_status first_call(pk_context *ctx, struct workload *w, double *seconds)
 {
-    double against = result->peer.rate > 0 ? result->peer.rate : result->ceiling;
-    return against > 0 ? result->ours.rate / against : 0;
+    struct contestant *c = NULL;
+    TRY(route_contestant(ctx, NULL, w, &c));
+    pk_queue *queue = NULL;
+    route_contestant_output(c, &queue);
+    double start = os_now();
+    pk_status status = c->steps->enqueue(c, 0);
+    if (status == PK_OK)
+        status = pk_wait(queue, PK_FOREVER);
+    *seconds = os_now() - start;
+    if (status == PK_OK)
+        status = c->steps->fetch(c, 0);
+    if (status == PK_OK)
+        status = workload_verify(w, c->accuracy);
+    c->steps->destroy(c);
+    return status;
+}
+
+pk_status time_first_call(pk_context *ctx, double *seconds)
+{
+    struct workload w;
+    pk_status status = workload_init(&w, first_call_case());
+    if (status == PK_OK)
+        status = first_call(ctx, &w, seconds);
+    workload_free(&w);
+    return status;
 }

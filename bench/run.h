@@ -1,19 +1,9 @@
-/* A benchmark run: which cases go to which routes, and what came of each. */
+/* Running cases on the routes of one card, or of the host, and what came of each. */
 #ifndef PK_RUN_H
 #define PK_RUN_H
 
-#include "cases.h"
+#include "selection.h"
 #include "testbed.h"
-
-#define MAX_PATTERNS 64
-
-struct run_options {
-    const char *patterns[MAX_PATTERNS]; /* of case names; none means all */
-    size_t pattern_count;
-    const char *variants; /* a pattern: time each variant that matches; NULL: the table's choice */
-    bool headline_only, full, peers;
-    progress_fn progress;
-};
 
 struct timing {
     pk_status status;
@@ -23,15 +13,23 @@ struct timing {
     uint64_t scratch_bytes;
 };
 
+/* What one call needs at the least; see demand.c. */
+struct demand {
+    const char *arithmetic; /* as "f32"; NULL if memory is its only limit, or if it is no kernel */
+    double operations, bytes;
+};
+
 struct result {
     const struct bench_case *source;
     const struct seat *seat;
+    int numa_node; /* -1 unless it is a transfer on a host with several */
+    bool memory_bound;
     struct timing ours;
+    struct demand demand;
     const char *peer_name; /* NULL if none was tried */
     struct timing peer;
     const char *rival_name; /* likewise: CLBlast or OpenBLAS */
     struct timing rival;
-    double ceiling; /* for a resident hash: the device's best streaming rate in this run, or 0 */
 };
 
 struct results {
@@ -39,14 +37,25 @@ struct results {
     size_t count;
 };
 
-/* Refuses a pattern that matches no case. */
-pk_status run_check_patterns(const struct run_options *options);
+struct run {
+    const struct seat *seats; /* grouped by device; those without a context are passed over */
+    size_t count;
+    const struct run_options *options;
+    /* Told whose driver is about to be called: a seat's, or another library's by its name. While
+     * several compile at once, both are NULL, and it is called from any thread. */
+    void (*entering)(const struct seat *seat, const char *guest);
+};
 
-/* The seats are open, where they can be. A seat without a context gets results that say why. */
-pk_status run_cases(const struct testbed *bed, const struct run_options *options,
-                    struct results *results);
+/* Compiles what the selected cases need, on all routes side by side. */
+void run_compile(const struct run *run);
 
-/* Our rate over the peer's or the ceiling; 0 if there is neither. */
-double result_ratio(const struct result *result);
+/* Gives results, to free, for the seats that the case is selected for. */
+pk_status run_case(const struct run *run, const struct bench_case *c, struct results *results);
+
+/* From a fresh context to the end of its first small GEMM, which is then verified. */
+pk_status time_first_call(pk_context *ctx, double *seconds);
+
+struct workload;
+struct demand demand_of(const struct workload *w, const pk_context *ctx, const char *variant);
 
 #endif

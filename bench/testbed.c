@@ -90,14 +90,6 @@ bool testbed_open(const struct testbed *bed, struct seat *seat)
     return seat->ctx != NULL;
 }
 
-void testbed_open_all(const struct testbed *bed, progress_fn progress)
-{
-    for (size_t i = 0; i < bed->count; i++) {
-        progress("opening", pk_backend_name(bed->seats[i].backend));
-        testbed_open(bed, &bed->seats[i]);
-    }
-}
-
 struct seat *testbed_choice(const struct testbed *bed)
 {
     if (lab_require_route(bed->machine) != PK_OK)
@@ -113,6 +105,30 @@ struct seat *testbed_choice(const struct testbed *bed)
         }
     }
     error_set("%s", why);
+    return NULL;
+}
+
+static int tier_of(const struct seat *seat)
+{
+    return !seat->route                         ? 0
+           : seat->route->type != PK_DEVICE_CPU ? 3
+           : seat->backend != PK_BACKEND_CPU    ? 2
+                                                : 1;
+}
+
+const struct seat *testbed_card(const struct testbed *bed, size_t number)
+{
+    int best = 1;
+    for (size_t i = 0; i < bed->count; i++)
+        best = tier_of(&bed->seats[i]) > best ? tier_of(&bed->seats[i]) : best;
+    const struct seat *last = NULL;
+    for (const struct seat *seat = bed->seats; seat < bed->seats + bed->count; seat++) {
+        if (tier_of(seat) != best || (last && last->card->device_index == seat->card->device_index))
+            continue;
+        if (!number--)
+            return seat;
+        last = seat;
+    }
     return NULL;
 }
 

@@ -30,11 +30,14 @@ void testbed_free(struct testbed *bed);
 
 /* True if the seat has a context afterwards. */
 bool testbed_open(const struct testbed *bed, struct seat *seat);
-void testbed_open_all(const struct testbed *bed, progress_fn progress);
 
 /* What pk_open() would take: the best-ranked route that opens. NULL, with an error text, if none.
  */
 struct seat *testbed_choice(const struct testbed *bed);
+
+/* The first seat of the Nth card, or NULL. The cards are the GPUs; with none, the devices of
+ * software drivers; with none of those, the CPU. */
+const struct seat *testbed_card(const struct testbed *bed, size_t number);
 
 /* One card; or the host, which the CPU backend and the software drivers all run on. */
 bool seats_share_hardware(const struct seat *a, const struct seat *b);

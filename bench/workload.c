@@ -79,10 +79,26 @@ static void shape_conv(struct workload *w)
 static void shape_memory(struct workload *w)
 {
     uint64_t bytes = w->source->data.bytes;
-    bool copies = w->source->kind == CASE_COPY;
+    bool reads = w->source->kind == CASE_READ;
     w->size[SLOT_FIRST] = bytes;
-    w->size[SLOT_OUTPUT] = copies ? bytes : bytes / LAB_READ_BLOCK_BYTES * sizeof(uint32_t);
-    w->amount = (double)bytes * (copies ? 2 : 1);
+    w->size[SLOT_OUTPUT] = reads ? bytes / LAB_READ_BLOCK_BYTES * sizeof(uint32_t) : bytes;
+    w->amount = (double)bytes * (w->source->kind == CASE_COPY ? 2 : 1);
+}
+
+static bool runs_peak_kernel(const struct bench_case *c)
+{
+    return c->kind == CASE_PEAK || case_is_latency(c);
+}
+
+static void shape_peak(struct workload *w)
+{
+    w->size[SLOT_OUTPUT] = sizeof(uint32_t) * PEAK_THREADS * w->source->peak.groups;
+    w->amount = peak_operations(w->source->peak);
+}
+
+double workload_rate(const struct workload *w, double seconds)
+{
+    return (case_is_latency(w->source) ? 1 : w->amount * 1e-9) / seconds;
 }
 
 static pk_status describe(struct workload *w, const struct bench_case *source)
@@ -96,6 +112,8 @@ static pk_status describe(struct workload *w, const struct bench_case *source)
         TRY(hash_workload_shape(w));
     else if (source->kind == CASE_ETHASH)
         ethash_workload_shape(w);
+    else if (runs_peak_kernel(source))
+        shape_peak(w);
     else
         shape_memory(w);
     return PK_OK;
@@ -208,6 +226,9 @@ bool workload_fits_variant(const struct workload *w, pk_context *ctx, const char
     struct lab_variant v;
     if (w->source->kind == CASE_ETHASH)
         return lab_find_variant(ctx, variant, &v) && strcmp(v.op, "ethash") == 0;
+    if (w->source->kind == CASE_PEAK)
+        return lab_find_variant(ctx, variant, &v) && strcmp(v.op, "peak") == 0 &&
+               v.family == w->source->peak.kind;
     return w->source->kind == CASE_HASH && lab_takes_hash(ctx, variant, &w->hash);
 }
 
@@ -233,6 +254,12 @@ pk_status workload_enqueue(const struct workload *w, pk_queue *queue, const pk_o
         return hash_workload_enqueue(w, queue, operands);
     case CASE_READ:
         return lab_read(queue, first, w->size[SLOT_FIRST] / LAB_READ_BLOCK_BYTES, output);
+    case CASE_PEAK:
+    case CASE_QUEUED:
+        return lab_peak(queue, &w->source->peak, output);
+    case CASE_LAUNCH:
+        TRY(lab_peak(queue, &w->source->peak, output));
+        return pk_wait(queue, PK_FOREVER);
     default:
         return pk_copy(queue, output, first, w->size[SLOT_FIRST]);
     }
@@ -275,7 +302,13 @@ pk_status workload_verify(struct workload *w, struct accuracy accuracy)
         return ethash_workload_verify(w);
     case CASE_READ:
         return verify_sums(w);
+    case CASE_PEAK:
+    case CASE_LAUNCH:
+    case CASE_QUEUED:
+        return peak_verify(w->source->peak, w->host[SLOT_OUTPUT]);
     case CASE_COPY:
+    case CASE_UPLOAD:
+    case CASE_DOWNLOAD:
         if (memcmp(w->host[SLOT_OUTPUT], w->host[SLOT_FIRST], w->size[SLOT_FIRST]) != 0)
             return FAIL(PK_ERROR_WRONG_RESULT, "the copy differs from its source");
         return PK_OK;

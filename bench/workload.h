@@ -32,6 +32,9 @@ struct workload {
 pk_status workload_init(struct workload *w, const struct bench_case *source);
 void workload_free(struct workload *w);
 
+/* In the unit of the case, for one call in that time. */
+double workload_rate(const struct workload *w, double seconds);
+
 /* Compiles and tests what the case will use. A failure shows again when the case is run. */
 void workload_compile(const struct bench_case *source, pk_context *ctx);
 

@@ -1,14 +1,15 @@
 # cmake -DSYMBOL=name -DFILES=a|b -DOUTPUT=file.c -P embed.cmake
-# Writes the files as a C array of struct embedded.
+# Writes a C array of struct embedded. The assembler reads the files, which is far faster than a
+# compiler reading their bytes as numbers. Their hashes make the text change when they do.
 string(REPLACE "|" ";" files "${FILES}")
-file(WRITE ${OUTPUT}.part "#include \"base/embedded.h\"\n")
+set(text "#include \"base/embedded.h\"\n")
 foreach(file IN LISTS files)
   get_filename_component(name ${file} NAME_WE)
-  file(READ ${file} bytes HEX)
-  string(REGEX REPLACE "(................................)" "\\1\n" bytes "${bytes}")
-  string(REGEX REPLACE "([0-9a-f][0-9a-f])" "0x\\1," bytes "${bytes}")
-  file(APPEND ${OUTPUT}.part "static _Alignas(16) const unsigned char ${name}[] = {\n${bytes}0};\n")
-  string(APPEND entries "{\"${name}\", ${name}, sizeof ${name} - 1},\n")
+  file(SIZE ${file} size)
+  file(SHA256 ${file} hash)
+  set(label ${SYMBOL}_${name})
+  string(APPEND text "EMBED(${label}, \"${file}\"); /* ${hash} */\n")
+  string(APPEND entries "{\"${name}\", ${label}, ${size}},\n")
 endforeach()
-file(APPEND ${OUTPUT}.part "const struct embedded ${SYMBOL}[] = {\n${entries}{0, 0, 0}};\n")
+file(WRITE ${OUTPUT}.part "${text}const struct embedded ${SYMBOL}[] = {\n${entries}{0, 0, 0}};\n")
 file(RENAME ${OUTPUT}.part ${OUTPUT})

@@ -26,7 +26,8 @@ set(library_needs ${PORTKERN_xxhash_LIBRARY} ${PORTKERN_cjson_LIBRARY} ${PORTKER
                   Threads::Threads ${CMAKE_DL_LIBS} m)
 target_link_libraries(portkern_objects PRIVATE portkern_xxhash portkern_cjson portkern_inih)
 # ISO C mode would otherwise keep the compiler from using fused multiply-adds.
-set_source_files_properties(${src}/ops/product_cpu.c PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+set_source_files_properties(${src}/ops/product_cpu.c ${src}/ops/peak/cpu.c
+                            PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 
 if(have_vulkan)
   target_sources(portkern_objects PRIVATE ${PORTKERN_VOLK_INCLUDE}/volk.c)

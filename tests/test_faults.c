@@ -174,7 +174,7 @@ static void wrong_output_gets_no_time(void **state)
         struct contestant *c = NULL;
         assert_ok(route_contestant(*state, NULL, &w, &c));
         fault.launches_to_drop = broken * 1000;
-        measure(&c, 1);
+        measure(&c, 1, NULL, NULL);
         assert_int_equal(c->status, broken ? PK_ERROR_WRONG_RESULT : PK_OK);
         assert_int_equal(c->seconds > 0, !broken);
         c->steps->destroy(c);

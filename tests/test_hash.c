@@ -210,7 +210,7 @@ static void the_benchmark_verifies_every_feed(void **state)
             struct contestant *c = NULL;
             ((uint8_t *)w.host[SLOT_FIRST])[8 * KIB - 1] ^= changed;
             assert_ok(route_contestant(*state, NULL, &w, &c));
-            measure(&c, 1);
+            measure(&c, 1, NULL, NULL);
             assert_int_equal(c->status, changed ? PK_ERROR_WRONG_RESULT : PK_OK);
             assert_int_equal(c->seconds > 0, !changed);
             assert_contains(c->variant, "hash.blake3.");
@@ -238,7 +238,7 @@ static void the_benchmark_requires_the_winning_nonce(void **state)
         struct contestant *c = NULL;
         winner.header[0] ^= changed;
         assert_ok(route_contestant(*state, NULL, &w, &c));
-        measure(&c, 1);
+        measure(&c, 1, NULL, NULL);
         assert_int_equal(c->status, changed ? PK_ERROR_WRONG_RESULT : PK_OK);
         assert_contains(c->reason, changed ? "was not found" : "");
         assert_int_equal(c->seconds > 0, !changed);

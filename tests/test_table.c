@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-static const atomic_bool none_ruled_out[256];
+static const atomic_bool none_ruled_out[512];
 
 static void every_op_has_a_baseline_that_needs_nothing(void **state)
 {

@@ -23,7 +23,7 @@ static const struct part parts[] = {
     {"gemm", "gemm", try_gemm, 16, 60, 6},     {"conv", "conv", try_conv, 20, 60, 12},
     {"hash", "hash", try_hash, 12, 5, 8},      {"stream", "hash", try_stream, 2, 2, 3},
     {"ethash", "ethash", try_ethash, 4, 4, 2}, {"copy", "", try_copy, 0, 32, 0},
-    {"queue", "", try_queue, 0, 2, 0},
+    {"queue", "", try_queue, 0, 2, 0},         {"peak", "peak", try_peak, 4, 0, 0},
 };
 
 static const struct part huge_stream = {"huge stream", "hash", try_huge_stream, 0, 1, 0};

@@ -71,6 +71,7 @@ pk_status try_hash(struct trial *t);
 pk_status try_stream(struct trial *t);
 pk_status try_huge_stream(struct trial *t);
 pk_status try_ethash(struct trial *t);
+pk_status try_peak(struct trial *t);
 pk_status try_copy(struct trial *t);
 pk_status try_queue(struct trial *t);
 

@@ -6,6 +6,7 @@
 #include "ops/gemm/gemm.h"
 #include "ops/hash/hash.h"
 #include "ops/memory/read.h"
+#include "ops/peak/peak.h"
 
 #include <string.h>
 
@@ -26,6 +27,7 @@ bool lab_next_variant(const pk_context *ctx, size_t *cursor, struct lab_variant 
         *variant = (struct lab_variant){
             .name = row->name,
             .op = row->op->name,
+            .family = row->family,
             .tile_m = row->tile_m,
             .tile_n = row->tile_n,
             .tile_k = row->tile_k,
@@ -173,6 +175,38 @@ pk_status lab_read(pk_queue *queue, pk_operand data, uint64_t blocks, pk_operand
 {
     struct read_call call;
     return call_run(queue, &op_read, prepare_read, &(struct read_desc){data, sums, blocks}, &call);
+}
+
+struct peak_desc {
+    struct peak_work work;
+    pk_operand words;
+};
+
+static pk_status prepare_peak(const void *given, struct request *request)
+{
+    const struct peak_desc *desc = given;
+    struct peak_call *call = request->call;
+    call->work = desc->work;
+    if (desc->work.trips > PEAK_MAX_TRIPS)
+        return FAIL(PK_ERROR_INVALID, "trips is over %d", PEAK_MAX_TRIPS);
+    return check_operand(&request->checker, &desc->words, "words", PK_TYPE_F32,
+                         sizeof(u32) * PEAK_THREADS * desc->work.groups, &call->words);
+}
+
+pk_status lab_peak(pk_queue *queue, const struct peak_work *work, pk_operand words)
+{
+    struct peak_call call;
+    return call_run(queue, &op_peak, prepare_peak, &(struct peak_desc){*work, words}, &call);
+}
+
+bool lab_runs_old_code(const pk_context *ctx)
+{
+    return ctx->device.old_code;
+}
+
+uint64_t lab_route_key(const pk_machine *machine, size_t index)
+{
+    return machine->routes[index].info.key;
 }
 
 pk_status lab_require_route(const pk_machine *machine)

@@ -8,7 +8,8 @@
 
 struct lab_variant {
     const char *name;
-    const char *op;                  /* "gemm", "conv", "hash" or "memory.read" */
+    const char *op;                  /* "gemm", "conv", "hash" and so on */
+    uint32_t family;                 /* the op's own */
     uint32_t tile_m, tile_n, tile_k; /* 0 where it has none; in convolution filters, pixels, taps */
     bool any_layout, transpose_a, transpose_b; /* in convolution, the last means channels last */
     /* Both are PK_TYPE_DEFAULT if it takes every type. Otherwise A has one and B the other, either
@@ -62,6 +63,16 @@ void lab_hasher_gather(pk_hasher *hasher, uint64_t bytes);
 /* Writes the 32-bit sum of the words of each block. */
 #define LAB_READ_BLOCK_BYTES 65536
 pk_status lab_read(pk_queue *queue, pk_operand data, uint64_t blocks, pk_operand sums);
+
+/* Arithmetic alone; see ops/peak/peak.h. `work.groups` is not 0. */
+struct peak_work;
+pk_status lab_peak(pk_queue *queue, const struct peak_work *work, pk_operand words);
+
+/* Whether the driver has refused a kernel's usual code, and taken that for old drivers. */
+bool lab_runs_old_code(const pk_context *ctx);
+
+/* The same for a route in every process. */
+uint64_t lab_route_key(const pk_machine *machine, size_t index);
 
 /* PK_OK if some route has a rank; otherwise the error that pk_open() would give. */
 pk_status lab_require_route(const pk_machine *machine);

@@ -62,9 +62,11 @@ unsigned kernel_parameter_count(const struct kernel_source *source)
 pk_status kernel_find_code(const struct embedded *files, const struct kernel_source *source,
                            const struct embedded **code)
 {
-    for (*code = files; (*code)->name; ++*code)
-        if (strcmp((*code)->name, source->name) == 0)
-            return PK_OK;
+    const char *names[] = {source->module ? source->module : source->name, source->name};
+    for (size_t i = 0; i < 2; i++)
+        for (*code = files; (*code)->name; ++*code)
+            if (strcmp((*code)->name, names[i]) == 0)
+                return PK_OK;
     return FAIL(PK_ERROR_UNSUPPORTED, "this build has no code for %s", source->name);
 }
 

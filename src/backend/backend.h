@@ -71,6 +71,7 @@ struct device {
     struct pacing pacing;
     atomic_bool lost;
     atomic_bool hung;     /* lost with work stuck on it: releasing anything might block for good */
+    atomic_bool old_code; /* set by load, if the driver takes only the code for old ones */
     struct limits limits; /* set by open */
     void *native;         /* set by open */
 };
@@ -94,6 +95,7 @@ struct kernel;
 /* One of the sources that exist under the same name in shaders/, cuda/ and opencl/. */
 struct kernel_source {
     const char *name;
+    const char *module; /* Vulkan: which build of the shader, if it has several */
     uint32_t bindings;
     uint32_t argument_bytes;
     const char *parameters[MAX_PARAMETERS]; /* names; unused places are NULL */

@@ -29,8 +29,9 @@ enum feature {
     FEATURE_MATRIX2 = 1 << 9, /* without it, Vulkan leaves VK_NV_cooperative_matrix2 unused */
     /* Of the hardware again: Vulkan's integers of 64 bits. The other APIs always have them. */
     FEATURE_INT64 = 1 << 10,
+    FEATURE_F64 = 1 << 11,
 };
-#define FEATURE_COUNT 11
+#define FEATURE_COUNT 12
 #define FEATURES_OF_EVERY_ROUTE                                                                    \
     (FEATURE_TUNED | FEATURE_WINOGRAD | FEATURE_ASYNC | FEATURE_FATBIN | FEATURE_MATRIX2)
 

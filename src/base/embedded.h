@@ -18,4 +18,10 @@ extern const struct embedded embedded_vulkan[], embedded_cuda[], embedded_opencl
  * Each begins with its .version, .target and .address_size lines. Empty if built without clang. */
 extern const struct embedded embedded_old_ptx[];
 
+/* For the generated lists. `path` has no quote or backslash. */
+#define EMBED(label, path)                                                                         \
+    __asm__(".pushsection .rodata\n.balign 16\n" #label ":\n.incbin \"" path                       \
+            "\"\n.byte 0\n.popsection");                                                           \
+    extern __attribute__((visibility("hidden"))) const unsigned char label[]
+
 #endif

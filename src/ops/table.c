@@ -7,6 +7,7 @@
 #include "ops/gemm/gemm.h"
 #include "ops/hash/hash.h"
 #include "ops/memory/read.h"
+#include "ops/peak/peak.h"
 
 /* clang-format off */
 #define TILE_PARAMETERS "BM", "BN", "BK", "TM", "TN"
@@ -62,6 +63,8 @@ SOURCE(memory_read,   2, read_args,     NO_PARAMETERS)
 
 #include "ops/hash/rows.h"
 
+#include "ops/peak/rows.h"
+
 const struct row table[] = {
     CPU_ROW("gemm.f32.baseline", op_gemm, PK_TYPE_F32, gemm_on_cpu, 0, 1)
     CPU_ROW("gemm.f32.avx2", op_gemm, PK_TYPE_F32, gemm_on_cpu, FEATURE_TUNED | FEATURE_AVX2, 4)
@@ -88,6 +91,7 @@ const struct row table[] = {
 
 #include "ops/hash/rows.def"
 #include "ops/ethash/rows.def"
+#include "ops/peak/rows.def"
 
     {.name = "memory.read.baseline", .op = &op_read, .type = PK_TYPE_U8,
      .specs = {SPEC(memory_read, READ_THREADS, 0)}, .shared_bytes = READ_THREADS * 4,

@@ -54,6 +54,7 @@ struct sampler;
 
 struct op {
     const char *name;
+    const char *lacking; /* optional: why no row fits, if not for the limits of a group */
     /* Optional: refuses, naming the operand, a call that is beyond the device. */
     pk_status (*check)(const void *call, const struct device *device);
     /* Optional: what a plan is held to. Without `takes`, a row's layout must match it, or be

@@ -85,6 +85,7 @@ bool os_glob_match(const char *pattern, const char *text);
 
 void *os_aligned_alloc(uint64_t bytes); /* aligned for any vector */
 void os_aligned_free(void *memory);
+void os_trim_heap(void); /* gives freed pages back to the system */
 
 /* ---- Files. Failures set errno. ---- */
 
@@ -104,6 +105,9 @@ enum os_write_mode {
 /* Writes head then body. The file appears whole or not at all. */
 bool os_write_file(const char *path, enum os_write_mode mode, const void *head, size_t head_size,
                    const void *body, size_t body_size);
+
+/* Whether that stands a chance. */
+bool os_can_write_file(const char *path);
 
 bool os_exists(const char *path);
 bool os_remove_file(const char *path, bool durably);

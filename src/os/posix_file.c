@@ -167,6 +167,19 @@ bool os_write_file(const char *path, enum os_write_mode mode, const void *head, 
     return false;
 }
 
+bool os_can_write_file(const char *path)
+{
+    struct stat info;
+    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode)) {
+        errno = EISDIR;
+        return !S_ISDIR(info.st_mode) && access(path, W_OK) == 0;
+    }
+    const char *slash = strrchr(path, '/');
+    char folder[OS_PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s.", slash ? (int)(slash + 1 - path) : 0, path);
+    return access(folder, W_OK) == 0;
+}
+
 bool os_exists(const char *path)
 {
     return access(path, F_OK) == 0;

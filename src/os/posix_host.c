@@ -1,6 +1,7 @@
 #include "os/os.h"
 
 #include <fnmatch.h>
+#include <malloc.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -106,4 +107,11 @@ void *os_aligned_alloc(uint64_t bytes)
 void os_aligned_free(void *memory)
 {
     free(memory);
+}
+
+void os_trim_heap(void)
+{
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
 }

@@ -14,6 +14,8 @@ static pk_status explain_none(const struct prober *prober, const struct op *op, 
         if (prober->failed[i] && row_takes(&table[i], op, call))
             return FAIL(prober->rows[i].failure, "no %s kernel works on this route; %s", op->name,
                         prober->rows[i].why);
+    if (op->lacking)
+        return FAIL(PK_ERROR_UNSUPPORTED, "%s", op->lacking);
     return FAIL(PK_ERROR_UNSUPPORTED,
                 "no %s kernel fits the device's limits of %u threads and %u bytes in a group",
                 op->name, device->limits.max_threads, device->limits.max_shared);

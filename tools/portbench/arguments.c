@@ -204,14 +204,6 @@ int parse_arguments(int argc, char **argv, const struct command *commands,
     return EXIT_DONE;
 }
 
-/* Errors come back as statuses, and are printed where they are handled. */
-static void print_log(void *user, pk_log_level level, const char *message)
-{
-    (void)user;
-    if (level != PK_LOG_ERROR)
-        complain(0, "%s%s", level == PK_LOG_WARNING ? "warning: " : "", message);
-}
-
 pk_options library_options(const struct arguments *arguments)
 {
     pk_options chosen = PK_OPTIONS_INIT;

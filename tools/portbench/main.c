@@ -74,6 +74,8 @@ static const struct command commands[] = {
 int main(int argc, char **argv)
 {
     int status = pk_helper_main(argc, argv);
+    if (status < 0)
+        status = worker_main(argc, argv);
     if (status >= 0)
         return status;
     const struct command *command = NULL;

@@ -8,7 +8,9 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <xxhash.h>
 
+#define REMEMBERED_WARNINGS 256
 #define LINE_WIDTH 100
 #define LONGEST_TEXT (OS_PATH_MAX + 2 * ERROR_TEXT_SIZE)
 
@@ -77,6 +79,7 @@ void print_wrapped(int indent, const char *format, ...)
     va_start(values, format);
     vsnprintf(text, sizeof text, format, values);
     va_end(values);
+    text_clean(text);
     int margin = indent;
     for (const char *line = text; *line; margin = indent + 2) {
         size_t length = strcspn(line, " ");
@@ -89,6 +92,34 @@ void print_wrapped(int indent, const char *format, ...)
         printf("%*s%.*s\n", margin, "", (int)length, line);
         line += length + strspn(line + length, " ");
     }
+}
+
+void print_line(int indent, const char *format, ...)
+{
+    char text[LONGEST_TEXT];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(text, sizeof text, format, values);
+    va_end(values);
+    text_clean(text);
+    printf("%*s%s\n", indent, "", text);
+}
+
+static bool is_repeated(const char *warning)
+{
+    static _Atomic uint64_t seen[REMEMBERED_WARNINGS];
+    uint64_t hash = XXH3_64bits(warning, strlen(warning));
+    return atomic_exchange(&seen[hash % REMEMBERED_WARNINGS], hash) == hash;
+}
+
+/* Errors come back as statuses, and are printed where they are handled. */
+void print_log(void *user, pk_log_level level, const char *message)
+{
+    (void)user;
+    if (level > PK_LOG_WARNING)
+        complain(0, "%s", message);
+    else if (level == PK_LOG_WARNING && !is_repeated(message))
+        complain(0, "warning: %s", message);
 }
 
 int print_json(cJSON *root)
@@ -109,6 +140,14 @@ void json_text(cJSON *object, const char *name, const char *text)
     text_clean(clean);
     if (clean[0])
         cJSON_AddStringToObject(object, name, clean);
+}
+
+cJSON *json_list(cJSON *object, const char *name, const char *const *items)
+{
+    cJSON *array = cJSON_AddArrayToObject(object, name);
+    for (; array && *items; items++)
+        cJSON_AddItemToArray(array, cJSON_CreateString(*items));
+    return array;
 }
 
 cJSON *json_append_object(cJSON *array)

@@ -116,10 +116,18 @@ void clear_progress(void);
 /* Prints a line of text, folded to fit. Lines after the first are indented two more. */
 PRINTF_LIKE(2) void print_wrapped(int indent, const char *format, ...);
 
+/* The same without folding, and with no blanks at its end. */
+PRINTF_LIKE(2) void print_line(int indent, const char *format, ...);
+
+/* A pk_log_fn. A warning that several processes give is printed once. */
+void print_log(void *user, pk_log_level level, const char *message);
+
 /* Prints and deletes. */
 int print_json(cJSON *root);
 /* Adds cleaned text; does nothing if it is empty. */
 void json_text(cJSON *object, const char *name, const char *text);
+/* `items` end with NULL. */
+cJSON *json_list(cJSON *object, const char *name, const char *const *items);
 cJSON *json_append_object(cJSON *array);
 void json_seat(cJSON *object, const struct seat *seat);
 
@@ -131,14 +139,16 @@ int scan_routes(const struct arguments *arguments, uint32_t flags, struct testbe
 int open_context(const struct arguments *arguments, pk_context **ctx);
 
 /* Lists the backends that are missing and, if asked, the routes that did not open. */
-bool print_unavailable(const struct testbed *bed, bool routes_too);
-void print_choice(const struct seat *choice);
+void print_unavailable(const struct testbed *bed, bool routes_too);
+void print_absent_route(const char *backend, const char *device, const char *reason);
+void print_choice(const char *backend, const char *device, const char *reason);
+const char *verdict_name(pk_verdict verdict);
 void json_choice(cJSON *root, const struct seat *choice);
 
-/* ---- table.c ---- */
+/* ---- run/worker.c ---- */
 
-void print_results(const struct testbed *bed, const struct results *results, bool by_variant);
-const char *status_word(const struct timing *timing);
+/* An exit status; or -1 at once, unless the process was started as a run's worker. */
+int worker_main(int argc, char **argv);
 
 /* ---- tune_report.c ---- */
 

@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "os/os.h"
+#include "run/soak_journal.h"
 #include "select/tuning.h"
 
 #include <errno.h>
@@ -12,7 +13,11 @@
 
 #define MAX_MACHINE_BYTES (16 * MIB)
 
-static const char *const verdict_names[] = {"ok", "demoted", "blocked"};
+const char *verdict_name(pk_verdict verdict)
+{
+    static const char *const names[] = {"ok", "demoted", "blocked"};
+    return names[verdict];
+}
 
 static int replay(const char *path, const pk_options *options, pk_machine **machine)
 {
@@ -69,10 +74,10 @@ static const char *choice_reason(const struct seat *choice)
     return *reason + (text_starts(*reason, "first: ") ? strlen("first: ") : 0);
 }
 
-void print_choice(const struct seat *choice)
+void print_choice(const char *backend, const char *device, const char *reason)
 {
-    print_wrapped(0, "Choice: %s on %s", pk_backend_name(choice->backend), seat_device(choice));
-    print_wrapped(0, "Reason: %s.", choice_reason(choice));
+    print_wrapped(0, "Choice: %s on %s", backend, device);
+    print_wrapped(0, "Reason: %s.", reason);
 }
 
 void json_choice(cJSON *root, const struct seat *choice)
@@ -86,7 +91,14 @@ void json_choice(cJSON *root, const struct seat *choice)
     json_text(object, "reason", choice_reason(choice));
 }
 
-bool print_unavailable(const struct testbed *bed, bool routes_too)
+void print_absent_route(const char *backend, const char *device, const char *reason)
+{
+    char name[ERROR_TEXT_SIZE] = "";
+    TEXT_APPEND(name, "%s%s%s: ", backend, device[0] ? " on " : "", device);
+    print_wrapped(2, "%s%s", text_starts(reason, name) ? "" : name, reason);
+}
+
+void print_unavailable(const struct testbed *bed, bool routes_too)
 {
     bool any = false;
     for (const struct seat *seat = bed->seats; seat < bed->seats + bed->count; seat++) {
@@ -95,12 +107,8 @@ bool print_unavailable(const struct testbed *bed, bool routes_too)
         if (!any)
             printf("%sNot available\n", routes_too ? "" : "\n");
         any = true;
-        char name[ERROR_TEXT_SIZE] = "";
-        TEXT_APPEND(name, "%s%s%s: ", pk_backend_name(seat->backend), seat->card ? " on " : "",
-                    seat_device(seat));
-        print_wrapped(2, "%s%s", text_starts(seat->reason, name) ? "" : name, seat->reason);
+        print_absent_route(pk_backend_name(seat->backend), seat_device(seat), seat->reason);
     }
-    return any;
 }
 
 static void print_devices(const struct testbed *bed)
@@ -119,7 +127,7 @@ static void print_devices(const struct testbed *bed)
         }
         printf("     %-7s %s%s%s%s%s\n", pk_backend_name(route->backend), route->stack,
                route->stack[0] ? " " : "", route->driver, route->verdict ? ", " : "",
-               route->verdict ? verdict_names[route->verdict] : "");
+               route->verdict ? verdict_name(route->verdict) : "");
     }
     print_unavailable(bed, false);
 }
@@ -149,14 +157,6 @@ static const char *open_failure(const struct testbed *bed, const pk_route *route
     return NULL;
 }
 
-static cJSON *json_list(cJSON *object, const char *name, const char *const *items)
-{
-    cJSON *array = cJSON_AddArrayToObject(object, name);
-    for (; array && *items; items++)
-        cJSON_AddItemToArray(array, cJSON_CreateString(*items));
-    return array;
-}
-
 static int explain_as_json(const struct testbed *bed, const struct seat *choice)
 {
     cJSON *root = cJSON_CreateObject();
@@ -168,7 +168,7 @@ static int explain_as_json(const struct testbed *bed, const struct seat *choice)
         const char *failure = open_failure(bed, route);
         cJSON *object = json_append_object(routes);
         json_seat(object, &(struct seat){.backend = route->backend, .card = route});
-        json_text(object, "verdict", verdict_names[failure ? PK_VERDICT_BLOCKED : route->verdict]);
+        json_text(object, "verdict", verdict_name(failure ? PK_VERDICT_BLOCKED : route->verdict));
         if (route->rank >= 0)
             cJSON_AddNumberToObject(object, "rank", route->rank);
         json_text(object, "architecture", route->architecture);
@@ -192,7 +192,7 @@ static void explain_route(const struct testbed *bed, const pk_route *route)
     if (route->rank >= 0)
         snprintf(place, sizeof place, "%d.", route->rank + 1);
     printf("%-3s %s on %s: %s\n", place, pk_backend_name(route->backend), route->device,
-           verdict_names[failure ? PK_VERDICT_BLOCKED : route->verdict]);
+           verdict_name(failure ? PK_VERDICT_BLOCKED : route->verdict));
     for (const char *const *reason = route->reasons; *reason; reason++)
         print_wrapped(6, "%s", *reason);
     for (const char *const *feature = route->disabled; *feature; feature++)
@@ -214,7 +214,7 @@ static int explain_as_text(const struct testbed *bed, const struct seat *choice)
     print_unavailable(bed, false);
     if (choice) {
         putchar('\n');
-        print_choice(choice);
+        print_choice(pk_backend_name(choice->backend), seat_device(choice), choice_reason(choice));
     }
     return EXIT_DONE;
 }
@@ -244,11 +244,14 @@ int command_explain(const struct arguments *arguments)
     return status;
 }
 
-static pk_status forget_tuning(const pk_options *options)
+static pk_status forget_the_rest(const pk_options *options, bool tuning)
 {
     struct settings settings;
     struct cache store;
     TRY(settings_resolve(options, &settings));
+    soak_journal_forget(&settings);
+    if (!tuning)
+        return PK_OK;
     tuning_open(&store, &settings);
     return tuning_forget(&store);
 }
@@ -258,8 +261,8 @@ int command_forget(const struct arguments *arguments)
     pk_options options = library_options(arguments);
     pk_status status = pk_forget(&options);
     bool tuning = arguments->values[OPTION_TUNING];
-    if (status == PK_OK && tuning)
-        status = forget_tuning(&options);
+    if (status == PK_OK)
+        status = forget_the_rest(&options, tuning);
     if (status != PK_OK)
         return complain(status == PK_ERROR_INVALID ? EXIT_USAGE : EXIT_FAILED, "%s",
                         pk_last_error());

@@ -14,7 +14,7 @@ int command_show(const struct arguments *arguments)
     }
     if (arguments->values[OPTION_JSON])
         return print_json(report);
-    print_findings(report);
+    print_report(report);
     cJSON_Delete(report);
     return EXIT_DONE;
 }

@@ -130,7 +130,7 @@ static pk_status describe(int ordinal, struct route_info *route)
     unsigned major = cuda_attribute(card, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
     unsigned minor = cuda_attribute(card, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     TEXT_APPEND(route->compute_capability, "%u.%u", major, minor);
-    route->features = FEATURE_PINNED | (major >= 3 ? FEATURE_SUBGROUP : 0) |
+    route->features = FEATURE_PINNED | FEATURE_F64 | (major >= 3 ? FEATURE_SUBGROUP : 0) |
                       (major * 10 + minor >= 53 ? FEATURE_F16 : 0) |
                       (major >= 7 ? FEATURE_MATRIX : 0);
     return PK_OK;

@@ -106,7 +106,11 @@ static pk_status try_old_ptx(struct search *search)
     if (!ptx->name)
         return note_refusal(search, "old PTX", "left out; install clang-14 and build again");
     pk_status status = try_image(search, "old PTX for sm_20", ptx->data);
-    return status == PK_ERROR_UNSUPPORTED ? try_relabelled(search, ptx) : status;
+    if (status == PK_ERROR_UNSUPPORTED)
+        status = try_relabelled(search, ptx);
+    if (status == PK_OK && search->device->features & FEATURE_FATBIN)
+        search->device->old_code = true;
+    return status;
 }
 
 pk_status cuda_load(struct device *device, const struct kernel_spec *spec, struct kernel **out)

@@ -129,6 +129,8 @@ static void read_extensions(cl_device_id id, const char *extensions, struct rout
         OPENCL_QUERY(id, QUERY_AMD_DEVICE_ID, route->device_id);
     if (strstr(extensions, "cl_khr_fp16"))
         route->features |= FEATURE_F16;
+    if (strstr(extensions, "cl_khr_fp64"))
+        route->features |= FEATURE_F64;
     if (strstr(extensions, "cl_khr_subgroups") || strstr(extensions, "cl_intel_subgroups"))
         route->features |= FEATURE_SUBGROUP;
 }

@@ -149,7 +149,8 @@ static void describe_extended(VkPhysicalDevice card, uint32_t api, struct route_
     }
     VkPhysicalDeviceFeatures core;
     vkGetPhysicalDeviceFeatures(card, &core);
-    route->features |= core.shaderInt64 ? FEATURE_INT64 : 0;
+    route->features |=
+        (core.shaderInt64 ? FEATURE_INT64 : 0) | (core.shaderFloat64 ? FEATURE_F64 : 0);
     if (vulkan_has_extension(card, "VK_KHR_cooperative_matrix"))
         route->features |= FEATURE_MATRIX;
 }

@@ -71,6 +71,8 @@ static pk_status choose_family(VkPhysicalDevice card, struct vulkan_device *nati
     for (uint32_t i = 0; i < count; i++) {
         VkQueueFlags flags = families[i].queueFlags;
         int score = 1 + !(flags & VK_QUEUE_GRAPHICS_BIT) + 2 * !!families[i].timestampValidBits;
+        if (getenv("XFAMILY") && i)
+            break;
         if (flags & VK_QUEUE_COMPUTE_BIT && score > best) {
             best = score;
             native->family = i;
@@ -100,6 +102,7 @@ static pk_status vulkan_open(struct device *device)
         .pQueuePriorities = &priority,
     };
     VkPhysicalDeviceFeatures features = {.shaderInt64 = (device->features & FEATURE_INT64) != 0,
+                                         .shaderFloat64 = (device->features & FEATURE_F64) != 0,
                                          .shaderInt16 = native->matrices.shorts};
     VkDeviceCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
@@ -110,6 +113,16 @@ static pk_status vulkan_open(struct device *device)
         .queueCreateInfoCount = 1,
         .pQueueCreateInfos = &queue,
     };
+    /* The features of the matrices include this one. */
+    static const char *const halves_extension = "VK_KHR_shader_float16_int8";
+    VkPhysicalDeviceShaderFloat16Int8Features halves = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES,
+        .shaderFloat16 = VK_TRUE};
+    if (!info.pNext && device->features & FEATURE_F16) {
+        info.pNext = &halves;
+        info.enabledExtensionCount = 1;
+        info.ppEnabledExtensionNames = &halves_extension;
+    }
     VkDevice handle = VK_NULL_HANDLE;
     TRY(vulkan_check(vkCreateDevice(card, &info, NULL, &handle), "vkCreateDevice"));
     native->handle = handle;

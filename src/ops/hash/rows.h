@@ -4,6 +4,9 @@
 SERIAL_SOURCE(xxh32)
 SERIAL_SOURCE(xxh64)
 SERIAL_SOURCE(sha256)
+/* NVIDIA's Vulkan compiler needs the rounds unrolled to match its other two. */
+static const struct kernel_source sha256_unrolled = {.name = "sha256", .module = "sha256_unrolled",
+    .bindings = 4, .argument_bytes = sizeof(struct hash_args), .parameters = {"STAGED"}};
 SERIAL_SOURCE(keccak256)
 SERIAL_SOURCE(keccak512)
 SOURCE(xxh3, 4, hash_args, .parameters = {"STAGE", "AHEAD"})
@@ -18,8 +21,9 @@ SOURCE(blake3, 4, hash_args, .parameters = {"STAGE"})
 #define HASH_CPU_ROW(label, kernel, needs, row_speed)                                              \
     {HASH_ROW(label, kernel, needs), .cpu = hash_on_cpu, .speed = EVERYWHERE(row_speed)},
 
-#define SERIAL_ROW(label, kernel, source, needs, staged, ...)                                      \
-    {HASH_ROW(label, kernel, needs), .specs = {SPEC(source, HASH_THREADS, staged)},                \
+#define SERIAL_ROW(label, kernel, source, staged, ...)                                             \
+    {HASH_ROW(label, kernel, (staged) ? FEATURE_TUNED : 0),                                        \
+     .specs = {SPEC(source, HASH_THREADS, staged)},                                                \
      .shared_bytes = SERIAL_SHARED_VECTORS(staged) * VECTOR_BYTES, .speed = {__VA_ARGS__}},
 
 #define XXH3_ROW(suffix, needs, ...) XXH3_ROW_OF(xxh3, suffix, needs, __VA_ARGS__)

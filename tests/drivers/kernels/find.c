@@ -11,6 +11,7 @@ typedef uint32_t u32;
 #include "ops/gemm/args.h"
 #include "ops/hash/args.h"
 #include "ops/memory/args.h"
+#include "ops/peak/args.h"
 
 /* A kernel with fewer bindings never looks at the registers that hold the others. */
 #define INVOKER(block)                                                                             \
@@ -33,6 +34,7 @@ INVOKER(depthwise_args)
 INVOKER(winograd_args)
 INVOKER(hash_args)
 INVOKER(read_args)
+INVOKER(peak_args)
 INVOKER(ethash_dataset_args)
 INVOKER(ethash_search_args)
 
@@ -66,6 +68,7 @@ static const struct family families[] = {
     {"keccak512", TAKES(hash_args, 4), .parameters = {"STAGED"}},
     {"blake3", TAKES(hash_args, 4), .parameters = {"STAGE"}},
     {"memory_read", TAKES(read_args, 2), .barriers = true},
+    {"peak", TAKES(peak_args, 1), .parameters = {"KIND"}},
     {"ethash_dataset", TAKES(ethash_dataset_args, 2)},
     {"ethash_search", TAKES(ethash_search_args, 2), .barriers = true,
      .parameters = {"TEAMS", "MIXES"}},

@@ -37,6 +37,11 @@ bool same_card(const cJSON *a, const cJSON *b)
     return field_number(a, "index") == field_number(b, "index");
 }
 
+bool same_hardware(const cJSON *a, const cJSON *b)
+{
+    return same_card(a, b) || (field_is(a, "type", "cpu") && field_is(b, "type", "cpu"));
+}
+
 void format_rate(char *text, size_t size, double rate)
 {
     unsigned long long whole = rate >= 0 && rate < 1e9 ? (unsigned long long)llround(rate) : 0;

@@ -29,12 +29,20 @@ bool field_is(const cJSON *object, const char *name, const char *text);
 
 /* Whether two routes, results or cards of a soak are on one device. */
 bool same_card(const cJSON *a, const cJSON *b);
+/* Or on the host, which the CPU backend and the software drivers all run on. */
+bool same_hardware(const cJSON *a, const cJSON *b);
 
 /* Three digits or more, with commas for the thousands. */
 void format_rate(char *text, size_t size, double rate);
 
-/* ---- table.c ---- */
+/* ---- ceilings.c ---- */
 
+/* Gives results their `limit` and `share`. Those of one card follow each other. */
+void ceilings_set(cJSON *report);
+
+/* ---- text.c and table.c ---- */
+
+void print_report(const cJSON *report);
 void print_tables(const cJSON *report);
 
 /* ---- ../findings ---- */

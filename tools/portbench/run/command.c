@@ -1,0 +1,191 @@
+/* The default run and `run`: their options, their order of work, and where the report goes. */
+#include "ranks.h"
+#include "session.h"
+#include "soak_journal.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define LONGEST_SOAK_SECONDS (7 * 24 * 3600)
+#define MOST_GPUS 4096
+#define RANKS_REPORT "portbench-%h-%r.json"
+
+struct request {
+    struct rank rank;
+    uint64_t soak_seconds, required_gpus;
+    char json_path[OS_PATH_MAX], page_path[OS_PATH_MAX]; /* empty if not wanted */
+};
+
+static pk_status read_count(const struct arguments *arguments, enum option_id option,
+                            uint64_t least, uint64_t most, uint64_t *count)
+{
+    const char *text = arguments->values[option];
+    if (text && (!text_to_number(text, count) || *count < least || *count > most))
+        return FAIL(PK_ERROR_INVALID,
+                    "--%s: '%s' is not a whole number from %" PRIu64 " to %" PRIu64,
+                    option_name(option), text, least, most);
+    return PK_OK;
+}
+
+/* Better now than after an hour of work. */
+static pk_status choose_file(const struct rank *rank, const char *pattern, char *path)
+{
+    if (!pattern)
+        return PK_OK;
+    TRY(rank_name_file(rank, pattern, path, OS_PATH_MAX));
+    if (!os_can_write_file(path))
+        return FAIL(PK_ERROR_INVALID, "cannot write %s: %s", path, strerror(errno));
+    return PK_OK;
+}
+
+static pk_status read_request(struct session *session, bool headline_only, struct request *request)
+{
+    const struct arguments *arguments = session->arguments;
+    const char *const *values = arguments->values;
+    *request = (struct request){.rank = rank_from_environment()};
+    TRY(read_count(arguments, OPTION_SOAK, 1, LONGEST_SOAK_SECONDS, &request->soak_seconds));
+    TRY(read_count(arguments, OPTION_REQUIRE_GPUS, 0, MOST_GPUS, &request->required_gpus));
+    if (values[OPTION_SOAK] && values[OPTION_VARIANT])
+        return FAIL(PK_ERROR_INVALID, "--variant does not go with --soak");
+
+    session->options = arguments->run;
+    session->options.headline_only = headline_only || values[OPTION_SOAK];
+    session->options.full = values[OPTION_FULL];
+    session->options.peers = values[OPTION_PEERS];
+    session->options.variants = values[OPTION_VARIANT];
+    TRY(run_check_patterns(&session->options));
+    pk_options options = library_options(arguments);
+    TRY(settings_resolve(&options, &session->settings));
+
+    const char *json = values[OPTION_OUTPUT];
+    TRY(choose_file(&request->rank, !json && request->rank.launched ? RANKS_REPORT : json,
+                    request->json_path));
+    TRY(choose_file(&request->rank, values[OPTION_HTML], request->page_path));
+    if (request->page_path[0] && strcmp(request->page_path, request->json_path) == 0)
+        return FAIL(PK_ERROR_INVALID, "the report and the page cannot both be %s",
+                    request->page_path);
+    return PK_OK;
+}
+
+static void note_absent_peers(const cJSON *report)
+{
+    const cJSON *results = field_list(report, "results");
+    FOR_EACH(result, results)
+        FOR_EACH(item, result)
+            if (text_starts(item->string, "peer") || text_find(item->string, "blas"))
+                return;
+    complain(0, "no peer ran: cuBLAS and cuDNN need an NVIDIA card and a gemm or conv case, "
+                "CLBlast and OpenBLAS a gemm.f32 case on opencl or cpu");
+}
+
+static void complete_report(struct session *session, const struct request *request)
+{
+    cJSON *report = session->report;
+    if (request->rank.launched) {
+        cJSON_AddNumberToObject(report, "rank", (double)request->rank.number);
+        cJSON_AddNumberToObject(report, "local_rank", (double)request->rank.local);
+    }
+    if (request->rank.local_count && request->rank.launched)
+        cJSON_AddNumberToObject(report, "local_ranks", (double)request->rank.local_count);
+    if (session_interrupted())
+        cJSON_AddTrueToObject(report, "interrupted");
+    json_choice(report, session_choice(session));
+    unsigned gpus = session_count_gpus(session);
+    cJSON_AddNumberToObject(report, "gpus", gpus);
+    if (request->required_gpus)
+        cJSON_AddNumberToObject(report, "required_gpus", (double)request->required_gpus);
+    if (gpus < request->required_gpus)
+        session->failed = complain(true, "--require-gpus: %u of %" PRIu64 " GPUs work", gpus,
+                                   request->required_gpus);
+    ceilings_set(report);
+    findings_set(report);
+}
+
+static bool write_files(const cJSON *report, const struct request *request)
+{
+    bool written = true;
+    if (request->json_path[0]) {
+        char *text = cJSON_Print(report);
+        errno = ENOMEM;
+        if (!text ||
+            !os_write_file(request->json_path, OS_WRITE_PLAIN, text, strlen(text), "\n", 1))
+            written = complain(false, "cannot write %s: %s", request->json_path, strerror(errno));
+        else if (request->rank.launched)
+            complain(0, "rank %" PRIu64 " wrote %s", request->rank.number, request->json_path);
+        cJSON_free(text);
+    }
+    if (request->page_path[0] && html_write(report, request->page_path) != PK_OK)
+        written = complain(false, "%s", pk_last_error());
+    return written;
+}
+
+static void measure(struct session *session, const struct request *request)
+{
+    session_begin(session);
+    cJSON *unfinished = soak_journal_unfinished(&session->settings);
+    if (unfinished)
+        cJSON_AddItemToObject(session->report, "unfinished_soaks", unfinished);
+    watcher_start(session);
+    /* The cases would put a card at full load before the ramp has. */
+    if (request->soak_seconds && session_choice(session))
+        soak(session, (double)request->soak_seconds);
+    measure_cases(session);
+    watcher_drain(session);
+    watcher_stop(session);
+    complete_report(session, request);
+}
+
+static int measure_and_report(struct session *session, struct request *request)
+{
+    char no_card[ERROR_TEXT_SIZE] = "";
+    request->rank.has_own_view |= session->settings.device[0] != '\0';
+    if (request->rank.launched && testbed_card(&session->bed, 0) &&
+        rank_take_cards(&request->rank, &session->bed) != PK_OK)
+        TEXT_COPY(no_card, pk_last_error());
+    measure(session, request);
+
+    /* A fleet needs the report of a host whose card is gone, too. */
+    const cJSON *report = session->report;
+    bool written = write_files(report, request);
+    if (!session_choice(session))
+        return complain(EXIT_UNAVAILABLE, "%s", no_card[0] ? no_card : pk_last_error());
+    if (!cJSON_GetArraySize(field(report, "results")) && !session_interrupted())
+        return complain(EXIT_USAGE, "--variant '%s' matches no variant for these cases",
+                        session->options.variants);
+    if (session->options.peers && !session_interrupted())
+        note_absent_peers(report);
+    if (!session->arguments->values[OPTION_JSON])
+        print_report(report);
+    else if (print_json(cJSON_Duplicate(report, true)) != EXIT_DONE)
+        written = false;
+    return session_interrupted()         ? EXIT_INTERRUPTED
+           : session->failed || !written ? EXIT_FAILED
+                                         : EXIT_DONE;
+}
+
+static int run(const struct arguments *arguments, bool headline_only)
+{
+    struct session session = {.arguments = arguments};
+    struct request request;
+    if (read_request(&session, headline_only, &request) != PK_OK)
+        return complain_of(PK_ERROR_INVALID);
+    int status = scan_routes(arguments, PK_OPTION_RESCAN, &session.bed);
+    if (status == EXIT_DONE)
+        status = measure_and_report(&session, &request);
+    cJSON_Delete(session.report);
+    testbed_free(&session.bed);
+    return status;
+}
+
+int command_default(const struct arguments *arguments)
+{
+    return run(arguments, true);
+}
+
+int command_run(const struct arguments *arguments)
+{
+    return run(arguments, false);
+}
