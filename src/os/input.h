@@ -32,7 +32,7 @@ enum os_line {
 struct os_lines *os_lines_open(const char *path);
 void os_lines_close(struct os_lines *lines);
 
-/* Copies the next line, less its LF or CRLF. */
+/* Copies the next line, less its LF or CRLF; or its CR, in a text that has no LF. */
 enum os_line os_lines_next(struct os_lines *lines, char *line, size_t capacity);
 
 #endif

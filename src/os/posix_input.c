@@ -43,10 +43,10 @@ bool os_input_read(int input, void *bytes, size_t capacity, size_t *size)
 
 struct os_lines {
     int input;
-    bool begun, ended, is_utf16;
+    bool begun, ended, is_utf16, ends_with_cr;
     iconv_t converter;
     size_t raw_size; /* what is left of the last chunk: a character that it cut */
-    const char *next, *end;
+    char *next, *end;
     char raw[CHUNK_BYTES];
     char converted[CHUNK_BYTES / 2 * 3];
 };
@@ -89,7 +89,7 @@ static bool convert(struct os_lines *lines)
 }
 
 /* Leaves no text only at the end. */
-static bool refill(struct os_lines *lines)
+static bool read_text(struct os_lines *lines)
 {
     size_t size = 0, room = sizeof lines->raw - lines->raw_size;
     if (!lines->ended && !os_input_read(lines->input, lines->raw + lines->raw_size, room, &size))
@@ -102,13 +102,28 @@ static bool refill(struct os_lines *lines)
         if (!lines->is_utf16)
             return false;
     }
-    lines->begun = true;
     if (lines->is_utf16) {
         lines->raw_size += size;
         return convert(lines);
     }
     lines->next = lines->raw;
     lines->end = lines->raw + size;
+    return true;
+}
+
+/* Beside LFs, a CR may be part of a file's name. So it ends lines only if the first chunk, which is
+ * far longer than a line, has no LF. */
+static bool refill(struct os_lines *lines)
+{
+    if (!read_text(lines))
+        return false;
+    size_t size = (size_t)(lines->end - lines->next);
+    if (!lines->begun)
+        lines->ends_with_cr = !memchr(lines->next, '\n', size) && memchr(lines->next, '\r', size);
+    lines->begun = true;
+    for (size_t i = 0; lines->ends_with_cr && i < size; i++)
+        if (lines->next[i] == '\r')
+            lines->next[i] = '\n';
     return true;
 }
 

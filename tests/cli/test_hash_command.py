@@ -384,6 +384,23 @@ def test_lists_as_people_have_them(portbench, mark, encoding):
     assert (done.stdout, done.stderr) == (f"{name}: OK\n" * len(lines), "")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("count", [1, 2000])
+def test_lines_that_end_in_cr_alone(portbench, encoding, count):
+    listed = f"# sums\r\r{ABC}  abc\r" * count + f"oops\rSHA256 (abc) = {ABC}"
+    done = portbench(*CHECK, "--warn", stdin=listed.encode(encoding))
+    assert done.stdout == "abc: OK\n" * (count + 1)
+    assert f"standard input: {3 * count + 1}: improperly" in done.stderr
+
+
+def test_a_cr_is_part_of_a_name_in_a_list_with_lf(portbench):
+    write_abc("a\rb")
+    done = portbench(*CHECK, "--json", stdin=f"{ABC}  a\rb\n".encode())
+    assert [(f["file"], f["status"]) for f in json.loads(done.stdout)["files"]] == [("a\rb", "ok")]
+    done = portbench(*CHECK, stdin=f"{ABC}  abc\r{ABC}  abc\n".encode(), status=1)
+    assert "standard input: 1: the name has a carriage return" in done.stderr
+
+
 def test_blanks_after_a_name_are_dropped_only_if_that_finds_its_file(portbench):
     write_abc("abc ")
     listed = f"{ABC}  abc \t\n{ABC}  abc \n{ABC}  gone \n"
@@ -445,7 +462,7 @@ def test_each_malformed_line_has_its_cause(portbench):
 @pytest.mark.parametrize(
     ("listed", "cause"),
     [
-        (b"", "no properly formatted checksum lines found"),
+        (b"", "no properly formatted checksum lines found (the list is empty)"),
         (codecs.BOM_UTF16_LE, "no properly formatted checksum lines found"),
         (b"# only this\n\nhello\n", "found (line 3: it is neither"),
         (GOOD.encode("utf-16-le"), "UTF-16 without a byte-order mark"),

@@ -133,6 +133,20 @@ static void show(struct check *check, const struct hash_job *job, const char *st
         print_verdict(&job->file, verdict);
 }
 
+static void complain_of_file(const struct check *check, const struct hash_job *job)
+{
+    const char *name = job->file.name, *cr = strchr(name, '\r');
+    /* What follows a CR would overwrite the message on a terminal, and may be many lines. */
+    if (cr && (job->error == ENOENT || job->error == ENAMETOOLONG))
+        complain(0,
+                 "%.*s\\r...: %s (%s: %" PRIu64
+                 ": the name has a carriage return, which ends a line only in a list with no line "
+                 "feed)",
+                 (int)(cr - name), name, strerror(job->error), check->list, job->line);
+    else
+        complain(0, "%s: %s", name, strerror(job->error));
+}
+
 static void judge(void *user, const struct hash_job *job)
 {
     struct check *check = user;
@@ -146,7 +160,7 @@ static void judge(void *user, const struct hash_job *job)
         show(check, job, "missing", NULL);
     } else if (job->error) {
         check->counts.unreadable++;
-        complain(0, "%s: %s", file->name, strerror(job->error));
+        complain_of_file(check, job);
         show(check, job, "unreadable", "FAILED open or read");
     } else if (memcmp(file->digest, job->expected, pk_digest_size(file->algorithm->id)) != 0) {
         check->counts.failed++;
@@ -169,6 +183,8 @@ static int complain_of_no_lines(const struct check *check)
     char cause[128] = "";
     if (check->first_flaw)
         TEXT_APPEND(cause, " (line %" PRIu64 ": %s)", check->first_flaw_line, check->first_flaw);
+    else if (!check->reader.line_number)
+        TEXT_APPEND(cause, " (the list is empty)");
     return complain(EXIT_USAGE, "%s: no properly formatted checksum lines found%s", check->list,
                     cause);
 }
