@@ -1,182 +1,242 @@
-/* BLAKE3 on vectors, whose lanes are eight chunks or eight parents. Threads share out the twigs of
- * a long message. */
-#include "ops/hash/cpu/cpu.h"
-#include "ops/hash/dialect.h"
+/* BLAKE3's trees on the host. A twig is a short message, or a subtree of a long one. Short ones are
+ * hashed together, to fill the lanes of the vectors, and threads share out those of a long one. */
+#include "ops/hash/cpu/blake3.h"
 
 #include <string.h>
 
-#define LANES 8
-typedef u32 lanes __attribute__((vector_size(LANES * sizeof(u32))));
-#define WORD lanes
-#include "ops/hash/kernels/blake3_math.h"
-
-#define BLOCK_BYTES 64
-#define TWIG_CHUNKS 128
+#define TWIG_CHUNKS 256
 #define TWIG_BYTES ((uint64_t)TWIG_CHUNKS * BLAKE3_CHUNK_BYTES)
-#define PART_TWIGS 512
-#define TWIGS_PER_THREAD 8
+#define PART_TWIGS 256
+#define TWIGS_PER_THREAD 4
+#define BUNDLE_TWIGS 64
+#define CARRIED_VALUES (MAX_STATE_BYTES / sizeof(struct value))
 
-struct value {
-    u32 words[8];
-};
+/* ---- Nodes that wait until there is one for each lane ---- */
 
-/* Up to LANES inputs, `pitch` apart, of which only the last may be shorter. */
-struct inputs {
-    const char *bytes;
-    uint64_t size, pitch;
-    uint64_t counter; /* of the first chunk */
-    u32 root;         /* the flag, or 0 */
-};
-
-/* Sets block `index` of every input, and marks the lanes that have one. */
-FUNCTION void gather(const struct inputs *in, uint64_t index, lanes *block, lanes *tail,
-                     lanes *live)
-{
-    bool parents = in->pitch == BLOCK_BYTES;
-    for (unsigned lane = 0; lane < LANES; lane++) {
-        uint64_t start = lane * in->pitch, at = start + index * BLOCK_BYTES;
-        uint64_t left = at < in->size ? min_u64(in->size, start + in->pitch) - at : 0;
-        u32 words[16] = {0};
-        if (left >= BLOCK_BYTES)
-            memcpy(words, in->bytes + at, BLOCK_BYTES);
-        else if (left)
-            memcpy(words, in->bytes + at, left);
-        UNROLL
-        for (unsigned i = 0; i < 16; i++)
-            block[i][lane] = words[i];
-        u32 end = (parents ? BLAKE3_PARENT : BLAKE3_CHUNK_END) | in->root;
-        tail[0][lane] = parents ? 0 : low_word(in->counter + lane);
-        tail[1][lane] = parents ? 0 : high_word(in->counter + lane);
-        tail[2][lane] = (u32)min_u64(left, BLOCK_BYTES);
-        tail[3][lane] =
-            (parents || index ? 0 : BLAKE3_CHUNK_START) | (left <= BLOCK_BYTES ? end : 0);
-        (*live)[lane] = left || !index ? UINT32_MAX : 0;
-    }
-}
-
-FUNCTION void hash_inputs(const struct hash_setup *setup, const struct inputs *in,
-                          struct value *out)
-{
-    lanes value[8], next[8], block[16], tail[4], live = {0};
-    for (unsigned i = 0; i < 8; i++)
-        value[i] = (lanes){0} | setup->key[i];
-    uint64_t blocks = max_u64(divide_up(min_u64(in->size, in->pitch), BLOCK_BYTES), 1);
-    for (uint64_t index = 0; index < blocks; index++) {
-        gather(in, index, block, tail, &live);
-        tail[3] |= blake3_mode(*setup);
-        memcpy(next, value, sizeof next);
-        blake3_compress(next, block, tail);
-        for (unsigned i = 0; i < 8; i++)
-            value[i] ^= (value[i] ^ next[i]) & live;
-    }
-    for (unsigned lane = 0; lane < LANES && (!lane || lane * in->pitch < in->size); lane++)
-        for (unsigned i = 0; i < 8; i++)
-            out[lane].words[i] = value[i][lane];
-}
-
-static void hash_inputs_plainly(const struct hash_setup *setup, const struct inputs *in,
-                                struct value *out)
-{
-    hash_inputs(setup, in, out);
-}
-
-static OS_TARGET_AVX2 void hash_inputs_avx2(const struct hash_setup *setup, const struct inputs *in,
-                                            struct value *out)
-{
-    hash_inputs(setup, in, out);
-}
-
-/* A part of a message, which is a subtree. */
-struct tree {
+struct waiting {
     const struct hash_setup *setup;
-    void (*hash_inputs)(const struct hash_setup *, const struct inputs *, struct value *);
+    const struct blake3_vectors *vectors;
+    unsigned count;
+    struct node nodes[BLAKE3_MOST_LANES];
+};
+
+static struct waiting none_waiting(const struct hash_call *h, struct means means)
+{
+    return (struct waiting){.setup = &h->setup,
+                            .vectors = means.avx2 ? &blake3_avx2 : &blake3_plain};
+}
+
+static void flush(struct waiting *waiting)
+{
+    if (waiting->count)
+        waiting->vectors->hash_nodes(waiting->setup, waiting->nodes, waiting->count);
+    waiting->count = 0;
+}
+
+static inline void add_node(struct waiting *waiting, struct node node)
+{
+    waiting->nodes[waiting->count++] = node;
+    if (waiting->count == waiting->vectors->lanes)
+        flush(waiting);
+}
+
+/* ---- Twigs ---- */
+
+struct twig {
     const char *bytes;
     uint64_t size, before;
-    u32 root;
-    struct value twigs[PART_TWIGS];
+    bool is_root;
+    struct value *values; /* of its chunks, then of each level above; the first becomes its own */
+    uint64_t count;
 };
 
-/* Any number of inputs. `out` may be where they are. */
-static void hash_all(const struct tree *tree, struct inputs in, struct value *out)
+static uint64_t chunks_in(uint64_t size)
 {
-    for (uint64_t step = LANES * in.pitch;; in.size -= step, in.bytes += step, out += LANES) {
-        tree->hash_inputs(tree->setup, &in, out);
-        in.counter += LANES;
-        if (in.size <= step)
-            return;
+    return max_u64(divide_up(size, BLAKE3_CHUNK_BYTES), 1);
+}
+
+static void add_chunk(struct waiting *waiting, const struct twig *twig, uint64_t chunk)
+{
+    uint64_t start = chunk * BLAKE3_CHUNK_BYTES;
+    add_node(waiting, (struct node){.bytes = twig->bytes + start,
+                                    .counter = twig->before / BLAKE3_CHUNK_BYTES + chunk,
+                                    .size = (u32)min_u64(twig->size - start, BLAKE3_CHUNK_BYTES),
+                                    .is_root = twig->is_root && twig->count == 1,
+                                    .value = &twig->values[chunk]});
+}
+
+/* In place: a parent overwrites only values that it or an earlier one has read. */
+static void add_parents(struct waiting *waiting, const struct twig *twig)
+{
+    for (uint64_t i = 0; i < twig->count / 2; i++)
+        add_node(waiting, (struct node){.bytes = (const char *)&twig->values[2 * i],
+                                        .size = BLAKE3_BLOCK_BYTES,
+                                        .is_parent = true,
+                                        .is_root = twig->is_root && twig->count == 2,
+                                        .value = &twig->values[i]});
+}
+
+static void join_twigs(struct waiting *waiting, struct twig *twigs, size_t count)
+{
+    for (bool more = true; more;) {
+        for (size_t i = 0; i < count; i++)
+            add_parents(waiting, &twigs[i]);
+        flush(waiting);
+        more = false;
+        for (struct twig *twig = twigs; twig < twigs + count; twig++) {
+            if (twig->count % 2)
+                twig->values[twig->count / 2] = twig->values[twig->count - 1];
+            twig->count = divide_up(twig->count, 2);
+            more |= twig->count > 1;
+        }
     }
+}
+
+static void hash_twigs(struct waiting *waiting, struct twig *twigs, size_t count)
+{
+    /* Whole chunks go first, so that few lanes idle beside a longer one. */
+    for (const struct twig *twig = twigs; twig < twigs + count; twig++)
+        for (uint64_t chunk = 0; chunk < twig->size / BLAKE3_CHUNK_BYTES; chunk++)
+            add_chunk(waiting, twig, chunk);
+    for (const struct twig *twig = twigs; twig < twigs + count; twig++)
+        if (twig->size / BLAKE3_CHUNK_BYTES < twig->count)
+            add_chunk(waiting, twig, twig->count - 1);
+    flush(waiting);
+    join_twigs(waiting, twigs, count);
 }
 
 /* Leaves their subtree's value in the first. */
-static void join_values(const struct tree *tree, struct value *values, uint64_t count, u32 root)
+static void join_values(struct waiting *waiting, struct value *values, uint64_t count, bool is_root)
 {
-    for (; count > 1; count = divide_up(count, 2)) {
-        struct inputs pairs = {(const char *)values, count / 2 * BLOCK_BYTES, BLOCK_BYTES, 0,
-                               count == 2 ? root : 0};
-        hash_all(tree, pairs, values);
-        if (count % 2)
-            values[count / 2] = values[count - 1];
-    }
+    join_twigs(waiting, &(struct twig){.is_root = is_root, .values = values, .count = count}, 1);
 }
 
-static void hash_twig(void *user, uint64_t twig, unsigned worker)
+/* ---- Short messages ---- */
+
+uint64_t blake3_short_messages(const struct hash_call *h, uint64_t first, uint64_t end,
+                               struct means means)
+{
+    struct twig twigs[BUNDLE_TWIGS];
+    struct value values[TWIG_CHUNKS];
+    uint64_t count = 0;
+    for (uint64_t used = 0; count < min_u64(end - first, BUNDLE_TWIGS); count++) {
+        uint64_t size = message_length(h, first + count), chunks = chunks_in(size);
+        if (chunks > TWIG_CHUNKS - used)
+            break;
+        twigs[count] =
+            (struct twig){message_on_host(h, first + count), size, 0, true, values + used, chunks};
+        used += chunks;
+    }
+    struct waiting waiting = none_waiting(h, means);
+    hash_twigs(&waiting, twigs, count);
+    for (uint64_t i = 0; i < count; i++)
+        memcpy(h->digests.host + (first + i) * BLAKE3_VALUE_BYTES, twigs[i].values,
+               BLAKE3_VALUE_BYTES);
+    return count;
+}
+
+/* ---- A message in parts, each of which is a subtree ---- */
+
+struct part {
+    struct waiting waiting; /* empty while threads run, which each take a copy */
+    const char *bytes;
+    uint64_t size, before;
+    bool is_root;
+    struct value twigs[PART_TWIGS];
+};
+
+static void hash_twig_of_part(void *user, uint64_t index, unsigned worker)
 {
     (void)worker;
-    struct tree *tree = user;
-    uint64_t start = twig * TWIG_BYTES, size = min_u64(tree->size - start, TWIG_BYTES);
-    uint64_t count = divide_up(size, BLAKE3_CHUNK_BYTES);
-    u32 root = tree->size <= TWIG_BYTES ? tree->root : 0;
+    struct part *part = user;
+    struct waiting waiting = part->waiting;
     struct value values[TWIG_CHUNKS];
-    struct inputs chunks = {tree->bytes + start, size, BLAKE3_CHUNK_BYTES,
-                            (tree->before + start) / BLAKE3_CHUNK_BYTES, count <= 1 ? root : 0};
-    hash_all(tree, chunks, values);
-    join_values(tree, values, count, root);
-    tree->twigs[twig] = values[0];
+    uint64_t start = index * TWIG_BYTES, size = min_u64(part->size - start, TWIG_BYTES);
+    struct twig twig = {.bytes = part->bytes + start,
+                        .size = size,
+                        .before = part->before + start,
+                        .is_root = part->is_root && size == part->size,
+                        .values = values,
+                        .count = chunks_in(size)};
+    hash_twigs(&waiting, &twig, 1);
+    part->twigs[index] = values[0];
 }
 
-/* As join_carried() in the kernel. The result is in the first twig. */
-static void join_carried(struct tree *tree, struct value *carried, bool goes_on)
+static struct value hash_part(struct part *part, unsigned threads)
 {
-    uint64_t held = tree->before / BLAKE3_CHUNK_BYTES;
-    unsigned level = goes_on ? (unsigned)__builtin_ctzll(tree->size / BLAKE3_CHUNK_BYTES) : 0;
-    for (; goes_on ? held >> level & 1 : held >> level; level++) {
-        if (!(held >> level & 1))
-            continue;
-        tree->twigs[1] = tree->twigs[0];
-        tree->twigs[0] = carried[level];
-        join_values(tree, tree->twigs, 2, !goes_on && held >> level == 1 ? BLAKE3_ROOT : 0);
-    }
-    if (goes_on)
-        carried[level] = tree->twigs[0];
+    uint64_t twigs = max_u64(divide_up(part->size, TWIG_BYTES), 1);
+    os_parallel_for(twigs, (unsigned)min_u64(threads, 1 + twigs / TWIGS_PER_THREAD),
+                    hash_twig_of_part, part);
+    join_values(&part->waiting, part->twigs, twigs, part->is_root);
+    return part->twigs[0];
+}
+
+static struct value join_two(struct waiting *waiting, struct value left, struct value right,
+                             bool is_root)
+{
+    struct value pair[2] = {left, right};
+    join_values(waiting, pair, 2, is_root);
+    return pair[0];
+}
+
+/* The bits of `held`, a number of chunks, tell the levels that carry a subtree. A part of so many
+ * `chunks` joins them as a carry runs through a sum. */
+static void carry(struct waiting *waiting, struct value *carried, uint64_t held, uint64_t chunks,
+                  struct value value)
+{
+    unsigned level = (unsigned)__builtin_ctzll(chunks);
+    for (; held >> level & 1; level++)
+        value = join_two(waiting, carried[level], value, false);
+    carried[level] = value;
+}
+
+/* The last part joins them all. */
+static struct value join_carried(struct waiting *waiting, const struct value *carried,
+                                 uint64_t held, struct value value)
+{
+    for (unsigned level = 0; held >> level; level++)
+        if (held >> level & 1)
+            value = join_two(waiting, carried[level], value, held >> level == 1);
+    return value;
 }
 
 void blake3_message(const struct hash_call *h, const char *message, uint64_t length, char *output,
                     struct means means)
 {
-    struct value carried[MAX_STATE_BYTES / sizeof(struct value)];
+    struct value carried[CARRIED_VALUES];
     if (h->before)
         memcpy(carried, h->state, sizeof carried);
-    struct tree tree; /* too large to clear for each short message */
-    tree.setup = &h->setup;
-    tree.hash_inputs = means.avx2 ? hash_inputs_avx2 : hash_inputs_plainly;
+    struct part part; /* too large to clear for each short message */
+    part.waiting = none_waiting(h, means);
     uint64_t done = 0;
     do {
-        tree.bytes = message + done;
-        tree.before = h->before + done;
-        tree.size = hash_next_part(h, tree.before, length - done, PART_TWIGS * TWIG_BYTES);
-        done += tree.size;
+        part.bytes = message + done;
+        part.before = h->before + done;
+        part.size = hash_next_part(h, part.before, length - done, PART_TWIGS * TWIG_BYTES);
+        done += part.size;
         bool goes_on = h->goes_on || done < length;
-        tree.root = !tree.before && !goes_on ? BLAKE3_ROOT : 0;
-        uint64_t twigs = max_u64(divide_up(tree.size, TWIG_BYTES), 1);
-        unsigned threads = (unsigned)min_u64(means.threads, 1 + twigs / TWIGS_PER_THREAD);
-        if (twigs > 1)
-            os_parallel_for(twigs, threads, hash_twig, &tree);
+        part.is_root = !part.before && !goes_on;
+        struct value value = hash_part(&part, means.threads);
+        uint64_t held = part.before / BLAKE3_CHUNK_BYTES;
+        if (goes_on)
+            carry(&part.waiting, carried, held, chunks_in(part.size), value);
         else
-            hash_twig(&tree, 0, 0);
-        join_values(&tree, tree.twigs, twigs, tree.root);
-        join_carried(&tree, carried, goes_on);
+            carried[0] = join_carried(&part.waiting, carried, held, value);
     } while (done < length);
-    memcpy(output, h->goes_on ? carried : tree.twigs, hash_output_bytes(h));
+    memcpy(output, carried, hash_output_bytes(h));
     if (h->goes_on)
         hash_tidy_state(h, output);
+}
+
+void blake3_digest_of_state(const struct hash_call *h, const void *state, uint64_t length,
+                            void *digest)
+{
+    struct value carried[CARRIED_VALUES];
+    memcpy(carried, state, sizeof carried);
+    struct waiting waiting = none_waiting(h, (struct means){0});
+    /* The smallest subtree was the last part. */
+    uint64_t held = length / BLAKE3_CHUNK_BYTES;
+    struct value root =
+        join_carried(&waiting, carried, held & (held - 1), carried[__builtin_ctzll(held)]);
+    memcpy(digest, &root, sizeof root);
 }

@@ -1,6 +1,8 @@
 /* Hashing on the CPU, which also supplies the answers that kernels are held to. */
 #include "ops/hash/cpu/cpu.h"
 
+#include "ops/hash/cpu/blake3.h"
+
 #include <math.h>
 #include <string.h>
 #include <xxhash.h>
@@ -8,6 +10,7 @@
 #define TASKS_PER_THREAD 16         /* lengths may differ widely */
 #define SECONDS_FOR_A_THREAD 200e-6 /* of work, for which it pays to start one */
 #define TIMED_BYTES (16 * KIB)
+#define XXH3_LEAST_FOR_AVX2 (8 * KIB) /* which repays setting up the secret */
 
 /* What a GPU needs for host data: one core copies it for the upload, and one thread of the card
  * takes each message of a serial hash. */
@@ -130,9 +133,14 @@ struct job {
 
 static void hash_one(const struct hash_call *h, uint64_t index, struct means means)
 {
-    const char *message = h->data.host ? h->data.host + message_offset(h, index) : "";
-    hash_message(h, message, message_length(h, index),
-                 h->digests.host + index * hash_output_bytes(h), means);
+    const char *message = message_on_host(h, index);
+    uint64_t length = message_length(h, index);
+    char *output = h->digests.host + index * hash_output_bytes(h);
+    /* libxxhash is commonly built without AVX2. It still supplies hash_on_host()'s answers. */
+    if (h->algorithm->kernel == KERNEL_XXH3 && means.avx2 && length >= XXH3_LEAST_FOR_AVX2)
+        xxh3_part(h, message, length, output, means);
+    else
+        hash_message(h, message, length, output, means);
 }
 
 static void hash_range(void *user, uint64_t task, unsigned worker)
@@ -140,9 +148,13 @@ static void hash_range(void *user, uint64_t task, unsigned worker)
     (void)worker;
     const struct job *job = user;
     uint64_t first = task * job->per_task, end = min_u64(first + job->per_task, job->call->count);
-    for (uint64_t i = first; i < end; i++)
-        if (message_length(job->call, i) <= job->longest)
+    bool bundles = job->call->algorithm->kernel == KERNEL_BLAKE3 && !hash_is_part(job->call);
+    for (uint64_t i = first; i < end;) {
+        uint64_t bundled = bundles ? blake3_short_messages(job->call, i, end, job->means) : 0;
+        if (!bundled && message_length(job->call, i) <= job->longest)
             hash_one(job->call, i, job->means);
+        i += max_u64(bundled, 1);
+    }
 }
 
 pk_status hash_on_cpu(const struct row *row, const void *call, unsigned threads)
@@ -154,8 +166,12 @@ pk_status hash_on_cpu(const struct row *row, const void *call, unsigned threads)
                       divide_up(h->count, (uint64_t)threads * TASKS_PER_THREAD),
                       UINT64_MAX};
     /* A tree that is more than a thread's share gets them all, afterwards. */
-    if (h->algorithm->kernel == KERNEL_BLAKE3)
+    if (h->algorithm->kernel == KERNEL_BLAKE3) {
         job.longest = max_u64(h->total / threads, MIB);
+        /* Short ones fill a vector's lanes only together. */
+        if (h->longest < BLAKE3_MOST_LANES * KIB)
+            job.per_task = round_up(job.per_task, BLAKE3_MOST_LANES);
+    }
     uint64_t tasks = divide_up(h->count, job.per_task);
     os_parallel_for(tasks, (unsigned)min_u64(threads, tasks), hash_range, &job);
     job.means.threads = threads;

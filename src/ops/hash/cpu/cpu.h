@@ -13,6 +13,11 @@ struct means {
     unsigned threads; /* for one message */
 };
 
+static inline const char *message_on_host(const struct hash_call *h, uint64_t index)
+{
+    return h->data.host ? h->data.host + message_offset(h, index) : "";
+}
+
 struct serial_steps {
     void (*absorb)(u32 *state, const char *blocks, uint64_t count);
     /* Turns the state into the digest. */
@@ -26,11 +31,21 @@ extern const struct serial_steps serial_xxh32, serial_xxh64, serial_sha256, seri
 /* False, with nothing done, if there is no libcrypto. */
 bool libcrypto_absorb_sha256(u32 *state, const char *blocks, uint64_t count);
 
-/* xxHash has whole messages, but keeps its states to itself. */
+/* xxHash keeps its states to itself. This also takes a whole message, unless that is short. */
 void xxh3_part(const struct hash_call *h, const char *message, uint64_t length, char *output,
                struct means means);
 
 void blake3_message(const struct hash_call *h, const char *message, uint64_t length, char *output,
                     struct means means);
+
+/* Hashes whole messages from `first` on, while they are short and before `end`. Returns how many.
+ */
+uint64_t blake3_short_messages(const struct hash_call *h, uint64_t first, uint64_t end,
+                               struct means means);
+
+/* The digest of a message of whole chunks, whose number is no power of two, from the state that
+ * they left. Of `h`, only the setup is read. */
+void blake3_digest_of_state(const struct hash_call *h, const void *state, uint64_t length,
+                            void *digest);
 
 #endif
