@@ -151,6 +151,22 @@ static void a_hasher_keeps_its_key_through_a_reset(void **state)
     }
 }
 
+/* Where pieces end on a chunk, BLAKE3 keeps no bytes, unless its tree is complete. */
+static void a_digest_may_follow_each_aligned_piece(void **state)
+{
+    for (pk_algorithm algorithm = PK_HASH_BLAKE3; algorithm <= PK_HASH_BLAKE3_KEYED; algorithm++) {
+        for (uint64_t piece = KIB; piece <= 4 * KIB; piece += KIB) {
+            pk_hasher *hasher = new_hasher(algorithm);
+            for (uint64_t end = piece; end <= sizeof message; end += piece) {
+                feed(*state, hasher, end - piece, end);
+                assert_digest(*state, hasher, algorithm, end);
+            }
+            assert_fails(pk_hasher_digest(NULL, hasher, message), PK_ERROR_INVALID, "queue");
+            pk_hasher_free(hasher);
+        }
+    }
+}
+
 /* The second failure comes late: the arguments are good, and the pinned variant cannot run them. */
 static void a_failed_update_changes_nothing(void **state)
 {
@@ -255,6 +271,7 @@ int main(void)
         cmocka_unit_test(a_plan_serves_one_algorithm),
         cmocka_unit_test(a_hasher_refuses_what_is_missing),
         cmocka_unit_test(a_hasher_keeps_its_key_through_a_reset),
+        cmocka_unit_test(a_digest_may_follow_each_aligned_piece),
         cmocka_unit_test(a_failed_update_changes_nothing),
         cmocka_unit_test(a_hasher_outlives_contexts_and_moves_between_backends),
         cmocka_unit_test(the_benchmark_verifies_every_feed),

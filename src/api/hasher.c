@@ -3,12 +3,13 @@
 #include "api/api.h"
 
 #include "api/lab.h"
-#include "ops/hash/hash.h"
+#include "ops/hash/cpu/cpu.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define GATHER_BYTES MIB
+#define CPU_GATHER_BYTES (16 * KIB)
 
 struct progress {
     uint64_t hashed;
@@ -84,20 +85,41 @@ static pk_status check_update(pk_queue *queue, const pk_hasher *hasher, const pk
     return PK_OK;
 }
 
+/* A GPU needs large pieces, as do the threads that share a BLAKE3 tree. For one core, a call costs
+ * less than copying all but a small piece. */
+static uint64_t gather_bytes(const pk_queue *queue, const pk_hasher *hasher)
+{
+    bool one_core = queue->ctx->route->view.type == PK_DEVICE_CPU &&
+                    hasher->start.algorithm->kernel != KERNEL_BLAKE3;
+    return one_core ? min_u64(hasher->gather, CPU_GATHER_BYTES) : hasher->gather;
+}
+
+/* The end of a message of `length` bytes so far, which must wait in case it is the last part. */
+static uint64_t bytes_to_keep(const struct hash_algorithm *algorithm, uint64_t length)
+{
+    uint64_t block = algorithm->block_bytes;
+    if (algorithm->kernel != KERNEL_BLAKE3)
+        return LEAST_LAST_PART + (length - LEAST_LAST_PART) % block;
+    /* Without its last chunk, an aligned piece would fall into a subtree for each level. A state of
+     * several subtrees gives the digest by itself; but a single one was not hashed as a root. */
+    return length == power_of_two_below(length) ? block : length % block;
+}
+
 pk_status pk_hasher_update(pk_queue *queue, pk_hasher *hasher, pk_operand data, uint64_t bytes)
 {
     TRY(queue_report(queue, check_update(queue, hasher, &data, bytes)));
     /* Of a large piece, only what completes a block is copied. */
-    uint64_t block = hasher->start.algorithm->block_bytes, held = hasher->held,
-             total = held + bytes;
-    uint64_t copied = bytes < hasher->gather ? bytes : round_up(held, block) - held;
+    const struct hash_algorithm *algorithm = hasher->start.algorithm;
+    uint64_t held = hasher->held, total = held + bytes, gather = gather_bytes(queue, hasher);
+    uint64_t copied = bytes < gather ? bytes : round_up(held, algorithm->block_bytes) - held;
     TRY(fetch(queue, hasher->bytes + held, data, 0, copied));
-    if (total < hasher->gather) {
+    if (total < gather) {
         hasher->held = total;
         return PK_OK;
     }
     /* The hasher changes only once nothing can fail. */
-    uint64_t hashed = (total - LEAST_LAST_PART) / block * block, kept = total - hashed;
+    uint64_t kept = bytes_to_keep(algorithm, hasher->progress.hashed + total),
+             hashed = total - kept;
     uint64_t from_held = min_u64(held + copied, hashed);
     struct progress progress = hasher->progress;
     TRY(advance(queue, hasher, &progress, pk_host(hasher->bytes), from_held));
@@ -120,8 +142,13 @@ pk_status pk_hasher_digest(pk_queue *queue, const pk_hasher *hasher, void *diges
     if (!hasher || !digest)
         return queue_report(queue,
                             FAIL(PK_ERROR_INVALID, "%s is NULL", hasher ? "digest" : "hasher"));
-    struct part part = {hasher, &hasher->progress, pk_host(hasher->bytes), hasher->held, false,
-                        digest};
+    const struct progress *progress = &hasher->progress;
+    if (progress->hashed && !hasher->held) {
+        REQUIRE(queue);
+        blake3_digest_of_state(&hasher->start, progress->state, progress->hashed, digest);
+        return PK_OK;
+    }
+    struct part part = {hasher, progress, pk_host(hasher->bytes), hasher->held, false, digest};
     struct hash_call call;
     return call_run(queue, &op_hash, prepare_part, &part, &call);
 }
