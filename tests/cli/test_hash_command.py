@@ -136,6 +136,20 @@ def test_sizes_around_a_piece(portbench):
     assert digests(done) == [*expected, expected[2]]
 
 
+def test_files_after_one_that_is_read_in_turns(portbench):
+    # They begin with xxHash's small pieces, whatever their own algorithm.
+    turn = 128 << 10
+    files = write_sizes(PIECE, PIECE + turn, 2 * PIECE + 1024, turn - 1, turn, 3 * turn, 0)
+    first, *others = files
+    lines = [
+        f"{algorithm.upper()} ({name}) = {REFERENCES[algorithm](files[name])}\n"
+        for other in others
+        for algorithm, name in [("xxh128", first), ("xxh32", other), ("blake3", other)]
+    ]
+    done = portbench("hash", "-c", "--strict", stdin="".join(lines).encode())
+    assert done.stdout.count(": OK\n") == len(lines)
+
+
 def test_more_files_and_longer_names_than_one_batch_holds(portbench):
     files = write_sizes(*range(7))
     names = [f"f{i % 7}" for i in range(9000)]

@@ -2,7 +2,10 @@
  *
  * There are two loads: one is read while the other is hashed. A file goes into a load a piece at a
  * time. Those that end within their first piece go to pk_hash() together, and the others through a
- * pk_hasher. No size is asked for in advance, so pipes, /proc and growing files need no care. */
+ * pk_hasher. No size is asked for in advance, so pipes, /proc and growing files need no care.
+ *
+ * xxHash is faster than a read, and than memory. So on the CPU, one thread reads and hashes the
+ * rest of a long file in turns, in pieces that never leave its core's cache. */
 #include "hash.h"
 
 #include "base/numbers.h"
@@ -13,7 +16,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The CPU's pieces stay in its cache, and a GPU's repay the round trip. */
+/* The CPU's pieces stay in its shared cache, and a GPU's repay the round trip. */
+#define CORE_PIECE_BYTES (128 * KIB)
 #define CPU_PIECE_BYTES (4 * MIB)
 #define GPU_PIECE_BYTES (16 * MIB)
 /* A few times what opening a GPU costs. */
@@ -40,7 +44,8 @@ struct reader {
     struct load *load;
     size_t piece_bytes;
     struct hash_job job;
-    int input; /* open while the job has more to read */
+    int input;      /* open while the job has more to read */
+    uint64_t taken; /* of its bytes */
     bool ended;
 };
 
@@ -77,11 +82,16 @@ static void read_piece(struct reader *reader, bool first)
     struct load *load = reader->load;
     struct piece *piece = &load->pieces[load->count++];
     *piece = (struct piece){.job = reader->job, .offset = load->used, .first = first};
+    if (first)
+        reader->taken = 0;
+    /* Pieces stay aligned when their size changes, so that each is one subtree of BLAKE3. */
+    size_t wanted = reader->piece_bytes - reader->taken % reader->piece_bytes;
     if (reader->input != OS_NO_INPUT &&
-        !os_input_read(reader->input, load->bytes + load->used, reader->piece_bytes, &piece->size))
+        !os_input_read(reader->input, load->bytes + load->used, wanted, &piece->size))
         piece->job.error = errno;
     load->used += piece->size;
-    piece->last = piece->size < reader->piece_bytes;
+    reader->taken += piece->size;
+    piece->last = piece->size < wanted;
     piece->waiting = first && piece->last && piece->job.file.algorithm && !piece->job.error;
     if (!piece->last)
         return;
@@ -213,6 +223,12 @@ static void consider_a_gpu(struct file_hasher *hasher)
     hasher->later = NULL;
 }
 
+static bool takes_turns(const struct file_hasher *hasher, const struct reader *reader)
+{
+    return reader->input != OS_NO_INPUT && reader->job.file.algorithm->tool == LIKE_XXHSUM &&
+           hasher->route->type == PK_DEVICE_CPU;
+}
+
 int file_hasher_run(struct file_hasher *hasher, const struct hash_client *client)
 {
     struct reader reader = {.client = client,
@@ -225,7 +241,8 @@ int file_hasher_run(struct file_hasher *hasher, const struct hash_client *client
         struct load *load = reader.load;
         struct os_thread thread = {0};
         more = !reader.ended;
-        if (more) {
+        bool in_turns = takes_turns(hasher, &reader);
+        if (more && !in_turns) {
             consider_a_gpu(hasher);
             reader.piece_bytes = hasher->piece_bytes;
             reader.load = &hasher->loads[load == &hasher->loads[0]];
@@ -234,6 +251,10 @@ int file_hasher_run(struct file_hasher *hasher, const struct hash_client *client
         pk_status hashed = hash_load(hasher, load, client);
         status = hashed == PK_OK ? flush_results() : complain_of(hashed);
         os_thread_finish(&thread);
+        if (in_turns && status == EXIT_DONE) {
+            reader.piece_bytes = CORE_PIECE_BYTES;
+            read_load(&reader);
+        }
     }
     os_input_close(reader.input);
     return status;
