@@ -6,8 +6,8 @@
 #define WORD lanes
 #include "ops/hash/kernels/blake3_math.h"
 
-/* The CPU's own prefetcher is slow to follow so many short streams. */
-#define PREFETCH_BYTES 256
+/* To the chunk that the same lane takes next. A CPU is slow to follow so many short streams. */
+#define PREFETCH_BYTES ((size_t)LANES * BLAKE3_CHUNK_BYTES)
 
 typedef int32_t signed_lanes __attribute__((vector_size(sizeof(lanes))));
 
