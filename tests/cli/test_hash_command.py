@@ -136,6 +136,20 @@ def test_sizes_around_a_piece(portbench):
     assert digests(done) == [*expected, expected[2]]
 
 
+def test_files_after_one_that_is_read_in_turns(portbench):
+    # They begin with xxHash's small pieces, whatever their own algorithm.
+    turn = 128 << 10
+    files = write_sizes(PIECE, PIECE + turn, 2 * PIECE + 1024, turn - 1, turn, 3 * turn, 0)
+    first, *others = files
+    lines = [
+        f"{algorithm.upper()} ({name}) = {REFERENCES[algorithm](files[name])}\n"
+        for other in others
+        for algorithm, name in [("xxh128", first), ("xxh32", other), ("blake3", other)]
+    ]
+    done = portbench("hash", "-c", "--strict", stdin="".join(lines).encode())
+    assert done.stdout.count(": OK\n") == len(lines)
+
+
 def test_more_files_and_longer_names_than_one_batch_holds(portbench):
     files = write_sizes(*range(7))
     names = [f"f{i % 7}" for i in range(9000)]
@@ -384,6 +398,23 @@ def test_lists_as_people_have_them(portbench, mark, encoding):
     assert (done.stdout, done.stderr) == (f"{name}: OK\n" * len(lines), "")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("count", [1, 2000])
+def test_lines_that_end_in_cr_alone(portbench, encoding, count):
+    listed = f"# sums\r\r{ABC}  abc\r" * count + f"oops\rSHA256 (abc) = {ABC}"
+    done = portbench(*CHECK, "--warn", stdin=listed.encode(encoding))
+    assert done.stdout == "abc: OK\n" * (count + 1)
+    assert f"standard input: {3 * count + 1}: improperly" in done.stderr
+
+
+def test_a_cr_is_part_of_a_name_in_a_list_with_lf(portbench):
+    write_abc("a\rb")
+    done = portbench(*CHECK, "--json", stdin=f"{ABC}  a\rb\n".encode())
+    assert [(f["file"], f["status"]) for f in json.loads(done.stdout)["files"]] == [("a\rb", "ok")]
+    done = portbench(*CHECK, stdin=f"{ABC}  abc\r{ABC}  abc\n".encode(), status=1)
+    assert "standard input: 1: the name has a carriage return" in done.stderr
+
+
 def test_blanks_after_a_name_are_dropped_only_if_that_finds_its_file(portbench):
     write_abc("abc ")
     listed = f"{ABC}  abc \t\n{ABC}  abc \n{ABC}  gone \n"
@@ -445,7 +476,7 @@ def test_each_malformed_line_has_its_cause(portbench):
 @pytest.mark.parametrize(
     ("listed", "cause"),
     [
-        (b"", "no properly formatted checksum lines found"),
+        (b"", "no properly formatted checksum lines found (the list is empty)"),
         (codecs.BOM_UTF16_LE, "no properly formatted checksum lines found"),
         (b"# only this\n\nhello\n", "found (line 3: it is neither"),
         (GOOD.encode("utf-16-le"), "UTF-16 without a byte-order mark"),
