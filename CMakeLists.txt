@@ -39,7 +39,8 @@ target_include_directories(portkern_bench PUBLIC bench)
 target_link_libraries(portkern_bench PUBLIC portkern_internal)
 
 file(GLOB_RECURSE portbench_sources CONFIGURE_DEPENDS tools/portbench/*.c)
-add_executable(portbench ${portbench_sources})
+embed(style ${root}/tools/portbench/html/style.css)
+add_executable(portbench ${portbench_sources} ${generated}/embedded_style.c)
 target_include_directories(portbench PRIVATE tools/portbench)
 target_link_libraries(portbench PRIVATE portkern_bench)
 

@@ -1,0 +1,163 @@
+/* Sorts a report's routes and results by device, and names each device's series. */
+#include "html.h"
+
+#include "base/numbers.h"
+#include "base/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* A device's key is its index, or one of these. */
+enum {
+    KEY_UNNUMBERED = 1000,
+    KEY_CPU,
+    KEY_COUNT
+};
+
+static const struct {
+    const char *name, *title;
+} backends[] = {{"vulkan", "Vulkan"}, {"cuda", "CUDA"}, {"opencl", "OpenCL"}, {"cpu", "CPU"}};
+
+const char *backend_title(const cJSON *seat)
+{
+    for (size_t i = 0; i < COUNT_OF(backends); i++)
+        if (field_is(seat, "backend", backends[i].name))
+            return backends[i].title;
+    return field_is(seat, "backend", "") ? "Unknown" : field_text(seat, "backend");
+}
+
+const char *backend_class(const cJSON *seat)
+{
+    for (size_t i = 0; i < COUNT_OF(backends); i++)
+        if (field_is(seat, "backend", backends[i].name))
+            return backends[i].name;
+    return "other";
+}
+
+double seat_rate(const cJSON *result)
+{
+    double rate = field_number(result, "rate");
+    return field_is(result, "status", "ok") && rate >= 0 ? rate : NAN;
+}
+
+bool seat_is_missing(const cJSON *seat)
+{
+    return isnan(field_number(seat, "index")) && field_is(seat, "device", "") &&
+           !field_is(seat, "status", "ok");
+}
+
+/* -1 for what is on no device. */
+static int key_of(const cJSON *seat)
+{
+    if (seat_is_missing(seat))
+        return -1;
+    if (field_is(seat, "type", "cpu"))
+        return KEY_CPU;
+    double index = field_number(seat, "index");
+    return index >= 0 && index < KEY_UNNUMBERED ? (int)index : KEY_UNNUMBERED;
+}
+
+static bool same_backend(const cJSON *a, const cJSON *b)
+{
+    return field_is(a, "backend", field_text(b, "backend"));
+}
+
+static const struct series *series_of(struct device *device, const cJSON *seat)
+{
+    struct series *series = device->series;
+    for (; series < device->series + device->series_count; series++)
+        if (same_backend(series->seat, seat) &&
+            field_is(series->seat, "device", field_text(seat, "device")) &&
+            (same_card(series->seat, seat) || isnan(field_number(seat, "index"))))
+            return series;
+    device->series_count++;
+    series->seat = seat;
+    return series;
+}
+
+static size_t take_entries(struct device *device, const cJSON *list, struct entry *entries)
+{
+    size_t count = 0;
+    FOR_EACH(item, list) {
+        if (key_of(item) != device->key)
+            continue;
+        entries[count++] = (struct entry){.json = item,
+                                          .series = series_of(device, item),
+                                          .name = field_text(item, "case"),
+                                          .node = fmax(field_number(item, "numa_node"), -1)};
+        if (!device->name[0] && !device->is_cpu)
+            device->name = field_text(item, "device");
+        if (!device->pci[0])
+            device->pci = field_text(item, "pci");
+    }
+    return count;
+}
+
+static void name_series(struct device *device)
+{
+    for (size_t i = 0; i < device->series_count; i++) {
+        struct series *series = &device->series[i];
+        size_t place = 1;
+        for (size_t other = 0; other < device->series_count; other++) {
+            if (other != i && same_backend(series->seat, device->series[other].seat)) {
+                series->has_twin = true;
+                place += other < i;
+            }
+        }
+        TEXT_APPEND(series->name.text, "%.40s", backend_title(series->seat));
+        if (series->has_twin)
+            TEXT_APPEND(series->name.text, " %zu", place);
+    }
+}
+
+static void fill_device(struct page *page, const cJSON *report, int key, size_t seats,
+                        struct device *device)
+{
+    *device = (struct device){.key = key, .is_cpu = key == KEY_CPU, .name = "", .pci = ""};
+    if (key < KEY_UNNUMBERED) {
+        TEXT_APPEND(device->id.text, "device%d", key);
+        TEXT_APPEND(device->title.text, "Device %d", key);
+    } else {
+        TEXT_COPY(device->id.text, device->is_cpu ? "cpu" : "device");
+        TEXT_COPY(device->title.text, device->is_cpu ? "CPU and software drivers" : "Device");
+    }
+    device->series = html_allocate(page, seats, sizeof *device->series);
+    device->routes = html_allocate(page, seats, sizeof *device->routes);
+    if (!device->series || !device->routes)
+        return;
+    device->route_count = take_entries(device, field_list(report, "routes"), device->routes);
+    device->results = device->routes + device->route_count;
+    device->result_count = take_entries(device, field_list(report, "results"), device->results);
+    name_series(device);
+}
+
+static void count_seats(const cJSON *list, size_t *seats, size_t *devices)
+{
+    FOR_EACH(item, list) {
+        int key = key_of(item);
+        if (key >= 0 && !seats[key]++)
+            ++*devices;
+    }
+}
+
+struct device *devices_gather(struct page *page, const cJSON *report, size_t *count)
+{
+    size_t seats[KEY_COUNT] = {0}, found = 0;
+    count_seats(field_list(report, "routes"), seats, &found);
+    count_seats(field_list(report, "results"), seats, &found);
+    struct device *devices = html_allocate(page, found, sizeof *devices);
+    *count = 0;
+    for (int key = 0; devices && key < KEY_COUNT; key++)
+        if (seats[key])
+            fill_device(page, report, key, seats[key], &devices[(*count)++]);
+    return devices;
+}
+
+void devices_free(struct device *devices, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        free(devices[i].series);
+        free(devices[i].routes); /* the results follow them */
+    }
+    free(devices);
+}
