@@ -143,7 +143,8 @@ bool html_bandwidth(struct page *page, const struct chart *chart)
     struct point *points = least < most ? html_allocate(page, chart->count, sizeof *points) : NULL;
     if (!points)
         return false;
-    struct plot plot = {.left = floor(least), .right = ceil(most), .top = scale_top(fastest), .height = 200};
+    struct plot plot = {
+        .left = floor(least), .right = ceil(most), .top = scale_top(fastest), .height = 200};
     struct label id = chart->device->id;
     TEXT_APPEND(id.text, "-bandwidth");
     html_begin_chart(page, id.text, "Bandwidth against size");

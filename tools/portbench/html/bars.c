@@ -85,22 +85,6 @@ static size_t make_groups(const struct chart *chart, struct bar *bars, struct gr
     return count;
 }
 
-void html_no_rate(struct page *page, const cJSON *result)
-{
-    bool has_status = !field_is(result, "status", "ok") && !field_is(result, "status", "");
-    html_badge(page, has_status ? field_text(result, "status") : "no rate");
-    html_put(page, "%s", field_text(result, "reason"));
-}
-
-void html_device_detail(struct page *page, const struct device *device)
-{
-    html_put(page, "%s", device->name[0] ? device->name : device->title.text);
-    for (size_t i = 0; i < device->series_count; i++)
-        if (device->series[i].has_twin)
-            html_put(page, " · %s is %s", device->series[i].name.text,
-                     field_text(device->series[i].seat, "device"));
-}
-
 /* As with --variant. */
 static bool route_repeats(const struct group *group, const struct bar *bar)
 {
@@ -119,7 +103,7 @@ static void put_note(struct page *page, const struct group *group, const struct 
         html_ratios(page, result);
         html_share(page, result);
     } else if (bar->peer.per_route && bar->result->series->has_twin) {
-        html_put(page, "<span>on %s</span>", bar->result->series->name.text);
+        html_put(page, "<span>(on %s)</span>", bar->result->series->name.text);
     }
 }
 
@@ -196,7 +180,11 @@ static size_t put_scale(struct page *page, const struct chart *chart, struct gro
         if (!rows) {
             html_put(page, "<div class=\"bars\">");
             if (most > 0)
-                put_axis(page, drawn ? "Same scale" : is_first ? "" : "Finer scale", chart->unit, top);
+                put_axis(page,
+                         drawn      ? "Same scale"
+                         : is_first ? ""
+                                    : "Finer scale",
+                         chart->unit, top);
         }
         put_group(page, chart, group, top);
         group->drawn = true;

@@ -1,4 +1,4 @@
-/* Sorts a report's routes and results by device, and names each device's series. */
+/* Sorts a report's routes and results by device, and names the devices and their series. */
 #include "html.h"
 
 #include "base/numbers.h"
@@ -160,4 +160,18 @@ void devices_free(struct device *devices, size_t count)
         free(devices[i].routes); /* the results follow them */
     }
     free(devices);
+}
+
+void html_device_name(struct page *page, const struct device *device)
+{
+    html_put(page, "%s%s%s", device->title.text, device->name[0] ? ": " : "", device->name);
+}
+
+void html_device_detail(struct page *page, const struct device *device)
+{
+    html_device_name(page, device);
+    for (size_t i = 0; i < device->series_count; i++)
+        if (device->series[i].has_twin)
+            html_put(page, " · %s is %s", device->series[i].name.text,
+                     field_text(device->series[i].seat, "device"));
 }

@@ -21,11 +21,19 @@ static const struct family {
     enum form form;
 } families[] = {
     {"gemm-f32", "GEMM in f32", "gemm.f32.", {"gemm.f32."}, FORM_RATES},
-    {"gemm-f16", "GEMM in f16, bf16 and i8", "gemm.", {"gemm.f16.", "gemm.bf16.", "gemm.i8."}, FORM_RATES},
+    {"gemm-f16",
+     "GEMM in f16, bf16 and i8",
+     "gemm.",
+     {"gemm.f16.", "gemm.bf16.", "gemm.i8."},
+     FORM_RATES},
     {"conv-f32", "Convolution in f32", "conv.f32.", {"conv.f32."}, FORM_RATES},
     {"conv-f16", "Convolution in f16 and bf16", "conv.", {"conv.f16.", "conv.bf16."}, FORM_RATES},
     {"hash", "Hashing", "hash.", {"hash."}, FORM_RATES},
-    {"transfers", "Transfers between host and device", "memory.", {"memory.upload.", "memory.download."}, FORM_SIZES},
+    {"transfers",
+     "Transfers between host and device",
+     "memory.",
+     {"memory.upload.", "memory.download."},
+     FORM_SIZES},
     {"memory", "Device memory", "memory.", {"memory."}, FORM_RATES},
     {"peak", "Peak arithmetic", "peak.", {"peak."}, FORM_RATES},
     {"latency", "Latency of a call", "latency.", {"latency."}, FORM_TIMES},
@@ -68,7 +76,8 @@ static const char *first_unit(const struct entry *results, size_t count)
 }
 
 /* Moves the results with this unit to `taken`, and those with none, as one that failed may be. */
-static size_t take_unit(struct entry *left, size_t *left_count, const char *unit, struct entry *taken)
+static size_t take_unit(struct entry *left, size_t *left_count, const char *unit,
+                        struct entry *taken)
 {
     size_t count = 0, kept = 0;
     for (size_t i = 0; i < *left_count; i++) {
@@ -95,8 +104,9 @@ void html_families(struct page *page, const struct device *device)
         for (size_t number = 1; left_count; number++) {
             const char *unit = first_unit(left, left_count);
             size_t count = take_unit(left, &left_count, unit, taken);
-            put_chart(page, family, number,
-                      (struct chart){.device = device, .unit = unit, .results = taken, .count = count});
+            put_chart(
+                page, family, number,
+                (struct chart){.device = device, .unit = unit, .results = taken, .count = count});
         }
     }
     free(left);

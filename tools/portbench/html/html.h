@@ -26,6 +26,8 @@ void html_list_fact(struct page *page, const char *name, const cJSON *list);
 
 /* A status, a verdict or a severity, in its own word and in its colour. */
 void html_badge(struct page *page, const char *word);
+/* Why a result has no rate. */
+void html_no_rate(struct page *page, const cJSON *result);
 
 /* Starts a chart and its caption's line of detail, which html_end_caption() ends. */
 void html_begin_chart(struct page *page, const char *id, const char *title);
@@ -82,6 +84,10 @@ struct device {
 struct device *devices_gather(struct page *page, const cJSON *report, size_t *count);
 void devices_free(struct device *devices, size_t count);
 
+void html_device_name(struct page *page, const struct device *device);
+/* For a caption: the name and, with twins, which route is which. */
+void html_device_detail(struct page *page, const struct device *device);
+
 /* Whether a route or a result stands for a whole backend that is missing. */
 bool seat_is_missing(const cJSON *seat);
 /* The rate of a result that is `ok`, if it can be drawn; otherwise NAN. */
@@ -120,11 +126,6 @@ struct chart {
 
 void html_bars(struct page *page, const struct chart *chart);
 
-/* Why a result has no rate. */
-void html_no_rate(struct page *page, const cJSON *result);
-/* The device's name, for a caption; with twins, which route is which. */
-void html_device_detail(struct page *page, const struct device *device);
-
 /* ---- plot.c ---- */
 
 struct plot {
@@ -156,7 +157,7 @@ void plot_end(struct page *page);
 void plot_key(struct page *page, const struct stroke *stroke);
 void plot_failure_key(struct page *page);
 
-/* ---- The parts of the page, each in the file of its name ---- */
+/* ---- The parts of the page: summary.c, soak.c, routes.c, facts.c and so on ---- */
 
 void html_summary(struct page *page, const cJSON *report);
 void html_soak(struct page *page, const cJSON *report);

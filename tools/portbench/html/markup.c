@@ -130,15 +130,22 @@ void html_badge(struct page *page, const char *word)
 {
     static const struct {
         const char *word, *tone;
-    } tones[] = {{"ok", "good"},         {"error", "bad"},       {"wrong", "bad"},
-                 {"failed", "bad"},      {"blocked", "bad"},     {"warning", "doubt"},
-                 {"demoted", "doubt"},   {"unavailable", "doubt"}, {"interrupted", "doubt"}};
+    } tones[] = {{"ok", "good"},       {"error", "bad"},         {"wrong", "bad"},
+                 {"failed", "bad"},    {"blocked", "bad"},       {"warning", "doubt"},
+                 {"demoted", "doubt"}, {"unavailable", "doubt"}, {"interrupted", "doubt"}};
     const char *tone = "plain";
     for (size_t i = 0; i < COUNT_OF(tones); i++)
         if (strcmp(word, tones[i].word) == 0)
             tone = tones[i].tone;
     if (word[0])
         html_put(page, "<span class=\"badge %s\">%s</span> ", tone, word);
+}
+
+void html_no_rate(struct page *page, const cJSON *result)
+{
+    bool has_status = !field_is(result, "status", "ok") && !field_is(result, "status", "");
+    html_badge(page, has_status ? field_text(result, "status") : "no rate");
+    html_put(page, "%s", field_text(result, "reason"));
 }
 
 void html_begin_chart(struct page *page, const char *id, const char *title)

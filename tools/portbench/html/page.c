@@ -26,11 +26,6 @@ static void put_head(struct page *page, const cJSON *report)
     html_put(page, "</style></head>\n<body><main>\n");
 }
 
-static void put_name(struct page *page, const struct device *device)
-{
-    html_put(page, "%s%s%s", device->title.text, device->name[0] ? ": " : "", device->name);
-}
-
 static void put_links(struct page *page, const cJSON *report, const struct device *devices,
                       size_t count)
 {
@@ -40,7 +35,7 @@ static void put_links(struct page *page, const cJSON *report, const struct devic
     html_put(page, "<nav aria-label=\"Contents\">");
     for (size_t i = 0; i < count; i++) {
         html_put(page, "<a href=\"#%s\">", devices[i].id.text);
-        put_name(page, &devices[i]);
+        html_device_name(page, &devices[i]);
         html_put(page, "</a>\n");
     }
     if (has_soak)
@@ -53,11 +48,24 @@ static bool is_card_of(const cJSON *card, const struct device *device)
     return device->pci[0] && field_is(card, "pci", device->pci);
 }
 
+/* A fold must not hide that something failed. */
+static void begin_fold(struct page *page, const struct device *device)
+{
+    size_t failed = 0;
+    for (size_t i = 0; i < device->result_count; i++)
+        failed += field_is(device->results[i].json, "status", "failed") ||
+                  field_is(device->results[i].json, "status", "wrong");
+    html_put(page, "<details class=\"charts\"><summary>The charts");
+    if (failed)
+        html_put(page, " <span class=\"badge bad\">%zu failed or wrong</span>", failed);
+    html_put(page, "</summary>\n");
+}
+
 static void put_device(struct page *page, const cJSON *cards, const struct device *device,
                        bool folded)
 {
     html_put(page, "<section id=\"%s\"><h2>", device->id.text);
-    put_name(page, device);
+    html_device_name(page, device);
     html_put(page, "</h2><dl class=\"facts\">");
     html_fact(page, "PCI address", device->pci);
     FOR_EACH(card, cards)
@@ -67,7 +75,7 @@ static void put_device(struct page *page, const cJSON *cards, const struct devic
     html_routes(page, device);
     if (device->result_count) {
         if (folded)
-            html_put(page, "<details class=\"charts\"><summary>The charts</summary>\n");
+            begin_fold(page, device);
         html_families(page, device);
         if (folded)
             html_put(page, "</details>\n");

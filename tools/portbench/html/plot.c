@@ -19,9 +19,10 @@ static double y_of(const struct plot *plot, double y)
 
 void plot_begin(struct page *page, const struct plot *plot, const char *title)
 {
-    html_put(page,
-             "<div class=\"plot\"><h4>%s</h4><div><svg height=\"%d\" role=\"img\" aria-label=\"%s\">",
-             title, plot->height, title);
+    html_put(
+        page,
+        "<div class=\"plot\"><h4>%s</h4><div><svg height=\"%d\" role=\"img\" aria-label=\"%s\">",
+        title, plot->height, title);
     int stride = plot->height < 100 ? 2 : 1;
     for (int step = 0; step <= SCALE_STEPS; step += stride) {
         double value = plot->top / SCALE_STEPS * step, y = y_of(plot, value);
@@ -56,10 +57,14 @@ void plot_sort(struct point *points, size_t count)
 /* Shapes tell lines apart where colours do not. */
 static void put_marker(struct page *page, size_t shape, double x, double y)
 {
-    static const char *const shapes[] = {
-        "M-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0", "M-3-3h6v6h-6z", "M0-4.5l4.5 8h-9z",
-        "M0-4.5L4.5 0 0 4.5-4.5 0z", "M0 4.5l4.5-8h-9z", "M-4.5 0l8-4.5v9z", "M4.5 0l-8-4.5v9z",
-        "M-4-4h8l-8 8h8z"};
+    static const char *const shapes[] = {"M-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0",
+                                         "M-3-3h6v6h-6z",
+                                         "M0-4.5l4.5 8h-9z",
+                                         "M0-4.5L4.5 0 0 4.5-4.5 0z",
+                                         "M0 4.5l4.5-8h-9z",
+                                         "M-4.5 0l8-4.5v9z",
+                                         "M4.5 0l-8-4.5v9z",
+                                         "M-4-4h8l-8 8h8z"};
     html_put(page, "<svg class=\"marker\" x=\"%.2f%%\" y=\"%.2f\"><path d=\"%s\"/></svg>", x, y,
              shapes[shape % COUNT_OF(shapes)]);
 }

@@ -106,7 +106,8 @@ static void put_panel(struct page *page, const cJSON *cards, double duration,
 static void put_ramp(struct page *page, const cJSON *soak, double duration)
 {
     const cJSON *steps = field_list(soak, "steps");
-    struct point *points = html_allocate(page, 2 * (size_t)cJSON_GetArraySize(steps), sizeof *points);
+    struct point *points =
+        html_allocate(page, 2 * (size_t)cJSON_GetArraySize(steps), sizeof *points);
     if (!points)
         return;
     size_t count = 0;
@@ -165,6 +166,22 @@ static void put_legend(struct page *page, const cJSON *cards)
     html_put(page, "</ul>\n");
 }
 
+static bool is_first_with(const cJSON *cards, const cJSON *card, const char *name)
+{
+    const cJSON *first = cards->child;
+    while (first != card && !field_is(first, name, field_text(card, name)))
+        first = first->next;
+    return first == card;
+}
+
+static void put_models(struct page *page, const cJSON *cards)
+{
+    FOR_EACH(card, cards)
+        if (!field_is(card, "device", "") && is_first_with(cards, card, "device"))
+            html_put(page, "%s · ", field_text(card, "device"));
+    html_put(page, "all cards at once, as the load rises");
+}
+
 static void put_chart(struct page *page, const cJSON *soak)
 {
     static const struct measure sensors[] = {{"temperature_c", "Temperature", "°C", false, 100},
@@ -173,16 +190,13 @@ static void put_chart(struct page *page, const cJSON *soak)
     const cJSON *cards = field_list(soak, "cards");
     double duration = duration_of(soak);
     html_begin_chart(page, "soak-chart", "Soak over time");
-    html_put(page, "All cards at once, as the load rises");
+    put_models(page, cards);
     html_end_caption(page);
     put_legend(page, cards);
     FOR_EACH(card, cards) {
-        const char *unit = field_text(card, "unit");
-        const cJSON *first = cards->child;
-        while (first != card && !field_is(first, "unit", unit))
-            first = first->next;
-        if (first == card)
-            put_panel(page, cards, duration, &(struct measure){"rate", "Rate", unit, true, 170});
+        struct measure rate = {"rate", "Rate", field_text(card, "unit"), true, 170};
+        if (is_first_with(cards, card, "unit"))
+            put_panel(page, cards, duration, &rate);
     }
     put_ramp(page, soak, duration);
     for (size_t i = 0; i < COUNT_OF(sensors); i++)
@@ -224,9 +238,10 @@ void html_soak(struct page *page, const cJSON *report)
     html_fact(page, "Lasted", label_seconds(field_number(soak, "elapsed")).text);
     html_put(page, "</dl>\n");
     if (cJSON_GetArraySize(field_list(soak, "cards"))) {
-        html_put(page, "<div class=\"scroll\" tabindex=\"0\"><table><thead><tr><th>Card</th>"
-                       "<th>Route and load</th><th>Outcome</th><th class=\"n\">Steady rate</th>"
-                       "<th class=\"n\">Spread</th><th class=\"n\">Verified calls</th></tr></thead>\n");
+        html_put(page,
+                 "<div class=\"scroll\" tabindex=\"0\"><table><thead><tr><th>Card</th>"
+                 "<th>Route and load</th><th>Outcome</th><th class=\"n\">Steady rate</th>"
+                 "<th class=\"n\">Spread</th><th class=\"n\">Verified calls</th></tr></thead>\n");
         size_t place = 0;
         FOR_EACH(card, field_list(soak, "cards"))
             put_outcome(page, card, place++);

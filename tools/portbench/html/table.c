@@ -31,12 +31,13 @@ static void put_row(struct page *page, const struct entry *entry)
 
 void html_table(struct page *page, const struct device *device)
 {
-    html_put(page,
-             "<details class=\"numbers\" id=\"%s-numbers\"><summary>The numbers</summary>"
-             "<div class=\"scroll\" tabindex=\"0\"><table><thead><tr><th>Case</th>"
-             "<th>Route and variant</th><th class=\"n\">Rate</th><th class=\"n\">One call</th>"
-             "<th class=\"n\">Spread</th><th class=\"n\">Scratch</th><th>Compared</th></tr></thead>\n",
-             device->id.text);
+    html_put(
+        page,
+        "<details class=\"numbers\" id=\"%s-numbers\"><summary>The numbers</summary>"
+        "<div class=\"scroll\" tabindex=\"0\"><table><thead><tr><th>Case</th>"
+        "<th>Route and variant</th><th class=\"n\">Rate</th><th class=\"n\">One call</th>"
+        "<th class=\"n\">Spread</th><th class=\"n\">Scratch</th><th>Compared</th></tr></thead>\n",
+        device->id.text);
     for (size_t i = 0; i < device->result_count; i++)
         put_row(page, &device->results[i]);
     html_put(page, "</table></div></details>\n");
