@@ -1,5 +1,5 @@
-"""Reports as docs/reports.md has them. The kernels' rates are an H200's; the transfers and the
-soak are modelled."""
+"""Reports as docs/reports.md has them. The rates of GEMM, convolution, hashes and device memory are
+an H200's; the other figures are made up to suit them."""
 
 import math
 

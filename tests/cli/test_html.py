@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import sample_reports as samples
 from browser import PAPER_HEIGHT, PAPER_WIDTH, Browser
-from sample_reports import BACKENDS, RATES, SIZES, bare, result, route, seat
+from sample_reports import BACKENDS, RATES, bare, result, route, seat
 
 PROBES = Path(__file__).with_name("page_probes.js").read_text()
 NAMES = ("Vulkan", "CUDA", "OpenCL")
