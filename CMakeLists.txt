@@ -48,7 +48,8 @@ else()
 endif()
 
 file(GLOB_RECURSE portbench_sources CONFIGURE_DEPENDS tools/portbench/*.c)
-add_executable(portbench ${portbench_sources})
+embed(style ${root}/tools/portbench/html/style.css)
+add_executable(portbench ${portbench_sources} ${generated}/embedded_style.c)
 target_include_directories(portbench PRIVATE tools/portbench)
 target_link_libraries(portbench PRIVATE portkern_bench)
 
