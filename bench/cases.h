@@ -2,7 +2,9 @@
 #ifndef PK_CASES_H
 #define PK_CASES_H
 
-#include "ops/peak/peak.h"
+#include "ops/peak/work.h"
+
+#include <stdbool.h>
 
 enum case_kind {
     CASE_GEMM,

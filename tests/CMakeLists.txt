@@ -142,6 +142,8 @@ if(NOT PORTKERN_SANITIZE)
                        PASS_REGULAR_EXPRESSION "Insert instance layer .?VK_LAYER_KHRONOS_validation")
   rig_test(portbench.run ENVIRONMENT ${program}
            COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_run.py)
+  rig_test(portbench.soak ENVIRONMENT ${program}
+           COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_soak.py)
   rig_test(linking ENVIRONMENT ${program} CC=${CMAKE_C_COMPILER}
            COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_linking.py)
 else()
@@ -189,13 +191,14 @@ rig_test(ethash.chain COMMAND test_ethash chain)
 rig_test(ethash.faults ENVIRONMENT PORTKERN_BACKEND=vulkan COMMAND test_ethash faults)
 rig_test(table COMMAND test_table)
 rig_test(settings COMMAND test_settings)
-foreach(part files selection onnx hash_command)
+foreach(part files selection onnx hash_command html compare cards ranks)
   rig_test(portbench.${part} ENVIRONMENT ${program}
            COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_${part}.py)
 endforeach()
-sanitizers_suffice(portbench.files portbench.onnx portbench.selection portbench.hash_command)
+sanitizers_suffice(portbench.files portbench.onnx portbench.selection portbench.hash_command
+                   portbench.html portbench.compare portbench.ranks)
 
-foreach(part knowledge hardware drivers survival)
+foreach(part knowledge hardware drivers survival diagnosis)
   add_subdirectory(${part})
 endforeach()
 

@@ -1,6 +1,6 @@
 /* The peak kernels: every thread of every group counts each trip, and writes only its word. */
-#include "ops/peak/peak.h"
 #include "check/trial.h"
+#include "ops/peak/work.h"
 
 #include <string.h>
 

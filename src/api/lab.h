@@ -64,7 +64,7 @@ void lab_hasher_gather(pk_hasher *hasher, uint64_t bytes);
 #define LAB_READ_BLOCK_BYTES 65536
 pk_status lab_read(pk_queue *queue, pk_operand data, uint64_t blocks, pk_operand sums);
 
-/* Arithmetic alone; see ops/peak/peak.h. `work.groups` is not 0. */
+/* Arithmetic alone; see ops/peak/work.h. `work.groups` is not 0. */
 struct peak_work;
 pk_status lab_peak(pk_queue *queue, const struct peak_work *work, pk_operand words);
 

@@ -2,11 +2,74 @@
 
 #include "base/numbers.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+#define SMALL_CHUNK (2 * MIB)
+/* One core copies at a fraction of a link's speed. A lane that has met a large transfer takes
+ * chunks that are worth starting threads for. */
+#define LARGE_CHUNK ((uint64_t)atoi(getenv("XCHUNK") ? getenv("XCHUNK") : "16") * MIB)
+#define COPY_THREADS atoi(getenv("XTHREADS") ? getenv("XTHREADS") : "6")
+#define COPY_PIECE (MIB / 2)
+#define BYTES_PER_THREAD (2 * MIB)
 
 static uint64_t chunk_bytes(const struct lane *lane)
 {
-    return lane->device->limits.max_buffer >= 2 * MIB ? 2 * MIB : LEAST_BINDING;
+    if (lane->staging.chunks[0])
+        return lane->staging.chunks[0]->size;
+    return lane->device->limits.max_buffer >= SMALL_CHUNK ? SMALL_CHUNK : LEAST_BINDING;
+}
+
+static unsigned copy_threads(uint64_t size)
+{
+    return size < 2 * BYTES_PER_THREAD
+               ? 1
+               : (unsigned)min_u64(min_u64(size / BYTES_PER_THREAD, COPY_THREADS),
+                                   divide_up(os_cpu_count(), 2));
+}
+
+/* Nothing may be pending in the chunks. Without the memory, the small ones serve on. */
+static void grow_chunks(struct lane *lane, uint64_t size)
+{
+    struct buffer *large[2] = {0};
+    if (size < LARGE_CHUNK || chunk_bytes(lane) == LARGE_CHUNK || copy_threads(size) < 2 ||
+        lane->device->limits.max_buffer < LARGE_CHUNK)
+        return;
+    if (buffer_create(lane->device, LARGE_CHUNK, true, &large[0]) != PK_OK ||
+        buffer_create(lane->device, LARGE_CHUNK, true, &large[1]) != PK_OK) {
+        buffer_release(large[0]);
+        return;
+    }
+    for (unsigned i = 0; i < 2; i++) {
+        buffer_release(lane->staging.chunks[i]); /* queued copies hold their own references */
+        event_release(lane->staging.last_use[i]);
+        lane->staging.chunks[i] = large[i];
+        lane->staging.last_use[i] = NULL;
+    }
+    lane->staging.used = 0;
+}
+
+struct copy {
+    char *to;
+    const char *from;
+    uint64_t size;
+};
+
+static void copy_piece(void *user, uint64_t piece, unsigned worker)
+{
+    (void)worker;
+    const struct copy *copy = user;
+    uint64_t at = piece * COPY_PIECE;
+    memcpy(copy->to + at, copy->from + at, min_u64(COPY_PIECE, copy->size - at));
+}
+
+static void copy_bytes(struct copy copy)
+{
+    unsigned threads = copy_threads(copy.size);
+    if (threads > 1)
+        os_parallel_for(divide_up(copy.size, COPY_PIECE), threads, copy_piece, &copy);
+    else
+        memcpy(copy.to, copy.from, copy.size);
 }
 
 /* Leaves the current chunk with at least one free byte. */
@@ -56,12 +119,14 @@ pk_status upload_end(struct upload *upload)
 
 pk_status upload_put(struct upload *upload, const void *bytes, uint64_t size)
 {
+    if (!upload->pending)
+        grow_chunks(upload->lane, size);
     for (uint64_t done = 0; done < size;) {
         uint64_t part = size - done;
         struct place place;
         TRY(reserve(upload->lane, &part, &place));
         if (bytes)
-            memcpy(address_of(place), (const char *)bytes + done, part);
+            copy_bytes((struct copy){address_of(place), (const char *)bytes + done, part});
         else
             memset(address_of(place), 0, part);
         done += part;
@@ -133,8 +198,9 @@ static pk_status deliver(const struct arrival *arrival, struct rows to, uint64_t
         uint64_t first = max_u64(row * pitch, arrival->start);
         uint64_t last = min_u64(row * pitch + to.size, end);
         if (first < last)
-            memcpy(to.first + row * to.pitch + (first - row * pitch),
-                   address_of(arrival->place) + (first - arrival->start), last - first);
+            copy_bytes((struct copy){to.first + row * to.pitch + (first - row * pitch),
+                                     address_of(arrival->place) + (first - arrival->start),
+                                     last - first});
     }
     return PK_OK;
 }
@@ -143,6 +209,7 @@ pk_status lane_download(struct lane *lane, struct rows to, struct place from, ui
 {
     join_rows(&to, &pitch);
     uint64_t end = size_span(to.count, to.size, pitch);
+    grow_chunks(lane, to.size);
     /* The next part is requested before this one is delivered. Every part but the last fills its
      * chunk, so the two never share one. */
     struct arrival current = {0};

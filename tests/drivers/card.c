@@ -1,6 +1,7 @@
 #include "card.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -125,6 +126,10 @@ void card_launch(int card, const struct call *call)
 void card_copy(int card, enum direction direction, void *to, const void *from, size_t bytes)
 {
     struct command command = {.to = to, .from = from, .bytes = bytes};
+    cpu_set_t cores;
+    if (fault_strikes(FAR_CORE, card, NULL) && sched_getaffinity(0, sizeof cores, &cores) == 0 &&
+        !CPU_ISSET(config.code, &cores))
+        sleep_until(seconds_now() + (double)(bytes >> 20) * (double)config.us * 1e-6);
     if (direction == DOWNLOAD) {
         log_event("download %zu", bytes);
         if (fault_strikes(LOSE_IN_DOWNLOAD, card, NULL)) {

@@ -38,6 +38,7 @@
     X(FLAKY_OPEN, "flaky-open")                                                                    \
     X(NO_PINNED, "no-pinned")                                                                      \
     X(ERROR_CODE, "error")                                                                         \
+    X(FAR_CORE, "far-core")                                                                        \
     X(SLOW, "slow")
 
 enum fault {

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-static void print_report(const struct seat *seat, const struct check_report *report)
+static void print_check(const struct seat *seat, const struct check_report *report)
 {
     printf("%-6s %s on %s: %u cases on %u variants", report->failed ? "FAILED" : "ok",
            pk_backend_name(seat->backend), seat_device(seat), report->passed + report->failed,
@@ -65,7 +65,7 @@ static int check_all(const struct testbed *bed, const struct check_options *opti
         parts += report.parts;
         json_report(json_append_object(routes), seat, &report);
         if (!as_json && (report.passed || report.failed))
-            print_report(seat, &report);
+            print_check(seat, &report);
     }
     if (!parts && !failed) {
         cJSON_Delete(root);

@@ -60,7 +60,7 @@ void print_report(const cJSON *report)
     print_tables(report);
     print_soak(field(report, "soak"));
     print_unopened(field_list(report, "routes"));
-    print_cards(report);
+    // PC
     const cJSON *choice = field(report, "choice");
     if (cJSON_IsObject(choice))
         print_choice(field_text(choice, "backend"), field_text(choice, "device"),

@@ -3,6 +3,7 @@
 #include "session.h"
 #include "soak_journal.h"
 
+#include "base/numbers.h"
 #include "base/text.h"
 
 #include <errno.h>
