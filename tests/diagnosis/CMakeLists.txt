@@ -1,0 +1,27 @@
+# Facts from made-up sysfs trees and a stand-in for NVML, and the findings that reports give.
+set(portbench_folder ${PROJECT_SOURCE_DIR}/tools/portbench)
+
+add_library(fake_nvml SHARED fake_nvml.c)
+add_library(fake_old_nvml SHARED fake_nvml.c)
+target_compile_definitions(fake_old_nvml PRIVATE OLD_DRIVER)
+foreach(kind nvml old_nvml)
+  target_include_directories(fake_${kind} PRIVATE ${portbench_folder})
+  target_compile_definitions(fake_${kind} PRIVATE _GNU_SOURCE)
+  target_compile_options(fake_${kind} PRIVATE -Wno-missing-prototypes)
+  set_target_properties(fake_${kind} PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
+                        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${kind}
+                        C_VISIBILITY_PRESET default)
+endforeach()
+
+file(GLOB facts_sources CONFIGURE_DEPENDS ${portbench_folder}/facts/*.c)
+add_executable(print_facts print_facts.c ${facts_sources} ${portbench_folder}/output.c
+               ${portbench_folder}/report/fields.c ${portbench_folder}/report/read.c)
+target_include_directories(print_facts PRIVATE ${portbench_folder})
+target_link_libraries(print_facts PRIVATE portkern_bench)
+set_target_properties(print_facts PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_dependencies(print_facts fake_nvml fake_old_nvml)
+
+rig_test(diagnosis ENVIRONMENT ${program} PRINT_FACTS=$<TARGET_FILE:print_facts>
+         COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/test_facts.py
+                 ${CMAKE_CURRENT_SOURCE_DIR}/test_findings.py)
+sanitizers_suffice(diagnosis)
