@@ -215,7 +215,6 @@ def test_cards_as_text(host, show):
     host.device("02:00.0", AMD, 0x030000, id=0x73BF)
     facts = host.facts(None, nvml="generation=3;width=8;jobs=1;replays=2;throttle=power-cap")
     assert show({"format": 1, "results": [], **facts}, command=[PRINT_FACTS]).splitlines() == [
-        "",
         "Cards",
         "  0000:01:00.0  NVIDIA GeForce RTX 3070, kernel driver nvidia, NUMA node 0",
         "    link: PCIe 3 x8, the card supports PCIe 4 x16, the slot PCIe 3 x8",
@@ -223,5 +222,6 @@ def test_cards_as_text(host, show):
         "    peaks: 65 C, 200 of 220 W, 1800 of 2100 MHz, held back by power-cap",
         "    errors: pcie_replays 4 (2 in this run)",
         "  0000:02:00.0  AMD GPU 1002:73bf, kernel driver none",
+        "",
     ]
     assert show({"format": 1, "results": []}, command=[PRINT_FACTS]) == ""

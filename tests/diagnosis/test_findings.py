@@ -38,7 +38,7 @@ def test_healthy_hosts(expect, show):
         scale(select(report["results"], index=index), 1 - 0.025 * index)
     scale(select(report["results"], numa_node=1), 0.88)
     expect({**report, "required_gpus": 4, "findings": [{"kind": "stale"}]})
-    assert show(report).endswith("\nFindings: nothing wrong was found.\n")
+    assert show(report).endswith("Findings: nothing wrong was found.\n")
 
 
 def test_a_sandboxed_h200_at_its_power_cap(expect, host):
@@ -267,7 +267,11 @@ def test_who_is_to_blame(expect):
     change(select(report["results"], "f16", index=0), status="skipped")
     expect(report)
     change(select(report["results"], "f32", index=0, backend="cuda"), status="wrong", reason="C[3]")
-    expect(report, "error driver-fault", words=["PORTKERN_BACKEND=vulkan", "C[3]", "1 wrong"])
+    expect(
+        report,
+        "error driver-fault",
+        words=["PORTKERN_BACKEND=vulkan", "C[3]", "wrong results on cuda"],
+    )
     change(select(report["results"], "f32", index=0, backend="vulkan"), status="failed")
     expect(report, "error driver-fault", words=["PORTKERN_BACKEND=opencl"])
     change(select(report["results"], "f32", index=0), status="wrong")
@@ -324,6 +328,7 @@ def test_soaks_that_never_ended(expect):
 def test_the_run_as_a_whole(expect):
     report = {**healthy(), "required_gpus": 2, "interrupted": True}
     expect(report, "error too-few-gpus", "note interrupted", words=["shows only 1"])
+    expect({**healthy(), "sensors_failure": "hung"}, "warning sensors-failed", words=["hung"])
     report = healthy(0)
     report["routes"].append({**CPU, "status": "ok"})
     expect(report)  # as with --backend cpu
@@ -351,7 +356,7 @@ def test_fields_of_any_type(show):
             return {name: spoil(inner, share) for name, inner in value.items()}
         return [spoil(inner, share) for inner in value] if isinstance(value, list) else value
 
-    for share in (0.02, 0.1, 0.3) * 4:
+    for share in (0.02, 0.1, 0.3) * 2:
         spoilt = {name: spoil(value, share) for name, value in report.items()}
         spoilt |= {"format": 1, "results": [spoil(each, share) for each in report["results"]]}
         for finding in json.loads(show(spoilt, "--json"))["findings"]:

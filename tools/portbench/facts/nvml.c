@@ -197,8 +197,8 @@ static void describe(cJSON *card, nvml_device device)
         set_flag(card, "mig");
     static const char *const modes[] = {"default", "exclusive", "prohibited", "exclusive"};
     double mode = ask(nvml.compute_mode, device);
-    if (mode < (double)COUNT_OF(modes))
-        json_text(card, "compute_mode", modes[(int)mode]);
+    if (!isnan(mode) && (size_t)mode < COUNT_OF(modes))
+        json_text(card, "compute_mode", modes[(size_t)mode]);
 }
 
 void nvml_describe(cJSON *cards)

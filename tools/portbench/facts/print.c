@@ -124,8 +124,9 @@ static void print_errors(const cJSON *card)
 void print_cards(const cJSON *report)
 {
     const cJSON *cards = field_list(report, "cards");
-    if (cJSON_GetArraySize(cards) > 0)
-        puts("\nCards");
+    if (!cards || !cards->child)
+        return;
+    puts("Cards");
     FOR_EACH(card, cards) {
         print_heading(report, card);
         print_link(card);
@@ -133,4 +134,5 @@ void print_cards(const cJSON *report)
         print_peaks(card);
         print_errors(card);
     }
+    putchar('\n');
 }

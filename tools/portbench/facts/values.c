@@ -56,7 +56,7 @@ void add_word(cJSON *list, const char *word)
             return;
         place += order < 0;
     }
-    /* Debian 12's cJSON_InsertItemInArray() fails, so those that belong behind it go round. */
+    /* Debian 12's cJSON cannot insert in the middle, so the later words are moved to the end. */
     int behind = cJSON_GetArraySize(list) - place;
     if (!list || !cJSON_AddItemToArray(list, cJSON_CreateString(clean)))
         return;

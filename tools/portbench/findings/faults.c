@@ -80,12 +80,16 @@ static void say_faults(struct finding_draft *draft, const struct faults *faults)
     for (size_t i = 0; i < COUNT_OF(backends); i++)
         if (faults->backends >> i & 1)
             TEXT_APPEND(names, "%s%s", names[0] ? " and " : " on ", backends[i]);
-    if (faults->wrong + faults->failed == 0)
-        say(draft, "It failed%s.", names);
+    unsigned count = faults->wrong + faults->failed;
+    const char *what = !faults->wrong   ? "It failed"
+                       : faults->failed ? "It failed or gave wrong results"
+                                        : "It gave wrong results";
+    if (count > 1)
+        say(draft, "%s%s, %u times, first in %s.", what, names, count,
+            field_text(faults->first, "case"));
     else
-        say(draft, "It failed%s: %u wrong result%s and %u error%s, first in %s.", names,
-            faults->wrong, faults->wrong == 1 ? "" : "s", faults->failed,
-            faults->failed == 1 ? "" : "s", field_text(faults->first, "case"));
+        say(draft, "%s%s%s%s.", what, names, count ? ", in " : "",
+            field_text(faults->first, "case"));
     say_reason(draft, field_text(faults->first, "reason"));
 }
 

@@ -96,6 +96,18 @@ static void check_interruption(struct diagnosis *d)
     add_finding(d, NULL, &draft);
 }
 
+static void check_sensors(struct diagnosis *d)
+{
+    const char *how = field_text(d->report, "sensors_failure");
+    if (!how[0])
+        return;
+    struct finding_draft draft = {.kind = "sensors-failed", .severity = SEVERITY_WARNING};
+    say(&draft, "The process that reads the cards' sensors %.200s, so their facts are incomplete.",
+        how);
+    advise(&draft, "A driver does that when a card has stopped answering: see `dmesg`.");
+    add_finding(d, NULL, &draft);
+}
+
 static void check_all(struct diagnosis *d)
 {
     /* Causes come before their effects, which refer to them. */
@@ -115,6 +127,7 @@ static void check_all(struct diagnosis *d)
             card_checks[i](d, subject);
     }
     check_backends(d);
+    check_sensors(d);
     check_interruption(d);
 }
 

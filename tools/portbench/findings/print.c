@@ -27,7 +27,7 @@ void print_findings(const cJSON *report)
     const cJSON *findings = field_list(report, "findings");
     if (!findings)
         return;
-    puts(findings->child ? "\nFindings" : "\nFindings: nothing wrong was found.");
+    puts(findings->child ? "Findings" : "Findings: nothing wrong was found.");
     FOR_EACH(finding, findings) {
         const cJSON *first = findings->child;
         while (!same_words(first, finding))
