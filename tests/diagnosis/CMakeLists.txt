@@ -14,10 +14,15 @@ foreach(kind nvml old_nvml)
 endforeach()
 
 file(GLOB facts_sources CONFIGURE_DEPENDS ${portbench_folder}/facts/*.c)
-add_executable(print_facts print_facts.c ${facts_sources} ${portbench_folder}/output.c
-               ${portbench_folder}/report/fields.c ${portbench_folder}/report/read.c)
-target_include_directories(print_facts PRIVATE ${portbench_folder})
-target_link_libraries(print_facts PRIVATE portkern_bench)
+add_library(facts_alone OBJECT ${facts_sources} ${portbench_folder}/output.c
+            ${portbench_folder}/report/fields.c ${portbench_folder}/report/read.c)
+target_include_directories(facts_alone PUBLIC ${portbench_folder})
+target_link_libraries(facts_alone PUBLIC portkern_bench)
+# clang-tidy 14 misreads va_start in a file that it is given twice.
+set_target_properties(facts_alone PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+add_executable(print_facts print_facts.c)
+target_link_libraries(print_facts PRIVATE facts_alone)
 set_target_properties(print_facts PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_dependencies(print_facts fake_nvml fake_old_nvml)
 
