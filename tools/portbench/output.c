@@ -94,7 +94,7 @@ void print_wrapped(int indent, const char *format, ...)
     }
 }
 
-void print_line(int indent, const char *format, ...)
+void print_unfolded(int indent, const char *format, ...)
 {
     char text[LONGEST_TEXT];
     va_list values;

@@ -117,7 +117,7 @@ void clear_progress(void);
 PRINTF_LIKE(2) void print_wrapped(int indent, const char *format, ...);
 
 /* The same without folding, and with no blanks at its end. */
-PRINTF_LIKE(2) void print_line(int indent, const char *format, ...);
+PRINTF_LIKE(2) void print_unfolded(int indent, const char *format, ...);
 
 /* A pk_log_fn. A warning that several processes give is printed once. */
 void print_log(void *user, pk_log_level level, const char *message);

@@ -21,11 +21,11 @@ static struct label link_of(const cJSON *card, const char *generation, const cha
     return link;
 }
 
-static void put_errors(struct page *page, const cJSON *errors)
+static void put_errors(struct page *page, const char *label, const cJSON *errors)
 {
     if (!cJSON_IsObject(errors) || !errors->child)
         return;
-    html_put(page, "<div><dt>Errors</dt><dd>");
+    html_put(page, "<div><dt>%s</dt><dd>", label);
     bool any = false;
     FOR_EACH(counter, errors) {
         if (!(field_number(errors, counter->string) > 0))
@@ -50,7 +50,8 @@ void html_card_facts(struct page *page, const cJSON *card)
     html_fact(page, "Power limit", number_of(card, "power_limit_w", " W").text);
     html_fact(page, "Clock", number_of(card, "clock_mhz", " MHz").text);
     html_list_fact(page, "Throttling", field_list(card, "throttling"));
-    put_errors(page, field(card, "errors"));
+    put_errors(page, "Errors", field(card, "errors"));
+    put_errors(page, "Errors in this run", field(card, "new_errors"));
 }
 
 /* Under the report's own names, so that a new fact needs no change here. */

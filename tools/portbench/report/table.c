@@ -155,7 +155,7 @@ static void print_results(const struct table *table)
         for (size_t i = 0; i < table->column_count; i++)
             add_result(table, line, cells[i]);
         add_remarks(table, line, cells);
-        print_line(2, "%s", line);
+        print_unfolded(2, "%s", line);
     }
 }
 
@@ -173,7 +173,7 @@ static void print_times(const struct table *table, const char *label, const char
         add_cell(table, line, figure, NULL);
     }
     if (any)
-        print_line(2, "%s", line);
+        print_unfolded(2, "%s", line);
 }
 
 static void print_heading(const struct table *table)
@@ -182,10 +182,10 @@ static void print_heading(const struct table *table)
     if (field_is(card, "type", "cpu")) {
         puts("On the CPU");
         for (size_t i = 0; i < table->column_count; i++)
-            print_line(2, "%s: %s", field_text(table->columns[i], "backend"),
+            print_unfolded(2, "%s: %s", field_text(table->columns[i], "backend"),
                        field_text(table->columns[i], "device"));
     } else {
-        print_line(0, "%s (device %.0f%s%s, driver %s)", field_text(card, "device"),
+        print_unfolded(0, "%s (device %.0f%s%s, driver %s)", field_text(card, "device"),
                    field_number(card, "index"), field_is(card, "pci", "") ? "" : ", ",
                    field_text(card, "pci"), field_text(card, "driver"));
     }
@@ -194,7 +194,7 @@ static void print_heading(const struct table *table)
     for (size_t i = 0; i < table->column_count; i++)
         add_cell(table, line, field_text(table->columns[i], "backend"), NULL);
     putchar('\n');
-    print_line(2, "%s", line);
+    print_unfolded(2, "%s", line);
 }
 
 /* Results that follow each other with one reason, as after a crash, share a note. */

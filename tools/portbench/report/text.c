@@ -35,7 +35,7 @@ static void print_soak(const cJSON *soak)
     char rate[32];
     format_rate(rate, sizeof rate, field_number(soak, "rate"));
     if (field(soak, "rate"))
-        print_line(2, "Total: %s %s", rate, field_text(soak, "unit"));
+        print_unfolded(2, "Total: %s %s", rate, field_text(soak, "unit"));
     putchar('\n');
 }
 
@@ -60,7 +60,7 @@ void print_report(const cJSON *report)
     print_tables(report);
     print_soak(field(report, "soak"));
     print_unopened(field_list(report, "routes"));
-    // PC
+    print_cards(report);
     const cJSON *choice = field(report, "choice");
     if (cJSON_IsObject(choice))
         print_choice(field_text(choice, "backend"), field_text(choice, "device"),

@@ -3,13 +3,29 @@
 #include "session.h"
 
 #include "base/numbers.h"
+#include "base/text.h"
 #include "facts/facts.h"
 
 #define READING_SECONDS 0.25
 
-static void say(const char *what, cJSON *facts)
+struct card_name {
+    char text[48];
+};
+
+/* In some sandboxes NVML gives no address. */
+static struct card_name name_of(const cJSON *card)
+{
+    struct card_name name;
+    TEXT_COPY(name.text, field_text(card, "pci"));
+    if (!name.text[0])
+        TEXT_APPEND(name.text, "NVML's %.0f", field_number(card, "nvml_index"));
+    return name;
+}
+
+static void say(const char *what, const cJSON *card, cJSON *facts)
 {
     cJSON *message = message_new(what);
+    json_text(message, "name", name_of(card).text);
     cJSON_AddItemToObject(message, "facts", facts);
     worker_say(message);
 }
@@ -18,7 +34,7 @@ static cJSON *say_cards(bool with_nvml)
 {
     cJSON *cards = facts_of_cards(with_nvml);
     FOR_EACH(card, cards)
-        say("card", cJSON_Duplicate(card, true));
+        say("card", card, cJSON_Duplicate(card, true));
     return cards;
 }
 
@@ -30,7 +46,7 @@ void work_on_facts(void)
     for (;;) {
         cJSON_Delete(worker_listen(READING_SECONDS));
         FOR_EACH(card, cards)
-            say("reading", facts_reading(card));
+            say("reading", card, facts_reading(card));
     }
 }
 
@@ -42,7 +58,7 @@ static bool is_left_aside(const struct session *session, const cJSON *card)
             return false;
     const pk_route *route = NULL;
     for (size_t i = 0; (route = pk_machine_route(session->bed.machine, i)); i++)
-        if (field_is(card, "pci", route->pci))
+        if (route->pci[0] && field_is(card, "pci", route->pci))
             return true;
     return false;
 }
@@ -52,17 +68,17 @@ static void take_facts(struct session *session, const cJSON *message)
     const cJSON *facts = field(message, "facts");
     if (!facts || is_left_aside(session, facts))
         return;
-    const char *pci = field_text(facts, "pci");
+    const char *name = field_text(message, "name");
     cJSON *cards = cJSON_GetObjectItem(session->report, "cards"), *known = cards->child;
-    while (known && !field_is(known, "pci", pci))
+    while (known && !text_equal(name_of(known).text, name))
         known = known->next;
     if (field_is(message, "what", "card")) {
         cJSON_Delete(cJSON_DetachItemViaPointer(cards, known));
         cJSON_AddItemToArray(cards, cJSON_Duplicate(facts, true));
     } else if (known) {
         facts_merge(known, facts);
-        cJSON_DeleteItemFromObject(session->readings, pci);
-        cJSON_AddItemToObject(session->readings, pci, cJSON_Duplicate(facts, true));
+        cJSON_DeleteItemFromObject(session->readings, name);
+        cJSON_AddItemToObject(session->readings, name, cJSON_Duplicate(facts, true));
     }
 }
 
