@@ -27,9 +27,18 @@ struct heading {
     enum state state;
 };
 
+/* As json_member(), but several times as fast: most keys differ in their first letter. */
+static const cJSON *member(const cJSON *object, const char *key)
+{
+    FOR_EACH(item, object)
+    if (item->string && item->string[0] == key[0] && strcmp(item->string, key) == 0)
+        return cJSON_IsNull(item) ? NULL : item;
+    return NULL;
+}
+
 static pk_status read_name(const cJSON *object, const char *key, const char **name)
 {
-    const cJSON *item = json_member(object, key);
+    const cJSON *item = member(object, key);
     if (item && !cJSON_IsString(item))
         return FAIL(PK_ERROR_INVALID, "%s must be a string", key);
     *name = name_for(item ? item->valuestring : "");
@@ -39,7 +48,7 @@ static pk_status read_name(const cJSON *object, const char *key, const char **na
 /* What is absent reads as 0. */
 static pk_status read_amount(const cJSON *object, const char *key, double *amount)
 {
-    const cJSON *item = json_member(object, key);
+    const cJSON *item = member(object, key);
     *amount = !item ? 0 : cJSON_IsNumber(item) ? item->valuedouble : -1;
     if (!(*amount >= 0 && *amount <= FLT_MAX))
         return FAIL(PK_ERROR_INVALID, "%s must be a finite number that is not negative", key);
@@ -51,7 +60,7 @@ static pk_status read_count(const cJSON *object, const char *key, int most, int 
 {
     uint64_t number = 0;
     *count = -1;
-    if (!json_member(object, key))
+    if (!member(object, key))
         return PK_OK;
     TRY(json_read_number(object, key, most, &number));
     *count = (int)number;
@@ -84,7 +93,7 @@ static pk_status read_heading(const struct reader *r, const cJSON *item, struct 
 static bool is_card_of(const struct card_record *card, const struct heading *h)
 {
     if (card->pci[0] && h->pci[0])
-        return text_equal(card->pci, h->pci);
+        return card->pci == h->pci;
     if (card->index >= 0 && h->index >= 0)
         return card->index == h->index && card->type == h->type;
     EACH(const struct route_record, route, card->routes)
@@ -93,30 +102,28 @@ static bool is_card_of(const struct card_record *card, const struct heading *h)
     return false;
 }
 
-static pk_status find_card(struct run_record *run, const struct heading *h,
-                           struct card_record **found)
+static pk_status find_card(struct run_record *run, struct heading h, struct card_record **found)
 {
     /* Nearly every result ends here, without a look at any text. */
     EACH(struct card_record, card, run->cards) {
         *found = card;
-        if (h->pci[0] && card->pci == h->pci)
+        if (h.pci[0] && card->pci == h.pci)
             return PK_OK;
     }
-    struct card_record *card = run->cards.items;
+    struct route_info address;
+    if (route_parse_pci(&address, h.pci))
+        h.pci = name_for(address.pci);
     size_t at = 0;
-    while (at < run->cards.count && !is_card_of(&card[at], h))
+    while (at < run->cards.count && !is_card_of(&run->cards.items[at], &h))
         at++;
     if (at == MAX_CARDS)
         return FAIL(PK_ERROR_INVALID, "there are more than %d devices", MAX_CARDS);
     if (at == run->cards.count)
         *LIST_ADD(run->cards) = (struct card_record){
-            .run = run, .pci = name_for(""), .uuid = name_for(""), .type = h->type, .index = -1};
-    *found = card = &run->cards.items[at];
-    struct route_info address;
-    if (!card->pci[0])
-        card->pci = route_parse_pci(&address, h->pci) ? name_for(address.pci) : h->pci;
-    if (card->index < 0)
-        card->index = h->index;
+            .run = run, .pci = h.pci, .uuid = name_for(""), .type = h.type, .index = h.index};
+    struct card_record *card = *found = &run->cards.items[at];
+    card->pci = card->pci[0] ? card->pci : h.pci;
+    card->index = card->index >= 0 ? card->index : h.index;
     return PK_OK;
 }
 
@@ -142,7 +149,7 @@ static pk_status find_route(struct run_record *run, const struct heading *h,
     note_backend(run, h->backend, nameless && is_absence(h->state) ? h->reason : NULL);
     if (nameless && !is_failure(h->state))
         return PK_OK;
-    TRY(find_card(run, h, card));
+    TRY(find_card(run, *h, card));
     EACH(struct route_record, route, (*card)->routes)
         if (route->backend == h->backend && route->device == h->device) {
             *found = route;
@@ -192,7 +199,7 @@ static pk_status read_figures(const cJSON *item, struct case_record *result)
     TRY(read_count(item, "numa_node", INT16_MAX, &node));
     result->spread = (float)spread;
     result->node = (int16_t)node;
-    if (!json_member(item, "status"))
+    if (!member(item, "status"))
         return FAIL(PK_ERROR_INVALID, "status is missing");
     if (result->is_soak) {
         result->name = name_printf("soak%s%s", result->name[0] ? "." : "", result->name);
@@ -301,10 +308,10 @@ pk_status extract_run(const cJSON *report, const struct filter *filter, struct r
     run->interrupted = cJSON_IsTrue(field(report, "interrupted"));
     run->lists_machine = cJSON_GetArraySize(field_list(machine, "routes")) > 0;
 
-    TRY(read_list(&r, json_member(machine, "routes"), "machine route", read_route));
-    TRY(read_list(&r, json_member(report, "routes"), "route", read_route));
-    TRY(read_list(&r, json_member(report, "results"), "result", read_result));
-    TRY(read_list(&r, json_member(field(report, "soak"), "cards"), "soak card", read_soak_card));
+    TRY(read_list(&r, member(machine, "routes"), "machine route", read_route));
+    TRY(read_list(&r, member(report, "routes"), "route", read_route));
+    TRY(read_list(&r, member(report, "results"), "result", read_result));
+    TRY(read_list(&r, member(field(report, "soak"), "cards"), "soak card", read_soak_card));
     FOR_EACH(why, missing)
     if (why->string && cJSON_IsString(why))
         note_backend(run, name_for(why->string), name_for(why->valuestring));

@@ -276,9 +276,26 @@ static void note_drivers(struct comparison *c, const struct family *family, cons
                     versions, backend, text);
 }
 
+/* Such a card passes unseen, and that should be known. */
+static void note_if_alone(struct comparison *c, const struct family *family)
+{
+    const struct card_record *only = NULL;
+    EACH(const struct sighting, by, family->sightings) {
+        if (!was_taken(by->card))
+            continue;
+        if (only)
+            return;
+        only = by->card;
+    }
+    if (only && is_gpu(only) && wants_card(&c->filter, only))
+        add_remark(c, REMARK_NOTE, only->run, (struct place){.card = only})->reason =
+            "there is no like card to hold its times against";
+}
+
 static void judge_family(struct comparison *c, struct family *family)
 {
     gather_samples(family);
+    note_if_alone(c, family);
     double scatter = typical_scatter(c, family);
     const char *backend = NULL;
     EACH(struct group, group, family->groups) {

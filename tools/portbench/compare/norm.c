@@ -39,7 +39,7 @@ static double margin_for(double scatter, int deviations, size_t cards)
 
 struct norm find_norm(const double *logs, size_t count, double least_margin, double least_scatter)
 {
-    /* One or two cards that are faster than the rest, perhaps overclocked, set no norm. */
+    /* Enough to begin with that the odd fast card, perhaps overclocked, sets no norm. */
     struct norm norm = {.count = count / 4 > 5 ? count / 4 : count < 5 ? count : 5};
     for (size_t known = 0; known < norm.count;) {
         known = norm.count;

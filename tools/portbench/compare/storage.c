@@ -1,6 +1,7 @@
 /* Lists that grow, and the names that a thousand reports repeat. */
 #include "compare.h"
 
+#include "base/numbers.h"
 #include "base/text.h"
 #include "os/os.h"
 
@@ -17,6 +18,8 @@ static struct {
     size_t count, room;
 } names;
 static os_mutex names_lock = OS_MUTEX_INIT;
+/* These spare the readers the lock. */
+static _Thread_local const char *recent_names[1024];
 
 static void *or_give_up(void *memory)
 {
@@ -45,9 +48,14 @@ void list_sort(void *items, size_t count, size_t item_size,
         qsort(items, count, item_size, order);
 }
 
+static size_t hash_of(const char *text)
+{
+    return XXH3_64bits(text, strlen(text));
+}
+
 static char **slot_of(const char *text)
 {
-    size_t at = XXH3_64bits(text, strlen(text)) & (names.room - 1);
+    size_t at = hash_of(text) & (names.room - 1);
     while (names.slots[at] && strcmp(names.slots[at], text) != 0)
         at = (at + 1) & (names.room - 1);
     return &names.slots[at];
@@ -88,6 +96,9 @@ const char *name_for(const char *text)
     static const char empty[] = "";
     if (!text[0])
         return empty;
+    const char **recent = &recent_names[hash_of(text) % COUNT_OF(recent_names)];
+    if (*recent && strcmp(*recent, text) == 0)
+        return *recent;
     os_lock(&names_lock);
     make_room();
     /* A text that is found as it stands is clean already. */
@@ -95,7 +106,8 @@ const char *name_for(const char *text)
     if (!name)
         name = add_name(text);
     os_unlock(&names_lock);
-    return name ? name : empty;
+    *recent = name ? name : empty;
+    return *recent;
 }
 
 const char *name_printf(const char *format, ...)
@@ -114,4 +126,5 @@ void names_free(void)
         free(names.slots[i]);
     free(names.slots);
     memset(&names, 0, sizeof names);
+    memset(recent_names, 0, sizeof recent_names);
 }

@@ -117,7 +117,7 @@ static void say_sum(struct line *line, const struct remark *first, size_t count)
         [REMARK_SLOWER] = "slower", [REMARK_FIXED] = "fixed",   [REMARK_FASTER] = "faster"};
     SAY(line, "%zu cases %s", count, words[first->kind]);
     if (first->kind == REMARK_SLOWER || first->kind == REMARK_FASTER) {
-        SAY(line, ", by a median of ");
+        SAY(line, ", typically by ");
         say_change(line, &first[count / 2]);
     }
     const char *joint = " (";
@@ -174,8 +174,7 @@ static void print_in_full(const struct comparison *c, const struct remark *first
         if (summed) {
             line.text[0] = '\0';
             say_sum(&line, r, count);
-            print_wrapped(2, "%s, %s:", line.text,
-                          r->kind == REMARK_SLOWER ? "at worst" : "such as");
+            print_wrapped(2, "%s:", line.text);
         }
         for (size_t i = 0; i < (summed ? CASES_AFTER_SUM : count); i++) {
             line.text[0] = '\0';
@@ -216,16 +215,14 @@ static void print_in_brief(const struct comparison *c, const struct remark *firs
     print_wrapped(0, "%s%s", is_named(first) ? "" : "note: ", line.text);
 }
 
-/* Returns the number of cards and hosts that are named. */
-static size_t print_remarks(const struct comparison *c)
+static void print_remarks(const struct comparison *c)
 {
-    size_t subjects = 0, shown = 0;
+    size_t shown = 0;
     for (size_t at = 0, end = 0; at < c->remarks.count; at = end) {
         end = end_of_subject(c, at);
         const struct remark *first = &c->remarks.items[at], *next = &c->remarks.items[end];
         bool named = is_named(first);
         size_t most = named ? CARDS_IN_FULL + CARDS_IN_BRIEF : NOTES_OF_A_KIND;
-        subjects += named;
         shown++;
         if (named && shown <= CARDS_IN_FULL)
             print_in_full(c, first, next);
@@ -238,23 +235,25 @@ static size_t print_remarks(const struct comparison *c)
                    named ? "" : "note: ", shown - most);
         shown = 0;
     }
-    return subjects;
 }
 
-static void print_summary(const struct comparison *c, size_t subjects)
+static void print_summary(const struct comparison *c)
 {
     static const char *const words[] = {"wrong", "failed", "short of GPUs", "lost", "slower"};
     size_t counts[REMARK_NOTE + 1] = {0}, reports = c->runs.count - c->unreadable;
-    EACH(const struct remark, remark, c->remarks)
+    size_t hosts = 0;
+    EACH(const struct remark, remark, c->remarks) {
         counts[remark->kind]++;
+        hosts += is_named(remark) && (!hosts || remark->run->host != remark[-1].run->host);
+    }
     const char *joint = "";
     for (enum remark_kind kind = REMARK_WRONG; kind < REMARK_FIXED; kind++)
         if (counts[kind]) {
             printf("%s%zu %s", joint, counts[kind], words[kind]);
             joint = ", ";
         }
-    if (subjects)
-        printf(" in %zu place%s", subjects, plural(subjects));
+    if (hosts)
+        printf(" on %zu host%s", hosts, plural(hosts));
     else
         printf("%s", c->compared ? "No failure or slowdown" : "Nothing to compare");
     printf("; %zu result%s compared in %zu report%s", c->compared, plural(c->compared), reports,
@@ -278,5 +277,6 @@ void print_comparison(const struct comparison *c)
         print_side(c->mode == MODE_BASELINE ? "Judged:" : "After:", c->after);
         putchar('\n');
     }
-    print_summary(c, print_remarks(c));
+    print_remarks(c);
+    print_summary(c);
 }

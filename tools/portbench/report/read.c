@@ -29,7 +29,8 @@ static bool is_cut_short(const char *text, const char *fault)
     return text[0] == '{' && !rest[strspn(rest, BLANKS)];
 }
 
-/* json_parse() takes a lock, and a fleet's reports are read side by side. */
+/* Unlike json_parse(), this tells a file that is cut or joined from one that is no JSON.
+ * Threads may call it: cJSON's global error pointer is never read. */
 static pk_status parse(const char *text, cJSON **root)
 {
     const char *start = text + strspn(text, BLANKS), *end = start;
@@ -83,15 +84,18 @@ static pk_status check_kind(const cJSON *root)
     return PK_OK;
 }
 
-pk_status report_read(const char *path, cJSON **report)
+pk_status report_read_text(const char *path, char **text)
 {
-    char *text = NULL;
+    if (os_read_text(path, MAX_REPORT_BYTES, text))
+        return PK_OK;
+    return FAIL(PK_ERROR_INVALID, "cannot read %s: %s", path,
+                errno == EILSEQ ? "it is binary, or truncated UTF-16" : strerror(errno));
+}
+
+pk_status report_parse(const char *path, const char *text, cJSON **report)
+{
     *report = NULL;
-    if (!os_read_text(path, MAX_REPORT_BYTES, &text))
-        return FAIL(PK_ERROR_INVALID, "cannot read %s: %s", path,
-                    errno == EILSEQ ? "it is binary, or truncated UTF-16" : strerror(errno));
     pk_status status = parse(text_skip_mark(text), report);
-    free(text);
     if (status == PK_OK)
         status = check_kind(*report);
     if (status == PK_OK)
@@ -99,4 +103,14 @@ pk_status report_read(const char *path, cJSON **report)
     cJSON_Delete(*report);
     *report = NULL;
     return FAIL(status, "%s: %s", path, pk_last_error());
+}
+
+pk_status report_read(const char *path, cJSON **report)
+{
+    char *text = NULL;
+    *report = NULL;
+    TRY(report_read_text(path, &text));
+    pk_status status = report_parse(path, text, report);
+    free(text);
+    return status;
 }

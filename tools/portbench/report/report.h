@@ -15,6 +15,9 @@
 
 /* A failure names the file and the cause. Delete the report. */
 pk_status report_read(const char *path, cJSON **report);
+/* Its two steps. Free the text. */
+pk_status report_read_text(const char *path, char **text);
+pk_status report_parse(const char *path, const char *text, cJSON **report);
 
 /* ---- fields.c. Each takes NULL for the object. ---- */
 
