@@ -317,7 +317,7 @@ def test_a_model_keeps_together_across_names_and_drivers(compare):
         ("lost", "d", "vulkan", 3),
         ("slower", "c", "vulkan", 3),
     ]
-    assert "21.0 on 1, 535 on 2" in found["notes"][0]["reason"]
+    assert found["notes"][1]["reason"] == f"{RADEON} has 2 vulkan drivers: 21.0 on 1, 535 on 2"
     assert pick(found["notes"], "kind", "host")[-1] == ("note", "other model")
     assert found["not_compared"] == 1
 
@@ -390,6 +390,8 @@ def with_result(**fields):
         (GOOD.replace("1000.0", "1000.0,"), "not valid JSON"),
         (GOOD[: GOOD.index("HBM3")], "truncated"),
         (GOOD[:-2], "truncated"),
+        ('{"reason": "C[3] \\" } is', "truncated"),
+        (GOOD[:-2] + ",\n}", "not valid JSON"),
         (GOOD + "\ndone", "text after the end"),
         (GOOD + "\n" + GOOD, "a second report"),
         ("[]", "not a report"),

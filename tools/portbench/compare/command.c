@@ -1,6 +1,8 @@
 /* `compare`: its options, the choice between a pair and a fleet, and its exit status. */
 #include "compare.h"
 
+#include "os/os.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,6 +21,12 @@ static pk_status read_tolerance(const char *text, double *tolerance)
     return PK_OK;
 }
 
+/* Times sort as text only in the form that a run writes. */
+static bool has_time(const struct run_record *run)
+{
+    return os_glob_match("*-*-*T??:??:??Z", run->time);
+}
+
 static void choose_mode(struct comparison *c, bool fleet)
 {
     c->mode = MODE_FLEET;
@@ -26,7 +34,7 @@ static void choose_mode(struct comparison *c, bool fleet)
         return;
     const struct run_record *first = &c->runs.items[0], *second = &c->runs.items[1];
     /* A folder has no order: "after.json" sorts first. */
-    int order = first->time[0] && second->time[0] ? strcmp(first->time, second->time) : 0;
+    int order = has_time(first) && has_time(second) ? strcmp(first->time, second->time) : 0;
     c->before = c->from_folder && order > 0 ? second : first;
     c->after = c->before == first ? second : first;
     if (first->host != second->host)

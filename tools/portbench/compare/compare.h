@@ -17,8 +17,10 @@
     ((list).items = list_grow((list).items, (list).count, &(list).room, sizeof *(list).items),     \
      &(list).items[(list).count++])
 #define LIST_SORT(list, order) list_sort((list).items, (list).count, sizeof *(list).items, order)
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares the item */
 #define EACH(type, item, list)                                                                     \
     for (type *item = (list).items; (list).count && (item) < (list).items + (list).count; (item)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 

@@ -31,8 +31,8 @@ struct heading {
 static const cJSON *member(const cJSON *object, const char *key)
 {
     FOR_EACH(item, object)
-    if (item->string && item->string[0] == key[0] && strcmp(item->string, key) == 0)
-        return cJSON_IsNull(item) ? NULL : item;
+        if (item->string && item->string[0] == key[0] && strcmp(item->string, key) == 0)
+            return cJSON_IsNull(item) ? NULL : item;
     return NULL;
 }
 
@@ -255,8 +255,7 @@ static pk_status read_list(struct reader *r, const cJSON *list, const char *what
     if (list && !cJSON_IsArray(list))
         return FAIL(PK_ERROR_INVALID, "the %ss must be a list", what);
     size_t number = 0;
-    FOR_EACH(item, list)
-    {
+    FOR_EACH(item, list) {
         number++;
         if (read(r, item) == PK_OK)
             continue;
@@ -313,8 +312,8 @@ pk_status extract_run(const cJSON *report, const struct filter *filter, struct r
     TRY(read_list(&r, member(report, "results"), "result", read_result));
     TRY(read_list(&r, member(field(report, "soak"), "cards"), "soak card", read_soak_card));
     FOR_EACH(why, missing)
-    if (why->string && cJSON_IsString(why))
-        note_backend(run, name_for(why->string), name_for(why->valuestring));
+        if (why->string && cJSON_IsString(why))
+            note_backend(run, name_for(why->string), name_for(why->valuestring));
     EACH(struct card_record, card, run->cards)
         EACH(struct route_record, route, card->routes)
             arrange_cases(route);

@@ -14,12 +14,13 @@
 /* Of a normal distribution. */
 #define DEVIATION_PER_MAD 1.4826
 
-/* The distances rise to both sides of the median, so theirs is found by merging the two. */
+/* The distances rise to both sides of the median, so theirs is found by merging the two. Two
+ * times tell nothing: either may be the bad one. */
 static double median_distance(const double *logs, size_t count, size_t median)
 {
     size_t below = median, above = median + 1;
     double distance = 0;
-    for (size_t i = 0; i < median; i++) {
+    for (size_t i = 0; count > 2 && i < count / 2; i++) {
         double down = below ? logs[median] - logs[below - 1] : INFINITY;
         double up = above < count ? logs[above] - logs[median] : INFINITY;
         distance = fmin(down, up);

@@ -1,5 +1,5 @@
 /* A quick way to cJSON's tree, for text that is plainly valid. cJSON spends most of its time in
- * malloc() and strtod(), and would take 20 s for a fleet of four-card hosts. Whatever is in doubt
+ * malloc() and strtod(), and a fleet's reports come to a gigabyte. Whatever is in doubt
  * here is left to cJSON, which also finds the words for what is wrong. */
 #include "compare.h"
 

@@ -256,6 +256,8 @@ static void print_summary(const struct comparison *c)
         printf(" on %zu host%s", hosts, plural(hosts));
     else
         printf("%s", c->compared ? "No failure or slowdown" : "Nothing to compare");
+    if (counts[REMARK_FASTER])
+        printf("; %zu faster", counts[REMARK_FASTER]);
     printf("; %zu result%s compared in %zu report%s", c->compared, plural(c->compared), reports,
            plural(reports));
     if (c->not_compared)

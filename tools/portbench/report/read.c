@@ -21,12 +21,23 @@ static unsigned line_of(const char *text, const char *place)
     return line;
 }
 
-/* cJSON blames the start of a string or word that the end of the file has cut. Nothing can have
- * closed after that. */
+/* Whether the fault is in the last line, and the object is still open at the end of that. */
 static bool is_cut_short(const char *text, const char *fault)
 {
-    const char *rest = fault + strcspn(fault, "\r\n}]");
-    return text[0] == '{' && !rest[strspn(rest, BLANKS)];
+    const char *rest = fault + strcspn(fault, "\r\n");
+    if (text[0] != '{' || rest[strspn(rest, BLANKS)])
+        return false;
+    long depth = 0;
+    bool quoted = false;
+    for (const char *at = text; *at; at++) {
+        if (quoted && *at == '\\' && at[1])
+            at++;
+        else if (*at == '"')
+            quoted = !quoted;
+        else if (!quoted)
+            depth += (*at == '{') - (*at == '}');
+    }
+    return depth > 0;
 }
 
 /* Unlike json_parse(), this tells a file that is cut or joined from one that is no JSON.
