@@ -7,7 +7,7 @@
 
 /* In standard deviations. Noise passes 6 once in 10^9 times, and a fleet has 10^6 results. */
 #define ALARM_DEVIATIONS 6
-#define HEALTHY_DEVIATIONS 4
+#define HEALTHY_DEVIATIONS 3
 /* A few cards tell little of the scatter, and one bad card among them would hide in it. */
 #define FEW_CARDS 16
 #define WIDEST_MARGIN_OF_FEW 0.12
