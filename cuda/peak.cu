@@ -37,10 +37,12 @@ namespace f16
 {
 using value = u32;
 
-DEVICE value pair_of(int whole)
+DEVICE value pair_of(int low, int high)
 {
     value pair = 0;
-    asm("{.reg .f16 h; cvt.rn.f16.s32 h, %1; mov.b32 %0, {h, h};}" : "=r"(pair) : "r"(whole));
+    asm("{.reg .f16 l, h; cvt.rn.f16.s32 l, %1; cvt.rn.f16.s32 h, %2; mov.b32 %0, {l, h};}"
+        : "=r"(pair)
+        : "r"(low), "r"(high));
     return pair;
 }
 
@@ -59,7 +61,7 @@ DEVICE value fma_pairs(value a, value b, value c)
     return a;
 }
 
-#define TO_VALUE pair_of
+#define TO_PAIR pair_of
 #define FROM_VALUE sum_of
 #define FMA fma_pairs
 #include "ops/peak/kernels/chains.h"

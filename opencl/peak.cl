@@ -20,16 +20,18 @@ typedef double value;
 #elif KIND == PEAK_F16 && defined(cl_khr_fp16)
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 typedef half2 value;
-#define TO_VALUE(whole) ((half2)convert_half(whole))
+#define TO_PAIR(low, high) ((half2)(convert_half(low), convert_half(high)))
 #define FROM_VALUE(pair) (convert_uint((pair).x) + convert_uint((pair).y))
 #elif KIND == PEAK_F16
 // NVIDIA's driver has halves only through inline PTX.
 typedef u32 value;
 
-INLINE value pair_of(int whole)
+INLINE value pair_of(int low, int high)
 {
     value pair;
-    __asm__("{.reg .f16 h; cvt.rn.f16.s32 h, %1; mov.b32 %0, {h, h};}" : "=r"(pair) : "r"(whole));
+    __asm__("{.reg .f16 l, h; cvt.rn.f16.s32 l, %1; cvt.rn.f16.s32 h, %2; mov.b32 %0, {l, h};}"
+            : "=r"(pair)
+            : "r"(low), "r"(high));
     return pair;
 }
 
@@ -48,7 +50,7 @@ INLINE value fma_pairs(value a, value b, value c)
     return a;
 }
 
-#define TO_VALUE pair_of
+#define TO_PAIR pair_of
 #define FROM_VALUE sum_of
 #undef FMA
 #define FMA fma_pairs

@@ -24,7 +24,11 @@
 #if KIND != PEAK_INT32
 #define FMA fma
 #endif
+#if KIND == PEAK_F16
+#define TO_PAIR value
+#else
 #define TO_VALUE value
+#endif
 #define FUNCTION
 #include "ops/peak/kernels/chains.h"
 

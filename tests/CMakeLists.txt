@@ -191,12 +191,12 @@ rig_test(ethash.chain COMMAND test_ethash chain)
 rig_test(ethash.faults ENVIRONMENT PORTKERN_BACKEND=vulkan COMMAND test_ethash faults)
 rig_test(table COMMAND test_table)
 rig_test(settings COMMAND test_settings)
-foreach(part files selection onnx hash_command html cards ranks)
+foreach(part files selection onnx hash_command html compare cards ranks)
   rig_test(portbench.${part} ENVIRONMENT ${program}
            COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_${part}.py)
 endforeach()
 sanitizers_suffice(portbench.files portbench.onnx portbench.selection portbench.hash_command
-                   portbench.html portbench.ranks)
+                   portbench.html portbench.compare portbench.ranks)
 
 foreach(part knowledge hardware drivers survival diagnosis)
   add_subdirectory(${part})

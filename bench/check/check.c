@@ -22,7 +22,7 @@ struct part {
 static const struct part parts[] = {
     {"gemm", "gemm", try_gemm, 16, 60, 6},     {"conv", "conv", try_conv, 20, 60, 12},
     {"hash", "hash", try_hash, 12, 5, 8},      {"stream", "hash", try_stream, 2, 2, 3},
-    {"ethash", "ethash", try_ethash, 4, 4, 2}, {"copy", "", try_copy, 0, 32, 0},
+    {"ethash", "ethash", try_ethash, 4, 4, 2}, {"copy", "memory.copy", try_copy, 7, 32, 0},
     {"queue", "", try_queue, 0, 2, 0},         {"peak", "peak", try_peak, 4, 0, 0},
 };
 

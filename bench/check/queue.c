@@ -11,15 +11,18 @@ pk_status try_copy(struct trial *t)
     /* Some are longer than the staging memory. */
     uint64_t bytes = t->number < 2 ? t->number : trial_between(t, 2, 5000);
     if (!t->quick && t->number % 4 == 3)
-        bytes += trial_between(t, 2, 5) * MIB;
+        bytes += (t->number == 7 ? trial_between(t, 32, 36) : trial_between(t, 2, 5)) * MIB;
     TEXT_APPEND(t->what, "%" PRIu64 " bytes", bytes);
     uint8_t *data = NULL, *found = NULL;
     TRY(trial_alloc(t, bytes, &data));
     TRY(trial_alloc(t, bytes, &found));
     random_bytes(&t->random, data, bytes);
     struct placed from, to;
-    TRY(place(t, "from", data, bytes, 1, &from));
-    TRY(place(t, "to", found, bytes, 1, &to));
+    /* The kernel takes what is aligned, and within the device. */
+    t->only_device_memory = t->variant.name || t->number % 8 == 3;
+    uint64_t alignment = t->only_device_memory ? 16 : 1;
+    TRY(place(t, "from", data, bytes, alignment, &from));
+    TRY(place(t, "to", found, bytes, alignment, &to));
     TRY(pk_copy(t->queue, to.operand, from.operand, bytes));
     TRY(collect(t, &to, found));
     TRY(check_unchanged(t, &from));

@@ -1,5 +1,6 @@
 /* Buffers, operands and copies. */
 #include "api/api.h"
+#include "ops/memory/copy.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -57,6 +58,20 @@ pk_operand pk_device(pk_buffer *buffer, uint64_t offset)
     return (pk_operand){.buffer = buffer, .offset = offset};
 }
 
+/* If the kernel cannot be had, the driver's copy serves. */
+static pk_status copy_on_device(pk_queue *queue, struct copy_call call)
+{
+    pk_context *ctx = queue->ctx;
+    const struct variant *variant = NULL;
+    bool pinned = queue->pinned && queue->pinned->op == &op_copy;
+    if (!copy_is_aligned(&call) || !(pinned || copy_needs_kernel(&call, &ctx->device)))
+        return lane_copy(queue->lane, call.to, call.from, call.bytes);
+    pk_status status = prober_choose(&ctx->prober, &op_copy, &call, &variant);
+    if (status == PK_OK)
+        return variant_run(queue->lane, variant, &call);
+    return pinned ? status : lane_copy(queue->lane, call.to, call.from, call.bytes);
+}
+
 static pk_status copy(pk_queue *queue, const pk_operand *to, const pk_operand *from, uint64_t bytes)
 {
     REQUIRE(queue);
@@ -75,6 +90,8 @@ static pk_status copy(pk_queue *queue, const pk_operand *to, const pk_operand *f
     }
     TRY(pk_context_status(queue->ctx));
     queue->has_work = true;
+    if (!target.host && !source.host)
+        return copy_on_device(queue, (struct copy_call){target.place, source.place, bytes});
     if (target.place.buffer && source.place.buffer)
         return lane_copy(lane, target.place, source.place, bytes);
     TRY(target.host

@@ -6,6 +6,7 @@
 #include "ops/conv/conv.h"
 #include "ops/gemm/gemm.h"
 #include "ops/hash/hash.h"
+#include "ops/memory/copy.h"
 #include "ops/memory/read.h"
 #include "ops/peak/peak.h"
 
@@ -23,6 +24,7 @@ SOURCE(skinny,        4, fused_args,    .parameters = {"ROWS", "A_TYPE", "B_TYPE
 SOURCE(pack,          2, pack_args,     NO_PARAMETERS)
 SOURCE(finish,        3, finish_args,   NO_PARAMETERS)
 SOURCE(memory_read,   2, read_args,     NO_PARAMETERS)
+SOURCE(memory_copy,   2, copy_args,     NO_PARAMETERS)
 
 #define SPEC(kernel, thread_count, ...) {.source = &(kernel), .threads = (thread_count), .values = {__VA_ARGS__}}
 #define PACK_AND_FINISH SPEC(pack, PACK_THREADS, 0), SPEC(finish, FINISH_THREADS, 0)
@@ -96,6 +98,8 @@ const struct row table[] = {
     {.name = "memory.read.baseline", .op = &op_read, .type = PK_TYPE_U8,
      .specs = {SPEC(memory_read, READ_THREADS, 0)}, .shared_bytes = READ_THREADS * 4,
      .speed = EVERYWHERE(1)},
+    {.name = "memory.copy.baseline", .op = &op_copy, .type = PK_TYPE_U8,
+     .specs = {SPEC(memory_copy, COPY_THREADS, 0)}, .speed = EVERYWHERE(1)},
 };
 /* clang-format on */
 

@@ -2,14 +2,13 @@
 
 #include "base/numbers.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define SMALL_CHUNK (2 * MIB)
 /* One core copies at a fraction of a link's speed. A lane that has met a large transfer takes
  * chunks that are worth starting threads for. */
-#define LARGE_CHUNK ((uint64_t)atoi(getenv("XCHUNK") ? getenv("XCHUNK") : "16") * MIB)
-#define COPY_THREADS atoi(getenv("XTHREADS") ? getenv("XTHREADS") : "6")
+#define LARGE_CHUNK (16 * MIB)
+#define MOST_THREADS 8
 #define COPY_PIECE (MIB / 2)
 #define BYTES_PER_THREAD (2 * MIB)
 
@@ -22,10 +21,8 @@ static uint64_t chunk_bytes(const struct lane *lane)
 
 static unsigned copy_threads(uint64_t size)
 {
-    return size < 2 * BYTES_PER_THREAD
-               ? 1
-               : (unsigned)min_u64(min_u64(size / BYTES_PER_THREAD, COPY_THREADS),
-                                   divide_up(os_cpu_count(), 2));
+    uint64_t wanted = min_u64(size / BYTES_PER_THREAD, MOST_THREADS);
+    return wanted > 1 ? (unsigned)min_u64(wanted, os_cpu_count()) : 1;
 }
 
 /* Nothing may be pending in the chunks. Without the memory, the small ones serve on. */

@@ -73,6 +73,10 @@ static const struct {
     enum option_id option;
     const char *help;
 } other_meanings[] = {
+    {"", OPTION_OUTPUT, "write the report as JSON"},
+    {"run", OPTION_OUTPUT, "write the report as JSON"},
+    {"compare", OPTION_CASE, "compare only the cases that match; may be repeated"},
+    {"compare", OPTION_BACKEND, "compare only these backends"},
     {"hash", OPTION_SEED, "the seed of xxHash, in decimal or after 0x (default 0)"},
     {"hash", OPTION_STRICT, "with -c: fail if a line is malformed"},
 };

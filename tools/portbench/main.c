@@ -13,15 +13,17 @@ static const struct command commands[] = {
     {"run", command_run, 0, 0, RUN_OPTIONS, "run [OPTION]...", "verify and time all cases",
      "Cases are named like gemm.f32.square-4096, conv.f32.go-tower, hash.xxh3.batch-4k and\n"
      "memory.read. Without --full, all but large discrete cards run smaller cases under other\n"
-     "names. A time is reported only for output that was verified."},
+     "names. A time is reported only for output that was verified. With --soak, the first --case\n"
+     "is the load. In the names of files, %h stands for the host and %r for the MPI rank."},
     {"show", command_show, 1, 1, TAKES(HTML), "show REPORT.json [OPTION]...",
      "print a stored report, or make its page", "The findings are worked out afresh."},
     {"compare", command_compare, 1, INT_MAX, TAKES(CASE) | TAKES(TOLERANCE) | TAKES(FLEET),
      "compare REPORT.json... [OPTION]...",
      "name the cases that fail or are slow, in two reports or a fleet's",
-     "Two reports of one host are before and after. Otherwise each card is held against the "
-     "others\n"
-     "of its model. A folder stands for the reports in it. The exit status is 1 if any is named."},
+     "Two reports are before and after, or a baseline host and another. With one, three or more,\n"
+     "or --fleet, each card is held against the others of its model. A folder stands for its\n"
+     "*.json files. The exit status is 1 if anything is named, and 2 if a file is unreadable or\n"
+     "nothing can be compared."},
     {"devices", command_devices, 0, 0, 0, "devices [OPTION]...",
      "list the devices and the drivers that reach them",
      "With --json this is the machine description that 'explain --machine' replays."},

@@ -71,8 +71,6 @@ static pk_status choose_family(VkPhysicalDevice card, struct vulkan_device *nati
     for (uint32_t i = 0; i < count; i++) {
         VkQueueFlags flags = families[i].queueFlags;
         int score = 1 + !(flags & VK_QUEUE_GRAPHICS_BIT) + 2 * !!families[i].timestampValidBits;
-        if (getenv("XFAMILY") && i)
-            break;
         if (flags & VK_QUEUE_COMPUTE_BIT && score > best) {
             best = score;
             native->family = i;

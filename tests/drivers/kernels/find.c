@@ -34,6 +34,7 @@ INVOKER(depthwise_args)
 INVOKER(winograd_args)
 INVOKER(hash_args)
 INVOKER(read_args)
+INVOKER(copy_args)
 INVOKER(peak_args)
 INVOKER(ethash_dataset_args)
 INVOKER(ethash_search_args)
@@ -68,6 +69,7 @@ static const struct family families[] = {
     {"keccak512", TAKES(hash_args, 4), .parameters = {"STAGED"}},
     {"blake3", TAKES(hash_args, 4), .parameters = {"STAGE"}},
     {"memory_read", TAKES(read_args, 2), .barriers = true},
+    {"memory_copy", TAKES(copy_args, 2)},
     {"peak", TAKES(peak_args, 1), .parameters = {"KIND"}},
     {"ethash_dataset", TAKES(ethash_dataset_args, 2)},
     {"ethash_search", TAKES(ethash_search_args, 2), .barriers = true,

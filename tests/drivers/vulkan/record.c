@@ -35,6 +35,7 @@ static const struct shader {
     {"hash_args", "hash", "hash", BOTH(hash_args, setup.key[0], setup.initial[0]), 0xBAD5EED},
     {"winograd_args", "winograd", "winograd", {0}, 0},
     {"read_args", "memory_read", "memory_read", {0}, 0},
+    {"copy_args", "memory_copy", "memory_copy", {0}, 0},
     {"peak_args", "peak", "peak", {0}, 0},
     {"ethash_dataset_args", "ethash_dataset", "ethash_dataset", {0}, 0},
     {"ethash_search_args", "ethash_search", "ethash_search", {0}, 0},

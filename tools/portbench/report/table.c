@@ -183,11 +183,11 @@ static void print_heading(const struct table *table)
         puts("On the CPU");
         for (size_t i = 0; i < table->column_count; i++)
             print_unfolded(2, "%s: %s", field_text(table->columns[i], "backend"),
-                       field_text(table->columns[i], "device"));
+                           field_text(table->columns[i], "device"));
     } else {
         print_unfolded(0, "%s (device %.0f%s%s, driver %s)", field_text(card, "device"),
-                   field_number(card, "index"), field_is(card, "pci", "") ? "" : ", ",
-                   field_text(card, "pci"), field_text(card, "driver"));
+                       field_number(card, "index"), field_is(card, "pci", "") ? "" : ", ",
+                       field_text(card, "pci"), field_text(card, "driver"));
     }
     char line[LINE_BYTES];
     begin_line(table, line, "case", "unit");

@@ -8,12 +8,18 @@
  * Integers take the additions and logic of which hashes are made, and no multiplications: many
  * cards run those at a quarter of the rate. */
 
+/* Halves come in pairs, from TO_PAIR(). If a compiler sees that the two are equal, it takes an
+ * instruction that runs at half the rate on NVIDIA's cards. */
+#ifdef TO_PAIR
+#define TO_VALUE(whole) TO_PAIR(whole, (whole)*unit)
+#endif
+
 FUNCTION u32 run_chains(int start, u32 trips, int unit)
 {
     value x[PEAK_CHAINS], one = TO_VALUE(unit), minus_one = TO_VALUE(-unit);
     UNROLL
-    for (u32 i = 0u; i < PEAK_CHAINS; i++)
-        x[i] = TO_VALUE(start++);
+    for (u32 i = 0u; i < PEAK_CHAINS; i++, start++)
+        x[i] = TO_VALUE(start);
     ROLLED
     for (u32 trip = 0u; trip < trips; trip++) {
         UNROLL
@@ -36,6 +42,7 @@ FUNCTION u32 run_chains(int start, u32 trips, int unit)
     return sum;
 }
 
+#undef TO_PAIR
 #undef TO_VALUE
 #undef FROM_VALUE
 #undef FMA
