@@ -95,7 +95,9 @@ def test_a_crash_costs_only_its_own_route_to_the_card(portbench, tmp_path):
 
 
 def test_a_driver_that_never_answers_is_given_up(tmp_path):
-    variables = on_cards(tmp_path, opencl={"cards": 2, "fault": "slow", "us": 300_000, "card": 0})
+    variables = on_cards(
+        tmp_path, opencl={"cards": 2, "fault": "slow", "kernel": "peak", "us": 300_000, "card": 0}
+    )
     run = start(*cases(LAUNCH), "--backend=opencl", PORTKERN_TIMEOUT=1, **variables)
     # Only the worker launches this kernel more than twice.
     wait_until(lambda: len(launches(tmp_path, "peak")) > 3, run)

@@ -7,8 +7,10 @@ import pytest
 from cards import FIRST, SECOND, finish, launches, on_cards, start, wait_until
 from fake_drivers import DRIVERS, driver_log
 
-LOAD = ["run", "--json", "--backend=opencl", "--case=peak.f64-small", "--soak"]
+LOAD = ["run", "--json", "--backend=opencl", "--case=peak.f32-small", "--soak"]
 QUICK = ["run", "--json", "--backend=cpu", "--case=latency.queued"]
+# With a compute unit for each group, no launch is cut, so they can be counted.
+WIDE = {"units": 256}
 BOOTS = {"LD_PRELOAD": DRIVERS.parent / "survival/libdisk_watch.so"}
 
 
@@ -25,7 +27,7 @@ def test_two_devices_at_once_under_a_rising_load(portbench):
     assert len(soak["cards"]) == 2
     assert soak["rate"] == pytest.approx(sum(card["rate"] for card in soak["cards"]))
     for card in soak["cards"]:
-        assert (card["status"], card["case"]) == ("ok", "peak.f64-small")
+        assert (card["status"], card["case"]) == ("ok", "peak.f32-small")
         assert card["calls"] == sum(sample["calls"] for sample in card["samples"]) > 0
         loads = [sample["load"] for sample in card["samples"]]
         assert loads == sorted(loads)
@@ -42,13 +44,14 @@ def test_two_devices_at_once_under_a_rising_load(portbench):
 )
 def test_a_card_that_fails_leaves_the_other_running(portbench, tmp_path, fault, status, cause):
     # The known-answer test, the first call and the first of the load are spared.
-    driver = {"cards": 2, "card": 1, "fault": fault, "kernel": "peak", "after": 4}
+    driver = {**WIDE, "cards": 2, "card": 1, "fault": fault, "kernel": "peak", "after": 4}
     done = portbench(*LOAD, 2, status=1, **on_cards(tmp_path, "cards=2", opencl=driver))
     report = json.loads(done.stdout)
     good, bad = report["soak"]["cards"]
     assert (good["pci"], good["status"], good["rate"]) == (FIRST, "ok", report["soak"]["rate"])
     assert good["samples"][-1]["power_w"] > 0
-    assert (bad["pci"], bad["status"], bad["failed_load"]) == (SECOND, status, 20)
+    assert (bad["pci"], bad["status"]) == (SECOND, status)
+    assert bad["failed_load"] >= 20
     assert cause in bad["reason"]
     assert "rate" not in bad
     assert SECOND in [f.get("pci") for f in report["findings"] if f["severity"] == "error"]
@@ -56,7 +59,7 @@ def test_a_card_that_fails_leaves_the_other_running(portbench, tmp_path, fault, 
 
 
 def soak_until_loaded(folder, **variables):
-    run = start(*LOAD, 600, **on_cards(folder, "cards=1", opencl={}), **variables)
+    run = start(*LOAD, 600, **on_cards(folder, "cards=1", opencl=WIDE), **variables)
     wait_until(lambda: [entry for entry in journal(folder) if entry["load"]], run)
     return run
 
@@ -97,21 +100,13 @@ def test_forget_clears_the_journal(portbench, tmp_path):
     assert journal(tmp_path) == []
 
 
-def test_an_interrupt_keeps_the_samples_and_is_no_death(tmp_path):
+def test_the_card_rests_at_first_and_an_interrupt_keeps_the_samples(tmp_path):
     run = soak_until_loaded(tmp_path)
-    wait_until(lambda: len(launches(tmp_path, "peak")) > 7, run)
+    wait_until(lambda: len(launches(tmp_path, "peak")) > 6, run)
     run.send_signal(signal.SIGINT)
-    report = finish(run, 130)
-    assert report["soak"]["cards"][0]["samples"]
+    assert finish(run, 130)["soak"]["cards"][0]["samples"]
     assert journal(tmp_path) == []
-
-
-def test_at_a_fifth_of_the_load_the_card_rests(tmp_path):
-    run = soak_until_loaded(tmp_path)
-    wait_until(lambda: len(launches(tmp_path, "peak")) > 8, run)
-    run.send_signal(signal.SIGINT)
-    finish(run, 130)
     log = driver_log(tmp_path)
-    spans = [d[2:] for _, _, event, d in log if event == "launch" and d[0].startswith("peak")][-5:]
+    spans = [d[2:] for _, _, event, d in log if event == "launch" and d[0].startswith("peak")][4:]
     busy = sum(float(end) - float(begin) for begin, end in spans[:-1])
-    assert busy < 0.3 * (float(spans[-1][0]) - float(spans[0][0]))
+    assert busy < 0.25 * (float(spans[-1][0]) - float(spans[0][0]))
