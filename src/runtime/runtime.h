@@ -118,6 +118,9 @@ pk_status lane_launch(struct lane *lane, const struct task *task);
 
 /* ---- staging.c: plain host memory to and from the device ---- */
 
+/* How many cores copy a piece of that size. */
+unsigned staging_threads(uint64_t size);
+
 /* Gathers pieces of host memory into consecutive device memory. A piece may be reused as soon as
  * it is put. Nothing else may use the lane until upload_end(). */
 struct upload {

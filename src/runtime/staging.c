@@ -25,11 +25,16 @@ static unsigned copy_threads(uint64_t size)
     return wanted > 1 ? (unsigned)min_u64(wanted, os_cpu_count()) : 1;
 }
 
+unsigned staging_threads(uint64_t size)
+{
+    return size < LARGE_CHUNK ? 1 : copy_threads(size);
+}
+
 /* Nothing may be pending in the chunks. Without the memory, the small ones serve on. */
 static void grow_chunks(struct lane *lane, uint64_t size)
 {
     struct buffer *large[2] = {0};
-    if (size < LARGE_CHUNK || chunk_bytes(lane) == LARGE_CHUNK || copy_threads(size) < 2 ||
+    if (staging_threads(size) < 2 || chunk_bytes(lane) == LARGE_CHUNK ||
         lane->device->limits.max_buffer < LARGE_CHUNK)
         return;
     if (buffer_create(lane->device, LARGE_CHUNK, true, &large[0]) != PK_OK ||

@@ -12,10 +12,10 @@
 #define TIMED_BYTES (16 * KIB)
 #define XXH3_LEAST_FOR_AVX2 (8 * KIB) /* which repays setting up the secret */
 
-/* What a GPU needs for host data: one core copies it for the upload, and one thread of the card
- * takes each message of a serial hash. */
+/* What a GPU needs for host data: cores copy it for the upload, and one thread of the card takes
+ * each message of a serial hash. */
 #define GPU_LATENCY_SECONDS 100e-6
-#define GPU_UPLOAD_RATE 6e9
+#define GPU_UPLOAD_RATE 5e9 /* with one core; it grows with the root of their number */
 #define GPU_THREAD_RATE 15e6
 #define GPU_BYTES_AT_ONCE (32 * MIB)
 
@@ -117,7 +117,8 @@ bool hash_suits_cpu(const void *call, unsigned threads)
     if (kernel != KERNEL_BLAKE3)
         cpu = fmax(cpu, (double)h->longest / core_rate(h));
     double moved = (double)h->total + (double)h->count * (h->algorithm->digest_bytes + 16);
-    double gpu = moved / GPU_UPLOAD_RATE;
+    unsigned copiers = staging_threads(h->lengths ? h->longest : h->total);
+    double gpu = moved / GPU_UPLOAD_RATE / sqrt(copiers);
     if (kernel < KERNEL_XXH3)
         gpu += (double)divide_up(h->total, max_u64(h->longest, GPU_BYTES_AT_ONCE)) *
                (double)h->longest / GPU_THREAD_RATE;
