@@ -30,6 +30,7 @@ struct pk_queue {
     pk_queue *detours[DETOUR_COUNT];
     char *spare; /* a copy of the output that the running call updates */
     size_t spare_size;
+    const char *last_copy; /* the kernel of the last copy within the device; NULL: the driver */
     pk_call_info last_call;
     char error[ERROR_TEXT_SIZE];
 };

@@ -64,12 +64,14 @@ static pk_status copy_on_device(pk_queue *queue, struct copy_call call)
     pk_context *ctx = queue->ctx;
     const struct variant *variant = NULL;
     bool pinned = queue->pinned && queue->pinned->op == &op_copy;
+    queue->last_copy = NULL;
     if (!copy_is_aligned(&call) || !(pinned || copy_needs_kernel(&call, &ctx->device)))
         return lane_copy(queue->lane, call.to, call.from, call.bytes);
     pk_status status = prober_choose(&ctx->prober, &op_copy, &call, &variant);
-    if (status == PK_OK)
-        return variant_run(queue->lane, variant, &call);
-    return pinned ? status : lane_copy(queue->lane, call.to, call.from, call.bytes);
+    if (status != PK_OK)
+        return pinned ? status : lane_copy(queue->lane, call.to, call.from, call.bytes);
+    queue->last_copy = variant->row->name;
+    return variant_run(queue->lane, variant, &call);
 }
 
 static pk_status copy(pk_queue *queue, const pk_operand *to, const pk_operand *from, uint64_t bytes)

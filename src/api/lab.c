@@ -199,6 +199,11 @@ pk_status lab_peak(pk_queue *queue, const struct peak_work *work, pk_operand wor
     return call_run(queue, &op_peak, prepare_peak, &(struct peak_desc){*work, words}, &call);
 }
 
+const char *lab_last_copy(const pk_queue *queue)
+{
+    return queue->last_copy ? queue->last_copy : "driver";
+}
+
 bool lab_runs_old_code(const pk_context *ctx)
 {
     return ctx->device.old_code;

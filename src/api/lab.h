@@ -68,6 +68,9 @@ pk_status lab_read(pk_queue *queue, pk_operand data, uint64_t blocks, pk_operand
 struct peak_work;
 pk_status lab_peak(pk_queue *queue, const struct peak_work *work, pk_operand words);
 
+/* The kernel of the queue's last copy within the device, or "driver". */
+const char *lab_last_copy(const pk_queue *queue);
+
 /* Whether the driver has refused a kernel's usual code, and taken that for old drivers. */
 bool lab_runs_old_code(const pk_context *ctx);
 

@@ -125,6 +125,20 @@ def test_an_interrupt_keeps_what_is_done(tmp_path, number):
     assert not Path(f"/proc/{worker}").exists()
 
 
+@pytest.mark.parametrize(
+    ("driver", "variant"),
+    [({}, "memory.copy.baseline"), ({"fault": "wrong", "kernel": "memory_copy"}, "driver")],
+)
+def test_nvidias_vulkan_copies_with_a_kernel_unless_it_is_wrong(
+    portbench, tmp_path, driver, variant
+):
+    done = portbench(
+        *cases("memory.copy*"), "--backend=vulkan", **on_cards(tmp_path, vulkan=driver)
+    )
+    [result] = json.loads(done.stdout)["results"]
+    assert (result["status"], result["variant"]) == ("ok", variant)
+
+
 def test_required_gpus(portbench, tmp_path):
     command = [*cases(COPY), "--backend=opencl", "--require-gpus"]
     two = on_cards(tmp_path, opencl={"cards": 2})

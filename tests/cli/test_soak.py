@@ -58,6 +58,17 @@ def test_a_card_that_fails_leaves_the_other_running(portbench, tmp_path, fault, 
     assert journal(tmp_path) == []
 
 
+def test_a_card_without_a_usable_route_is_not_passed_over(portbench, tmp_path):
+    (tmp_path / "rule.ini").write_text(
+        "format = 1\n[none]\nbackend = opencl\naction = block\nreason = a test\n"
+    )
+    variables = on_cards(tmp_path, opencl={})
+    command = ["--json", "--case=peak.f32-small", "--soak=5"]
+    done = portbench(*command, status=1, PORTKERN_QUIRKS="rule.ini", **variables)
+    [card] = json.loads(done.stdout)["soak"]["cards"]
+    assert (card["pci"], card["status"]) == (FIRST, "unavailable")
+
+
 def soak_until_loaded(folder, **variables):
     run = start(*LOAD, 600, **on_cards(folder, "cards=1", opencl=WIDE), **variables)
     wait_until(lambda: [entry for entry in journal(folder) if entry["load"]], run)

@@ -93,7 +93,11 @@ static void complete_report(struct session *session, const struct request *reque
         cJSON_AddNumberToObject(report, "local_ranks", (double)request->rank.local_count);
     if (session_interrupted())
         cJSON_AddTrueToObject(report, "interrupted");
-    json_choice(report, session_choice(session));
+    const struct seat *choice = session_choice(session);
+    json_choice(report, choice);
+    if (choice && choice->route->rank > 0 && request->rank.launched)
+        cJSON_ReplaceItemInObject(cJSON_GetObjectItem(report, "choice"), "reason",
+                                  cJSON_CreateString("it is the best route to this rank's cards"));
     unsigned gpus = session_count_gpus(session);
     cJSON_AddNumberToObject(report, "gpus", gpus);
     if (request->required_gpus)
@@ -129,6 +133,12 @@ static void measure(struct session *session, const struct request *request)
     cJSON *unfinished = soak_journal_unfinished(&session->settings);
     if (unfinished)
         cJSON_AddItemToObject(session->report, "unfinished_soaks", unfinished);
+    /* Said at once, since this run may take the host down again before it has any findings. */
+    FOR_EACH(death, unfinished)
+        if (cJSON_IsTrue(field(death, "rebooted")))
+            complain(0, "the host went down in the soak of %s, after %.0f s, at %.0f%% load",
+                     field_text(death, "time"), field_number(death, "elapsed"),
+                     field_number(death, "load"));
     watcher_start(session);
     /* The cases would put a card at full load before the ramp has. */
     if (request->soak_seconds && session_choice(session))
@@ -173,6 +183,10 @@ static int run(const struct arguments *arguments, bool headline_only)
     struct request request;
     if (read_request(&session, headline_only, &request) != PK_OK)
         return complain_of(PK_ERROR_INVALID);
+    /* Written in one piece, the ranks' outputs do not mix line by line. */
+    static char whole_output[64 * KIB];
+    if (request.rank.launched)
+        setvbuf(stdout, whole_output, _IOFBF, sizeof whole_output);
     int status = scan_routes(arguments, PK_OPTION_RESCAN, &session.bed);
     if (status == EXIT_DONE)
         status = measure_and_report(&session, &request);

@@ -154,16 +154,18 @@ static void ramp_up(struct soak *soak)
 }
 
 /* The routes go in the order of their rank, and the worker takes the first that opens. */
-static void start_burner(struct soak *soak, uint32_t device)
+static void start_burner(struct soak *soak, const struct seat *card)
 {
     const struct session *session = soak->session;
     const struct seat *seats = session->bed.seats, *end = seats + session->bed.count;
-    struct burner *burner = &soak->burners[soak->count];
+    struct burner *burner = &soak->burners[soak->count++];
+    burner->samples = cJSON_CreateArray();
     cJSON *job = job_new("soak", session->arguments, &session->options);
     cJSON_AddNumberToObject(job, "sample_seconds", soak->sample_seconds);
     for (int rank = 0; rank < (int)pk_machine_route_count(session->bed.machine); rank++) {
         for (const struct seat *seat = seats; seat < end; seat++) {
-            if (!seat->route || seat->route->device_index != device || seat->route->rank != rank)
+            if (!seat->route || seat->route->device_index != card->route->device_index ||
+                seat->route->rank != rank)
                 continue;
             job_add_route(job, &session->bed, seat);
             burner->seat = burner->seat ? burner->seat : seat;
@@ -171,11 +173,11 @@ static void start_burner(struct soak *soak, uint32_t device)
     }
     if (!burner->seat) {
         cJSON_Delete(job);
+        burner->seat = card;
+        finish(soak, burner, card->status, card->reason);
         return;
     }
-    soak->count++;
     burner->running = true;
-    burner->samples = cJSON_CreateArray();
     worker_start(&burner->worker, job,
                  soak->sample_seconds + session_patience(session, burner->seat));
 }
@@ -252,7 +254,7 @@ void soak(struct session *session, double seconds)
         complain(0, "warning: the soak keeps no journal, since the cache folder cannot be written");
     const struct seat *card = NULL;
     for (size_t i = 0; (card = testbed_card(&session->bed, i)); i++)
-        start_burner(&soak, card->card->device_index);
+        start_burner(&soak, card);
     show_progress("soak", "verifying the first results");
     while (attend(&soak, true))
         continue;
