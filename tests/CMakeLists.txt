@@ -141,7 +141,11 @@ if(NOT PORTKERN_SANITIZE)
   set_tests_properties(vulkan.layer_is_loaded vulkan.new_layer_is_loaded PROPERTIES
                        PASS_REGULAR_EXPRESSION "Insert instance layer .?VK_LAYER_KHRONOS_validation")
   rig_test(portbench.run ENVIRONMENT ${program}
-           COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_run.py)
+           COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_run.py -k "not clblast")
+  # PoCL takes most of a minute to compile CLBlast's kernels.
+  rig_test(portbench.clblast ENVIRONMENT ${program}
+           COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_run.py -k clblast)
+  thorough(portbench.clblast)
   rig_test(portbench.soak ENVIRONMENT ${program}
            COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_soak.py)
   rig_test(linking ENVIRONMENT ${program} CC=${CMAKE_C_COMPILER}
@@ -204,7 +208,7 @@ endforeach()
 
 if(PORTKERN_SANITIZE)
   thorough(check.vulkan check.vulkan.small_tiles faults.vulkan ethash.faults ethash.chain
-           ethash.opencl false_alarms.opencl check.cpu)
+           ethash.opencl false_alarms.opencl check.cpu portbench.cards)
 else()
   thorough(false_alarms.vulkan)
 endif()

@@ -22,6 +22,6 @@ extern const struct embedded embedded_old_ptx[];
 #define EMBED(label, path)                                                                         \
     __asm__(".pushsection .rodata\n.balign 16\n" #label ":\n.incbin \"" path                       \
             "\"\n.byte 0\n.popsection");                                                           \
-    extern __attribute__((visibility("hidden"))) const unsigned char label[]
+    extern __attribute__((visibility("hidden"))) const unsigned char(label)[]
 
 #endif

@@ -20,7 +20,8 @@ def mpirun(ranks, *arguments, **variables):
     command += ["--mca", "orte_abort_on_non_zero_status", "0", os.environ["PORTBENCH"]]
     return subprocess.run(
         [*command, *arguments],
-        env={**os.environ, **variables},
+        # mpirun would otherwise load the test drivers itself, to look for devices.
+        env={**os.environ, "HWLOC_COMPONENTS": "-opencl", **variables},
         capture_output=True,
         text=True,
         check=False,

@@ -6,15 +6,22 @@ add_compile_definitions(_GNU_SOURCE)
 add_link_options(LINKER:-z,nodelete LINKER:-Bsymbolic)
 set(here ${CMAKE_CURRENT_BINARY_DIR})
 
-file(GLOB cuda_kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cuda/*.cu)
-list(FILTER cuda_kernels EXCLUDE REGEX "/matrix_[^/]*$") # inline PTX
-set_source_files_properties(${cuda_kernels} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS
-    "-std=c++17;-O1;-fno-exceptions;-fno-strict-aliasing;-include;kernels/cuda_on_host.h")
-add_library(fake_kernels SHARED kernels/find.c kernels/run.c ${cuda_kernels})
-target_link_libraries(fake_kernels PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-# This replaces the project's options: sanitizers cannot follow fibers, and the warnings are for C.
-set_target_properties(fake_kernels PROPERTIES COMPILE_OPTIONS "-fcf-protection=none"
-                      LINK_OPTIONS LINKER:-z,nodelete)
+set(PORTKERN_FAKE_KERNELS "" CACHE FILEPATH
+    "Another build's libfake_kernels.so: it is slow to compile, and sanitizers do not change it")
+if(PORTKERN_FAKE_KERNELS)
+  add_library(fake_kernels SHARED IMPORTED GLOBAL)
+  set_target_properties(fake_kernels PROPERTIES IMPORTED_LOCATION ${PORTKERN_FAKE_KERNELS})
+else()
+  file(GLOB cuda_kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cuda/*.cu)
+  list(FILTER cuda_kernels EXCLUDE REGEX "/matrix_[^/]*$") # inline PTX
+  set_source_files_properties(${cuda_kernels} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS
+      "-std=c++17;-O1;-fno-exceptions;-fno-strict-aliasing;-include;kernels/cuda_on_host.h")
+  add_library(fake_kernels SHARED kernels/find.c kernels/run.c ${cuda_kernels})
+  target_link_libraries(fake_kernels PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  # This replaces the project's options: sanitizers cannot follow fibers, and the warnings are for C.
+  set_target_properties(fake_kernels PROPERTIES COMPILE_OPTIONS "-fcf-protection=none"
+                        LINK_OPTIONS LINKER:-z,nodelete)
+endif()
 
 add_library(fake_control OBJECT config.c faults.c log.c)
 add_library(fake_card OBJECT card.c memory.c wrong.c)

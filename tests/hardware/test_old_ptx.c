@@ -133,8 +133,8 @@ static void every_kernel_of_the_table_has_a_module_to_itself(void **state)
 {
     (void)state;
     for (const struct row *row = table; row < table + table_size; row++) {
-        if (row->features & FEATURE_INT64)
-            continue; /* Vulkan's alone */
+        if (row->features & (FEATURE_INT64 | FEATURE_FATBIN))
+            continue; /* Vulkan's alone, or too new */
         /* A row for the matrix units never fits a card or driver that needs the old PTX. */
         for (size_t i = row->matrix_units ? GEMM_KERNEL_PACK : 0;
              i < MAX_ROW_KERNELS && row->specs[i].source; i++) {
