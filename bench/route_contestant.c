@@ -181,11 +181,14 @@ pk_status route_contestant(pk_context *ctx, const char *variant, struct workload
     struct ours *self = calloc(1, sizeof *self);
     if (!self)
         return FAIL_HOST_MEMORY();
-    bool on_card = pk_context_route(ctx)->type != PK_DEVICE_CPU && w->source->feed == FEED_DEVICE &&
-                   w->size[SLOT_FIRST];
+    /* NVIDIA's Vulkan driver lets the card cache pinned memory too. */
+    bool may_be_cached = w->source->feed == FEED_DEVICE ||
+                         (w->source->feed == FEED_PINNED && case_is_transfer(w->source));
+    bool rotates =
+        pk_context_route(ctx)->type != PK_DEVICE_CPU && may_be_cached && w->size[SLOT_FIRST];
     self->base = (struct contestant){.steps = &steps,
                                      .workload = w,
-                                     .copies = on_card ? workload_copies(w) : 1,
+                                     .copies = rotates ? workload_copies(w) : 1,
                                      .accuracy = PLAIN_ACCURACY};
     pk_status status = set_up(self, ctx, variant);
     if (status == PK_OK)
