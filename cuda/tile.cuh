@@ -188,12 +188,15 @@ struct Tile {
             commit<false>(shared, 0, BK, a, b);
         }
 
-        // The first loop has no edge to test for, and takes two panels at a time, so that their
-        // addresses are constants. The second finishes, or does it all.
+        // The first loop has no edge to test for. It takes two panels at a time, so that their
+        // addresses are constants, unless that would outgrow the instruction cache. The second
+        // finishes, or does it all.
+        constexpr u32 STEP = TM * TN > 64 ? BK : 2 * BK;
 #pragma unroll 1
-        for (u32 ahead = whole % BK ? 4 * BK : 2 * BK; k0 + ahead <= whole; k0 += 2 * BK) {
-            advance<true>(shared, 0, k0, a, b);
-            advance<true>(shared, 1, k0 + BK, a, b);
+        for (u32 ahead = whole % BK ? STEP + 2 * BK : STEP; k0 + ahead <= whole; k0 += STEP) {
+            advance<true>(shared, STEP == BK ? k0 / BK % 2 : 0, k0, a, b);
+            if (STEP > BK)
+                advance<true>(shared, 1, k0 + BK, a, b);
         }
 #pragma unroll 1
         for (; k0 < depth; k0 += BK)

@@ -120,12 +120,15 @@ INLINE void tile_product(struct tile *tile, struct matrix a, struct job *job, bo
         commit(tile, a, job, shared, BK, false);
     }
 
-    // The first loop has no edge to test for, and takes two panels at a time, so that their
-    // addresses are constants. The second finishes, or does it all.
+    // The first loop has no edge to test for. It takes two panels at a time, so that their
+    // addresses are constants, unless that would outgrow the instruction cache. The second
+    // finishes, or does it all.
+    const u32 step = TM * TN > 64 ? BK : 2 * BK;
 #pragma unroll 1
-    for (u32 ahead = whole % BK ? 4 * BK : 2 * BK; k0 + ahead <= whole; k0 += 2 * BK) {
-        advance(tile, a, job, shared, 0, k0, true);
-        advance(tile, a, job, shared, 1, k0 + BK, true);
+    for (u32 ahead = whole % BK ? step + 2 * BK : step; k0 + ahead <= whole; k0 += step) {
+        advance(tile, a, job, shared, step == BK ? k0 / BK % 2 : 0, k0, true);
+        if (step > BK)
+            advance(tile, a, job, shared, 1, k0 + BK, true);
     }
 #pragma unroll 1
     for (; k0 < a.depth; k0 += BK)
