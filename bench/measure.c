@@ -9,6 +9,10 @@
 
 #define ROUND_SECONDS 0.01
 #define TRANSFER_ROUND_SECONDS 0.003 /* there are forty of them */
+/* Long work on the matrix units meets a card's power limit, and its clock then hunts for a second
+ * or so. Short rounds would catch another part of that in each run. */
+#define POWER_BOUND_ROUND_SECONDS 0.1
+#define POWER_BOUND_OPERATIONS 1e11
 #define MAX_CALLS_PER_ROUND 1000
 #define ROTATED_BYTES (192 * MIB) /* over three times an H200's cache */
 
@@ -62,14 +66,25 @@ pk_status contestant_first_call(struct contestant *c)
     return verify_last_call(c);
 }
 
+static double round_seconds(const struct workload *w)
+{
+    const struct bench_case *c = w->source;
+    bool on_matrix_units = (c->kind == CASE_GEMM && c->gemm.type != PK_TYPE_F32) ||
+                           (c->kind == CASE_CONV && c->conv.type != PK_TYPE_F32) ||
+                           (c->kind == CASE_PEAK && c->peak.kind >= PEAK_MATRIX_F16);
+    if (on_matrix_units && w->amount >= POWER_BOUND_OPERATIONS)
+        return POWER_BOUND_ROUND_SECONDS;
+    return case_is_transfer(c) ? TRANSFER_ROUND_SECONDS : ROUND_SECONDS;
+}
+
 static pk_status verify_and_calibrate(struct contestant *c)
 {
     TRY(contestant_first_call(c));
     double seconds = 0;
     TRY(contestant_time(c, 1, &seconds));
     c->samples[0] = seconds;
-    double round = case_is_transfer(c->workload->source) ? TRANSFER_ROUND_SECONDS : ROUND_SECONDS;
-    c->calls_per_round = (unsigned)fmin(ceil(round / seconds), MAX_CALLS_PER_ROUND);
+    c->calls_per_round =
+        (unsigned)fmin(ceil(round_seconds(c->workload) / seconds), MAX_CALLS_PER_ROUND);
     c->rounds = seconds < 0.03 ? MAX_ROUNDS : seconds < 0.3 ? 5 : seconds < 2 ? 3 : 1;
     return PK_OK;
 }

@@ -62,7 +62,10 @@ static pk_status enqueue(struct contestant *base, unsigned copy)
     TRY(workload_enqueue(base->workload, self->queue, operands, self->plans[copy]));
     if (!base->variant[0]) {
         const pk_call_info *call = pk_last_call(self->queue);
-        TEXT_COPY(base->variant, call ? call->variant : lab_last_copy(self->queue));
+        bool copies = base->workload->source->kind == CASE_COPY;
+        TEXT_COPY(base->variant, call     ? call->variant
+                                 : copies ? lab_last_copy(self->queue)
+                                          : "driver");
         base->scratch_bytes = call ? call->scratch_bytes : 0;
         base->accuracy = last_call_accuracy(self->ctx, self->queue);
     }

@@ -16,6 +16,17 @@
 #define OS_TARGET_AVX2
 #endif
 
+/* For vectors of integers: picks lanes of two; joins two of four lanes. gcc had no
+ * __builtin_shufflevector before version 12. */
+#if defined(__clang__) || __GNUC__ >= 12
+#define OS_SHUFFLE(x, y, ...) __builtin_shufflevector(x, y, __VA_ARGS__)
+#define OS_JOIN_FOURS(type, x, y) __builtin_shufflevector(x, y, 0, 1, 2, 3, 4, 5, 6, 7)
+#else
+#define OS_SHUFFLE(x, y, ...) __builtin_shuffle(x, y, (__typeof__(x)){__VA_ARGS__})
+#define OS_JOIN_FOURS(type, x, y)                                                                  \
+    ((type){(x)[0], (x)[1], (x)[2], (x)[3], (y)[0], (y)[1], (y)[2], (y)[3]})
+#endif
+
 /* ---- Shared libraries. They stay loaded: drivers leave threads and exit handlers behind. ---- */
 
 #define OS_CUDA_LIBRARY "libcuda.so.1"

@@ -97,6 +97,8 @@ def test_a_slowdown_is_named_with_its_place_variant_and_driver(portbench, compar
         ({"case": "latency.launch"}, [], 1.45, 1.55),
         ({"case": "memory.upload-64k", "seconds": 2e-5}, [], 1.45, 1.55),
         ({"seconds": 2e-5}, [], 1.04, 1.06),
+        ({"case": "memory.upload.pageable.64m"}, [], 1.45, 1.55),
+        ({"case": "hash.sha256.pinned-4k"}, [], 1.14, 1.16),
     ],
 )
 def test_margins(compare, fields, options, within, beyond):

@@ -7,6 +7,9 @@
 /* Short calls depend on the core that they land on and on its state of sleep. That changes from
  * run to run, and hardly within one, so their spread does not show it. */
 #define SHORT_CASE_MARGIN 0.5
+/* These share the host's memory, or its links, with whatever else runs there. */
+#define PAGEABLE_MARGIN 0.5
+#define PINNED_MARGIN 0.15
 #define SHORT_SECONDS 10e-6
 #define SHORT_TRANSFER_SECONDS 100e-6
 
@@ -37,7 +40,15 @@ bool is_short_case(const struct case_record *result)
 
 double least_margin(const struct comparison *c, const struct case_record *baseline)
 {
-    return fmax(c->tolerance, is_short_case(baseline) ? SHORT_CASE_MARGIN : 0);
+    const char *name = baseline->name;
+    double margin = 0;
+    if (is_short_case(baseline))
+        margin = SHORT_CASE_MARGIN;
+    else if (strstr(name, ".pageable.") || strstr(name, ".host-"))
+        margin = PAGEABLE_MARGIN;
+    else if (strstr(name, ".pinned"))
+        margin = PINNED_MARGIN;
+    return fmax(c->tolerance, margin);
 }
 
 void judge_time(struct comparison *c, struct place at, struct place baseline, double margin,

@@ -139,5 +139,9 @@ int worker_main(int argc, char **argv)
     struct os_ending end;
     os_supervise(arguments, &end);
     worker_say(ending(end.how));
+    /* Leaving with an order unread would reset the channel, ahead of what the run has yet to hear.
+     */
+    for (cJSON *order = NULL; receive_message(OS_CALLER_CHANNEL, INFINITY, &order) != OS_CLOSED;)
+        cJSON_Delete(order);
     return EXIT_DONE;
 }

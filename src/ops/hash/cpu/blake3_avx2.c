@@ -20,7 +20,7 @@ FUNCTION void load_quads(lanes *to, const char *const *blocks, size_t at)
     quad low, high;
     memcpy(&low, blocks[0] + at, sizeof low);
     memcpy(&high, blocks[4] + at, sizeof high);
-    *to = __builtin_shufflevector(low, high, 0, 1, 2, 3, 4, 5, 6, 7);
+    *to = OS_JOIN_FOURS(lanes, low, high);
 }
 
 /* A rotation by whole bytes is one shuffle, in place of two shifts and an or. */
@@ -28,9 +28,9 @@ FUNCTION void load_quads(lanes *to, const char *const *blocks, size_t at)
     4 * (lane) + (by), 4 * (lane) + ((by) + 1) % 4, 4 * (lane) + ((by) + 2) % 4,                   \
         4 * (lane) + ((by) + 3) % 4
 #define ROTATE_BYTES(v, by)                                                                        \
-    (lanes) __builtin_shufflevector((lane_bytes)(v), (lane_bytes)(v), TURNED(0, by),               \
-                                    TURNED(1, by), TURNED(2, by), TURNED(3, by), TURNED(4, by),    \
-                                    TURNED(5, by), TURNED(6, by), TURNED(7, by))
+    (lanes)                                                                                        \
+        OS_SHUFFLE((lane_bytes)(v), (lane_bytes)(v), TURNED(0, by), TURNED(1, by), TURNED(2, by),  \
+                   TURNED(3, by), TURNED(4, by), TURNED(5, by), TURNED(6, by), TURNED(7, by))
 
 #undef ROTATE_RIGHT
 #define ROTATE_RIGHT(v, by)                                                                        \

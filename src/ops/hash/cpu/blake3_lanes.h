@@ -11,7 +11,7 @@
 
 typedef int32_t signed_lanes __attribute__((vector_size(sizeof(lanes))));
 
-#define SHUFFLE(x, y, a, b, c, d) __builtin_shufflevector(x, y, IN_EACH_QUAD(a, b, c, d))
+#define SHUFFLE(x, y, a, b, c, d) OS_SHUFFLE(x, y, IN_EACH_QUAD(a, b, c, d))
 
 /* Each quad of the four vectors is a matrix. */
 FUNCTION void transpose_quads(lanes *v)

@@ -16,6 +16,7 @@
  * each message of a serial hash. */
 #define GPU_LATENCY_SECONDS 100e-6
 #define GPU_UPLOAD_RATE 5e9 /* with one core; it grows with the root of their number */
+#define CORE_READ_RATE 8e9
 #define GPU_THREAD_RATE 15e6
 #define GPU_BYTES_AT_ONCE (32 * MIB)
 
@@ -106,19 +107,26 @@ static unsigned threads_that_pay(const struct hash_call *h, unsigned threads)
     return (unsigned)fmin(threads, 1 + core_seconds(h) / SECONDS_FOR_A_THREAD);
 }
 
+static double upload_seconds(const struct hash_call *h)
+{
+    double moved = (double)h->total + (double)h->count * (h->algorithm->digest_bytes + 16);
+    return moved / GPU_UPLOAD_RATE / sqrt(staging_threads(h->lengths ? h->longest : h->total));
+}
+
 bool hash_suits_cpu(const void *call, unsigned threads)
 {
     const struct hash_call *h = call;
-    /* A core computes the xxHash family about as fast as it copies. */
+    enum hash_kernel kernel = h->algorithm->kernel;
+    /* A core computes the xxHash family faster than it copies. So a GPU wins only where one core
+     * would hash what several can upload. */
+    if (kernel == KERNEL_XXH3)
+        return (double)h->longest / CORE_READ_RATE <= upload_seconds(h) + GPU_LATENCY_SECONDS;
     if (h->algorithm->seed_bits || (h->total < 2 * TIMED_BYTES && h->count < KIB))
         return true;
-    enum hash_kernel kernel = h->algorithm->kernel;
     double cpu = core_seconds(h) / threads_that_pay(h, threads);
     if (kernel != KERNEL_BLAKE3)
         cpu = fmax(cpu, (double)h->longest / core_rate(h));
-    double moved = (double)h->total + (double)h->count * (h->algorithm->digest_bytes + 16);
-    unsigned copiers = staging_threads(h->lengths ? h->longest : h->total);
-    double gpu = moved / GPU_UPLOAD_RATE / sqrt(copiers);
+    double gpu = upload_seconds(h);
     if (kernel < KERNEL_XXH3)
         gpu += (double)divide_up(h->total, max_u64(h->longest, GPU_BYTES_AT_ONCE)) *
                (double)h->longest / GPU_THREAD_RATE;

@@ -53,7 +53,7 @@ FUNCTION void accumulate_half(lanes *sums, const char *stripes, uint64_t count, 
         plain += data;
         products += keyed;
     }
-    *sums += products + __builtin_shufflevector(plain, plain, 1, 0, 3, 2);
+    *sums += products + OS_SHUFFLE(plain, plain, 1, 0, 3, 2);
 }
 
 FUNCTION void scramble_half(lanes *sums, const char *key, multiply_fn multiply)
