@@ -32,14 +32,14 @@ def reports(pattern):
     return [json.loads(path.read_text()) for path in sorted(Path().glob(pattern))]
 
 
-@pytest.mark.usefixtures("portbench")
-def test_two_ranks_on_two_devices():
+def test_two_ranks_on_two_devices(portbench):
     done = mpirun(2, *RUN, POCL_DEVICES="pthread basic")
     assert done.returncode == 0, done.stderr
     found = reports(f"portbench-{HOST}-?.json")
     assert [(r["rank"], r["local_rank"], r["local_ranks"]) for r in found] == [(0, 0, 2), (1, 1, 2)]
     devices = [result["device"].split("-")[0] for r in found for result in r["results"]]
     assert sorted(devices) == ["basic", "pthread"]
+    assert "no two cards of one model" in portbench("compare", ".").stderr
 
 
 @pytest.mark.usefixtures("portbench")

@@ -85,8 +85,11 @@ static int judge_and_print(struct comparison *c, const struct arguments *argumen
         return EXIT_FAILED;
     if (count_named(c))
         return EXIT_FAILED;
+    /* A fleet of unlike cards has still been searched for failures. */
+    bool unlike = c->mode == MODE_FLEET && c->runs.count > 1 && c->not_compared && !c->unreadable;
     if (!c->compared)
-        return complain(EXIT_USAGE, "nothing to compare: %s", why_nothing_compared(c));
+        return complain(unlike ? EXIT_DONE : EXIT_USAGE, "nothing to compare: %s",
+                        why_nothing_compared(c));
     return c->unreadable ? EXIT_USAGE : EXIT_DONE;
 }
 
