@@ -41,13 +41,11 @@ bool is_short_case(const struct case_record *result)
 double least_margin(const struct comparison *c, const struct case_record *baseline)
 {
     const char *name = baseline->name;
-    double margin = 0;
-    if (is_short_case(baseline))
-        margin = SHORT_CASE_MARGIN;
-    else if (strstr(name, ".pageable.") || strstr(name, ".host-"))
-        margin = PAGEABLE_MARGIN;
-    else if (strstr(name, ".pinned"))
-        margin = PINNED_MARGIN;
+    double margin = is_short_case(baseline) ? SHORT_CASE_MARGIN : 0;
+    if (strstr(name, ".pageable.") || strstr(name, ".host-"))
+        margin = fmax(margin, PAGEABLE_MARGIN);
+    if (strstr(name, ".pinned"))
+        margin = fmax(margin, PINNED_MARGIN);
     return fmax(c->tolerance, margin);
 }
 
