@@ -40,14 +40,20 @@ static void flush_output(void)
         output_error = errno ? errno : EIO;
 }
 
+__attribute__((format(printf, 2, 0))) static void format_clean(char text[LONGEST_TEXT],
+                                                               const char *format, va_list values)
+{
+    vsnprintf(text, LONGEST_TEXT, format, values);
+    text_clean(text);
+}
+
 int complain(int status, const char *format, ...)
 {
     char text[LONGEST_TEXT];
     va_list values;
     va_start(values, format);
-    vsnprintf(text, sizeof text, format, values);
+    format_clean(text, format, values);
     va_end(values);
-    text_clean(text);
     clear_progress();
     flush_output(); /* the two streams may go to one file */
     fprintf(stderr, "portbench: %s\n", text);
@@ -77,9 +83,8 @@ void print_wrapped(int indent, const char *format, ...)
     char text[LONGEST_TEXT];
     va_list values;
     va_start(values, format);
-    vsnprintf(text, sizeof text, format, values);
+    format_clean(text, format, values);
     va_end(values);
-    text_clean(text);
     int margin = indent;
     for (const char *line = text; *line; margin = indent + 2) {
         size_t length = strcspn(line, " ");
@@ -99,9 +104,8 @@ void print_unfolded(int indent, const char *format, ...)
     char text[LONGEST_TEXT];
     va_list values;
     va_start(values, format);
-    vsnprintf(text, sizeof text, format, values);
+    format_clean(text, format, values);
     va_end(values);
-    text_clean(text);
     printf("%*s%s\n", indent, "", text);
 }
 

@@ -304,7 +304,7 @@ pk_status extract_run(const cJSON *report, const struct filter *filter, struct r
     TRY(read_count(report, "required_gpus", INT32_MAX, &run->required_gpus));
     if (!run->host[0])
         run->host = name_for("unknown");
-    run->interrupted = cJSON_IsTrue(field(report, "interrupted"));
+    run->interrupted = field_flag(report, "interrupted");
     run->lists_machine = cJSON_GetArraySize(field_list(machine, "routes")) > 0;
 
     TRY(read_list(&r, member(machine, "routes"), "machine route", read_route));

@@ -68,7 +68,7 @@ void facts_merge(cJSON *card, const cJSON *reading)
         add_word(member_list(card, "throttling"), cause->valuestring);
         add_to(card, "throttled_readings", cause->valuestring, 1);
     }
-    if (cJSON_IsTrue(field(reading, "lost")))
+    if (field_flag(reading, "lost"))
         set_flag(card, "lost");
 }
 

@@ -38,13 +38,13 @@ static void print_heading(const cJSON *report, const cJSON *card)
     card_name(name, sizeof name, named);
     struct line line = {""};
     add_part(&line, "%s%s%s", pci, pci[0] ? "  " : "", name);
-    if (cJSON_IsTrue(field(card, "integrated")))
+    if (field_flag(card, "integrated"))
         add_part(&line, "integrated");
     if (field_text(card, "kernel_driver")[0])
         add_part(&line, "kernel driver %s", field_text(card, "kernel_driver"));
     if (field_number(card, "numa_node") >= 0)
         add_part(&line, "NUMA node %.0f", field_number(card, "numa_node"));
-    if (cJSON_IsTrue(field(card, "mig")))
+    if (field_flag(card, "mig"))
         add_part(&line, "MIG");
     print_line(2, "", &line);
 }

@@ -96,7 +96,7 @@ static void report_card(struct diagnosis *d, const struct subject *card, unsigne
                        "out, and check the card's power cables.");
     else if (!cause)
         advise(&draft, "Install its driver for %s%s. `portbench explain` tells what each API said.",
-               search.backends, has_flag(d->system, "container") ? " in this container" : "");
+               search.backends, field_flag(d->system, "container") ? " in this container" : "");
     draft.severity = severity_of(d, card, cause, search.complete);
     add_finding(d, missing == cards ? card : NULL, &draft);
 }
@@ -134,7 +134,7 @@ static void report_no_gpu(struct diagnosis *d)
         return;
     struct finding_draft draft = {.kind = "no-gpu", .severity = SEVERITY_WARNING};
     say(&draft, "No GPU was found on the PCI bus, or by %s.", search.backends);
-    if (has_flag(d->system, "container"))
+    if (field_flag(d->system, "container"))
         advise(&draft, "Give this container the cards: in Docker, `--gpus all` for NVIDIA's, and "
                        "`--device /dev/dri --device /dev/kfd` for others.");
     else

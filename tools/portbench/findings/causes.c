@@ -27,7 +27,7 @@ static enum cause blame_kernel(const struct subject *subject, struct finding_dra
         say(draft, "It is bound to %s, which the vendor's libraries cannot use.", driver);
         advise(draft, "Have the %s kernel driver take it instead.",
                text_equal(driver, "radeon") ? "amdgpu" : "nvidia");
-    } else if (has_flag(subject->facts, "driver_mismatch")) {
+    } else if (field_flag(subject->facts, "driver_mismatch")) {
         say(draft, "NVIDIA's kernel module and its libraries are of different versions.");
         advise(draft, "Restart the host, as is needed after an update of the driver.");
     } else {
@@ -42,7 +42,7 @@ static enum cause blame_nodes(const struct diagnosis *d, const struct subject *s
     const cJSON *nodes = field(subject->facts, "nodes");
     if (!cJSON_IsObject(nodes))
         return CAUSE_UNKNOWN;
-    bool container = has_flag(d->system, "container");
+    bool container = field_flag(d->system, "container");
     FOR_EACH(node, nodes) {
         const char *path = node->string;
         bool denied = field_is(nodes, path, "denied"), missing = field_is(nodes, path, "missing");
@@ -92,7 +92,7 @@ static enum cause blame_variables(const struct diagnosis *d, const struct subjec
             continue;
         /* This one acts when a container starts, and gives a card to every API or to none. */
         if (text_starts(each->name, "NVIDIA_") &&
-            (subject->listed || text_equal(value, "all") || !has_flag(d->system, "container")))
+            (subject->listed || text_equal(value, "all") || !field_flag(d->system, "container")))
             continue;
         say(draft, "%s is set to '%.200s', which may hide it.", each->name, value);
         advise(draft, "Unless that is meant, unset %s or widen it.", each->name);
@@ -122,7 +122,7 @@ static enum cause blame_manifests(const struct diagnosis *d, const struct subjec
 
 static enum cause blame_mode(const struct subject *subject, struct finding_draft *draft)
 {
-    if (has_flag(subject->facts, "mig")) {
+    if (field_flag(subject->facts, "mig")) {
         say(draft, "It is in MIG mode, where only its instances compute, and not on Vulkan.");
         advise(draft, "Create an instance, or end the mode with `nvidia-smi -mig 0`.");
     } else if (field_is(subject->facts, "compute_mode", "prohibited")) {

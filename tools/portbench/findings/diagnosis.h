@@ -67,7 +67,6 @@ void diagnosis_free(struct diagnosis *d);
 /* Whether a route, a result or a card of a soak is on this device. */
 bool is_on(const cJSON *entry, const struct subject *subject);
 bool has_word(const cJSON *list, const char *word);
-bool has_flag(const cJSON *object, const char *name);
 
 /* Sorts them. There must be some. */
 double median(double *values, size_t count);

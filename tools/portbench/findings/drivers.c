@@ -29,7 +29,7 @@ static void check_driver_age(struct diagnosis *d, const struct subject *subject)
     const cJSON *refused = NULL;
     bool fell_back = false;
     FOR_EACH(route, d->routes) {
-        fell_back |= is_on(route, subject) && has_flag(route, "old_code");
+        fell_back |= is_on(route, subject) && field_flag(route, "old_code");
         if (is_on(route, subject) && blames_old_driver(route))
             refused = route;
     }

@@ -130,7 +130,7 @@ static void assign_blame(const struct diagnosis *d, const struct subject *subjec
 void check_faults(struct diagnosis *d, const struct subject *subject)
 {
     struct finding_draft draft = {.kind = "fault", .severity = SEVERITY_ERROR};
-    if (has_flag(subject->facts, "lost")) {
+    if (field_flag(subject->facts, "lost")) {
         draft.kind = "card-lost";
         say(&draft, "It fell off the PCI bus during the run.");
         advise(&draft, "Check its power cables, riser and seating, and the power supply. Switch "

@@ -88,7 +88,7 @@ static void check_gpu_count(struct diagnosis *d)
 
 static void check_interruption(struct diagnosis *d)
 {
-    if (!has_flag(d->report, "interrupted"))
+    if (!field_flag(d->report, "interrupted"))
         return;
     struct finding_draft draft = {.kind = "interrupted", .severity = SEVERITY_NOTE};
     say(&draft, "The run was interrupted, so some faults may not have shown.");

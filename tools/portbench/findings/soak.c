@@ -144,7 +144,7 @@ void check_unfinished_soaks(struct diagnosis *d)
         else if (load >= 0)
             TEXT_APPEND(which, ", at %.0f%% load on the ramp", load);
         struct finding_draft draft = {.kind = "soak-killed", .severity = SEVERITY_NOTE};
-        if (has_flag(soak, "rebooted")) {
+        if (field_flag(soak, "rebooted")) {
             draft = (struct finding_draft){.kind = "host-went-down", .severity = SEVERITY_ERROR};
             say(&draft, "The host went down in %s.", which);
             explain_restart(soak, &draft);

@@ -20,11 +20,6 @@ bool has_word(const cJSON *list, const char *word)
     return false;
 }
 
-bool has_flag(const cJSON *object, const char *name)
-{
-    return cJSON_IsTrue(field(object, name));
-}
-
 static int compare_numbers(const void *left, const void *right)
 {
     double a = *(const double *)left, b = *(const double *)right;
@@ -114,7 +109,7 @@ static void attach(struct subject *subject, const cJSON *card)
 {
     subject->facts = card;
     subject->is_gpu = true;
-    subject->integrated |= has_flag(card, "integrated");
+    subject->integrated |= field_flag(card, "integrated");
     if (!subject->name[0])
         card_name(subject->name, sizeof subject->name, card);
     if (!subject->pci[0])

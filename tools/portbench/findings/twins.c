@@ -52,7 +52,7 @@ static bool are_twins(const struct subject *a, const struct subject *b)
 {
     return a != b && b->is_gpu && a->name[0] && strcmp(a->name, b->name) == 0 &&
            !differ(a, b, "device_id", 0) && !differ(a, b, "memory_bytes", 0.15) &&
-           !has_flag(a->facts, "mig") && !has_flag(b->facts, "mig");
+           !field_flag(a->facts, "mig") && !field_flag(b->facts, "mig");
 }
 
 /* Of all its NUMA nodes and variants. */

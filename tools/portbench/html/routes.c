@@ -25,7 +25,7 @@ static void put_route(struct page *page, const struct device *device, const stru
     html_fact(page, "Driver", field_text(route, "driver"));
     html_fact(page, "Stack", field_text(route, "stack"));
     html_list_fact(page, "Disabled", field_list(route, "disabled"));
-    html_fact(page, "Code", cJSON_IsTrue(field(route, "old_code")) ? "PTX for old drivers" : "");
+    html_fact(page, "Code", field_flag(route, "old_code") ? "PTX for old drivers" : "");
     html_fact(page, "Open", label_seconds(field_number(route, "open_seconds")).text);
     html_fact(page, "First call", label_seconds(field_number(route, "first_call_seconds")).text);
     html_put(page, "</dl></div>\n");

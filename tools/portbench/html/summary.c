@@ -13,7 +13,7 @@ static void put_header(struct page *page, const cJSON *report)
     html_fact(page, "Working GPUs", label_number(field_number(report, "gpus"), "").text);
     html_fact(page, "Required GPUs", label_number(field_number(report, "required_gpus"), "").text);
     html_put(page, "</dl>");
-    if (cJSON_IsTrue(field(report, "interrupted"))) {
+    if (field_flag(report, "interrupted")) {
         html_put(page, "<p id=\"interrupted\">");
         html_badge(page, "interrupted");
         html_put(page, "The run was stopped early, so results are missing.</p>");

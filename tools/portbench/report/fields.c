@@ -27,6 +27,11 @@ double field_number(const cJSON *object, const char *name)
     return cJSON_IsNumber(item) && isfinite(item->valuedouble) ? item->valuedouble : NAN;
 }
 
+bool field_flag(const cJSON *object, const char *name)
+{
+    return cJSON_IsTrue(field(object, name));
+}
+
 bool field_is(const cJSON *object, const char *name, const char *text)
 {
     return strcmp(field_text(object, name), text) == 0;

@@ -25,6 +25,7 @@ const cJSON *field(const cJSON *object, const char *name);
 const cJSON *field_list(const cJSON *object, const char *name); /* NULL if it is no array */
 const char *field_text(const cJSON *object, const char *name);  /* "" if it is no string */
 double field_number(const cJSON *object, const char *name);     /* NAN if it is no finite number */
+bool field_flag(const cJSON *object, const char *name);         /* false unless it is true */
 bool field_is(const cJSON *object, const char *name, const char *text);
 
 #define FOR_EACH(item, list)                                                                       \

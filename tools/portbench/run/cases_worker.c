@@ -143,7 +143,7 @@ pk_status work_on_cases(struct job *job)
 {
     the_job = job;
     struct run run = {job->bed.seats, job->bed.count, &job->options, entering};
-    bool resumed = cJSON_IsTrue(field(job->message, "resumed"));
+    bool resumed = field_flag(job->message, "resumed");
     for (size_t i = 0; i < job->bed.count; i++)
         open_seat(job, &job->bed.seats[i]);
     for (size_t i = 0; i < job->bed.count; i++)

@@ -135,7 +135,7 @@ static void measure(struct session *session, const struct request *request)
         cJSON_AddItemToObject(session->report, "unfinished_soaks", unfinished);
     /* Said at once, since this run may take the host down again before it has any findings. */
     FOR_EACH(death, unfinished)
-        if (cJSON_IsTrue(field(death, "rebooted")))
+        if (field_flag(death, "rebooted"))
             complain(0, "the host went down in the soak of %s, after %.0f s, at %.0f%% load",
                      field_text(death, "time"), field_number(death, "elapsed"),
                      field_number(death, "load"));

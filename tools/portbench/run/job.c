@@ -64,9 +64,9 @@ pk_status job_read(const cJSON *message, struct job *job)
 {
     *job = (struct job){message,
                         {.variants = cJSON_GetStringValue(field(message, "variants")),
-                         .headline_only = cJSON_IsTrue(field(message, "headline_only")),
-                         .full = cJSON_IsTrue(field(message, "full")),
-                         .peers = cJSON_IsTrue(field(message, "peers"))},
+                         .headline_only = field_flag(message, "headline_only"),
+                         .full = field_flag(message, "full"),
+                         .peers = field_flag(message, "peers")},
                         {0}};
     const cJSON *patterns = field_list(message, "patterns"),
                 *routes = field_list(message, "routes");
