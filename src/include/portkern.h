@@ -1,4 +1,5 @@
-/* portkern: hashing, GEMM and convolution through Vulkan, CUDA, OpenCL or the CPU.
+/* portkern: GEMM, convolution, tensor operations and hashing through Vulkan, CUDA, OpenCL or the
+ * CPU.
  * SPDX-License-Identifier: MIT
  *
  *     pk_context *ctx;
@@ -275,8 +276,8 @@ PK_API uint64_t pk_buffer_size(const pk_buffer *buffer);
 PK_API void *pk_buffer_host(const pk_buffer *buffer);
 
 typedef enum pk_type {
-    PK_TYPE_DEFAULT =
-        0, /* f32 in GEMM and convolution (but i32 for the results of i8); otherwise bytes */
+    /* Bytes in copies and hashes; i32 for indices and for the results of i8; otherwise f32. */
+    PK_TYPE_DEFAULT = 0,
     PK_TYPE_F32 = 1,
     PK_TYPE_U8 = 2,
     PK_TYPE_F16 = 3, /* IEEE binary16 */
@@ -297,6 +298,10 @@ typedef struct pk_operand {
 
 PK_API pk_operand pk_host(const void *memory);
 PK_API pk_operand pk_device(pk_buffer *buffer, uint64_t offset);
+PK_API pk_operand pk_typed(pk_operand operand, pk_type type);
+
+/* The bytes in one element, where the default counts as f32; 0 for an unknown type. */
+PK_API size_t pk_type_size(pk_type type);
 
 /* Copies between any two kinds of memory, at any alignment. */
 PK_API pk_status pk_copy(pk_queue *queue, pk_operand to, pk_operand from, uint64_t bytes);
@@ -404,6 +409,104 @@ typedef struct pk_conv_desc {
 /* Checks the geometry and gives y's height and width. Operands are not looked at. */
 PK_API pk_status pk_conv_output_size(const pk_conv_desc *desc, uint64_t *height, uint64_t *width);
 PK_API pk_status pk_conv(pk_queue *queue, const pk_conv_desc *desc);
+
+/* ---- Tensors: the steps between a network's products ----
+ * Each operand has its own type: f32, f16 or bf16, and for an input also u8. The arithmetic is f32,
+ * and the result is rounded once. Inputs broadcast as in NumPy: axes are matched from the last, and
+ * one that is missing or of extent 1 repeats. An optional input is absent while its data is empty.
+ * A mask drops the elements where it is 0, whatever they hold.
+ *
+ * y must not overlap itself or an input. But except in pk_reduce() and pk_gather(), it may be the
+ * very same tensor as an input other than the mask. */
+
+#define PK_MAX_RANK 6
+
+/* Element (i, j, ...) is i * strides[0] + j * strides[1] + ... elements after the data's start. */
+typedef struct pk_tensor {
+    pk_operand data;
+    uint32_t rank;     /* 0 is one element */
+    uint32_t reserved; /* zero */
+    uint64_t shape[PK_MAX_RANK];
+    int64_t strides[PK_MAX_RANK]; /* not negative */
+} pk_tensor;
+
+/* A tensor without gaps, whose last axis runs along memory; PK_DENSE(data, 2, 3) is one of 2 x 3.
+ * The other two give views of the same memory. These three touch no data. After a bad argument they
+ * return a tensor that every call refuses. */
+PK_API pk_tensor pk_dense(pk_operand data, uint32_t rank, const uint64_t *shape);
+PK_API pk_tensor pk_transposed(pk_tensor tensor, uint32_t axis, uint32_t other_axis);
+PK_API pk_tensor pk_sliced(pk_tensor tensor, uint32_t axis, uint64_t first, uint64_t count);
+
+/* y = activation(alpha * x * scale + beta * bias), and 0 where the mask is 0. Every input is
+ * optional: x and scale then count as 1, and bias as 0. */
+typedef struct pk_elementwise_desc {
+    uint32_t size;
+    uint32_t flags;     /* zero */
+    double alpha, beta; /* rounded to f32; both start as 1 */
+    pk_tensor x, scale, bias, mask, y;
+    uint32_t activation; /* a pk_activation */
+    uint32_t reserved;   /* zero */
+} pk_elementwise_desc;
+
+PK_API pk_status pk_elementwise(pk_queue *queue, const pk_elementwise_desc *desc);
+
+/* Its common cases. Errors call `a` x, and `b` bias or scale. */
+PK_API pk_status pk_add(pk_queue *queue, pk_tensor y, pk_tensor a, pk_tensor b);
+PK_API pk_status pk_multiply(pk_queue *queue, pk_tensor y, pk_tensor a, pk_tensor b);
+PK_API pk_status pk_convert(pk_queue *queue, pk_tensor y, pk_tensor x); /* any strides and types */
+PK_API pk_status pk_fill(pk_queue *queue, pk_tensor y, double value);
+
+typedef enum pk_reduction {
+    PK_REDUCE_SUM = 0,
+    PK_REDUCE_MEAN = 1, /* of the elements that the mask keeps; 0 if there are none */
+    PK_REDUCE_MAX = 2   /* NaN if any is; -infinity if there are none */
+} pk_reduction;
+
+/* Reduces x along each axis that is missing or of extent 1 in y. */
+typedef struct pk_reduce_desc {
+    uint32_t size;
+    uint32_t flags;       /* zero */
+    pk_tensor x, mask, y; /* the mask is optional, and broadcasts to x */
+    uint32_t reduction;   /* a pk_reduction */
+    uint32_t reserved;    /* zero */
+} pk_reduce_desc;
+
+PK_API pk_status pk_reduce(pk_queue *queue, const pk_reduce_desc *desc);
+
+enum {
+    PK_NORMALIZE_RMS = 128 /* take the mean as 0 */
+};
+
+/* Along the last axis, y = (x - mean) / sqrt(mean((x - mean)^2) + epsilon) * scale + bias. */
+typedef struct pk_normalize_desc {
+    uint32_t size;
+    uint32_t flags;              /* the one above */
+    double epsilon;              /* rounded to f32; starts as 1e-5 */
+    pk_tensor x, scale, bias, y; /* scale and bias are optional */
+} pk_normalize_desc;
+
+PK_API pk_status pk_normalize(pk_queue *queue, const pk_normalize_desc *desc);
+
+/* Along the last axis, y = softmax(alpha * x + bias). What the mask drops counts as -infinity, and
+ * a row with nothing else gives zeros. */
+typedef struct pk_softmax_desc {
+    uint32_t size;
+    uint32_t flags;             /* zero */
+    double alpha;               /* rounded to f32; starts as 1 */
+    pk_tensor x, bias, mask, y; /* bias and mask are optional */
+} pk_softmax_desc;
+
+PK_API pk_status pk_softmax(pk_queue *queue, const pk_softmax_desc *desc);
+
+/* y[i..., j...] = x[indices[i...], j...]: the shape of y is that of the indices, and then that of x
+ * without its first axis. Indices are i32. One that is outside x gives zeros. */
+typedef struct pk_gather_desc {
+    uint32_t size;
+    uint32_t flags; /* zero */
+    pk_tensor x, indices, y;
+} pk_gather_desc;
+
+PK_API pk_status pk_gather(pk_queue *queue, const pk_gather_desc *desc);
 
 /* ---- Hashing: a batch of messages, or a stream ---- */
 
@@ -524,6 +627,18 @@ PK_API pk_status pk_plan_conv(pk_context *ctx, const pk_conv_desc *desc, pk_plan
 PK_API pk_status pk_plan_hash(pk_context *ctx, const pk_hash_desc *desc, pk_plan **plan);
 PK_API void pk_plan_free(pk_plan *plan);
 
+enum {
+    PK_OP_ELEMENTWISE = 1, /* with its common cases */
+    PK_OP_REDUCE = 2,
+    PK_OP_NORMALIZE = 4,
+    PK_OP_SOFTMAX = 8,
+    PK_OP_GATHER = 16
+};
+
+/* The kernels of a tensor operation serve every shape and type, so it needs no handle: after this,
+ * no call of those PK_OP_* on the context compiles anything. */
+PK_API pk_status pk_plan_tensors(pk_context *ctx, uint32_t operations);
+
 typedef struct pk_call_info {
     const pk_route *route;
     const char *variant;    /* the kernel and its parameters; the names may change with releases */
@@ -532,8 +647,8 @@ typedef struct pk_call_info {
 
 /* How the planned call will run. Lives as long as the plan. */
 PK_API const pk_call_info *pk_plan_info(const pk_plan *plan);
-/* How the queue's last GEMM, convolution or hash ran, until the next one. NULL if that call failed
- * or had nothing to do. */
+/* How the queue's last GEMM, convolution, tensor operation or hash ran, until the next one. NULL if
+ * that call failed or had nothing to do. */
 PK_API const pk_call_info *pk_last_call(const pk_queue *queue);
 
 #ifdef __cplusplus
@@ -547,15 +662,32 @@ inline T pk_sized_()
     desc.size = sizeof desc;
     return desc;
 }
-inline pk_gemm_desc pk_gemm_desc_init_()
+template <typename T>
+inline T pk_with_(T desc, double T::*field, double value)
 {
-    pk_gemm_desc desc = pk_sized_<pk_gemm_desc>();
-    desc.alpha = 1;
+    desc.*field = value;
     return desc;
 }
+#if __cplusplus >= 201103L
+template <typename... Extents>
+inline pk_tensor pk_dense_(pk_operand data, Extents... extents)
+{
+    const uint64_t shape[] = {static_cast<uint64_t>(extents)...};
+    return pk_dense(data, sizeof...(extents), shape);
+}
+#define PK_DENSE(data, ...) pk_dense_(data, __VA_ARGS__)
+#endif
 #define PK_OPTIONS_INIT pk_sized_<pk_options>()
-#define PK_GEMM_DESC_INIT pk_gemm_desc_init_()
+#define PK_GEMM_DESC_INIT pk_with_(pk_sized_<pk_gemm_desc>(), &pk_gemm_desc::alpha, 1)
 #define PK_CONV_DESC_INIT pk_sized_<pk_conv_desc>()
+#define PK_ELEMENTWISE_DESC_INIT                                                                   \
+    pk_with_(pk_with_(pk_sized_<pk_elementwise_desc>(), &pk_elementwise_desc::alpha, 1),           \
+             &pk_elementwise_desc::beta, 1)
+#define PK_REDUCE_DESC_INIT pk_sized_<pk_reduce_desc>()
+#define PK_NORMALIZE_DESC_INIT                                                                     \
+    pk_with_(pk_sized_<pk_normalize_desc>(), &pk_normalize_desc::epsilon, 1e-5)
+#define PK_SOFTMAX_DESC_INIT pk_with_(pk_sized_<pk_softmax_desc>(), &pk_softmax_desc::alpha, 1)
+#define PK_GATHER_DESC_INIT pk_sized_<pk_gather_desc>()
 #define PK_HASH_DESC_INIT pk_sized_<pk_hash_desc>()
 #define PK_ETHASH_DESC_INIT pk_sized_<pk_ethash_desc>()
 #define PK_ETHASH_SEARCH_DESC_INIT pk_sized_<pk_ethash_search_desc>()
@@ -564,9 +696,16 @@ inline pk_gemm_desc pk_gemm_desc_init_()
 #define PK_OPTIONS_INIT {.size = sizeof(pk_options)}
 #define PK_GEMM_DESC_INIT {.size = sizeof(pk_gemm_desc), .alpha = 1}
 #define PK_CONV_DESC_INIT {.size = sizeof(pk_conv_desc)}
+#define PK_ELEMENTWISE_DESC_INIT {.size = sizeof(pk_elementwise_desc), .alpha = 1, .beta = 1}
+#define PK_REDUCE_DESC_INIT {.size = sizeof(pk_reduce_desc)}
+#define PK_NORMALIZE_DESC_INIT {.size = sizeof(pk_normalize_desc), .epsilon = 1e-5}
+#define PK_SOFTMAX_DESC_INIT {.size = sizeof(pk_softmax_desc), .alpha = 1}
+#define PK_GATHER_DESC_INIT {.size = sizeof(pk_gather_desc)}
 #define PK_HASH_DESC_INIT {.size = sizeof(pk_hash_desc)}
 #define PK_ETHASH_DESC_INIT {.size = sizeof(pk_ethash_desc)}
 #define PK_ETHASH_SEARCH_DESC_INIT {.size = sizeof(pk_ethash_search_desc)}
+#define PK_DENSE(data, ...)                                                                        \
+    pk_dense(data, (uint32_t)(sizeof((uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t)), (uint64_t[]){__VA_ARGS__})
 /* clang-format on */
 #endif
 
