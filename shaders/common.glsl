@@ -1,4 +1,6 @@
 // What every shader starts from. The shaders need Vulkan 1.1 and no optional feature.
+#ifndef COMMON_GLSL
+#define COMMON_GLSL
 #extension GL_EXT_control_flow_attributes : require
 
 #define u32 uint
@@ -32,3 +34,5 @@ uint multiply_high(uint a, uint b)
     umulExtended(a, b, high, low);
     return high;
 }
+
+#endif

@@ -155,6 +155,9 @@ pk_status check_apart(const char *output_name, struct operand output, uint64_t o
 pk_status check_matrices_apart(const char *output_name, const struct matrix *output,
                                const char *input_name, const struct matrix *input);
 
+/* views.c gives it to a tensor that was made from a bad argument. */
+#define RANK_OF_A_BAD_VIEW 0xBAD0BAD0U
+
 /* ---- call.c: what the operations have in common ---- */
 
 /* A descriptor, checked and turned into an op's call. */

@@ -1,5 +1,6 @@
 /* The rows of the dispatch table. Speeds are in the order of enum profile. NVIDIA's were measured
- * on Hopper with `portbench run --variant`; those of other GPUs are estimates. */
+ * on Hopper with `portbench run --variant`; those of other GPUs, and of the tensor rows, are
+ * estimates. */
 #include "ops/table.h"
 
 #include "base/numbers.h"
@@ -9,6 +10,7 @@
 #include "ops/memory/copy.h"
 #include "ops/memory/read.h"
 #include "ops/peak/peak.h"
+#include "ops/tensor/tensor.h"
 
 /* clang-format off */
 #define TILE_PARAMETERS "BM", "BN", "BK", "TM", "TN"
@@ -67,6 +69,8 @@ SOURCE(memory_copy,   2, copy_args,     NO_PARAMETERS)
 
 #include "ops/peak/rows.h"
 
+#include "ops/tensor/rows.h"
+
 const struct row table[] = {
     CPU_ROW("gemm.f32.baseline", op_gemm, PK_TYPE_F32, gemm_on_cpu, 0, 1)
     CPU_ROW("gemm.f32.avx2", op_gemm, PK_TYPE_F32, gemm_on_cpu, FEATURE_TUNED | FEATURE_AVX2, 4)
@@ -100,6 +104,8 @@ const struct row table[] = {
      .speed = EVERYWHERE(1)},
     {.name = "memory.copy.baseline", .op = &op_copy, .type = PK_TYPE_U8,
      .specs = {SPEC(memory_copy, COPY_THREADS, 0)}, .speed = EVERYWHERE(1)},
+
+#include "ops/tensor/rows.def"
 };
 /* clang-format on */
 

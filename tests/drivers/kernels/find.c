@@ -12,6 +12,7 @@ typedef uint32_t u32;
 #include "ops/hash/args.h"
 #include "ops/memory/args.h"
 #include "ops/peak/args.h"
+#include "ops/tensor/args.h"
 
 /* A kernel with fewer bindings never looks at the registers that hold the others. */
 #define INVOKER(block)                                                                             \
@@ -38,9 +39,11 @@ INVOKER(copy_args)
 INVOKER(peak_args)
 INVOKER(ethash_dataset_args)
 INVOKER(ethash_search_args)
+INVOKER(tensor_args)
 
 #define TAKES(block, count) invoke_##block, sizeof(struct block), .bindings = (count)
 #define STORES_Y(block) .reads_output = true, .type_offset = offsetof(struct block, y.form)
+#define UNITS "WIDTH", "HELD"
 #define TILE "BM", "BN", "BK", "TM", "TN"
 
 static const struct family families[] = {
@@ -74,6 +77,13 @@ static const struct family families[] = {
     {"ethash_dataset", TAKES(ethash_dataset_args, 2)},
     {"ethash_search", TAKES(ethash_search_args, 2), .barriers = true,
      .parameters = {"TEAMS", "MIXES"}},
+    {"elementwise_baseline", TAKES(tensor_args, 4), .parameters = {UNITS}},
+    {"elementwise", TAKES(tensor_args, 5), .parameters = {UNITS}},
+    {"transpose", TAKES(tensor_args, 4), .barriers = true, .parameters = {UNITS}},
+    {"reduce", TAKES(tensor_args, 4), .barriers = true, .parameters = {UNITS, "DOWN"}},
+    {"normalization", TAKES(tensor_args, 4), .barriers = true, .parameters = {UNITS}},
+    {"softmax", TAKES(tensor_args, 4), .barriers = true, .parameters = {UNITS}},
+    {"gather", TAKES(tensor_args, 4), .parameters = {UNITS}},
 };
 
 const struct family *kernel_family(size_t index)

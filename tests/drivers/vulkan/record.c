@@ -39,6 +39,12 @@ static const struct shader {
     {"peak_args", "peak", "peak", {0}, 0},
     {"ethash_dataset_args", "ethash_dataset", "ethash_dataset", {0}, 0},
     {"ethash_search_args", "ethash_search", "ethash_search", {0}, 0},
+    {"apply_activation", "elementwise", "elementwise", {0}, 0},
+    {"lines_left", "transpose", "transpose", {0}, 0},
+    {"fold_units", "reduce", "reduce", {0}, 0},
+    {"add_chunk", "normalization", "normalization", {0}, 0},
+    {"load_logits", "softmax", "softmax", {0}, 0},
+    {"tensor_args", "gather", "gather", {0}, 0},
     {"", "unknown", "unknown", {0}, 0},
 };
 

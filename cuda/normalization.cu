@@ -1,0 +1,11 @@
+// Layer and RMS normalisation.
+#include "tensor.cuh"
+
+template <u32 WIDTH, u32 HELD>
+struct normalization_body {
+#include "ops/tensor/kernels/normalization.h"
+};
+
+TENSOR_KERNEL(normalization_1_4, TEAM_FLOATS, normalization_body<1, 4>)
+TENSOR_KERNEL(normalization_4_32, TEAM_FLOATS, normalization_body<4, 32>)
+TENSOR_KERNEL(normalization_1_16, TEAM_FLOATS, normalization_body<1, 16>)

@@ -1,0 +1,6 @@
+// Layer and RMS normalisation.
+#include "tensor.cl"
+
+#include "ops/tensor/kernels/normalization.h"
+
+TENSOR_KERNEL(normalization, TEAM_FLOATS)

@@ -1,0 +1,6 @@
+// A sum or a maximum along one axis.
+#include "tensor.cl"
+
+#include "ops/tensor/kernels/reduce.h"
+
+TENSOR_KERNEL(reduce, TEAM_FLOATS)

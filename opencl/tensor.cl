@@ -1,0 +1,75 @@
+// The bindings of the tensor kernels.
+#include "dialect.cl"
+
+#include "output.cl"
+
+#include "ops/tensor/args.h"
+
+#define TO_FLOAT convert_float
+#define IS_NAN isnan
+#define LARGER fmax
+#define SQRT sqrt
+#define SHARED(job) (job).shared
+
+typedef uint2 u32x2;
+
+struct tensor_job {
+    struct tensor_args args;
+    __global const uchar *inputs[4];
+    __global uchar *y;
+    __local float *shared;
+};
+
+FUNCTION u32x2 two(u32 x, u32 y)
+{
+    return (uint2)(x, y);
+}
+
+#define load_one(job, slot, bytes, index) load_element((job).inputs[slot], bytes, index)
+#define load_two_words(job, slot, index) ((__global const u32x2 *)(job).inputs[slot])[index]
+#define load_four_words(job, slot, index) ((__global const u32x4 *)(job).inputs[slot])[index]
+#define store_two_words(job, index, words) (((__global u32x2 *)(job).y)[index] = (words))
+#define store_four_words(job, index, words) (((__global u32x4 *)(job).y)[index] = (words))
+#define narrows_to_nearest(job) true
+
+FUNCTION void store_one(struct tensor_job job, u32 bytes, u32 index, u32 bits)
+{
+    if (bytes == 4)
+        ((__global u32 *)job.y)[index] = bits;
+    else
+        ((__global ushort *)job.y)[index] = (ushort)bits;
+}
+
+// These two need no extension, but Clover aborts on a program that has them, so baselines do not.
+#if HELD > 4
+FUNCTION float widen_half(u32 bits)
+{
+    ushort narrow = (ushort)bits;
+    return vload_half(0, (const half *)&narrow);
+}
+
+FUNCTION u32 narrow_halves(float low, float high)
+{
+    ushort first = 0, second = 0;
+    vstore_half_rte(low, 0, (half *)&first);
+    vstore_half_rte(high, 0, (half *)&second);
+    return upsample(second, first);
+}
+#else
+#define widen_half f16_to_float
+#define narrow_halves(low, high) 0
+#endif
+
+// An entry point with three inputs.
+#define TENSOR_KERNEL(name, shared_floats)                                                         \
+    KERNEL name(struct tensor_args args, BINDING(const uchar, x), BINDING(const uchar, second),    \
+                BINDING(const uchar, third), BINDING(uchar, y))                                    \
+    {                                                                                              \
+        __local float shared[shared_floats];                                                       \
+        struct tensor_job job = {                                                                  \
+            args,                                                                                  \
+            {BOUND(const uchar, x), BOUND(const uchar, second), BOUND(const uchar, third), 0},     \
+            BOUND(uchar, y),                                                                       \
+            shared};                                                                               \
+        run(job);                                                                                  \
+    }

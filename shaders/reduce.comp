@@ -1,0 +1,15 @@
+#version 450
+// A sum or a maximum along one axis.
+#extension GL_GOOGLE_include_directive : require
+#include "tensor.glsl"
+
+layout(constant_id = 3) const uint DOWN = 0;
+
+shared float shared_memory[TEAM_FLOATS];
+
+#include "ops/tensor/kernels/reduce.h"
+
+void main()
+{
+    run(the_job);
+}

@@ -1,0 +1,58 @@
+/* The argument block of the tensor kernels; valid as C, CUDA, OpenCL C and GLSL. A launch covers a
+ * box of four axes: the columns, and three that together number its rows. */
+#ifndef STRUCT
+#define STRUCT struct /* GLSL names a type without the word */
+#endif
+
+#define TENSOR_THREADS 128u
+#define TYPE_U8 2 /* as pk_type */
+
+/* Steps and offsets count elements. A step of 0 repeats the operand along that axis. */
+struct tensor_operand {
+    u32 form; /* see below */
+    u32 steps[4];
+};
+
+struct tensor_args {
+    u32 first_group;
+    u32 columns, extent1, extent2, rows; /* the last is the product of three extents */
+    STRUCT tensor_operand inputs[4];
+    STRUCT tensor_operand y;
+    float alpha, beta;
+};
+
+/* The block has all the 128 bytes that a launch may take, so the small fields share words: each
+ * form has a type (TYPE_NONE if absent), four bits of the launch's settings, and an offset. */
+#define TENSOR_FORM(type, setting, offset) ((type) | (setting) << 4 | (offset) << 8)
+#define TYPE_OF(form) ((form)&15u)
+#define OFFSET_OF(form) ((form) >> 8)
+/* The threads that share a row, as a power of two; and the kernel's own mode. */
+#define LANES_LOG2(args) ((args).inputs[0].form >> 4 & 15u)
+#define TENSOR_MODE(args) ((args).y.form >> 4 & 15u)
+
+/* Elementwise: the mode is the activation. The baseline has no fourth input, and so masks in a
+ * launch of its own. */
+#define ELEMENTWISE_SECOND_IS_MASK 8u
+
+#define TRANSPOSE_SIDE 64u
+#define TRANSPOSE_FLOATS (TRANSPOSE_SIDE * (TRANSPOSE_SIDE + 1u))
+
+#define TEAM_FLOATS (2u * TENSOR_THREADS)
+
+/* Normalize: alpha is epsilon. */
+#define NORMALIZE_RMS 1u
+
+/* Reduce: with none of these it stores alpha times the sum. */
+#define REDUCE_MAX 1u
+#define REDUCE_WEIGHTED 2u /* the mask tells how many elements each input is the sum of */
+#define REDUCE_DIVIDES 4u  /* by their count */
+#define REDUCE_PAIRS 8u    /* it stores the count too, after the sum */
+
+/* Gather: a launch sees some rows of x. Unless it clears, it leaves the others' outputs alone. */
+#define GATHER_CLEARS 1u
+
+/* Kernels with no fourth input have words of their own in its place. */
+#define REDUCE_DEPTH(args) (args).inputs[3].steps[0]
+#define GATHER_STEP(args) (args).inputs[3].steps[0]
+#define GATHER_FIRST(args) (args).inputs[3].steps[1]
+#define GATHER_COUNT(args) (args).inputs[3].steps[2]

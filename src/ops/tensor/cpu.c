@@ -1,0 +1,259 @@
+/* The tensor operations on the CPU backend. Each works on lines: up to LINE elements along one
+ * axis, widened to floats. Sums are kept in f64. */
+#include "ops/tensor/tensor.h"
+
+#include "os/os.h"
+
+#include <float.h>
+
+#define LINE 512
+#define TASK_ELEMENTS 131072 /* about what starting a thread costs */
+
+/* A piece is the unit of work: a line of outputs, or one row or output along the inner axes. */
+struct work {
+    const struct tensor_call *c;
+    void (*run_piece)(const struct work *work, struct spot spot, size_t count);
+    unsigned along;        /* the axis of a piece's outputs, if it has a line of them */
+    unsigned outer, inner; /* the axes that tell pieces apart, and those within one */
+    uint64_t lines, pieces, pieces_per_task;
+};
+
+static void load_line(const struct tensor_call *c, enum tensor_slot slot, struct spot spot,
+                      unsigned axis, size_t count, float absent, float *values)
+{
+    const struct tensor *t = &c->operands[slot];
+    uint64_t step = t->steps[axis], at = spot.at[slot];
+    if (!t->type || !step) {
+        float value = t->type ? tensor_value(t, at) : absent;
+        for (size_t i = 0; i < count; i++)
+            values[i] = value;
+    } else if (t->type == PK_TYPE_F32 && step == 1) {
+        memcpy(values, t->data.host + at * sizeof *values, count * sizeof *values);
+    } else if (t->type == PK_TYPE_F16 && step == 1) {
+        for (size_t i = 0; i < count; i++)
+            values[i] = f16_to_float(((const uint16_t *)t->data.host)[at + i]);
+    } else {
+        for (size_t i = 0; i < count; i++)
+            values[i] = tensor_value(t, at + i * step);
+    }
+}
+
+static void store_line(const struct tensor_call *c, struct spot spot, unsigned axis, size_t count,
+                       const float *values)
+{
+    const struct tensor *y = &c->operands[TENSOR_Y];
+    uint64_t step = y->steps[axis], at = spot.at[TENSOR_Y];
+    if (y->type == PK_TYPE_F32 && step == 1)
+        memcpy(y->data.host + at * sizeof *values, values, count * sizeof *values);
+    else
+        for (size_t i = 0; i < count; i++)
+            element_set_bits(y->data.host, y->type, at + i * step,
+                             float_to_element(y->type, values[i]));
+}
+
+/* Applies the operands that are there. `dropped` takes the place of what the mask drops. */
+static void finish_line(const struct tensor_call *c, struct spot spot, unsigned axis, size_t count,
+                        pk_activation activation, float dropped, float *values)
+{
+    float other[LINE];
+    if (c->operands[TENSOR_SCALE].type) {
+        load_line(c, TENSOR_SCALE, spot, axis, count, 1, other);
+        for (size_t i = 0; i < count; i++)
+            values[i] *= other[i];
+    }
+    if (c->operands[TENSOR_BIAS].type) {
+        load_line(c, TENSOR_BIAS, spot, axis, count, 0, other);
+        for (size_t i = 0; i < count; i++)
+            values[i] += c->beta * other[i];
+    }
+    for (size_t i = 0; activation && i < count; i++)
+        values[i] = activate(activation, values[i]);
+    if (c->operands[TENSOR_MASK].type) {
+        load_line(c, TENSOR_MASK, spot, axis, count, 1, other);
+        for (size_t i = 0; i < count; i++)
+            values[i] = other[i] == 0 ? dropped : values[i];
+    }
+}
+
+static void load_scaled(const struct tensor_call *c, struct spot spot, unsigned axis, size_t count,
+                        float *values)
+{
+    load_line(c, TENSOR_X, spot, axis, count, 1, values);
+    for (size_t i = 0; c->alpha != 1 && i < count; i++)
+        values[i] *= c->alpha;
+}
+
+static void elementwise_piece(const struct work *work, struct spot spot, size_t count)
+{
+    float values[LINE];
+    load_scaled(work->c, spot, work->along, count, values);
+    finish_line(work->c, spot, work->along, count, work->c->mode, 0, values);
+    store_line(work->c, spot, work->along, count, values);
+}
+
+static void gather_piece(const struct work *work, struct spot spot, size_t count)
+{
+    const struct tensor_call *c = work->c;
+    float values[LINE];
+    uint64_t row =
+        element_bits(c->operands[TENSOR_INDICES].data.host, PK_TYPE_I32, spot.at[TENSOR_INDICES]);
+    spot.at[TENSOR_X] += row * c->operands[TENSOR_X].steps[OWN_AXIS];
+    if (row < c->extents[OWN_AXIS])
+        load_line(c, TENSOR_X, spot, work->along, count, 0, values);
+    else
+        memset(values, 0, count * sizeof *values);
+    store_line(c, spot, work->along, count, values);
+}
+
+/* Walks the lines along one axis. */
+struct line {
+    struct spot spot;
+    uint64_t first;
+    size_t count;
+};
+
+static bool next_line(const struct tensor_call *c, unsigned axis, struct line *line)
+{
+    line->first += line->count;
+    for (unsigned slot = 0; slot < TENSOR_SLOTS; slot++)
+        line->spot.at[slot] += line->count * c->operands[slot].steps[axis];
+    line->count = min_u64(c->extents[axis] - line->first, LINE);
+    return line->count;
+}
+
+static void normalize_piece(const struct work *work, struct spot spot, size_t unused)
+{
+    (void)unused;
+    const struct tensor_call *c = work->c;
+    float values[LINE];
+    /* Around the first element, which f64 has the bits to spare for. */
+    bool centres = c->mode != NORMALIZE_RMS;
+    double pivot = centres ? tensor_value(&c->operands[TENSOR_X], spot.at[TENSOR_X]) : 0;
+    double sum = 0, squares = 0, length = (double)c->extents[OWN_AXIS];
+    for (struct line l = {.spot = spot}; next_line(c, OWN_AXIS, &l);) {
+        load_line(c, TENSOR_X, l.spot, OWN_AXIS, l.count, 0, values);
+        for (size_t i = 0; i < l.count; i++) {
+            sum += values[i] - pivot;
+            squares += (values[i] - pivot) * (values[i] - pivot);
+        }
+    }
+    double shift = centres ? sum / length : 0;
+    double factor = 1 / sqrt(squares / length - shift * shift + c->alpha);
+    for (struct line l = {.spot = spot}; next_line(c, OWN_AXIS, &l);) {
+        load_line(c, TENSOR_X, l.spot, OWN_AXIS, l.count, 0, values);
+        for (size_t i = 0; i < l.count; i++)
+            values[i] = (float)((values[i] - pivot - shift) * factor);
+        finish_line(c, l.spot, OWN_AXIS, l.count, PK_ACTIVATION_NONE, 0, values);
+        store_line(c, l.spot, OWN_AXIS, l.count, values);
+    }
+}
+
+static void load_logits(const struct tensor_call *c, const struct line *line, float *values)
+{
+    load_scaled(c, line->spot, OWN_AXIS, line->count, values);
+    finish_line(c, line->spot, OWN_AXIS, line->count, PK_ACTIVATION_NONE, -INFINITY, values);
+}
+
+static void softmax_piece(const struct work *work, struct spot spot, size_t unused)
+{
+    (void)unused;
+    const struct tensor_call *c = work->c;
+    float values[LINE], top = -FLT_MAX;
+    for (struct line l = {.spot = spot}; next_line(c, OWN_AXIS, &l);) {
+        load_logits(c, &l, values);
+        for (size_t i = 0; i < l.count; i++)
+            top = values[i] > top ? values[i] : top;
+    }
+    double sum = 0;
+    for (struct line l = {.spot = spot}; next_line(c, OWN_AXIS, &l);) {
+        load_logits(c, &l, values);
+        for (size_t i = 0; i < l.count; i++)
+            sum += expf(values[i] - top);
+    }
+    float factor = sum == 0 ? 0 : (float)(1 / sum);
+    for (struct line l = {.spot = spot}; next_line(c, OWN_AXIS, &l);) {
+        load_logits(c, &l, values);
+        for (size_t i = 0; i < l.count; i++)
+            values[i] = expf(values[i] - top) * factor;
+        store_line(c, l.spot, OWN_AXIS, l.count, values);
+    }
+}
+
+/* Folds a line into as many outputs, or with a `step` of 0 into one. */
+static void fold_line(const struct tensor_call *c, struct spot spot, size_t count, size_t step,
+                      double *totals, double *counts)
+{
+    float values[LINE], kept[LINE];
+    load_line(c, TENSOR_X, spot, 1, count, 0, values);
+    load_line(c, TENSOR_MASK, spot, 1, count, 1, kept);
+    for (size_t i = 0; i < count; i++, totals += step, counts += step) {
+        if (kept[i] == 0)
+            continue;
+        *counts += 1;
+        if (!(c->mode & REDUCE_MAX))
+            *totals += values[i];
+        else if (values[i] > *totals || isnan(values[i]))
+            *totals = values[i];
+    }
+}
+
+/* Lines run along x's densest axis, whether that is kept or reduced. */
+static void reduce_piece(const struct work *work, struct spot spot, size_t count)
+{
+    const struct tensor_call *c = work->c;
+    double totals[LINE], counts[LINE];
+    for (size_t i = 0; i < count; i++) {
+        totals[i] = c->mode & REDUCE_MAX ? -INFINITY : 0;
+        counts[i] = 0;
+    }
+    unsigned across = work->inner & ~2U;
+    for (uint64_t i = 0, end = tensor_count(c, across); i < end; i++) {
+        struct line l = {.spot = tensor_spot(c, across, i, spot)};
+        if (work->along)
+            fold_line(c, l.spot, count, 1, totals, counts);
+        while (!work->along && next_line(c, 1, &l))
+            fold_line(c, l.spot, l.count, 0, totals, counts);
+    }
+    float values[LINE];
+    for (size_t i = 0; i < count; i++)
+        values[i] = (float)(c->mode & REDUCE_DIVIDES ? totals[i] / fmax(counts[i], 1)
+                                                     : totals[i] * c->alpha);
+    store_line(c, spot, work->along, count, values);
+}
+
+static void run_task(void *user, uint64_t task, unsigned worker)
+{
+    (void)worker;
+    const struct work *work = user;
+    const struct tensor_call *c = work->c;
+    uint64_t end = min_u64((task + 1) * work->pieces_per_task, work->pieces);
+    for (uint64_t piece = task * work->pieces_per_task; piece < end; piece++) {
+        uint64_t first = piece % work->lines * LINE;
+        struct spot spot = tensor_spot(c, work->outer, piece / work->lines, (struct spot){0});
+        spot = tensor_spot(c, 1U << work->along, first, spot);
+        work->run_piece(work, spot, work->along ? min_u64(c->extents[1] - first, LINE) : 1);
+    }
+}
+
+pk_status tensor_on_cpu(const struct row *row, const void *call, unsigned threads)
+{
+    (void)row;
+    static void (*const pieces[])(const struct work *, struct spot, size_t) = {
+        [TENSOR_ELEMENTWISE] = elementwise_piece, [TENSOR_REDUCE] = reduce_piece,
+        [TENSOR_NORMALIZE] = normalize_piece,     [TENSOR_SOFTMAX] = softmax_piece,
+        [TENSOR_GATHER] = gather_piece,
+    };
+    const struct tensor_call *c = call;
+    struct work work = {c, pieces[c->kind], .inner = tensor_inner_axes(c)};
+    bool has_rows = c->kind == TENSOR_NORMALIZE || c->kind == TENSOR_SOFTMAX;
+    bool many_indices = c->kind == TENSOR_GATHER && c->operands[TENSOR_INDICES].steps[1];
+    work.along = !has_rows && !many_indices && !(work.inner & 2);
+    work.outer = ALL_AXES & ~work.inner & ~(1U << work.along);
+    work.lines = work.along ? divide_up(c->extents[1], LINE) : 1;
+    work.pieces = work.lines * tensor_count(c, work.outer);
+    uint64_t each = (work.along ? min_u64(c->extents[1], LINE) : 1) *
+                    (c->kind == TENSOR_GATHER ? 1 : tensor_count(c, work.inner));
+    work.pieces_per_task = divide_up(TASK_ELEMENTS, max_u64(each, 1));
+    os_parallel_for(divide_up(work.pieces, work.pieces_per_task), threads, run_task, &work);
+    return PK_OK;
+}

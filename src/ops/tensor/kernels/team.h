@@ -1,0 +1,45 @@
+/* Sums and maxima over the lanes of a row, through shared memory and in a fixed order. */
+#include "ops/tensor/kernels/units.h"
+
+#define TEAM_FAN_IN 8u
+
+/* A NaN wins a maximum. */
+FUNCTION float fold(bool is_max, float a, float b)
+{
+    if (is_max)
+        return b > a || IS_NAN(b) ? b : a;
+    return a + b;
+}
+
+/* Every thread of the group calls it, and each gets its row's result. */
+FUNCTION float fold_lanes(STRUCT tensor_job job, bool is_max, float value)
+{
+    u32 thread = thread_index(), shift = LANES_LOG2(job.args), near = smaller(shift, 3u);
+    SHARED(job)[thread] = value;
+    BARRIER();
+    if (thread < TENSOR_THREADS >> near) {
+        value = SHARED(job)[thread << near];
+        UNROLL
+        for (u32 k = 1u; k < TEAM_FAN_IN; k++)
+            if (k < 1u << near)
+                value = fold(is_max, value, SHARED(job)[(thread << near) + k]);
+        SHARED(job)[TENSOR_THREADS + thread] = value;
+    }
+    BARRIER();
+    u32 first = TENSOR_THREADS + (thread >> shift << (shift - near));
+    value = SHARED(job)[first];
+    for (u32 k = 1u; k < 1u << (shift - near); k++)
+        value = fold(is_max, value, SHARED(job)[first + k]);
+    return value;
+}
+
+/* The columns that the lanes of a row hold at once, and how many such chunks make the row. */
+FUNCTION u32 chunk_columns(STRUCT position p)
+{
+    return p.lanes * HELD;
+}
+
+FUNCTION u32 chunk_count(STRUCT tensor_job job)
+{
+    return ((job.args.columns - 1u) / HELD >> LANES_LOG2(job.args)) + 1u;
+}

@@ -1,0 +1,211 @@
+/* What the tensor kernels share. A thread holds HELD values, in units of WIDTH neighbours: 4 where
+ * every operand is aligned to as many, else 1. The threads of a row, its lanes, take consecutive
+ * units. A thread asks for all its units before it converts any, which keeps the memory busy.
+ * Types are run-time arguments, tested once for all the values.
+ *
+ * The including file gives load_*() and store_*() on the bindings, and the device's conversions of
+ * halves, which the baselines do without. */
+
+#define UNITS (HELD / WIDTH)
+#define IS_BASELINE (HELD == 4u)
+#define MINUS_INFINITY AS_FLOAT(0xFF800000u)
+
+#define EACH_VALUE(i)                                                                              \
+    UNROLL                                                                                         \
+    for (u32 i = 0u; (i) < HELD; (i)++)
+#define EACH_UNIT(u)                                                                               \
+    UNROLL                                                                                         \
+    for (u32 u = 0u; (u) < UNITS; (u)++)
+#define EACH_PAIR(k)                                                                               \
+    UNROLL                                                                                         \
+    for (u32 k = 0u; (k) < HELD / 2u; (k)++)
+#define EACH_IN_UNIT(j)                                                                            \
+    UNROLL                                                                                         \
+    for (u32 j = 0u; (j) < WIDTH; (j)++)
+
+/* A thread's place in the box. */
+struct position {
+    u32 index[4];
+    u32 lanes;
+    u32 left; /* columns from its own to the row's end; 0 if it is outside */
+};
+
+/* Where its units of one operand are. */
+struct span {
+    u32 form, at, step, count;
+    bool repeats; /* one element stands for a unit */
+};
+
+FUNCTION bool has_input(STRUCT tensor_job job, u32 slot)
+{
+    return TYPE_OF(job.args.inputs[slot].form) != TYPE_NONE;
+}
+
+/* A group covers `tiles`-th of some rows, with `each` columns for a thread. */
+FUNCTION STRUCT position find_position(STRUCT tensor_job job, u32 tiles, u32 each)
+{
+    u32 shift = LANES_LOG2(job.args), group = group_index(job.args.first_group);
+    u32 row = group / tiles * (TENSOR_THREADS >> shift) + (thread_index() >> shift);
+    STRUCT position p;
+    p.lanes = 1u << shift;
+    p.index[0] = group % tiles * p.lanes * each + (thread_index() & (p.lanes - 1u)) * WIDTH;
+    p.index[1] = row % job.args.extent1;
+    p.index[2] = row / job.args.extent1 % job.args.extent2;
+    p.index[3] = row / job.args.extent1 / job.args.extent2;
+    bool inside = row < job.args.rows && p.index[0] < job.args.columns;
+    p.left = inside ? job.args.columns - p.index[0] : 0u;
+    return p;
+}
+
+FUNCTION STRUCT position in_whole_rows(STRUCT tensor_job job)
+{
+    return find_position(job, 1u, 0u);
+}
+
+FUNCTION STRUCT position in_tiles(STRUCT tensor_job job, u32 each)
+{
+    return find_position(job, ((job.args.columns - 1u) / each >> LANES_LOG2(job.args)) + 1u, each);
+}
+
+FUNCTION STRUCT span span_along(STRUCT tensor_operand o, STRUCT position p, u32 step, u32 count)
+{
+    STRUCT span s;
+    s.form = o.form;
+    s.at = OFFSET_OF(o.form) + p.index[0] * o.steps[0] + p.index[1] * o.steps[1] +
+           p.index[2] * o.steps[2] + p.index[3] * o.steps[3];
+    s.step = step;
+    s.count = count;
+    s.repeats = o.steps[0] == 0u;
+    return s;
+}
+
+/* How many units the thread has, from `skipped` columns after its own. */
+FUNCTION u32 units_left(STRUCT tensor_job job, STRUCT position p, u32 skipped)
+{
+    u32 left = p.left - smaller(skipped, p.left);
+    return smaller((left / WIDTH + p.lanes - 1u) >> LANES_LOG2(job.args), UNITS);
+}
+
+FUNCTION STRUCT span span_in_row(STRUCT tensor_job job, STRUCT tensor_operand o, STRUCT position p,
+                                 u32 skipped)
+{
+    STRUCT span s = span_along(o, p, p.lanes * WIDTH * o.steps[0], units_left(job, p, skipped));
+    s.at += skipped * o.steps[0];
+    return s;
+}
+
+FUNCTION u32 bytes_of(u32 form)
+{
+    return TYPE_OF(form) == TYPE_U8 ? 1u : TYPE_BYTES(TYPE_OF(form));
+}
+
+/* Place `j` of unit `u`. The remainder keeps indices in range in code that WIDTH rules out. */
+#define WORD(u, j) (WIDTH * (u) + (j) % WIDTH)
+
+/* Leaves each unit's bytes in its first words, and zeros for the units that are not there. */
+FUNCTION void fetch(STRUCT tensor_job job, u32 slot, STRUCT span s, INOUT u32 bits[HELD])
+{
+    u32 bytes = bytes_of(s.form);
+    EACH_VALUE(i)
+        bits[i] = 0u;
+    if (WIDTH == 1u || s.repeats) {
+        EACH_UNIT(u)
+            if (u < s.count)
+                bits[WORD(u, 0u)] = load_one(job, slot, bytes, s.at + u * s.step);
+    } else if (bytes == 4u) {
+        EACH_UNIT(u) {
+            u32x4 words = four(0u, 0u, 0u, 0u);
+            if (u < s.count)
+                words = load_four_words(job, slot, s.at / 4u + u * (s.step / 4u));
+            bits[WORD(u, 0u)] = words.x;
+            bits[WORD(u, 1u)] = words.y;
+            bits[WORD(u, 2u)] = words.z;
+            bits[WORD(u, 3u)] = words.w;
+        }
+    } else if (bytes == 2u) {
+        EACH_UNIT(u) {
+            u32x2 words = two(0u, 0u);
+            if (u < s.count)
+                words = load_two_words(job, slot, s.at / 4u + u * (s.step / 4u));
+            bits[WORD(u, 0u)] = words.x;
+            bits[WORD(u, 1u)] = words.y;
+        }
+    } else {
+        EACH_UNIT(u)
+            if (u < s.count)
+                bits[WORD(u, 0u)] = load_one(job, slot, 4u, s.at / 4u + u * (s.step / 4u));
+    }
+}
+
+/* Element `j` of unit `u`, which has `size` bits, is in the low ones. */
+#define PART(bits, u, j, size) ((bits)[WORD(u, (j) * (size) / 32u)] >> (j) * (size) % 32u)
+
+FUNCTION void decode(STRUCT span s, u32 bits[HELD], INOUT float values[HELD])
+{
+    u32 type = TYPE_OF(s.form);
+    if (type == TYPE_F32) {
+        EACH_VALUE(i)
+            values[i] = AS_FLOAT(bits[i]);
+    } else if (type == TYPE_F16) {
+        EACH_VALUE(i) {
+            u32 part = PART(bits, i / WIDTH, i % WIDTH, 16u);
+            values[i] = IS_BASELINE ? f16_to_float(part) : widen_half(part);
+        }
+    } else if (type == TYPE_BF16) {
+        EACH_VALUE(i)
+            values[i] = bf16_to_float(PART(bits, i / WIDTH, i % WIDTH, 16u));
+    } else {
+        EACH_VALUE(i)
+            values[i] = TO_FLOAT(PART(bits, i / WIDTH, i % WIDTH, 8u) & 0xFFu);
+    }
+    if (WIDTH > 1u && s.repeats) {
+        EACH_VALUE(i)
+            values[i] = values[i - i % WIDTH];
+    }
+}
+
+FUNCTION void load(STRUCT tensor_job job, u32 slot, STRUCT span s, INOUT float values[HELD])
+{
+    u32 bits[HELD];
+    fetch(job, slot, s, bits);
+    decode(s, bits, values);
+}
+
+FUNCTION void load_in_row(STRUCT tensor_job job, u32 slot, STRUCT position p, u32 skipped,
+                          INOUT float values[HELD])
+{
+    load(job, slot, span_in_row(job, job.args.inputs[slot], p, skipped), values);
+}
+
+FUNCTION void store(STRUCT tensor_job job, STRUCT span s, float values[HELD])
+{
+    u32 type = TYPE_OF(s.form), pairs[HELD / 2u];
+    if (type == TYPE_F32) {
+        EACH_UNIT(u) {
+            if (u < s.count && WIDTH == 1u)
+                store_one(job, 4u, s.at + u * s.step, AS_BITS(values[u]));
+            else if (u < s.count)
+                store_four_words(job, s.at / 4u + u * (s.step / 4u),
+                                 four(AS_BITS(values[WORD(u, 0u)]), AS_BITS(values[WORD(u, 1u)]),
+                                      AS_BITS(values[WORD(u, 2u)]), AS_BITS(values[WORD(u, 3u)])));
+        }
+        return;
+    }
+    if (type == TYPE_BF16) {
+        EACH_PAIR(k)
+            pairs[k] = float_to_bf16(values[2u * k]) | float_to_bf16(values[2u * k + 1u]) << 16;
+    } else if (!IS_BASELINE && narrows_to_nearest(job)) {
+        EACH_PAIR(k)
+            pairs[k] = narrow_halves(values[2u * k], values[2u * k + 1u]);
+    } else {
+        EACH_PAIR(k)
+            pairs[k] = float_to_f16(values[2u * k]) | float_to_f16(values[2u * k + 1u]) << 16;
+    }
+    EACH_UNIT(u) {
+        if (u < s.count && WIDTH == 1u)
+            store_one(job, 2u, s.at + u * s.step, pairs[u / 2u] >> u % 2u * 16u & 0xFFFFu);
+        else if (u < s.count)
+            store_two_words(job, s.at / 4u + u * (s.step / 4u),
+                            two(pairs[WORD(u, 0u) / 2u], pairs[WORD(u, 2u) / 2u]));
+    }
+}

@@ -1,0 +1,241 @@
+/* Picks a kernel for a call on the device, and lays the call's axes on the kernel's four. */
+#include "ops/tensor/tensor.h"
+
+#define NO_AXIS TENSOR_AXES
+/* Along a shorter side, most of a tile would be idle. */
+#define LEAST_TRANSPOSED_SIDE 16
+/* A dense run this long goes in fours, and leaves its odd end to a second launch. */
+#define LEAST_RUN_WITH_A_TAIL 65536
+
+struct layout {
+    unsigned kernel;
+    unsigned axes[4];
+};
+
+static uint64_t extent_of(const struct tensor_call *c, unsigned axis)
+{
+    return axis < c->rank ? c->extents[axis] : 1;
+}
+
+static uint64_t step_of(const struct tensor_call *c, const struct tensor *t, unsigned axis)
+{
+    return extent_of(c, axis) > 1 ? t->steps[axis] : 0;
+}
+
+/* Whether the operand can be read in aligned fours along that axis, or repeats along it. */
+static bool is_aligned(const struct tensor_call *c, const struct tensor *t, unsigned along)
+{
+    if (!t->type || !step_of(c, t, along))
+        return true;
+    uint64_t starts = t->data.place.offset / type_bytes(t->type);
+    for (unsigned axis = 0; axis < c->rank; axis++)
+        starts |= axis == along ? 0 : step_of(c, t, axis);
+    return t->steps[along] == 1 && starts % 4 == 0;
+}
+
+static bool all_aligned(const struct tensor_call *c, unsigned along)
+{
+    /* A reduction stores its outputs one by one. */
+    for (unsigned slot = 0; slot < (c->kind == TENSOR_REDUCE ? TENSOR_Y : TENSOR_SLOTS); slot++)
+        if (!is_aligned(c, &c->operands[slot], along))
+            return false;
+    return true;
+}
+
+static bool goes_in_fours(const struct tensor_call *c, unsigned along)
+{
+    return extent_of(c, along) % 4 == 0 && all_aligned(c, along);
+}
+
+static bool is_tuned(const struct variant *variant)
+{
+    return variant->row->features & FEATURE_TUNED;
+}
+
+bool tensor_own_axis_is_densest(const struct tensor_call *c)
+{
+    const struct tensor *x = &c->operands[TENSOR_X];
+    return step_of(c, x, 1) == 0 || x->steps[OWN_AXIS] <= x->steps[1];
+}
+
+/* The axis along which a plain copy reads runs, if it writes them along another. */
+static unsigned transposed_axis(const struct tensor_call *c)
+{
+    const struct tensor *t = c->operands;
+    if (c->kind != TENSOR_ELEMENTWISE || t[TENSOR_SCALE].type || t[TENSOR_BIAS].type ||
+        t[TENSOR_MASK].type || c->alpha != 1 || c->mode || t[TENSOR_Y].steps[1] != 1 ||
+        t[TENSOR_X].steps[1] <= 1 || c->extents[1] < LEAST_TRANSPOSED_SIDE)
+        return NO_AXIS;
+    for (unsigned axis = 2; axis < c->rank; axis++)
+        if (t[TENSOR_X].steps[axis] == 1 && c->extents[axis] >= LEAST_TRANSPOSED_SIDE)
+            return axis;
+    return NO_AXIS;
+}
+
+static struct layout transposing(const struct tensor_call *c, unsigned turned)
+{
+    bool fours = (c->extents[1] | c->extents[turned]) % 4 == 0 &&
+                 is_aligned(c, &c->operands[TENSOR_X], turned) &&
+                 is_aligned(c, &c->operands[TENSOR_Y], 1);
+    return (struct layout){fours ? TENSOR_KERNEL_TRANSPOSE_FOURS : TENSOR_KERNEL_TRANSPOSE_ONES,
+                           {1, turned, turned == 2 ? 3 : 2, turned <= 3 ? 4 : 3}};
+}
+
+static struct layout lay_out(const struct variant *variant, const struct tensor_call *c)
+{
+    bool tuned = is_tuned(variant);
+    unsigned turned = tuned ? transposed_axis(c) : NO_AXIS;
+    if (turned != NO_AXIS)
+        return transposing(c, turned);
+    if (tuned && c->kind == TENSOR_REDUCE && !tensor_own_axis_is_densest(c) && goes_in_fours(c, 1))
+        return (struct layout){TENSOR_KERNEL_DOWN, {1, 2, 3, OWN_AXIS}};
+
+    struct layout layout = {TENSOR_KERNEL_ONES, {OWN_AXIS, 1, 2, 3}};
+    if (c->kind == TENSOR_GATHER && c->operands[TENSOR_INDICES].steps[1])
+        layout.axes[0] = NO_AXIS; /* a thread has one index */
+    else if (c->kind == TENSOR_GATHER || c->kind == TENSOR_ELEMENTWISE)
+        layout = (struct layout){TENSOR_KERNEL_ONES, {1, 2, 3, 4}};
+    if (tuned && goes_in_fours(c, layout.axes[0]))
+        layout.kernel = TENSOR_KERNEL_FOURS;
+    return layout;
+}
+
+/* An operand that is absent must still be bound to something, and keeps the binding it has. */
+static struct tensor_operand describe(const struct tensor_call *c, const struct tensor *t,
+                                      const struct layout *layout, struct binding *binding)
+{
+    struct tensor_operand operand = {0};
+    if (!t->type)
+        return operand;
+    u32 skip = 0;
+    *binding = bind_place(t->data.place, tensor_span_bytes(c, t), &skip);
+    operand.form = TENSOR_FORM(t->type, 0, skip / (u32)type_bytes(t->type));
+    for (unsigned i = 0; i < 4; i++)
+        operand.steps[i] = (u32)step_of(c, t, layout->axes[i]);
+    return operand;
+}
+
+/* Sets the lanes of a row, and gives the groups and the elements that each takes. */
+static uint64_t tile(const struct tensor_call *c, const struct kernel_spec *spec, unsigned kernel,
+                     struct tensor_args *args, uint64_t *elements)
+{
+    uint64_t width = spec->values[0], held = spec->values[1];
+    *elements = TENSOR_THREADS * held;
+    if (c->kind == TENSOR_ELEMENTWISE && kernel >= TENSOR_KERNEL_TRANSPOSE_ONES)
+        return divide_up(args->columns, TRANSPOSE_SIDE) * divide_up(args->extent1, TRANSPOSE_SIDE) *
+               (args->rows / args->extent1);
+
+    bool reduces = c->kind == TENSOR_REDUCE, down = reduces && kernel == TENSOR_KERNEL_DOWN;
+    uint64_t wanted = divide_up(args->columns, down ? width : held);
+    /* One lane to a row makes neighbouring threads read neighbouring rows. */
+    if (reduces && !down && !tensor_own_axis_is_densest(c))
+        wanted = 1;
+    unsigned shift = 0;
+    while (1U << shift < min_u64(wanted, TENSOR_THREADS))
+        shift++;
+    args->inputs[0].form |= TENSOR_FORM(0, shift, 0);
+    uint64_t groups = divide_up(args->rows, TENSOR_THREADS >> shift);
+    if (c->kind != TENSOR_ELEMENTWISE && c->kind != TENSOR_GATHER)
+        *elements = max_u64(*elements, c->extents[OWN_AXIS] * (down ? width * TENSOR_THREADS
+                                                                    : TENSOR_THREADS >> shift));
+    bool tiled = down || c->kind == TENSOR_ELEMENTWISE || c->kind == TENSOR_GATHER;
+    return tiled ? groups * divide_up(wanted, 1U << shift) : groups;
+}
+
+static pk_status launch_box(struct lane *lane, const struct variant *variant,
+                            const struct tensor_call *c, const struct layout *layout)
+{
+    const struct kernel_spec *spec = &variant->row->specs[layout->kernel];
+    const unsigned *axes = layout->axes;
+    struct tensor_args args = {
+        .columns = (u32)max_u64(extent_of(c, axes[0]), 1),
+        .extent1 = (u32)extent_of(c, axes[1]),
+        .extent2 = (u32)extent_of(c, axes[2]),
+        .alpha = c->alpha,
+        .beta = c->beta,
+    };
+    args.rows =
+        args.extent1 * args.extent2 * (axes[3] == OWN_AXIS ? 1 : (u32)extent_of(c, axes[3]));
+
+    struct binding bindings[TENSOR_SLOTS];
+    unsigned inputs = spec->source->bindings - 1;
+    args.y = describe(c, &c->operands[TENSOR_Y], layout, &bindings[inputs]);
+    args.y.form |= TENSOR_FORM(0, c->mode, 0);
+    for (unsigned slot = 0; slot < inputs; slot++) {
+        /* With three inputs, a mask is the second, since none of those calls has a scale too. */
+        bool is_mask = slot == 1 && inputs == 3 && c->operands[TENSOR_MASK].type;
+        bindings[slot] = bindings[inputs];
+        args.inputs[slot] =
+            describe(c, &c->operands[is_mask ? TENSOR_MASK : slot], layout, &bindings[slot]);
+    }
+    if (c->kind == TENSOR_REDUCE)
+        REDUCE_DEPTH(args) = (u32)c->extents[OWN_AXIS];
+    if (c->kind == TENSOR_GATHER) {
+        GATHER_STEP(args) = (u32)step_of(c, &c->operands[TENSOR_X], OWN_AXIS);
+        GATHER_FIRST(args) = (u32)c->first_row;
+        GATHER_COUNT(args) = (u32)c->extents[OWN_AXIS];
+    }
+    uint64_t elements = 0, groups = tile(c, spec, layout->kernel, &args, &elements);
+    return variant_launch(lane, variant, layout->kernel, groups, (double)elements * sizeof(float),
+                          &args, bindings);
+}
+
+/* The shortest free axis past the first, if the kernel has no room for them all. */
+static unsigned axis_too_many(const struct tensor_call *c, const struct layout *layout)
+{
+    unsigned room = 0, shortest = 2;
+    for (unsigned i = 0; i < 4; i++)
+        room += layout->axes[i] != OWN_AXIS && layout->axes[i] != NO_AXIS;
+    for (unsigned axis = 3; axis < c->rank; axis++)
+        shortest = c->extents[axis] < c->extents[shortest] ? axis : shortest;
+    return c->rank - 1 > room ? shortest : NO_AXIS;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static pk_status launch_part(struct lane *lane, const struct variant *variant,
+                             const struct tensor_call *c, unsigned axis, uint64_t first,
+                             uint64_t count)
+{
+    struct tensor_call part = tensor_part(*c, axis, first, count);
+    tensor_simplify(&part);
+    return tensor_launch(lane, variant, &part);
+}
+
+/* For the elementwise baseline, which has one binding too few. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static pk_status mask_afterwards(struct lane *lane, const struct variant *variant,
+                                 struct tensor_call c)
+{
+    struct tensor mask = c.operands[TENSOR_MASK], absent = {0};
+    c.operands[TENSOR_MASK] = absent;
+    TRY(tensor_launch(lane, variant, &c));
+    c.operands[TENSOR_X] = c.operands[TENSOR_Y];
+    c.operands[TENSOR_SCALE] = c.operands[TENSOR_BIAS] = absent;
+    c.operands[TENSOR_MASK] = mask;
+    c.alpha = 1;
+    c.mode = ELEMENTWISE_SECOND_IS_MASK;
+    return tensor_launch(lane, variant, &c);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): each level takes away an axis, a tail or the mask */
+pk_status tensor_launch(struct lane *lane, const struct variant *variant,
+                        const struct tensor_call *c)
+{
+    struct layout layout = lay_out(variant, c);
+    unsigned extra = axis_too_many(c, &layout);
+    if (extra != NO_AXIS) {
+        for (uint64_t i = 0; i < c->extents[extra]; i++)
+            TRY(launch_part(lane, variant, c, extra, i, 1));
+        return PK_OK;
+    }
+    if (c->kind != TENSOR_ELEMENTWISE)
+        return launch_box(lane, variant, c, &layout);
+    if (!is_tuned(variant) && c->operands[TENSOR_MASK].type &&
+        c->mode != ELEMENTWISE_SECOND_IS_MASK)
+        return mask_afterwards(lane, variant, *c);
+    uint64_t run = c->extents[1], tail = run % 4;
+    if (!is_tuned(variant) || !tail || run < LEAST_RUN_WITH_A_TAIL || !all_aligned(c, 1))
+        return launch_box(lane, variant, c, &layout);
+    TRY(launch_part(lane, variant, c, 1, 0, run - tail));
+    return launch_part(lane, variant, c, 1, run - tail, tail);
+}

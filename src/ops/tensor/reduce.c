@@ -1,0 +1,153 @@
+/* A reduction as a series of steps, each along one axis. A step that is not the last leaves f32
+ * results in scratch memory, and for a masked mean their counts beside them. A long axis is cut
+ * into parts first, to fill the device and to keep each thread's sum short. The steps depend only
+ * on the call and the device, so results are the same every time. */
+#include "ops/tensor/tensor.h"
+
+/* Elements for one thread. With fewer, the partial results cost more than they gain. */
+#define SHORTEST_SHARE 64
+#define LONGEST_SHARE 4096
+/* Enough to keep memory busy, and to even out the last wave. */
+#define THREADS_FOR_A_UNIT 2048
+#define MOST_PARTIAL_BYTES (64 * MIB)
+
+struct step {
+    struct tensor_call call; /* the own axis is the one that is reduced */
+    uint64_t part, parts;    /* the length of all parts but the last, and how many there are */
+    bool is_last;
+};
+
+static uint64_t part_length(const struct tensor_call *c, const struct device *device)
+{
+    uint64_t depth = c->extents[OWN_AXIS], outputs = tensor_count(c, FREE_AXES);
+    bool shared = tensor_own_axis_is_densest(c);
+    uint64_t lanes = shared ? TENSOR_THREADS : 1;
+    /* In whole fours, where a thread takes four outputs. */
+    uint64_t threads = shared ? size_mul(outputs, lanes) : divide_up(outputs, 4);
+    uint64_t parts =
+        divide_up((uint64_t)device->limits.compute_units * THREADS_FOR_A_UNIT, threads);
+    uint64_t share = round_up(divide_up(depth, parts * lanes), SHORTEST_SHARE);
+    uint64_t length = min_u64(share, LONGEST_SHARE) * lanes;
+    /* Another step would take longer than so little more. */
+    if (depth <= min_u64(2 * SHORTEST_SHARE * lanes, 2 * length))
+        length = depth;
+    for (const struct tensor *t = c->operands; t < c->operands + TENSOR_Y; t++) {
+        if (!t->steps[OWN_AXIS])
+            continue;
+        uint64_t elements = operand_limit(device) / type_bytes(t->type);
+        uint64_t most = t->data.host ? elements : (elements - 1) / t->steps[OWN_AXIS] + 1;
+        if (length > most)
+            length = most < 4 ? most : most / 4 * 4;
+    }
+    return min_u64(length, depth);
+}
+
+/* The longest axis goes first, since that leaves the least. */
+static struct step next_step(const struct tensor_call *c, const struct device *device)
+{
+    struct step step = {.call = *c};
+    unsigned reduced = tensor_inner_axes(c) & FREE_AXES, longest = OWN_AXIS;
+    for (unsigned axis = 1; axis < c->rank; axis++)
+        if (reduced >> axis & 1 && (!longest || c->extents[axis] > c->extents[longest]))
+            longest = axis;
+    tensor_swap_axes(&step.call, OWN_AXIS, longest);
+    tensor_simplify(&step.call);
+    step.part = part_length(&step.call, device);
+    step.parts = step.part ? divide_up(step.call.extents[OWN_AXIS], step.part) : 1;
+    step.is_last = step.parts == 1 && !(reduced & ~(1U << longest));
+    return step;
+}
+
+static bool counts(const struct tensor_call *c)
+{
+    return c->mode & REDUCE_DIVIDES;
+}
+
+static uint64_t partial_bytes(const struct step *step)
+{
+    uint64_t results = size_mul(tensor_count(&step->call, FREE_AXES), step->parts);
+    return step->is_last ? 0 : size_mul(results, (1 + counts(&step->call)) * sizeof(float));
+}
+
+/* Runs a step that is not the last, and gives the reduction that is left. */
+static pk_status take_step(struct lane *lane, const struct variant *variant,
+                           const struct step *step, struct place room, struct tensor_call *left)
+{
+    struct tensor_call c = step->call;
+    unsigned parts_axis = c.rank++;
+    uint64_t depth = c.extents[OWN_AXIS], whole = depth / step->part;
+    c.extents[parts_axis] = step->parts;
+    for (struct tensor *t = c.operands; t < c.operands + TENSOR_Y; t++)
+        t->steps[parts_axis] = step->part * t->steps[OWN_AXIS];
+    *left = c;
+
+    /* The parts lie side by side if they did in x; also if they are single elements, too far apart
+     * for one binding, which the next step must not find again. A count follows its sum within the
+     * same 16 bytes, so a binding of the sums covers it. */
+    struct tensor partial = {.data.place = room, .type = PK_TYPE_F32};
+    bool parts_first = step->part == 1 || tensor_own_axis_is_densest(&step->call);
+    uint64_t distance = 1 + counts(&c);
+    for (unsigned i = 1; i < c.rank; i++) {
+        unsigned axis = !parts_first ? i : i == 1 ? parts_axis : i - 1;
+        partial.steps[axis] = distance;
+        distance *= c.extents[axis];
+    }
+    c.operands[TENSOR_Y] = partial;
+    c.alpha = 1;
+    c.mode = counts(&c) ? (c.mode & REDUCE_WEIGHTED) | REDUCE_PAIRS : c.mode;
+    for (uint64_t first = 0; first < step->parts; first += whole) {
+        struct tensor_call run = tensor_part(c, parts_axis, first, first ? 1 : whole);
+        run.extents[OWN_AXIS] = first ? depth % step->part : step->part;
+        tensor_simplify(&run);
+        TRY(tensor_run(lane, variant, &run));
+    }
+
+    left->extents[OWN_AXIS] = 1;
+    left->operands[TENSOR_X] = partial;
+    left->operands[TENSOR_MASK] = (struct tensor){0};
+    if (counts(left)) {
+        partial.data.place.offset += sizeof(float);
+        left->operands[TENSOR_MASK] = partial;
+        left->mode |= REDUCE_WEIGHTED;
+    }
+    tensor_simplify(left);
+    return PK_OK;
+}
+
+static pk_status take_steps(struct lane *lane, const struct variant *variant, struct step step)
+{
+    /* No step leaves more than the one before, so two places can take turns. */
+    struct place rooms[2] = {0};
+    uint32_t mark = scratch_mark(lane);
+    for (unsigned turn = 0; !step.is_last; turn ^= 1) {
+        struct tensor_call left;
+        if (!rooms[turn].buffer)
+            TRY(scratch_take(lane, partial_bytes(&step), &rooms[turn]));
+        TRY(take_step(lane, variant, &step, rooms[turn], &left));
+        step = next_step(&left, lane->device);
+    }
+    TRY(tensor_run(lane, variant, &step.call));
+    scratch_return_to(lane, mark);
+    return PK_OK;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): each level halves the outputs */
+pk_status tensor_run_reduction(struct lane *lane, const struct variant *variant, const void *call)
+{
+    const struct tensor_call *c = call;
+    struct step step = next_step(c, lane->device);
+    unsigned kept = ~tensor_inner_axes(c), axis = c->rank - 1;
+    while (axis && !(kept >> axis & 1))
+        axis--;
+    uint64_t room = min_u64(MOST_PARTIAL_BYTES, lane->device->limits.max_buffer);
+    if (partial_bytes(&step) <= room || !axis)
+        return take_steps(lane, variant, step);
+    uint64_t count = c->extents[axis], half = split_point(count);
+    for (unsigned second = 0; second < 2; second++) {
+        struct tensor_call part =
+            tensor_part(*c, axis, second * half, second ? count - half : half);
+        tensor_simplify(&part);
+        TRY(tensor_run_reduction(lane, variant, &part));
+    }
+    return PK_OK;
+}

@@ -1,0 +1,122 @@
+/* Brings a call to the device: halves it until each operand fits a binding, and stages those that
+ * are on the host. */
+#include "ops/tensor/tensor.h"
+
+#include <stdlib.h>
+
+/* Five operands are staged at once, and a larger piece would gain nothing. */
+#define STAGED_BYTES (32 * MIB)
+
+static bool has_gaps(const struct tensor_call *c, const struct tensor *t)
+{
+    return tensor_dense_bytes(c, t) < tensor_span_bytes(c, t);
+}
+
+static uint64_t device_bytes(const struct tensor_call *c, const struct tensor *t)
+{
+    return t->data.host && has_gaps(c, t) ? tensor_dense_bytes(c, t) : tensor_span_bytes(c, t);
+}
+
+/* Copies between a host operand with gaps and `dense`, in the order of its steps. */
+static void exchange(const struct tensor_call *c, const struct tensor *t, char *dense, bool gathers)
+{
+    unsigned order[TENSOR_AXES], count = tensor_order(c, t, order);
+    uint64_t size = type_bytes(t->type), index[TENSOR_AXES] = {0}, at = 0;
+    unsigned first = t->steps[order[0]] == 1;
+    uint64_t run = first ? c->extents[order[0]] * size : size;
+    for (unsigned moved = first; moved < count; dense += run) {
+        char *own = t->data.host + at * size;
+        memcpy(gathers ? dense : own, gathers ? own : dense, run);
+        for (moved = first; moved < count; moved++) {
+            unsigned axis = order[moved];
+            at += t->steps[axis];
+            if (++index[moved] < c->extents[axis])
+                break;
+            at -= index[moved] * t->steps[axis];
+            index[moved] = 0;
+        }
+    }
+}
+
+static pk_status transfer(struct lane *lane, const struct tensor_call *c, const struct tensor *t,
+                          struct place place, bool uploads)
+{
+    uint64_t bytes = device_bytes(c, t);
+    char *packed = has_gaps(c, t) ? malloc(bytes) : NULL;
+    if (has_gaps(c, t) && !packed)
+        return FAIL_HOST_MEMORY();
+    struct rows rows = {packed ? packed : t->data.host, 1, bytes, bytes};
+    if (packed && uploads)
+        exchange(c, t, packed, true);
+    pk_status status =
+        uploads ? lane_upload(lane, place, bytes, rows) : lane_download(lane, rows, place, bytes);
+    if (packed && !uploads && status == PK_OK)
+        exchange(c, t, packed, false);
+    free(packed);
+    return status;
+}
+
+static pk_status stage(struct lane *lane, const struct tensor_call *c, const struct tensor *t,
+                       bool uploads, struct tensor *staged)
+{
+    staged->data = (struct operand){0};
+    TRY(scratch_take(lane, device_bytes(c, t), &staged->data.place));
+    unsigned order[TENSOR_AXES], count = has_gaps(c, t) ? tensor_order(c, t, order) : 0;
+    for (uint64_t i = 0, step = 1; i < count; step *= c->extents[order[i++]])
+        staged->steps[order[i]] = step;
+    return uploads ? transfer(lane, c, t, staged->data.place, true) : PK_OK;
+}
+
+static pk_status run_staged(struct lane *lane, const struct variant *variant,
+                            const struct tensor_call *c)
+{
+    struct tensor_call staged = *c;
+    const struct tensor *y = &c->operands[TENSOR_Y];
+    bool keeps_some_of_y = c->kind == TENSOR_GATHER && c->mode != GATHER_CLEARS;
+    uint32_t mark = scratch_mark(lane);
+    for (unsigned slot = 0; slot < TENSOR_SLOTS; slot++)
+        if (c->operands[slot].data.host)
+            TRY(stage(lane, c, &c->operands[slot], slot != TENSOR_Y || keeps_some_of_y,
+                      &staged.operands[slot]));
+    TRY(tensor_launch(lane, variant, &staged));
+    if (y->data.host)
+        TRY(transfer(lane, c, y, staged.operands[TENSOR_Y].data.place, false));
+    scratch_return_to(lane, mark);
+    return PK_OK;
+}
+
+/* Finds an operand that is too large for one launch, and the axis that shortens it most. */
+static bool must_split(const struct tensor_call *c, const struct device *device, unsigned *axis)
+{
+    for (const struct tensor *t = c->operands; t < c->operands + TENSOR_SLOTS; t++) {
+        uint64_t bytes = device_bytes(c, t), longest = 0;
+        if (operand_fits(t->data, bytes, device) && (!t->data.host || bytes <= STAGED_BYTES))
+            continue;
+        for (unsigned i = c->kind == TENSOR_GATHER ? OWN_AXIS : 1; i < c->rank; i++) {
+            if ((c->extents[i] - 1) * t->steps[i] > longest) {
+                longest = (c->extents[i] - 1) * t->steps[i];
+                *axis = i;
+            }
+        }
+        /* What is left is the own axis, which is known to fit a binding. */
+        if (longest)
+            return true;
+    }
+    return false;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): each level halves the call */
+pk_status tensor_run(struct lane *lane, const struct variant *variant, const void *call)
+{
+    const struct tensor_call *c = call;
+    unsigned axis = 0;
+    if (!must_split(c, lane->device, &axis))
+        return run_staged(lane, variant, c);
+    uint64_t count = c->extents[axis], half = split_point(count);
+    struct tensor_call part = tensor_part(*c, axis, 0, half);
+    tensor_simplify(&part);
+    TRY(tensor_run(lane, variant, &part));
+    part = tensor_part(*c, axis, half, count - half);
+    tensor_simplify(&part);
+    return tensor_run(lane, variant, &part);
+}
