@@ -38,6 +38,7 @@ struct tensor_args {
 #define TRANSPOSE_FLOATS (TRANSPOSE_SIDE * (TRANSPOSE_SIDE + 1u))
 
 #define TEAM_FLOATS (2u * TENSOR_THREADS)
+#define MOST_HELD_OF_LONG_ROWS 16u
 
 /* Normalize: alpha is epsilon. */
 #define NORMALIZE_RMS 1u

@@ -245,9 +245,8 @@ pk_status tensor_on_cpu(const struct row *row, const void *call, unsigned thread
     };
     const struct tensor_call *c = call;
     struct work work = {c, pieces[c->kind], .inner = tensor_inner_axes(c)};
-    bool has_rows = c->kind == TENSOR_NORMALIZE || c->kind == TENSOR_SOFTMAX;
     bool many_indices = c->kind == TENSOR_GATHER && c->operands[TENSOR_INDICES].steps[1];
-    work.along = !has_rows && !many_indices && !(work.inner & 2);
+    work.along = !tensor_has_rows(c) && !many_indices && !(work.inner & 2);
     work.outer = ALL_AXES & ~work.inner & ~(1U << work.along);
     work.lines = work.along ? divide_up(c->extents[1], LINE) : 1;
     work.pieces = work.lines * tensor_count(c, work.outer);

@@ -7,6 +7,11 @@
 /* A dense run this long goes in fours, and leaves its odd end to a second launch. */
 #define LEAST_RUN_WITH_A_TAIL 65536
 
+/* Fewer neighbours would not fill the pieces in which memory is read and written. */
+#define LEAST_LANES 4
+/* Of a reduction: they make the lanes' sharing of results a small part of the work. */
+#define CHUNKS_FOR_A_LANE 4
+
 struct layout {
     unsigned kernel;
     unsigned axes[4];
@@ -81,6 +86,28 @@ static struct layout transposing(const struct tensor_call *c, unsigned turned)
                            {1, turned, turned == 2 ? 3 : 2, turned <= 3 ? 4 : 3}};
 }
 
+/* How many threads share a row if each takes at most `each` columns: a power of two. */
+static uint64_t lanes_for(uint64_t columns, uint64_t width, uint64_t each)
+{
+    uint64_t lanes = max_u64(divide_up(columns, each), min_u64(columns / width, LEAST_LANES));
+    return min_u64(power_of_two_below(2 * max_u64(lanes, 1) - 1), TENSOR_THREADS);
+}
+
+/* Of the kernels that hold the whole row, the one with the fewest idle places. */
+static unsigned kernel_for_rows(const struct row *row, uint64_t columns)
+{
+    unsigned best = TENSOR_KERNEL_FOURS;
+    uint64_t least = SIZE_OVERFLOW;
+    for (unsigned k = TENSOR_KERNEL_FOURS; k < MAX_ROW_KERNELS && row->specs[k].source; k++) {
+        uint64_t held = row->specs[k].values[1], places = lanes_for(columns, 4, held) * held;
+        if (places >= columns && places <= least) {
+            best = k;
+            least = places;
+        }
+    }
+    return best;
+}
+
 static struct layout lay_out(const struct variant *variant, const struct tensor_call *c)
 {
     bool tuned = is_tuned(variant);
@@ -96,7 +123,8 @@ static struct layout lay_out(const struct variant *variant, const struct tensor_
     else if (c->kind == TENSOR_GATHER || c->kind == TENSOR_ELEMENTWISE)
         layout = (struct layout){TENSOR_KERNEL_ONES, {1, 2, 3, 4}};
     if (tuned && goes_in_fours(c, layout.axes[0]))
-        layout.kernel = TENSOR_KERNEL_FOURS;
+        layout.kernel = tensor_has_rows(c) ? kernel_for_rows(variant->row, c->extents[OWN_AXIS])
+                                           : TENSOR_KERNEL_FOURS;
     return layout;
 }
 
@@ -126,20 +154,18 @@ static uint64_t tile(const struct tensor_call *c, const struct kernel_spec *spec
                (args->rows / args->extent1);
 
     bool reduces = c->kind == TENSOR_REDUCE, down = reduces && kernel == TENSOR_KERNEL_DOWN;
-    uint64_t wanted = divide_up(args->columns, down ? width : held);
+    uint64_t each = down ? width : reduces ? CHUNKS_FOR_A_LANE * held : held;
+    uint64_t lanes = lanes_for(args->columns, width, each);
     /* One lane to a row makes neighbouring threads read neighbouring rows. */
     if (reduces && !down && !tensor_own_axis_is_densest(c))
-        wanted = 1;
-    unsigned shift = 0;
-    while (1U << shift < min_u64(wanted, TENSOR_THREADS))
-        shift++;
-    args->inputs[0].form |= TENSOR_FORM(0, shift, 0);
-    uint64_t groups = divide_up(args->rows, TENSOR_THREADS >> shift);
-    if (c->kind != TENSOR_ELEMENTWISE && c->kind != TENSOR_GATHER)
-        *elements = max_u64(*elements, c->extents[OWN_AXIS] * (down ? width * TENSOR_THREADS
-                                                                    : TENSOR_THREADS >> shift));
-    bool tiled = down || c->kind == TENSOR_ELEMENTWISE || c->kind == TENSOR_GATHER;
-    return tiled ? groups * divide_up(wanted, 1U << shift) : groups;
+        lanes = 1;
+    args->inputs[0].form |= TENSOR_FORM(0, (u32)__builtin_ctzll(lanes), 0);
+    uint64_t rows_each = TENSOR_THREADS / lanes, groups = divide_up(args->rows, rows_each);
+    if (reduces || tensor_has_rows(c))
+        *elements =
+            max_u64(*elements, c->extents[OWN_AXIS] * rows_each * (down ? lanes * width : 1));
+    bool in_whole_rows = tensor_has_rows(c) || (reduces && !down);
+    return in_whole_rows ? groups : groups * divide_up(args->columns, lanes * each);
 }
 
 static pk_status launch_box(struct lane *lane, const struct variant *variant,

@@ -43,9 +43,11 @@ static const struct example examples[] = {
     {TENSOR_REDUCE,      REDUCE_MAX,            5,  77,  {{FULL, F32}, {0}, {0}, {FULL, U8}, {PER_ROW, F16}}},
     {TENSOR_REDUCE,      REDUCE_DIVIDES,        150, 8,  {{FULL, F32}, {0}, {0}, {PER_ROW, F32}, {PER_COLUMN, F32}}},
     {TENSOR_NORMALIZE,   0,                     5,  520, {{FULL, F32}, {PER_COLUMN, F32}, {PER_COLUMN, BF16}, {0}, {FULL, F32}}},
+    {TENSOR_NORMALIZE,   0,                     5,  248, {{FULL, F16}, {PER_ROW, F32}, {0}, {0}, {FULL, F32}}},
     {TENSOR_NORMALIZE,   NORMALIZE_RMS,         3,  77,  {{FULL, BF16}, {PER_COLUMN, F16}, {0}, {0}, {FULL, F32}}},
     {TENSOR_NORMALIZE,   0,                     1, 4104, {{FULL, F16}, {0}, {0}, {0}, {FULL, F16}}},
     {TENSOR_SOFTMAX,     0,                     5,  520, {{FULL, F32}, {0}, {FULL, F16}, {PER_COLUMN, U8}, {FULL, F32}}},
+    {TENSOR_SOFTMAX,     0,                     5,  248, {{FULL, F16}, {0}, {0}, {FULL, F16}, {FULL, F32}}},
     {TENSOR_SOFTMAX,     0,                     3,  77,  {{FULL, BF16}, {0}, {0}, {PER_ROW, F32}, {FULL, F32}}},
     {TENSOR_SOFTMAX,     0,                     1, 4104, {{FULL, F16}, {0}, {0}, {0}, {FULL, F16}}},
     {TENSOR_GATHER,      GATHER_CLEARS,         20, 132, {{PER_COLUMN, F16}, {PER_ROW, PK_TYPE_I32}, {0}, {0}, {FULL, F32}}},
@@ -55,12 +57,11 @@ static const struct example examples[] = {
 
 static struct tensor_call shape_call(const struct example *e, const struct device *device)
 {
-    bool has_rows = e->kind == TENSOR_NORMALIZE || e->kind == TENSOR_SOFTMAX;
-    unsigned along = has_rows ? OWN_AXIS : 1, down = 2;
     /* The conformance suite shrinks bindings far below any device's. */
     uint64_t columns = min_u64(e->columns, operand_limit(device) / VECTOR_BYTES * 4);
     struct tensor_call c = {e->kind,    3,         {1, 1, 1, 1, 1, 1, 1},
                             .alpha = 1, .beta = 1, .mode = e->mode};
+    unsigned along = tensor_has_rows(&c) ? OWN_AXIS : 1, down = 2;
     c.extents[along] = columns;
     c.extents[down] = e->rows;
     for (unsigned slot = 0; slot < TENSOR_SLOTS; slot++) {
@@ -74,7 +75,7 @@ static struct tensor_call shape_call(const struct example *e, const struct devic
         c.extents[OWN_AXIS] = TABLE_ROWS;
         c.operands[TENSOR_X].steps[OWN_AXIS] = columns;
     }
-    if (has_rows || (e->kind == TENSOR_ELEMENTWISE && e->mode))
+    if (tensor_has_rows(&c) || (e->kind == TENSOR_ELEMENTWISE && e->mode))
         c.alpha = 0.5F;
     tensor_simplify(&c);
     return c;

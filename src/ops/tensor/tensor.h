@@ -36,7 +36,8 @@ enum tensor_slot {
     TENSOR_SLOTS
 };
 
-/* The kernels of a row. A baseline has only the first. */
+/* The kernels of a row. A baseline has only the first. Normalize and softmax go on with more
+ * kernels in fours, for rows of other lengths. */
 enum {
     TENSOR_KERNEL_ONES,
     TENSOR_KERNEL_FOURS,
@@ -65,6 +66,11 @@ struct tensor_call {
 };
 
 extern const struct op tensor_ops[TENSOR_KIND_COUNT];
+
+static inline bool tensor_has_rows(const struct tensor_call *c)
+{
+    return c->kind == TENSOR_NORMALIZE || c->kind == TENSOR_SOFTMAX;
+}
 
 /* ---- box.c ---- */
 

@@ -24,25 +24,23 @@ FUNCTION void run(STRUCT tensor_job job)
         return;
     u32 mode = TENSOR_MODE(job.args), mask_slot = IS_BASELINE ? 1u : 3u;
     bool masks = IS_BASELINE ? (mode & ELEMENTWISE_SECOND_IS_MASK) != 0u : has_input(job, 3u);
-    STRUCT span x = span_in_row(job, job.args.inputs[0], p, 0u);
     STRUCT span mask = span_in_row(job, job.args.inputs[mask_slot], p, 0u);
-    u32 x_bits[HELD], mask_bits[HELD];
+    u32 mask_bits[HELD];
     float values[HELD], other[HELD];
 
     /* The mask travels with x, so that the thread waits for memory once. */
-    x.count = has_input(job, 0u) ? x.count : 0u;
-    mask.count = masks ? mask.count : 0u;
-    fetch(job, 0u, x, x_bits);
-    fetch(job, mask_slot, mask, mask_bits);
-    decode(x, x_bits, values);
-
-    /* A plain copy has no arithmetic, which would flush subnormal floats on some devices. */
-    if (!has_input(job, 0u)) {
+    if (masks)
+        fetch(job, mask_slot, mask, mask_bits);
+    if (has_input(job, 0u)) {
+        load_in_row(job, 0u, p, 0u, values);
+        /* A plain copy has no arithmetic, which would flush subnormal floats on some devices. */
+        if (job.args.alpha != 1.0f) {
+            EACH_VALUE(i)
+                values[i] *= job.args.alpha;
+        }
+    } else {
         EACH_VALUE(i)
             values[i] = job.args.alpha;
-    } else if (job.args.alpha != 1.0f) {
-        EACH_VALUE(i)
-            values[i] *= job.args.alpha;
     }
     if (has_input(job, 1u) && !(IS_BASELINE && masks)) {
         load_in_row(job, 1u, p, 0u, other);
@@ -55,10 +53,7 @@ FUNCTION void run(STRUCT tensor_job job)
             values[i] += job.args.beta * other[i];
     }
     apply_activation(mode & ~ELEMENTWISE_SECOND_IS_MASK, values);
-    if (masks) {
-        decode(mask, mask_bits, other);
-        EACH_VALUE(i)
-            values[i] = other[i] == 0.0f ? 0.0f : values[i];
-    }
+    if (masks)
+        drop(mask, mask_bits, 0.0f, values);
     store(job, span_in_row(job, job.args.y, p, 0u), values);
 }

@@ -12,9 +12,11 @@ FUNCTION void run(STRUCT tensor_job job)
     bool found = row < GATHER_COUNT(job.args);
     STRUCT span x = span_in_row(job, job.args.inputs[0], p, 0u);
     x.at += row * GATHER_STEP(job.args);
-    x.count = found ? x.count : 0u;
     float values[HELD];
-    load(job, 0u, x, values);
+    if (found)
+        load(job, 0u, x, values);
+    else
+        clear(values);
     if (found || TENSOR_MODE(job.args) == GATHER_CLEARS)
         store(job, span_in_row(job, job.args.y, p, 0u), values);
 }

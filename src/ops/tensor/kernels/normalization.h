@@ -8,13 +8,11 @@ struct moments {
     float count, mean, squares;
 };
 
-/* Values that are not there are 0. */
 FUNCTION STRUCT moments add_chunk(STRUCT moments m, float values[HELD], u32 units, bool centres)
 {
-    float count = TO_FLOAT(units * WIDTH), sum = 0.0f, squares = 0.0f;
-    EACH_VALUE(i)
-        sum += values[i];
-    float mean = centres ? sum / count : 0.0f;
+    float count = TO_FLOAT(units * WIDTH), mean = 0.0f, squares = 0.0f;
+    if (centres)
+        mean = sum_units(values, units) / count;
     EACH_VALUE(i)
         if (i / WIDTH < units)
             squares += (values[i] - mean) * (values[i] - mean);
@@ -28,29 +26,25 @@ FUNCTION STRUCT moments add_chunk(STRUCT moments m, float values[HELD], u32 unit
 FUNCTION void run(STRUCT tensor_job job)
 {
     STRUCT position p = in_whole_rows(job);
-    u32 chunks = chunk_count(job);
     bool centres = TENSOR_MODE(job.args) != NORMALIZE_RMS;
     float values[HELD], other[HELD];
     STRUCT moments m;
     m.count = m.mean = m.squares = 0.0f;
-    u32 chunk = 0u;
-    ROLLED
-    do {
-        load_in_row(job, 0u, p, chunk * chunk_columns(p), values);
-        u32 units = units_left(job, p, chunk * chunk_columns(p));
-        if (units > 0u)
-            m = add_chunk(m, values, units, centres);
-    } while (++chunk < chunks);
+    u32 chunks = chunks_left(job, p);
+    EACH_CHUNK(chunk, chunks) {
+        u32 skipped = chunk_start(p, chunk);
+        load_in_row(job, 0u, p, skipped, values);
+        m = add_chunk(m, values, units_left(job, p, skipped), centres);
+    }
 
     float columns = TO_FLOAT(job.args.columns);
     float mean = fold_lanes(job, false, m.count * m.mean) / columns, gap = m.mean - mean;
     float squares = fold_lanes(job, false, m.squares + gap * m.count * gap);
     float factor = 1.0f / SQRT(squares / columns + job.args.alpha);
 
-    ROLLED
-    do {
-        u32 skipped = (chunk - 1u) * chunk_columns(p);
-        if (chunk < chunks)
+    EACH_CHUNK(done, chunks) {
+        u32 skipped = chunk_start(p, chunks - 1u - done);
+        if (done > 0u)
             load_in_row(job, 0u, p, skipped, values);
         EACH_VALUE(i)
             values[i] = (values[i] - mean) * factor;
@@ -65,5 +59,5 @@ FUNCTION void run(STRUCT tensor_job job)
                 values[i] += other[i];
         }
         store(job, span_in_row(job, job.args.y, p, skipped), values);
-    } while (--chunk > 0u);
+    }
 }

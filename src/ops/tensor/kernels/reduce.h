@@ -3,33 +3,51 @@
  * itself. The host cuts a long axis into parts, and has their results reduced in turn. */
 #include "ops/tensor/kernels/team.h"
 
-/* Folds the thread's units into one. */
+FUNCTION void add_units(float values[HELD], u32 units, INOUT float totals[WIDTH])
+{
+    EACH_VALUE(i)
+        if (i / WIDTH < units)
+            totals[i % WIDTH] += values[i];
+}
+
+/* A device's own maximum may pass over a NaN, but a sum of sizes does not. The units that are not
+ * there repeat one that is. */
+FUNCTION void take_largest(float values[HELD], INOUT float totals[WIDTH])
+{
+    float sizes[WIDTH];
+    EACH_IN_UNIT(j)
+        sizes[j] = ABSOLUTE(totals[j]);
+    EACH_VALUE(i) {
+        totals[i % WIDTH] = LARGER(totals[i % WIDTH], values[i]);
+        sizes[i % WIDTH] += ABSOLUTE(values[i]);
+    }
+    EACH_IN_UNIT(j)
+        totals[j] = IS_NAN(sizes[j]) ? sizes[j] : totals[j];
+}
+
+/* Folds the thread's units into one. Only a call with a mask counts. */
 FUNCTION void fold_units(STRUCT tensor_job job, STRUCT span x, STRUCT span mask,
                          INOUT float totals[WIDTH], INOUT float counts[WIDTH])
 {
-    u32 mode = TENSOR_MODE(job.args), x_bits[HELD];
-    bool is_max = (mode & REDUCE_MAX) != 0u;
-    float values[HELD], kept[HELD];
-    fetch(job, 0u, x, x_bits);
-    if (has_input(job, 1u)) {
-        load(job, 1u, mask, kept);
-    } else {
-        EACH_VALUE(i)
-            kept[i] = i / WIDTH < x.count ? 1.0f : 0.0f;
-    }
-    decode(x, x_bits, values);
-    if (is_max) {
-        EACH_VALUE(i)
-            if (kept[i] != 0.0f)
-                totals[i % WIDTH] = fold(true, totals[i % WIDTH], values[i]);
+    u32 mode = TENSOR_MODE(job.args), mask_bits[HELD];
+    bool is_max = (mode & REDUCE_MAX) != 0u, masks = has_input(job, 1u);
+    float values[HELD];
+    if (masks)
+        fetch(job, 1u, mask, mask_bits);
+    load(job, 0u, x, values);
+    if (masks)
+        drop(mask, mask_bits, is_max ? MINUS_INFINITY : 0.0f, values);
+    if (is_max)
+        take_largest(values, totals);
+    else
+        add_units(values, x.count, totals);
+    if (!masks || (mode & (REDUCE_DIVIDES | REDUCE_PAIRS)) == 0u)
         return;
-    }
-    EACH_VALUE(i) {
-        if (kept[i] != 0.0f) {
-            totals[i % WIDTH] += values[i];
-            counts[i % WIDTH] += (mode & REDUCE_WEIGHTED) != 0u ? kept[i] : 1.0f;
-        }
-    }
+    /* Counts lie between their sums, so they never come in fours. */
+    EACH_VALUE(i)
+        values[i] = WIDTH == 1u && (mode & REDUCE_WEIGHTED) != 0u ? AS_FLOAT(mask_bits[i]) : 1.0f;
+    drop(mask, mask_bits, 0.0f, values);
+    add_units(values, x.count, counts);
 }
 
 FUNCTION void store_result(STRUCT tensor_job job, u32 at, float total, float count)

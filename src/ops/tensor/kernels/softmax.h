@@ -6,59 +6,63 @@
 /* Not -infinity, from which nothing could be subtracted. */
 #define LOWEST_FLOAT AS_FLOAT(0xFF7FFFFFu)
 
-/* What is masked or not there is -infinity. */
+/* Of what is at most 0. */
+FUNCTION float exponential_of(float x)
+{
+    return EXP2(x * 1.4426950409f);
+}
+
+/* What is masked is -infinity. */
 FUNCTION void load_logits(STRUCT tensor_job job, STRUCT position p, u32 skipped,
                           INOUT float values[HELD])
 {
-    float other[HELD];
-    u32 units = units_left(job, p, skipped);
     load_in_row(job, 0u, p, skipped, values);
     EACH_VALUE(i)
-        values[i] = i / WIDTH < units ? job.args.alpha * values[i] : MINUS_INFINITY;
+        values[i] *= job.args.alpha;
     if (has_input(job, 2u)) {
-        load_in_row(job, 2u, p, skipped, other);
+        float bias[HELD];
+        load_in_row(job, 2u, p, skipped, bias);
         EACH_VALUE(i)
-            values[i] += other[i];
+            values[i] += bias[i];
     }
     if (has_input(job, 1u)) {
-        load_in_row(job, 1u, p, skipped, other);
-        EACH_VALUE(i)
-            values[i] = other[i] == 0.0f ? MINUS_INFINITY : values[i];
+        STRUCT span mask = span_in_row(job, job.args.inputs[1], p, skipped);
+        u32 bits[HELD];
+        fetch(job, 1u, mask, bits);
+        drop(mask, bits, MINUS_INFINITY, values);
     }
 }
 
 FUNCTION void run(STRUCT tensor_job job)
 {
     STRUCT position p = in_whole_rows(job);
-    u32 chunks = chunk_count(job), chunk = 0u;
     float values[HELD], top = LOWEST_FLOAT, sum = 0.0f;
-    ROLLED
-    do {
-        load_logits(job, p, chunk * chunk_columns(p), values);
-        float old_top = top, added = 0.0f;
+    u32 chunks = chunks_left(job, p);
+    EACH_CHUNK(chunk, chunks) {
+        u32 skipped = chunk_start(p, chunk);
+        load_logits(job, p, skipped, values);
+        float old_top = top;
         EACH_VALUE(i)
             top = LARGER(top, values[i]);
-        EACH_VALUE(i) {
-            values[i] = EXP(values[i] - top);
-            added += values[i];
-        }
-        sum = (old_top == top ? sum : sum * EXP(old_top - top)) + added;
-    } while (++chunk < chunks);
+        EACH_VALUE(i)
+            values[i] = exponential_of(values[i] - top);
+        sum = old_top == top ? sum : sum * exponential_of(old_top - top);
+        sum += sum_units(values, units_left(job, p, skipped));
+    }
 
-    float weight = EXP(top - fold_lanes(job, true, top));
+    float weight = exponential_of(top - fold_lanes(job, true, top));
     float total = fold_lanes(job, false, sum * weight);
     float factor = total == 0.0f ? 0.0f : weight / total;
 
-    ROLLED
-    do {
-        u32 skipped = (chunk - 1u) * chunk_columns(p);
-        if (chunk < chunks) {
+    EACH_CHUNK(done, chunks) {
+        u32 skipped = chunk_start(p, chunks - 1u - done);
+        if (done > 0u) {
             load_logits(job, p, skipped, values);
             EACH_VALUE(i)
-                values[i] = EXP(values[i] - top);
+                values[i] = exponential_of(values[i] - top);
         }
         EACH_VALUE(i)
             values[i] *= factor;
         store(job, span_in_row(job, job.args.y, p, skipped), values);
-    } while (--chunk > 0u);
+    }
 }

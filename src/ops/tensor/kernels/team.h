@@ -2,6 +2,10 @@
 #include "ops/tensor/kernels/units.h"
 
 #define TEAM_FAN_IN 8u
+/* The kernels that hold more get only rows of one chunk: a loop would double their registers. */
+#define TAKES_LONG_ROWS (HELD <= MOST_HELD_OF_LONG_ROWS)
+#define EACH_CHUNK(k, count)                                                                       \
+    for (u32 k = 0u; (k) < (count) && (TAKES_LONG_ROWS || (k) == 0u); (k)++)
 
 /* A NaN wins a maximum. */
 FUNCTION float fold(bool is_max, float a, float b)
@@ -28,18 +32,35 @@ FUNCTION float fold_lanes(STRUCT tensor_job job, bool is_max, float value)
     BARRIER();
     u32 first = TENSOR_THREADS + (thread >> shift << (shift - near));
     value = SHARED(job)[first];
+    ROLLED
     for (u32 k = 1u; k < 1u << (shift - near); k++)
         value = fold(is_max, value, SHARED(job)[first + k]);
     return value;
 }
 
-/* The columns that the lanes of a row hold at once, and how many such chunks make the row. */
+/* The columns that the lanes of a row hold at once. */
 FUNCTION u32 chunk_columns(STRUCT position p)
 {
     return p.lanes * HELD;
 }
 
-FUNCTION u32 chunk_count(STRUCT tensor_job job)
+/* The chunks in which the thread has a unit. */
+FUNCTION u32 chunks_left(STRUCT tensor_job job, STRUCT position p)
 {
-    return ((job.args.columns - 1u) / HELD >> LANES_LOG2(job.args)) + 1u;
+    return (p.left + chunk_columns(p) - 1u) / HELD >> LANES_LOG2(job.args);
+}
+
+FUNCTION u32 chunk_start(STRUCT position p, u32 chunk)
+{
+    return TAKES_LONG_ROWS ? chunk * chunk_columns(p) : 0u;
+}
+
+/* Of the first `units`. */
+FUNCTION float sum_units(float values[HELD], u32 units)
+{
+    float sum = 0.0f;
+    EACH_VALUE(i)
+        if (i / WIDTH < units)
+            sum += values[i];
+    return sum;
 }

@@ -9,7 +9,7 @@
 /* How many of the lines `first`, `first` + LINES_AT_ONCE and so on there are. */
 FUNCTION u32 lines_left(u32 first, u32 lines, bool inside)
 {
-    return inside && first < lines ? divide_up(lines - first, LINES_AT_ONCE) : 0u;
+    return inside && first < lines ? smaller(divide_up(lines - first, LINES_AT_ONCE), UNITS) : 0u;
 }
 
 FUNCTION void run(STRUCT tensor_job job)
@@ -31,7 +31,10 @@ FUNCTION void run(STRUCT tensor_job job)
     STRUCT span x = span_along(job.args.inputs[0], p, LINES_AT_ONCE * job.args.inputs[0].steps[0],
                                lines_left(p.index[0], columns, inside && p.index[1] < height));
     x.repeats = false;
-    load(job, 0u, x, values);
+    if (x.count > 0u)
+        load(job, 0u, x, values);
+    else
+        clear(values);
     EACH_VALUE(i)
         SHARED(job)
     [(along + i % WIDTH) * (TRANSPOSE_SIDE + 1u) + line + i / WIDTH * LINES_AT_ONCE] = values[i];

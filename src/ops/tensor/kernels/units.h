@@ -41,17 +41,29 @@ FUNCTION bool has_input(STRUCT tensor_job job, u32 slot)
     return TYPE_OF(job.args.inputs[slot].form) != TYPE_NONE;
 }
 
-/* A group covers `tiles`-th of some rows, with `each` columns for a thread. */
+/* A row is cut into `tiles`, in each of which a thread has `each` columns. A division costs as much
+ * as the work on several values, so the usual boxes go without. */
 FUNCTION STRUCT position find_position(STRUCT tensor_job job, u32 tiles, u32 each)
 {
-    u32 shift = LANES_LOG2(job.args), group = group_index(job.args.first_group);
-    u32 row = group / tiles * (TENSOR_THREADS >> shift) + (thread_index() >> shift);
+    u32 shift = LANES_LOG2(job.args), group = group_index(job.args.first_group), tile = 0u;
+    if (group < tiles) {
+        tile = group;
+        group = 0u;
+    } else if (tiles > 1u) {
+        tile = group % tiles;
+        group /= tiles;
+    }
+    u32 row = group * (TENSOR_THREADS >> shift) + (thread_index() >> shift);
     STRUCT position p;
     p.lanes = 1u << shift;
-    p.index[0] = group % tiles * p.lanes * each + (thread_index() & (p.lanes - 1u)) * WIDTH;
-    p.index[1] = row % job.args.extent1;
-    p.index[2] = row / job.args.extent1 % job.args.extent2;
-    p.index[3] = row / job.args.extent1 / job.args.extent2;
+    p.index[0] = tile * p.lanes * each + (thread_index() & (p.lanes - 1u)) * WIDTH;
+    p.index[1] = row;
+    p.index[2] = p.index[3] = 0u;
+    if (job.args.rows > job.args.extent1) {
+        p.index[1] = row % job.args.extent1;
+        p.index[2] = row / job.args.extent1 % job.args.extent2;
+        p.index[3] = row / job.args.extent1 / job.args.extent2;
+    }
     bool inside = row < job.args.rows && p.index[0] < job.args.columns;
     p.left = inside ? job.args.columns - p.index[0] : 0u;
     return p;
@@ -94,29 +106,44 @@ FUNCTION STRUCT span span_in_row(STRUCT tensor_job job, STRUCT tensor_operand o,
     return s;
 }
 
+/* A digit for each type. */
 FUNCTION u32 bytes_of(u32 form)
 {
-    return TYPE_OF(form) == TYPE_U8 ? 1u : TYPE_BYTES(TYPE_OF(form));
+    return 0x4122144u >> 4u * TYPE_OF(form) & 7u;
 }
 
 /* Place `j` of unit `u`. The remainder keeps indices in range in code that WIDTH rules out. */
 #define WORD(u, j) (WIDTH * (u) + (j) % WIDTH)
 
-/* Leaves each unit's bytes in its first words, and zeros for the units that are not there. */
+/* A unit that is not there reads the last one again, which costs less than a test. */
+FUNCTION u32 steps_to(STRUCT span s, u32 unit)
+{
+    return smaller(unit, s.count - 1u);
+}
+
+FUNCTION void fetch_ones(STRUCT tensor_job job, u32 slot, u32 bytes, STRUCT span s,
+                         INOUT u32 bits[HELD])
+{
+    EACH_UNIT(u)
+        bits[WORD(u, 0u)] = load_one(job, slot, bytes, s.at + steps_to(s, u) * s.step);
+}
+
+/* Leaves each unit's bytes in its first words. There is at least one unit. */
 FUNCTION void fetch(STRUCT tensor_job job, u32 slot, STRUCT span s, INOUT u32 bits[HELD])
 {
-    u32 bytes = bytes_of(s.form);
-    EACH_VALUE(i)
-        bits[i] = 0u;
+    u32 bytes = bytes_of(s.form), at = s.at / 4u, step = s.step / 4u;
     if (WIDTH == 1u || s.repeats) {
-        EACH_UNIT(u)
-            if (u < s.count)
-                bits[WORD(u, 0u)] = load_one(job, slot, bytes, s.at + u * s.step);
+        if (IS_BASELINE)
+            fetch_ones(job, slot, bytes, s, bits);
+        else if (bytes == 4u)
+            fetch_ones(job, slot, 4u, s, bits);
+        else if (bytes == 2u)
+            fetch_ones(job, slot, 2u, s, bits);
+        else
+            fetch_ones(job, slot, 1u, s, bits);
     } else if (bytes == 4u) {
         EACH_UNIT(u) {
-            u32x4 words = four(0u, 0u, 0u, 0u);
-            if (u < s.count)
-                words = load_four_words(job, slot, s.at / 4u + u * (s.step / 4u));
+            u32x4 words = load_four_words(job, slot, at + steps_to(s, u) * step);
             bits[WORD(u, 0u)] = words.x;
             bits[WORD(u, 1u)] = words.y;
             bits[WORD(u, 2u)] = words.z;
@@ -124,43 +151,68 @@ FUNCTION void fetch(STRUCT tensor_job job, u32 slot, STRUCT span s, INOUT u32 bi
         }
     } else if (bytes == 2u) {
         EACH_UNIT(u) {
-            u32x2 words = two(0u, 0u);
-            if (u < s.count)
-                words = load_two_words(job, slot, s.at / 4u + u * (s.step / 4u));
+            u32x2 words = load_two_words(job, slot, at + steps_to(s, u) * step);
             bits[WORD(u, 0u)] = words.x;
             bits[WORD(u, 1u)] = words.y;
         }
     } else {
         EACH_UNIT(u)
-            if (u < s.count)
-                bits[WORD(u, 0u)] = load_one(job, slot, 4u, s.at / 4u + u * (s.step / 4u));
+            bits[WORD(u, 0u)] = load_one(job, slot, 4u, at + steps_to(s, u) * step);
     }
 }
 
-/* Element `j` of unit `u`, which has `size` bits, is in the low ones. */
-#define PART(bits, u, j, size) ((bits)[WORD(u, (j) * (size) / 32u)] >> (j) * (size) % 32u)
+/* Value `i` has `size` bits and is element `j` of its unit: the word that it is in, and where. */
+#define WORD_OF(i, j, size) WORD((i) / WIDTH, (j) * (size) / 32u)
+#define SHIFT_OF(j, size) ((j) * (size) % 32u)
+#define PART(bits, i, j, size) ((bits)[WORD_OF(i, j, size)] >> SHIFT_OF(j, size))
+#define IS_ZERO(bits, i, size, tested)                                                             \
+    (((bits)[WORD_OF(i, (i) % WIDTH, size)] & (tested) << SHIFT_OF((i) % WIDTH, size)) == 0u)
 
-FUNCTION void decode(STRUCT span s, u32 bits[HELD], INOUT float values[HELD])
+/* A unit has `distinct` elements: WIDTH, or 1. */
+FUNCTION void decode_units(u32 type, u32 distinct, u32 bits[HELD], INOUT float values[HELD])
 {
-    u32 type = TYPE_OF(s.form);
     if (type == TYPE_F32) {
         EACH_VALUE(i)
-            values[i] = AS_FLOAT(bits[i]);
+            values[i] = AS_FLOAT(PART(bits, i, i % distinct, 32u));
     } else if (type == TYPE_F16) {
         EACH_VALUE(i) {
-            u32 part = PART(bits, i / WIDTH, i % WIDTH, 16u);
+            u32 part = PART(bits, i, i % distinct, 16u);
             values[i] = IS_BASELINE ? f16_to_float(part) : widen_half(part);
         }
     } else if (type == TYPE_BF16) {
         EACH_VALUE(i)
-            values[i] = bf16_to_float(PART(bits, i / WIDTH, i % WIDTH, 16u));
+            values[i] = bf16_to_float(PART(bits, i, i % distinct, 16u));
     } else {
         EACH_VALUE(i)
-            values[i] = TO_FLOAT(PART(bits, i / WIDTH, i % WIDTH, 8u) & 0xFFu);
+            values[i] = TO_FLOAT(PART(bits, i, i % distinct, 8u) & 0xFFu);
     }
-    if (WIDTH > 1u && s.repeats) {
+}
+
+FUNCTION void decode(STRUCT span s, u32 bits[HELD], INOUT float values[HELD])
+{
+    if (WIDTH > 1u && s.repeats)
+        decode_units(TYPE_OF(s.form), 1u, bits, values);
+    else
+        decode_units(TYPE_OF(s.form), WIDTH, bits, values);
+}
+
+/* Replaces the values whose mask is 0. That shows in its bits without the sign. */
+FUNCTION void drop(STRUCT span mask, u32 bits[HELD], float dropped, INOUT float values[HELD])
+{
+    u32 bytes = bytes_of(mask.form);
+    if (WIDTH == 1u || mask.repeats) {
+        u32 size = bytes == 4u ? 0x7FFFFFFFu : bytes == 2u ? 0x7FFFu : 0xFFu;
         EACH_VALUE(i)
-            values[i] = values[i - i % WIDTH];
+            values[i] = (bits[WORD(i / WIDTH, 0u)] & size) == 0u ? dropped : values[i];
+    } else if (bytes == 4u) {
+        EACH_VALUE(i)
+            values[i] = IS_ZERO(bits, i, 32u, 0x7FFFFFFFu) ? dropped : values[i];
+    } else if (bytes == 2u) {
+        EACH_VALUE(i)
+            values[i] = IS_ZERO(bits, i, 16u, 0x7FFFu) ? dropped : values[i];
+    } else {
+        EACH_VALUE(i)
+            values[i] = IS_ZERO(bits, i, 8u, 0xFFu) ? dropped : values[i];
     }
 }
 
@@ -175,6 +227,13 @@ FUNCTION void load_in_row(STRUCT tensor_job job, u32 slot, STRUCT position p, u3
                           INOUT float values[HELD])
 {
     load(job, slot, span_in_row(job, job.args.inputs[slot], p, skipped), values);
+}
+
+/* For a thread with no units, which still has to meet the others at a barrier. */
+FUNCTION void clear(INOUT float values[HELD])
+{
+    EACH_VALUE(i)
+        values[i] = 0.0f;
 }
 
 FUNCTION void store(STRUCT tensor_job job, STRUCT span s, float values[HELD])
