@@ -22,13 +22,14 @@ struct tensor_args {
 };
 
 /* The block has all the 128 bytes that a launch may take, so the small fields share words: each
- * form has a type (TYPE_NONE if absent), four bits of the launch's settings, and an offset. */
-#define TENSOR_FORM(type, setting, offset) ((type) | (setting) << 4 | (offset) << 8)
-#define TYPE_OF(form) ((form)&15u)
-#define OFFSET_OF(form) ((form) >> 8)
+ * form has a type (TYPE_NONE if absent), one of the launch's settings, and an offset. They are
+ * whole bytes: LLVM would test narrower fields as integers of a width that Oclgrind gets wrong. */
+#define TENSOR_FORM(type, setting, offset) ((type) | (setting) << 8 | (offset) << 16)
+#define TYPE_OF(form) ((form) % 256u)
+#define OFFSET_OF(form) ((form) >> 16)
 /* The threads that share a row, as a power of two; and the kernel's own mode. */
-#define LANES_LOG2(args) ((args).inputs[0].form >> 4 & 15u)
-#define TENSOR_MODE(args) ((args).y.form >> 4 & 15u)
+#define LANES_LOG2(args) ((args).inputs[0].form >> 8 & 255u)
+#define TENSOR_MODE(args) ((args).y.form >> 8 & 255u)
 
 /* Elementwise: the mode is the activation. The baseline has no fourth input, and so masks in a
  * launch of its own. */

@@ -106,10 +106,10 @@ FUNCTION STRUCT span span_in_row(STRUCT tensor_job job, STRUCT tensor_operand o,
     return s;
 }
 
-/* A digit for each type. */
 FUNCTION u32 bytes_of(u32 form)
 {
-    return 0x4122144u >> 4u * TYPE_OF(form) & 7u;
+    u32 type = TYPE_OF(form);
+    return type == TYPE_F32 ? 4u : type == TYPE_U8 ? 1u : 2u;
 }
 
 /* Place `j` of unit `u`. The remainder keeps indices in range in code that WIDTH rules out. */
@@ -241,7 +241,7 @@ FUNCTION void store(STRUCT tensor_job job, STRUCT span s, float values[HELD])
     u32 type = TYPE_OF(s.form), pairs[HELD / 2u];
     if (type == TYPE_F32) {
         EACH_UNIT(u) {
-            if (u < s.count && WIDTH == 1u)
+            if (WIDTH == 1u && u < s.count)
                 store_one(job, 4u, s.at + u * s.step, AS_BITS(values[u]));
             else if (u < s.count)
                 store_four_words(job, s.at / 4u + u * (s.step / 4u),
@@ -261,7 +261,7 @@ FUNCTION void store(STRUCT tensor_job job, STRUCT span s, float values[HELD])
             pairs[k] = float_to_f16(values[2u * k]) | float_to_f16(values[2u * k + 1u]) << 16;
     }
     EACH_UNIT(u) {
-        if (u < s.count && WIDTH == 1u)
+        if (WIDTH == 1u && u < s.count)
             store_one(job, 2u, s.at + u * s.step, pairs[u / 2u] >> u % 2u * 16u & 0xFFFFu);
         else if (u < s.count)
             store_two_words(job, s.at / 4u + u * (s.step / 4u),
