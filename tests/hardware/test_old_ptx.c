@@ -122,8 +122,10 @@ static void every_module_suits_fermi_and_assembles(void **state)
         assert_true(text_starts(rest, "\n.target sm_20\n"));
         /* An array in local memory means a loop that was not unrolled. */
         assert_null(strstr(ptx, ".local"));
-        /* Packing converts floats, and multiplies none. */
-        if (strstr(ptx, ".f32") && !strstr(module->name, "pack"))
+        /* These convert or add floats, and have no product to fuse. */
+        bool only_moves = strstr(module->name, "pack") || strstr(module->name, "transpose") ||
+                          strstr(module->name, "gather") || strstr(module->name, "reduce");
+        if (strstr(ptx, ".f32") && !only_moves)
             assert_contains(ptx, "fma.rn.f32");
         assert_assembles(ptx);
     }

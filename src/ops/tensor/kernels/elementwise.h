@@ -28,9 +28,8 @@ FUNCTION void run(STRUCT tensor_job job)
     u32 mask_bits[HELD];
     float values[HELD], other[HELD];
 
-    /* The mask travels with x, so that the thread waits for memory once. */
     if (masks)
-        fetch(job, mask_slot, mask, mask_bits);
+        fetch_mask(job, mask_slot, mask, mask_bits);
     if (has_input(job, 0u)) {
         load_in_row(job, 0u, p, 0u, values);
         /* A plain copy has no arithmetic, which would flush subnormal floats on some devices. */

@@ -32,8 +32,10 @@ FUNCTION void fold_units(STRUCT tensor_job job, STRUCT span x, STRUCT span mask,
     u32 mode = TENSOR_MODE(job.args), mask_bits[HELD];
     bool is_max = (mode & REDUCE_MAX) != 0u, masks = has_input(job, 1u);
     float values[HELD];
+    EACH_VALUE(i)
+        mask_bits[i] = 0u; /* or compilers carry it from one trip to the next */
     if (masks)
-        fetch(job, 1u, mask, mask_bits);
+        fetch_mask(job, 1u, mask, mask_bits);
     load(job, 0u, x, values);
     if (masks)
         drop(mask, mask_bits, is_max ? MINUS_INFINITY : 0.0f, values);

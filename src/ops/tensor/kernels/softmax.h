@@ -28,7 +28,7 @@ FUNCTION void load_logits(STRUCT tensor_job job, STRUCT position p, u32 skipped,
     if (has_input(job, 1u)) {
         STRUCT span mask = span_in_row(job, job.args.inputs[1], p, skipped);
         u32 bits[HELD];
-        fetch(job, 1u, mask, bits);
+        fetch_mask(job, 1u, mask, bits);
         drop(mask, bits, MINUS_INFINITY, values);
     }
 }

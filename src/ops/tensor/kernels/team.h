@@ -5,7 +5,8 @@
 /* The kernels that hold more get only rows of one chunk: a loop would double their registers. */
 #define TAKES_LONG_ROWS (HELD <= MOST_HELD_OF_LONG_ROWS)
 #define EACH_CHUNK(k, count)                                                                       \
-    for (u32 k = 0u; (k) < (count) && (TAKES_LONG_ROWS || (k) == 0u); (k)++)
+    for (u32 k = 0u; (k) < (TAKES_LONG_ROWS ? (count) : 1u); (k)++)                                \
+        if ((k) < (count))
 
 /* A NaN wins a maximum. */
 FUNCTION float fold(bool is_max, float a, float b)

@@ -106,12 +106,6 @@ FUNCTION STRUCT span span_in_row(STRUCT tensor_job job, STRUCT tensor_operand o,
     return s;
 }
 
-FUNCTION u32 bytes_of(u32 form)
-{
-    u32 type = TYPE_OF(form);
-    return type == TYPE_F32 ? 4u : type == TYPE_U8 ? 1u : 2u;
-}
-
 /* Place `j` of unit `u`. The remainder keeps indices in range in code that WIDTH rules out. */
 #define WORD(u, j) (WIDTH * (u) + (j) % WIDTH)
 
@@ -121,43 +115,26 @@ FUNCTION u32 steps_to(STRUCT span s, u32 unit)
     return smaller(unit, s.count - 1u);
 }
 
-FUNCTION void fetch_ones(STRUCT tensor_job job, u32 slot, u32 bytes, STRUCT span s,
-                         INOUT u32 bits[HELD])
+/* Leaves each unit's bytes in its first words. A unit has `distinct` elements, WIDTH or 1, of
+ * `bytes` each; both are constants. There is at least one unit. */
+FUNCTION void fetch_units(STRUCT tensor_job job, u32 slot, STRUCT span s, u32 distinct, u32 bytes,
+                          INOUT u32 bits[HELD])
 {
-    EACH_UNIT(u)
-        bits[WORD(u, 0u)] = load_one(job, slot, bytes, s.at + steps_to(s, u) * s.step);
-}
-
-/* Leaves each unit's bytes in its first words. There is at least one unit. */
-FUNCTION void fetch(STRUCT tensor_job job, u32 slot, STRUCT span s, INOUT u32 bits[HELD])
-{
-    u32 bytes = bytes_of(s.form), at = s.at / 4u, step = s.step / 4u;
-    if (WIDTH == 1u || s.repeats) {
-        if (IS_BASELINE)
-            fetch_ones(job, slot, bytes, s, bits);
-        else if (bytes == 4u)
-            fetch_ones(job, slot, 4u, s, bits);
-        else if (bytes == 2u)
-            fetch_ones(job, slot, 2u, s, bits);
-        else
-            fetch_ones(job, slot, 1u, s, bits);
-    } else if (bytes == 4u) {
-        EACH_UNIT(u) {
-            u32x4 words = load_four_words(job, slot, at + steps_to(s, u) * step);
-            bits[WORD(u, 0u)] = words.x;
-            bits[WORD(u, 1u)] = words.y;
-            bits[WORD(u, 2u)] = words.z;
-            bits[WORD(u, 3u)] = words.w;
+    EACH_UNIT(u) {
+        u32 at = s.at / distinct + steps_to(s, u) * (s.step / distinct);
+        u32x4 words = four(0u, 0u, 0u, 0u);
+        if (distinct * bytes == 16u) {
+            words = load_four_words(job, slot, at);
+        } else if (distinct * bytes == 8u) {
+            u32x2 pair = load_two_words(job, slot, at);
+            words = four(pair.x, pair.y, 0u, 0u);
+        } else {
+            words.x = load_one(job, slot, distinct * bytes, at);
         }
-    } else if (bytes == 2u) {
-        EACH_UNIT(u) {
-            u32x2 words = load_two_words(job, slot, at + steps_to(s, u) * step);
-            bits[WORD(u, 0u)] = words.x;
-            bits[WORD(u, 1u)] = words.y;
-        }
-    } else {
-        EACH_UNIT(u)
-            bits[WORD(u, 0u)] = load_one(job, slot, 4u, at + steps_to(s, u) * step);
+        bits[WORD(u, 3u)] = words.w;
+        bits[WORD(u, 2u)] = words.z;
+        bits[WORD(u, 1u)] = words.y;
+        bits[WORD(u, 0u)] = words.x;
     }
 }
 
@@ -168,59 +145,78 @@ FUNCTION void fetch(STRUCT tensor_job job, u32 slot, STRUCT span s, INOUT u32 bi
 #define IS_ZERO(bits, i, size, tested)                                                             \
     (((bits)[WORD_OF(i, (i) % WIDTH, size)] & (tested) << SHIFT_OF((i) % WIDTH, size)) == 0u)
 
-/* A unit has `distinct` elements: WIDTH, or 1. */
-FUNCTION void decode_units(u32 type, u32 distinct, u32 bits[HELD], INOUT float values[HELD])
+FUNCTION void load_units(STRUCT tensor_job job, u32 slot, STRUCT span s, u32 distinct,
+                         INOUT float values[HELD])
 {
+    u32 type = TYPE_OF(s.form), bits[HELD];
     if (type == TYPE_F32) {
+        fetch_units(job, slot, s, distinct, 4u, bits);
         EACH_VALUE(i)
             values[i] = AS_FLOAT(PART(bits, i, i % distinct, 32u));
-    } else if (type == TYPE_F16) {
-        EACH_VALUE(i) {
-            u32 part = PART(bits, i, i % distinct, 16u);
-            values[i] = IS_BASELINE ? f16_to_float(part) : widen_half(part);
-        }
-    } else if (type == TYPE_BF16) {
-        EACH_VALUE(i)
-            values[i] = bf16_to_float(PART(bits, i, i % distinct, 16u));
-    } else {
+    } else if (type == TYPE_U8) {
+        fetch_units(job, slot, s, distinct, 1u, bits);
         EACH_VALUE(i)
             values[i] = TO_FLOAT(PART(bits, i, i % distinct, 8u) & 0xFFu);
+    } else {
+        fetch_units(job, slot, s, distinct, 2u, bits);
+        if (type == TYPE_BF16) {
+            EACH_VALUE(i)
+                values[i] = bf16_to_float(PART(bits, i, i % distinct, 16u));
+        } else {
+            EACH_VALUE(i) {
+                u32 part = PART(bits, i, i % distinct, 16u);
+                values[i] = IS_BASELINE ? f16_to_float(part) : widen_half(part);
+            }
+        }
     }
 }
 
-FUNCTION void decode(STRUCT span s, u32 bits[HELD], INOUT float values[HELD])
+FUNCTION void load(STRUCT tensor_job job, u32 slot, STRUCT span s, INOUT float values[HELD])
 {
     if (WIDTH > 1u && s.repeats)
-        decode_units(TYPE_OF(s.form), 1u, bits, values);
+        load_units(job, slot, s, 1u, values);
     else
-        decode_units(TYPE_OF(s.form), WIDTH, bits, values);
+        load_units(job, slot, s, WIDTH, values);
+}
+
+FUNCTION void fetch_by_size(STRUCT tensor_job job, u32 slot, STRUCT span s, u32 distinct,
+                            INOUT u32 bits[HELD])
+{
+    if (TYPE_OF(s.form) == TYPE_F32)
+        fetch_units(job, slot, s, distinct, 4u, bits);
+    else if (TYPE_OF(s.form) == TYPE_U8)
+        fetch_units(job, slot, s, distinct, 1u, bits);
+    else
+        fetch_units(job, slot, s, distinct, 2u, bits);
+}
+
+/* A mask stays as bits, so that a thread can ask for it before x and wait for memory once. */
+FUNCTION void fetch_mask(STRUCT tensor_job job, u32 slot, STRUCT span s, INOUT u32 bits[HELD])
+{
+    if (WIDTH > 1u && s.repeats)
+        fetch_by_size(job, slot, s, 1u, bits);
+    else
+        fetch_by_size(job, slot, s, WIDTH, bits);
 }
 
 /* Replaces the values whose mask is 0. That shows in its bits without the sign. */
 FUNCTION void drop(STRUCT span mask, u32 bits[HELD], float dropped, INOUT float values[HELD])
 {
-    u32 bytes = bytes_of(mask.form);
+    u32 type = TYPE_OF(mask.form);
     if (WIDTH == 1u || mask.repeats) {
-        u32 size = bytes == 4u ? 0x7FFFFFFFu : bytes == 2u ? 0x7FFFu : 0xFFu;
+        u32 size = type == TYPE_F32 ? 0x7FFFFFFFu : type == TYPE_U8 ? 0xFFu : 0x7FFFu;
         EACH_VALUE(i)
             values[i] = (bits[WORD(i / WIDTH, 0u)] & size) == 0u ? dropped : values[i];
-    } else if (bytes == 4u) {
+    } else if (type == TYPE_F32) {
         EACH_VALUE(i)
             values[i] = IS_ZERO(bits, i, 32u, 0x7FFFFFFFu) ? dropped : values[i];
-    } else if (bytes == 2u) {
+    } else if (type != TYPE_U8) {
         EACH_VALUE(i)
             values[i] = IS_ZERO(bits, i, 16u, 0x7FFFu) ? dropped : values[i];
     } else {
         EACH_VALUE(i)
             values[i] = IS_ZERO(bits, i, 8u, 0xFFu) ? dropped : values[i];
     }
-}
-
-FUNCTION void load(STRUCT tensor_job job, u32 slot, STRUCT span s, INOUT float values[HELD])
-{
-    u32 bits[HELD];
-    fetch(job, slot, s, bits);
-    decode(s, bits, values);
 }
 
 FUNCTION void load_in_row(STRUCT tensor_job job, u32 slot, STRUCT position p, u32 skipped,
