@@ -122,10 +122,12 @@ static void every_module_suits_fermi_and_assembles(void **state)
         assert_true(text_starts(rest, "\n.target sm_20\n"));
         /* An array in local memory means a loop that was not unrolled. */
         assert_null(strstr(ptx, ".local"));
-        /* These convert or add floats, and have no product to fuse. */
-        bool only_moves = strstr(module->name, "pack") || strstr(module->name, "transpose") ||
-                          strstr(module->name, "gather") || strstr(module->name, "reduce");
-        if (strstr(ptx, ".f32") && !only_moves)
+        /* These work on floats, but have no sum of products. */
+        static const char *const unfused[] = {"pack", "transpose", "gather", "reduce", "softmax"};
+        bool fuses = strstr(ptx, ".f32");
+        for (size_t i = 0; i < sizeof unfused / sizeof *unfused; i++)
+            fuses &= !strstr(module->name, unfused[i]);
+        if (fuses)
             assert_contains(ptx, "fma.rn.f32");
         assert_assembles(ptx);
     }
