@@ -328,6 +328,9 @@ def test_soaks_that_never_ended(expect):
 def test_the_run_as_a_whole(expect):
     report = {**healthy(), "required_gpus": 2, "interrupted": True}
     expect(report, "error too-few-gpus", "note interrupted", words=["shows only 1"])
+    aside = [{"backend": api, "pci": "0000:77:00.0"} for api in ("cuda", "opencl")]
+    report = {**healthy(), "required_gpus": 3, "machine": {"routes": aside}}
+    expect(report, "error too-few-gpus", words=["shows only 2"])
     expect({**healthy(), "sensors_failure": "hung"}, "warning sensors-failed", words=["hung"])
     report = healthy(0)
     report["routes"].append({**CPU, "status": "ok"})

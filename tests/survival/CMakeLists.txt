@@ -13,7 +13,7 @@ foreach(program test_threads fuzz fuzz_npy)
 endforeach()
 add_dependencies(test_threads fake_opencl)
 
-set(parts faults record calls helper tuning)
+set(parts faults record calls helper tuning tensors)
 if(PORTKERN_SANITIZE)
   foreach(program ordinary test_threads)
     target_sources(${program} PRIVATE $<TARGET_OBJECTS:keep_loaded>)

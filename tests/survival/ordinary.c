@@ -175,6 +175,41 @@ static pk_status hash(bool xxh3, size_t count, size_t length)
     return status;
 }
 
+/* x += bias, in place. A failed call must leave x as it was. */
+static pk_status add(size_t rows, size_t columns)
+{
+    float *x = integers(rows * columns, 13), *before = integers(rows * columns, 13);
+    float *bias = integers(columns, 14);
+    pk_tensor all = PK_DENSE(pk_host(x), rows, columns);
+    pk_status status = pk_add(queue, all, all, PK_DENSE(pk_host(bias), columns));
+    for (size_t i = 0; i < rows * columns; i++)
+        wrong |= x[i] != before[i] + (status ? 0 : bias[i % columns]);
+    free(x), free(before), free(bias);
+    return status;
+}
+
+/* Each other tensor operation once, on the same x. Their results are left to the spot checks. */
+static pk_status tensor_operation(const char *step)
+{
+    float *x = integers(8 * 256, 15), *y = integers(8 * 256, 16);
+    const int32_t rows[] = {7, 6, 5, 4, 3, 2, 1, 0};
+    pk_tensor in = PK_DENSE(pk_host(x), 8, 256), out = PK_DENSE(pk_host(y), 8, 256);
+    pk_reduce_desc reduce = PK_REDUCE_DESC_INIT;
+    pk_normalize_desc normalize = PK_NORMALIZE_DESC_INIT;
+    pk_softmax_desc softmax = PK_SOFTMAX_DESC_INIT;
+    pk_gather_desc gather = PK_GATHER_DESC_INIT;
+    reduce.x = normalize.x = softmax.x = gather.x = in;
+    normalize.y = softmax.y = gather.y = out;
+    reduce.y = PK_DENSE(pk_host(y), 8, 1);
+    gather.indices = PK_DENSE(pk_host(rows), 8);
+    pk_status status = *step == 'r'   ? pk_reduce(queue, &reduce)
+                       : *step == 'n' ? pk_normalize(queue, &normalize)
+                       : *step == 's' ? pk_softmax(queue, &softmax)
+                                      : pk_gather(queue, &gather);
+    free(x), free(y);
+    return status;
+}
+
 static pk_status through_pinned_memory(void)
 {
     pk_buffer *pinned = NULL, *device = NULL;
@@ -219,6 +254,10 @@ static pk_status take(const char *step)
         return conv(number(step, 0, 16), number(step, 1, 12), number(step, 2, number(step, 0, 16)));
     if (is(step, "hash") || is(step, "xxh3")) /* the first is XXH32, which compiles far faster */
         return hash(is(step, "xxh3"), number(step, 0, 40), number(step, 1, 300));
+    if (is(step, "add"))
+        return add(m, n);
+    if (is(step, "reduce") || is(step, "normalize") || is(step, "softmax") || is(step, "gather"))
+        return tensor_operation(step);
     if (is(step, "pinned"))
         return through_pinned_memory();
     if (is(step, "wait"))

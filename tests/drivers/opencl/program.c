@@ -29,7 +29,7 @@ static cl_program create_from_source(cl_context context, cl_uint count, const ch
     for (size_t i = 0; (program->family = kernel_family(i)); i++) {
         char declaration[NAME_BYTES], by_macro[NAME_BYTES];
         snprintf(declaration, sizeof declaration, "KERNEL %s(", program->family->name);
-        snprintf(by_macro, sizeof by_macro, "HASH_KERNEL(%s,", program->family->name);
+        snprintf(by_macro, sizeof by_macro, "_KERNEL(%s,", program->family->name);
         if (strstr(strings[0], declaration) || strstr(strings[0], by_macro))
             break;
     }

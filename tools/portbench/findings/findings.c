@@ -66,6 +66,27 @@ bool has_finding(const struct diagnosis *d, const struct subject *subject, const
     return false;
 }
 
+static const cJSON *first_at(const cJSON *list, const char *pci)
+{
+    FOR_EACH(each, list)
+        if (field_is(each, "pci", pci))
+            return each;
+    return NULL;
+}
+
+/* The facts leave out the cards that a driver lists and the run does not use. */
+static int count_cards_on_bus(const cJSON *report)
+{
+    const cJSON *cards = field_list(report, "cards");
+    const cJSON *routes = field_list(field(report, "machine"), "routes");
+    int count = cJSON_GetArraySize(cards);
+    FOR_EACH(route, routes) {
+        const char *pci = field_text(route, "pci");
+        count += count && pci[0] && route == first_at(routes, pci) && !first_at(cards, pci);
+    }
+    return count;
+}
+
 static void check_gpu_count(struct diagnosis *d)
 {
     double gpus = field_number(d->report, "gpus");
@@ -74,7 +95,7 @@ static void check_gpu_count(struct diagnosis *d)
         return;
     struct finding_draft draft = {.kind = "too-few-gpus", .severity = SEVERITY_ERROR};
     say(&draft, "%.0f of the %.0f required GPUs work%s.", gpus, required, gpus == 1 ? "s" : "");
-    int on_bus = cJSON_GetArraySize(field_list(d->report, "cards"));
+    int on_bus = count_cards_on_bus(d->report);
     if (on_bus > 0 && on_bus < required) {
         say(&draft, "The system itself shows only %d.", on_bus);
         advise(&draft, "Check the missing cards' seating, risers and power cables, and that the "
