@@ -29,7 +29,7 @@ pk_tensor pk_dense(pk_operand data, uint32_t rank, const uint64_t *shape)
     uint64_t stride = 1;
     for (uint32_t axis = rank; axis--;) {
         tensor.shape[axis] = shape[axis];
-        /* If that cuts it short, so is the size found to overflow when the tensor is used. */
+        /* A tensor for which this saturates is refused for its size when it is used. */
         tensor.strides[axis] = (int64_t)min_u64(stride, INT64_MAX);
         stride = size_mul(stride, shape[axis]);
     }
