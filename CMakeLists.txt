@@ -53,9 +53,7 @@ add_executable(portbench ${portbench_sources} ${generated}/embedded_style.c)
 target_include_directories(portbench PRIVATE tools/portbench)
 target_link_libraries(portbench PRIVATE portkern_bench)
 
-add_executable(first_program examples/first_program.c)
-target_link_libraries(first_program PRIVATE portkern)
-set_target_properties(first_program PROPERTIES RUNTIME_OUTPUT_DIRECTORY examples)
+add_subdirectory(examples)
 
 if(PORTKERN_TESTS)
   enable_testing()

@@ -1,0 +1,13 @@
+# The examples see the library as any program does: through portkern.h and the shared library.
+add_executable(first_program first_program.c)
+target_link_libraries(first_program PRIVATE portkern)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(example_support STATIC ${support_sources})
+target_compile_definitions(example_support PRIVATE _GNU_SOURCE)
+target_link_libraries(example_support PUBLIC portkern portkern_cjson Threads::Threads m)
+
+foreach(example whisper_encoder go_tower)
+  add_executable(${example} ${example}.c)
+  target_link_libraries(${example} PRIVATE example_support)
+endforeach()

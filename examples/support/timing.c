@@ -1,0 +1,147 @@
+#include "timing.h"
+
+#include "fail.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Long enough for an idle card to raise its clock. */
+#define WARM_UP_SECONDS 0.2
+
+struct call {
+    const char *kind;
+    char variant[96];
+    pk_fence *end;
+    double seconds;
+};
+
+struct timing {
+    uint64_t repeats;
+    double median;
+    struct call *calls;
+    size_t call_count;
+};
+
+static _Thread_local struct timing *profiled;
+
+static pk_fence *mark(pk_queue *queue)
+{
+    pk_fence *fence;
+    check(pk_fence_create(queue, &fence));
+    return fence;
+}
+
+/* Frees `start`. */
+static double seconds_between(pk_fence *start, pk_fence *end)
+{
+    double seconds;
+    check(pk_fence_elapsed(start, end, &seconds));
+    pk_fence_free(start);
+    return seconds;
+}
+
+void step(pk_queue *queue, const char *kind, pk_status status)
+{
+    check(status);
+    if (!profiled)
+        return;
+    profiled->calls = realloc(profiled->calls, (profiled->call_count + 1) * sizeof(struct call));
+    if (!profiled->calls)
+        fail(EXIT_UNAVAILABLE, "out of memory on the host");
+    struct call *call = &profiled->calls[profiled->call_count++];
+    const pk_call_info *info = pk_last_call(queue);
+    call->kind = kind;
+    snprintf(call->variant, sizeof call->variant, "%s", info ? info->variant : "none");
+    call->end = mark(queue);
+}
+
+static int compare_doubles(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+/* The passes are queued back to back, and only then waited for. */
+static double median_seconds(pk_queue *queue, pass_fn pass, const void *network, uint64_t repeats)
+{
+    struct lap {
+        pk_fence *start;
+    } *laps = allocate(repeats + 1, sizeof *laps);
+    for (uint64_t i = 0; i < repeats; i++) {
+        laps[i].start = mark(queue);
+        pass(network);
+    }
+    laps[repeats].start = mark(queue);
+
+    double *seconds = allocate(repeats, sizeof *seconds);
+    for (uint64_t i = 0; i < repeats; i++)
+        seconds[i] = seconds_between(laps[i].start, laps[i + 1].start);
+    qsort(seconds, repeats, sizeof *seconds, compare_doubles);
+    double median = (seconds[(repeats - 1) / 2] + seconds[repeats / 2]) / 2;
+    pk_fence_free(laps[repeats].start);
+    free(laps);
+    free(seconds);
+    return median;
+}
+
+static void take_profile(struct timing *timing, pk_queue *queue, pass_fn pass, const void *network)
+{
+    /* This gives the host a lead, so that the device need not wait for short steps to be queued. */
+    pass(network);
+    pk_fence *last = mark(queue);
+    profiled = timing;
+    pass(network);
+    profiled = NULL;
+    for (size_t i = 0; i < timing->call_count; last = timing->calls[i++].end)
+        timing->calls[i].seconds = seconds_between(last, timing->calls[i].end);
+    pk_fence_free(last);
+}
+
+struct timing *timing_measure(pk_queue *queue, pass_fn pass, const void *network, uint64_t repeats,
+                              bool profile)
+{
+    struct timing *timing = allocate(1, sizeof *timing);
+    timing->repeats = repeats;
+    /* The count ends it on a device whose clock stands still. */
+    double warm = 0;
+    for (int i = 0; (repeats || profile) && warm < WARM_UP_SECONDS && i < 1000; i++)
+        warm += median_seconds(queue, pass, network, 1);
+    if (repeats)
+        timing->median = median_seconds(queue, pass, network, repeats);
+    if (profile)
+        take_profile(timing, queue, pass, network);
+    return timing;
+}
+
+static bool alike(const struct call *a, const struct call *b)
+{
+    return strcmp(a->kind, b->kind) == 0 && strcmp(a->variant, b->variant) == 0;
+}
+
+void timing_print(const struct timing *timing)
+{
+    if (timing->repeats)
+        printf("time %.4f ms\n", timing->median * 1e3);
+    const struct call *calls = timing->calls;
+    for (size_t i = 0; i < timing->call_count; i++) {
+        size_t count = 0, earlier = 0;
+        double seconds = 0;
+        for (size_t j = 0; j < timing->call_count; j++) {
+            if (!alike(&calls[i], &calls[j]))
+                continue;
+            count++;
+            earlier += j < i;
+            seconds += calls[j].seconds;
+        }
+        if (!earlier)
+            printf("step %-12s %10.4f ms %4zu calls %s\n", calls[i].kind, seconds * 1e3, count,
+                   calls[i].variant);
+    }
+}
+
+void timing_free(struct timing *timing)
+{
+    free(timing->calls);
+    free(timing);
+}
