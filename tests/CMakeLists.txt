@@ -202,6 +202,8 @@ endforeach()
 sanitizers_suffice(portbench.files portbench.onnx portbench.selection portbench.hash_command
                    portbench.html portbench.compare portbench.ranks)
 
+include(examples.cmake)
+
 foreach(part knowledge hardware drivers survival diagnosis)
   add_subdirectory(${part})
 endforeach()

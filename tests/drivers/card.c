@@ -130,6 +130,8 @@ void card_copy(int card, enum direction direction, void *to, const void *from, s
     if (fault_strikes(FAR_CORE, card, NULL) && sched_getaffinity(0, sizeof cores, &cores) == 0 &&
         !CPU_ISSET(config.code, &cores))
         sleep_until(seconds_now() + (double)(bytes >> 20) * (double)config.us * 1e-6);
+    if (direction == UPLOAD)
+        log_event("upload %zu", bytes);
     if (direction == DOWNLOAD) {
         log_event("download %zu", bytes);
         if (fault_strikes(LOSE_IN_DOWNLOAD, card, NULL)) {
