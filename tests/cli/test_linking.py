@@ -70,3 +70,14 @@ def test_the_pack_runs_from_another_folder(tmp_path):
     ).stderr
     for library in ("xxhash", "cjson", "inih"):
         assert f"calling init: {elsewhere}/portbench/lib/lib{library}" in loaded
+
+    tower = subprocess.run(
+        [elsewhere / "portbench/go_tower", "--blocks", "1", "--calls", "1"],
+        env={**os.environ, "LD_DEBUG": "libs", "PORTKERN_BACKEND": "cpu"},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert f"calling init: {elsewhere}/portbench/lib/libportkern" in tower.stderr
+    assert "MEL.npy" in output(elsewhere / "portbench/whisper_encoder", "--help")
+    assert (elsewhere / "portbench/networks.py").is_file()
