@@ -10,16 +10,16 @@
 
 uint64_t reference_type_bytes(pk_type type)
 {
-    return type == PK_TYPE_I8 ? 1 : type == PK_TYPE_F16 || type == PK_TYPE_BF16 ? 2 : 4;
+    if (type == PK_TYPE_I8 || type == PK_TYPE_U8)
+        return 1;
+    return type == PK_TYPE_F16 || type == PK_TYPE_BF16 ? 2 : 4;
 }
 
 const char *reference_type_name(pk_type type)
 {
-    static const char *const names[] = {[PK_TYPE_F32] = "f32",
-                                        [PK_TYPE_F16] = "f16",
-                                        [PK_TYPE_BF16] = "bf16",
-                                        [PK_TYPE_I8] = "i8",
-                                        [PK_TYPE_I32] = "i32"};
+    static const char *const names[] = {
+        [PK_TYPE_F32] = "f32",   [PK_TYPE_U8] = "u8", [PK_TYPE_F16] = "f16",
+        [PK_TYPE_BF16] = "bf16", [PK_TYPE_I8] = "i8", [PK_TYPE_I32] = "i32"};
     return names[type];
 }
 
@@ -47,6 +47,8 @@ double reference_load(const void *data, pk_type type, uint64_t index)
         return f16_value(((const uint16_t *)data)[index]);
     case PK_TYPE_BF16:
         return bf16_value(((const uint16_t *)data)[index]);
+    case PK_TYPE_U8:
+        return ((const uint8_t *)data)[index];
     case PK_TYPE_I8:
         return ((const int8_t *)data)[index];
     case PK_TYPE_I32:
@@ -80,6 +82,8 @@ void reference_store(void *data, pk_type type, uint64_t index, double value)
 {
     if (type == PK_TYPE_F16 || type == PK_TYPE_BF16)
         ((uint16_t *)data)[index] = narrow_bits(value, type == PK_TYPE_F16 ? 10 : 7);
+    else if (type == PK_TYPE_U8)
+        ((uint8_t *)data)[index] = (uint8_t)value;
     else if (type == PK_TYPE_I8)
         ((int8_t *)data)[index] = (int8_t)value;
     else if (type == PK_TYPE_I32)

@@ -20,10 +20,19 @@ struct part {
 };
 
 static const struct part parts[] = {
-    {"gemm", "gemm", try_gemm, 16, 60, 6},     {"conv", "conv", try_conv, 20, 60, 12},
-    {"hash", "hash", try_hash, 12, 5, 8},      {"stream", "hash", try_stream, 2, 2, 3},
-    {"ethash", "ethash", try_ethash, 4, 4, 2}, {"copy", "memory.copy", try_copy, 7, 32, 0},
-    {"queue", "", try_queue, 0, 2, 0},         {"peak", "peak", try_peak, 4, 0, 0},
+    {"gemm", "gemm", try_gemm, 16, 60, 6},
+    {"conv", "conv", try_conv, 20, 60, 12},
+    {"elementwise", "tensor.elementwise", try_tensor, 30, 12, 40},
+    {"reduce", "tensor.reduce", try_tensor, 30, 12, 40},
+    {"normalize", "tensor.normalize", try_tensor, 24, 8, 36},
+    {"softmax", "tensor.softmax", try_tensor, 24, 8, 36},
+    {"gather", "tensor.gather", try_tensor, 18, 8, 32},
+    {"hash", "hash", try_hash, 12, 5, 8},
+    {"stream", "hash", try_stream, 2, 2, 3},
+    {"ethash", "ethash", try_ethash, 4, 4, 2},
+    {"copy", "memory.copy", try_copy, 7, 32, 0},
+    {"queue", "", try_queue, 0, 2, 0},
+    {"peak", "peak", try_peak, 4, 0, 0},
 };
 
 static const struct part huge_stream = {"huge stream", "hash", try_huge_stream, 0, 1, 0};
@@ -64,6 +73,7 @@ static void run_cases(const struct suite *suite, const struct part *part,
         struct trial t = {
             .ctx = suite->ctx,
             .queue = pk_default_queue(suite->ctx),
+            .op = part->op,
             .variant = variant,
             .algorithm = algorithm,
             .number = number,

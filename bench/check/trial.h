@@ -13,6 +13,7 @@
 struct trial {
     pk_context *ctx;
     pk_queue *queue;
+    const char *op;             /* of its part */
     struct lab_variant variant; /* without a name, the table chooses */
     pk_algorithm algorithm;     /* in the parts that hash */
     unsigned number;            /* among the cases of its part */
@@ -67,6 +68,7 @@ pk_status check_unchanged(struct trial *t, const struct placed *placed);
 
 pk_status try_gemm(struct trial *t);
 pk_status try_conv(struct trial *t);
+pk_status try_tensor(struct trial *t);
 pk_status try_hash(struct trial *t);
 pk_status try_stream(struct trial *t);
 pk_status try_huge_stream(struct trial *t);
