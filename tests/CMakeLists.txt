@@ -6,7 +6,8 @@ require_library(cmocka cmocka.h libcmocka-dev)
 
 add_library(test_support STATIC support.c)
 target_link_libraries(test_support PUBLIC portkern_bench portkern_cmocka)
-foreach(program arguments gemm conv hash winograd ethash lifetimes faults false_alarms table settings)
+foreach(program arguments gemm conv tensor tensor_arguments hash winograd ethash lifetimes faults
+                false_alarms table settings)
   add_executable(test_${program} test_${program}.c)
   target_link_libraries(test_${program} PRIVATE test_support)
 endforeach()
@@ -19,7 +20,7 @@ if(PORTKERN_SANITIZE)
   add_library(keep_loaded OBJECT keep_loaded.c)
   set_target_properties(keep_loaded PROPERTIES C_VISIBILITY_PRESET default)
   foreach(program portbench test_arguments test_gemm test_conv test_hash test_lifetimes test_faults
-                  test_ethash test_false_alarms)
+                  test_ethash test_false_alarms test_tensor test_tensor_arguments)
     target_sources(${program} PRIVATE $<TARGET_OBJECTS:keep_loaded>)
   endforeach()
 endif()
@@ -81,7 +82,7 @@ set(program PORTBENCH=$<TARGET_FILE:portbench>)
 if(NOT PORTKERN_SANITIZE)
   # Oclgrind's binaries keep the options they were built with, so each run has its own cache.
   set(oclgrind oclgrind --num-threads 1 --data-races --check-api)
-  foreach(op gemm conv)
+  foreach(op gemm conv tensor)
     rig_test(oclgrind.${op}
              ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind ${no_repeats}
              COMMAND ${oclgrind} ${check} --backend opencl --device Oclgrind --quick --variant ${op}*)
@@ -172,6 +173,8 @@ foreach(backend vulkan opencl cpu)
   rig_test(arguments.${backend} ENVIRONMENT ${environment} COMMAND test_arguments)
   rig_test(gemm.${backend} ENVIRONMENT ${environment} COMMAND test_gemm)
   rig_test(conv.${backend} ENVIRONMENT ${environment} COMMAND test_conv)
+  rig_test(tensor.${backend} ENVIRONMENT ${environment} COMMAND test_tensor)
+  rig_test(tensor_arguments.${backend} ENVIRONMENT ${environment} COMMAND test_tensor_arguments)
   # Python cannot load a library that was built with sanitizers.
   if(NOT PORTKERN_SANITIZE)
     rig_test(digests.${backend}

@@ -35,11 +35,37 @@ int close_context(void **state)
     return 0;
 }
 
+static void count_compiles(void *count, pk_log_level level, const char *message)
+{
+    (void)level;
+    *(unsigned *)count += strstr(message, "passed its test") != NULL;
+}
+
+pk_context *open_counting_compiles(unsigned *compiles)
+{
+    pk_options options = {.size = sizeof options,
+                          .flags = PK_OPTION_NO_HELPER | PK_OPTION_NO_CACHE,
+                          .log = count_compiles,
+                          .log_user = compiles,
+                          .log_level = PK_LOG_DEBUG};
+    pk_context *ctx = NULL;
+    assert_ok(pk_open(&options, &ctx));
+    *compiles = 0;
+    return ctx;
+}
+
 pk_buffer *new_buffer(pk_context *ctx, uint64_t bytes)
 {
     pk_buffer *buffer = NULL;
     assert_ok(pk_buffer_create(ctx, PK_MEMORY_DEVICE, bytes, &buffer));
     return buffer;
+}
+
+pk_operand uploaded(pk_context *ctx, const void *values, uint64_t bytes)
+{
+    pk_operand operand = pk_device(new_buffer(ctx, bytes), 0);
+    assert_ok(pk_copy(pk_default_queue(ctx), operand, pk_host(values), bytes));
+    return operand;
 }
 
 pk_gemm_desc small_gemm(float c[4])

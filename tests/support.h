@@ -36,7 +36,12 @@ int open_context(void **state);
 int close_context(void **state);
 #define WITH_CONTEXT(test) cmocka_unit_test_setup_teardown(test, open_context, close_context)
 
+/* A context without a cache, which counts the kernels that it compiles from now on. */
+pk_context *open_counting_compiles(unsigned *compiles);
+
 pk_buffer *new_buffer(pk_context *ctx, uint64_t bytes);
+/* The caller frees the buffer. */
+pk_operand uploaded(pk_context *ctx, const void *values, uint64_t bytes);
 
 /* A 2 x 3 by 3 x 2 product on host memory, and the check of its result. */
 pk_gemm_desc small_gemm(float c[4]);

@@ -50,14 +50,6 @@ static void assert_y_untouched(void)
     assert_memory_equal(y, zeros, sizeof y);
 }
 
-/* The caller frees the buffer. */
-static pk_operand uploaded(pk_context *ctx, const void *values, uint64_t bytes)
-{
-    pk_operand operand = pk_device(new_buffer(ctx, bytes), 0);
-    assert_ok(pk_copy(pk_default_queue(ctx), operand, pk_host(values), bytes));
-    return operand;
-}
-
 static pk_conv_desc layer_on_device(pk_context *ctx, uint64_t batch)
 {
     pk_conv_desc c = layer(batch);
@@ -235,25 +227,12 @@ static void calls_that_do_not_fit_their_prepared_weights(void **state)
     assert_y_untouched();
 }
 
-static void count_compiles(void *count, pk_log_level level, const char *message)
-{
-    (void)level;
-    *(unsigned *)count += strstr(message, "passed its test") != NULL;
-}
-
 static void a_plan_serves_any_batch_without_compiling(void **state)
 {
     (void)state;
     static const uint64_t batches[] = {1, 3, MOST_BATCH};
     unsigned compiles = 0;
-    pk_options options = {.size = sizeof options,
-                          .flags = PK_OPTION_NO_HELPER | PK_OPTION_NO_CACHE,
-                          .log = count_compiles,
-                          .log_user = &compiles,
-                          .log_level = PK_LOG_DEBUG};
-    pk_context *ctx = NULL;
-    assert_ok(pk_open(&options, &ctx));
-    compiles = 0;
+    pk_context *ctx = open_counting_compiles(&compiles);
     pk_conv_desc c = layer(2);
     pk_plan *plan = plan_with(ctx, c, PK_PREPARE_W);
     assert_true(compiles > 0 || pk_context_route(ctx)->backend == PK_BACKEND_CPU);

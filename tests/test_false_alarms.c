@@ -3,7 +3,9 @@
 
 #include "api/lab.h"
 #include "base/numbers.h"
+#include "base/text.h"
 #include "reference_gemm.h"
+#include "tensor_request.h"
 
 #include <float.h>
 #include <math.h>
@@ -207,6 +209,72 @@ static void in_convolutions(void **state)
     }
 }
 
+static pk_tensor filled_matrix(float *values, uint64_t rows, uint64_t width, enum flavour flavour,
+                               uint64_t *random)
+{
+    static const pk_type types[] = {PK_TYPE_F32, PK_TYPE_F32, PK_TYPE_F16, PK_TYPE_BF16};
+    pk_type type = types[random_between(random, 0, COUNT_OF(types) - 1)];
+    return PK_DENSE(filled_as(type, values, rows * width, flavour, random), rows, width);
+}
+
+static void choose_tensor_parameters(struct tensor_request *r, uint64_t *random)
+{
+    static const double factors[] = {1, 1, 1, 1, -0.3, 0, 1e30, 1e-30, 1e-40};
+    static const double epsilons[] = {1e-5, 1e-5, 1e-30, 1e-40, 0};
+    r->alpha = factors[random_between(random, 0, COUNT_OF(factors) - 1)];
+    r->beta = factors[random_between(random, 0, COUNT_OF(factors) - 1)];
+    r->epsilon = epsilons[random_between(random, 0, COUNT_OF(epsilons) - 1)];
+    r->reduction = (uint32_t)random_between(random, PK_REDUCE_SUM, PK_REDUCE_MAX);
+    if (random_between(random, 0, 1)) {
+        r->activation = (uint32_t)random_between(random, 1, PK_ACTIVATION_MISH);
+        r->flags = r->op == PK_OP_NORMALIZE ? PK_NORMALIZE_RMS : 0;
+    }
+}
+
+static void in_tensor_operation(pk_queue *queue, uint32_t op, unsigned rounds)
+{
+    static const uint64_t shapes[][2] = {{3, 1200}, {40, 3}, {5, 131}};
+    static float scale[1200], mask[1200];
+    static const int32_t indices[40] = {2, -1, 1, INT32_MAX};
+    uint64_t random = op;
+    for (unsigned round = 0; round < rounds; round++) {
+        uint64_t rows = shapes[round % 3][0], width = shapes[round % 3][1];
+        uint64_t options = random_next(&random);
+        struct tensor_request r = {.op = op};
+        choose_tensor_parameters(&r, &random);
+        pk_tensor *t = r.tensors;
+        t[ROLE_X] = filled_matrix(first, rows, width, round % FLAVOURS, &random);
+        if (options & 1)
+            t[ROLE_BIAS] = filled_matrix(second, rows, width, round / FLAVOURS % FLAVOURS, &random);
+        if (options & 2)
+            t[ROLE_SCALE] =
+                filled_matrix(scale, 1, width, random_between(&random, 0, FLAVOURS - 1), &random);
+        if (options & 4) {
+            t[ROLE_MASK] =
+                filled_matrix(mask, 1, width, random_between(&random, 0, FLAVOURS - 1), &random);
+            memset(mask, 0, width);
+        }
+        t[ROLE_INDICES] = PK_DENSE(pk_host(indices), rows);
+        t[ROLE_Y] = filled_matrix(third, rows, width, UNIFORM, &random);
+        if (op == PK_OP_REDUCE)
+            t[ROLE_Y].shape[options >> 3 & 1] = 1;
+        else if (op != PK_OP_GATHER && options & 8)
+            t[ROLE_Y] = t[ROLE_X];
+        assert_ok(request_submit(queue, &r));
+    }
+}
+
+static void in_tensor_operations(void **state)
+{
+    pk_queue *queue = pk_default_queue(*state);
+    for (uint32_t op = PK_OP_ELEMENTWISE; op <= PK_OP_GATHER; op *= 2) {
+        char variant[64] = "";
+        TEXT_APPEND(variant, "%s.baseline", request_op_name(op));
+        assert_ok(lab_pin(queue, variant));
+        in_tensor_operation(queue, op, 3 * FLAVOURS * (op == PK_OP_GATHER ? 1 : FLAVOURS));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -215,6 +283,7 @@ int main(void)
                                         close_context),
         cmocka_unit_test_setup_teardown(in_integers, open_checking_all, close_context),
         cmocka_unit_test_setup_teardown(in_convolutions, open_checking_all, close_context),
+        cmocka_unit_test_setup_teardown(in_tensor_operations, open_checking_all, close_context),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
