@@ -31,6 +31,24 @@ static const struct ethash_winner block_1 = {
     TRANSFER(name ".16m",  kind, memory, CASE_ANY_SPEED, 16 * MIB),                                \
     TRANSFER(name ".64m",  kind, memory, CASE_ANY_SPEED | CASE_HEADLINE, 64 * MIB),                \
     TRANSFER(name ".256m", kind, memory, CASE_ANY_SPEED, 256 * MIB)
+
+#define TENSOR(name, form, type, mib, width) {name, CASE_TENSOR, 0, .tensor = {form, type, (mib) * MIB, width}}
+#define TENSORS(prefix, type)                                                                      \
+    TENSOR(prefix ".add",            FORM_ADD,            type, 256, 4096),                        \
+    TENSOR(prefix ".multiply",       FORM_MULTIPLY,       type, 256, 256),                         \
+    TENSOR(prefix ".channel",        FORM_CHANNEL,        type, 256, 256),                         \
+    TENSOR(prefix ".sum",            FORM_SUM,            type, 512, 4096),                        \
+    TENSOR(prefix ".pool-mean",      FORM_POOL_MEAN,      type, 512, 256),                         \
+    TENSOR(prefix ".pool-max",       FORM_POOL_MAX,       type, 512, 256),                         \
+    TENSOR(prefix ".layer-norm",     FORM_LAYER_NORM,     type, 256, 768),                         \
+    TENSOR(prefix ".rms-norm",       FORM_RMS_NORM,       type, 256, 4096),                        \
+    TENSOR(prefix ".softmax",        FORM_SOFTMAX,        type, 256, 1500),                        \
+    TENSOR(prefix ".softmax-masked", FORM_MASKED_SOFTMAX, type, 256, 1500),                        \
+    TENSOR(prefix ".cast",           FORM_CAST,           type, 256, 4096),                        \
+    TENSOR(prefix ".transpose",      FORM_TRANSPOSE,      type, 256, 8192),                        \
+    TENSOR(prefix ".heads",          FORM_HEADS,          type, 256, 64),                          \
+    TENSOR(prefix ".gather",         FORM_GATHER,         type, 256, 768),                         \
+    TENSOR(prefix ".fill",           FORM_FILL,           type, 512, 4096)
 /* clang-format on */
 
 const struct bench_case bench_cases[] = {
@@ -115,6 +133,11 @@ const struct bench_case bench_cases[] = {
 
     {"conv.bf16.go-tower", CASE_CONV, 0,
      .conv = {32, 256, 19, 19, 256, 3, 3, 1, PK_TYPE_BF16, CONV_PLAIN}},
+
+    TENSORS("tensor.f32", PK_TYPE_F32),
+    {"tensor.f32.channel-small", CASE_TENSOR, CASE_SMALL,
+     .tensor = {FORM_CHANNEL, PK_TYPE_F32, 8 * MIB, 256}},
+    TENSORS("tensor.f16", PK_TYPE_F16),
 
     {"hash.xxh3.batch-4k", CASE_HASH, CASE_HEADLINE, .data = {GIB, 4 * KIB},
      .algorithm = PK_HASH_XXH3_64},

@@ -9,6 +9,7 @@
 enum case_kind {
     CASE_GEMM,
     CASE_CONV,
+    CASE_TENSOR,
     CASE_HASH,
     CASE_ETHASH,
     CASE_READ,
@@ -32,6 +33,25 @@ enum conv_form {
     CONV_NCHW,
     CONV_FUSED, /* with a bias, a residual apart from y, and ReLU */
     CONV_DEPTHWISE,
+};
+
+/* docs/portbench.md describes them. */
+enum tensor_form {
+    FORM_ADD,
+    FORM_MULTIPLY,
+    FORM_CHANNEL,
+    FORM_SUM,
+    FORM_POOL_MEAN,
+    FORM_POOL_MAX,
+    FORM_LAYER_NORM,
+    FORM_RMS_NORM,
+    FORM_SOFTMAX,
+    FORM_MASKED_SOFTMAX,
+    FORM_CAST,
+    FORM_TRANSPOSE,
+    FORM_HEADS,
+    FORM_GATHER,
+    FORM_FILL,
 };
 
 /* Where a hash finds its data and leaves its digests, or the host's end of a transfer. */
@@ -63,6 +83,11 @@ struct bench_case {
             pk_type type; /* of every operand */
             enum conv_form form;
         } conv; /* "same" padding */
+        struct {
+            enum tensor_form form;
+            pk_type type;
+            uint64_t bytes, width; /* of x, at most; the extent of its last axis */
+        } tensor;
         struct {
             uint64_t bytes, message; /* a message of 0 means lengths from 0 to 1 MiB */
         } data;

@@ -37,7 +37,7 @@ struct demand demand_of(const struct workload *w, const pk_context *ctx, const c
     double bytes = 0;
     for (enum slot slot = 0; slot < SLOT_COUNT; slot++)
         bytes += (double)w->size[slot];
-    if (case_is_transfer(c) || c->kind == CASE_ETHASH)
+    if (case_is_transfer(c) || c->kind == CASE_ETHASH || c->kind == CASE_TENSOR)
         return (struct demand){.bytes = w->amount};
     if (c->kind == CASE_HASH && c->feed == FEED_DEVICE) {
         double operations = w->amount * hash_operations(c->algorithm);

@@ -108,6 +108,8 @@ static pk_status describe(struct workload *w, const struct bench_case *source)
         shape_gemm(w);
     else if (source->kind == CASE_CONV)
         shape_conv(w);
+    else if (source->kind == CASE_TENSOR)
+        tensor_workload_shape(w);
     else if (source->kind == CASE_HASH)
         TRY(hash_workload_shape(w));
     else if (source->kind == CASE_ETHASH)
@@ -160,6 +162,8 @@ void workload_compile(const struct bench_case *source, pk_context *ctx)
             (void)pk_plan_gemm(ctx, &w.gemm, &plan);
         else if (source->kind == CASE_CONV)
             plan_with_zeros(&w, ctx, &plan);
+        else if (source->kind == CASE_TENSOR)
+            (void)pk_plan_tensors(ctx, w.tensor.op);
         else if (source->kind == CASE_HASH)
             (void)pk_plan_hash(ctx, &w.hash, &plan);
     }
@@ -185,6 +189,8 @@ static void fill_chunk(void *user, uint64_t task, unsigned worker)
     } else {
         random_bytes(&random, chunk, bytes);
     }
+    if (c->kind == CASE_TENSOR)
+        tensor_workload_fill(w, slot, start, bytes);
 }
 
 pk_status workload_init(struct workload *w, const struct bench_case *source)
@@ -224,6 +230,9 @@ bool workload_fits_variant(const struct workload *w, pk_context *ctx, const char
     if (w->source->kind == CASE_CONV)
         return lab_takes_conv(ctx, variant, &w->conv);
     struct lab_variant v;
+    if (w->source->kind == CASE_TENSOR)
+        return lab_find_variant(ctx, variant, &v) &&
+               strcmp(v.op, request_op_name(w->tensor.op)) == 0;
     if (w->source->kind == CASE_ETHASH)
         return lab_find_variant(ctx, variant, &v) && strcmp(v.op, "ethash") == 0;
     if (w->source->kind == CASE_PEAK)
@@ -250,6 +259,8 @@ pk_status workload_enqueue(const struct workload *w, pk_queue *queue, const pk_o
             c.w = (pk_operand){.type = c.w.type};
         return pk_conv(queue, &c);
     }
+    case CASE_TENSOR:
+        return tensor_workload_enqueue(w, queue, operands);
     case CASE_HASH:
         return hash_workload_enqueue(w, queue, operands);
     case CASE_READ:
@@ -296,6 +307,8 @@ static pk_status verify_sums(struct workload *w)
 pk_status workload_verify(struct workload *w, struct accuracy accuracy)
 {
     switch (w->source->kind) {
+    case CASE_TENSOR:
+        return tensor_workload_verify(w);
     case CASE_HASH:
         return hash_workload_verify(w);
     case CASE_ETHASH:

@@ -4,13 +4,14 @@
 
 #include "cases.h"
 #include "reference_conv.h"
+#include "tensor_request.h"
 
 enum slot {
     SLOT_FIRST,  /* A, x or the data */
-    SLOT_SECOND, /* B or w; may be empty */
+    SLOT_SECOND, /* B, w, a scale or indices; may be empty */
     SLOT_OUTPUT,
-    SLOT_BIAS, /* this and the next are empty but in a fused convolution */
-    SLOT_RESIDUAL,
+    SLOT_BIAS, /* this and the next are empty but in a fused convolution or a tensor operation */
+    SLOT_RESIDUAL, /* or a mask */
     SLOT_COUNT
 };
 
@@ -21,6 +22,7 @@ struct workload {
     uint64_t size[SLOT_COUNT];
     pk_gemm_desc gemm;
     pk_conv_desc conv;
+    struct tensor_request tensor; /* without addresses */
     pk_hash_desc hash;
     uint64_t *spans;
     void *expected;                /* the output of a hash or a read; made on first use */
@@ -63,6 +65,14 @@ pk_status workload_verify(struct workload *w, struct accuracy accuracy);
 /* oracle.c: the same for GEMM and convolution. */
 pk_status oracle_verify(struct workload *w, struct accuracy accuracy);
 void oracle_free(struct product_oracle *oracle);
+
+/* workload_tensor.c */
+void tensor_workload_shape(struct workload *w);
+/* Turns the random bytes in that part of an input into values that suit it. */
+void tensor_workload_fill(const struct workload *w, enum slot slot, uint64_t start, uint64_t bytes);
+pk_status tensor_workload_enqueue(const struct workload *w, pk_queue *queue,
+                                  const pk_operand *operands);
+pk_status tensor_workload_verify(const struct workload *w);
 
 /* workload_hash.c */
 pk_status hash_workload_shape(struct workload *w);

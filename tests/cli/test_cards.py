@@ -54,6 +54,21 @@ def test_a_kernel_is_a_share_of_the_ceiling_that_limits_it(portbench):
     assert "Choice: cpu" in shown
 
 
+def test_a_tensor_operation_is_a_share_of_the_copy(portbench):
+    command = cases("tensor.*", READ, "memory.copy-small")
+    report = json.loads(portbench(*command, "--backend=cpu", "-o", "r.json").stdout)
+    channel, _, copy = report["results"]
+    pixels = 22 * 361
+    assert channel["bytes"] == 2 * 4 * 256 * pixels + 2 * 4 * 256 + pixels
+    assert channel["rate"] * channel["seconds"] == pytest.approx(channel["bytes"] / 1e9)
+    assert (channel["unit"], channel["limit"], channel["ceiling"]) == ("GB/s", "copy", copy["rate"])
+    assert channel["share"] == pytest.approx(channel["rate"] / copy["rate"])
+    assert "%  of copy" in portbench("show", "r.json", "--html", "r.html").stdout
+    for words in ("Tensor operations in f32", "% of copy ceiling"):
+        assert words in Path("r.html").read_text()
+    portbench("compare", "r.json", "r.json")
+
+
 @pytest.mark.parametrize(
     ("fault", "status", "cause"),
     [

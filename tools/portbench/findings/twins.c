@@ -34,7 +34,8 @@ static enum work work_of(const struct outcome *outcome)
     const char *name = outcome->name;
     if (text_starts(name, "gemm.") || text_starts(name, "conv.") || text_starts(name, "peak."))
         return WORK_ARITHMETIC;
-    if (text_starts(name, "memory.read") || text_starts(name, "memory.copy"))
+    if (text_starts(name, "memory.read") || text_starts(name, "memory.copy") ||
+        text_starts(name, "tensor."))
         return WORK_MEMORY;
     if (text_starts(name, "hash.") && !strstr(name, ".host-") && !strstr(name, ".pinned-"))
         return WORK_HASHING;

@@ -28,6 +28,8 @@ static const struct family {
      FORM_RATES},
     {"conv-f32", "Convolution in f32", "conv.f32.", {"conv.f32."}, FORM_RATES},
     {"conv-f16", "Convolution in f16 and bf16", "conv.", {"conv.f16.", "conv.bf16."}, FORM_RATES},
+    {"tensor-f32", "Tensor operations in f32", "tensor.f32.", {"tensor.f32."}, FORM_RATES},
+    {"tensor-f16", "Tensor operations in f16", "tensor.f16.", {"tensor.f16."}, FORM_RATES},
     {"hash", "Hashing", "hash.", {"hash."}, FORM_RATES},
     {"transfers",
      "Transfers between host and device",

@@ -8,17 +8,20 @@
 #include <math.h>
 
 enum ceiling {
-    MEMORY,
-    CEILING_COUNT = 5
+    COPY,   /* for tensor operations, which write about as much as they read */
+    MEMORY, /* the better of reading and copying */
+    CEILING_COUNT = 6
 };
-static const char *const names[CEILING_COUNT] = {"memory", "f32", "int32", "matrix-f16",
-                                                 "matrix-i8"};
+static const char *const names[CEILING_COUNT] = {"copy",  "memory",     "f32",
+                                                 "int32", "matrix-f16", "matrix-i8"};
 
 /* The ceiling that the result measures, or CEILING_COUNT. */
 static size_t ceiling_of(const cJSON *result)
 {
     const char *name = field_text(result, "case");
-    if (text_starts(name, "memory.read") || text_starts(name, "memory.copy"))
+    if (text_starts(name, "memory.copy"))
+        return COPY;
+    if (text_starts(name, "memory.read"))
         return MEMORY;
     size_t i = MEMORY + 1;
     for (; i < CEILING_COUNT; i++) {
@@ -32,15 +35,15 @@ static size_t ceiling_of(const cJSON *result)
 
 static void set_share(cJSON *result, const double *rates)
 {
-    if (!field(result, "bytes") || text_starts(field_text(result, "case"), "memory.") ||
-        !(rates[MEMORY] > 0))
+    const char *name = field_text(result, "case");
+    size_t limit = text_starts(name, "tensor.") ? COPY : MEMORY;
+    if (!field(result, "bytes") || text_starts(name, "memory.") || !(rates[limit] > 0))
         return;
-    if (text_starts(field_text(result, "case"), "hash.")) {
-        cJSON_AddNumberToObject(result, "ceiling", rates[MEMORY]);
-        cJSON_AddNumberToObject(result, "ratio", field_number(result, "rate") / rates[MEMORY]);
+    if (limit == COPY || text_starts(name, "hash.")) {
+        cJSON_AddNumberToObject(result, "ceiling", rates[limit]);
+        cJSON_AddNumberToObject(result, "ratio", field_number(result, "rate") / rates[limit]);
     }
-    size_t limit = MEMORY;
-    double least = field_number(result, "bytes") / rates[MEMORY];
+    double least = field_number(result, "bytes") / rates[limit];
     for (size_t i = MEMORY + 1; i < CEILING_COUNT; i++) {
         if (!field_is(result, "arithmetic", names[i]))
             continue;
@@ -64,6 +67,7 @@ void ceilings_set(cJSON *report)
             rates[i] = fmax(rates[i], field_number(end, "rate"));
             end = end->next;
         } while (end && same_hardware(first, end));
+        rates[MEMORY] = fmax(rates[MEMORY], rates[COPY]);
         for (; first != end; first = first->next)
             set_share(first, rates);
     }
