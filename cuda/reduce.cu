@@ -1,7 +1,7 @@
 // A sum or a maximum along one axis.
 #include "tensor.cuh"
 
-template <u32 WIDTH, u32 HELD, u32 DOWN>
+template <u32 WIDTH, u32 HELD, u32 BY_OUTPUT>
 struct reduce_body {
 #include "ops/tensor/kernels/reduce.h"
 };

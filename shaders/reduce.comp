@@ -3,7 +3,7 @@
 #extension GL_GOOGLE_include_directive : require
 #include "tensor.glsl"
 
-layout(constant_id = 3) const uint DOWN = 0;
+layout(constant_id = 3) const uint BY_OUTPUT = 0;
 
 shared float shared_memory[TEAM_FLOATS];
 

@@ -1,6 +1,7 @@
 /* A sum or a maximum along one axis. Usually that is the columns: the lanes of a row each fold
- * their share, and then each other's. With DOWN it is axis 3, and a thread has a unit of outputs to
- * itself. The host cuts a long axis into parts, and has their results reduced in turn. */
+ * their share, and then each other's. With BY_OUTPUT it is axis 3, and a thread has a unit of
+ * outputs to itself. The host cuts a long axis into parts, and has their results reduced in turn.
+ */
 #include "ops/tensor/kernels/team.h"
 
 FUNCTION void add_units(float values[HELD], u32 units, INOUT float totals[WIDTH])
@@ -78,7 +79,7 @@ FUNCTION void run(STRUCT tensor_job job)
         counts[j] = 0.0f;
     }
     u32 depth = REDUCE_DEPTH(job.args);
-    if (DOWN != 0u) {
+    if (BY_OUTPUT != 0u) {
         STRUCT position p = in_tiles(job, WIDTH);
         if (p.left == 0u)
             return;
