@@ -171,13 +171,9 @@ static struct norm load_norm(struct card *card, struct go_norm norm)
 static pk_conv_desc load_conv(struct card *card, const struct tower *t, struct array weights,
                               pk_type y_type)
 {
-    pk_tensor given = on_host(weights), converted = given;
-    void *memory = allocate(shape_bytes(weights.shape, pk_type_size(t->type)), 1);
-    converted.data = pk_typed(pk_host(memory), t->type);
-    check(pk_convert(card->queue, converted, given));
-
+    pk_tensor given = on_host(weights);
     pk_conv_desc conv = PK_CONV_DESC_INIT;
-    conv.flags = PK_CHANNELS_LAST | PK_PREPARE_W;
+    conv.flags = PK_CHANNELS_LAST | PK_PREPARE_W | PK_CONVERT_WEIGHTS;
     conv.batch = t->most_batch;
     conv.height = conv.width = SIDE;
     conv.out_channels = given.shape[0];
@@ -185,11 +181,9 @@ static pk_conv_desc load_conv(struct card *card, const struct tower *t, struct a
     conv.in_channels = given.shape[3];
     conv.pad_top = conv.pad_left = conv.pad_bottom = conv.pad_right = conv.kernel_width / 2;
     conv.x.type = t->type;
-    conv.w = converted.data;
+    conv.w = given.data;
     conv.y.type = y_type;
-    conv = card_plan_conv(card, conv);
-    free(memory);
-    return conv;
+    return card_plan_conv(card, conv);
 }
 
 static struct block load_block(struct card *card, const struct tower *t,

@@ -5,6 +5,7 @@
 #include "api/lab.h"
 #include "base/numbers.h"
 #include "reference_conv.h"
+#include "reference_gemm.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -168,6 +169,25 @@ static void a_plan_keeps_its_own_weights(void **state)
     }
 }
 
+static void a_plan_converts_its_weights(void **state)
+{
+    static uint16_t halves[COUNT_OF(x)];
+    for (int narrows = 0; narrows < 2; narrows++) {
+        pk_conv_desc c = layer(1);
+        for (size_t i = 0; i < (narrows ? IMAGE : COUNT_OF(w)); i++)
+            reference_store(halves, PK_TYPE_F16, i, narrows ? x[i] : w[i]);
+        *(narrows ? &c.x : &c.w) = pk_typed(pk_host(halves), PK_TYPE_F16);
+        pk_plan *plan = NULL;
+        c.flags |= PK_CONVERT_WEIGHTS;
+        assert_fails(pk_plan_conv(*state, &c, &plan), PK_ERROR_INVALID, "needs PK_PREPARE_W");
+        plan = plan_with(*state, c, PK_PREPARE_W);
+        c.w = pk_host(NULL);
+        c.plan = plan;
+        run(*state, &c);
+        pk_plan_free(plan);
+    }
+}
+
 static void prepared_weights_outlive_their_variant(void **state)
 {
     pk_conv_desc c = layer(2);
@@ -318,6 +338,7 @@ int main(void)
         WITH_CONTEXT(geometries_that_cannot_be),
         WITH_CONTEXT(the_residual_is_y_itself_or_apart_from_it),
         WITH_CONTEXT(a_plan_keeps_its_own_weights),
+        WITH_CONTEXT(a_plan_converts_its_weights),
         WITH_CONTEXT(prepared_weights_outlive_their_variant),
         WITH_CONTEXT(a_plan_may_be_freed_while_its_call_is_queued),
         WITH_CONTEXT(calls_that_do_not_fit_their_prepared_weights),

@@ -113,6 +113,50 @@ static void weights_are_prepared_before_m_is_known(void **state)
     pk_plan_free(plan);
 }
 
+/* 1 + 2^-9 is a number of f16, but bf16 rounds it to 1. */
+static void a_plan_converts_its_weights(void **state)
+{
+    static const pk_type types[] = {PK_TYPE_F32, PK_TYPE_F16, PK_TYPE_BF16};
+    for (unsigned i = 0; i < 3 * 3 * 2 * 2; i++) {
+        pk_type from = types[i % 3], to = types[i / 3 % 3];
+        bool is_b = i / 9 % 2, in_buffer = i / 18;
+        float weights[2], input[2], c = 0;
+        reference_store(weights, from, 0, 1 + 0x1p-9), reference_store(weights, from, 1, 3);
+        reference_store(input, to, 0, 512), reference_store(input, to, 1, 2);
+        pk_gemm_desc g = {.size = sizeof g, .alpha = 1, .m = 1, .n = 1, .k = 2, .c = pk_host(&c)};
+        pk_operand given = in_buffer ? uploaded(*state, weights, sizeof weights) : pk_host(weights);
+        pk_operand *prepared = is_b ? &g.b : &g.a;
+        g.flags = PK_CONVERT_WEIGHTS | (is_b ? PK_PREPARE_B : PK_PREPARE_A);
+        g.a = g.b = pk_typed(pk_host(input), to);
+        *prepared = pk_typed(given, from);
+        pk_plan *plan = plan_with(*state, g, 0);
+        pk_buffer_free(given.buffer);
+        *prepared = pk_host(NULL);
+        g.plan = plan;
+        assert_ok(pk_gemm(pk_default_queue(*state), &g));
+        assert_true(c == (from == PK_TYPE_BF16 || to == PK_TYPE_BF16 ? 518 : 519));
+        pk_plan_free(plan);
+    }
+}
+
+static void weights_that_cannot_be_converted(void **state)
+{
+    float c[4];
+    pk_plan *plan;
+    pk_gemm_desc g = small_gemm(c);
+    g.flags = PK_CONVERT_WEIGHTS;
+    assert_fails(pk_plan_gemm(*state, &g, &plan), PK_ERROR_INVALID, "needs either");
+    g.flags |= PK_PREPARE_A | PK_PREPARE_B;
+    assert_fails(pk_plan_gemm(*state, &g, &plan), PK_ERROR_INVALID, "needs either");
+    g.flags = PK_CONVERT_WEIGHTS | PK_PREPARE_B;
+    g.a.type = PK_TYPE_I8;
+    assert_fails(pk_plan_gemm(*state, &g, &plan), PK_ERROR_UNSUPPORTED, "a is i8 and b is f32");
+    g.a.type = PK_TYPE_F16;
+    g.b = pk_device(new_buffer(*state, 12), 0);
+    assert_fails(pk_plan_gemm(*state, &g, &plan), PK_ERROR_INVALID, "b needs 24 bytes");
+    pk_buffer_free(g.b.buffer);
+}
+
 static void a_plan_may_be_freed_while_its_call_is_queued(void **state)
 {
     float c[4];
@@ -203,6 +247,8 @@ int main(void)
         WITH_CONTEXT(batches_and_biases_that_do_not_fit),
         WITH_CONTEXT(a_plan_keeps_its_own_copy),
         WITH_CONTEXT(weights_are_prepared_before_m_is_known),
+        WITH_CONTEXT(a_plan_converts_its_weights),
+        WITH_CONTEXT(weights_that_cannot_be_converted),
         WITH_CONTEXT(a_plan_may_be_freed_while_its_call_is_queued),
         WITH_CONTEXT(calls_that_do_not_fit_their_prepared_weights),
         WITH_CONTEXT(integers_wrap_around),

@@ -5,6 +5,7 @@
 
 /* Kernels hold coordinates in 32 bits, and tell negative ones by their wrapping around. */
 #define LONGEST_AXIS INT32_MAX
+#define KNOWN_FLAGS (PK_STRICT_MATH | PK_CONVERT_WEIGHTS | PK_CHANNELS_LAST | PK_PREPARE_W)
 
 static pk_status check_axis(const char *name, uint64_t pad_after, struct conv_axis *axis)
 {
@@ -32,8 +33,7 @@ static pk_status check_axis(const char *name, uint64_t pad_after, struct conv_ax
 static pk_status read_geometry(const void *given, pk_conv_desc *desc, struct conv_call *c)
 {
     TRY(read_sized(given, "desc", SIZE_THROUGH(pk_conv_desc, reserved), desc, sizeof *desc));
-    TRY(check_known(desc->flags, PK_STRICT_MATH | PK_CHANNELS_LAST | PK_PREPARE_W, desc->reserved,
-                    desc->activation));
+    TRY(check_known(desc->flags, KNOWN_FLAGS, desc->reserved, desc->activation));
     *c = (struct conv_call){
         .batch = desc->batch,
         .in_channels = desc->in_channels,
@@ -58,17 +58,21 @@ static pk_status read_geometry(const void *given, pk_conv_desc *desc, struct con
 }
 
 /* `kept` is the w of a plan that has prepared it. */
-static pk_status shape_tensors(const pk_conv_desc *desc, const struct matrix *kept,
+static pk_status shape_tensors(const pk_conv_desc *desc, const struct matrix *kept, bool planning,
                                struct conv_call *c)
 {
     pk_type x = type_or(&desc->x, PK_TYPE_F32), y = type_or(&desc->y, PK_TYPE_F32);
     pk_type w = kept ? kept->type : type_or(&desc->w, PK_TYPE_F32);
-    bool is_float = x == PK_TYPE_F32 || x == PK_TYPE_F16 || x == PK_TYPE_BF16;
-    if (!is_float || w != x || (y != x && y != PK_TYPE_F32))
+    bool converts = planning && desc->flags & PK_CONVERT_WEIGHTS;
+    if (converts && !(desc->flags & PK_PREPARE_W))
+        return FAIL(PK_ERROR_INVALID, "PK_CONVERT_WEIGHTS needs PK_PREPARE_W");
+    if (!type_is_float(x) || !(converts ? type_is_float(w) : w == x) ||
+        (y != x && y != PK_TYPE_F32))
         return FAIL(PK_ERROR_UNSUPPORTED,
                     "the types do not go together: x is %s, w is %s and y is %s", type_name(x),
                     type_name(w), type_name(y));
     conv_shape_tensors(c, x, y);
+    c->w.type = w; /* until keep_w() has converted it */
     if (is_given(&desc->bias)) {
         c->bias.columns = c->out_channels;
         c->bias.type = type_or(&desc->bias, PK_TYPE_F32);
@@ -111,7 +115,8 @@ static pk_status keep_w(struct request *request, const pk_operand *operand)
         return FAIL(PK_ERROR_INVALID, "w is to be prepared, but it is empty");
     struct gemm_input all = {matrix_of_floats(c->w.data, c->w.rows * c->w.columns), true};
     all.matrix.type = c->w.type;
-    TRY(prepared_create(&request->checker.ctx->device, &all, &request->prepared[0]));
+    TRY(prepared_create(&request->checker.ctx->device, &all, c->x.type, &request->prepared[0]));
+    c->w.type = c->x.type;
     c->w.data = all.matrix.data;
     c->prepared.promised = request->prepares_for_variant = true;
     return PK_OK;
@@ -164,7 +169,8 @@ pk_status prepare_conv(const void *given, struct request *request)
         c->out_channels = max_u64(c->out_channels, c->groups);
     }
     bool has_w = plan && plan->variant->row->op == &op_conv && plan->prepared[0].buffer;
-    TRY(shape_tensors(&desc, has_w ? &plan->prepared[0].matrix : NULL, c));
+    TRY(shape_tensors(&desc, has_w ? &plan->prepared[0].matrix : NULL, request->checker.planning,
+                      c));
     return check_operands(&desc, has_w, request);
 }
 

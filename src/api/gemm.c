@@ -4,7 +4,9 @@
 #include "ops/gemm/gemm.h"
 
 #define PREPARING (PK_PREPARE_A | PK_PREPARE_B)
-#define KNOWN_FLAGS ((uint32_t)(PK_STRICT_MATH | PK_COLUMN_MAJOR | PK_BIAS_PER_ROW | PREPARING))
+#define KNOWN_FLAGS                                                                                \
+    ((uint32_t)(PK_STRICT_MATH | PK_CONVERT_WEIGHTS | PK_COLUMN_MAJOR | PK_BIAS_PER_ROW |          \
+                PREPARING))
 
 static pk_type bias_type(const pk_gemm_desc *desc, pk_type c)
 {
@@ -93,8 +95,9 @@ static void turn_to_row_major(struct gemm_call *g)
     g->bias_per_row = !given.bias_per_row;
 }
 
+/* `types` are those in which a and b are multiplied. */
 static pk_status check_inputs(const pk_gemm_desc *desc, const struct prepared *prepared,
-                              struct request *request)
+                              const pk_type *types, struct request *request)
 {
     struct gemm_call *g = request->call;
     const pk_operand *operands[] = {&desc->a, &desc->b};
@@ -106,14 +109,30 @@ static pk_status check_inputs(const pk_gemm_desc *desc, const struct prepared *p
                               inputs[i]));
             continue;
         }
+        inputs[i]->matrix.type = type_or(operands[i], PK_TYPE_F32);
         TRY(check_matrix(&request->checker, operands[i], name, &inputs[i]->matrix));
         TRY(check_matrices_apart("c", &g->c, name, &inputs[i]->matrix));
         if (!request->checker.planning || !(desc->flags & PK_PREPARE_A << i))
             continue;
         if (!g->k || !is_given(operands[i]))
             return FAIL(PK_ERROR_INVALID, "%s is to be prepared, but it is empty", name);
-        TRY(prepared_create(&request->checker.ctx->device, inputs[i], &request->prepared[i]));
+        TRY(prepared_create(&request->checker.ctx->device, inputs[i], types[i],
+                            &request->prepared[i]));
     }
+    return PK_OK;
+}
+
+/* Gives the input that is to be prepared the type of the other. */
+static pk_status convert_weights(uint32_t flags, pk_type *a, pk_type *b)
+{
+    if ((flags & PREPARING) != PK_PREPARE_A && (flags & PREPARING) != PK_PREPARE_B)
+        return FAIL(PK_ERROR_INVALID,
+                    "PK_CONVERT_WEIGHTS needs either PK_PREPARE_A or PK_PREPARE_B");
+    if (!type_is_float(*a) || !type_is_float(*b))
+        return FAIL(PK_ERROR_UNSUPPORTED,
+                    "PK_CONVERT_WEIGHTS needs floats, but a is %s and b is %s", type_name(*a),
+                    type_name(*b));
+    *a = *b = flags & PK_PREPARE_A ? *b : *a;
     return PK_OK;
 }
 
@@ -130,6 +149,8 @@ pk_status prepare_gemm(const void *given, struct request *request)
         prepared && prepared[0].buffer ? prepared[0].matrix.type : type_or(&desc.a, PK_TYPE_F32);
     pk_type b =
         prepared && prepared[1].buffer ? prepared[1].matrix.type : type_or(&desc.b, PK_TYPE_F32);
+    if (request->checker.planning && desc.flags & PK_CONVERT_WEIGHTS)
+        TRY(convert_weights(desc.flags, &a, &b));
     pk_type c = type_or(&desc.c, a == PK_TYPE_I8 ? PK_TYPE_I32 : PK_TYPE_F32);
     TRY(check_fields(&desc, a, b, c));
     request->empty = !desc.m || !desc.n;
@@ -160,7 +181,7 @@ pk_status prepare_gemm(const void *given, struct request *request)
     TRY(check_outputs_apart(&g->c, request->empty ? 1 : batch));
     TRY(check_matrix(&request->checker, &desc.bias, "bias", &g->bias));
     TRY(check_matrices_apart("c", &g->c, "bias", &g->bias));
-    TRY(check_inputs(&desc, prepared, request));
+    TRY(check_inputs(&desc, prepared, (pk_type[]){a, b}, request));
     if (flip)
         turn_to_row_major(g);
     return PK_OK;

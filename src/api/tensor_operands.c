@@ -43,7 +43,7 @@ static pk_status check_type(const struct tensor_call *c, unsigned slot, const pk
 {
     bool are_indices = c->kind == TENSOR_GATHER && slot == TENSOR_INDICES;
     *type = type_or(data, are_indices ? PK_TYPE_I32 : PK_TYPE_F32);
-    bool is_float = *type == PK_TYPE_F32 || *type == PK_TYPE_F16 || *type == PK_TYPE_BF16;
+    bool is_float = type_is_float(*type);
     if (are_indices ? *type == PK_TYPE_I32 : is_float || (*type == PK_TYPE_U8 && slot != TENSOR_Y))
         return PK_OK;
     return FAIL(PK_ERROR_UNSUPPORTED, "%s: type %s is not supported here; it must be %s",

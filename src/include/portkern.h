@@ -306,11 +306,14 @@ PK_API size_t pk_type_size(pk_type type);
 /* Copies between any two kinds of memory, at any alignment. */
 PK_API pk_status pk_copy(pk_queue *queue, pk_operand to, pk_operand from, uint64_t bytes);
 
-/* A flag of GEMM and convolution: add up the plain products, in f32. Without it, 3x3 convolution
- * may use Winograd's algorithm, and floats of 16 bits the matrix units; both are faster and round
- * more. */
+/* Flags of both GEMM and convolution. */
 enum {
-    PK_STRICT_MATH = 1
+    /* Add up the plain products, in f32. Without it, 3x3 convolution may use Winograd's algorithm,
+     * and floats of 16 bits the matrix units; both are faster and round more. */
+    PK_STRICT_MATH = 1,
+    /* With one PK_PREPARE_* flag: that operand may be f32, f16 or bf16, and the plan rounds it to
+     * the type of the other input. */
+    PK_CONVERT_WEIGHTS = 256
 };
 
 /* ---- GEMM: C = activation(alpha * op(A) * op(B) + beta * C + bias) ----

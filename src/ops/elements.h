@@ -35,6 +35,11 @@ static inline uint64_t type_bytes(pk_type type)
     return type == PK_TYPE_U8 ? 1 : TYPE_BYTES((u32)type);
 }
 
+static inline int type_is_float(pk_type type)
+{
+    return type == PK_TYPE_F32 || type == PK_TYPE_F16 || type == PK_TYPE_BF16;
+}
+
 /* "f32" and so on; "?" for a number that is no type. */
 static inline const char *type_name(uint32_t type)
 {

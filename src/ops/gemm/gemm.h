@@ -52,8 +52,9 @@ struct prepared {
     struct matrix matrix;  /* k runs along memory */
 };
 
-/* Copies the input to the device, and points it there. Release the buffer also after a failure. */
-pk_status prepared_create(struct device *device, struct gemm_input *input,
+/* Copies the input to the device as `type`, and points it there. Release the buffer also after a
+ * failure. */
+pk_status prepared_create(struct device *device, struct gemm_input *input, pk_type type,
                           struct prepared *prepared);
 
 /* ---- parts.c ---- */

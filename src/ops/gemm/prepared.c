@@ -8,6 +8,15 @@
 
 #define BLOCK 32 /* of a transposition, which stays in the cache */
 
+/* Within one type the bits are kept, those of a NaN too. */
+static void move(const struct matrix *to, uint64_t at, const struct matrix *from, uint64_t index)
+{
+    u32 bits = element_bits(from->data.host, from->type, index);
+    if (to->type != from->type)
+        bits = float_to_element(to->type, element_to_float(from->type, bits));
+    element_set_bits(to->data.host, to->type, at, bits);
+}
+
 static void rearrange(const struct matrix *from, bool k_major, const struct matrix *to)
 {
     uint64_t row_step = k_major ? from->ld : 1, k_step = k_major ? 1 : from->ld;
@@ -15,10 +24,8 @@ static void rearrange(const struct matrix *from, bool k_major, const struct matr
         for (uint64_t first = 0; first < to->columns; first += BLOCK)
             for (uint64_t row = 0; row < to->rows; row++)
                 for (uint64_t k = first; k < min_u64(first + BLOCK, to->columns); k++)
-                    element_set_bits(
-                        to->data.host, to->type, batch * to->stride + row * to->ld + k,
-                        element_bits(from->data.host, to->type,
-                                     batch * from->stride + row * row_step + k * k_step));
+                    move(to, batch * to->stride + row * to->ld + k, from,
+                         batch * from->stride + row * row_step + k * k_step);
 }
 
 static pk_status fill(struct lane *lane, struct gemm_input from, struct matrix to, char *fetched)
@@ -34,11 +41,11 @@ static pk_status fill(struct lane *lane, struct gemm_input from, struct matrix t
     return lane_wait(lane, PK_FOREVER);
 }
 
-pk_status prepared_create(struct device *device, struct gemm_input *input,
+pk_status prepared_create(struct device *device, struct gemm_input *input, pk_type type,
                           struct prepared *prepared)
 {
     const struct matrix *from = &input->matrix;
-    struct matrix to = gemm_packed(input, from->type, true);
+    struct matrix to = gemm_packed(input, type, true);
     uint64_t bytes = size_mul(size_mul(matrix_count(&to), to.stride), type_bytes(to.type));
     TRY(buffer_create(device, bytes, false, &prepared->buffer));
     to.data = (struct operand){prepared->buffer->memory->host, {prepared->buffer, 0}};
