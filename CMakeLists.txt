@@ -25,7 +25,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wformat=2 -Wstrict-prototypes
                     -Wmissing-prototypes -Wvla $<$<BOOL:${PORTKERN_WERROR}>:-Werror>)
 if(PORTKERN_SANITIZE)
-  add_compile_options(-fsanitize=${PORTKERN_SANITIZE} -fno-sanitize-recover=all -g)
+  add_compile_options(-fsanitize=${PORTKERN_SANITIZE} -fno-sanitize-recover=all -g1)
   add_link_options(-fsanitize=${PORTKERN_SANITIZE})
 endif()
 
