@@ -7,7 +7,7 @@
     (TAKES(CASE) | TAKES(FULL) | TAKES(PEERS) | TAKES(VARIANT) | TAKES(HTML) | TAKES(SOAK) |       \
      TAKES(REQUIRE_GPUS) | TAKES(OUTPUT))
 
-static const struct command commands[] = {
+const struct command commands[] = {
     {"", command_default, 0, 0, RUN_OPTIONS, "[OPTION]...",
      "verify and time every route, then say which is chosen and why", ""},
     {"run", command_run, 0, 0, RUN_OPTIONS, "run [OPTION]...", "verify and time all cases",
@@ -70,6 +70,8 @@ static const struct command commands[] = {
      "ALGORITHM is xxh32, xxh64, xxh3, xxh128, sha256, sha3-256, sha3-512, keccak256 or blake3.\n"
      "With no FILE, or when FILE is -, standard input is read. With -c, each FILE is a list of\n"
      "checksums; its tagged lines name their own algorithm and need no -a."},
+    {"generate", command_generate, 1, 1, 0, "generate man|bash",
+     "print the man page, or the completion script for bash", ""},
     {0},
 };
 
@@ -82,7 +84,7 @@ int main(int argc, char **argv)
         return status;
     const struct command *command = NULL;
     struct arguments arguments = {0};
-    status = parse_arguments(argc, argv, commands, &command, &arguments);
+    status = parse_arguments(argc, argv, &command, &arguments);
     if (status == EXIT_DONE && command)
         status = command->run(&arguments);
     return flush_results() == EXIT_DONE ? status : EXIT_FAILED;

@@ -81,7 +81,7 @@ struct arguments {
     int file_count;
 };
 
-/* ---- arguments.c ---- */
+/* ---- arguments.c and options.c ---- */
 
 struct command {
     const char *name; /* "" for the default run */
@@ -91,9 +91,12 @@ struct command {
     const char *usage, *summary, *details;
 };
 
+/* The default run is the first, and a NULL name ends them. */
+extern const struct command commands[];
+
 /* Returns EXIT_DONE with a command to run, or with NULL if it has printed help. */
-int parse_arguments(int argc, char **argv, const struct command *commands,
-                    const struct command **command, struct arguments *arguments);
+int parse_arguments(int argc, char **argv, const struct command **command,
+                    struct arguments *arguments);
 
 /* The long name, without its dashes. */
 const char *option_name(enum option_id option);
@@ -169,5 +172,6 @@ int command_check(const struct arguments *arguments);
 int command_gemm(const struct arguments *arguments);
 int command_conv(const struct arguments *arguments);
 int command_hash(const struct arguments *arguments);
+int command_generate(const struct arguments *arguments);
 
 #endif
