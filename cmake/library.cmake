@@ -63,8 +63,10 @@ add_library(portkern_static STATIC ${generated}/portkern.o)
 set_target_properties(portkern_static PROPERTIES OUTPUT_NAME portkern LINKER_LANGUAGE C)
 
 foreach(target portkern portkern_static)
-  target_include_directories(${target} INTERFACE ${src}/include)
-  target_link_libraries(${target} PRIVATE ${library_needs})
+  target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${src}/include>)
+  # Where it is installed, the linker finds them by name.
+  target_link_libraries(${target} PRIVATE "$<BUILD_INTERFACE:${library_needs}>"
+                        "$<INSTALL_INTERFACE:xxhash;cjson;inih;m;dl;pthread>")
 endforeach()
 add_library(portkern::portkern ALIAS portkern)
 add_library(portkern::static ALIAS portkern_static)
@@ -72,5 +74,8 @@ add_library(portkern::static ALIAS portkern_static)
 # It holds the code itself, so that it serves programs that link the static library too.
 add_executable(portkern-helper ${PROJECT_SOURCE_DIR}/tools/helper/main.c)
 target_link_libraries(portkern-helper PRIVATE portkern_internal)
+# A project that embeds this one may send its programs and libraries to different folders.
+set_target_properties(portkern-helper PROPERTIES RUNTIME_OUTPUT_DIRECTORY $<TARGET_FILE_DIR:portkern>)
+add_executable(portkern::helper ALIAS portkern-helper)
 add_dependencies(portkern portkern-helper)
 add_dependencies(portkern_static portkern-helper)

@@ -207,7 +207,7 @@ sanitizers_suffice(portbench.files portbench.onnx portbench.selection portbench.
 
 include(examples.cmake)
 
-foreach(part knowledge hardware drivers survival diagnosis)
+foreach(part knowledge hardware drivers survival diagnosis packaging)
   add_subdirectory(${part})
 endforeach()
 

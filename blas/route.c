@@ -1,0 +1,89 @@
+/* Decides who computes a product. BLAS has no way to report a failure, so someone always does. */
+#include "blas.h"
+
+#include "ops/product.h"
+#include "select/settings.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+
+/* A tuned BLAS is taken to be this much faster than the CPU backend. */
+#define NEXT_BLAS_SPEED 2
+
+static struct {
+    bool forced; /* also by a bad setting, whose error is then told */
+    unsigned threads;
+    struct log log;
+} setting;
+
+static void read_settings(void)
+{
+    static struct settings all;
+    bool valid = settings_resolve(&(pk_options)PK_OPTIONS_INIT, &all) == PK_OK;
+    setting.forced = !valid || all.backend_count || all.device[0];
+    setting.threads = os_cpu_count();
+    setting.log = all.log;
+}
+
+/* This opens nothing, so a program with only small products never loads a driver. */
+static bool is_small(const pk_gemm_desc *g, bool has_next)
+{
+    uint64_t floats = (g->m + g->n) * g->k + (g->beta != 0 ? 2 : 1) * g->m * g->n;
+    return product_suits_cpu((struct product){1, g->m, g->n, g->k}, floats,
+                             setting.threads * (has_next ? NEXT_BLAS_SPEED : 1));
+}
+
+static void tell(const pk_gemm_desc *g, const char *who)
+{
+    log_say(&setting.log, PK_LOG_DEBUG, "sgemm of %" PRIu64 " x %" PRIu64 " x %" PRIu64 ": %s",
+            g->m, g->n, g->k, who);
+}
+
+static bool try_pool(enum pool_name name, const pk_gemm_desc *g)
+{
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    const pk_route *route = NULL;
+    if (pool_gemm(name, g, &route) == PK_OK) {
+        tell(g, pk_backend_name(route->backend));
+        return true;
+    }
+    if (!atomic_flag_test_and_set(&warned))
+        fprintf(stderr, "portkern: sgemm falls back to the CPU: %s\n", pk_last_error());
+    return false;
+}
+
+/* The last resort, which needs no memory. */
+static void multiply_plainly(const pk_gemm_desc *g)
+{
+    bool by_columns = g->flags & PK_COLUMN_MAJOR;
+    bool turn_a = by_columns != !!g->transpose_a, turn_b = by_columns != !!g->transpose_b;
+    const float *a = g->a.host, *b = g->b.host;
+    for (uint64_t i = 0; i < g->m; i++) {
+        for (uint64_t j = 0; j < g->n; j++) {
+            double sum = 0;
+            for (uint64_t k = 0; k < g->k; k++)
+                sum += (double)a[turn_a ? k * g->lda + i : i * g->lda + k] *
+                       b[turn_b ? j * g->ldb + k : k * g->ldb + j];
+            float *c = (float *)g->c.host + (by_columns ? j * g->ldc + i : i * g->ldc + j);
+            *c = (float)((g->k ? g->alpha * sum : 0) + (g->beta != 0 ? g->beta * *c : 0));
+        }
+    }
+}
+
+bool multiply(const pk_gemm_desc *g, bool has_next)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_settings);
+    bool is_ours = setting.forced || (!is_small(g, has_next) && pool_has_gpu());
+    if (is_ours && try_pool(POOL_CHOSEN, g))
+        return true;
+    if (has_next) {
+        tell(g, "the next BLAS");
+        return false;
+    }
+    if (!try_pool(POOL_CPU, g)) {
+        multiply_plainly(g);
+        tell(g, "plain loops");
+    }
+    return true;
+}

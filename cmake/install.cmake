@@ -1,0 +1,70 @@
+# What `cmake --install` and CPack put in place. No file names the prefix, so the tree can be moved.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/portkern)
+
+set_target_properties(portkern_static PROPERTIES EXPORT_NAME static)
+set_target_properties(portkern_blas PROPERTIES EXPORT_NAME blas)
+set_target_properties(portkern-helper PROPERTIES EXPORT_NAME helper)
+install(TARGETS portkern portkern_static EXPORT portkern
+        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS portkern_blas EXPORT portkern)
+# The libraries look for it in their own folder.
+install(TARGETS portkern-helper EXPORT portkern RUNTIME DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(FILES ${PROJECT_SOURCE_DIR}/src/include/portkern.h TYPE INCLUDE)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC RENAME copyright)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
+
+install(EXPORT portkern NAMESPACE portkern:: DESTINATION ${package_folder}
+        FILE portkern-targets.cmake)
+write_basic_package_version_file(${generated}/portkern-config-version.cmake
+                                 COMPATIBILITY AnyNewerVersion)
+install(FILES ${CMAKE_CURRENT_LIST_DIR}/portkern-config.cmake
+              ${generated}/portkern-config-version.cmake DESTINATION ${package_folder})
+
+foreach(kind LIBDIR INCLUDEDIR)
+  file(RELATIVE_PATH pc_${kind} ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_${kind}})
+  string(REGEX REPLACE "/$" "" pc_${kind} ${pc_${kind}})
+endforeach()
+configure_file(${CMAKE_CURRENT_LIST_DIR}/portkern.pc.in ${generated}/portkern.pc @ONLY)
+install(FILES ${generated}/portkern.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(PORTKERN_TOOLS)
+  install(TARGETS portbench)
+endif()
+# portbench writes these from its table of options.
+if(PORTKERN_TOOLS AND NOT CMAKE_CROSSCOMPILING)
+  foreach(kind man bash)
+    add_custom_command(OUTPUT ${generated}/portbench.${kind} DEPENDS portbench VERBATIM
+                       COMMAND portbench generate ${kind} > ${generated}/portbench.${kind})
+  endforeach()
+  add_custom_target(portbench_texts ALL
+                    DEPENDS ${generated}/portbench.man ${generated}/portbench.bash)
+  install(FILES ${generated}/portbench.man RENAME portbench.1
+          DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+  install(FILES ${generated}/portbench.bash RENAME portbench
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+endif()
+
+# A project that embeds this one makes its own packages.
+if(top_level)
+  set(CPACK_GENERATOR TGZ DEB)
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_PACKAGE_VENDOR "The portkern authors")
+  set(CPACK_PACKAGE_CONTACT ${CPACK_PACKAGE_VENDOR})
+  set(CPACK_PACKAGE_DESCRIPTION
+      "Kernels for Vulkan, CUDA and OpenCL behind one dispatch table, which picks the\n"
+      "most stable backend for the driver. Includes the header, a drop-in sgemm for\n"
+      "BLAS, and portbench, which checks and compares the backends.")
+  list(JOIN CPACK_PACKAGE_DESCRIPTION "" CPACK_PACKAGE_DESCRIPTION)
+  set(CPACK_PACKAGE_FILE_NAME portkern-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SECTION libs)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  # Loaded at run time, if they are there.
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libvulkan1, ocl-icd-libopencl1 | libopencl1")
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libxxhash-dev, libcjson-dev, libinih-dev")
+  set(CPACK_VERBATIM_VARIABLES ON)
+  include(CPack)
+endif()

@@ -1,0 +1,21 @@
+# portbench, and the code of its benchmarks and checks, which the tests use too.
+
+file(GLOB_RECURSE bench_sources CONFIGURE_DEPENDS bench/*.c)
+add_library(portkern_bench STATIC ${bench_sources})
+target_include_directories(portkern_bench PUBLIC bench)
+target_link_libraries(portkern_bench PUBLIC portkern_internal)
+find_path(PORTKERN_HWLOC_INCLUDE hwloc.h)
+find_library(PORTKERN_HWLOC_LIBRARY hwloc)
+if(PORTKERN_HWLOC_INCLUDE AND PORTKERN_HWLOC_LIBRARY)
+  set_source_files_properties(bench/numa.c PROPERTIES COMPILE_DEFINITIONS HAVE_HWLOC)
+  target_include_directories(portkern_bench SYSTEM PRIVATE ${PORTKERN_HWLOC_INCLUDE})
+  target_link_libraries(portkern_bench PRIVATE ${PORTKERN_HWLOC_LIBRARY})
+else()
+  message(STATUS "portkern: portbench will not tell NUMA nodes apart: install libhwloc-dev and build again")
+endif()
+
+file(GLOB_RECURSE portbench_sources CONFIGURE_DEPENDS tools/portbench/*.c)
+embed(style ${root}/tools/portbench/html/style.css)
+add_executable(portbench ${portbench_sources} ${generated}/embedded_style.c)
+target_include_directories(portbench PRIVATE tools/portbench)
+target_link_libraries(portbench PRIVATE portkern_bench)

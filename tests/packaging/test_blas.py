@@ -1,0 +1,123 @@
+"""libportkern_blas, linked and preloaded."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from fake_drivers import driver_log, fake_drivers
+
+BUILD = Path(os.environ["PORTBENCH"]).parent
+LIBRARY = BUILD / "libportkern_blas.so"
+USER = BUILD / "tests/packaging/blas_user"
+LARGE = 400  # repays its transfer on a host with one core
+FALLBACK = "portkern: sgemm falls back to the CPU: "
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(*command, stdin="", **variables):
+        one_core = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+        done = subprocess.run(
+            [*one_core, *map(str, command)],
+            input=stdin,
+            capture_output=True,
+            text=True,
+            cwd=tmp_path,
+            env={**os.environ, "PORTKERN_LOG": "debug", **variables},
+            check=False,
+        )
+        assert done.returncode == 0, done.stderr[-2000:]
+        done.who = re.findall(r"sgemm of \d+ x \d+ x \d+: (.*)", done.stderr)
+        return done
+
+    return run
+
+
+def card(folder, **keys):
+    return {**fake_drivers(folder, opencl=keys), "PORTKERN_CACHE": str(folder / "cache")}
+
+
+class TestLinked:
+    def test_small_products_load_no_driver(self, run, tmp_path):
+        assert run(USER, 1, 30, **card(tmp_path)).who == ["cpu"] * 2
+        assert driver_log(tmp_path) == []
+
+    def test_large_products_go_to_the_card(self, run, tmp_path):
+        assert run(USER, LARGE, 30, **card(tmp_path)).who == ["opencl", "cpu"]
+
+    @pytest.mark.parametrize("backend", ["cpu", "opencl"])
+    def test_a_forced_backend_takes_all_products_from_all_threads(self, run, tmp_path, backend):
+        done = run(USER, "threads", PORTKERN_BACKEND=backend, **card(tmp_path))
+        assert done.who == [backend] * 120
+
+    @pytest.mark.parametrize(
+        ("backend", "cause"), [("cuda", "cuda cannot be used"), ("metal", "'metal' is not one of")]
+    )
+    def test_a_backend_that_cannot_be_used_is_told_once(self, run, tmp_path, backend, cause):
+        done = run(USER, 9, 9, PORTKERN_BACKEND=backend, **card(tmp_path))
+        [warning] = re.findall(f"{FALLBACK}.*", done.stderr)
+        assert cause in warning
+        assert done.who == ["cpu"] * 2
+
+    def test_a_card_that_is_lost_costs_no_result(self, run, tmp_path):
+        faulty = card(tmp_path, fault="lose", kernel="gemm", after=40)
+        done = run(USER, *[9] * 60, PORTKERN_BACKEND="opencl", **faulty)
+        assert (done.who[0], done.who[-1], done.stderr.count(FALLBACK)) == ("opencl", "cpu", 1)
+
+    def test_a_forked_child_leaves_its_parents_driver_alone(self, run, tmp_path):
+        done = run(USER, "fork", 9, "fork", 9, PORTKERN_BACKEND="opencl", **card(tmp_path))
+        assert done.who == ["opencl", "opencl", "cpu", "opencl"]
+        assert f"{FALLBACK}a driver does not survive fork()" in done.stderr
+
+    def test_what_the_library_refuses_is_still_computed(self, run):
+        assert run(USER, "alias").who == ["plain loops"]
+
+    def test_bad_arguments_are_named_without_a_handler(self, run):
+        told = re.findall(r"argument (\d+ of \w+)", run(USER, "bad").stderr)
+        assert told == ["2 of SGEMM", *(f"{position} of cblas_sgemm" for position in (1, 4, 9, 11))]
+
+
+def test_it_shows_two_symbols():
+    command = ["nm", "-D", "--defined-only", "--just-symbols", LIBRARY]
+    assert sorted(subprocess.check_output(command).split()) == [b"cblas_sgemm", b"sgemm_"]
+
+
+NUMPY = f"""
+import numpy as np
+for n in (20, {LARGE}):
+    a = np.random.default_rng(n).integers(-5, 6, (n, n + 1))
+    assert (a.astype("f4") @ a[::-1].astype("f4").T == a.astype("f8") @ a[::-1].T).all()
+"""
+
+
+def test_numpy_keeps_its_own_blas_for_small_products_and_without_a_card(run, tmp_path):
+    preload = {"LD_PRELOAD": str(LIBRARY)}
+    with_card = run(sys.executable, "-c", NUMPY, **preload, **card(tmp_path))
+    assert with_card.who == ["the next BLAS", "opencl"]
+    assert set(run(sys.executable, "-c", NUMPY, **preload).who) == {"the next BLAS"}
+
+
+@pytest.mark.parametrize(
+    ("tester", "settings", "passes", "backend"),
+    [
+        ("xblat3s", "sblat3.in", 2, "auto"),
+        ("xblat3s", "sblat3.in", 2, "cpu"),
+        ("xblat3s", "sblat3.in", 2, "opencl"),
+        ("xscblat3", "sin3", 3, "cpu"),
+    ],
+)
+def test_netlibs_testers(run, tmp_path, tester, settings, passes, backend):
+    [folder] = {path.parent for path in Path("/usr/lib").glob(f"*/blas/{tester}")}
+    text = (folder / settings).read_text().replace("0 1 2 3 5 9 ", "0 1 7 31 33 65 ")
+    text = re.sub(r"^(?!SGEMM|cblas_sgemm)(\w+ +)T PUT", r"\1F PUT", text, flags=re.M)
+    variables = {"LD_PRELOAD": str(LIBRARY), "LD_LIBRARY_PATH": str(folder)}
+    done = run(folder / tester, stdin=text, PORTKERN_BACKEND=backend, **variables)
+    # Their exit status is 0 whatever they find.
+    report = done.stdout or (tmp_path / "sblat3.out").read_text()
+    assert re.search(r"FOR N +0 +1 +7 +31 +33 +65", report)
+    assert "PASSED THE TESTS OF ERROR-EXITS" in report
+    assert (report.count("PASSED"), "FAIL" in report) == (passes, False)
+    assert set(done.who) == {"the next BLAS" if backend == "auto" else backend}

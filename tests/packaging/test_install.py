@@ -1,0 +1,153 @@
+"""The installed tree, the packages, and outside projects that build on them or on the source."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
+BUILD = Path(os.environ["PORTBENCH"]).parent
+CC = os.environ["CC"]
+
+
+def output(*command, **variables):
+    environment = {**os.environ, **{name: str(value) for name, value in variables.items()}}
+    return subprocess.check_output(list(map(str, command)), text=True, env=environment)
+
+
+def assert_multiplies(program, backend="opencl"):
+    assert output(program, PORTKERN_BACKEND=backend) == f"32 by {backend}\n"
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PORTKERN_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("installed")
+    output("cmake", "--install", BUILD, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved here")
+
+
+def pkg_config(prefix, *options):
+    [file] = prefix.rglob("portkern.pc")
+    return shlex.split(output("pkg-config", *options, "portkern", PKG_CONFIG_PATH=file.parent))
+
+
+def test_no_text_names_where_it_was_built_or_installed(prefix):
+    texts = [*prefix.rglob("*.cmake"), *prefix.rglob("*.pc")]
+    assert len(texts) == 5
+    for text in texts:
+        assert not [path for path in (ROOT, BUILD, prefix.parent) if f"{path}/" in text.read_text()]
+
+
+def test_pkg_config(prefix):
+    [libdir] = pkg_config(prefix, "--variable=libdir")
+    flags = pkg_config(prefix, "--cflags", "--libs")
+    output(CC, HERE / "outside.c", *flags, f"-Wl,-rpath,{libdir}", "-o", "program")
+    assert_multiplies("./program")
+    assert re.search(r"NEEDED +libportkern\.so\.\d+\n", output("objdump", "-p", "program"))
+
+
+def test_one_static_program_beside_its_own_volk_and_xxhash(prefix):
+    Path("own.c").write_text(
+        "#define VOLK_IMPLEMENTATION\n#include <volk.h>\n"
+        "#define XXH_STATIC_LINKING_ONLY\n#define XXH_IMPLEMENTATION\n#include <xxhash.h>\n"
+    )
+    flags = pkg_config(prefix, "--cflags", "--libs", "--static")
+    flags[flags.index("-lportkern")] = "-l:libportkern.a"
+    output(CC, "-DOWN_HELPER", HERE / "outside.c", "own.c", *flags, "-o", "program")
+    assert "libportkern" not in output("objdump", "-p", "program")
+    assert_multiplies("./program", "vulkan")
+
+
+def build_outside(*options):
+    output("cmake", "-S", HERE / "outside", "-B", "build", "-G", "Ninja", *options)
+    output("cmake", "--build", "build")
+    assert_multiplies("build/bin/with_shared")
+    assert_multiplies("build/bin/with_static")
+
+
+def test_find_package(prefix):
+    build_outside(f"-DCMAKE_PREFIX_PATH={prefix}")
+
+
+def test_fetch_content(tmp_path):
+    """The repository is made here, so that the test sees changes that are not committed."""
+    source = tmp_path / "source"
+    left_out = shutil.ignore_patterns(".*", "build", "build-*", "dist", "tests")
+    shutil.copytree(ROOT, source, ignore=left_out)
+    git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    output(*git, "init", "--initial-branch=main")
+    output(*git, "add", ".")
+    output(*git, "commit", "--no-gpg-sign", "--message=All")
+    build_outside(f"-DREPOSITORY={source.as_uri()}", "-DPORTKERN_CUDA=OFF", "-DPORTKERN_VULKAN=OFF")
+    assert not list(Path("build").rglob("portbench*.o"))
+
+
+def test_the_man_page_has_every_option_and_no_warning(prefix):
+    page = prefix / "share/man/man1/portbench.1"
+    shown = subprocess.run(
+        ["groff", "-man", "-ww", "-Tascii", "-P-cbou", page], capture_output=True, check=True
+    )
+    assert shown.stderr == b""
+    portbench = prefix / "bin/portbench"
+    commands = re.findall(r"^  ([a-z]+)  ", output(portbench, "--help"), re.M)
+    assert {"run", "hash", "generate"} < set(commands)
+    for command in commands:
+        section = shown.stdout.decode().split(f"\n   portbench {command} ")[1].split("\n   p")[0]
+        options = re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", output(portbench, command, "-h"), re.M)
+        assert [option for option in options[5:] if option not in section] == []
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("co", "compare conv"),
+        ("--backend c", "cuda cpu"),
+        ("--backend = v", "vulkan"),
+        ("--json check --s", "--seed --shard"),
+        ("hash -a xxh3", "xxh32 xxh3"),
+        ("generate m", "man"),
+        ("hash co", ""),
+    ],
+)
+def test_completion(prefix, line, offered):
+    script = """source "$0"; COMP_WORDS=(portbench "$@"); COMP_CWORD=$#
+        _portbench portbench "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[*]}" """
+    file = prefix / "share/bash-completion/completions/portbench"
+    assert output("bash", "-c", script, file, *line.split()) == f"{offered}\n"
+
+
+def test_the_packages(tmp_path, prefix):
+    output("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path)
+    [tarball], [deb] = tmp_path.glob("*.tar.gz"), tmp_path.glob("*.deb")
+    names = {name.partition("/")[2].rstrip("/") for name in output("tar", "tf", tarball).split()}
+    assert names - {""} == {str(path.relative_to(prefix)) for path in prefix.rglob("*")}
+
+    depends = output("dpkg-deb", "--field", deb, "Depends")
+    assert "libcjson1" in depends
+    assert not re.search("vulkan|opencl|cuda", depends)
+    root = tmp_path / "root"
+    (root / "var/lib/dpkg").mkdir(parents=True)
+    apart = [f"--root={root}", "--log=dpkg.log", "--force-not-root,bad-path"]
+    # All that is left to configure is a run of ldconfig, which that root lacks.
+    output("dpkg", *apart, "--unpack", deb)
+    assert "ldconfig" in (root / "var/lib/dpkg/info/portkern.postinst").read_text()
+
+    # Every file that it so much as looks for is seen, in its helpers too.
+    strace = ["strace", "--follow-forks", "--trace=%file", "--output=trace"]
+    command = ["run", "--backend", "opencl", "--case", "memory.read-small"]
+    assert "Choice: opencl" in output(*strace, root / "usr/bin/portbench", *command, PYTHONPATH="")
+    trace = Path("trace").read_text()
+    assert "--portkern-helper" in trace
+    assert f"{ROOT}/" not in trace
+    assert f"{BUILD}/" not in trace
