@@ -7,7 +7,7 @@ typedef unsigned long long u64;
 
 #ifndef __NVCC__
 // The toolkit's own names.
-// NOLINTBEGIN(bugprone-reserved-identifier)
+// NOLINTBEGIN(clang-diagnostic-reserved-macro-identifier)
 #include <__clang_cuda_builtin_vars.h>
 #define __global__ __attribute__((global))
 #define __device__ __attribute__((device))
@@ -18,7 +18,7 @@ typedef unsigned long long u64;
 #define __clz(value) ((value) ? __builtin_clz(value) : 32)
 #define __umul64hi __nvvm_mulhi_ull
 #define fmaf __builtin_fmaf
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(clang-diagnostic-reserved-macro-identifier)
 #endif
 
 #define DEVICE __device__ inline __attribute__((always_inline))

@@ -7,10 +7,10 @@
 #include "ops/gemm/tile_order.h"
 
 #ifndef __NVCC__
-// NOLINTBEGIN(bugprone-reserved-identifier)
+// NOLINTBEGIN(clang-diagnostic-reserved-macro-identifier)
 #define __grid_constant__
 #define __cluster_dims__(...)
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(clang-diagnostic-reserved-macro-identifier)
 #endif
 
 // A panel's row: 64 halves or 128 bytes of k.

@@ -213,7 +213,7 @@ endforeach()
 
 if(PORTKERN_SANITIZE)
   thorough(check.vulkan check.vulkan.small_tiles faults.vulkan ethash.faults ethash.chain
-           ethash.opencl false_alarms.opencl check.cpu portbench.cards)
+           ethash.opencl false_alarms.opencl check.cpu portbench.cards tensor.vulkan conv.vulkan)
 else()
   thorough(false_alarms.vulkan)
 endif()

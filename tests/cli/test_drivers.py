@@ -46,7 +46,7 @@ def test_two_fermi_cards(routes, api):
 @pytest.mark.parametrize("api", APIS)
 def test_kernels_compute(portbench, tmp_path, api):
     # Lavapipe has tests of its own, and the other two run the same kernels.
-    variants = "*" if api == APIS[0] else "*baseline"
+    variants = {"vulkan": "gemm*baseline", APIS[0]: "*"}.get(api, "*baseline")
     variables = fake_drivers(tmp_path, **{api: {}})
     options = ["--backend", api, "--quick", "--variant", variants, "--json"]
     done = portbench("check", *options, PORTKERN_CACHE=tmp_path / "cache", **variables)

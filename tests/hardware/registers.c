@@ -101,8 +101,8 @@ static struct row oversized_row(void)
 
 static bool is_wanted(const struct row *row, const char *pattern)
 {
-    if (strcmp(pattern, "default") == 0)
-        return row->speed[PROFILE_OTHER_GPU];
+    if (strncmp(pattern, "default:", strlen("default:")) == 0)
+        return row->speed[PROFILE_OTHER_GPU] && os_glob_match(strchr(pattern, ':') + 1, row->name);
     return os_glob_match(pattern, row->name);
 }
 

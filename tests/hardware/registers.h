@@ -20,8 +20,8 @@ struct compiler {
 
 /* Compiles the rows that fit the device, prints a line for each and returns an exit status. With no
  * pattern, rows that are never chosen by default need not be measured. The pattern "oversized"
- * names a row, not in the table, that must break the rule; "default" names the rows that may be
- * chosen by default. */
+ * names a row, not in the table, that must break the rule; "default:GLOB" names the rows that
+ * match and may be chosen by default. */
 int check_registers(struct device *device, struct compiler compiler, const char *pattern);
 
 #endif
