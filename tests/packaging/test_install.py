@@ -90,7 +90,7 @@ def test_fetch_content(tmp_path):
     output(*git, "add", ".")
     output(*git, "commit", "--no-gpg-sign", "--message=All")
     build_outside(f"-DREPOSITORY={source.as_uri()}", "-DPORTKERN_CUDA=OFF", "-DPORTKERN_VULKAN=OFF")
-    assert not list(Path("build").rglob("portbench*.o"))
+    assert not list(Path("build").rglob("portbench.dir"))
 
 
 def test_the_man_page_has_every_option_and_no_warning(prefix):
