@@ -1,6 +1,8 @@
 /* The two entry points, with BLAS's rules for their arguments. */
 #include "blas.h"
 
+#include "base/numbers.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -40,7 +42,7 @@ static int first_bad_argument(const struct arguments *p)
         [10] = is_short(p, p->ldb, p->k, p->n, p->transpose_b),
         [13] = is_short(p, p->ldc, p->m, p->n, false),
     };
-    for (int position = 1; position < (int)(sizeof bad / sizeof *bad); position++)
+    for (int position = 1; position < (int)COUNT_OF(bad); position++)
         if (bad[position])
             return position;
     return 0;

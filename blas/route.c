@@ -10,19 +10,15 @@
 /* A tuned BLAS is taken to be this much faster than the CPU backend. */
 #define NEXT_BLAS_SPEED 2
 
-static struct {
-    bool forced; /* also by a bad setting, whose error is then told */
-    unsigned threads;
-    struct log log;
-} setting;
+static struct settings settings;
+static bool forced; /* also by a bad setting, whose error is then told */
+static unsigned threads;
 
 static void read_settings(void)
 {
-    static struct settings all;
-    bool valid = settings_resolve(&(pk_options)PK_OPTIONS_INIT, &all) == PK_OK;
-    setting.forced = !valid || all.backend_count || all.device[0];
-    setting.threads = os_cpu_count();
-    setting.log = all.log;
+    bool valid = settings_resolve(&(pk_options)PK_OPTIONS_INIT, &settings) == PK_OK;
+    forced = !valid || settings.backend_count || settings.device[0];
+    threads = os_cpu_count();
 }
 
 /* This opens nothing, so a program with only small products never loads a driver. */
@@ -30,12 +26,12 @@ static bool is_small(const pk_gemm_desc *g, bool has_next)
 {
     uint64_t floats = (g->m + g->n) * g->k + (g->beta != 0 ? 2 : 1) * g->m * g->n;
     return product_suits_cpu((struct product){1, g->m, g->n, g->k}, floats,
-                             setting.threads * (has_next ? NEXT_BLAS_SPEED : 1));
+                             threads * (has_next ? NEXT_BLAS_SPEED : 1));
 }
 
 static void tell(const pk_gemm_desc *g, const char *who)
 {
-    log_say(&setting.log, PK_LOG_DEBUG, "sgemm of %" PRIu64 " x %" PRIu64 " x %" PRIu64 ": %s",
+    log_say(&settings.log, PK_LOG_DEBUG, "sgemm of %" PRIu64 " x %" PRIu64 " x %" PRIu64 ": %s",
             g->m, g->n, g->k, who);
 }
 
@@ -74,7 +70,7 @@ bool multiply(const pk_gemm_desc *g, bool has_next)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, read_settings);
-    bool is_ours = setting.forced || (!is_small(g, has_next) && pool_has_gpu());
+    bool is_ours = forced || (!is_small(g, has_next) && pool_has_gpu());
     if (is_ours && try_pool(POOL_CHOSEN, g))
         return true;
     if (has_next) {

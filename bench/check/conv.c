@@ -198,9 +198,7 @@ pk_status try_conv(struct trial *t)
     TRY(c.limit ? call_within_limit(t, &c) : call(t, &c));
 
     struct lab_variant ran = {0};
-    const pk_call_info *info = pk_last_call(t->queue);
-    if (info && !t->variant.name)
-        TEXT_APPEND(t->what, " by %s", info->variant);
+    const pk_call_info *info = trial_note_call(t);
     if (info && lab_find_variant(t->ctx, info->variant, &ran) && c.desc.flags & PK_STRICT_MATH &&
         (ran.winograd || ran.matrix_units))
         return FAIL(PK_ERROR_WRONG_RESULT, "strict math ran %s", info->variant);

@@ -198,9 +198,7 @@ pk_status try_gemm(struct trial *t)
     TRY(c.prepare ? call_through_plan(t, &c) : pk_gemm(t->queue, &c.desc));
 
     struct lab_variant ran = {0};
-    const pk_call_info *call = pk_last_call(t->queue);
-    if (call && !t->variant.name)
-        TEXT_APPEND(t->what, " by %s", call->variant);
+    const pk_call_info *call = trial_note_call(t);
     if (call && lab_find_variant(t->ctx, call->variant, &ran))
         TRY(check_scratch(s, call->scratch_bytes));
 

@@ -79,9 +79,7 @@ pk_status try_tensor(struct trial *t)
     TRY(place_tensors(t, &c, placed, &call));
     limit_bindings(t, &c, placed);
     TRY(request_submit(t->queue, &call));
-    const pk_call_info *info = pk_last_call(t->queue);
-    if (info && !t->variant.name)
-        TEXT_APPEND(t->what, " by %s", info->variant);
+    trial_note_call(t);
 
     uint8_t *found = NULL;
     TRY(trial_alloc(t, placed[ROLE_Y].bytes, &found));

@@ -33,6 +33,14 @@ void trial_clean_up(struct trial *t)
         free(t->memory[--t->memory_count]);
 }
 
+const pk_call_info *trial_note_call(struct trial *t)
+{
+    const pk_call_info *info = pk_last_call(t->queue);
+    if (info && !t->variant.name)
+        TEXT_APPEND(t->what, " by %s", info->variant);
+    return info;
+}
+
 bool trial_on_card(const struct trial *t)
 {
     return pk_context_route(t->ctx)->type != PK_DEVICE_CPU;

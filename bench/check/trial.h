@@ -31,6 +31,9 @@ pk_status trial_alloc(struct trial *t, uint64_t bytes, void *pointer_to_pointer)
 pk_status trial_buffer(struct trial *t, pk_memory memory, uint64_t bytes, pk_buffer **buffer);
 void trial_clean_up(struct trial *t);
 
+/* pk_last_call(). Where the table chose the variant, its name is added to `what`. */
+const pk_call_info *trial_note_call(struct trial *t);
+
 /* Software routes are slow, and get fewer and smaller cases. */
 bool trial_on_card(const struct trial *t);
 

@@ -1,6 +1,7 @@
 #include "registers.h"
 
 #include "base/numbers.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -101,7 +102,7 @@ static struct row oversized_row(void)
 
 static bool is_wanted(const struct row *row, const char *pattern)
 {
-    if (strncmp(pattern, "default:", strlen("default:")) == 0)
+    if (text_starts(pattern, "default:"))
         return row->speed[PROFILE_OTHER_GPU] && os_glob_match(strchr(pattern, ':') + 1, row->name);
     return os_glob_match(pattern, row->name);
 }

@@ -104,10 +104,11 @@ static void print_completion(void)
         for (enum option_id i = 0; i < OPTION_COUNT; i++)
             if (command_takes(command, i))
                 printf("%s--%s", i ? " " : "", options[i].name);
-        printf("'%s", command->name[0] ? "" : " words='");
-        if (!command->name[0])
+        if (!command->name[0]) {
+            printf("' words='");
             print_command_names(" ");
-        printf("%s ;;\n", command->name[0] ? "" : "'");
+        }
+        printf("' ;;\n");
     }
     printf("    esac\n"
            "    [ \"$command\" != generate ] || words='man bash'\n"
