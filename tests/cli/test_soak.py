@@ -4,7 +4,7 @@ import json
 import signal
 
 import pytest
-from cards import FIRST, SECOND, finish, launches, on_cards, start, wait_until
+from cards import FIRST, SECOND, finish, on_cards, start, wait_until
 from fake_drivers import DRIVERS, driver_log
 
 LOAD = ["run", "--json", "--backend=opencl", "--case=peak.f32-small", "--soak"]
@@ -111,13 +111,30 @@ def test_forget_clears_the_journal(portbench, tmp_path):
     assert journal(tmp_path) == []
 
 
+def spans_under_load(folder):
+    log = driver_log(folder)
+    peaks = [d for _, _, event, d in log if event == "launch" and d[0].startswith("peak")]
+    return [(float(begin), float(end)) for _, _, begin, end in peaks[4:]]
+
+
+def wait_for_a_sample(folder, run):
+    def is_sent():
+        spans = spans_under_load(folder)
+        return len(spans) > 2 and spans[-2][1] - spans[0][0] > 1.5  # a 400th of the soak
+
+    wait_until(is_sent, run)
+    # The run listens and then writes its journal. The first entry may be under way already.
+    for _ in range(2):
+        before = journal(folder)
+        wait_until(lambda before=before: journal(folder) != before, run)
+
+
 def test_the_card_rests_at_first_and_an_interrupt_keeps_the_samples(tmp_path):
     run = soak_until_loaded(tmp_path)
-    wait_until(lambda: len(launches(tmp_path, "peak")) > 6, run)
+    wait_for_a_sample(tmp_path, run)
     run.send_signal(signal.SIGINT)
     assert finish(run, 130)["soak"]["cards"][0]["samples"]
     assert journal(tmp_path) == []
-    log = driver_log(tmp_path)
-    spans = [d[2:] for _, _, event, d in log if event == "launch" and d[0].startswith("peak")][4:]
-    busy = sum(float(end) - float(begin) for begin, end in spans[:-1])
-    assert busy < 0.25 * (float(spans[-1][0]) - float(spans[0][0]))
+    spans = spans_under_load(tmp_path)
+    busy = sum(end - begin for begin, end in spans[:-1])
+    assert busy < 0.25 * (spans[-1][0] - spans[0][0])
