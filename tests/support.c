@@ -41,10 +41,10 @@ static void count_compiles(void *count, pk_log_level level, const char *message)
     *(unsigned *)count += strstr(message, "passed its test") != NULL;
 }
 
-pk_context *open_counting_compiles(unsigned *compiles)
+pk_context *open_counting_compiles(uint32_t flags, unsigned *compiles)
 {
     pk_options options = {.size = sizeof options,
-                          .flags = PK_OPTION_NO_HELPER | PK_OPTION_NO_CACHE,
+                          .flags = flags,
                           .log = count_compiles,
                           .log_user = compiles,
                           .log_level = PK_LOG_DEBUG};

@@ -36,8 +36,8 @@ int open_context(void **state);
 int close_context(void **state);
 #define WITH_CONTEXT(test) cmocka_unit_test_setup_teardown(test, open_context, close_context)
 
-/* A context without a cache, which counts the kernels that it compiles from now on. */
-pk_context *open_counting_compiles(unsigned *compiles);
+/* A context that counts the kernels that it compiles from now on. */
+pk_context *open_counting_compiles(uint32_t flags, unsigned *compiles);
 
 pk_buffer *new_buffer(pk_context *ctx, uint64_t bytes);
 /* The caller frees the buffer. */

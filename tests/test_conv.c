@@ -252,7 +252,7 @@ static void a_plan_serves_any_batch_without_compiling(void **state)
     (void)state;
     static const uint64_t batches[] = {1, 3, MOST_BATCH};
     unsigned compiles = 0;
-    pk_context *ctx = open_counting_compiles(&compiles);
+    pk_context *ctx = open_counting_compiles(PK_OPTION_NO_HELPER | PK_OPTION_NO_CACHE, &compiles);
     pk_conv_desc c = layer(2);
     pk_plan *plan = plan_with(ctx, c, PK_PREPARE_W);
     assert_true(compiles > 0 || pk_context_route(ctx)->backend == PK_BACKEND_CPU);

@@ -6,27 +6,16 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
-
-static void count_tests(void *user, pk_log_level level, const char *message)
-{
-    (void)level;
-    *(int *)user += strstr(message, "passed its test") != NULL;
-}
 
 static void a_plan_leaves_nothing_to_compile(void **state)
 {
     (void)state;
-    int probes = 0;
-    pk_options options = {
-        .size = sizeof options, .log = count_tests, .log_user = &probes, .log_level = PK_LOG_DEBUG};
-    pk_context *ctx = NULL;
-    assert_ok(pk_open(&options, &ctx));
+    unsigned compiles = 0;
+    pk_context *ctx = open_counting_compiles(0, &compiles);
     pk_gemm_desc sizes = {.size = sizeof sizes, .alpha = 1, .m = 500, .n = 500, .k = 500};
     pk_plan *plan = NULL;
-    int before = probes;
     assert_ok(pk_plan_gemm(ctx, &sizes, &plan));
-    assert_int_equal(probes, before + 1);
+    assert_int_equal(compiles, 1);
     assert_int_equal(pk_plan_info(plan)->scratch_bytes, 0);
 
     float c[4];
@@ -35,7 +24,7 @@ static void a_plan_leaves_nothing_to_compile(void **state)
     g.plan = plan;
     assert_ok(pk_gemm(queue, &g));
     assert_small_product(c);
-    assert_int_equal(probes, before + 1);
+    assert_int_equal(compiles, 1);
     assert_string_equal(pk_last_call(queue)->variant, pk_plan_info(plan)->variant);
     assert_ptr_equal(pk_last_call(queue)->route, pk_context_route(ctx));
     /* Rows of 3 and 2 floats are padded to 4. */

@@ -268,7 +268,7 @@ static void nothing_compiles_after_planning(void **state)
 {
     (void)state;
     unsigned compiles = 0;
-    pk_context *ctx = open_counting_compiles(&compiles);
+    pk_context *ctx = open_counting_compiles(PK_OPTION_NO_HELPER | PK_OPTION_NO_CACHE, &compiles);
     for (uint32_t op = PK_OP_ELEMENTWISE; op <= PK_OP_GATHER; op *= 2) {
         assert_ok(pk_plan_tensors(ctx, op));
         assert_true(compiles > 0 || pk_context_route(ctx)->backend == PK_BACKEND_CPU);
