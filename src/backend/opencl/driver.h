@@ -68,8 +68,11 @@ struct opencl_device {
 
 struct opencl_memory {
     struct memory base;
-    cl_mem buffer; /* NULL for host memory that is not pinned */
+    cl_mem buffer;   /* NULL for host memory that is not pinned */
+    uint64_t serial; /* unlike the handle, never that of an earlier buffer */
 };
+
+uint64_t opencl_next_serial(void);
 
 pk_status opencl_check(cl_int result, const char *call);
 pk_status opencl_list(struct route_list *routes);

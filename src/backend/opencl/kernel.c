@@ -11,7 +11,8 @@ struct opencl_kernel {
     cl_kernel kernel;
     const struct kernel_spec *spec;
     os_mutex lock; /* arguments are state of the kernel, which all queues share */
-    cl_ulong offsets_set[MAX_BINDINGS]; /* plus one; they seldom change */
+    /* Setting an argument takes time, and many stay the same. The offsets are plus one. */
+    uint64_t serials_set[MAX_BINDINGS], offsets_set[MAX_BINDINGS];
 };
 
 static cl_program build_cached(const struct device *device, struct cache_key key,
@@ -117,15 +118,24 @@ void opencl_unload(struct device *device, struct kernel *handle)
     free(kernel);
 }
 
+uint64_t opencl_next_serial(void)
+{
+    static _Atomic uint64_t last;
+    return ++last;
+}
+
 static pk_status enqueue(struct opencl_kernel *kernel, cl_command_queue queue,
                          const struct launch *launch)
 {
     const struct kernel_source *source = kernel->spec->source;
     cl_int result = cl.SetKernelArg(kernel->kernel, 0, source->argument_bytes, launch->arguments);
     for (cl_uint i = 0; i < source->bindings && result == CL_SUCCESS; i++) {
-        cl_mem buffer = ((const struct opencl_memory *)launch->bindings[i].memory)->buffer;
+        const struct opencl_memory *memory = (const void *)launch->bindings[i].memory;
         cl_ulong offset = launch->bindings[i].offset;
-        result = cl.SetKernelArg(kernel->kernel, 1 + 2 * i, sizeof(cl_mem), &buffer);
+        if (kernel->serials_set[i] != memory->serial) {
+            result = cl.SetKernelArg(kernel->kernel, 1 + 2 * i, sizeof(cl_mem), &memory->buffer);
+            kernel->serials_set[i] = result == CL_SUCCESS ? memory->serial : 0;
+        }
         if (result == CL_SUCCESS && kernel->offsets_set[i] != offset + 1) {
             result = cl.SetKernelArg(kernel->kernel, 2 + 2 * i, sizeof offset, &offset);
             kernel->offsets_set[i] = result == CL_SUCCESS ? offset + 1 : 0;

@@ -66,7 +66,8 @@ static pk_status adopt_memory(struct device *device, struct lent_memory *lent)
         cl.ReleaseMemObject(buffer);
         return FAIL_HOST_MEMORY();
     }
-    *memory = (struct opencl_memory){{size, MEMORY_DEVICE, .lent = lent->handle}, buffer};
+    *memory = (struct opencl_memory){
+        {size, MEMORY_DEVICE, .lent = lent->handle}, buffer, opencl_next_serial()};
     lent->memory = &memory->base;
     lent->size = size;
     lent->read_only = flags & (CL_MEM_READ_ONLY | HOST_READ_ONLY);

@@ -119,6 +119,7 @@ static pk_status opencl_allocate(struct device *device, uint64_t size, enum memo
     struct opencl_memory *memory = calloc(1, sizeof *memory);
     if (!memory)
         return FAIL_HOST_MEMORY();
+    memory->serial = opencl_next_serial();
     memory->base = (struct memory){size, kind, .host = NULL};
     pk_status status;
     if (kind == MEMORY_PAGEABLE) {
