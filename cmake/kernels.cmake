@@ -34,8 +34,9 @@ if(PORTKERN_KERNELS_FROM)
 endif()
 
 file(GLOB argument_blocks CONFIGURE_DEPENDS ${root}/src/ops/*/*args.h ${root}/src/ops/gemm/element.h
+     ${root}/src/ops/sums.h ${root}/src/ops/loops.h
      ${root}/src/ops/gemm/tile_order.h ${root}/src/ops/conv/indices.h
-     ${root}/src/ops/conv/winograd_lines.h ${root}/src/ops/*/kernels/*.h)
+     ${root}/src/ops/*/kernels/*.h)
 
 macro(compile_shader name source) # FLAGS...
   add_custom_command(

@@ -18,7 +18,7 @@ KERNEL(64) conv_baseline(conv_args args, const void *x, const void *w, const voi
     u32 top = first_row(args, pixel), left = first_column(args, pixel);
     u32 count = args.filters - tile.filter;
 
-    float sums[8] = {};
+    float sums[8] = {}, recent[8] = {};
     for (u32 k = 0; k < args.k; k++) {
         u32 outer = quotient(k, args.inner), inner = modulo(k, args.inner);
         u32 tap = last ? outer : inner, channel = tile.group * channels + (last ? inner : outer);
@@ -32,7 +32,12 @@ KERNEL(64) conv_baseline(conv_args args, const void *x, const void *w, const voi
         load_run(weights, w, type, args.w_offset + filter * args.k + k, args.k, count);
 #pragma unroll
         for (u32 i = 0; i < 8; i++)
-            sums[i] += weights[i] * value[0];
+            recent[i] += weights[i] * value[0];
+        if ((k + 1) % TERMS_TO_A_CARRY == 0 || k + 1 == args.k) {
+#pragma unroll
+            for (u32 i = 0; i < 8; i++)
+                CARRY(sums[i], recent[i])
+        }
     }
     Output{args.y, bias, y, y}.store_channels(pixel, filter, count, sums);
 }

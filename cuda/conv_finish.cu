@@ -13,13 +13,15 @@ conv_finish(conv_finish_args args, const Four<float> *sums, const void *bias, co
     bool last = has_form(args.y, FORM_CHANNELS_LAST);
     u32 pixel = last ? item / fours : item % args.y.pixels;
     u32 four = last ? item % fours : item / args.y.pixels;
-    Four<float> total = {};
+    Four<float> total = {}, recent = {};
 #pragma unroll 4
     for (u32 slice = 0; slice < args.splits; slice++) {
         Four<float> part = sums[slice * each + pixel * fours + four];
 #pragma unroll
-        for (u32 j = 0; j < 4; j++)
-            total.at[j] += part.at[j];
+        for (u32 j = 0; j < 4; j++) {
+            recent.at[j] += part.at[j];
+            CARRY(total.at[j], recent.at[j])
+        }
     }
     Output out = {args.y, bias, residual, y};
     if (has_form(args.y, FORM_VECTORS))

@@ -29,7 +29,8 @@ DEVICE void depthwise(const depthwise_args &args, u32 item, const void *x, const
         return widen_four(TYPE, bits);
     };
     Four<float> sums[DEPTHWISE_ROWS] = {}, values[DEPTHWISE_ROWS] = {};
-    u32 r = 0, s = 0, w_pitch = divide_up(args.y.channels, 4) * 4;
+    float totals[DEPTHWISE_ROWS] = {}; // only one channel at a time gets long sums
+    u32 r = 0, s = 0, taps = 0, w_pitch = divide_up(args.y.channels, 4) * 4;
     while (s < args.kernel_width) {
         const float *weight = w + ((r * args.kernel_width + s) * w_pitch + channel);
         Four<float> weights =
@@ -50,6 +51,11 @@ DEVICE void depthwise(const depthwise_args &args, u32 item, const void *x, const
         for (u32 i = 0; i < DEPTHWISE_ROWS * WIDTH; i++)
             sums[i / WIDTH].at[i % WIDTH] +=
                 weights.at[i % WIDTH] * values[i / WIDTH].at[i % WIDTH];
+        if (WIDTH == 1 && ++taps % TERMS_TO_A_CARRY == 0) {
+#pragma unroll
+            for (u32 i = 0; i < DEPTHWISE_ROWS; i++)
+                CARRY(totals[i], sums[i].at[0])
+        }
         r = r + 1 == args.kernel_height ? 0 : r + 1;
         s += r == 0;
     }
@@ -66,7 +72,7 @@ DEVICE void depthwise(const depthwise_args &args, u32 item, const void *x, const
     out.load_bias(bias, channel, 1);
 #pragma unroll
     for (u32 i = 0; i < DEPTHWISE_ROWS; i++)
-        run[i] = sums[i].at[0] + bias[0];
+        run[i] = totals[i] + sums[i].at[0] + bias[0];
     out.store_run(at, apart, count, run);
 }
 

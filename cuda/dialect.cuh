@@ -10,6 +10,11 @@
 #define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
 #define BARRIER() __syncthreads()
+#ifdef __CUDACC_VER_MAJOR__
+#define LARGER fmaxf
+#else
+#define LARGER __builtin_fmaxf
+#endif
 
 struct alignas(16) u32x4 {
     u32 x, y, z, w;
@@ -18,6 +23,11 @@ struct alignas(16) u32x4 {
 FUNCTION u32x4 four(u32 x, u32 y, u32 z, u32 w)
 {
     return {x, y, z, w};
+}
+
+FUNCTION u32 larger(u32 a, u32 b)
+{
+    return a > b ? a : b;
 }
 
 FUNCTION u32 thread_index()

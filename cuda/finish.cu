@@ -10,17 +10,21 @@ KERNEL(FINISH_THREADS) finish(finish_args args, const Four<u32> *sums, const voi
     if (batch >= args.batch)
         return;
     Four<u32> total = {};
+    float sum[4] = {}, recent[4] = {};
 #pragma unroll 4
     for (u32 split = 0; split < args.splits; split++) {
         Four<u32> part =
             sums[args.sums_offset / 4 + (batch * args.splits + split) * each + item % each];
 #pragma unroll
         for (u32 j = 0; j < 4; j++) {
-            if (args.c.type != TYPE_I32)
-                total.at[j] = AS_BITS(AS_FLOAT(total.at[j]) + AS_FLOAT(part.at[j]));
-            else
+            if (args.c.type == TYPE_I32) {
                 total.at[j] += args.sums_type == TYPE_I32 ? part.at[j]
                                                           : static_cast<int>(AS_FLOAT(part.at[j]));
+            } else {
+                recent[j] += AS_FLOAT(part.at[j]);
+                CARRY(sum[j], recent[j])
+                total.at[j] = AS_BITS(sum[j]);
+            }
         }
     }
     if (args.c.vectors && column + 4 <= args.n) {

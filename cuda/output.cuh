@@ -45,7 +45,9 @@ DEVICE float reciprocal(float x)
 #define AS_BITS same_bits<u32, float>
 #define EXP(x) power_of_two(1.4426950409F * (x))
 #define RECIPROCAL reciprocal
+#define PRECISE
 #include "ops/gemm/element.h"
+#include "ops/sums.h"
 
 // element.h's conversions for f16 and bf16, by the card's own instructions where it has them.
 DEVICE float widen(u32 type, u32 bits)
@@ -90,6 +92,15 @@ DEVICE u32 load_element(const void *data, u32 bytes, u32 index)
                       : static_cast<const unsigned char *>(data)[index];
 }
 
+// Of two bytes or four.
+DEVICE void store_element(void *data, u32 bytes, u32 index, u32 bits)
+{
+    if (bytes == 4)
+        static_cast<u32 *>(data)[index] = bits;
+    else
+        static_cast<unsigned short *>(data)[index] = static_cast<unsigned short>(bits);
+}
+
 // Past `count`, the last one is loaded again.
 template <u32 COUNT>
 DEVICE void load_column(u32 (&bits)[COUNT], const void *data, u32 bytes, u32 at, u32 step,
@@ -128,10 +139,7 @@ DEVICE void store_column(const output_args &c, const void *bias, void *data, u32
                        ? finish_integer(c.activation, sum, old[0], added[0])
                        : finish_float(c.type, c.bias_type, c.activation, c.alpha * AS_FLOAT(sum),
                                       c.beta, old[0], added[0]);
-        if (TYPE_BYTES(c.type) == 4)
-            static_cast<u32 *>(data)[at] = bits;
-        else
-            static_cast<unsigned short *>(data)[at] = static_cast<unsigned short>(bits);
+        store_element(data, TYPE_BYTES(c.type), at, bits);
 #pragma unroll
         for (u32 j = 1; j < COUNT; j++) {
             old[j - 1] = old[j];

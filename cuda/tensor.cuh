@@ -12,10 +12,8 @@
 #define TO_FLOAT static_cast<float>
 #define IS_NAN(value) ((value) != (value))
 #ifdef __CUDACC_VER_MAJOR__
-#define LARGER fmaxf
 #define SQRT sqrtf
 #else
-#define LARGER __builtin_fmaxf
 #define SQRT __builtin_sqrtf
 #endif
 #define EXP2 power_of_two
@@ -55,10 +53,7 @@ DEVICE u32x4 load_four_words(const tensor_job &job, u32 slot, u32 index)
 
 DEVICE void store_one(const tensor_job &job, u32 bytes, u32 index, u32 bits)
 {
-    if (bytes == 4)
-        static_cast<u32 *>(job.y)[index] = bits;
-    else
-        static_cast<unsigned short *>(job.y)[index] = bits;
+    store_element(job.y, bytes, index, bits);
 }
 
 DEVICE void store_two_words(const tensor_job &job, u32 index, u32x2 words)

@@ -22,7 +22,7 @@ KERNEL conv_baseline(struct conv_args args, BINDING(const uchar, x), BINDING(con
     u32 top = first_row(args, pixel), left = first_column(args, pixel);
     u32 count = args.filters - tile.filter;
 
-    float sums[8] = {0, 0, 0, 0, 0, 0, 0, 0};
+    float sums[8] = {0, 0, 0, 0, 0, 0, 0, 0}, recent[8] = {0, 0, 0, 0, 0, 0, 0, 0};
     for (u32 k = 0; k < args.k; k++) {
         u32 outer = quotient(k, args.inner), inner = modulo(k, args.inner);
         u32 tap = last ? outer : inner, channel = tile.group * channels + (last ? inner : outer);
@@ -37,7 +37,12 @@ KERNEL conv_baseline(struct conv_args args, BINDING(const uchar, x), BINDING(con
                  args.k, count);
 #pragma unroll
         for (u32 i = 0; i < 8; i++)
-            sums[i] += weights[i] * value;
+            recent[i] += weights[i] * value;
+        if ((k + 1) % TERMS_TO_A_CARRY == 0 || k + 1 == args.k) {
+#pragma unroll
+            for (u32 i = 0; i < 8; i++)
+                CARRY(sums[i], recent[i])
+        }
     }
     struct output out = {args.y, BOUND(const uchar, bias), BOUND(uchar, y), BOUND(uchar, y)};
     store_channels(&out, pixel, filter, count, sums, 8);

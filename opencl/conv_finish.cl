@@ -13,9 +13,11 @@ KERNEL conv_finish(struct conv_finish_args args, BINDING(const float4, sums), OU
     bool last = has_form(args.y, FORM_CHANNELS_LAST);
     u32 pixel = last ? item / fours : item % args.y.pixels;
     u32 four = last ? item % fours : item / args.y.pixels;
-    float4 total = 0;
-    for (u32 slice = 0; slice < args.splits; slice++)
-        total += BOUND(const float4, sums)[slice * each + pixel * fours + four];
+    float4 total = 0, recent = 0;
+    for (u32 slice = 0; slice < args.splits; slice++) {
+        recent += BOUND(const float4, sums)[slice * each + pixel * fours + four];
+        CARRY_FOUR(total, recent)
+    }
     struct output out = BOUND_OUTPUT(args.y);
     float values[4];
     spread(total, values);

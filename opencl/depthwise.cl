@@ -42,7 +42,8 @@ INLINE void convolve(const struct depthwise_args *args, u32 item, __global const
 #pragma unroll
     for (u32 i = 0; i < DEPTHWISE_ROWS; i++)
         sums[i] = values[i] = 0;
-    u32 r = 0, s = 0, w_pitch = divide_up(args->y.channels, 4) * 4;
+    float totals[DEPTHWISE_ROWS] = {0, 0, 0, 0}; // only one channel at a time gets long sums
+    u32 r = 0, s = 0, taps = 0, w_pitch = divide_up(args->y.channels, 4) * 4;
     while (s < args->kernel_width) {
         __global const float *weight = w + ((r * args->kernel_width + s) * w_pitch + channel);
         float4 weights = width == 4 ? *(__global const float4 *)weight : (float4)*weight;
@@ -62,6 +63,11 @@ INLINE void convolve(const struct depthwise_args *args, u32 item, __global const
 #pragma unroll
         for (u32 i = 0; i < DEPTHWISE_ROWS; i++)
             sums[i] += weights * values[i];
+        if (width == 1 && ++taps % TERMS_TO_A_CARRY == 0) {
+#pragma unroll
+            for (u32 i = 0; i < DEPTHWISE_ROWS; i++)
+                CARRY(totals[i], sums[i].x)
+        }
         r = r + 1 == args->kernel_height ? 0 : r + 1;
         s += r == 0;
     }
@@ -77,7 +83,7 @@ INLINE void convolve(const struct depthwise_args *args, u32 item, __global const
     load_bias(out, &bias, 1, channel, 1);
 #pragma unroll
     for (u32 i = 0; i < DEPTHWISE_ROWS; i++)
-        run[i] = sums[i].x + bias;
+        run[i] = totals[i] + sums[i].x + bias;
     store_run(out, at, apart, count, run, DEPTHWISE_ROWS);
 }
 

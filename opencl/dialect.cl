@@ -8,6 +8,7 @@
 #define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+#define LARGER fmax
 
 typedef ulong u64;
 typedef uint4 u32x4;
@@ -20,6 +21,11 @@ FUNCTION u32x4 four(u32 x, u32 y, u32 z, u32 w)
 FUNCTION u32 smaller(u32 a, u32 b)
 {
     return min(a, b);
+}
+
+FUNCTION u32 larger(u32 a, u32 b)
+{
+    return max(a, b);
 }
 
 FUNCTION u64 multiply_high64(u64 a, u64 b)

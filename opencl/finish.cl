@@ -13,14 +13,18 @@ KERNEL finish(struct finish_args args, BINDING(const uint4, sums), BINDING(const
     if (batch >= args.batch)
         return;
     uint4 total = 0;
+    float4 sum = 0, recent = 0;
     for (u32 split = 0; split < args.splits; split++) {
         uint4 part =
             BOUND(const uint4,
                   sums)[args.sums_offset / 4 + (batch * args.splits + split) * each + item % each];
-        if (args.c.type != TYPE_I32)
-            total = as_uint4(as_float4(total) + as_float4(part));
-        else
+        if (args.c.type == TYPE_I32) {
             total += args.sums_type == TYPE_I32 ? part : as_uint4(convert_int4(as_float4(part)));
+        } else {
+            recent += as_float4(part);
+            CARRY_FOUR(sum, recent)
+            total = as_uint4(sum);
+        }
     }
     if (args.c.vectors && column + 4 <= args.n) {
         float4 four = as_float4(total);

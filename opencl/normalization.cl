@@ -3,4 +3,4 @@
 
 #include "ops/tensor/kernels/normalization.h"
 
-TENSOR_KERNEL(normalization, TEAM_FLOATS)
+TENSOR_KERNEL(normalization, NORMALIZE_FLOATS)

@@ -33,13 +33,24 @@ INLINE float reciprocal(float x)
 #define EXP exp
 #define RECIPROCAL(x) (1.0f / (x))
 #endif
+#define PRECISE
 #include "ops/gemm/element.h"
+#include "ops/sums.h"
 
 INLINE u32 load_element(__global const uchar *data, u32 bytes, u32 index)
 {
     if (bytes == 4)
         return ((__global const u32 *)data)[index];
     return bytes == 2 ? ((__global const ushort *)data)[index] : data[index];
+}
+
+// Of two bytes or four.
+INLINE void store_element(__global uchar *data, u32 bytes, u32 index, u32 bits)
+{
+    if (bytes == 4)
+        ((__global u32 *)data)[index] = bits;
+    else
+        ((__global ushort *)data)[index] = (ushort)bits;
 }
 
 // `sum` holds the bits of a float, or of an integer if C has those. `old` and `added` are those of
@@ -50,10 +61,7 @@ INLINE void finish_output(struct output_args c, __global uchar *data, u32 at, u3
     u32 bits = c.type == TYPE_I32 ? finish_integer(c.activation, sum, old, added)
                                   : finish_float(c.type, c.bias_type, c.activation,
                                                  c.alpha * as_float(sum), c.beta, old, added);
-    if (TYPE_BYTES(c.type) == 4)
-        ((__global u32 *)data)[at] = bits;
-    else
-        ((__global ushort *)data)[at] = (ushort)bits;
+    store_element(data, TYPE_BYTES(c.type), at, bits);
 }
 
 INLINE void store_output(struct output_args c, __global const uchar *bias, __global uchar *data,

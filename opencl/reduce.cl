@@ -3,4 +3,4 @@
 
 #include "ops/tensor/kernels/reduce.h"
 
-TENSOR_KERNEL(reduce, SLICE_FLOATS)
+TENSOR_KERNEL(reduce, REDUCE_FLOATS(CAN_SHRINK))

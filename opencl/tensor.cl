@@ -7,7 +7,6 @@
 
 #define TO_FLOAT convert_float
 #define IS_NAN isnan
-#define LARGER fmax
 #define SQRT sqrt
 #define SHARED(job) (job).shared
 
@@ -26,19 +25,12 @@ FUNCTION u32x2 two(u32 x, u32 y)
 }
 
 #define load_one(job, slot, bytes, index) load_element((job).inputs[slot], bytes, index)
+#define store_one(job, bytes, index, bits) store_element((job).y, bytes, index, bits)
 #define load_two_words(job, slot, index) ((__global const u32x2 *)(job).inputs[slot])[index]
 #define load_four_words(job, slot, index) ((__global const u32x4 *)(job).inputs[slot])[index]
 #define store_two_words(job, index, words) (((__global u32x2 *)(job).y)[index] = (words))
 #define store_four_words(job, index, words) (((__global u32x4 *)(job).y)[index] = (words))
 #define narrows_to_nearest(job) true
-
-FUNCTION void store_one(struct tensor_job job, u32 bytes, u32 index, u32 bits)
-{
-    if (bytes == 4)
-        ((__global u32 *)job.y)[index] = bits;
-    else
-        ((__global ushort *)job.y)[index] = (ushort)bits;
-}
 
 // These two need no extension, but Clover aborts on a program that has them, so baselines do not.
 #if HELD > 4

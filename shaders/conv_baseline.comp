@@ -31,6 +31,7 @@ void main()
 
     set_four(0, vec4(0));
     set_four(1, vec4(0));
+    float recent[8] = {0, 0, 0, 0, 0, 0, 0, 0};
     for (uint k = 0; k < args.k; k++) {
         uint outer = quotient(k, args.inner), inner = modulo(k, args.inner);
         uint tap = last ? outer : inner, channel = group * channels + (last ? inner : outer);
@@ -43,9 +44,14 @@ void main()
             value = LOAD_FLOAT(x_words, type, at);
         UNROLL
         for (uint i = 0; i < 8; i++)
-            outputs[i] += LOAD_FLOAT(w_words, type,
-                                     args.w_offset + (first + min(i, count - 1)) * args.k + k) *
-                          value;
+            recent[i] += LOAD_FLOAT(w_words, type,
+                                    args.w_offset + (first + min(i, count - 1)) * args.k + k) *
+                         value;
+        if ((k + 1) % TERMS_TO_A_CARRY == 0 || k + 1 == args.k) {
+            UNROLL
+            for (uint i = 0; i < 8; i++)
+                CARRY(outputs[i], recent[i])
+        }
     }
     store_channels(pixel, first, count, 8);
 }

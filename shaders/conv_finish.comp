@@ -23,9 +23,11 @@ void main()
     bool last = has_form(args.y, FORM_CHANNELS_LAST);
     uint pixel = last ? item / fours : item % args.y.pixels;
     uint four = last ? item % fours : item / args.y.pixels;
-    vec4 total = vec4(0);
-    for (uint slice = 0; slice < args.splits; slice++)
-        total += sums[slice * each + pixel * fours + four];
+    vec4 total = vec4(0), recent = vec4(0);
+    for (uint slice = 0; slice < args.splits; slice++) {
+        recent += sums[slice * each + pixel * fours + four];
+        CARRY_FOUR(total, recent)
+    }
     if (has_form(args.y, FORM_VECTORS)) {
         store_vectors(pixel * args.y.pitch + 4 * four, 0, 1, 4 * four,
                       vec4[](total, total, total, total), 1);

@@ -58,7 +58,8 @@ void convolve(uint item, uint width)
 
     vec4 sums[DEPTHWISE_ROWS] = {vec4(0), vec4(0), vec4(0), vec4(0)};
     vec4 values[DEPTHWISE_ROWS] = sums;
-    uint r = 0, s = 0, w_pitch = divide_up(args.y.channels, 4) * 4;
+    vec4 totals = vec4(0); // only one channel at a time gets long sums
+    uint r = 0, s = 0, taps = 0, w_pitch = divide_up(args.y.channels, 4) * 4;
     while (s < args.kernel_width) {
         uint weight = (r * args.kernel_width + s) * w_pitch + channel;
         vec4 weights = width == 4 ? w_vectors[weight / 4] : vec4(w_floats[weight]);
@@ -77,6 +78,11 @@ void convolve(uint item, uint width)
         UNROLL
         for (uint i = 0; i < DEPTHWISE_ROWS; i++)
             sums[i] += weights * values[i];
+        if (width == 1 && ++taps % TERMS_TO_A_CARRY == 0) {
+            UNROLL
+            for (uint i = 0; i < DEPTHWISE_ROWS; i++)
+                CARRY(totals[i], sums[i].x)
+        }
         r = r + 1 == args.kernel_height ? 0 : r + 1;
         s += uint(r == 0);
     }
@@ -88,7 +94,7 @@ void convolve(uint item, uint width)
         store_vectors(at, apart, count, channel, sums, DEPTHWISE_ROWS);
         return;
     }
-    set_four(0, vec4(sums[0].x, sums[1].x, sums[2].x, sums[3].x) + bias_of(channel));
+    set_four(0, totals + vec4(sums[0].x, sums[1].x, sums[2].x, sums[3].x) + bias_of(channel));
     store_run(at, apart, count, DEPTHWISE_ROWS);
 }
 

@@ -12,6 +12,7 @@
 #define UNUSED
 #define TABLE const uint
 #define BARRIER() barrier()
+#define LARGER max
 
 #define u32x4 uvec4
 #define four uvec4
@@ -19,6 +20,11 @@
 u32 smaller(u32 a, u32 b)
 {
     return min(a, b);
+}
+
+u32 larger(u32 a, u32 b)
+{
+    return max(a, b);
 }
 
 u32 swap32(u32 v)

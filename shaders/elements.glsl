@@ -9,7 +9,9 @@
 #define ABSOLUTE abs
 #define EXP exp
 #define RECIPROCAL(x) (1.0 / (x))
+#define PRECISE precise
 #include "ops/gemm/element.h"
+#include "ops/sums.h"
 
 // The element is in the low bits, and its neighbours may be above it.
 #define LOAD_ELEMENT(words, bytes, index)                                                          \

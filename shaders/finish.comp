@@ -22,13 +22,17 @@ void main()
     if (batch >= args.batch)
         return;
     uvec4 total = uvec4(0);
+    vec4 sum = vec4(0), recent = vec4(0);
     for (uint split = 0; split < args.splits; split++) {
         uvec4 part =
             sums[args.sums_offset / 4 + (batch * args.splits + split) * each + item % each];
-        if (args.c.type != TYPE_I32)
-            total = AS_BITS(AS_FLOAT(total) + AS_FLOAT(part));
-        else
+        if (args.c.type == TYPE_I32) {
             total += args.sums_type == TYPE_I32 ? part : uvec4(ivec4(AS_FLOAT(part)));
+        } else {
+            recent += AS_FLOAT(part);
+            CARRY_FOUR(sum, recent)
+            total = AS_BITS(sum);
+        }
     }
     if (args.c.vectors != 0 && column + 4 <= args.n) {
         fours[0] = AS_FLOAT(total);

@@ -3,7 +3,7 @@
 #extension GL_GOOGLE_include_directive : require
 #include "tensor.glsl"
 
-shared float shared_memory[TEAM_FLOATS];
+shared float shared_memory[NORMALIZE_FLOATS];
 
 #include "ops/tensor/kernels/normalization.h"
 

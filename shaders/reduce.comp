@@ -4,8 +4,9 @@
 #include "tensor.glsl"
 
 layout(constant_id = 3) const uint BY_OUTPUT = 0;
+layout(constant_id = 4) const uint CAN_SHRINK = 1;
 
-shared float shared_memory[SLICE_FLOATS];
+shared float shared_memory[REDUCE_FLOATS(CAN_SHRINK)];
 
 #include "ops/tensor/kernels/reduce.h"
 

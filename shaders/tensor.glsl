@@ -12,7 +12,6 @@ layout(constant_id = 2) const uint HELD = 4;
 #define TO_FLOAT float
 #define IS_NAN isnan
 #define EXP2 exp2
-#define LARGER max
 #define SQRT sqrt
 #define SHARED(job) shared_memory
 #define u32x2 uvec2

@@ -1,102 +1,55 @@
 #version 450
-// The three transforms of Winograd's F(SIDE x SIDE, 3x3); the products between them are a batched
-// GEMM.
-//
-// A thread takes one channel of one filter or tile as a square in registers, and transforms its
-// columns and then its rows. Neighbouring threads take neighbouring columns of the transformed
-// matrices, so those accesses coalesce; if channels are last, so do those of x and y.
+// The three transforms of Winograd's algorithm.
 #extension GL_GOOGLE_include_directive : require
+#include "dialect.glsl"
+
 #include "elements.glsl"
 
 #include "conv_common.glsl"
 
-#define LINE inout float line[7]
-#include "ops/conv/winograd_lines.h"
-
 layout(constant_id = 1) const uint STAGE = 0;
 layout(constant_id = 2) const uint SIDE = 4;
-const uint FROM = STAGE == WINOGRAD_FILTER ? 3 : SIDE + 2,
-           TO = STAGE == WINOGRAD_OUTPUT ? SIDE : SIDE + 2;
 
 // clang-format off
 layout(push_constant) uniform Arguments { winograd_args args; };
-layout(binding = 0) readonly buffer From { uint from_words[]; };
+layout(binding = 0) readonly buffer Points { float points[]; };
+layout(binding = 1) readonly buffer X { uint x_words[]; };
+layout(binding = 2) readonly buffer W { uint w_words[]; };
+layout(binding = 3) buffer Levels { uint levels[]; };
     // clang-format on
 
-#define OUTPUT_BINDING 3
+#define OUTPUT_BINDING 6
 #include "conv_output.glsl"
 
-float square[7][7];
+shared uint shared_memory[WINOGRAD_SHARED_WORDS(STAGE)];
 
-// Above or left of the image, coordinates wrap around. So that no load waits for a branch, the
-// padding loads the channel's first row or column. Rows are zeroed here, and columns after their
-// transform.
-float load_pixel(uint channel, uint row, uint column)
+// A choice by ?: would be a branch.
+#define PICK(condition, yes, no) mix(no, yes, condition)
+#define SHARED(job) shared_memory
+#define LEVELS(job) levels
+
+struct winograd_job {
+    winograd_args args;
+};
+
+#define load_x(job, index) x_words[index]
+#define load_point(job, element, point) points[(element) + (point)]
+#define store_point(job, element, point, value) y_words[(element) + (point)] = AS_BITS(value)
+#define load_channel_bias(job, channel) bias_of(channel)
+#define load_w(job, bytes, index) LOAD_ELEMENT(w_words, bytes, index)
+#define load_residual(job, bytes, index) LOAD_ELEMENT(residual_words, bytes, index)
+
+void store_y(winograd_job job, uint bytes, uint index, uint bits)
 {
-    uint line = channel + mix(0u, row * args.width * args.step_pixel, row < args.height);
-    uint bits = from_words[line + mix(0u, column * args.step_pixel, column < args.width)];
-    return AS_FLOAT(row < args.height ? bits : 0);
+    if (bytes == 4)
+        y_words[index] = bits;
+    else
+        store_half(index, bits);
 }
 
-void transform_columns(uint left)
-{
-    UNROLL
-    for (uint s = 0; s < FROM; s++) {
-        float line[7];
-        UNROLL
-        for (uint r = 0; r < FROM; r++)
-            line[r] = square[r][s];
-        transform_line(STAGE, SIDE, line);
-        UNROLL
-        for (uint r = 0; r < TO; r++)
-            square[r][s] = mix(line[r], 0.0, STAGE == WINOGRAD_INPUT && left + s >= args.width);
-    }
-}
+#include "ops/conv/kernels/winograd.h"
 
 void main()
 {
-    uint item = group_index(args.first_group) * CONV_THREADS + thread_index();
-    uint outer = quotient(item, args.inner), inner = modulo(item, args.inner);
-    if (outer >= args.outer)
-        return;
-    uint transformed = outer * args.ld + inner;
-    bool along_channels = (args.channels_last != 0) != (STAGE == WINOGRAD_FILTER);
-    uint channel = along_channels ? inner : outer, image = along_channels ? outer : inner;
-    uint top = 0, left = 0;
-    if (STAGE != WINOGRAD_FILTER) {
-        uint tile = modulo(image, args.tiles_per_image);
-        image = quotient(image, args.tiles_per_image);
-        top = quotient(tile, args.tiles_across) * SIDE - args.pad_top;
-        left = modulo(tile, args.tiles_across) * SIDE - args.pad_left;
-    }
-    uint start = args.offset + image * args.step_image + channel * args.step_channel;
-
-    UNROLL
-    for (uint i = 0; i < FROM * FROM; i++) {
-        uint r = i / FROM, s = i % FROM;
-        if (STAGE == WINOGRAD_OUTPUT)
-            square[r][s] = AS_FLOAT(from_words[transformed + i * args.point_step]);
-        else if (STAGE == WINOGRAD_INPUT)
-            square[r][s] = load_pixel(start, top + r, left + s);
-        else
-            square[r][s] = LOAD_FLOAT(from_words, args.type, start + i * args.step_pixel);
-    }
-    transform_columns(left);
-
-    float bias = STAGE == WINOGRAD_OUTPUT ? bias_of(channel) : 0;
-    uint at = output_index(args.y, image * args.y.plane.value + top * args.width + left, channel);
-    UNROLL
-    for (uint r = 0; r < TO; r++) {
-        transform_line(STAGE, SIDE, square[r]);
-        UNROLL
-        for (uint s = 0; s < TO; s++) {
-            if (STAGE == WINOGRAD_OUTPUT)
-                outputs[s] = square[r][s] + bias;
-            else
-                y_words[transformed + (r * TO + s) * args.point_step] = AS_BITS(square[r][s]);
-        }
-        if (STAGE == WINOGRAD_OUTPUT && top + r < args.height)
-            store_run(at + r * args.width * pixel_step(args.y), pixel_step(args.y),
-                      args.width - left, SIDE);
-    }
+    run(winograd_job(args));
 }

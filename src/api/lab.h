@@ -19,7 +19,7 @@ struct lab_variant {
     /* The only convolutions that it takes: 1x1 without stride, padding or groups; or those with one
      * input channel in each group. */
     bool pointwise, depthwise;
-    bool in_vectors;   /* it takes only channels that are last, and a multiple of 4 */
+    bool in_vectors;   /* it takes only a multiple of 4 channels */
     bool matrix_units; /* which may truncate as they add */
     bool in_use;       /* the table may choose it on this route */
 };

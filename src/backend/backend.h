@@ -11,7 +11,7 @@
 
 #include <stdatomic.h>
 
-#define MAX_BINDINGS 5
+#define MAX_BINDINGS 8
 #define LEAST_BINDINGS 4 /* that every device has */
 #define MAX_VIEWS 3
 #define MAX_ARGUMENT_BYTES 128

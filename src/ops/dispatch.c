@@ -3,12 +3,19 @@
 
 #include <math.h>
 
+static bool has_bindings_for(const struct row *row, const struct device *device)
+{
+    for (size_t i = 0; i < MAX_ROW_KERNELS && row->specs[i].source; i++)
+        if (row->specs[i].source->bindings > device->limits.max_bindings)
+            return false;
+    return true;
+}
+
 bool row_fits(const struct row *row, const struct device *device)
 {
     bool on_cpu = device->route->backend == PK_BACKEND_CPU;
     return on_cpu == (row->cpu != NULL) && !(row->features & ~device->features) &&
-           !(row->matrix_units & ~device->limits.matrix_units) &&
-           (on_cpu || row->specs[0].source->bindings <= device->limits.max_bindings) &&
+           !(row->matrix_units & ~device->limits.matrix_units) && has_bindings_for(row, device) &&
            row->specs[0].threads <= device->limits.max_threads &&
            row->shared_bytes <= device->limits.max_shared;
 }

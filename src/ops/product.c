@@ -86,6 +86,21 @@ double product_seconds(const struct row *row, struct product size, const struct 
     return rounds * row->tile_m * row->tile_n / (double)cluster * depth / MATRIX_RATE / speed;
 }
 
+static double adding_seconds(const struct device *device, const struct split_terms *terms,
+                             uint64_t slices)
+{
+    return pass_seconds(device,
+                        2 * (double)slices * (double)terms->sums_bytes + terms->output_bytes);
+}
+
+double product_split_seconds(const struct row *row, struct product size,
+                             const struct device *device, const struct split_terms *terms,
+                             struct split split)
+{
+    struct product slices = {size.batch * split.count, size.m, size.n, split.depth};
+    return adding_seconds(device, terms, split.count) + terms->estimate(row, slices, device);
+}
+
 void product_consider_splits(const struct row *row, struct product size,
                              const struct device *device, const struct split_terms *terms,
                              struct split *best)
@@ -97,15 +112,12 @@ void product_consider_splits(const struct row *row, struct product size,
          count <= MOST_SPLITS && size_mul(count, terms->sums_bytes) < terms->room;
          count += 1 + count / 8) {
         uint64_t depth = round_up(divide_up(size.k, count), terms->step);
-        uint64_t slices = divide_up(size.k, depth);
-        double seconds =
-            pass_seconds(device, (double)(2 * slices * terms->sums_bytes) + terms->output_bytes);
-        if (depth < SHORTEST_SPLIT || seconds >= best->seconds)
+        struct split split = {divide_up(size.k, depth), depth, 0};
+        if (depth < SHORTEST_SPLIT || adding_seconds(device, terms, split.count) >= best->seconds)
             break;
-        seconds += terms->estimate(
-            row, (struct product){size.batch * slices, size.m, size.n, depth}, device);
-        if (seconds < best->seconds && slices > 1 && depth <= terms->most_depth)
-            *best = (struct split){slices, depth, seconds};
+        split.seconds = product_split_seconds(row, size, device, terms, split);
+        if (split.seconds < best->seconds && split.count > 1 && depth <= terms->most_depth)
+            *best = split;
     }
 }
 
@@ -126,6 +138,39 @@ uint64_t product_max_depth(const struct device *device)
      * multiple of 64 keeps the next launch aligned. */
     uint32_t cap = device->limits.max_loop;
     return cap ? max_u64(cap / 4 / 64, 1) * 64 : SIZE_OVERFLOW;
+}
+
+uint64_t product_sum_depth(const struct row *row, pk_type output)
+{
+    if (row->type == PK_TYPE_I8)
+        return SIZE_OVERFLOW;
+    /* The matrix units truncate, but only once in 16 terms. Rounding to 16 bits hides more. */
+    if (row->matrix_units)
+        return (type_bytes(output) == 2 ? 32 : 4) * SHORT_SUM;
+    /* Terms that vary round both ways, and shorter slices would cost the tiles a twentieth. */
+    return row->features & FEATURE_TUNED ? 4 * SHORT_SUM : SHORT_SUM;
+}
+
+bool product_has_few_tiles(const struct row *row, struct product size, const struct device *device)
+{
+    return product_tiles(row, size) <= device->limits.compute_units;
+}
+
+struct split product_slices(const struct row *row, struct product size, const struct device *device,
+                            uint64_t longest)
+{
+    /* Where slices help to fill the device, shorter ones cost nothing. */
+    if (!row->matrix_units && longest > SHORT_SUM && product_has_few_tiles(row, size, device))
+        longest = max_u64(longest / 4, SHORT_SUM);
+    uint64_t step = max_u64(row->tile_k, SPLIT_STEP), steps = divide_up(size.k, step);
+    uint64_t depth = divide_up(steps, divide_up(steps, max_u64(longest / step, 1))) * step;
+    return (struct split){divide_up(size.k, depth), depth, 0};
+}
+
+uint64_t product_most_slices(const struct device *device)
+{
+    /* One thread adds them, which must end well inside a submission. */
+    return min_u64(32768, product_max_depth(device));
 }
 
 struct product product_for_self_test(const struct row *row)

@@ -27,6 +27,8 @@ struct split {
     double seconds;
 };
 
+#define SPLIT_STEP 128 /* keeps every slice aligned, and made of whole panels */
+
 struct split_terms {
     estimate_fn estimate;
     uint64_t sums_bytes; /* of one slice */
@@ -35,6 +37,10 @@ struct split_terms {
     uint64_t step, most_depth; /* of a slice */
 };
 
+/* The time of the slices and of adding them up. */
+double product_split_seconds(const struct row *row, struct product size,
+                             const struct device *device, const struct split_terms *terms,
+                             struct split split);
 /* Replaces `best` if some split is faster. */
 void product_consider_splits(const struct row *row, struct product size,
                              const struct device *device, const struct split_terms *terms,
@@ -47,6 +53,18 @@ double product_offload_seconds(struct product size, uint64_t floats);
 
 /* The greatest k that one launch may cover, on a driver whose loops are capped. */
 uint64_t product_max_depth(const struct device *device);
+
+/* A plain f32 sum of this many terms is within 3e-5 of the truth even if they are all the same,
+ * when its roundings go one way. */
+#define SHORT_SUM 1024
+/* The greatest k that a row's tiles may add up at once, for an output of that type. */
+uint64_t product_sum_depth(const struct row *row, pk_type output);
+/* Even slices of k that are no deeper than `longest`. Their time is not estimated. */
+struct split product_slices(const struct row *row, struct product size, const struct device *device,
+                            uint64_t longest);
+bool product_has_few_tiles(const struct row *row, struct product size, const struct device *device);
+/* How many slices one launch may add up. */
+uint64_t product_most_slices(const struct device *device);
 
 /* A product just larger than the row's tile on every side, for its known-answer test. */
 struct product product_for_self_test(const struct row *row);

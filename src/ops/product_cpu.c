@@ -1,6 +1,7 @@
 /* Each task owns a block of outputs. For each slice of k it packs strips of A and B, then sweeps a
- * register tile over the block. Every output adds its terms in the order of k, whatever the number
- * of threads. */
+ * register tile over the block. Every output adds its terms in the same order, whatever the number
+ * of threads. No sum in f32 is long: each slice starts from 0, and the sums of many go on in f64.
+ */
 #include "ops/product.h"
 
 #include "base/numbers.h"
@@ -13,6 +14,7 @@ enum {
     BLOCK_M = 32 * STRIP_M,
     BLOCK_N = 16 * STRIP_N,
     BLOCK_K = 256,
+    DEPTH_IN_F32 = 64 * BLOCK_K,
 };
 
 /* Below this many multiplications for each, a thread costs more to start than it saves. */
@@ -30,6 +32,8 @@ struct workspace {
     float sums[BLOCK_M][BLOCK_N];
 };
 
+typedef double long_sums[BLOCK_M][BLOCK_N];
+
 typedef void (*strip_fn)(const float *a, const float *b, uint64_t depth, float (*sums)[BLOCK_N],
                          uint64_t column);
 
@@ -38,6 +42,7 @@ struct job {
     const struct product_source *source;
     strip_fn multiply;
     struct workspace *workspaces;
+    long_sums *totals; /* one for each workspace, if k is over DEPTH_IN_F32 */
 };
 
 typedef float float4 __attribute__((vector_size(16), may_alias));
@@ -48,9 +53,7 @@ static void multiply_portable(const float *a, const float *b, uint64_t depth,
                               float (*sums)[BLOCK_N], uint64_t column)
 {
     for (size_t half = 0; half < STRIP_N; half += 8) {
-        float4 tile[STRIP_M][2];
-        for (size_t i = 0; i < STRIP_M; i++)
-            memcpy(tile[i], &sums[i][column + half], sizeof tile[i]);
+        float4 tile[STRIP_M][2] = {0};
         for (uint64_t k = 0; k < depth; k++) {
             const float4 *columns = (const float4 *)(b + k * STRIP_N + half);
 #pragma GCC unroll 6
@@ -59,20 +62,18 @@ static void multiply_portable(const float *a, const float *b, uint64_t depth,
                 tile[i][1] += a[k * STRIP_M + i] * columns[1];
             }
         }
-        for (size_t i = 0; i < STRIP_M; i++)
-            memcpy(&sums[i][column + half], tile[i], sizeof tile[i]);
+#pragma GCC unroll 6
+        for (size_t i = 0; i < STRIP_M; i++) {
+            *(float4 *)&sums[i][column + half] += tile[i][0];
+            *(float4 *)&sums[i][column + half + 4] += tile[i][1];
+        }
     }
 }
 
 OS_TARGET_AVX2 static void multiply_avx2(const float *a, const float *b, uint64_t depth,
                                          float (*sums)[BLOCK_N], uint64_t column)
 {
-    float8 left[STRIP_M], right[STRIP_M];
-#pragma GCC unroll 6
-    for (size_t i = 0; i < STRIP_M; i++) {
-        left[i] = *(float8 *)&sums[i][column];
-        right[i] = *(float8 *)&sums[i][column + 8];
-    }
+    float8 left[STRIP_M] = {0}, right[STRIP_M] = {0};
     for (uint64_t k = 0; k < depth; k++) {
         const float8 *columns = (const float8 *)(b + k * STRIP_N);
 #pragma GCC unroll 6
@@ -83,8 +84,8 @@ OS_TARGET_AVX2 static void multiply_avx2(const float *a, const float *b, uint64_
     }
 #pragma GCC unroll 6
     for (size_t i = 0; i < STRIP_M; i++) {
-        *(float8 *)&sums[i][column] = left[i];
-        *(float8 *)&sums[i][column + 8] = right[i];
+        *(float8 *)&sums[i][column] += left[i];
+        *(float8 *)&sums[i][column + 8] += right[i];
     }
 }
 
@@ -123,37 +124,72 @@ static void pack_strip(void (*pack)(const void *, const struct panel *), const v
     pack(call, &panel);
 }
 
-static void compute_block(void *user, uint64_t task, unsigned worker)
-{
-    const struct job *job = user;
-    const struct product_source *source = job->source;
-    const struct product size = job->size;
-    struct workspace *space = &job->workspaces[worker];
-    uint64_t blocks_m = divide_up(size.m, BLOCK_M), blocks_n = divide_up(size.n, BLOCK_N);
-    uint64_t batch = task / blocks_m / blocks_n;
-    uint64_t row = task % blocks_m * BLOCK_M, rows = min_u64(BLOCK_M, size.m - row);
-    uint64_t column = task / blocks_m % blocks_n * BLOCK_N;
-    uint64_t columns = min_u64(BLOCK_N, size.n - column);
+/* A block of outputs. */
+struct block {
+    uint64_t batch, row, rows, column, columns;
+};
 
-    for (uint64_t i = 0; i < round_up(rows, STRIP_M); i++)
-        memset(space->sums[i], 0, round_up(columns, STRIP_N) * sizeof(float));
-    for (uint64_t k = 0; k < size.k; k += BLOCK_K) {
-        struct panel panel = {.batch = batch, .first_k = k, .depth = min_u64(BLOCK_K, size.k - k)};
+/* Leaves in the workspace the sums over k from `first` on, of at most DEPTH_IN_F32 terms. */
+static void sum_block(const struct job *job, struct workspace *space, struct block block,
+                      uint64_t first)
+{
+    const struct product_source *source = job->source;
+    uint64_t end = min_u64(first + DEPTH_IN_F32, job->size.k);
+    uint64_t rows = min_u64(round_up(block.rows, STRIP_M), BLOCK_M);
+    uint64_t columns = min_u64(round_up(block.columns, STRIP_N), BLOCK_N);
+    for (uint64_t i = 0; i < rows; i++)
+        memset(space->sums[i], 0, columns * sizeof(float));
+    for (uint64_t k = first; k < end; k += BLOCK_K) {
+        struct panel panel = {
+            .batch = block.batch, .first_k = k, .depth = min_u64(BLOCK_K, end - k)};
         panel.pitch = STRIP_M;
-        for (uint64_t i = 0; i < rows; i += STRIP_M) {
+        for (uint64_t i = 0; i < block.rows; i += STRIP_M) {
             panel.out = space->a + i * BLOCK_K;
-            pack_strip(source->pack_a, source->call, panel, row + i, size.m);
+            pack_strip(source->pack_a, source->call, panel, block.row + i, job->size.m);
         }
         panel.pitch = STRIP_N;
         panel.out = space->b;
-        for (uint64_t j = 0; j < columns; j += STRIP_N) {
-            pack_strip(source->pack_b, source->call, panel, column + j, size.n);
-            for (uint64_t i = 0; i < rows; i += STRIP_M)
+        for (uint64_t j = 0; j < block.columns; j += STRIP_N) {
+            pack_strip(source->pack_b, source->call, panel, block.column + j, job->size.n);
+            for (uint64_t i = 0; i < block.rows; i += STRIP_M)
                 job->multiply(space->a + i * BLOCK_K, space->b, panel.depth, &space->sums[i], j);
         }
     }
-    for (uint64_t i = 0; i < rows; i++)
-        source->store(source->call, batch, row + i, column, space->sums[i], columns);
+}
+
+/* The same over all of a longer k. */
+static void sum_long_block(const struct job *job, struct workspace *space, struct block block,
+                           long_sums totals)
+{
+    for (uint64_t first = 0; first < job->size.k; first += DEPTH_IN_F32) {
+        sum_block(job, space, block, first);
+        for (uint64_t i = 0; i < block.rows; i++) {
+            for (uint64_t j = 0; j < block.columns; j++) {
+                totals[i][j] = (first ? totals[i][j] : 0) + space->sums[i][j];
+                space->sums[i][j] = (float)totals[i][j];
+            }
+        }
+    }
+}
+
+static void compute_block(void *user, uint64_t task, unsigned worker)
+{
+    const struct job *job = user;
+    const struct product size = job->size;
+    struct workspace *space = &job->workspaces[worker];
+    uint64_t blocks_m = divide_up(size.m, BLOCK_M), blocks_n = divide_up(size.n, BLOCK_N);
+    struct block block = {.batch = task / blocks_m / blocks_n,
+                          .row = task % blocks_m * BLOCK_M,
+                          .column = task / blocks_m % blocks_n * BLOCK_N};
+    block.rows = min_u64(BLOCK_M, size.m - block.row);
+    block.columns = min_u64(BLOCK_N, size.n - block.column);
+    if (job->totals)
+        sum_long_block(job, space, block, job->totals[worker]);
+    else
+        sum_block(job, space, block, 0);
+    for (uint64_t i = 0; i < block.rows; i++)
+        job->source->store(job->source->call, block.batch, block.row + i, block.column,
+                           space->sums[i], block.columns);
 }
 
 static uint64_t count_tasks(struct product size)
@@ -183,14 +219,17 @@ pk_status product_on_cpu(const struct row *row, struct product size,
                          const struct product_source *source, unsigned threads)
 {
     threads = useful_threads(size, threads);
+    bool is_long = size.k > DEPTH_IN_F32;
+    size_t each = sizeof(struct workspace) + (is_long ? sizeof(long_sums) : 0);
     struct job job = {
         .size = size,
         .source = source,
         .multiply = row->features & FEATURE_AVX2 ? multiply_avx2 : multiply_portable,
-        .workspaces = os_aligned_alloc(threads * sizeof(struct workspace)),
+        .workspaces = os_aligned_alloc(threads * each),
     };
     if (!job.workspaces)
         return FAIL_HOST_MEMORY();
+    job.totals = is_long ? (long_sums *)(job.workspaces + threads) : NULL;
     os_parallel_for(count_tasks(size), threads, compute_block, &job);
     os_aligned_free(job.workspaces);
     return PK_OK;

@@ -14,8 +14,9 @@ struct divisor {
 #define FORM_BIAS_TYPE(form) ((form) / 256u % 16u)
 #define FORM_RESIDUAL 0x10000u
 #define FORM_CHANNELS_LAST 0x20000u
-#define FORM_VECTORS 0x40000u                            /* channels last, in aligned fours */
-#define FORM_INPUT_TYPE(form) ((form) / 0x100000u % 16u) /* only the baseline asks */
+#define FORM_VECTORS 0x40000u        /* channels last, in aligned fours */
+#define FORM_TURNED_WEIGHTS 0x80000u /* Winograd's have a row for each channel */
+#define FORM_INPUT_TYPE(form) ((form) / 0x100000u % 16u) /* for the baseline and Winograd */
 /* It has a whole byte, since Oclgrind 21.10 runs a switch on four bits wrongly. */
 #define FORM_ACTIVATION(form) ((form) / 0x1000000u)
 #define FORM_OF(type, bias_type, activation, input_type)                                           \
@@ -78,20 +79,37 @@ struct depthwise_args {
     STRUCT conv_output y;
 };
 
-/* A transformed tensor has a matrix for each point, of `outer` rows that are `ld` apart. With
- * channels last, its columns are the channels of a tile, or the filters of a channel; otherwise the
- * other way round. The fields from `type` to `step_pixel` describe w or x. */
+/* A transformed tensor has a matrix for each point, with a row for each tile and a column for each
+ * channel. The rows are `ld` apart. */
 struct winograd_args {
     u32 first_group;
-    u32 outer, ld, point_step, channels_last;
-    STRUCT divisor inner, tiles_across, tiles_per_image;
-    u32 type, offset, step_image, step_channel, step_pixel;
-    u32 height, width, pad_top, pad_left; /* of x, or of y with no padding */
+    u32 tiles, columns, ld, point_step;
+    STRUCT divisor teams; /* the groups along a row */
+    STRUCT divisor tiles_across, tiles_per_image;
+    u32 offset, step_image, step_channel, step_pixel; /* of x, which is f32 */
+    u32 channels, height, width, pad_top, pad_left;   /* likewise */
+    u32 w_offset, out_width;
     STRUCT conv_output y;
 };
 
-#define CONV_THREADS 128u /* of every kernel but the baseline and the products */
+#define CONV_THREADS_LOG2 7u
+#define CONV_THREADS                                                                               \
+    (1u << CONV_THREADS_LOG2) /* of every kernel but the baseline and the products */
 #define DEPTHWISE_ROWS 4u
 #define WINOGRAD_FILTER 0u
 #define WINOGRAD_INPUT 1u
 #define WINOGRAD_OUTPUT 2u
+
+/* The channels that a group of Winograd's takes, in this stage and in the input's. The form has
+ * them.
+ */
+#define LEAST_TEAM_LOG2 3u
+#define MOST_TEAM_LOG2 5u
+#define FORM_TEAM_LOG2(form) (LEAST_TEAM_LOG2 + (form) / 0x1000u % 4u)
+#define FORM_INPUT_TEAM_LOG2(form) (LEAST_TEAM_LOG2 + (form) / 0x4000u % 4u)
+#define FORM_OF_TEAMS(own, input)                                                                  \
+    (((own)-LEAST_TEAM_LOG2) * 0x1000u + ((input)-LEAST_TEAM_LOG2) * 0x4000u)
+/* Room for a byte about each window of a tile; see kernels/winograd_levels.h. */
+#define LEVEL_WORDS 8u
+#define WINOGRAD_SHARED_WORDS(stage)                                                               \
+    ((stage) == WINOGRAD_INPUT ? CONV_THREADS * LEVEL_WORDS + (1u << MOST_TEAM_LOG2) : CONV_THREADS)

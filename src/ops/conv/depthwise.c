@@ -71,7 +71,7 @@ static pk_status launch(struct lane *lane, const struct variant *variant, const 
         .pad_left = (u32)columns.pad,
         .y = conv_describe_output(c, bindings + 2),
     };
-    if (args.multiplier > 1 || (args.x_offset | args.x_pitch) % 4)
+    if (args.multiplier > 1 || (args.x_offset | args.x_pitch) % 4 || c->w.columns > SHORT_SUM)
         args.y.form &= ~FORM_VECTORS;
     args.lanes = conv_divisor(c->out_channels / (args.y.form & FORM_VECTORS ? 4 : 1));
     args.items = (u32)(c->batch * args.lanes.value * args.bands.value * columns.out);

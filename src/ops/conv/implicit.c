@@ -3,7 +3,7 @@
  * The kernels read whole vectors of channels. An x or a w that is not made of those is packed
  * first, which is also how they get other layouts and types. With few channels most of a vector
  * would be zeros, so the kernel's width is then folded into the channels. A product with few tiles
- * is split along k. */
+ * is split along k, and so is one whose k is too long for a plain sum. */
 #include "ops/conv/conv.h"
 
 #include "base/numbers.h"
@@ -87,6 +87,14 @@ static struct steps plan_steps(const struct row *row, const struct conv_call *c,
                                 .most_depth = SIZE_OVERFLOW};
     /* In a call this short, the host's time for a second launch counts as well as the device's. */
     s.split = (struct split){1, s.size.k, kernel_seconds(row, s.size, device) - LAUNCH_SECONDS};
+    uint64_t longest = product_sum_depth(row, c->y.type);
+    if (s.size.k > longest) {
+        /* Past tens of millions of taps, the slices have to grow. */
+        uint64_t least = 8 * divide_up(s.size.k, product_most_slices(device));
+        s.split = product_slices(row, s.size, device, max_u64(longest, least));
+        s.split.seconds = product_split_seconds(row, s.size, device, &terms, s.split);
+        terms.most_depth = s.split.depth;
+    }
     product_consider_splits(row, s.size, device, &terms, &s.split);
     s.split.seconds += LAUNCH_SECONDS;
     if (c->splits_k && terms.room / 2 >= s.sums_bytes) {
@@ -112,7 +120,7 @@ static struct conv_needs needs(const struct row *row, const struct conv_call *c,
     double packing = s.packs_x ? pass_seconds(device, PACKING_PASSES * (double)x_bytes(&s)) : 0;
     return (struct conv_needs){
         LAUNCH_SECONDS + s.split.seconds + packing,
-        size_add(x_bytes(&s), s.split.count > 1 ? s.split.count * s.sums_bytes : 0),
+        size_add(x_bytes(&s), s.split.count > 1 ? size_mul(s.split.count, s.sums_bytes) : 0),
         s.packs_w ? conv_packed_bytes(&s.w) : 0};
 }
 

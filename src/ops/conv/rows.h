@@ -5,7 +5,7 @@ SOURCE(conv_tiled,    5, conv_args,        .parameters = {TILE_PARAMETERS})
 SOURCE(conv_pack,     2, conv_pack_args,   NO_PARAMETERS)
 SOURCE(conv_finish,   4, conv_finish_args, NO_PARAMETERS)
 SOURCE(depthwise,     5, depthwise_args,   .parameters = {"TYPE"})
-SOURCE(winograd,      4, winograd_args,    .parameters = {"STAGE", "SIDE"})
+SOURCE(winograd,      7, winograd_args,    .parameters = {"STAGE", "SIDE"})
 SOURCE(matrix_wgmma_conv, 5, conv_args, .views = 1, .persistent = true, .starts_early = true,
        .parameters = {"TYPE", "BM", "BN", "STAGES"})
 SOURCE(matrix_f64,           4, fused_args, .parameters = {"BM", "BN", "WM", "WN", "STAGES"})
@@ -64,7 +64,7 @@ SOURCE(matrix_khr_conv_bf16, 5, conv_args, .parameters = {KHR_PARAMETERS}, .matr
                 MMA_SHARED(bm, bn, stages), 0}, PACK_AND_TRANSFORMS(side)},                        \
      .type = PK_TYPE_F32, .features = FEATURE_TUNED | FEATURE_WINOGRAD | FEATURE_MATRIX,           \
      .matrix_units = MATRIX_FAST_F64, .shared_bytes = MMA_SHARED(bm, bn, stages),                  \
-     .layout = LAYOUT_TRANSPOSE_B, .tile_m = (bm), .tile_n = (bn), .tile_k = 32,                   \
+     .tile_m = (bm), .tile_n = (bn), .tile_k = 32,                                                 \
      .speed = {[PROFILE_NVIDIA_CUDA] = (cuda), [PROFILE_NVIDIA_OPENCL] = (opencl)}},
 #define F64_TILE(...) F64_ROW(4, __VA_ARGS__) F64_ROW(5, __VA_ARGS__)
 

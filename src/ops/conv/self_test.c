@@ -42,7 +42,6 @@ static struct conv_call choose_call(const struct row *row, bool in_vectors)
         c.out_channels = in_vectors ? 8 : 6;
         c.rows = axis_for(5, 3, in_vectors ? 1 : 2, 1);
     } else if (row->family == CONV_WINOGRAD) {
-        c.channels_last |= row->matrix_units != 0;
         c.in_channels = in_vectors ? round_up(size.k, row->matrix_units ? 4 : 1) : 4;
         c.out_channels = 19;
         c.rows = axis_for(6, 3, 1, 1);
@@ -106,6 +105,9 @@ static pk_status try_call(struct lane *lane, const struct variant *variant, bool
         scale(&c.x, 0x1p-24);
         scale(&c.w, 0x1p14);
     }
+    /* The tiles around an outlier must be found, and summed directly. */
+    if (winograd_side(variant->row))
+        element_set(c.x.data.host, c.x.type, 0, c.x.type == PK_TYPE_F32 ? 0x1p22 : 0x1p15);
     struct conv_call on_cpu = c;
     on_cpu.y = expected;
     pk_status status = conv_on_cpu(&(struct row){0}, &on_cpu, 1);

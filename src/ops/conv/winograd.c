@@ -1,7 +1,8 @@
 /* 3x3 convolution by Winograd's F(4x4, 3x3) or F(5x5, 3x3). A tile of outputs takes 36 or 49
  * multiplications for each pair of channels, not 144 or 225. Filters and tiles of input are
  * transformed, multiplied as one GEMM over the channels for each of those points, and transformed
- * back. All of it is in f32; an x of 16 bits is widened first. */
+ * back. All of it is in f32; an x of 16 bits is widened first. The kernels find the tiles whose
+ * inputs differ too much in size for that, and sum those directly. */
 #include "ops/conv/conv.h"
 
 #include "base/numbers.h"
@@ -11,7 +12,8 @@
 
 #define AMPLIFICATION 1e5 /* more than the three transforms together can enlarge a value */
 
-#define F64_MOST_CHANNELS 65536 /* that kernel cannot go on with a sum in a second launch */
+/* Beyond this, the sums of a tile that is done directly would be too long. */
+#define MOST_CHANNELS (4 * SHORT_SUM)
 
 /* The transforms follow GEMM's product and its packing. */
 #define KERNEL_OF(stage) (GEMM_KERNEL_PACK + 1 + (stage))
@@ -26,28 +28,37 @@ unsigned winograd_side(const struct row *row)
     return row->op == &op_conv && row->family == CONV_WINOGRAD ? side_of(row) : 0;
 }
 
-/* The transformed tensors have a matrix for each point, with the axis along which x and y are dense
- * as its columns. So the product is y = x * w if channels are last, and otherwise w * x. The matrix
- * units read w transposed. */
+/* The transformed tensors have a matrix for each point, whose rows are tiles and whose columns are
+ * channels. So each product is y = x * w. The matrix units read w transposed. */
 struct tensors {
     struct matrix w, x, y;
     uint64_t tiles_across, tiles_per_image;
 };
 
 /* The points' rows are interleaved, so that what a transform's group touches lies together. */
-static struct matrix transformed(uint64_t points, bool turned, uint64_t rows, uint64_t columns)
+static struct matrix transformed(uint64_t points, uint64_t rows, uint64_t columns)
 {
-    struct matrix one = matrix_padded((struct matrix){
-        .rows = turned ? columns : rows, .columns = turned ? rows : columns, .type = PK_TYPE_F32});
+    struct matrix one =
+        matrix_padded((struct matrix){.rows = rows, .columns = columns, .type = PK_TYPE_F32});
     one.count = points;
     one.stride = one.ld;
     one.ld *= points;
     return one;
 }
 
-static bool turns_w(const struct row *row, const struct conv_call *c)
+/* How many channels a group of a transform takes. Unless they are last in x and y, each more is
+ * another place in memory for every load or store. */
+static unsigned team_log2(const struct conv_call *c, uint64_t channels)
 {
-    return c->channels_last && !row->matrix_units;
+    unsigned log2 = LEAST_TEAM_LOG2;
+    while (c->channels_last && log2 < MOST_TEAM_LOG2 && channels > 1U << log2)
+        log2++;
+    return log2;
+}
+
+static bool turns_w(const struct row *row)
+{
+    return !row->matrix_units;
 }
 
 static struct tensors shape_tensors(const struct row *row, const struct conv_call *c)
@@ -56,15 +67,21 @@ static struct tensors shape_tensors(const struct row *row, const struct conv_cal
     uint64_t across = divide_up(c->columns.out, side),
              per_image = across * divide_up(c->rows.out, side);
     uint64_t tiles = c->batch * per_image;
-    return (struct tensors){transformed(points, turns_w(row, c), c->out_channels, c->in_channels),
-                            transformed(points, c->channels_last, c->in_channels, tiles),
-                            transformed(points, c->channels_last, c->out_channels, tiles), across,
-                            per_image};
+    struct matrix w = turns_w(row) ? transformed(points, c->in_channels, c->out_channels)
+                                   : transformed(points, c->out_channels, c->in_channels);
+    return (struct tensors){w, transformed(points, tiles, c->in_channels),
+                            transformed(points, tiles, c->out_channels), across, per_image};
 }
 
 static uint64_t bytes_of(const struct matrix *padded)
 {
     return round_up(min_u64(matrix_span_bytes(padded), PTRDIFF_MAX), VECTOR_BYTES);
+}
+
+/* So that a binding can start after them. */
+static uint64_t bindable(uint64_t bytes, const struct device *device)
+{
+    return round_up(bytes, max_u64(device->limits.bind_alignment, VECTOR_BYTES));
 }
 
 /* x itself, unless it has to be widened. */
@@ -76,9 +93,16 @@ static struct matrix widened(const struct conv_call *c)
 
 static bool takes(const struct row *row, const struct conv_call *c)
 {
-    return conv_suits_winograd(c) &&
-           (!row->matrix_units ||
-            (c->channels_last && c->in_channels % 4 == 0 && c->in_channels <= F64_MOST_CHANNELS));
+    return conv_suits_winograd(c) && c->in_channels <= MOST_CHANNELS &&
+           (!row->matrix_units || c->in_channels % 4 == 0);
+}
+
+/* The levels that each team of the input's transform finds in its tile. */
+static uint64_t level_bytes(const struct conv_call *c, const struct tensors *t)
+{
+    uint64_t team = 1U << team_log2(c, c->in_channels);
+    return size_mul(divide_up(c->in_channels, team) * LEVEL_WORDS * sizeof(u32),
+                    c->batch * t->tiles_per_image);
 }
 
 static struct conv_needs needs(const struct row *row, const struct conv_call *c,
@@ -96,35 +120,56 @@ static struct conv_needs needs(const struct row *row, const struct conv_call *c,
                           pass_seconds(device, w_bytes + x_bytes + y_bytes)) +
                      pass_seconds(device, y_bytes + (double)matrix_dense_bytes(&c->y)) +
                      (copy ? pass_seconds(device, 2 * (double)copy) : 0);
-    return (struct conv_needs){seconds, size_add(size_add(bytes_of(&t.x), bytes_of(&t.y)), copy),
+    uint64_t points = size_add(bindable(bytes_of(&t.x), device), bindable(bytes_of(&t.y), device));
+    return (struct conv_needs){seconds, size_add(size_add(points, level_bytes(c, &t)), copy),
                                bytes_of(&t.w)};
 }
 
+/* The bindings of the transforms. Each stage uses some. */
+enum {
+    BIND_PRODUCTS,
+    BIND_X,
+    BIND_W,
+    BIND_LEVELS,
+    BIND_BIAS,
+    BIND_RESIDUAL,
+    BIND_RESULT,
+    BIND_COUNT
+};
+
 static pk_status transform(struct lane *lane, const struct variant *variant, unsigned stage,
-                           const struct matrix *tensor, struct winograd_args args,
-                           const struct binding bindings[4])
+                           const struct conv_call *c, const struct matrix *tensor,
+                           struct winograd_args args, const struct binding bindings[BIND_COUNT])
 {
-    args.outer = (u32)tensor->rows;
-    args.inner = conv_divisor(tensor->columns);
+    unsigned team = team_log2(c, tensor->columns);
+    args.tiles = (u32)tensor->rows;
+    args.columns = (u32)tensor->columns;
     args.ld = (u32)tensor->ld;
     args.point_step = (u32)tensor->stride;
+    args.teams = conv_divisor(divide_up(tensor->columns, 1U << team));
+    args.y.form |= FORM_OF_TEAMS(team, team_log2(c, c->in_channels));
     return variant_launch(lane, variant, KERNEL_OF(stage),
-                          divide_up(tensor->rows * tensor->columns, CONV_THREADS),
+                          args.teams.value * divide_up(tensor->rows, CONV_THREADS >> team),
                           CONV_THREADS * 8.0 * (double)tensor->count, &args, bindings);
 }
 
-static pk_status transform_input(struct lane *lane, const struct variant *variant, unsigned stage,
-                                 struct bound_matrix from, struct tensor_steps steps,
-                                 const struct matrix *to, struct winograd_args args)
+/* A binding that a stage does not read must still be bound to something. */
+static void bind_all(struct binding bindings[BIND_COUNT], struct binding filler)
 {
-    args.type = from.staged.type;
-    args.offset = from.offset;
-    args.step_image = (u32)steps.image;
-    args.step_channel = (u32)steps.channel;
-    args.step_pixel = (u32)steps.pixel;
-    return transform(
-        lane, variant, stage, to, args,
-        (struct binding[]){from.binding, from.binding, from.binding, matrix_bind(to).binding});
+    for (unsigned i = 0; i < BIND_COUNT; i++)
+        bindings[i] = filler;
+}
+
+static struct winograd_args describe_w(const struct conv_call *c, struct binding *binding)
+{
+    struct bound_matrix w = matrix_bind(&c->w);
+    *binding = w.binding;
+    return (struct winograd_args){
+        .channels = (u32)c->in_channels,
+        .w_offset = w.offset,
+        .y.form = FORM_OF(TYPE_F32, TYPE_NONE, 0, c->w.type) |
+                  (c->channels_last ? FORM_CHANNELS_LAST : 0),
+    };
 }
 
 static pk_status prepare(struct lane *lane, const struct variant *variant,
@@ -132,8 +177,11 @@ static pk_status prepare(struct lane *lane, const struct variant *variant,
 {
     struct matrix w = shape_tensors(variant->row, c).w;
     w.data.place = c->prepared.place;
-    return transform_input(lane, variant, WINOGRAD_FILTER, matrix_bind(&c->w), conv_filter_steps(c),
-                           &w, (struct winograd_args){.channels_last = turns_w(variant->row, c)});
+    struct binding bindings[BIND_COUNT];
+    bind_all(bindings, matrix_bind(&w).binding);
+    struct winograd_args args = describe_w(c, &bindings[BIND_W]);
+    args.y.form |= turns_w(variant->row) ? FORM_TURNED_WEIGHTS : 0;
+    return transform(lane, variant, WINOGRAD_FILTER, c, &w, args, bindings);
 }
 
 static pk_status multiply(struct lane *lane, const struct variant *variant,
@@ -144,10 +192,16 @@ static pk_status multiply(struct lane *lane, const struct variant *variant,
                           .k = c->in_channels,
                           .batch = t->y.count,
                           .alpha = 1,
-                          .a = {c->channels_last ? t->x : t->w, true},
-                          .b = {c->channels_last ? t->w : t->x, variant->row->matrix_units},
+                          .a = {t->x, true},
+                          .b = {t->w, !turns_w(variant->row)},
                           .c = t->y};
-    return gemm_multiply(lane, variant, &g, (struct gemm_steps){.splits = 1, .depth = g.k});
+    /* The output's transform enlarges the sums' rounding. The sums in f64 need no slices. */
+    uint64_t longest = variant->row->matrix_units ? g.k : 2 * SHORT_SUM;
+    return gemm_multiply(
+        lane, variant, &g,
+        (struct gemm_steps){.splits = 1,
+                            .depth = g.k,
+                            .longest = min_u64(longest, product_max_depth(lane->device))});
 }
 
 static pk_status launch(struct lane *lane, const struct variant *variant, const struct conv_call *c,
@@ -157,30 +211,41 @@ static pk_status launch(struct lane *lane, const struct variant *variant, const 
     struct tensors t = shape_tensors(variant->row, c);
     struct matrix x = widened(c);
     t.w.data.place = c->prepared.place;
-    TRY(matrix_take_scratch(lane, &t.x));
-    TRY(matrix_take_scratch(lane, &t.y));
+    /* In one buffer, since some drivers spend time on each that a launch names. */
+    uint64_t room_for_x = bindable(bytes_of(&t.x), lane->device),
+             room_for_y = bindable(bytes_of(&t.y), lane->device);
+    TRY(scratch_take(lane, room_for_x + room_for_y + level_bytes(c, &t), &t.x.data.place));
+    t.y.data = operand_advance(t.x.data, room_for_x);
+    struct place levels = operand_advance(t.y.data, room_for_y).place;
     if (x.type != c->x.type)
         TRY(gemm_pack(lane, variant, &c->x, false, &x));
-    struct winograd_args args = {
-        .channels_last = c->channels_last,
-        .tiles_across = conv_divisor(t.tiles_across),
-        .tiles_per_image = conv_divisor(t.tiles_per_image),
-        .height = (u32)c->rows.in,
-        .width = (u32)c->columns.in,
-        .pad_top = (u32)c->rows.pad,
-        .pad_left = (u32)c->columns.pad,
-    };
+
+    struct binding bindings[BIND_COUNT], w;
+    struct winograd_args args = describe_w(c, &w);
+    struct bound_matrix bound = conv_bind(c, &x);
     /* The padding loads the first pixel of its channel, so that no load waits for a branch. */
     struct tensor_steps steps =
         matrix_dense_bytes(&x) ? conv_tensor_steps(c, &x) : (struct tensor_steps){0};
-    TRY(transform_input(lane, variant, WINOGRAD_INPUT, conv_bind(c, &x), steps, &t.x, args));
+    args.tiles_across = conv_divisor(t.tiles_across);
+    args.tiles_per_image = conv_divisor(t.tiles_per_image);
+    args.offset = bound.offset;
+    args.step_image = (u32)steps.image;
+    args.step_channel = (u32)steps.channel;
+    args.step_pixel = (u32)steps.pixel;
+    args.height = (u32)c->rows.in;
+    args.width = (u32)c->columns.in;
+    args.pad_top = (u32)c->rows.pad;
+    args.pad_left = (u32)c->columns.pad;
+    args.out_width = (u32)c->columns.out;
+    bind_all(bindings, matrix_bind(&t.x).binding);
+    bindings[BIND_X] = bound.binding;
+    bindings[BIND_LEVELS] = conv_bind_place(levels, level_bytes(c, &t));
+    TRY(transform(lane, variant, WINOGRAD_INPUT, c, &t.x, args, bindings));
     TRY(multiply(lane, variant, c, &t));
-    struct binding bindings[4] = {matrix_bind(&t.y).binding};
-    args.pad_top = args.pad_left = 0;
-    args.height = (u32)c->rows.out;
-    args.width = (u32)c->columns.out;
-    args.y = conv_describe_output(c, bindings + 1);
-    return transform(lane, variant, WINOGRAD_OUTPUT, &t.y, args, bindings);
+    bindings[BIND_W] = w;
+    bindings[BIND_PRODUCTS] = matrix_bind(&t.y).binding;
+    args.y = conv_describe_output(c, bindings + BIND_BIAS);
+    return transform(lane, variant, WINOGRAD_OUTPUT, c, &t.y, args, bindings);
 }
 
 const struct conv_algorithm conv_winograd_algorithm = {takes, needs, prepare, launch, false};

@@ -91,6 +91,7 @@ struct gemm_steps {
     bool packs[2];     /* A, B */
     bool through_sums; /* the product goes to scratch memory, and `finish` takes it from there */
     uint64_t splits, depth; /* of k, into sums that are computed side by side */
+    uint64_t longest;       /* the k of one launch; more goes in turns, which add to C */
     uint64_t scratch_bytes;
     double seconds; /* an estimate */
 };
@@ -105,7 +106,8 @@ struct matrix gemm_sums(const struct gemm_call *g, pk_type type, uint64_t count)
 uint64_t gemm_operand_bytes(const struct gemm_call *g);
 /* What copies and sums may take: no more than the operands themselves, unless those are tiny. */
 uint64_t gemm_scratch_budget(const struct gemm_call *g);
-uint64_t gemm_max_depth(const struct row *row, const struct device *device);
+/* Whether so many launches would add to C that their roundings count. */
+bool gemm_takes_too_many_turns(const struct gemm_call *g, const struct gemm_steps *steps);
 
 /* ---- launch.c ---- */
 

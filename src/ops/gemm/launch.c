@@ -5,15 +5,15 @@
 #include "base/numbers.h"
 #include "ops/product.h"
 
-/* Runs an f32 kernel on A, B and C, in slices of k where that is too long. */
+/* Runs an f32 kernel on A, B and C, in turns where k is over `longest`. */
 static pk_status launch_f32(struct lane *lane, const struct variant *variant, struct gemm_args args,
-                            const struct binding operands[3])
+                            uint64_t longest, const struct binding operands[3])
 {
     struct product size = {args.batch, args.m, args.n, args.k};
     uint64_t groups = product_tiles(variant->row, size), left = size.k;
     u32 shortfall = args.k - args.last_k;
     do {
-        args.k = (u32)min_u64(left, gemm_max_depth(variant->row, lane->device));
+        args.k = (u32)min_u64(left, longest);
         args.last_k = args.k - shortfall;
         TRY(variant_launch(lane, variant, GEMM_KERNEL_PRODUCT, groups,
                            product_tile_work(variant->row, args.k), &args, operands));
@@ -129,7 +129,8 @@ static pk_status multiply_f32(struct lane *lane, const struct variant *variant,
     };
     args.a_step_batch = steps->splits > 1 ? args.k * args.a_step_k : a.stride;
     args.b_step_batch = steps->splits > 1 ? args.k * args.b_step_k : b.stride;
-    TRY(launch_f32(lane, variant, args, (struct binding[]){a.binding, b.binding, c.binding}));
+    TRY(launch_f32(lane, variant, args, steps->longest,
+                   (struct binding[]){a.binding, b.binding, c.binding}));
     if (!gemm_has_epilogue(g))
         return PK_OK;
     struct gemm_call in_place = *g;
@@ -197,9 +198,9 @@ static pk_status multiply_fused(struct lane *lane, const struct variant *variant
 pk_status gemm_multiply(struct lane *lane, const struct variant *variant, const struct gemm_call *g,
                         struct gemm_steps steps)
 {
+    uint64_t most = steps.longest = steps.splits > 1 ? g->k : steps.longest;
     if (!variant->row->matrix_units && variant->row->family != GEMM_SKINNY)
         return multiply_f32(lane, variant, g, &steps);
-    uint64_t most = steps.splits > 1 ? g->k : gemm_max_depth(variant->row, lane->device);
     if (g->k <= most)
         return multiply_fused(lane, variant, g, &steps);
     for (uint64_t first = 0; first < g->k; first += most) {
@@ -226,6 +227,17 @@ static pk_status take_steps(struct lane *lane, const struct variant *variant,
     TRY(matrix_take_scratch(lane, &inner.c));
     TRY(gemm_multiply(lane, variant, &inner, *steps));
     return gemm_finish(lane, variant, g, &inner.c);
+}
+
+/* Whether the sums would not be accurate. Only a single product has its slices side by side. */
+static bool is_too_deep(const struct row *row, const struct gemm_call *g,
+                        const struct gemm_steps *steps, const struct device *device,
+                        enum gemm_axis *axis)
+{
+    bool too_many_turns = gemm_takes_too_many_turns(g, steps);
+    *axis = too_many_turns ? GEMM_BATCH : GEMM_K;
+    return too_many_turns || steps->splits > product_most_slices(device) ||
+           (row->family == GEMM_F32 && g->c.type == PK_TYPE_I32 && g->k > EXACT_INTEGER_DEPTH);
 }
 
 /* The axis whose halving does most for the copies and sums, if they are too large. */
@@ -270,9 +282,7 @@ pk_status gemm_on_device(struct lane *lane, const struct variant *variant,
     uint64_t room = steps.scratch_bytes ? min_u64(budget, operand_limit(lane->device)) : 0;
     enum gemm_axis axis = GEMM_K;
     uint32_t mark = scratch_mark(lane);
-    bool inexact =
-        row->family == GEMM_F32 && g->c.type == PK_TYPE_I32 && g->k > EXACT_INTEGER_DEPTH;
-    if (!inexact && !must_halve(g, &steps, room, &axis)) {
+    if (!is_too_deep(row, g, &steps, lane->device, &axis) && !must_halve(g, &steps, room, &axis)) {
         pk_status status = take_steps(lane, variant, g, &steps);
         scratch_return_to(lane, mark);
         return status;

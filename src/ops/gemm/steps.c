@@ -5,15 +5,21 @@
 #include "base/numbers.h"
 #include "ops/product.h"
 
-/* One group must end well inside a submission too. */
-#define LONGEST_DEPTH 32768
+#define LONGEST_DEPTH 262144     /* one group must end well inside a submission too */
 #define SMALL_SCRATCH (64 * KIB) /* not worth another launch to avoid */
-#define SPLIT_STEP 128           /* keeps every slice aligned, and made of whole panels */
+#define MOST_TURNS 256           /* launches that add to one C, each with a rounding */
 
-uint64_t gemm_max_depth(const struct row *row, const struct device *device)
+static uint64_t longest_depth(const struct row *row, const struct gemm_call *g,
+                              const struct device *device)
 {
-    return min_u64(product_max_depth(device),
-                   row->family == GEMM_F32 ? LONGEST_DEPTH : 8 * LONGEST_DEPTH);
+    uint64_t accurate =
+        row->family == GEMM_SKINNY ? SKINNY_THREADS * SHORT_SUM : product_sum_depth(row, g->c.type);
+    return min_u64(min_u64(accurate, LONGEST_DEPTH), product_max_depth(device));
+}
+
+bool gemm_takes_too_many_turns(const struct gemm_call *g, const struct gemm_steps *steps)
+{
+    return g->c.type != PK_TYPE_I32 && steps->splits == 1 && g->k > MOST_TURNS * steps->longest;
 }
 
 uint64_t gemm_operand_bytes(const struct gemm_call *g)
@@ -79,7 +85,9 @@ static double kernel_seconds(const struct row *row, struct product size,
 static void consider_splits(const struct row *row, const struct gemm_call *g, struct product size,
                             const struct device *device, struct gemm_steps *steps)
 {
-    if (steps->seconds < 2 * LAUNCH_SECONDS || size.batch > 1)
+    bool must = g->k > steps->longest && g->c.type != PK_TYPE_I32 &&
+                (product_has_few_tiles(row, size, device) || gemm_takes_too_many_turns(g, steps));
+    if (size.batch > 1 || (!must && steps->seconds < 2 * LAUNCH_SECONDS))
         return;
     uint64_t operands = gemm_operand_bytes(g);
     struct split_terms terms = {
@@ -88,9 +96,14 @@ static void consider_splits(const struct row *row, const struct gemm_call *g, st
         .output_bytes = (double)matrix_dense_bytes(&g->c),
         .room = min_u64(operands - min_u64(steps->scratch_bytes, operands), operand_limit(device)),
         .step = row->family == GEMM_F32 ? 16 : max_u64(row->tile_k, SPLIT_STEP),
-        .most_depth = gemm_max_depth(row, device),
+        .most_depth = steps->longest,
     };
     struct split split = {1, size.k, steps->seconds};
+    if (must) {
+        split = product_slices(row, size, device, steps->longest);
+        split.seconds = product_split_seconds(row, size, device, &terms, split);
+        terms.most_depth = split.depth;
+    }
     product_consider_splits(row, size, device, &terms, &split);
     steps->splits = split.count;
     steps->depth = split.depth;
@@ -112,7 +125,8 @@ static bool finishes_itself(const struct row *row, const struct gemm_call *g)
 struct gemm_steps gemm_plan_steps(const struct row *row, const struct gemm_call *g,
                                   const struct device *device)
 {
-    struct gemm_steps steps = {.splits = 1, .depth = g->k};
+    struct gemm_steps steps = {
+        .splits = 1, .depth = g->k, .longest = longest_depth(row, g, device)};
     struct product size = gemm_as_product(g);
     pk_type a = g->a.matrix.type, b = g->b.matrix.type;
     steps.swapped = row->family == GEMM_SKINNY && (a == b ? g->n < g->m : a != PK_TYPE_F32);
@@ -134,12 +148,14 @@ struct gemm_steps gemm_plan_steps(const struct row *row, const struct gemm_call 
     /* Only 32 bits can carry a sum from one launch to the next. */
     steps.through_sums = row->family == GEMM_F32
                              ? g->c.type != PK_TYPE_F32
-                             : g->k > gemm_max_depth(row, device) && type_bytes(g->c.type) < 4;
+                             : g->k > steps.longest && type_bytes(g->c.type) < 4;
     steps.through_sums |= !finishes_itself(row, g);
     steps.seconds = kernel_seconds(row, size, device);
     if (steps.through_sums || (row->family == GEMM_F32 && gemm_has_epilogue(g)))
         steps.seconds += pass_seconds(device, (double)(2 * g->batch * g->m * g->n * sizeof(float)) +
                                                   (double)matrix_dense_bytes(&g->c));
+    steps.seconds += (double)((max_u64(g->k, 1) - 1) / steps.longest) *
+                     pass_seconds(device, 2 * (double)(g->batch * g->m * g->n * sizeof(float)));
     consider_splits(row, g, size, device, &steps);
     steps.through_sums |= steps.splits > 1;
     if (steps.through_sums) {

@@ -38,18 +38,27 @@ struct tensor_args {
 #define TRANSPOSE_SIDE 64u
 #define TRANSPOSE_FLOATS (TRANSPOSE_SIDE * (TRANSPOSE_SIDE + 1u))
 
-#define TEAM_FLOATS (2u * TENSOR_THREADS)
-#define SLICE_FLOATS (8u * TENSOR_THREADS) /* four sums and four counts for each thread */
+#define MOST_FOLDED 3u                           /* values that the lanes of a row fold at once */
+#define TEAM_FLOATS (2u * TENSOR_THREADS)        /* for each of them */
+#define NORMALIZE_FLOATS (2u * TEAM_FLOATS + 1u) /* two values and a flag */
+#define REDUCE_FLOATS(can_shrink) (4u * (2u + (can_shrink)) * TENSOR_THREADS) /* for four outputs  \
+                                                                               */
 #define MOST_HELD_OF_LONG_ROWS 16u
 
-/* Normalize: alpha is epsilon. */
+/* Normalize: alpha is epsilon, and a kernel finds its square root in beta. */
 #define NORMALIZE_RMS 1u
 
 /* Reduce: with none of these it stores alpha times the sum. */
 #define REDUCE_MAX 1u
 #define REDUCE_WEIGHTED 2u /* the mask tells how many elements each input is the sum of */
 #define REDUCE_DIVIDES 4u  /* by their count */
-#define REDUCE_PAIRS 8u    /* it stores the count too, after the sum */
+/* A sum may overflow on its way to a result that does not. So a second one is kept, of the same
+ * terms shrunk by 2^64. If the inputs are partial sums, the third input has their shrunk ones. */
+#define REDUCE_SHRINKS 8u
+#define REDUCE_PARTIAL 16u /* it stores the sum as it is, and after it whichever of these it has:  \
+                            */
+#define PARTIAL_SHRUNK 1u
+#define PARTIAL_COUNT 2u
 
 /* Gather: a launch sees some rows of x. Unless it clears, it leaves the others' outputs alone. */
 #define GATHER_CLEARS 1u

@@ -51,9 +51,9 @@ static void store_line(const struct tensor_call *c, struct spot spot, unsigned a
                              float_to_element(y->type, values[i]));
 }
 
-/* Applies the operands that are there. `dropped` takes the place of what the mask drops. */
+/* Applies the operands that are there. */
 static void finish_line(const struct tensor_call *c, struct spot spot, unsigned axis, size_t count,
-                        pk_activation activation, float dropped, float *values)
+                        pk_activation activation, float *values)
 {
     float other[LINE];
     if (c->operands[TENSOR_SCALE].type) {
@@ -71,24 +71,19 @@ static void finish_line(const struct tensor_call *c, struct spot spot, unsigned 
     if (c->operands[TENSOR_MASK].type) {
         load_line(c, TENSOR_MASK, spot, axis, count, 1, other);
         for (size_t i = 0; i < count; i++)
-            values[i] = other[i] == 0 ? dropped : values[i];
+            values[i] = other[i] == 0 ? 0 : values[i];
     }
-}
-
-static void load_scaled(const struct tensor_call *c, struct spot spot, unsigned axis, size_t count,
-                        float *values)
-{
-    load_line(c, TENSOR_X, spot, axis, count, 1, values);
-    for (size_t i = 0; c->alpha != 1 && i < count; i++)
-        values[i] *= c->alpha;
 }
 
 static void elementwise_piece(const struct work *work, struct spot spot, size_t count)
 {
+    const struct tensor_call *c = work->c;
     float values[LINE];
-    load_scaled(work->c, spot, work->along, count, values);
-    finish_line(work->c, spot, work->along, count, work->c->mode, 0, values);
-    store_line(work->c, spot, work->along, count, values);
+    load_line(c, TENSOR_X, spot, work->along, count, 1, values);
+    for (size_t i = 0; c->alpha != 1 && i < count; i++)
+        values[i] *= c->alpha;
+    finish_line(c, spot, work->along, count, c->mode, values);
+    store_line(c, spot, work->along, count, values);
 }
 
 static void gather_piece(const struct work *work, struct spot spot, size_t count)
@@ -126,55 +121,64 @@ static void normalize_piece(const struct work *work, struct spot spot, size_t un
     (void)unused;
     const struct tensor_call *c = work->c;
     float values[LINE];
-    /* Around the first element, which f64 has the bits to spare for. */
+    /* The mean is taken around the first element, so that equal values give exactly 0. */
     bool centres = c->mode != NORMALIZE_RMS;
     double pivot = centres ? tensor_value(&c->operands[TENSOR_X], spot.at[TENSOR_X]) : 0;
     double sum = 0, squares = 0, length = (double)c->extents[OWN_AXIS];
-    for (struct line l = {.spot = spot}; next_line(c, OWN_AXIS, &l);) {
+    for (struct line l = {.spot = spot}; centres && next_line(c, OWN_AXIS, &l);) {
         load_line(c, TENSOR_X, l.spot, OWN_AXIS, l.count, 0, values);
-        for (size_t i = 0; i < l.count; i++) {
+        for (size_t i = 0; i < l.count; i++)
             sum += values[i] - pivot;
-            squares += (values[i] - pivot) * (values[i] - pivot);
-        }
     }
-    double shift = centres ? sum / length : 0;
-    double factor = 1 / sqrt(squares / length - shift * shift + c->alpha);
+    double mean = pivot + sum / length;
     for (struct line l = {.spot = spot}; next_line(c, OWN_AXIS, &l);) {
         load_line(c, TENSOR_X, l.spot, OWN_AXIS, l.count, 0, values);
         for (size_t i = 0; i < l.count; i++)
-            values[i] = (float)((values[i] - pivot - shift) * factor);
-        finish_line(c, l.spot, OWN_AXIS, l.count, PK_ACTIVATION_NONE, 0, values);
+            squares += (values[i] - mean) * (values[i] - mean);
+    }
+    double factor = 1 / sqrt(squares / length + c->alpha);
+    for (struct line l = {.spot = spot}; next_line(c, OWN_AXIS, &l);) {
+        load_line(c, TENSOR_X, l.spot, OWN_AXIS, l.count, 0, values);
+        for (size_t i = 0; i < l.count; i++)
+            values[i] = (float)((values[i] - mean) * factor);
+        finish_line(c, l.spot, OWN_AXIS, l.count, PK_ACTIVATION_NONE, values);
         store_line(c, l.spot, OWN_AXIS, l.count, values);
     }
 }
 
-static void load_logits(const struct tensor_call *c, const struct line *line, float *values)
+/* In f64, where alpha * x + bias cannot overflow. */
+static void load_logits(const struct tensor_call *c, const struct line *line, double *logits)
 {
-    load_scaled(c, line->spot, OWN_AXIS, line->count, values);
-    finish_line(c, line->spot, OWN_AXIS, line->count, PK_ACTIVATION_NONE, -INFINITY, values);
+    float x[LINE], bias[LINE], kept[LINE];
+    load_line(c, TENSOR_X, line->spot, OWN_AXIS, line->count, 0, x);
+    load_line(c, TENSOR_BIAS, line->spot, OWN_AXIS, line->count, 0, bias);
+    load_line(c, TENSOR_MASK, line->spot, OWN_AXIS, line->count, 1, kept);
+    for (size_t i = 0; i < line->count; i++) {
+        double logit = (double)c->alpha * x[i] + bias[i];
+        logits[i] = kept[i] == 0 ? -INFINITY : logit;
+    }
 }
 
 static void softmax_piece(const struct work *work, struct spot spot, size_t unused)
 {
     (void)unused;
     const struct tensor_call *c = work->c;
-    float values[LINE], top = -FLT_MAX;
+    double logits[LINE], top = -DBL_MAX, sum = 0;
     for (struct line l = {.spot = spot}; next_line(c, OWN_AXIS, &l);) {
-        load_logits(c, &l, values);
+        load_logits(c, &l, logits);
         for (size_t i = 0; i < l.count; i++)
-            top = values[i] > top ? values[i] : top;
+            top = logits[i] > top ? logits[i] : top;
     }
-    double sum = 0;
     for (struct line l = {.spot = spot}; next_line(c, OWN_AXIS, &l);) {
-        load_logits(c, &l, values);
+        load_logits(c, &l, logits);
         for (size_t i = 0; i < l.count; i++)
-            sum += expf(values[i] - top);
+            sum += expf((float)(logits[i] - top));
     }
-    float factor = sum == 0 ? 0 : (float)(1 / sum);
+    float values[LINE], factor = sum == 0 ? 0 : (float)(1 / sum);
     for (struct line l = {.spot = spot}; next_line(c, OWN_AXIS, &l);) {
-        load_logits(c, &l, values);
+        load_logits(c, &l, logits);
         for (size_t i = 0; i < l.count; i++)
-            values[i] = expf(values[i] - top) * factor;
+            values[i] = expf((float)(logits[i] - top)) * factor;
         store_line(c, l.spot, OWN_AXIS, l.count, values);
     }
 }

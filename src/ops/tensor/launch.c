@@ -129,8 +129,9 @@ static struct layout lay_out(const struct variant *variant, const struct tensor_
     unsigned turned = tuned ? transposed_axis(c) : NO_AXIS;
     if (turned != NO_AXIS)
         return transposing(c, turned);
+    unsigned shrinks = c->kind == TENSOR_REDUCE && c->mode & REDUCE_SHRINKS;
     if (reduces_down(variant, c))
-        return (struct layout){TENSOR_KERNEL_DOWN, {1, 2, 3, OWN_AXIS}};
+        return (struct layout){TENSOR_KERNEL_DOWN + shrinks, {1, 2, 3, OWN_AXIS}};
 
     struct layout layout = {TENSOR_KERNEL_ONES, {OWN_AXIS, 1, 2, 3}};
     if (c->kind == TENSOR_GATHER && c->operands[TENSOR_INDICES].steps[1])
@@ -139,7 +140,7 @@ static struct layout lay_out(const struct variant *variant, const struct tensor_
         layout = (struct layout){TENSOR_KERNEL_ONES, {1, 2, 3, 4}};
     if (tuned && goes_in_fours(c, layout.axes[0]))
         layout.kernel = tensor_has_rows(c) ? kernel_for_rows(variant->row, c->extents[OWN_AXIS])
-                                           : TENSOR_KERNEL_FOURS;
+                                           : TENSOR_KERNEL_FOURS + shrinks;
     return layout;
 }
 
@@ -169,7 +170,7 @@ static uint64_t tile(const struct variant *variant, const struct tensor_call *c,
         return divide_up(args->columns, TRANSPOSE_SIDE) * divide_up(args->extent1, TRANSPOSE_SIDE) *
                (args->rows / args->extent1);
 
-    bool reduces = c->kind == TENSOR_REDUCE, down = reduces && kernel == TENSOR_KERNEL_DOWN;
+    bool reduces = c->kind == TENSOR_REDUCE, down = reduces && kernel >= TENSOR_KERNEL_DOWN;
     uint64_t each = down ? width : reduces ? CHUNKS_FOR_A_LANE * held : held;
     uint64_t slices =
         min_u64(tensor_most_slices(variant, c),
@@ -199,7 +200,7 @@ static pk_status launch_box(struct lane *lane, const struct variant *variant,
         .extent1 = (u32)extent_of(c, axes[1]),
         .extent2 = (u32)extent_of(c, axes[2]),
         .alpha = c->alpha,
-        .beta = c->beta,
+        .beta = c->kind == TENSOR_NORMALIZE ? sqrtf(c->alpha) : c->beta,
     };
     args.rows =
         args.extent1 * args.extent2 * (axes[3] == OWN_AXIS ? 1 : (u32)extent_of(c, axes[3]));

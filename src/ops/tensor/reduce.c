@@ -1,12 +1,12 @@
 /* A reduction as a series of steps, each along one axis. A step that is not the last leaves f32
- * results in scratch memory, and for a masked mean their counts beside them. A long axis is cut
+ * results in scratch memory, with their shrunk sums and counts beside them. A long axis is cut
  * into parts first, to fill the device and to keep each thread's sum short. The steps depend only
  * on the call and the device, so results are the same every time. */
 #include "ops/tensor/tensor.h"
 
 /* Elements for one thread. With fewer, the partial results cost more than they gain. */
 #define SHORTEST_SHARE 64
-#define LONGEST_SHARE 4096
+#define LONGEST_SHARE 512 /* a longer plain sum could be over 1e-5 off */
 /* Enough to keep memory busy, and to even out the last wave. */
 #define THREADS_FOR_A_UNIT 2048
 #define MOST_PARTIAL_BYTES (64 * MIB)
@@ -65,10 +65,24 @@ static bool counts(const struct tensor_call *c)
     return c->mode & REDUCE_DIVIDES;
 }
 
+/* A power of two, so that what follows a sum lies within the same 16 bytes, and a binding of the
+ * sums covers it. */
+static uint64_t partial_floats(const struct tensor_call *c)
+{
+    return counts(c) ? 4 : c->mode & REDUCE_SHRINKS ? 2 : 1;
+}
+
 static uint64_t partial_bytes(const struct step *step)
 {
     uint64_t results = size_mul(tensor_count(&step->call, FREE_AXES), step->parts);
-    return step->is_last ? 0 : size_mul(results, (1 + counts(&step->call)) * sizeof(float));
+    return step->is_last ? 0 : size_mul(results, partial_floats(&step->call) * sizeof(float));
+}
+
+/* What lies at that place after each partial sum, if it is there. */
+static struct tensor beside(struct tensor sums, unsigned place, bool is_there)
+{
+    sums.data.place.offset += place * sizeof(float);
+    return is_there ? sums : (struct tensor){0};
 }
 
 /* Runs a step that is not the last, and gives the reduction that is left. */
@@ -84,11 +98,10 @@ static pk_status take_step(struct lane *lane, const struct variant *variant,
     *left = c;
 
     /* The parts lie side by side if they did in x; also if they are single elements, too far apart
-     * for one binding, which the next step must not find again. A count follows its sum within the
-     * same 16 bytes, so a binding of the sums covers it. */
+     * for one binding, which the next step must not find again. */
     struct tensor partial = {.data.place = room, .type = PK_TYPE_F32};
     bool parts_first = step->part == 1 || tensor_own_axis_is_densest(&step->call);
-    uint64_t distance = 1 + counts(&c);
+    uint64_t distance = partial_floats(&c);
     for (unsigned i = 1; i < c.rank; i++) {
         unsigned axis = !parts_first ? i : i == 1 ? parts_axis : i - 1;
         partial.steps[axis] = distance;
@@ -96,7 +109,7 @@ static pk_status take_step(struct lane *lane, const struct variant *variant,
     }
     c.operands[TENSOR_Y] = partial;
     c.alpha = 1;
-    c.mode = counts(&c) ? (c.mode & REDUCE_WEIGHTED) | REDUCE_PAIRS : c.mode;
+    c.mode |= REDUCE_PARTIAL;
     for (uint64_t first = 0; first < step->parts; first += whole) {
         struct tensor_call run = tensor_part(c, parts_axis, first, first ? 1 : whole);
         run.extents[OWN_AXIS] = first ? depth % step->part : step->part;
@@ -106,12 +119,9 @@ static pk_status take_step(struct lane *lane, const struct variant *variant,
 
     left->extents[OWN_AXIS] = 1;
     left->operands[TENSOR_X] = partial;
-    left->operands[TENSOR_MASK] = (struct tensor){0};
-    if (counts(left)) {
-        partial.data.place.offset += sizeof(float);
-        left->operands[TENSOR_MASK] = partial;
-        left->mode |= REDUCE_WEIGHTED;
-    }
+    left->operands[TENSOR_BIAS] = beside(partial, PARTIAL_SHRUNK, left->mode & REDUCE_SHRINKS);
+    left->operands[TENSOR_MASK] = beside(partial, PARTIAL_COUNT, counts(left));
+    left->mode |= counts(left) ? REDUCE_WEIGHTED : 0;
     tensor_simplify(left);
     return PK_OK;
 }
@@ -134,9 +144,9 @@ static pk_status take_steps(struct lane *lane, const struct variant *variant, st
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): each level halves the outputs */
-pk_status tensor_run_reduction(struct lane *lane, const struct variant *variant, const void *call)
+static pk_status reduce(struct lane *lane, const struct variant *variant,
+                        const struct tensor_call *c)
 {
-    const struct tensor_call *c = call;
     struct step step = next_step(variant, c, lane->device);
     unsigned kept = ~tensor_inner_axes(c), axis = c->rank - 1;
     while (axis && !(kept >> axis & 1))
@@ -149,7 +159,17 @@ pk_status tensor_run_reduction(struct lane *lane, const struct variant *variant,
         struct tensor_call part =
             tensor_part(*c, axis, second * half, second ? count - half : half);
         tensor_simplify(&part);
-        TRY(tensor_run_reduction(lane, variant, &part));
+        TRY(reduce(lane, variant, &part));
     }
     return PK_OK;
+}
+
+pk_status tensor_run_reduction(struct lane *lane, const struct variant *variant, const void *call)
+{
+    struct tensor_call c = *(const struct tensor_call *)call;
+    pk_type type = c.operands[TENSOR_X].type;
+    /* No sum of halves or bytes can overflow. */
+    if (!(c.mode & REDUCE_MAX) && (type == PK_TYPE_F32 || type == PK_TYPE_BF16))
+        c.mode |= REDUCE_SHRINKS;
+    return reduce(lane, variant, &c);
 }

@@ -6,7 +6,7 @@
 TENSOR_SOURCE(elementwise_baseline, 4, NULL)
 TENSOR_SOURCE(elementwise,          5, NULL)
 TENSOR_SOURCE(transpose,            4, NULL)
-TENSOR_SOURCE(reduce,               4, "BY_OUTPUT")
+TENSOR_SOURCE(reduce,               4, "BY_OUTPUT", "CAN_SHRINK")
 TENSOR_SOURCE(normalization,        4, NULL)
 TENSOR_SOURCE(softmax,              4, NULL)
 TENSOR_SOURCE(gather,               4, NULL)

@@ -20,6 +20,7 @@ struct example {
         enum lie lie;
         pk_type type;
     } operands[TENSOR_SLOTS];
+    float offset; /* of x's values; a far one takes a normalisation through its further steps */
 };
 
 #define F32 PK_TYPE_F32
@@ -32,26 +33,32 @@ struct example {
 /* clang-format off */
 static const struct example examples[] = {
     /*                                          rows, columns; x, scale, bias, mask, y */
-    {TENSOR_ELEMENTWISE, PK_ACTIVATION_RELU,    9,  260, {{FULL, F32}, {PER_COLUMN, F32}, {PER_COLUMN, F16}, {PER_ROW, U8}, {FULL, F32}}},
-    {TENSOR_ELEMENTWISE, PK_ACTIVATION_GELU,    5,  67,  {{FULL, F16}, {PER_ROW, BF16}, {FULL, F32}, {FULL, F16}, {FULL, F32}}},
-    {TENSOR_ELEMENTWISE, PK_ACTIVATION_MISH,    3,  24,  {{FULL, BF16}, {0}, {0}, {FULL, U8}, {FULL, BF16}}},
-    {TENSOR_ELEMENTWISE, 0,                     4,  100, {{FULL, F32}, {0}, {0}, {0}, {FULL, F16}}},
-    {TENSOR_ELEMENTWISE, 0,                     3,  67,  {{FULL, F32}, {0}, {0}, {0}, {FULL, F16}}},
-    {TENSOR_ELEMENTWISE, 0,                     20, 68,  {{TURNED, F16}, {0}, {0}, {0}, {FULL, F32}}},
-    {TENSOR_ELEMENTWISE, 0,                     67, 17,  {{TURNED, F32}, {0}, {0}, {0}, {FULL, F16}}},
-    {TENSOR_REDUCE,      0,                     3,  600, {{FULL, F16}, {0}, {0}, {0}, {PER_ROW, F32}}},
-    {TENSOR_REDUCE,      REDUCE_MAX,            5,  77,  {{FULL, F32}, {0}, {0}, {FULL, U8}, {PER_ROW, F16}}},
-    {TENSOR_REDUCE,      REDUCE_DIVIDES,        150, 8,  {{FULL, F32}, {0}, {0}, {PER_ROW, F32}, {PER_COLUMN, F32}}},
-    {TENSOR_NORMALIZE,   0,                     5,  520, {{FULL, F32}, {PER_COLUMN, F32}, {PER_COLUMN, BF16}, {0}, {FULL, F32}}},
-    {TENSOR_NORMALIZE,   0,                     5,  248, {{FULL, F16}, {PER_ROW, F32}, {0}, {0}, {FULL, F32}}},
-    {TENSOR_NORMALIZE,   NORMALIZE_RMS,         3,  77,  {{FULL, BF16}, {PER_COLUMN, F16}, {0}, {0}, {FULL, F32}}},
-    {TENSOR_NORMALIZE,   0,                     1, 4104, {{FULL, F16}, {0}, {0}, {0}, {FULL, F16}}},
-    {TENSOR_SOFTMAX,     0,                     5,  520, {{FULL, F32}, {0}, {FULL, F16}, {PER_COLUMN, U8}, {FULL, F32}}},
-    {TENSOR_SOFTMAX,     0,                     5,  248, {{FULL, F16}, {0}, {0}, {FULL, F16}, {FULL, F32}}},
-    {TENSOR_SOFTMAX,     0,                     3,  77,  {{FULL, BF16}, {0}, {0}, {PER_ROW, F32}, {FULL, F32}}},
-    {TENSOR_SOFTMAX,     0,                     1, 4104, {{FULL, F16}, {0}, {0}, {0}, {FULL, F16}}},
-    {TENSOR_GATHER,      GATHER_CLEARS,         20, 132, {{PER_COLUMN, F16}, {PER_ROW, PK_TYPE_I32}, {0}, {0}, {FULL, F32}}},
-    {TENSOR_GATHER,      GATHER_CLEARS,         9,  19,  {{PER_COLUMN, F32}, {PER_ROW, PK_TYPE_I32}, {0}, {0}, {FULL, F16}}},
+    {TENSOR_ELEMENTWISE, PK_ACTIVATION_RELU,    9,  260, {{FULL, F32}, {PER_COLUMN, F32}, {PER_COLUMN, F16}, {PER_ROW, U8}, {FULL, F32}}, 0},
+    {TENSOR_ELEMENTWISE, PK_ACTIVATION_GELU,    5,  67,  {{FULL, F16}, {PER_ROW, BF16}, {FULL, F32}, {FULL, F16}, {FULL, F32}}, 0},
+    {TENSOR_ELEMENTWISE, PK_ACTIVATION_MISH,    3,  24,  {{FULL, BF16}, {0}, {0}, {FULL, U8}, {FULL, BF16}}, 0},
+    {TENSOR_ELEMENTWISE, 0,                     4,  100, {{FULL, F32}, {0}, {0}, {0}, {FULL, F16}}, 0},
+    {TENSOR_ELEMENTWISE, 0,                     3,  67,  {{FULL, F32}, {0}, {0}, {0}, {FULL, F16}}, 0},
+    {TENSOR_ELEMENTWISE, 0,                     20, 68,  {{TURNED, F16}, {0}, {0}, {0}, {FULL, F32}}, 0},
+    {TENSOR_ELEMENTWISE, 0,                     67, 17,  {{TURNED, F32}, {0}, {0}, {0}, {FULL, F16}}, 0},
+    {TENSOR_REDUCE,      0,                     3,  600, {{FULL, F16}, {0}, {0}, {0}, {PER_ROW, F32}}, 0},
+    {TENSOR_REDUCE,      0,                     3,  200, {{FULL, BF16}, {0}, {0}, {0}, {PER_ROW, F32}}, 0},
+    {TENSOR_REDUCE,      REDUCE_MAX,            5,  77,  {{FULL, F32}, {0}, {0}, {FULL, U8}, {PER_ROW, F16}}, 0},
+    {TENSOR_REDUCE,      REDUCE_DIVIDES,        150, 8,  {{FULL, F32}, {0}, {0}, {PER_ROW, F32}, {PER_COLUMN, F32}}, 0},
+    {TENSOR_REDUCE,      0,                     70,  12, {{FULL, F16}, {0}, {0}, {0}, {PER_COLUMN, F32}}, 0},
+    {TENSOR_NORMALIZE,   0,                     5,  520, {{FULL, F32}, {PER_COLUMN, F32}, {PER_COLUMN, BF16}, {0}, {FULL, F32}}, 0},
+    {TENSOR_NORMALIZE,   0,                     5,  248, {{FULL, F16}, {PER_ROW, F32}, {0}, {0}, {FULL, F32}}, 0},
+    {TENSOR_NORMALIZE,   NORMALIZE_RMS,         3,  77,  {{FULL, BF16}, {PER_COLUMN, F16}, {0}, {0}, {FULL, F32}}, 0},
+    {TENSOR_NORMALIZE,   0,                     1, 4104, {{FULL, F16}, {0}, {0}, {0}, {FULL, F16}}, 0},
+    {TENSOR_NORMALIZE,   0,                     3,  520, {{FULL, F32}, {0}, {0}, {0}, {FULL, F32}}, 20},
+    {TENSOR_NORMALIZE,   0,                     3,  248, {{FULL, F16}, {0}, {0}, {0}, {FULL, F32}}, 20},
+    {TENSOR_NORMALIZE,   0,                     3,  77,  {{FULL, F32}, {0}, {0}, {0}, {FULL, F32}}, 20},
+    {TENSOR_NORMALIZE,   0,                     1, 4104, {{FULL, F16}, {0}, {0}, {0}, {FULL, F16}}, 20},
+    {TENSOR_SOFTMAX,     0,                     5,  520, {{FULL, F32}, {0}, {FULL, F16}, {PER_COLUMN, U8}, {FULL, F32}}, 0},
+    {TENSOR_SOFTMAX,     0,                     5,  248, {{FULL, F16}, {0}, {0}, {FULL, F16}, {FULL, F32}}, 0},
+    {TENSOR_SOFTMAX,     0,                     3,  77,  {{FULL, BF16}, {0}, {0}, {PER_ROW, F32}, {FULL, F32}}, 0},
+    {TENSOR_SOFTMAX,     0,                     1, 4104, {{FULL, F16}, {0}, {0}, {0}, {FULL, F16}}, 0},
+    {TENSOR_GATHER,      GATHER_CLEARS,         20, 132, {{PER_COLUMN, F16}, {PER_ROW, PK_TYPE_I32}, {0}, {0}, {FULL, F32}}, 0},
+    {TENSOR_GATHER,      GATHER_CLEARS,         9,  19,  {{PER_COLUMN, F32}, {PER_ROW, PK_TYPE_I32}, {0}, {0}, {FULL, F16}}, 0},
 };
 /* clang-format on */
 
@@ -111,7 +118,7 @@ static pk_status try_example(struct lane *lane, const struct variant *variant,
         t->data.host = t->type ? memory + starts[slot] : NULL;
         for (uint64_t i = 0; i < tensor_span_bytes(&c, t) / type_bytes(t->type); i++)
             element_set(t->data.host, t->type == U8 ? PK_TYPE_I8 : t->type, i,
-                        draw(&c, slot, seed));
+                        draw(&c, slot, seed) + (slot == TENSOR_X ? e->offset : 0));
     }
     pk_status status = variant_run(lane, variant, &c);
     if (status == PK_OK)

@@ -41,9 +41,10 @@ enum tensor_slot {
 enum {
     TENSOR_KERNEL_ONES,
     TENSOR_KERNEL_FOURS,
-    TENSOR_KERNEL_DOWN,                                /* of a reduction */
-    TENSOR_KERNEL_TRANSPOSE_ONES = TENSOR_KERNEL_DOWN, /* these two of the elementwise row */
+    TENSOR_KERNEL_TRANSPOSE_ONES, /* these two of the elementwise row */
     TENSOR_KERNEL_TRANSPOSE_FOURS,
+    /* Of a reduction. This one and the first in fours are each followed by one that can shrink. */
+    TENSOR_KERNEL_DOWN = TENSOR_KERNEL_FOURS + 2,
 };
 
 struct tensor {

@@ -88,7 +88,7 @@ static pk_status judge_reduction(const struct tensor_call *c, struct spot start)
     if (c->mode & REDUCE_MAX)
         return compare(c, start, top, 0);
     double factor = c->mode & REDUCE_DIVIDES ? 1 / fmax(count, 1) : c->alpha;
-    /* No thread adds more than 4,096 terms in a step, and a fourth step has few left. */
+    /* No thread adds more than 512 terms in a step, and there is a step for each axis or cut. */
     return compare(c, start, sum * factor, (fmin(count, 8192) + 4) * ULP * size * factor);
 }
 

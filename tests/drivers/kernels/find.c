@@ -21,8 +21,9 @@ typedef uint32_t u32;
         struct block arguments;                                                                    \
         memcpy(&arguments, call->arguments, sizeof arguments);                                     \
         void *const *at = call->bindings;                                                          \
-        ((void (*)(struct block, void *, void *, void *, void *, void *))call->entry.function)(    \
-            arguments, at[0], at[1], at[2], at[3], at[4]);                                         \
+        ((void (*)(struct block, void *, void *, void *, void *, void *, void *,                   \
+                   void *))call->entry.function)(arguments, at[0], at[1], at[2], at[3], at[4],     \
+                                                 at[5], at[6]);                                    \
     }
 INVOKER(gemm_args)
 INVOKER(fused_args)
@@ -63,7 +64,8 @@ static const struct family families[] = {
      .type_offset = offsetof(struct conv_pack_args, to_type)},
     {"conv_finish", TAKES(conv_finish_args, 4), STORES_Y(conv_finish_args)},
     {"depthwise", TAKES(depthwise_args, 5), STORES_Y(depthwise_args), .parameters = {"TYPE"}},
-    {"winograd", TAKES(winograd_args, 4), STORES_Y(winograd_args), .parameters = {"STAGE", "SIDE"}},
+    {"winograd", TAKES(winograd_args, 7), STORES_Y(winograd_args), .barriers = true,
+     .parameters = {"STAGE", "SIDE"}},
     {"xxh32", TAKES(hash_args, 4), .barriers = true, .parameters = {"STAGED"}},
     {"xxh64", TAKES(hash_args, 4), .barriers = true, .parameters = {"STAGED"}},
     {"xxh3", TAKES(hash_args, 4), .barriers = true, .parameters = {"STAGE", "AHEAD"}},
@@ -82,7 +84,7 @@ static const struct family families[] = {
     {"transpose", TAKES(tensor_args, 4), STORES_Y(tensor_args), .barriers = true,
      .parameters = {UNITS}},
     {"reduce", TAKES(tensor_args, 4), STORES_Y(tensor_args), .barriers = true,
-     .parameters = {UNITS, "BY_OUTPUT"}},
+     .parameters = {UNITS, "BY_OUTPUT", "CAN_SHRINK"}},
     {"normalization", TAKES(tensor_args, 4), STORES_Y(tensor_args), .barriers = true,
      .parameters = {UNITS}},
     {"softmax", TAKES(tensor_args, 4), STORES_Y(tensor_args), .barriers = true,

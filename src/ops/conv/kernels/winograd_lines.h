@@ -1,5 +1,4 @@
-/* Winograd's transforms of one line, in place; valid as CUDA, OpenCL C and GLSL. The including file
- * defines LINE, a parameter `line` of seven floats that can be written.
+/* Winograd's transforms of one line, in place.
  *
  * F(4, 3) evaluates at 0, +-3/4, +-3/2 and infinity, and F(5, 3) at +-3/8, +-7/8, +-3/2 and
  * infinity, in that order. The powers of these are exact in f32, and both sets round less than F(4,
@@ -21,7 +20,7 @@
     line[(at) + 1] = (g0 + SQUARED(p) * g2 - (p)*g1) * ((sign) * (scale))
 #define APART(p, q) (SQUARED(p) - SQUARED(q))
 
-FUNCTION void filter_line(u32 side, LINE)
+FUNCTION void filter_line(u32 side, INOUT float line[7])
 {
     float g0 = line[0], g1 = line[1], g2 = line[2];
     if (side == 4u) {
@@ -47,7 +46,7 @@ FUNCTION float without_two(float q, float r, float low, float middle, float high
     line[at] = (upper) + (p) * (lower);                                                            \
     line[(at) + 1] = (upper) - (p) * (lower)
 
-FUNCTION void input_line(u32 side, LINE)
+FUNCTION void input_line(u32 side, INOUT float line[7])
 {
     float d0 = line[0], d1 = line[1], d2 = line[2], d3 = line[3], d4 = line[4], d5 = line[5];
     if (side == 4u) {
@@ -64,7 +63,7 @@ FUNCTION void input_line(u32 side, LINE)
     }
 }
 
-FUNCTION void output_line(u32 side, LINE)
+FUNCTION void output_line(u32 side, INOUT float line[7])
 {
     if (side == 4u) {
         float p_even = line[1] + line[2], p_odd = line[1] - line[2];
@@ -86,7 +85,7 @@ FUNCTION void output_line(u32 side, LINE)
     }
 }
 
-FUNCTION void transform_line(u32 stage, u32 side, LINE)
+FUNCTION void transform_line(u32 stage, u32 side, INOUT float line[7])
 {
     if (stage == WINOGRAD_FILTER)
         filter_line(side, line);

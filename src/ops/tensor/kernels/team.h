@@ -16,27 +16,51 @@ FUNCTION float fold(bool is_max, float a, float b)
     return a + b;
 }
 
-/* Every thread of the group calls it, and each gets its row's result. */
-FUNCTION float fold_lanes(STRUCT tensor_job job, bool is_max, float value)
+#define EACH_FOLDED(i, count)                                                                      \
+    EACH_OF(i, MOST_FOLDED)                                                                        \
+        if ((i) < (count))
+
+FUNCTION float fold_neighbours(STRUCT tensor_job job, bool is_max, u32 first, u32 count)
+{
+    float value = SHARED(job)[first];
+    UNROLL
+    for (u32 k = 1u; k < TEAM_FAN_IN; k++)
+        if (k < count)
+            value = fold(is_max, value, SHARED(job)[first + k]);
+    return value;
+}
+
+/* Every thread of the group calls it, and each gets its row's results for `count` values. */
+FUNCTION void fold_several(STRUCT tensor_job job, bool is_max, u32 count,
+                           INOUT float values[MOST_FOLDED])
 {
     u32 thread = thread_index(), shift = LANES_LOG2(job.args), near = smaller(shift, 3u);
-    SHARED(job)[thread] = value;
+    EACH_FOLDED(i, count)
+        SHARED(job)[i * TEAM_FLOATS + thread] = values[i];
     BARRIER();
     if (thread < TENSOR_THREADS >> near) {
-        value = SHARED(job)[thread << near];
-        UNROLL
-        for (u32 k = 1u; k < TEAM_FAN_IN; k++)
-            if (k < 1u << near)
-                value = fold(is_max, value, SHARED(job)[(thread << near) + k]);
-        SHARED(job)[TENSOR_THREADS + thread] = value;
+        EACH_FOLDED(i, count)
+            SHARED(job)
+            [i * TEAM_FLOATS + TENSOR_THREADS + thread] =
+                fold_neighbours(job, is_max, i * TEAM_FLOATS + (thread << near), 1u << near);
     }
     BARRIER();
     u32 first = TENSOR_THREADS + (thread >> shift << (shift - near));
-    value = SHARED(job)[first];
+    EACH_FOLDED(i, count)
+        values[i] = SHARED(job)[i * TEAM_FLOATS + first];
     ROLLED
-    for (u32 k = 1u; k < 1u << (shift - near); k++)
-        value = fold(is_max, value, SHARED(job)[first + k]);
-    return value;
+    for (u32 k = 1u; k < 1u << (shift - near); k++) {
+        EACH_FOLDED(i, count)
+            values[i] = fold(is_max, values[i], SHARED(job)[i * TEAM_FLOATS + first + k]);
+    }
+}
+
+FUNCTION float fold_lanes(STRUCT tensor_job job, bool is_max, float value)
+{
+    float values[MOST_FOLDED];
+    values[0] = values[1] = values[2] = value;
+    fold_several(job, is_max, 1u, values);
+    return values[0];
 }
 
 /* The columns that the lanes of a row hold at once. */

@@ -5,23 +5,16 @@
  *
  * The including file gives load_*() and store_*() on the bindings, and the device's conversions of
  * halves, which the baselines do without. */
+#include "ops/loops.h"
 
 #define UNITS (HELD / WIDTH)
 #define IS_BASELINE (HELD == 4u)
 #define MINUS_INFINITY AS_FLOAT(0xFF800000u)
 
-#define EACH_VALUE(i)                                                                              \
-    UNROLL                                                                                         \
-    for (u32 i = 0u; (i) < HELD; (i)++)
-#define EACH_UNIT(u)                                                                               \
-    UNROLL                                                                                         \
-    for (u32 u = 0u; (u) < UNITS; (u)++)
-#define EACH_PAIR(k)                                                                               \
-    UNROLL                                                                                         \
-    for (u32 k = 0u; (k) < HELD / 2u; (k)++)
-#define EACH_IN_UNIT(j)                                                                            \
-    UNROLL                                                                                         \
-    for (u32 j = 0u; (j) < WIDTH; (j)++)
+#define EACH_VALUE(i) EACH_OF(i, HELD)
+#define EACH_UNIT(u) EACH_OF(u, UNITS)
+#define EACH_PAIR(k) EACH_OF(k, HELD / 2u)
+#define EACH_IN_UNIT(j) EACH_OF(j, WIDTH)
 
 /* A thread's place in the box. */
 struct position {

@@ -1,0 +1,117 @@
+/* The three transforms of Winograd's F(SIDE x SIDE, 3x3); the products between them are a batched
+ * GEMM. A thread takes one channel of one filter or tile as a square in registers, and transforms
+ * its columns and then its rows. A tile whose outputs cannot be trusted is summed again directly,
+ * by the threads that would have stored them.
+ *
+ * The including file gives load_*() and store_*() on the bindings. */
+#include "ops/conv/kernels/winograd_lines.h"
+#include "ops/conv/kernels/winograd_place.h"
+
+#include "ops/conv/kernels/winograd_levels.h"
+#include "ops/conv/kernels/winograd_store.h"
+
+#define FROM (STAGE == WINOGRAD_FILTER ? 3u : PATCH)
+#define TO (STAGE == WINOGRAD_OUTPUT ? SIDE : PATCH)
+
+FUNCTION void transform_columns(INOUT float square[7][7])
+{
+    EACH_OF(s, FROM) {
+        float line[7];
+        EACH_OF(r, FROM)
+            line[r] = square[r][s];
+        transform_line(STAGE, SIDE, line);
+        EACH_OF(r, TO)
+            square[r][s] = line[r];
+    }
+}
+
+FUNCTION void transform_and_store(STRUCT winograd_job job, STRUCT place p, INOUT float square[7][7])
+{
+    if (!p.exists)
+        return;
+    transform_columns(square);
+    EACH_OF(r, TO) {
+        transform_line(STAGE, SIDE, square[r]);
+        EACH_OF(s, TO)
+            store_point(job, p.transformed, (r * TO + s) * job.args.point_step, square[r][s]);
+    }
+}
+
+FUNCTION void transform_filter(STRUCT winograd_job job, STRUCT place p, INOUT float square[7][7])
+{
+    bool turned = has_form(job.args.y, FORM_TURNED_WEIGHTS);
+    EACH_OF(r, 3u)
+        load_taps(job, turned ? p.channel : p.image, turned ? p.image : p.channel, r, square[r]);
+    transform_and_store(job, p, square);
+}
+
+FUNCTION void transform_input(STRUCT winograd_job job, STRUCT place p, INOUT float square[7][7])
+{
+    EACH_OF(r, PATCH)
+        load_pixels(job, p, p.channel, r, square[r]);
+    share_levels(job, p, square);
+    transform_and_store(job, p, square);
+    BARRIER();
+    store_team_levels(job, p);
+}
+
+/* A row of taps at a time: a whole channel would double the registers of every thread. */
+FUNCTION void sum_directly(STRUCT winograd_job job, STRUCT place p, INOUT float square[7][7])
+{
+    EACH_OF(i, WINDOWS)
+        square[i / SIDE][i % SIDE] = 0.0f;
+    ROLLED
+    for (u32 k = 0u; k < 3u * job.args.channels; k++) {
+        float taps[7], pixels[7];
+        load_taps(job, p.channel, k / 3u, k % 3u, taps);
+        EACH_OF(r, SIDE) {
+            load_pixels(job, p, k / 3u, r + k % 3u, pixels);
+            EACH_OF(s, SIDE)
+                square[r][s] +=
+                    taps[0] * pixels[s] + taps[1] * pixels[s + 1u] + taps[2] * pixels[s + 2u];
+        }
+    }
+}
+
+FUNCTION void transform_output(STRUCT winograd_job job, STRUCT place p, INOUT float square[7][7])
+{
+    share_tile_levels(job, p); /* first, or the two would need their registers at once */
+    EACH_OF(i, PATCH * PATCH)
+        square[i / PATCH][i % PATCH] = load_point(job, p.transformed, i * job.args.point_step);
+    float bias = load_channel_bias(job, p.channel), all = 0.0f;
+    transform_columns(square);
+    EACH_OF(r, SIDE) {
+        transform_line(STAGE, SIDE, square[r]);
+        float row = square[r][0];
+        EACH_OF(s, SIDE - 1u)
+            row += square[r][s + 1u];
+        all += row;
+    }
+    BARRIER();
+    if (!p.exists)
+        return;
+
+    /* NaN, infinity and an overflow within the transforms all reach the sum of the outputs. */
+    u32 verdict = judge_tile(job, p);
+    if (verdict == UNEVEN_TILE || !is_finite(all)) {
+        sum_directly(job, p, square);
+    } else if (verdict != 0u) {
+        EACH_OF(i, WINDOWS)
+            square[i % SIDE][i / SIDE] =
+                PICK((verdict & 1u << i) != 0u, 0.0f, square[i % SIDE][i / SIDE]);
+    }
+
+    store_tile(job, p, bias, square);
+}
+
+FUNCTION void run(STRUCT winograd_job job)
+{
+    STRUCT place p = find_place(job);
+    float square[7][7];
+    if (STAGE == WINOGRAD_FILTER)
+        transform_filter(job, p, square);
+    else if (STAGE == WINOGRAD_INPUT)
+        transform_input(job, p, square);
+    else
+        transform_output(job, p, square);
+}
