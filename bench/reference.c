@@ -14,7 +14,8 @@ void reference_add(struct expected *sum, double term)
 
 double reference_tolerance(struct expected expected)
 {
-    return (2 * sqrt((double)expected.terms) * expected.magnitude + fabs(expected.value)) * 0x1p-24;
+    double share = fmin(2 * sqrt((double)expected.terms) * 0x1p-24, LONG_SUM_ERROR);
+    return share * expected.magnitude + fabs(expected.value) * 0x1p-24;
 }
 
 pk_status reference_compare(double found, double expected, double tolerance, const char *name,

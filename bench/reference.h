@@ -15,7 +15,10 @@ struct expected {
 
 void reference_add(struct expected *sum, double term);
 
-/* 2 * sqrt(terms) * 2^-24 * magnitude, plus the output's own rounding. */
+/* What no sum may be off by, however long, as a share of its magnitude. */
+#define LONG_SUM_ERROR 3e-5
+
+/* 2 * sqrt(terms) * 2^-24 * magnitude up to that share, plus the output's own rounding. */
 double reference_tolerance(struct expected expected);
 
 /* The error names the element. */

@@ -178,14 +178,21 @@ static pk_status judge_normalize(const struct line *line)
     struct expected sum = {0}, squares = {0};
     for (uint64_t i = 0; i < line->width; i++)
         reference_add(&sum, input(line, ROLE_X, i));
-    struct bound mean = line->request->flags & PK_NORMALIZE_RMS ? (struct bound){0} : mean_of(sum);
+    double terms = (double)line->width;
+    struct bound mean = {line->request->flags & PK_NORMALIZE_RMS ? 0 : sum.value / terms, 0};
     for (uint64_t i = 0; i < line->width; i++) {
         double deviation = input(line, ROLE_X, i) - mean.value;
         reference_add(&squares, deviation * deviation);
     }
-    /* The parts of a row may each have a mean of their own, as far off as that of the whole. */
+    /* The sums may be taken around a point up to two deviations from the mean, and no further. */
+    double spread = sqrt(squares.value / terms), offset = fmin(fabs(mean.value), 2 * spread);
+    if (!(line->request->flags & PK_NORMALIZE_RMS))
+        mean.tolerance =
+            mean_of((struct expected){offset * terms, (offset + spread) * terms, sum.terms})
+                .tolerance;
     struct bound variance = mean_of(squares);
-    variance.tolerance += mean.tolerance * (mean.tolerance + 2 * sqrt(variance.value));
+    variance.tolerance *= spread == 0 ? 1 : 1 + pow(offset / spread, 2);
+    variance.tolerance += 2 * mean.tolerance * offset;
     double radicand = variance.value + (float)line->request->epsilon;
     /* A root and a division, and the roundings of the squares, the difference and two products. */
     double relative = variance.tolerance / radicand / 2 + 2 * DIVISION + 5 * ROUNDING;

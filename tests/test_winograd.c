@@ -1,5 +1,6 @@
 /* Measures the error of Winograd's variants, in units of in_channels * max|x| * max|w| * 2^-24, and
- * holds it to the bound that the manual gives. */
+ * holds it to the bound that the manual gives. Then sees that no input reaches outside its window.
+ */
 #include "support.h"
 
 #include "api/lab.h"
@@ -13,17 +14,26 @@
 #define SIDE 20 /* whole tiles of either size */
 #define FILTERS 8
 
-/* `rectified`: x is as a ReLU leaves it. */
-static double worst_error(pk_queue *queue, uint64_t channels, bool rectified)
+static const char *const variants[] = {"conv.f32.winograd4.32x32x16-4x4",
+                                       "conv.f32.winograd5.32x32x16-4x4"};
+
+static pk_conv_desc layer(uint64_t batch, uint64_t channels, uint64_t side)
 {
     pk_conv_desc c = {.size = sizeof c, .flags = PK_CHANNELS_LAST};
-    c.batch = divide_up(64, channels);
+    c.batch = batch;
     c.in_channels = channels;
     c.out_channels = FILTERS;
-    c.height = c.width = SIDE;
+    c.height = c.width = side;
     c.kernel_height = c.kernel_width = 3;
     c.stride_height = c.stride_width = c.dilation_height = c.dilation_width = c.groups = 1;
     c.pad_top = c.pad_left = c.pad_bottom = c.pad_right = 1;
+    return c;
+}
+
+/* `rectified`: x is as a ReLU leaves it. */
+static double worst_error(pk_queue *queue, uint64_t channels, bool rectified)
+{
+    pk_conv_desc c = layer(divide_up(64, channels), channels, SIDE);
     struct conv_shape shape = reference_conv_shape(&c);
     float *x = test_malloc((shape.x_count + shape.w_count + shape.y_count) * sizeof *x);
     float *w = x + shape.x_count, *y = w + shape.w_count;
@@ -44,8 +54,6 @@ static double worst_error(pk_queue *queue, uint64_t channels, bool rectified)
 
 static void the_error_is_within_its_bound(void **state)
 {
-    static const char *const variants[] = {"conv.f32.winograd4.32x32x16-4x4",
-                                           "conv.f32.winograd5.32x32x16-4x4"};
     static const uint64_t channel_counts[] = {1, 16, 256, 1024};
     pk_queue *queue = pk_default_queue(*state);
     for (uint32_t i = 0; i < COUNT_OF(variants); i++) {
@@ -62,8 +70,77 @@ static void the_error_is_within_its_bound(void **state)
     }
 }
 
+/* Values in [0, 1) on a board that is smaller than the image, and a square of outliers. */
+struct scene {
+    float outlier;
+    uint64_t row, column, side;
+    bool every_channel;
+};
+
+#define BOARD 11
+
+static bool is_within(uint64_t at, uint64_t first, uint64_t count)
+{
+    return at - first < count;
+}
+
+static void check_scene(pk_queue *queue, pk_conv_desc c, struct scene scene, uint64_t *random)
+{
+    struct conv_shape shape = reference_conv_shape(&c);
+    float *x = test_malloc((shape.x_count + shape.w_count + shape.y_count) * sizeof *x);
+    float *w = x + shape.x_count, *y = w + shape.w_count;
+    random_floats(random, x, shape.x_count + shape.w_count);
+    pk_conv_desc as_x = c; /* whose y has the shape of x */
+    as_x.out_channels = c.in_channels;
+    for (uint64_t i = 0; i < shape.x_count; i++) {
+        struct conv_index at = reference_conv_index(&as_x, i);
+        x[i] = at.row < BOARD && at.column < BOARD ? fabsf(x[i]) : 0;
+        if (is_within(at.row, scene.row, scene.side) &&
+            is_within(at.column, scene.column, scene.side) &&
+            (scene.every_channel || at.filter + 1 == c.in_channels))
+            x[i] = scene.outlier;
+    }
+    c.x = pk_host(x), c.w = pk_host(w), c.y = pk_host(y);
+    assert_ok(pk_conv(queue, &c));
+    double usual = sqrt((double)c.in_channels);
+    for (uint64_t i = 0; i < shape.y_count; i++) {
+        struct expected sum = reference_conv_dot(&c, x, w, i);
+        struct conv_index at = reference_conv_index(&c, i);
+        bool sees_outlier = is_within(at.row + 1, scene.row, scene.side + 2) &&
+                            is_within(at.column + 1, scene.column, scene.side + 2);
+        double tolerance = 1e-3 * usual;
+        if (sees_outlier)
+            tolerance += reference_winograd_tolerance(5, c.in_channels, fabsf(scene.outlier), 1);
+        if (sum.magnitude == 0 || !isfinite(sum.value))
+            tolerance = 0;
+        if (!isnan(sum.value) || !isnan(y[i]))
+            assert_ok(reference_compare(y[i], sum.value, tolerance, "y", i));
+    }
+    test_free(x);
+}
+
+static void no_input_reaches_outside_its_window(void **state)
+{
+    static const float outliers[] = {1, 15, 31, 63, 127, -300, 1e4F, 1e9F, 1e36F, INFINITY, NAN};
+    static const uint64_t channel_counts[] = {1, 12, 32, 72};
+    pk_queue *queue = pk_default_queue(*state);
+    uint64_t random = 1;
+    for (size_t i = 0; i < 2 * COUNT_OF(variants) * COUNT_OF(channel_counts); i++) {
+        assert_ok(lab_pin(queue, variants[i / 2 % COUNT_OF(variants)]));
+        pk_conv_desc c = layer(1, channel_counts[i / 2 / COUNT_OF(variants)], 16);
+        c.flags = i % 2 ? PK_CHANNELS_LAST : 0;
+        for (size_t j = 0; j < 3 * COUNT_OF(outliers); j++) {
+            struct scene scene = {outliers[j / 3], random_between(&random, 0, c.height - 1),
+                                  .side = j % 3 == 2 ? 4 : 1, .every_channel = j % 3};
+            scene.column = random_between(&random, 0, c.width - 1);
+            check_scene(queue, c, scene, &random);
+        }
+    }
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {WITH_CONTEXT(the_error_is_within_its_bound)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    const struct CMUnitTest tests[] = {cmocka_unit_test(the_error_is_within_its_bound),
+                                       cmocka_unit_test(no_input_reaches_outside_its_window)};
+    return cmocka_run_group_tests(tests, open_context, close_context);
 }

@@ -22,9 +22,11 @@ struct part {
 static const struct part parts[] = {
     {"gemm", "gemm", try_gemm, 16, 60, 6},
     {"conv", "conv", try_conv, 20, 60, 12},
+    {"long gemm", "gemm", try_long_gemm, 2, 4, 0},
+    {"long conv", "conv", try_long_conv, 2, 4, 0},
     {"elementwise", "tensor.elementwise", try_tensor, 30, 12, 40},
-    {"reduce", "tensor.reduce", try_tensor, 30, 12, 40},
-    {"normalize", "tensor.normalize", try_tensor, 24, 8, 36},
+    {"reduce", "tensor.reduce", try_tensor, 30, 12, 45},
+    {"normalize", "tensor.normalize", try_tensor, 30, 8, 36},
     {"softmax", "tensor.softmax", try_tensor, 24, 8, 36},
     {"gather", "tensor.gather", try_tensor, 18, 8, 32},
     {"hash", "hash", try_hash, 12, 5, 8},
@@ -68,6 +70,8 @@ static void run_cases(const struct suite *suite, const struct part *part,
         count = count * 3 / 5; /* its cases have dozens of products each */
     if (options->quick)
         count = (unsigned)divide_up(count, 6);
+    if (part->attempt == try_long_gemm || part->attempt == try_long_conv)
+        count *= !options->quick && takes_long_sums(suite->ctx, variant);
     for (unsigned number = 0; number < count; number++) {
         /* A case depends on nothing that ran before it, so a failure can be replayed alone. */
         struct trial t = {

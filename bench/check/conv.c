@@ -24,6 +24,17 @@ enum {
     TENSORS
 };
 
+/* No output may feel an input outside its window. */
+static void make_uneven(struct trial *t, void *x, pk_type type, uint64_t count)
+{
+    static const double outliers[] = {NAN, 3e4, -1e9, 9.97e36};
+    for (uint64_t i = trial_between(t, 0, count), end = trial_between(t, 0, count); i < end; i++)
+        reference_store(x, type, i, 0);
+    double outlier =
+        outliers[trial_between(t, 0, type == PK_TYPE_F16 ? 1 : COUNT_OF(outliers) - 1)];
+    reference_store(x, type, trial_between(t, 0, count - 1), outlier);
+}
+
 static pk_status make_tensors(struct trial *t, struct conv_case *c, struct tensor *s)
 {
     pk_conv_desc *d = &c->desc;
@@ -44,6 +55,8 @@ static pk_status make_tensors(struct trial *t, struct conv_case *c, struct tenso
         /* A y that must not be read is NaN throughout. */
         if (i != Y || c->residual == RESIDUAL_IN_Y)
             random_elements(&t->random, s[i].values, type, s[i].count, c->exact);
+        if (i == X && c->uneven && s[X].count)
+            make_uneven(t, s[X].values, type, s[X].count);
         TRY(place(t, s[i].name, s[i].values, bytes, c->aligned ? 16 : element, &s[i].placed));
         *s[i].in_call = s[i].placed.operand;
         s[i].in_call->type = type;
@@ -156,15 +169,18 @@ static pk_status judge(struct trial *t, const struct conv_case *c, const struct 
     d.bias = (pk_operand){.host = s[BIAS].values, .type = d.bias.type};
     d.residual = (pk_operand){.host = s[c->residual == RESIDUAL_IN_Y ? Y : RESIDUAL].values,
                               .type = d.y.type};
-    float *x = NULL, *w = NULL;
+    float *x = NULL, *w = NULL, *ones = NULL;
     TRY(widen(t, &s[X], &x));
     TRY(widen(t, &s[W], &w));
+    TRY(trial_alloc(t, s[W].count * sizeof *ones, &ones));
+    for (uint64_t i = 0; i < s[W].count; i++)
+        ones[i] = 1;
     enum summation summation = c->exact            ? SUM_EXACT
                                : ran->matrix_units ? SUM_TRUNCATED
                                                    : SUM_ROUNDED;
     double largest = c->exact ? 4 : 1;
     /* Finding an element costs about as much as a hundred taps. */
-    uint64_t work = s[Y].count * (reference_conv_shape(&d).taps + 100);
+    uint64_t taps = reference_conv_shape(&d).taps, work = s[Y].count * (taps + 100);
     uint64_t longest_step = 2 * (work / REFERENCE_WORK) + 1;
     for (uint64_t i = 0, next = 0; i < s[Y].count; i++) {
         double value = reference_load(found, d.y.type, i);
@@ -172,9 +188,15 @@ static pk_status judge(struct trial *t, const struct conv_case *c, const struct 
             continue;
         next = i + trial_between(t, 1, longest_step);
         struct expected sum = reference_conv_sum(&d, i, reference_conv_dot(&d, x, w, i));
-        double error = ran->winograd ? reference_winograd_tolerance(ran->winograd, d.in_channels,
-                                                                    largest, largest)
-                                     : reference_sum_tolerance(sum, summation);
+        if (isnan(sum.value) && isnan(value))
+            continue;
+        double error = reference_sum_tolerance(sum, summation);
+        if (ran->winograd) {
+            double window = c->uneven ? reference_conv_dot(&d, x, ones, i).magnitude : 0;
+            double largest_x = window > (double)taps ? window : largest; /* it has the outlier */
+            error = fmax(error, reference_winograd_tolerance(ran->winograd, d.in_channels,
+                                                             largest_x, largest));
+        }
         struct bound bound = reference_output_bound(d.y.type, d.activation, sum.value, error);
         pk_status status = reference_compare(value, bound.value, bound.tolerance, "y", i);
         if (status != PK_OK) {

@@ -274,6 +274,8 @@ static void describe(struct trial *t, const struct conv_case *c)
         TEXT_APPEND(t->what, " residual=y");
     if (d->activation)
         TEXT_APPEND(t->what, " activation=%u", d->activation);
+    if (c->uneven)
+        TEXT_APPEND(t->what, " uneven");
     if (c->planned_batch)
         TEXT_APPEND(t->what, " %s=%" PRIu64, c->prepared ? "prepared" : "planned",
                     c->planned_batch);
@@ -294,6 +296,8 @@ void conv_case_choose(struct trial *t, struct conv_case *c)
     choose_geometry(t, o, d);
     choose_epilogue(t, c);
     c->exact = trial_one_in(t, 2);
+    c->uneven = trial_one_in(t, o.form == FORM_WINOGRAD ? 2 : 8);
+    c->exact &= !c->uneven;
     if (d->batch && d->in_channels && d->out_channels)
         choose_plan_and_limit(t, c);
     describe(t, c);

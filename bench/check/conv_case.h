@@ -21,6 +21,7 @@ struct conv_case {
     bool has_bias;
     enum residual_kind residual;
     bool exact;     /* its values are small whole numbers */
+    bool uneven;    /* a stretch of x is 0, and one element is huge or NaN */
     bool aligned;   /* every operand starts on a 16-byte boundary */
     bool on_device; /* every operand is in a device buffer */
     enum limit_kind limit;

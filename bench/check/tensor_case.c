@@ -222,6 +222,7 @@ static void choose_parameters(struct trial *t, const struct design *d, struct te
     } else if (r->op == PK_OP_NORMALIZE) {
         r->flags = d->flags & RMS ? PK_NORMALIZE_RMS : 0;
         r->epsilon = epsilons[trial_between(t, 0, COUNT_OF(epsilons) - 1)];
+        r->epsilon *= d->values != VALUES_TINY; /* any of them would hide the row */
         TEXT_APPEND(t->what, " epsilon=%g%s", r->epsilon, r->flags ? " rms" : "");
     } else if (r->op == PK_OP_SOFTMAX) {
         r->alpha = factors[trial_between(t, 0, COUNT_OF(factors) - (d->flags & HOLES ? 2 : 1))];

@@ -24,6 +24,10 @@ enum values {
     VALUES_EDGES,    /* at and beside the ties of y's type, over all its range and beyond */
     VALUES_FAR,      /* their mean is 1000 times their deviation */
     VALUES_LARGE,    /* far beyond where exp() overflows */
+    VALUES_EQUAL,    /* one value throughout, so that all roundings go the same way */
+    VALUES_RISING,   /* slowly, so that the largest so far keeps changing */
+    VALUES_HUGE,     /* their sums and squares overflow */
+    VALUES_TINY,     /* their squares underflow */
 };
 
 /* An operand's layout has a letter for each of its axes, which are the last ones of the shape:

@@ -29,7 +29,8 @@ static double edge_of(struct trial *t, pk_type type)
     return trial_one_in(t, 2) ? chosen : -chosen;
 }
 
-static double draw_value(struct trial *t, enum values values, pk_type type, pk_type y_type)
+static double draw_value(struct trial *t, enum values values, uint64_t number, pk_type type,
+                         pk_type y_type)
 {
     if (type == PK_TYPE_U8)
         return (double)trial_between(t, 0, 255);
@@ -44,6 +45,14 @@ static double draw_value(struct trial *t, enum values values, pk_type type, pk_t
         return 1000 + sqrt(3) * fraction(t);
     case VALUES_LARGE:
         return 3000 + 150 * fraction(t);
+    case VALUES_EQUAL:
+        return 40000.3;
+    case VALUES_RISING:
+        return 1e-6 * (double)number;
+    case VALUES_HUGE:
+        return 1e37 * (fraction(t) + 0.5);
+    case VALUES_TINY:
+        return 1e-30 * (fraction(t) + 0.5);
     default:
         return fraction(t);
     }
@@ -89,7 +98,7 @@ static void fill_input(struct trial *t, const struct tensor_case *c, enum tensor
         else if (infinities && hole && (i < hole || trial_one_in(t, 4)))
             store(tensor, i, -INFINITY);
         else
-            store(tensor, i, draw_value(t, values, type, all[ROLE_Y].data.type));
+            store(tensor, i, draw_value(t, values, i, type, all[ROLE_Y].data.type));
     }
 }
 

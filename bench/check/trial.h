@@ -71,6 +71,9 @@ pk_status check_unchanged(struct trial *t, const struct placed *placed);
 
 pk_status try_gemm(struct trial *t);
 pk_status try_conv(struct trial *t);
+bool takes_long_sums(pk_context *ctx, struct lab_variant variant);
+pk_status try_long_gemm(struct trial *t);
+pk_status try_long_conv(struct trial *t);
 pk_status try_tensor(struct trial *t);
 pk_status try_hash(struct trial *t);
 pk_status try_stream(struct trial *t);
