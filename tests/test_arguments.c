@@ -36,8 +36,110 @@ static void gemm_sizes(void **state)
     INVALID(pk_gemm, g, d.ldc = 1, "ldc is 1");
     INVALID(pk_gemm, g, d.k = HUGE_SIZE, "a: its size overflows");
     INVALID(pk_gemm, g, d.ldb = UINT64_MAX, "b: its size overflows");
-    INVALID(pk_gemm, g, (d.k = 0, d.m = d.n = (uint64_t)1 << 32), "c: its size overflows");
+    INVALID(pk_gemm, g, (d.alpha = 0, d.m = d.n = (uint64_t)1 << 32), "c: its size overflows");
     REFUSED(pk_gemm, g, d.flags = 1U << 31, PK_ERROR_UNSUPPORTED, "flags");
+}
+
+static void gemm_sizes_of_zero(void **state)
+{
+    float c[4];
+    pk_queue *queue = pk_default_queue(*state);
+    pk_gemm_desc g = small_gemm(c);
+    assert_ok(pk_gemm(queue, &g));
+    INVALID(pk_gemm, g, d.m = 0, "m is 0, but c is given");
+    INVALID(pk_gemm, g, d.n = 0, "n is 0, but c is given");
+    INVALID(pk_gemm, g, d.k = 0, "k is 0, but a is given");
+    INVALID(pk_gemm, g, (d.n = 0, d.c = pk_host(NULL)), "n is 0, but b is given");
+
+    pk_buffer *nothing = new_buffer(*state, 0);
+    pk_gemm_desc no_rows = g, scaling = g, no_terms = g;
+    no_rows.m = 0, no_rows.a = pk_device(nothing, 0), no_rows.c = pk_host(NULL);
+    assert_ok(pk_gemm(queue, &no_rows));
+    assert_null(pk_last_call(queue));
+    pk_buffer_free(nothing);
+    scaling.k = 0, scaling.beta = 2;
+    assert_ok(pk_gemm(queue, &scaling));
+    assert_memory_equal(c, ((float[4]){116, 128, 278, 308}), sizeof c);
+    no_terms.k = 0, no_terms.a = no_terms.b = pk_host(NULL);
+    assert_ok(pk_gemm(queue, &no_terms));
+    assert_memory_equal(c, ((float[4]){0}), sizeof c);
+}
+
+/* One 3 x 3 filter on one 3 x 3 image, whose batch is left at 0. */
+static pk_conv_desc small_conv(float *y)
+{
+    static const float x[9] = {1, 2, 3, 4, 5, 6, 7, 8, 9};
+    pk_conv_desc c = PK_CONV_DESC_INIT;
+    c.in_channels = c.out_channels = 1;
+    c.height = c.width = c.kernel_height = c.kernel_width = 3;
+    c.x = c.w = pk_host(x), c.y = pk_host(y);
+    return c;
+}
+
+static void conv_sizes_of_zero(void **state)
+{
+    float y = 0;
+    pk_queue *queue = pk_default_queue(*state);
+    pk_conv_desc c = small_conv(&y);
+    assert_ok(pk_conv(queue, &c));
+    assert_float_equal(y, 285, 0.001);
+    INVALID(pk_conv, c, d.out_channels = 0, "out_channels is 0, but y is given");
+    INVALID(pk_conv, c, d.in_channels = 0, "in_channels is 0, but x is given");
+    INVALID(pk_conv, c, d.height = 0, "height of 0");
+    INVALID(pk_conv, c, (d.width = 0, d.pad_left = 3), "width is 0, but x is given");
+    INVALID(pk_conv, c, d.y = pk_host(NULL), "y is NULL");
+    c.x = c.y = pk_host(NULL);
+    assert_ok(pk_conv(queue, &c));
+    assert_null(pk_last_call(queue));
+
+    pk_plan *plan = NULL;
+    c.out_channels = 0;
+    assert_fails(pk_plan_conv(*state, &c, &plan), PK_ERROR_INVALID, "out_channels is 0");
+}
+
+static void hash_sizes_of_zero(void **state)
+{
+    uint8_t digests[64];
+    pk_queue *queue = pk_default_queue(*state);
+    pk_hash_desc h = PK_HASH_DESC_INIT;
+    h.algorithm = PK_HASH_XXH32, h.data = pk_host("abcd"), h.digests = pk_host(digests);
+    INVALID(pk_hash, h, d.length = 4, "count is 0, but digests is given");
+    INVALID(pk_hash, h, d.count = 2, "length is 0, but data is given");
+    h.count = 1;
+    INVALID(pk_hash, h, (d.algorithm = PK_HASH_HMAC_SHA256, d.key = "key"), "key_size is 0");
+    assert_ok(pk_hash(queue, &h));
+    assert_memory_equal(digests, "\x02\xcc\x5d\x05", 4);
+    h.count = 0, h.data = h.digests = pk_host(NULL);
+    assert_ok(pk_hash(queue, &h));
+    assert_null(pk_last_call(queue));
+}
+
+static void a_plan_names_what_differs(void **state)
+{
+    float out[4];
+    pk_plan *plans[3];
+    pk_buffer *halves = new_buffer(*state, 12);
+    pk_gemm_desc g = small_gemm(out);
+    pk_conv_desc c = small_conv(out);
+    pk_hash_desc h = {.size = sizeof h, .algorithm = PK_HASH_XXH32};
+    g.a = g.b = pk_typed(pk_device(halves, 0), PK_TYPE_F16);
+    assert_ok(pk_plan_gemm(*state, &g, &plans[0]));
+    assert_ok(pk_plan_conv(*state, &c, &plans[1]));
+    assert_ok(pk_plan_hash(*state, &h, &plans[2]));
+    g.plan = plans[0], c.plan = plans[1], h.plan = plans[2];
+    INVALID(pk_gemm, g, d.b.type = 0, "another type: b is f16 in the plan and f32 in the call");
+    INVALID(pk_gemm, g, d.transpose_b = 1, "another layout: transpose_b is not set in the plan");
+    INVALID(pk_gemm, g, d.flags = PK_COLUMN_MAJOR, "another layout: PK_COLUMN_MAJOR");
+    INVALID(pk_gemm, g, d.flags = PK_STRICT_MATH, "another flag: PK_STRICT_MATH");
+    INVALID(pk_gemm, g, d.plan = c.plan, "another operation: for conv, not gemm");
+    INVALID(pk_conv, c, d.x.type = d.w.type = PK_TYPE_BF16, "type: x is f32 in the plan and bf16");
+    INVALID(pk_conv, c, d.flags = PK_CHANNELS_LAST, "another layout: PK_CHANNELS_LAST");
+    INVALID(pk_conv, c, d.kernel_width = 2, "geometry: kernel_width is 3 in the plan and 2 in");
+    INVALID(pk_conv, c, d.stride_height = 2, "geometry: stride_height is 1 in the plan and 2 in");
+    INVALID(pk_hash, h, d.algorithm = PK_HASH_SHA256, "XXH32 in the plan and SHA-256 in the call");
+    for (int i = 0; i < 3; i++)
+        pk_plan_free(plans[i]);
+    pk_buffer_free(halves);
 }
 
 static void conv_fields(void **state)
@@ -188,6 +290,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WITH_CONTEXT(gemm_operands),
         WITH_CONTEXT(gemm_sizes),
+        WITH_CONTEXT(gemm_sizes_of_zero),
+        WITH_CONTEXT(conv_sizes_of_zero),
+        WITH_CONTEXT(hash_sizes_of_zero),
+        WITH_CONTEXT(a_plan_names_what_differs),
         WITH_CONTEXT(conv_fields),
         WITH_CONTEXT(hash_fields),
         WITH_CONTEXT(copies_and_buffers),

@@ -133,7 +133,7 @@ static void a_search_finds_what_the_light_hash_does(void **state)
     assert_int_equal(results[32].nonce, 11);
 
     s.count = 0;
-    assert_search_is_right(queue, &s);
+    assert_fails(pk_ethash_search(queue, &s, &found, &searched), PK_ERROR_INVALID, "count is 0");
     assert_null(pk_last_call(queue));
     pk_ethash_free(ethash);
 }

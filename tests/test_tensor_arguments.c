@@ -89,6 +89,23 @@ static void bad_views(void **state)
     BAD(r, Y = PK_DENSE(Y.data, HUGE_SIZE, HUGE_SIZE, 2, 3), "y: its size overflows");
 }
 
+static void forget_shapes(struct tensor_request *r)
+{
+    for (enum tensor_role role = 0; role < ROLE_COUNT; role++)
+        r->tensors[role] = (pk_tensor){r->tensors[role].data, .rank = r->tensors[role].rank};
+}
+
+static void forgotten_sizes(void **state)
+{
+    FOR_EACH(r) {
+        BAD(r, forget_shapes(&d), "no shape and no strides");
+        BAD(r, X.rank = Y.rank = 0, "rank");
+    }
+    struct tensor_request d = request_of(PK_OP_ELEMENTWISE);
+    X.rank = 0;
+    assert_fails(pk_convert(pk_default_queue(*state), Y, X), PK_ERROR_INVALID, "x: rank is 0");
+}
+
 static void types(void **state)
 {
     FOR_EACH(r) {
@@ -194,6 +211,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         REFUSALS(tensors_that_cannot_be),
         REFUSALS(bad_views),
+        REFUSALS(forgotten_sizes),
         REFUSALS(types),
         REFUSALS(shapes_that_do_not_go_together),
         REFUSALS(overlaps),

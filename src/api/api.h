@@ -1,13 +1,19 @@
-/* The objects behind the public handles. Each keeps its context alive. */
+/* The objects behind the public handles. Each keeps its context alive.
+ *
+ * An entry point that may compute, print a number or reach a driver begins with
+ * USE_DEFAULT_FLOAT_MODE(). call_run() and call_plan() do that for the operations. */
 #ifndef PK_API_H
 #define PK_API_H
 
 #include "api/spot_check.h"
 #include "ops/gemm/gemm.h"
+#include "ops/region.h"
+#include "os/float_mode.h"
 #include "select/machine.h"
 #include "select/probe.h"
 
 #define REMEMBERED_CHOICES 64
+#define MOST_TRAITS 13
 
 /* Where calls on host memory may go instead; see failover.c. */
 enum detour {
@@ -69,7 +75,7 @@ struct pk_buffer {
 struct pk_plan {
     pk_context *ctx;
     const struct variant *variant;
-    uint32_t layout;
+    uint64_t traits[MOST_TRAITS]; /* see traits.c */
     pk_call_info info;
     /* GEMM's a and b; or a convolution's w, as it was given and as the variant reads it. */
     struct prepared prepared[2];
@@ -137,6 +143,12 @@ static inline bool is_given(const pk_operand *operand)
     return operand->host || operand->buffer;
 }
 
+/* The end of a buffer has none. */
+static inline bool has_room(const pk_operand *operand)
+{
+    return operand->buffer ? operand->offset < operand->buffer->size : operand->host != NULL;
+}
+
 static inline pk_type type_or(const pk_operand *operand, pk_type otherwise)
 {
     return operand->type ? operand->type : otherwise;
@@ -144,6 +156,10 @@ static inline pk_type type_or(const pk_operand *operand, pk_type otherwise)
 
 /* Refuses flags outside `known`, a reserved word that is set, and an activation past the last. */
 pk_status check_known(uint32_t flags, uint32_t known, uint32_t reserved, uint32_t activation);
+
+/* A size of 0 is taken as forgotten if an operand that it measures has room for data. */
+pk_status check_size(uint64_t size, const char *name, const pk_operand *operand,
+                     const char *operand_name);
 
 /* Checks the operands of one call. */
 struct checker {
@@ -165,7 +181,8 @@ pk_status check_writable(const pk_operand *operand, const char *name);
 pk_status check_matrix(struct checker *checker, const pk_operand *operand, const char *name,
                        struct matrix *matrix);
 
-/* Refuses an output that shares a byte with an input. */
+/* Refuse an output that shares a byte with an input, or of which that cannot be told. */
+pk_status refuse_overlap(enum overlap overlap, const char *output_name, const char *input_name);
 pk_status check_apart(const char *output_name, struct operand output, uint64_t output_bytes,
                       const char *input_name, struct operand input, uint64_t input_bytes);
 pk_status check_matrices_apart(const char *output_name, const struct matrix *output,
@@ -185,10 +202,34 @@ struct request {
     bool empty; /* valid, with nothing to do */
 
     /* While planning. */
+    uint64_t traits[MOST_TRAITS];
     struct prepared prepared[2];
     bool prepares_for_variant; /* into prepared[1] */
     uint64_t scratch_limit;
 };
+
+/* traits.c: something in a descriptor that a plan fixes. */
+struct trait {
+    const char *topic, *name; /* for errors */
+    enum trait_kind {
+        TRAIT_NUMBER,
+        TRAIT_FLAG,
+        TRAIT_TYPE,
+        TRAIT_ALGORITHM
+    } kind;
+    uint64_t value;
+};
+
+/* Sets the request's plan from the descriptor's, which may be NULL. */
+pk_status request_take_plan(struct request *request, const pk_plan *plan);
+/* Keeps them while planning, and otherwise refuses any that is not the plan's. An op always gives
+ * the same traits, in the same order. */
+pk_status request_hold_to_traits(struct request *request, const struct trait *traits, size_t count);
+
+/* After a failure for want of memory, reclaims all that it can and says whether there was any. An
+ * allocation does that by itself. But drivers also allocate to load a kernel, or when a buffer is
+ * first used, and a call may have taken a far larger piece of its pool than it needs. */
+bool worth_another_try(pk_context *ctx, pk_status *status);
 
 /* Runs it on the queue's own route. */
 pk_status request_run(pk_queue *queue, const struct request *request);

@@ -36,6 +36,16 @@ pk_status check_known(uint32_t flags, uint32_t known, uint32_t reserved, uint32_
     return PK_OK;
 }
 
+pk_status check_size(uint64_t size, const char *name, const pk_operand *operand,
+                     const char *operand_name)
+{
+    if (size || !has_room(operand))
+        return PK_OK;
+    return FAIL(PK_ERROR_INVALID,
+                "%s is 0, but %s is given: set %s, or leave %s empty if 0 is meant", name,
+                operand_name, name, operand_name);
+}
+
 static pk_status check_form(const pk_operand *operand, const char *name, pk_type type)
 {
     for (size_t i = 0; i < COUNT_OF(operand->reserved); i++)
@@ -112,40 +122,30 @@ pk_status check_matrix(struct checker *checker, const pk_operand *operand, const
                          &matrix->data);
 }
 
-/* Positions in one address space, or false if the two have none in common. */
-static bool comparable(struct operand a, struct operand b, uint64_t *at_a, uint64_t *at_b)
+pk_status refuse_overlap(enum overlap overlap, const char *output_name, const char *input_name)
 {
-    *at_a = a.host ? (uintptr_t)a.host : a.place.offset;
-    *at_b = b.host ? (uintptr_t)b.host : b.place.offset;
-    return a.host ? b.host != NULL
-                  : a.place.buffer && buffer_same_memory(a.place.buffer, b.place.buffer);
+    if (overlap == OVERLAP_FOUND)
+        return FAIL(PK_ERROR_INVALID, "%s overlaps %s", output_name, input_name);
+    if (overlap == OVERLAP_UNDECIDED)
+        return FAIL(PK_ERROR_UNSUPPORTED,
+                    "%s may overlap %s: the strides are too irregular to tell in good time",
+                    output_name, input_name);
+    return PK_OK;
 }
 
 pk_status check_apart(const char *output_name, struct operand output, uint64_t output_bytes,
                       const char *input_name, struct operand input, uint64_t input_bytes)
 {
-    uint64_t out = 0, in = 0;
-    if (comparable(output, input, &out, &in) && out < in + input_bytes && in < out + output_bytes)
-        return FAIL(PK_ERROR_INVALID, "%s overlaps %s", output_name, input_name);
-    return PK_OK;
-}
-
-/* Blocks of one larger matrix may interleave without touching, so of a matrix with gaps only the
- * first row is certain to be its own. */
-static uint64_t certain_bytes(const struct matrix *matrix)
-{
-    uint64_t span = matrix_span_bytes(matrix);
-    if (span <= matrix_dense_bytes(matrix) && matrix->ld == matrix->columns)
-        return span;
-    return span ? matrix->columns * type_bytes(matrix->type) : 0;
+    bool meet = spans_meet(&output, output_bytes, &input, input_bytes);
+    return meet ? refuse_overlap(OVERLAP_FOUND, output_name, input_name) : PK_OK;
 }
 
 pk_status check_matrices_apart(const char *output_name, const struct matrix *output,
                                const char *input_name, const struct matrix *input)
 {
-    uint64_t unused = 0;
-    if (!comparable(output->data, input->data, &unused, &unused))
+    if (!spans_meet(&output->data, matrix_span_bytes(output), &input->data,
+                    matrix_span_bytes(input)))
         return PK_OK;
-    return check_apart(output_name, output->data, certain_bytes(output), input_name, input->data,
-                       certain_bytes(input));
+    struct region written = region_of_matrix(output), read = region_of_matrix(input);
+    return refuse_overlap(overlap_between(&written, &read), output_name, input_name);
 }

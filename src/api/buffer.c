@@ -33,11 +33,13 @@ static pk_status create_buffer(pk_context *ctx, pk_memory memory, uint64_t bytes
 
 pk_status pk_buffer_create(pk_context *ctx, pk_memory memory, uint64_t bytes, pk_buffer **buffer)
 {
+    USE_DEFAULT_FLOAT_MODE();
     return context_report(ctx, create_buffer(ctx, memory, bytes, buffer));
 }
 
 void pk_buffer_free(pk_buffer *buffer)
 {
+    USE_DEFAULT_FLOAT_MODE();
     if (!buffer)
         return;
     buffer_release(buffer->buffer);
@@ -112,5 +114,9 @@ static pk_status copy(pk_queue *queue, const pk_operand *to, const pk_operand *f
 
 pk_status pk_copy(pk_queue *queue, pk_operand to, pk_operand from, uint64_t bytes)
 {
-    return queue_report(queue, copy(queue, &to, &from, bytes));
+    USE_DEFAULT_FLOAT_MODE();
+    pk_status status = copy(queue, &to, &from, bytes);
+    if (queue && worth_another_try(queue->ctx, &status))
+        status = copy(queue, &to, &from, bytes);
+    return queue_report(queue, status);
 }

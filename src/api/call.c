@@ -4,26 +4,9 @@
 #include "base/numbers.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define KEPT_SPARE_BYTES (64 * MIB)
-
-/* A plan is held to its layout even where its row would take any, so that a program that is right
- * on one route is right on all. */
-static uint32_t layout_of(const struct request *request)
-{
-    return request->op->layout ? request->op->layout(request->call) : 0;
-}
-
-static pk_status check_plan(const struct request *request)
-{
-    const pk_plan *plan = request->plan;
-    if (plan && plan->ctx != request->checker.ctx)
-        return FAIL(PK_ERROR_INVALID, "plan belongs to another context");
-    if (plan && (plan->variant->row->op != request->op || plan->layout != layout_of(request)))
-        return FAIL(PK_ERROR_INVALID,
-                    "plan was made for another operation, layout, filter geometry or algorithm");
-    return PK_OK;
-}
 
 static bool still_good(const pk_context *ctx, const struct variant *variant)
 {
@@ -64,9 +47,9 @@ static pk_status choose_variant(pk_queue *queue, const struct request *request,
 
 /* A device may fail with the output half written, and whatever tries next must read it as it was.
  */
-static pk_status keep_spare(pk_queue *queue, const struct matrix *output)
+static pk_status keep_spare(pk_queue *queue, const struct region *output)
 {
-    size_t size = matrix_dense_bytes(output);
+    size_t size = region_dense_bytes(output);
     if (queue->spare_size < size) {
         free(queue->spare);
         queue->spare = malloc(size);
@@ -74,12 +57,12 @@ static pk_status keep_spare(pk_queue *queue, const struct matrix *output)
     }
     if (!queue->spare)
         return FAIL_HOST_MEMORY();
-    matrix_gather(output, queue->spare);
+    region_gather(output, queue->spare);
     return PK_OK;
 }
 
 static pk_status run_once(pk_queue *queue, const struct request *request,
-                          const struct variant *variant, const struct matrix *updated,
+                          const struct variant *variant, const struct region *updated,
                           enum run_mode mode)
 {
     if (!updated || !updated->data.host || variant->row->cpu)
@@ -87,7 +70,7 @@ static pk_status run_once(pk_queue *queue, const struct request *request,
     TRY(keep_spare(queue, updated));
     pk_status status = spotter_run(&queue->spotter, variant, request->call, mode);
     if (status != PK_OK)
-        matrix_scatter(updated, queue->spare);
+        region_scatter(updated, queue->spare);
     if (queue->spare_size > KEPT_SPARE_BYTES) {
         free(queue->spare);
         queue->spare = NULL;
@@ -96,10 +79,9 @@ static pk_status run_once(pk_queue *queue, const struct request *request,
     return status;
 }
 
-static pk_status run_until_right(pk_queue *queue, const struct request *request)
+static pk_status run_until_right(pk_queue *queue, const struct request *request,
+                                 const struct region *updated, bool *spoiled)
 {
-    const struct matrix *updated =
-        request->op->updated ? request->op->updated(request->call) : NULL;
     if (request->checker.must_wait)
         TRY(lane_wait(queue->lane, PK_FOREVER));
     /* Each wrong result takes a variant out of use, so this ends. */
@@ -112,15 +94,40 @@ static pk_status run_until_right(pk_queue *queue, const struct request *request)
         if (status == PK_OK)
             queue->last_call = (pk_call_info){&queue->ctx->route->view, variant->row->name,
                                               queue->lane->scratch_peak};
-        if (status != PK_ERROR_WRONG_RESULT || (updated && !updated->data.host))
+        *spoiled = updated && (!updated->data.host || variant->row->cpu);
+        if (status != PK_ERROR_WRONG_RESULT || *spoiled)
             return status;
     }
+}
+
+bool worth_another_try(pk_context *ctx, pk_status *status)
+{
+    if (*status != PK_ERROR_OUT_OF_MEMORY)
+        return false;
+    uint64_t releases = ctx->device.holdings.releases;
+    pk_status reclaimed = reclaim(&ctx->device, RECLAIM_POOLS_TOO);
+    if (reclaimed != PK_OK)
+        *status = reclaimed;
+    return reclaimed == PK_OK && ctx->device.holdings.releases != releases;
+}
+
+static pk_status run_in_the_memory_there_is(pk_queue *queue, const struct request *request)
+{
+    const struct op *op = request->op;
+    struct region output;
+    const struct region *updated =
+        op->updates && op->updates(request->call, &output) ? &output : NULL;
+    bool spoiled = false; /* an output that is also an input may be half written */
+    pk_status status = run_until_right(queue, request, updated, &spoiled);
+    if (!spoiled && worth_another_try(queue->ctx, &status))
+        status = run_until_right(queue, request, updated, &spoiled);
+    return status;
 }
 
 pk_status request_run(pk_queue *queue, const struct request *request)
 {
     TRY(pk_context_status(queue->ctx));
-    pk_status status = run_until_right(queue, request);
+    pk_status status = run_in_the_memory_there_is(queue, request);
     if (status == PK_ERROR_LOST)
         queue->ctx->device.lost = true;
     if (status == PK_OK && request->checker.on_host)
@@ -138,7 +145,6 @@ static pk_status run(pk_queue *queue, const struct op *op, prepare_fn prepare, c
     queue->last_call.variant = NULL;
     if (request.empty)
         return PK_OK;
-    TRY(check_plan(&request));
     if (request.checker.in_buffer || !queue->ctx->fails_over) {
         TRY(spotter_settle(&queue->spotter));
         return request_run(queue, &request);
@@ -150,6 +156,7 @@ static pk_status run(pk_queue *queue, const struct op *op, prepare_fn prepare, c
 pk_status call_run(pk_queue *queue, const struct op *op, prepare_fn prepare, const void *desc,
                    void *call)
 {
+    USE_DEFAULT_FLOAT_MODE();
     pk_status status = run(queue, op, prepare, desc, call);
     if (queue && status != PK_OK)
         queue->last_call.variant = NULL;
@@ -190,18 +197,19 @@ static pk_status make_plan(prepare_fn prepare, const void *desc, struct request 
         return FAIL_HOST_MEMORY();
     const struct row *row = variant->row;
     uint64_t scratch = row->cpu || !op->scratch ? 0 : op->scratch(row, request->call, &ctx->device);
-    **plan = (pk_plan){context_retain(ctx),
-                       variant,
-                       layout_of(request),
-                       {&ctx->route->view, row->name, scratch},
-                       {request->prepared[0], request->prepared[1]},
-                       request->scratch_limit};
+    **plan = (pk_plan){.ctx = context_retain(ctx),
+                       .variant = variant,
+                       .info = {&ctx->route->view, row->name, scratch},
+                       .prepared = {request->prepared[0], request->prepared[1]},
+                       .scratch_limit = request->scratch_limit};
+    memcpy((*plan)->traits, request->traits, sizeof request->traits);
     return PK_OK;
 }
 
 pk_status call_plan(pk_context *ctx, const struct op *op, prepare_fn prepare, const void *desc,
                     void *call, const struct row *row, pk_plan **plan)
 {
+    USE_DEFAULT_FLOAT_MODE();
     struct request request = {.checker = {.ctx = ctx, .planning = true}, .op = op, .call = call};
     pk_status status = make_plan(prepare, desc, &request, row, plan);
     for (size_t i = 0; status != PK_OK && i < COUNT_OF(request.prepared); i++)
@@ -211,6 +219,7 @@ pk_status call_plan(pk_context *ctx, const struct op *op, prepare_fn prepare, co
 
 void pk_plan_free(pk_plan *plan)
 {
+    USE_DEFAULT_FLOAT_MODE();
     if (!plan)
         return;
     for (size_t i = 0; i < COUNT_OF(plan->prepared); i++)

@@ -131,6 +131,7 @@ pk_status context_open_if_ranked(pk_machine *machine, const struct route *route,
 
 pk_status pk_open_route(pk_machine *machine, size_t index, pk_context **ctx)
 {
+    USE_DEFAULT_FLOAT_MODE();
     REQUIRE(ctx);
     *ctx = NULL;
     REQUIRE(machine);
@@ -191,12 +192,14 @@ static pk_status scan_and_open(const pk_options *options, pk_context **ctx)
 
 pk_status pk_open(const pk_options *options, pk_context **ctx)
 {
+    USE_DEFAULT_FLOAT_MODE();
     return options_report(options, scan_and_open(options, ctx));
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
 void pk_close(pk_context *ctx)
 {
+    USE_DEFAULT_FLOAT_MODE();
     if (!ctx)
         return;
     queue_stop(&ctx->default_queue);

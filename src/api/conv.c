@@ -35,7 +35,7 @@ static pk_status read_geometry(const void *given, pk_conv_desc *desc, struct con
     TRY(read_sized(given, "desc", SIZE_THROUGH(pk_conv_desc, reserved), desc, sizeof *desc));
     TRY(check_known(desc->flags, KNOWN_FLAGS, desc->reserved, desc->activation));
     *c = (struct conv_call){
-        .batch = desc->batch,
+        .batch = max_u64(desc->batch, 1),
         .in_channels = desc->in_channels,
         .out_channels = desc->out_channels,
         .strict = desc->flags & PK_STRICT_MATH,
@@ -96,9 +96,6 @@ static pk_status take_prepared_w(struct request *request, const pk_operand *oper
     const struct prepared *prepared = request->plan->prepared;
     if (is_given(operand))
         return FAIL(PK_ERROR_INVALID, "w is given, but the plan has prepared it");
-    if (prepared[0].matrix.columns != size_mul(c->w.rows, c->w.columns))
-        return FAIL(PK_ERROR_INVALID,
-                    "w was prepared by a plan for another filter geometry than the call's");
     request->checker.in_buffer = true;
     c->w.data = prepared[0].matrix.data;
     if (prepared[1].buffer)
@@ -146,32 +143,69 @@ static pk_operand emptied(pk_operand operand)
     return (pk_operand){.type = operand.type};
 }
 
+/* All that decides which rows take a call, and what their weights look like. */
+static pk_status hold_to_plan(struct request *request)
+{
+    const struct conv_call *c = request->call;
+    if (!request->plan && !request->checker.planning)
+        return PK_OK;
+    const char *geometry = "filter geometry";
+    const struct trait traits[] = {
+        {"type", "x", TRAIT_TYPE, c->x.type},
+        {"layout", "PK_CHANNELS_LAST", TRAIT_FLAG, c->channels_last},
+        {"flag", "PK_STRICT_MATH", TRAIT_FLAG, c->strict},
+        {geometry, "in_channels", TRAIT_NUMBER, c->in_channels},
+        {geometry, "out_channels", TRAIT_NUMBER, c->out_channels},
+        {geometry, "groups", TRAIT_NUMBER, c->groups},
+        {geometry, "kernel_height", TRAIT_NUMBER, c->rows.kernel},
+        {geometry, "kernel_width", TRAIT_NUMBER, c->columns.kernel},
+        {geometry, "stride_height", TRAIT_NUMBER, c->rows.stride},
+        {geometry, "stride_width", TRAIT_NUMBER, c->columns.stride},
+        {geometry, "dilation_height", TRAIT_NUMBER, c->rows.dilation},
+        {geometry, "dilation_width", TRAIT_NUMBER, c->columns.dilation},
+        /* The rest are equal by now, so only padding can keep a 1x1 filter from being a product. */
+        {geometry, "padding", TRAIT_FLAG, !conv_is_pointwise(c)},
+    };
+    _Static_assert(COUNT_OF(traits) <= MOST_TRAITS, "a plan has room for them");
+    return request_hold_to_traits(request, traits, COUNT_OF(traits));
+}
+
+static pk_status check_sizes(const pk_conv_desc *desc)
+{
+    TRY(check_size(desc->out_channels, "out_channels", &desc->y, "y"));
+    TRY(check_size(desc->out_channels, "out_channels", &desc->w, "w"));
+    TRY(check_size(desc->in_channels, "in_channels", &desc->x, "x"));
+    TRY(check_size(desc->in_channels, "in_channels", &desc->w, "w"));
+    TRY(check_size(desc->height, "height", &desc->x, "x"));
+    return check_size(desc->width, "width", &desc->x, "x");
+}
+
 pk_status prepare_conv(const void *given, struct request *request)
 {
     pk_conv_desc desc;
     struct conv_call *c = request->call;
     TRY(read_geometry(given, &desc, c));
-    const pk_plan *plan = request->plan = request->checker.planning ? NULL : desc.plan;
-    if (plan && plan->ctx != request->checker.ctx)
-        return FAIL(PK_ERROR_INVALID, "plan belongs to another context");
+    TRY(request_take_plan(request, desc.plan));
+    TRY(check_sizes(&desc));
+    const pk_plan *plan = request->plan;
     if (plan && !c->scratch_limit)
         c->scratch_limit = plan->scratch_limit;
     request->scratch_limit = c->scratch_limit;
-    request->empty = !c->batch || !c->out_channels;
+    bool no_images = !desc.batch && !has_room(&desc.x) && !has_room(&desc.y);
+    request->empty = no_images || !c->out_channels;
     if (request->empty && !request->checker.planning)
         return PK_OK;
-    if (request->empty) {
-        /* The plan may later serve a batch that is not empty, so it is made for the least such. */
-        desc.x = emptied(desc.x);
+    if (!c->out_channels) {
+        /* No kernel can be chosen for no filters, so the plan is made for the fewest. */
+        desc.w = emptied(desc.w);
         desc.y = emptied(desc.y);
         desc.bias = desc.residual = pk_host(NULL);
-        desc.w = c->out_channels ? desc.w : emptied(desc.w);
-        c->batch = 1;
-        c->out_channels = max_u64(c->out_channels, c->groups);
+        c->out_channels = c->groups;
     }
-    bool has_w = plan && plan->variant->row->op == &op_conv && plan->prepared[0].buffer;
+    bool has_w = plan && plan->prepared[0].buffer;
     TRY(shape_tensors(&desc, has_w ? &plan->prepared[0].matrix : NULL, request->checker.planning,
                       c));
+    TRY(hold_to_plan(request));
     return check_operands(&desc, has_w, request);
 }
 

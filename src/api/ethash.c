@@ -67,11 +67,13 @@ static pk_status create(pk_queue *queue, const pk_ethash_desc *given, pk_ethash 
 
 pk_status pk_ethash_create(pk_queue *queue, const pk_ethash_desc *desc, pk_ethash **ethash)
 {
+    USE_DEFAULT_FLOAT_MODE();
     return queue_report(queue, create(queue, desc, ethash));
 }
 
 void pk_ethash_free(pk_ethash *ethash)
 {
+    USE_DEFAULT_FLOAT_MODE();
     if (!ethash)
         return;
     buffer_release(ethash->dataset);
@@ -87,8 +89,9 @@ static pk_status hash_one(const pk_ethash *ethash, const void *header, uint64_t 
     REQUIRE(ethash);
     REQUIRE(header);
     REQUIRE(result);
-    result->nonce = nonce;
-    ethash_hash(&ethash->light, NULL, header, result, NULL);
+    pk_ethash_result made = {.nonce = nonce}; /* the header may lie in `result` */
+    ethash_hash(&ethash->light, NULL, header, &made, NULL);
+    *result = made;
     return PK_OK;
 }
 
@@ -110,6 +113,8 @@ static pk_status read_search(const pk_queue *queue, const pk_ethash_search_desc 
         return FAIL(PK_ERROR_INVALID, "ethash has no dataset: it was made with PK_ETHASH_LIGHT");
     if (desc->ethash->ctx != queue->ctx)
         return FAIL(PK_ERROR_INVALID, "ethash belongs to another context");
+    if (!desc->count)
+        return FAIL(PK_ERROR_INVALID, "count is 0: set it to the number of nonces to try");
     if (!desc->capacity || desc->capacity > PTRDIFF_MAX / sizeof *desc->results)
         return FAIL(PK_ERROR_INVALID, "capacity is %" PRIu64 ", which results cannot have",
                     desc->capacity);
@@ -182,8 +187,7 @@ static pk_status search(pk_queue *queue, const pk_ethash_search_desc *given, uin
     pk_ethash_search_desc desc;
     TRY(read_search(queue, given, &desc));
     struct ethash_outcome outcome = {0};
-    if (desc.count)
-        TRY(run_search(queue, &desc, &outcome));
+    TRY(run_search(queue, &desc, &outcome));
     *found = outcome.found;
     *searched = outcome.searched;
     return PK_OK;
@@ -192,5 +196,6 @@ static pk_status search(pk_queue *queue, const pk_ethash_search_desc *given, uin
 pk_status pk_ethash_search(pk_queue *queue, const pk_ethash_search_desc *desc, uint64_t *found,
                            uint64_t *searched)
 {
+    USE_DEFAULT_FLOAT_MODE();
     return queue_report(queue, search(queue, desc, found, searched));
 }

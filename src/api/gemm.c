@@ -57,10 +57,14 @@ static struct matrix stored(uint64_t rows, uint64_t columns, bool flipped, uint6
 /* The outputs of a batch may interleave, as blocks of one matrix do, but not meet. */
 static pk_status check_outputs_apart(const struct matrix *c, uint64_t batch)
 {
-    bool in_turn = c->stride >= size_span(c->rows, c->columns, c->ld);
-    bool side_by_side = c->stride >= c->columns && size_span(batch, c->columns, c->stride) <= c->ld;
-    if (batch <= 1 || in_turn || side_by_side)
+    if (batch <= 1)
         return PK_OK;
+    struct matrix all = *c;
+    all.count = batch;
+    struct region region = region_of_matrix(&all);
+    enum overlap overlap = overlap_within(&region);
+    if (overlap != OVERLAP_FOUND)
+        return refuse_overlap(overlap, "c", "itself");
     return FAIL(PK_ERROR_INVALID, "stride_c is %" PRIu64 ", so the outputs of the batch overlap",
                 c->stride);
 }
@@ -76,7 +80,11 @@ static pk_status take_prepared(struct request *request, const struct prepared *p
         return FAIL(PK_ERROR_INVALID, "%s is given, but the plan has prepared it", name);
     if (g->k && (kept->rows != extent || kept->columns != g->k ||
                  (kept->count > 1 && kept->count != g->batch)))
-        return FAIL(PK_ERROR_INVALID, "%s was prepared for other sizes than the call's", name);
+        return FAIL(PK_ERROR_INVALID,
+                    "%s was prepared for other sizes than the call's: for %s = %" PRIu64
+                    ", k = %" PRIu64 " and batch = %" PRIu64,
+                    name, input == &g->a ? "m" : "n", kept->rows, kept->columns,
+                    matrix_count(kept));
     request->checker.in_buffer = true;
     if (g->k)
         input->matrix = *kept;
@@ -114,8 +122,10 @@ static pk_status check_inputs(const pk_gemm_desc *desc, const struct prepared *p
         TRY(check_matrices_apart("c", &g->c, name, &inputs[i]->matrix));
         if (!request->checker.planning || !(desc->flags & PK_PREPARE_A << i))
             continue;
-        if (!g->k || !is_given(operands[i]))
-            return FAIL(PK_ERROR_INVALID, "%s is to be prepared, but it is empty", name);
+        if (!g->k || !(i ? g->n : g->m) || !is_given(operands[i]))
+            return FAIL(PK_ERROR_INVALID,
+                        "%s is to be prepared, but it is empty, or alpha or one of its sizes is 0",
+                        name);
         TRY(prepared_create(&request->checker.ctx->device, inputs[i], types[i],
                             &request->prepared[i]));
     }
@@ -136,23 +146,62 @@ static pk_status convert_weights(uint32_t flags, pk_type *a, pk_type *b)
     return PK_OK;
 }
 
+/* The flag makes a difference only to floats of 16 bits. */
+static bool is_strict(const pk_gemm_desc *desc, pk_type a, pk_type b)
+{
+    return desc->flags & PK_STRICT_MATH && a == b && type_bytes(a) == 2;
+}
+
+/* `prepared` has the PK_PREPARE_* of the operands that lie as the plan has laid them. */
+static pk_status hold_to_plan(const pk_gemm_desc *desc, uint32_t prepared, pk_type a, pk_type b,
+                              struct request *request)
+{
+    if (!request->plan && !request->checker.planning)
+        return PK_OK;
+    bool turn_a = desc->transpose_a && !(prepared & PK_PREPARE_A);
+    bool turn_b = desc->transpose_b && !(prepared & PK_PREPARE_B);
+    const struct trait traits[] = {
+        {"type", "a", TRAIT_TYPE, a},
+        {"type", "b", TRAIT_TYPE, b},
+        {"flag", "PK_STRICT_MATH", TRAIT_FLAG, is_strict(desc, a, b)},
+        {"layout", "PK_COLUMN_MAJOR", TRAIT_FLAG, !!(desc->flags & PK_COLUMN_MAJOR)},
+        {"layout", "transpose_a", TRAIT_FLAG, turn_a},
+        {"layout", "transpose_b", TRAIT_FLAG, turn_b},
+    };
+    return request_hold_to_traits(request, traits, COUNT_OF(traits));
+}
+
+/* With a beta, k = 0 is BLAS's way to scale C. Without one it would only wipe C. */
+static pk_status check_sizes(const pk_gemm_desc *desc)
+{
+    TRY(check_size(desc->m, "m", &desc->c, "c"));
+    TRY(check_size(desc->n, "n", &desc->c, "c"));
+    TRY(check_size(desc->m, "m", &desc->a, "a"));
+    TRY(check_size(desc->n, "n", &desc->b, "b"));
+    if (desc->k || desc->alpha == 0 || desc->beta != 0)
+        return PK_OK;
+    TRY(check_size(desc->k, "k", &desc->a, "a"));
+    return check_size(desc->k, "k", &desc->b, "b");
+}
+
 pk_status prepare_gemm(const void *given, struct request *request)
 {
     pk_gemm_desc desc;
     TRY(read_sized(given, "desc", SIZE_THROUGH(pk_gemm_desc, reserved), &desc, sizeof desc));
-    request->plan = request->checker.planning ? NULL : desc.plan;
-    if (request->plan && request->plan->ctx != request->checker.ctx)
-        return FAIL(PK_ERROR_INVALID, "plan belongs to another context");
-    bool planned = request->plan && request->plan->variant->row->op == &op_gemm;
-    const struct prepared *prepared = planned ? request->plan->prepared : NULL;
-    pk_type a =
-        prepared && prepared[0].buffer ? prepared[0].matrix.type : type_or(&desc.a, PK_TYPE_F32);
-    pk_type b =
-        prepared && prepared[1].buffer ? prepared[1].matrix.type : type_or(&desc.b, PK_TYPE_F32);
+    TRY(request_take_plan(request, desc.plan));
+    const struct prepared *prepared = request->plan ? request->plan->prepared : NULL;
+    uint32_t kept = !prepared ? 0
+                              : (prepared[0].buffer ? PK_PREPARE_A : 0) |
+                                    (prepared[1].buffer ? PK_PREPARE_B : 0);
+    pk_type a = kept & PK_PREPARE_A ? prepared[0].matrix.type : type_or(&desc.a, PK_TYPE_F32);
+    pk_type b = kept & PK_PREPARE_B ? prepared[1].matrix.type : type_or(&desc.b, PK_TYPE_F32);
     if (request->checker.planning && desc.flags & PK_CONVERT_WEIGHTS)
         TRY(convert_weights(desc.flags, &a, &b));
     pk_type c = type_or(&desc.c, a == PK_TYPE_I8 ? PK_TYPE_I32 : PK_TYPE_F32);
     TRY(check_fields(&desc, a, b, c));
+    TRY(hold_to_plan(&desc, request->checker.planning ? desc.flags : kept, a, b, request));
+    if (!request->checker.planning)
+        TRY(check_sizes(&desc));
     request->empty = !desc.m || !desc.n;
 
     struct gemm_call *g = request->call;
@@ -175,7 +224,7 @@ pk_status prepare_gemm(const void *given, struct request *request)
         .bias = stored(1, biases, false, 0, bias_type(&desc, c), 1, 0),
         .bias_per_row = per_row,
         .activation = desc.activation,
-        .strict = desc.flags & PK_STRICT_MATH && a == b && type_bytes(a) == 2,
+        .strict = is_strict(&desc, a, b),
     };
     TRY(check_writable(&desc.c, "c"));
     TRY(check_matrix(&request->checker, &desc.c, "c", &g->c));

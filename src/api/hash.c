@@ -21,6 +21,10 @@ static pk_status check_seed_and_key(const pk_hash_desc *desc,
     if (desc->algorithm == PK_HASH_BLAKE3_KEYED && desc->key_size != BLAKE3_VALUE_BYTES)
         return FAIL(PK_ERROR_INVALID, "key_size is %" PRIu64 ", but %s takes %u bytes",
                     desc->key_size, algorithm->name, BLAKE3_VALUE_BYTES);
+    if (desc->key && !desc->key_size)
+        return FAIL(
+            PK_ERROR_INVALID,
+            "key_size is 0, but key is given: set key_size, or leave key NULL if 0 is meant");
     if (desc->key_size && !desc->key)
         return FAIL(PK_ERROR_INVALID, "key is NULL");
     if (desc->key_size > PTRDIFF_MAX)
@@ -55,6 +59,16 @@ static pk_status check_arrays(const pk_hash_desc *desc)
     return PK_OK;
 }
 
+/* One message may well be empty, but a batch of empty ones has had its length forgotten. */
+static pk_status check_sizes(const pk_hash_desc *desc)
+{
+    TRY(check_size(desc->count, "count", &desc->digests, "digests"));
+    TRY(check_size(desc->count, "count", &desc->data, "data"));
+    if (desc->count > 1 && !desc->lengths)
+        return check_size(desc->length, "length", &desc->data, "data");
+    return PK_OK;
+}
+
 /* Finds the longest message and the total, and returns where the last one ends. */
 static uint64_t measure(struct hash_call *h)
 {
@@ -76,12 +90,18 @@ static uint64_t measure(struct hash_call *h)
 static pk_status check_digests_apart(const struct hash_call *h, uint64_t data_bytes)
 {
     uint64_t bytes = h->count * h->algorithm->digest_bytes;
-    if (check_apart("digests", h->digests, bytes, "data", h->data, data_bytes) == PK_OK)
+    if (h->lengths) {
+        uint64_t size = size_mul(h->count, sizeof *h->lengths);
+        TRY(check_apart("digests", h->digests, bytes, "offsets",
+                        (struct operand){.host = (char *)h->offsets}, size));
+        TRY(check_apart("digests", h->digests, bytes, "lengths",
+                        (struct operand){.host = (char *)h->lengths}, size));
+    }
+    if (!spans_meet(&h->digests, bytes, &h->data, data_bytes))
         return PK_OK;
     for (uint64_t i = 0; i < h->count; i++)
-        if (message_length(h, i))
-            TRY(check_apart("digests", h->digests, bytes, "data",
-                            operand_advance(h->data, message_offset(h, i)), message_length(h, i)));
+        TRY(check_apart("digests", h->digests, bytes, "data",
+                        operand_advance(h->data, message_offset(h, i)), message_length(h, i)));
     return PK_OK;
 }
 
@@ -91,7 +111,11 @@ pk_status prepare_hash(const void *given, struct request *request)
     struct hash_call *h = request->call;
     TRY(read_hash_setup(given, &desc, h));
     TRY(check_arrays(&desc));
-    request->plan = desc.plan;
+    TRY(request_take_plan(request, desc.plan));
+    const struct trait trait = {"algorithm", "it", TRAIT_ALGORITHM, desc.algorithm};
+    TRY(request_hold_to_traits(request, &trait, 1));
+    if (!request->checker.planning)
+        TRY(check_sizes(&desc));
     request->empty = !desc.count;
     h->count = desc.count;
     h->length = desc.length;

@@ -52,6 +52,7 @@ static pk_status scan_and_open(const pk_options *options, pk_backend backend, ui
 static pk_status open_lent(const pk_options *given, pk_backend backend, struct loan loan,
                            pk_context **ctx)
 {
+    USE_DEFAULT_FLOAT_MODE();
     pk_options options;
     uint64_t key = 0;
     TRY(read_options(given, &options));
@@ -135,6 +136,7 @@ static pk_status check_lent(const pk_context *ctx, pk_backend backend)
 
 static pk_status adopt_stream(pk_context *ctx, pk_backend backend, void *commands, pk_queue **queue)
 {
+    USE_DEFAULT_FLOAT_MODE();
     REQUIRE(queue);
     *queue = NULL;
     TRY(check_lent(ctx, backend));
@@ -159,6 +161,7 @@ pk_status pk_queue_from_opencl(pk_context *ctx, struct _cl_command_queue *comman
 static pk_status adopt_memory(pk_context *ctx, pk_backend backend, uint64_t memory, uint64_t bytes,
                               pk_buffer **buffer)
 {
+    USE_DEFAULT_FLOAT_MODE();
     REQUIRE(buffer);
     *buffer = NULL;
     TRY(check_lent(ctx, backend));

@@ -77,6 +77,7 @@ static pk_status fill(pk_machine *machine, const pk_options *given, const char *
 static pk_status create(const pk_options *options, bool parse, const char *json,
                         pk_machine **machine)
 {
+    USE_DEFAULT_FLOAT_MODE();
     REQUIRE(machine);
     *machine = NULL;
     if (parse)
@@ -116,11 +117,13 @@ static pk_status forget(const pk_options *given)
 
 pk_status pk_forget(const pk_options *options)
 {
+    USE_DEFAULT_FLOAT_MODE();
     return options_report(options, forget(options));
 }
 
 int pk_helper_main(int argc, char *const *argv)
 {
+    USE_DEFAULT_FLOAT_MODE();
     return helper_main(argc, argv);
 }
 

@@ -74,12 +74,14 @@ pk_status queue_create(pk_context *ctx, pk_queue **queue)
 
 pk_status pk_queue_create(pk_context *ctx, pk_queue **queue)
 {
+    USE_DEFAULT_FLOAT_MODE();
     return context_report(ctx, queue_create(ctx, queue));
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
 void pk_queue_free(pk_queue *queue)
 {
+    USE_DEFAULT_FLOAT_MODE();
     if (!queue || queue == &queue->ctx->default_queue)
         return;
     queue_stop(queue);
@@ -124,6 +126,7 @@ static pk_status flush(pk_queue *queue)
 
 pk_status pk_flush(pk_queue *queue)
 {
+    USE_DEFAULT_FLOAT_MODE();
     return queue_report(queue, flush(queue));
 }
 
@@ -136,6 +139,7 @@ static pk_status wait_for_queue(pk_queue *queue, double seconds)
 
 pk_status pk_wait(pk_queue *queue, double seconds)
 {
+    USE_DEFAULT_FLOAT_MODE();
     return queue_report(queue, wait_for_queue(queue, seconds));
 }
 
@@ -160,6 +164,7 @@ static pk_status create_fence(pk_queue *queue, pk_fence **fence)
 
 pk_status pk_fence_create(pk_queue *queue, pk_fence **fence)
 {
+    USE_DEFAULT_FLOAT_MODE();
     return queue_report(queue, create_fence(queue, fence));
 }
 
@@ -174,6 +179,7 @@ static pk_status wait_for_fence(pk_fence *fence, double seconds)
 
 pk_status pk_fence_wait(pk_fence *fence, double seconds)
 {
+    USE_DEFAULT_FLOAT_MODE();
     return context_report(fence ? fence->ctx : NULL, wait_for_fence(fence, seconds));
 }
 
@@ -192,11 +198,13 @@ static pk_status time_between(pk_fence *start, pk_fence *end, double *seconds)
 
 pk_status pk_fence_elapsed(pk_fence *start, pk_fence *end, double *seconds)
 {
+    USE_DEFAULT_FLOAT_MODE();
     return context_report(start ? start->ctx : NULL, time_between(start, end, seconds));
 }
 
 void pk_fence_free(pk_fence *fence)
 {
+    USE_DEFAULT_FLOAT_MODE();
     if (!fence)
         return;
     event_release(fence->event);

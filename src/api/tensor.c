@@ -122,6 +122,7 @@ static pk_status prepare_gather(const void *given, struct request *request)
     row.rank--;
     memmove(row.shape, row.shape + 1, row.rank * sizeof *row.shape);
     memmove(row.strides, row.strides + 1, row.rank * sizeof *row.strides);
+    row.shape[row.rank] = 0;
     for (; indices.rank < desc.y.rank; indices.rank++) {
         indices.shape[indices.rank] = 1;
         indices.strides[indices.rank] = 0;
@@ -170,7 +171,7 @@ pk_status pk_gather(pk_queue *queue, const pk_gather_desc *desc)
 /* A common case needs its inputs. With a rank, one that has no data is refused and not skipped. */
 static pk_tensor required(pk_tensor tensor)
 {
-    return tensor.rank ? tensor : PK_DENSE(tensor.data, 1);
+    return tensor.rank || is_given(&tensor.data) ? tensor : PK_DENSE(tensor.data, 1);
 }
 
 pk_status pk_add(pk_queue *queue, pk_tensor y, pk_tensor a, pk_tensor b)
@@ -228,5 +229,6 @@ static pk_status plan_tensors(pk_context *ctx, uint32_t operations)
 
 pk_status pk_plan_tensors(pk_context *ctx, uint32_t operations)
 {
+    USE_DEFAULT_FLOAT_MODE();
     return context_report(ctx, plan_tensors(ctx, operations));
 }

@@ -38,6 +38,19 @@ pk_status check_tensor_form(const pk_tensor *tensor, const char *name)
     return count > PTRDIFF_MAX ? FAIL(PK_ERROR_INVALID, "%s: its size overflows", name) : PK_OK;
 }
 
+/* pk_dense() and its views make neither of these, so they were filled in by hand, and not whole. */
+static pk_status check_complete(const pk_tensor *tensor, const char *name)
+{
+    if (!tensor->rank && tensor->shape[0] > 1)
+        return FAIL(PK_ERROR_INVALID, "%s: rank is 0, but it has a shape", name);
+    bool blank = tensor->rank > 1;
+    for (uint32_t axis = 0; blank && axis < tensor->rank; axis++)
+        blank = !tensor->shape[axis] && !tensor->strides[axis];
+    if (blank && has_room(&tensor->data))
+        return FAIL(PK_ERROR_INVALID, "%s has data and a rank, but no shape and no strides", name);
+    return PK_OK;
+}
+
 static pk_status check_type(const struct tensor_call *c, unsigned slot, const pk_operand *data,
                             pk_type *type)
 {
@@ -76,28 +89,13 @@ static bool has_elements(const pk_tensor *tensor)
     return true;
 }
 
-/* Each axis must step over all that the denser ones span. */
-static pk_status check_apart_from_itself(const pk_tensor *y)
-{
-    for (uint32_t axis = 0; axis < y->rank; axis++) {
-        uint64_t within = 0;
-        for (uint32_t other = 0; other < y->rank; other++)
-            if (other != axis && y->strides[other] <= y->strides[axis])
-                within = size_add(within, size_mul(y->shape[other] - 1, y->strides[other]));
-        if (y->shape[axis] > 1 && (uint64_t)y->strides[axis] <= within)
-            return FAIL(PK_ERROR_INVALID,
-                        "y overlaps itself: the stride of axis %u is %" PRId64
-                        ", and must be over %" PRIu64,
-                        axis, y->strides[axis], within);
-    }
-    return PK_OK;
-}
-
 pk_status lay_tensors(struct request *request, const struct given_tensors *given)
 {
     struct tensor_call *c = request->call;
     const pk_tensor *box = given->box, *y = given->at[TENSOR_Y];
-    TRY(check_tensor_form(box, c->kind == TENSOR_REDUCE ? "x" : "y"));
+    const char *box_name = c->kind == TENSOR_REDUCE ? "x" : "y";
+    TRY(check_tensor_form(box, box_name));
+    TRY(check_complete(box, box_name));
     c->rank = TENSOR_AXES;
     for (uint32_t axis = 0; axis < TENSOR_AXES; axis++)
         c->extents[axis] = axis && axis <= box->rank ? box->shape[box->rank - axis] : 1;
@@ -109,21 +107,27 @@ pk_status lay_tensors(struct request *request, const struct given_tensors *given
         if (!tensor || (!required && !is_given(&tensor->data) && !tensor->rank))
             continue;
         TRY(check_tensor_form(tensor, name_of(c, slot)));
+        TRY(check_complete(tensor, name_of(c, slot)));
         TRY(check_type(c, slot, &tensor->data, &c->operands[slot].type));
         TRY(broadcast(c, slot, given));
     }
     request->empty = !has_elements(y);
-    return request->empty ? PK_OK : check_apart_from_itself(y);
+    return PK_OK;
 }
 
-/* From its start, the bytes in which it has no gap. */
-static uint64_t certain_bytes(const struct tensor_call *c, const struct tensor *t)
+/* Takes y as it was given: in a call, a stride of 0 looks like an axis that is reduced. */
+static pk_status check_apart_from_itself(const pk_tensor *y, pk_type type)
 {
-    unsigned order[TENSOR_AXES], count = tensor_order(c, t, order);
-    uint64_t run = 1;
-    for (unsigned i = 0; i < count && t->steps[order[i]] <= run; i++)
-        run += (c->extents[order[i]] - 1) * t->steps[order[i]];
-    return run * type_bytes(t->type);
+    uint64_t size = type_bytes(type);
+    struct region region = region_of_bytes((struct operand){0}, size);
+    for (uint32_t axis = y->rank; axis--;)
+        region_repeat(&region, y->shape[axis], (uint64_t)y->strides[axis] * size);
+    enum overlap overlap = region.rank ? overlap_within(&region) : OVERLAP_NONE;
+    if (overlap != OVERLAP_FOUND)
+        return refuse_overlap(overlap, "y", "itself");
+    return FAIL(PK_ERROR_INVALID,
+                "y overlaps itself: its strides give two elements of the shape %s the same place",
+                shape_text(y).text);
 }
 
 static bool is_same(const struct tensor *a, const struct tensor *b)
@@ -135,15 +139,18 @@ static bool is_same(const struct tensor *a, const struct tensor *b)
     return same_start && a->type == b->type && memcmp(a->steps, b->steps, sizeof a->steps) == 0;
 }
 
-static pk_status check_overlap(struct tensor_call *c, unsigned slot)
+static pk_status check_overlap(struct tensor_call *c, unsigned slot, uint64_t y_bytes)
 {
     const struct tensor *t = &c->operands[slot], *y = &c->operands[TENSOR_Y];
+    if (!spans_meet(&y->data, y_bytes, &t->data, tensor_span_bytes(c, t)))
+        return PK_OK;
     bool may_be_y = slot != TENSOR_MASK && c->kind != TENSOR_REDUCE && c->kind != TENSOR_GATHER;
-    if (!may_be_y || !is_same(t, y))
-        return check_apart("y", y->data, certain_bytes(c, y), name_of(c, slot), t->data,
-                           certain_bytes(c, t));
-    c->updated = tensor_as_matrix(c, y);
-    return PK_OK;
+    if (may_be_y && is_same(t, y)) {
+        c->updated = tensor_as_matrix(c, y);
+        return PK_OK;
+    }
+    struct region written = tensor_region(c, y), read = tensor_region(c, t);
+    return refuse_overlap(overlap_between(&written, &read), "y", name_of(c, slot));
 }
 
 pk_status resolve_tensors(struct request *request, const struct given_tensors *given)
@@ -158,9 +165,11 @@ pk_status resolve_tensors(struct request *request, const struct given_tensors *g
             TRY(check_operand(&request->checker, &given->at[slot]->data, name_of(c, slot), t->type,
                               tensor_span_bytes(c, t), &t->data));
     }
+    TRY(check_apart_from_itself(given->at[TENSOR_Y], c->operands[TENSOR_Y].type));
     tensor_simplify(c);
+    uint64_t y_bytes = tensor_span_bytes(c, &c->operands[TENSOR_Y]);
     for (unsigned slot = 0; slot < TENSOR_Y; slot++)
         if (c->operands[slot].type)
-            TRY(check_overlap(c, slot));
+            TRY(check_overlap(c, slot, y_bytes));
     return PK_OK;
 }

@@ -61,6 +61,15 @@ struct pacing {
     double rest_until;
 };
 
+/* The runtime's account of who holds a device's memory; see runtime/reclaim.c. */
+struct holdings {
+    os_mutex lock; /* of the list of lanes */
+    struct lane *newest_lane;
+    uint64_t lanes_made;
+    _Atomic uint64_t freed_bytes; /* in buffers that only batches keep alive */
+    _Atomic uint64_t releases;    /* of memory to the driver, so far */
+};
+
 struct device {
     const struct backend *backend;
     const struct route_info *route;
@@ -70,6 +79,7 @@ struct device {
     uint32_t features;       /* those that may be used */
     bool spin;
     struct pacing pacing;
+    struct holdings holdings;
     atomic_bool lost;
     atomic_bool hung;     /* lost with work stuck on it: releasing anything might block for good */
     atomic_bool old_code; /* set by load, if the driver takes only the code for old ones */
@@ -82,6 +92,13 @@ enum memory_kind {
     MEMORY_PINNED,
     MEMORY_PAGEABLE, /* host memory that copies can use, however slowly */
 };
+
+/* Where a byte is. Two with the same address are one byte. */
+struct address {
+    uint64_t space; /* what `at` counts from: SPACE_OF_POINTERS, or a handle */
+    uint64_t at;
+};
+#define SPACE_OF_POINTERS UINT64_MAX
 
 struct memory {
     uint64_t size;

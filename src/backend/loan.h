@@ -20,8 +20,9 @@ struct lent_memory {
     uint64_t size; /* set by adopt_memory if the driver knows it */
 
     /* Set by adopt_memory. */
-    struct memory *memory; /* to release */
-    uint64_t start;        /* where the caller's bytes are in it */
+    struct memory *memory;  /* to release */
+    struct address address; /* of its start */
+    uint64_t start;         /* where the caller's bytes are in it */
     bool read_only;
 };
 

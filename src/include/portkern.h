@@ -25,6 +25,13 @@
  * device, _LOST, _DRIVER, _WRONG_RESULT or _BUSY. The first two leave outputs as they were. The
  * library never exits, aborts or installs a signal handler, and prints only when asked to log.
  *
+ * Sizes of 0: a batch of 0 means 1. Any other size that is left at 0 in a descriptor is taken as
+ * forgotten, and is PK_ERROR_INVALID, if an operand that it measures is given. For a call that is
+ * really empty, leave those operands empty. The exceptions are told with each operation.
+ *
+ * Floating point: the thread's rounding direction and flush-to-zero mode change no result. Each
+ * call works in the default mode, and restores the caller's when it returns.
+ *
  * Growth: structs that you fill begin with their size, which their _INIT macro sets. They grow at
  * the end, and a field left at zero takes its default. Structs that the library hands out also grow
  * at the end: read them through the pointer you were given. pk_operand, pk_tensor and
@@ -112,7 +119,7 @@ typedef enum pk_log_level {
 } pk_log_level;
 
 /* Runs on whichever thread called the library, so on several at once, and must not call it back.
- * `message` lasts until it returns. */
+ * `message` lasts until it returns. It runs in the caller's floating-point mode. */
 typedef void (*pk_log_fn)(void *user, pk_log_level level, const char *message);
 
 /* ---- Options ---- */
@@ -282,7 +289,8 @@ PK_API pk_status pk_flush(pk_queue *queue);
  * After PK_ERROR_TIMEOUT it may be called again. A device that has hung is PK_ERROR_LOST. */
 PK_API pk_status pk_wait(pk_queue *queue, double seconds);
 
-/* Flushes the queue and marks the end of its work so far. */
+/* Flushes the queue and marks the end of its work so far. Like a queued call, it waits if 64
+ * batches are waiting already. */
 PK_API pk_status pk_fence_create(pk_queue *queue, pk_fence **fence);
 /* As pk_wait(), for the work before the fence. It does not count as a use of the queue. */
 PK_API pk_status pk_fence_wait(pk_fence *fence, double seconds);
@@ -298,7 +306,8 @@ typedef enum pk_memory {
     PK_MEMORY_PINNED = 1 /* host memory that the device can copy from and to in the background */
 } pk_memory;
 
-/* The contents start undefined. More than max_buffer_bytes is PK_ERROR_OUT_OF_MEMORY. */
+/* The contents start undefined. More than max_buffer_bytes is PK_ERROR_OUT_OF_MEMORY. Like every
+ * allocation, it may flush any queue of the context and wait for it, to get freed memory back. */
 PK_API pk_status pk_buffer_create(pk_context *ctx, pk_memory memory, uint64_t bytes,
                                   pk_buffer **buffer);
 /* The memory goes once the queued work that uses it is done. */
@@ -320,7 +329,8 @@ typedef enum pk_type {
 } pk_type;
 
 /* Where a call finds its data: `host` or `buffer`, plus an offset, aligned to the element. An
- * output must not overlap an input. */
+ * output that shares a byte with an input is PK_ERROR_INVALID. Operands with gaps may interleave,
+ * and the gaps of an output are never written. */
 typedef struct pk_operand {
     const void *host;
     pk_buffer *buffer;
@@ -362,7 +372,9 @@ enum {
  *     f16, f16     f32 or f16    f32 or as c
  *     bf16, bf16   f32 or bf16   f32 or as c
  *     i8, i8       i32           i32           exact, modulo 2^32; alpha is 1, beta is 0 or 1, and
- *                                              the activation is none or ReLU */
+ *                                              the activation is none or ReLU
+ *
+ * While A or B is given, k may be 0 only if alpha is 0 or beta is not; the call then scales C. */
 
 enum {
     PK_COLUMN_MAJOR = 2, /* all three matrices are stored by columns, as in Fortran */
@@ -428,7 +440,8 @@ enum {
 typedef struct pk_conv_desc {
     uint32_t size;
     uint32_t flags; /* PK_STRICT_MATH, and those above */
-    uint64_t batch, in_channels, height, width;
+    uint64_t batch; /* images; 0 means 1, or none if x and y are both left empty */
+    uint64_t in_channels, height, width;
     uint64_t out_channels, kernel_height, kernel_width;
     uint64_t stride_height, stride_width;     /* 0 means 1 */
     uint64_t dilation_height, dilation_width; /* 0 means 1 */
@@ -457,7 +470,10 @@ PK_API pk_status pk_conv(pk_queue *queue, const pk_conv_desc *desc);
  * A mask drops the elements where it is 0, whatever they hold.
  *
  * y must not overlap itself or an input. But except in pk_reduce() and pk_gather(), it may be the
- * very same tensor as an input other than the mask. */
+ * very same tensor as an input other than the mask.
+ *
+ * Any extent may be 0, and nothing is done for a y with no elements. But a tensor is refused as
+ * unfinished if it has a shape and no rank, or data and several axes but no shape or strides. */
 
 #define PK_MAX_RANK 6
 
@@ -569,7 +585,8 @@ typedef enum pk_algorithm {
 
 /* Message i is lengths[i] bytes at data + offsets[i]; without those arrays, `length` bytes at
  * data + i * stride. Digests are packed, each in the byte order in which it is printed: for xxHash,
- * most significant byte first. A seed or a key that the algorithm does not take is an error. */
+ * most significant byte first. A seed or a key that the algorithm does not take is an error.
+ * With a count of 1, `length` may be 0 although `data` is given: that is the empty message. */
 typedef struct pk_hash_desc {
     uint32_t size;
     uint32_t flags;     /* zero */
@@ -582,7 +599,7 @@ typedef struct pk_hash_desc {
     const uint64_t *offsets, *lengths; /* host arrays; both or neither */
     pk_operand data, digests;
     const pk_plan *plan; /* optional */
-    const void *key;     /* in host memory */
+    const void *key;     /* in host memory; NULL for an empty one */
     uint64_t key_size;
 } pk_hash_desc;
 
@@ -643,7 +660,7 @@ typedef struct pk_ethash_search_desc {
     const pk_ethash *ethash;
     uint8_t header[32];
     uint8_t target[32];          /* most significant byte first, as a hash is */
-    uint64_t first_nonce, count; /* nonces wrap around at 2^64 */
+    uint64_t first_nonce, count; /* at least 1 nonce; they wrap around at 2^64 */
     pk_ethash_result *results;
     uint64_t capacity; /* of `results`; at least 1 */
 } pk_ethash_search_desc;

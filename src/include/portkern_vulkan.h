@@ -7,6 +7,7 @@
  *
  * Every queue of the context submits to the one VkQueue, between full memory barriers. So submit
  * what writes the inputs before the call, and pk_flush() before submitting what reads the output.
+ * A call that allocates may submit the work of any queue, to get freed memory back.
  */
 #ifndef PORTKERN_VULKAN_H
 #define PORTKERN_VULKAN_H

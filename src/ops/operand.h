@@ -79,9 +79,8 @@ struct matrix matrix_padded(struct matrix matrix);
 
 /* ---- transfer.c ---- */
 
-/* Between a matrix on the host and dense memory there. */
+/* From a matrix on the host to dense memory there. */
 void matrix_gather(const struct matrix *matrix, char *dense);
-void matrix_scatter(const struct matrix *matrix, const char *dense);
 
 /* From a matrix on the device to dense memory: on the host, which it waits for, or in a buffer. */
 pk_status matrix_download(struct lane *lane, const struct matrix *matrix, char *dense);

@@ -48,8 +48,8 @@ struct variant {
     struct pace *paces; /* one for each kernel */
 };
 
-struct matrix;
 struct op_tuning;
+struct region;
 struct sampler;
 
 struct op {
@@ -57,8 +57,8 @@ struct op {
     const char *lacking; /* optional: why no row fits, if not for the limits of a group */
     /* Optional: refuses, naming the operand, a call that is beyond the device. */
     pk_status (*check)(const void *call, const struct device *device);
-    /* Optional: what a plan is held to. Without `takes`, a row's layout must match it, or be
-     * LAYOUT_ANY. */
+    /* Optional: which rows take a call. Without `takes`, a row's layout must match the call's, or
+     * be LAYOUT_ANY. */
     uint32_t (*layout)(const void *call);
     bool (*takes)(const struct row *row, const void *call);
     /* Optional: the time a row would take at speed 1, in any unit. */
@@ -75,8 +75,8 @@ struct op {
     pk_status (*run)(struct lane *lane, const struct variant *variant, const void *call);
     /* Runs the variant on inputs whose exact result the host knows. */
     pk_status (*self_test)(struct lane *lane, const struct variant *variant, uint64_t seed);
-    /* Optional: the output, if the call reads it too. */
-    const struct matrix *(*updated)(const void *call);
+    /* Optional: whether the call reads its output too, and if so where that is. */
+    bool (*updates)(const void *call, struct region *output);
     /* Optional: whether the CPU would be done with host operands before a GPU. */
     bool (*suits_cpu)(const void *call, unsigned threads);
 

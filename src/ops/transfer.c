@@ -38,14 +38,6 @@ void matrix_gather(const struct matrix *matrix, char *dense)
     }
 }
 
-void matrix_scatter(const struct matrix *matrix, const char *dense)
-{
-    for (uint64_t i = 0; i < matrix_count(matrix); i++) {
-        struct rows to = rows_of(matrix, i);
-        rows_copy(to, dense + i * to.count * to.size, to.size);
-    }
-}
-
 pk_status matrix_download(struct lane *lane, const struct matrix *matrix, char *dense)
 {
     struct matrix from = joined(*matrix);

@@ -4,18 +4,36 @@
 
 #include <stdlib.h>
 
+/* Other threads may take what has been reclaimed, but not for ever. */
+#define MOST_TRIES 32
+
+static pk_status allocate_reclaiming(struct device *device, uint64_t size, enum memory_kind kind,
+                                     enum reclaim_scope scope, struct memory **out)
+{
+    for (unsigned tries = 1;; tries++) {
+        uint64_t releases = device->holdings.releases;
+        pk_status status = device->backend->allocate(device, size, kind, out);
+        if (status != PK_ERROR_OUT_OF_MEMORY || tries == MOST_TRIES)
+            return status;
+        TRY(reclaim(device, scope));
+        if (device->holdings.releases == releases)
+            return status;
+    }
+}
+
 static pk_status allocate(struct device *device, uint64_t size, bool on_host, struct memory **out)
 {
-    if (!on_host)
-        return device->backend->allocate(device, size, MEMORY_DEVICE, out);
-    if (device->features & FEATURE_PINNED) {
-        pk_status status = device->backend->allocate(device, size, MEMORY_PINNED, out);
+    TRY(reclaim_ahead(device));
+    /* Pageable memory will do, so queues do not take each other's pools to get pinned memory. */
+    if (on_host && device->features & FEATURE_PINNED) {
+        pk_status status = allocate_reclaiming(device, size, MEMORY_PINNED, RECLAIM_FREED, out);
         if (status == PK_OK || status == PK_ERROR_LOST)
             return status;
         log_say(device->log, PK_LOG_INFO, "using pageable memory on %s: %s", device->route->device,
                 pk_last_error());
     }
-    return device->backend->allocate(device, size, MEMORY_PAGEABLE, out);
+    return allocate_reclaiming(device, size, on_host ? MEMORY_PAGEABLE : MEMORY_DEVICE,
+                               RECLAIM_POOLS_TOO, out);
 }
 
 pk_status buffer_create(struct device *device, uint64_t size, bool on_host, struct buffer **out)
@@ -34,6 +52,7 @@ pk_status buffer_create(struct device *device, uint64_t size, bool on_host, stru
         free(buffer);
         return FAIL(status, "allocating %" PRIu64 " bytes: %s", size, pk_last_error());
     }
+    buffer->address.space = (uintptr_t)buffer;
     *out = buffer;
     return PK_OK;
 }
@@ -46,7 +65,8 @@ pk_status buffer_adopt(struct device *device, struct lent_memory *lent, struct b
         device->backend->release(device, lent->memory);
         return FAIL_HOST_MEMORY();
     }
-    **out = (struct buffer){device, lent->memory, lent->memory->size, .references = 1};
+    **out =
+        (struct buffer){device, lent->memory, lent->memory->size, lent->address, .references = 1};
     return PK_OK;
 }
 
@@ -57,9 +77,23 @@ bool buffer_same_memory(const struct buffer *a, const struct buffer *b)
 
 void buffer_release(struct buffer *buffer)
 {
-    if (!buffer || --buffer->references)
+    if (!buffer)
         return;
-    if (!buffer->device->hung)
-        buffer->device->backend->release(buffer->device, buffer->memory);
+    /* Lent memory stays the caller's, so there is nothing to gain from waiting for it. */
+    if (!buffer->memory->lent && !atomic_exchange(&buffer->freed, true))
+        buffer->device->holdings.freed_bytes += buffer->memory->size;
+    buffer_let_go(buffer);
+}
+
+void buffer_let_go(struct buffer *buffer)
+{
+    if (--buffer->references)
+        return;
+    struct device *device = buffer->device;
+    if (buffer->freed)
+        device->holdings.freed_bytes -= buffer->memory->size;
+    if (!device->hung)
+        device->backend->release(device, buffer->memory);
+    device->holdings.releases++;
     free(buffer);
 }

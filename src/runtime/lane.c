@@ -26,7 +26,7 @@ static void batch_free(struct batch *batch)
     if (!batch)
         return;
     for (unsigned i = 0; i < batch->held_count; i++)
-        buffer_release(batch->held[i]);
+        buffer_let_go(batch->held[i]);
     event_release(batch->event);
     free(batch);
 }
@@ -54,17 +54,33 @@ static pk_status retire_finished(struct lane *lane)
     return PK_OK;
 }
 
+/* Unlocks the lane while it waits. */
+static pk_status wait_for_batch(struct lane *lane, struct batch *batch, double seconds)
+{
+    struct event *event = event_retain(batch->event);
+    os_unlock(&lane->lock);
+    pk_status status = event_wait(event, seconds);
+    event_release(event);
+    os_lock(&lane->lock);
+    TRY(status);
+    return retire_finished(lane);
+}
+
+/* Every batch starts here, so the cap holds however they are sent off. */
 static pk_status open_batch(struct lane *lane)
 {
-    if (!lane->open)
-        lane->open = calloc(1, sizeof *lane->open);
+    if (lane->open)
+        return PK_OK;
+    if (lane->in_flight >= MAX_IN_FLIGHT)
+        TRY(wait_for_batch(lane, lane->oldest, PK_FOREVER));
+    lane->open = calloc(1, sizeof *lane->open);
     return lane->open ? PK_OK : FAIL_HOST_MEMORY();
 }
 
+/* Sends off the open batch. */
 static pk_status submit(struct lane *lane, bool timed)
 {
     TRY(retire_finished(lane));
-    TRY(open_batch(lane));
     struct batch *batch = lane->open;
     TRY(event_submit(lane->device, lane->stream, timed, &batch->event));
     *(lane->newest ? &lane->newest->next : &lane->oldest) = batch;
@@ -75,14 +91,16 @@ static pk_status submit(struct lane *lane, bool timed)
     return PK_OK;
 }
 
+static pk_status flush(struct lane *lane)
+{
+    return lane->open ? submit(lane, false) : retire_finished(lane);
+}
+
 static pk_status add_command(struct lane *lane, double seconds)
 {
     if (lane->open && (lane->open->commands == MAX_BATCH_COMMANDS ||
-                       lane->open->seconds + seconds > lane->device->pacing.submission_seconds)) {
-        if (lane->in_flight >= MAX_IN_FLIGHT)
-            TRY(event_wait(lane->oldest->event, PK_FOREVER));
+                       lane->open->seconds + seconds > lane->device->pacing.submission_seconds))
         TRY(submit(lane, false));
-    }
     TRY(open_batch(lane));
     lane->open->commands++;
     lane->open->seconds += seconds;
@@ -105,11 +123,14 @@ static pk_status create(struct device *device, bool lent, void *handle, struct l
     lane->lent = lent;
     pk_status status = lent ? device->backend->lender->adopt_stream(device, handle, &lane->stream)
                             : device->backend->stream_create(device, &lane->stream);
-    if (status == PK_OK)
-        *out = lane;
-    else
+    if (status != PK_OK) {
         free(lane);
-    return status;
+        return status;
+    }
+    os_mutex_init(&lane->lock);
+    reclaim_add_lane(lane);
+    *out = lane;
+    return PK_OK;
 }
 
 pk_status lane_create(struct device *device, struct lane **out)
@@ -126,7 +147,8 @@ static void destroy_one(struct lane *lane)
 {
     /* What was submitted must end before its memory goes, even if the last flush fails. */
     if (!lane->device->lost)
-        (void)lane_flush(lane);
+        (void)lane_wait(lane, PK_FOREVER);
+    reclaim_remove_lane(lane);
     if (lane->newest)
         (void)event_wait(lane->newest->event, PK_FOREVER);
     while (lane->oldest)
@@ -137,13 +159,12 @@ static void destroy_one(struct lane *lane)
     if (release && !lane->device->hung)
         release(lane->device, lane->stream);
     batch_free(lane->open);
-    for (unsigned i = 0; i < 2; i++) {
-        event_release(lane->staging.last_use[i]);
-        buffer_release(lane->staging.chunks[i]);
-    }
+    lane->staging.busy = false;
+    staging_drop_idle(lane);
     buffer_release(lane->landing);
     for (unsigned i = 0; i < SCRATCH_SLOTS; i++)
         buffer_release(lane->scratch[i].buffer);
+    os_mutex_destroy(&lane->lock);
     free(lane);
 }
 
@@ -155,8 +176,8 @@ void lane_destroy(struct lane *lane)
         destroy_one(lane);
 }
 
-pk_status lane_launch_groups(struct lane *lane, const struct task *task, uint64_t first,
-                             uint64_t count, double seconds)
+static pk_status launch_groups(struct lane *lane, const struct task *task, uint64_t first,
+                               uint64_t count, double seconds)
 {
     TRY(add_command(lane, seconds));
     uint32_t range[2] = {(uint32_t)first, (uint32_t)count};
@@ -180,10 +201,8 @@ pk_status lane_launch_groups(struct lane *lane, const struct task *task, uint64_
     return lane->device->backend->launch(lane->device, lane->stream, &launch);
 }
 
-pk_status lane_copy(struct lane *lane, struct place to, struct place from, uint64_t size)
+static pk_status copy(struct lane *lane, struct place to, struct place from, uint64_t size)
 {
-    if (!size)
-        return PK_OK;
     bool transfer = to.buffer->memory->host || from.buffer->memory->host;
     double rate = transfer ? TRANSFER_RATE : DEVICE_COPY_RATE;
     uint64_t most = round_up(1 + (uint64_t)(rate * lane->device->pacing.submission_seconds), MIB);
@@ -197,22 +216,74 @@ pk_status lane_copy(struct lane *lane, struct place to, struct place from, uint6
     return PK_OK;
 }
 
-pk_status lane_flush(struct lane *lane)
+static pk_status mark(struct lane *lane, bool timed, struct event **event)
 {
-    return lane->open ? submit(lane, false) : retire_finished(lane);
-}
-
-pk_status lane_mark(struct lane *lane, bool timed, struct event **event)
-{
+    TRY(open_batch(lane));
     TRY(submit(lane, timed));
     *event = event_retain(lane->newest->event);
     return PK_OK;
 }
 
+static pk_status wait_for_all(struct lane *lane, double seconds)
+{
+    TRY(flush(lane));
+    return lane->newest ? wait_for_batch(lane, lane->newest, seconds) : PK_OK;
+}
+
+static pk_status unlocking(struct lane *lane, pk_status status)
+{
+    os_unlock(&lane->lock);
+    return status;
+}
+
+pk_status lane_launch_groups(struct lane *lane, const struct task *task, uint64_t first,
+                             uint64_t count, double seconds)
+{
+    os_lock(&lane->lock);
+    return unlocking(lane, launch_groups(lane, task, first, count, seconds));
+}
+
+pk_status lane_copy(struct lane *lane, struct place to, struct place from, uint64_t size)
+{
+    if (!size)
+        return PK_OK;
+    os_lock(&lane->lock);
+    return unlocking(lane, copy(lane, to, from, size));
+}
+
+pk_status lane_flush(struct lane *lane)
+{
+    os_lock(&lane->lock);
+    return unlocking(lane, flush(lane));
+}
+
+pk_status lane_mark(struct lane *lane, bool timed, struct event **event)
+{
+    os_lock(&lane->lock);
+    return unlocking(lane, mark(lane, timed, event));
+}
+
 pk_status lane_wait(struct lane *lane, double seconds)
 {
-    TRY(lane_flush(lane));
-    if (lane->newest)
-        TRY(event_wait(lane->newest->event, seconds));
-    return retire_finished(lane);
+    os_lock(&lane->lock);
+    return unlocking(lane, wait_for_all(lane, seconds));
+}
+
+static bool holds_freed(const struct batch *batch)
+{
+    for (unsigned i = 0; i < batch->held_count; i++)
+        if (batch->held[i]->freed)
+            return true;
+    return false;
+}
+
+pk_status lane_shed(struct lane *lane, struct event **holder)
+{
+    TRY(lane->open && holds_freed(lane->open) ? submit(lane, false) : retire_finished(lane));
+    const struct batch *last = NULL;
+    for (const struct batch *batch = lane->oldest; batch; batch = batch->next)
+        last = holds_freed(batch) ? batch : last;
+    if (last)
+        *holder = event_retain(last->event);
+    return PK_OK;
 }

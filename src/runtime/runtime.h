@@ -11,14 +11,18 @@
 struct buffer {
     struct device *device;
     struct memory *memory;
-    uint64_t size; /* as asked for */
+    uint64_t size;          /* as asked for */
+    struct address address; /* of its start, if it is not on the host */
     atomic_uint references;
+    atomic_bool freed; /* released by an owner, so that it goes with the batches that hold it */
 };
 
-/* Host memory is pinned where the driver allows, and pageable where it does not. */
+/* Host memory is pinned where the driver allows, and pageable where it does not. This reclaims
+ * memory, so no lane may be locked. */
 pk_status buffer_create(struct device *device, uint64_t size, bool on_host, struct buffer **out);
 pk_status buffer_adopt(struct device *device, struct lent_memory *lent, struct buffer **out);
-void buffer_release(struct buffer *buffer);
+void buffer_release(struct buffer *buffer); /* by an owner; it may be NULL */
+void buffer_let_go(struct buffer *buffer);  /* by a batch */
 /* Whether offsets in the two mean the same bytes. Either may be NULL. */
 bool buffer_same_memory(const struct buffer *a, const struct buffer *b);
 
@@ -46,7 +50,8 @@ pk_status event_wait(struct event *event, double seconds);
 struct event *event_retain(struct event *event);
 void event_release(struct event *event);
 
-/* ---- lane.c: a stream and all that belongs to it; one thread at a time ---- */
+/* ---- lane.c: a stream and all that belongs to it ----
+ * One thread at a time uses a lane, but any other may reclaim its memory meanwhile. */
 
 #define SCRATCH_SLOTS 10
 
@@ -55,9 +60,13 @@ struct batch;
 struct lane {
     struct device *device;
     struct stream *stream;
-    bool lent;                     /* the stream is the caller's */
-    struct lane *feeder;           /* for uploads beside this one's work; made by who needs it */
-    struct batch *open;            /* being recorded, if any */
+    bool lent;           /* the stream is the caller's */
+    struct lane *feeder; /* for uploads beside this one's work; made by who needs it */
+    struct lane *older;  /* in the device's list */
+    uint64_t number;     /* there; from 1 */
+
+    os_mutex lock;      /* of the stream, the batches, idle staging and the scratch slots */
+    struct batch *open; /* being recorded, if any */
     struct batch *oldest, *newest; /* submitted and not known to be done */
     unsigned in_flight;
     double seconds_in_flight; /* estimated */
@@ -68,6 +77,7 @@ struct lane {
         struct event *last_use[2];
         unsigned current;
         uint64_t used;
+        bool busy; /* a transfer is under way, and needs no lock for the rest */
     } staging;
     struct buffer *landing; /* see lane_landing() */
 
@@ -113,10 +123,30 @@ pk_status lane_launch_groups(struct lane *lane, const struct task *task, uint64_
                              uint64_t count, double seconds);
 pk_status lane_copy(struct lane *lane, struct place to, struct place from, uint64_t size);
 
+/* Never waits. It is the first command or mark of a batch that does, if too many are in flight. */
 pk_status lane_flush(struct lane *lane);
 /* Flushes and gives an event, to release, for all work so far. */
 pk_status lane_mark(struct lane *lane, bool timed, struct event **event);
 pk_status lane_wait(struct lane *lane, double seconds);
+
+/* With the lane locked: sends off what holds freed buffers, and retires what is done. `*holder` is
+ * then the event, to release, after which the lane holds none; it stays NULL if that is so now. */
+pk_status lane_shed(struct lane *lane, struct event **holder);
+
+/* ---- reclaim.c: memory that was freed, or is only pooled, on all lanes of a device ---- */
+
+void reclaim_add_lane(struct lane *lane);
+void reclaim_remove_lane(struct lane *lane);
+
+enum reclaim_scope {
+    RECLAIM_FREED,
+    RECLAIM_POOLS_TOO,
+};
+
+/* Releases it, and waits for the work that still uses it. */
+pk_status reclaim(struct device *device, enum reclaim_scope scope);
+/* Before an allocation. It waits only if much has been freed. */
+pk_status reclaim_ahead(struct device *device);
 
 /* ---- pacing.c: submissions that stay far under a watchdog, and the duty cycle ---- */
 
@@ -159,6 +189,8 @@ pk_status lane_download(struct lane *lane, struct rows to, struct place from, ui
  * the device works on the next. It is the op's until its call returns. */
 pk_status lane_landing(struct lane *lane, uint64_t size, struct buffer **out);
 
+void staging_drop_idle(struct lane *lane); /* with the lane locked */
+
 /* ---- scratch.c: device memory for the length of one call ----
  * A lane runs in order, so the next call may reuse it while this one is still queued. */
 
@@ -167,5 +199,6 @@ pk_status scratch_take(struct lane *lane, uint64_t size, struct place *out);
 uint32_t scratch_mark(const struct lane *lane);
 void scratch_return_to(struct lane *lane, uint32_t mark);
 void scratch_return_all(struct lane *lane);
+void scratch_drop_idle(struct lane *lane); /* with the lane locked */
 
 #endif

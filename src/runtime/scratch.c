@@ -27,31 +27,38 @@ static unsigned smallest_idle(const struct lane *lane, uint64_t size)
     return best;
 }
 
+/* Takes a slot that fits, or else empties and takes the smallest. SCRATCH_SLOTS if none is idle. */
+static unsigned claim(struct lane *lane, uint64_t size)
+{
+    os_lock(&lane->lock);
+    unsigned slot = smallest_idle(lane, size);
+    if (slot == SCRATCH_SLOTS && (slot = smallest_idle(lane, 0)) < SCRATCH_SLOTS)
+        drop(lane, slot);
+    if (slot < SCRATCH_SLOTS)
+        lane->scratch[slot].taken = size;
+    os_unlock(&lane->lock);
+    return slot;
+}
+
 static pk_status fill(struct lane *lane, unsigned slot, uint64_t size)
 {
-    drop(lane, slot);
-    pk_status status = buffer_create(lane->device, size, false, &lane->scratch[slot].buffer);
-    if (status != PK_ERROR_OUT_OF_MEMORY)
-        return status;
-    /* The pool and queued work may be what fills the device. */
-    for (unsigned i = 0; i < SCRATCH_SLOTS; i++)
-        if (!lane->scratch[i].taken)
-            drop(lane, i);
-    TRY(lane_wait(lane, PK_FOREVER));
-    return buffer_create(lane->device, size, false, &lane->scratch[slot].buffer);
+    struct buffer *buffer = NULL;
+    pk_status status = buffer_create(lane->device, size, false, &buffer);
+    os_lock(&lane->lock);
+    lane->scratch[slot].buffer = buffer;
+    lane->scratch[slot].taken = buffer ? size : 0;
+    os_unlock(&lane->lock);
+    return status;
 }
 
 pk_status scratch_take(struct lane *lane, uint64_t size, struct place *out)
 {
     size = round_up(max_u64(size, 1), VECTOR_BYTES);
-    unsigned slot = smallest_idle(lane, size);
-    if (slot == SCRATCH_SLOTS) {
-        slot = smallest_idle(lane, 0);
-        if (slot == SCRATCH_SLOTS)
-            return FAIL(PK_ERROR_UNSUPPORTED, "the call needs too many scratch buffers");
+    unsigned slot = claim(lane, size);
+    if (slot == SCRATCH_SLOTS)
+        return FAIL(PK_ERROR_UNSUPPORTED, "the call needs too many scratch buffers");
+    if (!lane->scratch[slot].buffer)
         TRY(fill(lane, slot, size));
-    }
-    lane->scratch[slot].taken = size;
     lane->scratch_taken |= 1U << slot;
     uint64_t total = 0;
     for (unsigned i = 0; i < SCRATCH_SLOTS; i++)
@@ -68,9 +75,13 @@ uint32_t scratch_mark(const struct lane *lane)
 
 void scratch_return_to(struct lane *lane, uint32_t mark)
 {
-    for (unsigned i = 0; lane->scratch_taken != mark && i < SCRATCH_SLOTS; i++)
+    if (lane->scratch_taken == mark)
+        return;
+    os_lock(&lane->lock);
+    for (unsigned i = 0; i < SCRATCH_SLOTS; i++)
         if (!(mark >> i & 1))
             lane->scratch[i].taken = 0;
+    os_unlock(&lane->lock);
     lane->scratch_taken = mark;
 }
 
@@ -78,9 +89,18 @@ void scratch_return_all(struct lane *lane)
 {
     scratch_return_to(lane, 0);
     uint64_t kept = 0;
+    os_lock(&lane->lock);
     for (unsigned i = 0; i < SCRATCH_SLOTS; i++) {
         if (kept + slot_size(lane, i) > KEPT_BYTES)
             drop(lane, i);
         kept += slot_size(lane, i);
     }
+    os_unlock(&lane->lock);
+}
+
+void scratch_drop_idle(struct lane *lane)
+{
+    for (unsigned i = 0; i < SCRATCH_SLOTS; i++)
+        if (!lane->scratch[i].taken)
+            drop(lane, i);
 }

@@ -30,6 +30,34 @@ unsigned staging_threads(uint64_t size)
     return size < LARGE_CHUNK ? 1 : copy_threads(size);
 }
 
+static void set_busy(struct lane *lane, bool busy)
+{
+    if (lane->staging.busy == busy)
+        return;
+    os_lock(&lane->lock);
+    lane->staging.busy = busy;
+    os_unlock(&lane->lock);
+}
+
+/* Queued copies hold their own references. */
+static void drop_chunks(struct lane *lane)
+{
+    for (unsigned i = 0; i < 2; i++) {
+        buffer_release(lane->staging.chunks[i]);
+        event_release(lane->staging.last_use[i]);
+        lane->staging.chunks[i] = NULL;
+        lane->staging.last_use[i] = NULL;
+    }
+    lane->staging.current = 0;
+    lane->staging.used = 0;
+}
+
+void staging_drop_idle(struct lane *lane)
+{
+    if (!lane->staging.busy)
+        drop_chunks(lane);
+}
+
 /* Nothing may be pending in the chunks. Without the memory, the small ones serve on. */
 static void grow_chunks(struct lane *lane, uint64_t size)
 {
@@ -42,13 +70,8 @@ static void grow_chunks(struct lane *lane, uint64_t size)
         buffer_release(large[0]);
         return;
     }
-    for (unsigned i = 0; i < 2; i++) {
-        buffer_release(lane->staging.chunks[i]); /* queued copies hold their own references */
-        event_release(lane->staging.last_use[i]);
-        lane->staging.chunks[i] = large[i];
-        lane->staging.last_use[i] = NULL;
-    }
-    lane->staging.used = 0;
+    drop_chunks(lane);
+    memcpy(lane->staging.chunks, large, sizeof large);
 }
 
 struct copy {
@@ -108,9 +131,11 @@ static char *address_of(struct place place)
     return place.buffer->memory->host + place.offset;
 }
 
-pk_status upload_end(struct upload *upload)
+static pk_status send_pending(struct upload *upload)
 {
     struct lane *lane = upload->lane;
+    if (!upload->pending)
+        return PK_OK;
     struct place from = {lane->staging.chunks[lane->staging.current],
                          lane->staging.used - upload->pending};
     TRY(lane_copy(lane, upload->to, from, upload->pending));
@@ -119,8 +144,16 @@ pk_status upload_end(struct upload *upload)
     return PK_OK;
 }
 
+pk_status upload_end(struct upload *upload)
+{
+    pk_status status = send_pending(upload);
+    set_busy(upload->lane, false);
+    return status;
+}
+
 pk_status upload_put(struct upload *upload, const void *bytes, uint64_t size)
 {
+    set_busy(upload->lane, true);
     if (!upload->pending)
         grow_chunks(upload->lane, size);
     for (uint64_t done = 0; done < size;) {
@@ -134,7 +167,7 @@ pk_status upload_put(struct upload *upload, const void *bytes, uint64_t size)
         done += part;
         upload->pending += part;
         if (upload->lane->staging.used == chunk_bytes(upload->lane))
-            TRY(upload_end(upload));
+            TRY(send_pending(upload));
     }
     return PK_OK;
 }
@@ -211,6 +244,7 @@ pk_status lane_download(struct lane *lane, struct rows to, struct place from, ui
 {
     join_rows(&to, &pitch);
     uint64_t end = size_span(to.count, to.size, pitch);
+    set_busy(lane, true);
     grow_chunks(lane, to.size);
     /* The next part is requested before this one is delivered. Every part but the last fills its
      * chunk, so the two never share one. */
@@ -225,6 +259,7 @@ pk_status lane_download(struct lane *lane, struct rows to, struct place from, ui
         event_release(current.event);
         current = next;
     }
+    set_busy(lane, false);
     return status;
 }
 

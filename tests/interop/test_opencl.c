@@ -117,6 +117,29 @@ static void a_read_only_buffer_is_an_input_and_is_retained(void **state)
     pk_buffer_free(buffer);
 }
 
+static void objects_that_share_bytes_overlap(void **state)
+{
+    static _Alignas(4096) char host[8192];
+    pk_queue *queue = pk_default_queue(*state);
+    cl_buffer_region second_half = {4096, 4096};
+    cl_mem objects[3] = {create(context, 0, 8192, NULL),
+                         create(context, CL_MEM_USE_HOST_PTR, 8192, host)};
+    objects[2] = clCreateSubBuffer(objects[0], 0, CL_BUFFER_CREATE_TYPE_REGION, &second_half, NULL);
+    pk_buffer *buffers[3];
+    for (int i = 0; i < 3; i++) {
+        assert_ok(pk_buffer_from_opencl(*state, objects[i], &buffers[i]));
+        CL(ReleaseMemObject(objects[i]));
+    }
+    assert_fails(pk_copy(queue, pk_device(buffers[0], 4090), pk_device(buffers[2], 0), 8),
+                 PK_ERROR_INVALID, "overlaps");
+    assert_fails(pk_copy(queue, pk_device(buffers[1], 4), pk_host(host), 8), PK_ERROR_INVALID,
+                 "overlaps");
+    assert_ok(pk_copy(queue, pk_device(buffers[0], 0), pk_device(buffers[1], 0), 8));
+    assert_ok(pk_wait(queue, PK_FOREVER));
+    for (int i = 0; i < 3; i++)
+        pk_buffer_free(buffers[i]);
+}
+
 static void a_device_that_the_helper_lacks_is_opened_without_it(void **state)
 {
     (void)state;
@@ -169,6 +192,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         WITH_LENT_CONTEXT(what_cannot_work_is_refused),
         WITH_LENT_CONTEXT(a_read_only_buffer_is_an_input_and_is_retained),
+        WITH_LENT_CONTEXT(objects_that_share_bytes_overlap),
         cmocka_unit_test(the_list_of_drivers_is_mended_for_the_helper),
         /* This one leaves the environment changed. */
         cmocka_unit_test(a_device_that_the_helper_lacks_is_opened_without_it),

@@ -51,6 +51,8 @@ static pk_status adopt_memory(struct device *device, struct lent_memory *lent)
         return FAIL_HOST_MEMORY();
     memory->base = (struct memory){.size = PTRDIFF_MAX, .kind = MEMORY_DEVICE, .lent = 1};
     lent->memory = &memory->base;
+    /* The host and the card share one space of addresses, and may share the memory at them. */
+    lent->address = (struct address){SPACE_OF_POINTERS, 0};
     lent->start = lent->handle;
     return PK_OK;
 }

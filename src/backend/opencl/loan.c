@@ -34,6 +34,17 @@ static pk_status recognise(struct loan *loan, const struct route_list *routes, u
     return PK_OK;
 }
 
+/* A sub-buffer lies in its parent, which is never a sub-buffer itself. */
+static pk_status find_in_parent(cl_mem buffer, struct address *address)
+{
+    cl_mem parent = NULL;
+    size_t origin = 0;
+    ASK(GetMemObjectInfo, buffer, CL_MEM_ASSOCIATED_MEMOBJECT, parent);
+    ASK(GetMemObjectInfo, buffer, CL_MEM_OFFSET, origin);
+    *address = (struct address){(uintptr_t)(parent ? parent : buffer), origin};
+    return PK_OK;
+}
+
 static pk_status adopt_memory(struct device *device, struct lent_memory *lent)
 {
     const struct opencl_device *native = device->native;
@@ -59,6 +70,10 @@ static pk_status adopt_memory(struct device *device, struct lent_memory *lent)
         return FAIL(PK_ERROR_UNSUPPORTED, "memory's host pointer is not aligned to %d bytes",
                     VECTOR_BYTES);
     TRY(loan_check_whole_vectors(size));
+    if (flags & CL_MEM_USE_HOST_PTR && host)
+        lent->address = (struct address){SPACE_OF_POINTERS, (uintptr_t)host};
+    else
+        TRY(find_in_parent(buffer, &lent->address));
 
     TRY(opencl_check(cl.RetainMemObject(buffer), "clRetainMemObject"));
     struct opencl_memory *memory = malloc(sizeof *memory);

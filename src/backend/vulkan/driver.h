@@ -77,6 +77,7 @@ struct vulkan_device {
     os_mutex lock; /* for the queue, which all streams share, and the idle batches */
     VkQueue queue;
     struct vulkan_batch *idle_batches;
+    unsigned idle_count;
 };
 
 struct vulkan_memory {

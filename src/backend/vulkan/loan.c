@@ -182,6 +182,7 @@ static pk_status adopt_memory(struct device *device, struct lent_memory *lent)
     memory->base = (struct memory){lent->size, MEMORY_DEVICE, .lent = lent->handle};
     memory->buffer = buffer;
     lent->memory = &memory->base;
+    lent->address = (struct address){lent->handle, 0};
     return PK_OK;
 }
 

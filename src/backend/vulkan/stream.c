@@ -4,6 +4,9 @@
 
 #include <stdlib.h>
 
+/* Each fence keeps a batch, so a program may have had far more than its queues will ever need. */
+#define MOST_IDLE_BATCHES 128
+
 struct vulkan_batch {
     VkCommandPool command_pool;
     VkCommandBuffer commands;
@@ -96,8 +99,10 @@ static pk_status start_recording(struct vulkan_device *native, struct vulkan_str
 {
     os_lock(&native->lock);
     struct vulkan_batch *batch = native->idle_batches;
-    if (batch)
+    if (batch) {
         native->idle_batches = batch->next_idle;
+        native->idle_count--;
+    }
     os_unlock(&native->lock);
     if (!batch)
         batch = calloc(1, sizeof *batch);
@@ -276,7 +281,13 @@ void vulkan_marker_destroy(struct device *device, struct marker *marker)
     struct vulkan_device *native = device->native;
     struct vulkan_batch *batch = (struct vulkan_batch *)marker;
     os_lock(&native->lock);
-    batch->next_idle = native->idle_batches;
-    native->idle_batches = batch;
+    bool kept = native->idle_count < MOST_IDLE_BATCHES;
+    if (kept) {
+        batch->next_idle = native->idle_batches;
+        native->idle_batches = batch;
+        native->idle_count++;
+    }
     os_unlock(&native->lock);
+    if (!kept)
+        destroy_batch(native, batch);
 }

@@ -2,6 +2,7 @@
 #include "ops/conv/conv.h"
 
 #include "base/numbers.h"
+#include "ops/region.h"
 #include "ops/tuning.h"
 
 #include <xxhash.h>
@@ -87,10 +88,13 @@ static uint64_t conv_scratch(const struct row *row, const void *call, const stru
     return conv_foresee(row, call, device).scratch_bytes;
 }
 
-static const struct matrix *conv_updated(const void *call)
+static bool conv_updates(const void *call, struct region *output)
 {
     const struct conv_call *c = call;
-    return conv_adds_in_place(c) ? &c->y : NULL;
+    if (!conv_adds_in_place(c))
+        return false;
+    *output = region_of_matrix(&c->y);
+    return true;
 }
 
 static bool conv_suits_cpu(const void *call, unsigned threads)
@@ -104,7 +108,6 @@ static bool conv_suits_cpu(const void *call, unsigned threads)
 const struct op op_conv = {
     .name = "conv",
     .check = conv_check,
-    .layout = conv_layout,
     .takes = conv_takes,
     .cost = conv_cost,
     .shape = conv_shape,
@@ -112,7 +115,7 @@ const struct op op_conv = {
     .prepare = conv_prepare,
     .run = conv_run,
     .self_test = conv_self_test,
-    .updated = conv_updated,
+    .updates = conv_updates,
     .suits_cpu = conv_suits_cpu,
     .sample_size = sizeof(struct conv_sample),
     .sample = conv_sample,

@@ -3,6 +3,7 @@
 
 #include "base/numbers.h"
 #include "ops/product.h"
+#include "ops/region.h"
 #include "ops/tuning.h"
 
 static uint32_t gemm_layout(const void *call)
@@ -133,10 +134,13 @@ static pk_status gemm_run(struct lane *lane, const struct variant *variant, cons
     return gemm_run(lane, variant, &second);
 }
 
-static const struct matrix *gemm_updated(const void *call)
+static bool gemm_updates(const void *call, struct region *output)
 {
     const struct gemm_call *g = call;
-    return g->beta != 0 ? &g->c : NULL;
+    if (g->beta == 0)
+        return false;
+    *output = region_of_matrix(&g->c);
+    return true;
 }
 
 static bool gemm_suits_cpu(const void *call, unsigned threads)
@@ -148,14 +152,13 @@ static bool gemm_suits_cpu(const void *call, unsigned threads)
 
 const struct op op_gemm = {
     .name = "gemm",
-    .layout = gemm_layout,
     .takes = gemm_takes,
     .cost = gemm_cost,
     .shape = gemm_shape,
     .scratch = gemm_scratch,
     .run = gemm_run,
     .self_test = gemm_self_test,
-    .updated = gemm_updated,
+    .updates = gemm_updates,
     .suits_cpu = gemm_suits_cpu,
     .sample_size = sizeof(struct gemm_sample),
     .sample = gemm_sample,

@@ -142,11 +142,6 @@ static pk_status hash_run(struct lane *lane, const struct variant *variant, cons
     return PK_OK;
 }
 
-static uint32_t hash_layout(const void *call)
-{
-    return (uint32_t)(((const struct hash_call *)call)->algorithm - hash_algorithm(1));
-}
-
 static bool hash_takes(const struct row *row, const void *call)
 {
     return row->family == ((const struct hash_call *)call)->algorithm->kernel;
@@ -154,7 +149,6 @@ static bool hash_takes(const struct row *row, const void *call)
 
 const struct op op_hash = {
     .name = "hash",
-    .layout = hash_layout,
     .takes = hash_takes,
     .scratch = hash_scratch,
     .run = hash_run,

@@ -87,6 +87,16 @@ uint64_t tensor_dense_bytes(const struct tensor_call *c, const struct tensor *t)
     return bytes;
 }
 
+struct region tensor_region(const struct tensor_call *c, const struct tensor *t)
+{
+    unsigned order[TENSOR_AXES], count = tensor_order(c, t, order);
+    uint64_t size = type_bytes(t->type);
+    struct region region = region_of_bytes(t->data, size);
+    for (unsigned i = 0; i < count; i++)
+        region_repeat(&region, c->extents[order[i]], t->steps[order[i]] * size);
+    return region;
+}
+
 struct matrix tensor_as_matrix(const struct tensor_call *c, const struct tensor *t)
 {
     uint64_t bytes = tensor_span_bytes(c, t);

@@ -17,27 +17,6 @@ static uint64_t device_bytes(const struct tensor_call *c, const struct tensor *t
     return t->data.host && has_gaps(c, t) ? tensor_dense_bytes(c, t) : tensor_span_bytes(c, t);
 }
 
-/* Copies between a host operand with gaps and `dense`, in the order of its steps. */
-static void exchange(const struct tensor_call *c, const struct tensor *t, char *dense, bool gathers)
-{
-    unsigned order[TENSOR_AXES], count = tensor_order(c, t, order);
-    uint64_t size = type_bytes(t->type), index[TENSOR_AXES] = {0}, at = 0;
-    unsigned first = t->steps[order[0]] == 1;
-    uint64_t run = first ? c->extents[order[0]] * size : size;
-    for (unsigned moved = first; moved < count; dense += run) {
-        char *own = t->data.host + at * size;
-        memcpy(gathers ? dense : own, gathers ? own : dense, run);
-        for (moved = first; moved < count; moved++) {
-            unsigned axis = order[moved];
-            at += t->steps[axis];
-            if (++index[moved] < c->extents[axis])
-                break;
-            at -= index[moved] * t->steps[axis];
-            index[moved] = 0;
-        }
-    }
-}
-
 static pk_status transfer(struct lane *lane, const struct tensor_call *c, const struct tensor *t,
                           struct place place, bool uploads)
 {
@@ -46,12 +25,13 @@ static pk_status transfer(struct lane *lane, const struct tensor_call *c, const 
     if (has_gaps(c, t) && !packed)
         return FAIL_HOST_MEMORY();
     struct rows rows = {packed ? packed : t->data.host, 1, bytes, bytes};
+    struct region region = tensor_region(c, t);
     if (packed && uploads)
-        exchange(c, t, packed, true);
+        region_gather(&region, packed);
     pk_status status =
         uploads ? lane_upload(lane, place, bytes, rows) : lane_download(lane, rows, place, bytes);
     if (packed && !uploads && status == PK_OK)
-        exchange(c, t, packed, false);
+        region_scatter(&region, packed);
     free(packed);
     return status;
 }

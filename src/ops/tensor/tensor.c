@@ -27,10 +27,13 @@ static pk_status check_row(const void *call, const struct device *device)
     return PK_OK;
 }
 
-static const struct matrix *tensor_updated(const void *call)
+static bool tensor_updates(const void *call, struct region *output)
 {
     const struct tensor_call *c = call;
-    return c->updated.rows ? &c->updated : NULL;
+    if (!c->updated.rows)
+        return false;
+    *output = tensor_region(c, &c->operands[TENSOR_Y]);
+    return true;
 }
 
 /* The CPU is done with an element in about the time that it takes to send it anywhere. */
@@ -44,7 +47,7 @@ static bool always_suits_cpu(const void *call, unsigned threads)
 #define TENSOR_OP(label, how, limits)                                                              \
     {                                                                                              \
         .name = "tensor." label, .check = (limits), .run = (how), .self_test = tensor_self_test,   \
-        .updated = tensor_updated, .suits_cpu = always_suits_cpu,                                  \
+        .updates = tensor_updates, .suits_cpu = always_suits_cpu,                                  \
         .sample_size = sizeof(struct tensor_sample), .sample = tensor_sample,                      \
         .verify = tensor_verify                                                                    \
     }

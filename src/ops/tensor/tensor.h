@@ -2,7 +2,7 @@
 #ifndef PK_TENSOR_H
 #define PK_TENSOR_H
 
-#include "ops/operand.h"
+#include "ops/region.h"
 #include "ops/table.h"
 
 #include "ops/tensor/args.h"
@@ -86,6 +86,8 @@ unsigned tensor_order(const struct tensor_call *c, const struct tensor *t,
 /* From the operand's first byte to its last, and the bytes of its elements alone. */
 uint64_t tensor_span_bytes(const struct tensor_call *c, const struct tensor *t);
 uint64_t tensor_dense_bytes(const struct tensor_call *c, const struct tensor *t);
+/* Its elements, with the axes in tensor_order(). */
+struct region tensor_region(const struct tensor_call *c, const struct tensor *t);
 /* The span as one row. */
 struct matrix tensor_as_matrix(const struct tensor_call *c, const struct tensor *t);
 
