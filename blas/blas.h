@@ -6,26 +6,38 @@
 
 #include <stdbool.h>
 
-/* Fortran passes the length of each string after the other arguments. */
-typedef void sgemm_fn(const char *transa, const char *transb, const int *m, const int *n,
-                      const int *k, const float *alpha, const float *a, const int *lda,
-                      const float *b, const int *ldb, const float *beta, float *c, const int *ldc,
+/* A BLAS has integers of 32 bits or of 64, under the same names. Either kind takes a whole register
+ * or word of the stack, so this type receives both and hands both on untouched. */
+typedef intptr_t blas_word;
+
+/* The sizes point to integers of the BLAS's width. Fortran passes the length of each string after
+ * the other arguments. */
+typedef void sgemm_fn(const char *transa, const char *transb, const void *m, const void *n,
+                      const void *k, const float *alpha, const float *a, const void *lda,
+                      const float *b, const void *ldb, const float *beta, float *c, const void *ldc,
                       size_t transa_length, size_t transb_length);
-typedef void cblas_sgemm_fn(int layout, int transa, int transb, int m, int n, int k, float alpha,
-                            const float *a, int lda, const float *b, int ldb, float beta, float *c,
-                            int ldc);
+typedef void cblas_sgemm_fn(blas_word layout, blas_word transa, blas_word transb, blas_word m,
+                            blas_word n, blas_word k, float alpha, const float *a, blas_word lda,
+                            const float *b, blas_word ldb, float beta, float *c, blas_word ldc);
 
 PK_API sgemm_fn sgemm_;
 PK_API cblas_sgemm_fn cblas_sgemm;
 
 /* ---- neighbours.c: the other BLAS in the process ---- */
 
-/* What would have answered without this library. Either may be NULL. */
+/* What would have answered a call without this library. */
 struct next_blas {
-    sgemm_fn *sgemm;
-    cblas_sgemm_fn *cblas_sgemm;
+    void (*function)(void); /* NULL if there is none */
+    enum integers {
+        INTEGERS_32, /* also if there is none */
+        INTEGERS_64,
+        INTEGERS_UNKNOWN,
+    } integers;
 };
-const struct next_blas *next_blas(void);
+
+/* `site` is the address that the call returns to. */
+struct next_blas next_sgemm(const void *site);
+struct next_blas next_cblas_sgemm(const void *site);
 
 /* Hand the position of a bad argument to the program's error handler. False if it has none. */
 bool tell_xerbla(int position);

@@ -2,6 +2,7 @@
 #include "blas.h"
 
 #include "base/numbers.h"
+#include "os/float_mode.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -18,13 +19,14 @@ enum {
 struct arguments {
     bool row_major;
     int transpose_a, transpose_b; /* 0, 1 or BAD_TRANSPOSE */
-    int m, n, k;
-    float alpha, beta;
+    int64_t m, n, k;
+    const float *alpha, *beta;
     const float *a, *b, *c;
-    int lda, ldb, ldc;
+    int64_t lda, ldb, ldc;
 };
 
-static bool is_short(const struct arguments *p, int ld, int rows, int columns, bool transposed)
+static bool is_short(const struct arguments *p, int64_t ld, int64_t rows, int64_t columns,
+                     bool transposed)
 {
     return ld < 1 || ld < (transposed != p->row_major ? columns : rows);
 }
@@ -55,18 +57,20 @@ static void print_bad_argument(const char *function, int position)
 
 static bool compute(const struct arguments *p, bool has_next)
 {
-    if (!p->m || !p->n || ((p->alpha == 0 || !p->k) && p->beta == 1))
+    USE_DEFAULT_FLOAT_MODE();
+    bool multiplies = *p->alpha != 0 && p->k;
+    if (!p->m || !p->n || (!multiplies && *p->beta == 1))
         return true;
     const pk_gemm_desc g = {
         .size = sizeof g,
         .flags = p->row_major ? 0 : PK_COLUMN_MAJOR,
-        .alpha = p->alpha,
-        .beta = p->beta,
+        .alpha = *p->alpha,
+        .beta = *p->beta,
         .m = (uint64_t)p->m,
         .n = (uint64_t)p->n,
-        .k = p->alpha == 0 ? 0 : (uint64_t)p->k,
-        .a.host = p->a,
-        .b.host = p->b,
+        .k = multiplies ? (uint64_t)p->k : 0,
+        .a.host = multiplies ? p->a : NULL,
+        .b.host = multiplies ? p->b : NULL,
         .c.host = p->c,
         .lda = (uint64_t)p->lda,
         .ldb = (uint64_t)p->ldb,
@@ -82,32 +86,39 @@ static int from_letter(char letter)
     return !letter || !strchr("NnTtCc", letter) ? BAD_TRANSPOSE : !strchr("Nn", letter);
 }
 
+static int64_t from_pointer(const void *integer, enum integers integers)
+{
+    return integers == INTEGERS_64 ? *(const int64_t *)integer : *(const int32_t *)integer;
+}
+
 /* Callers in C seldom pass the lengths, so those are never read. */
-void sgemm_(const char *transa, const char *transb, const int *m, const int *n, const int *k,
-            const float *alpha, const float *a, const int *lda, const float *b, const int *ldb,
-            const float *beta, float *c, const int *ldc, size_t transa_length, size_t transb_length)
+void sgemm_(const char *transa, const char *transb, const void *m, const void *n, const void *k,
+            const float *alpha, const float *a, const void *lda, const float *b, const void *ldb,
+            const float *beta, float *c, const void *ldc, size_t transa_length,
+            size_t transb_length)
 {
     (void)transa_length, (void)transb_length;
+    const struct next_blas next = next_sgemm(__builtin_return_address(0));
     const struct arguments p = {false,
                                 from_letter(*transa),
                                 from_letter(*transb),
-                                *m,
-                                *n,
-                                *k,
-                                *alpha,
-                                *beta,
+                                from_pointer(m, next.integers),
+                                from_pointer(n, next.integers),
+                                from_pointer(k, next.integers),
+                                alpha,
+                                beta,
                                 a,
                                 b,
                                 c,
-                                *lda,
-                                *ldb,
-                                *ldc};
-    sgemm_fn *next = next_blas()->sgemm;
+                                from_pointer(lda, next.integers),
+                                from_pointer(ldb, next.integers),
+                                from_pointer(ldc, next.integers)};
     int bad = first_bad_argument(&p);
-    if (bad ? tell_xerbla(bad) : compute(&p, next != NULL))
+    if (next.integers != INTEGERS_UNKNOWN && (bad ? tell_xerbla(bad) : compute(&p, next.function)))
         return;
-    if (next)
-        next(transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, 1, 1);
+    if (next.function)
+        ((sgemm_fn *)next.function)(transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, 1,
+                                    1);
     else
         print_bad_argument("SGEMM", bad);
 }
@@ -118,30 +129,39 @@ static int from_enumerator(int value)
                                                               : value != CBLAS_NO_TRANS;
 }
 
-void cblas_sgemm(int layout, int transa, int transb, int m, int n, int k, float alpha,
-                 const float *a, int lda, const float *b, int ldb, float beta, float *c, int ldc)
+/* The high half of the word of a 32-bit integer may hold anything. */
+static int64_t from_word(blas_word word, enum integers integers)
 {
-    const struct arguments p = {layout == CBLAS_ROW_MAJOR,
-                                from_enumerator(transa),
-                                from_enumerator(transb),
-                                m,
-                                n,
-                                k,
-                                alpha,
-                                beta,
+    return integers == INTEGERS_64 ? word : (int32_t)word;
+}
+
+void cblas_sgemm(blas_word layout, blas_word transa, blas_word transb, blas_word m, blas_word n,
+                 blas_word k, float alpha, const float *a, blas_word lda, const float *b,
+                 blas_word ldb, float beta, float *c, blas_word ldc)
+{
+    const struct next_blas next = next_cblas_sgemm(__builtin_return_address(0));
+    const struct arguments p = {(int)layout == CBLAS_ROW_MAJOR,
+                                from_enumerator((int)transa),
+                                from_enumerator((int)transb),
+                                from_word(m, next.integers),
+                                from_word(n, next.integers),
+                                from_word(k, next.integers),
+                                &alpha,
+                                &beta,
                                 a,
                                 b,
                                 c,
-                                lda,
-                                ldb,
-                                ldc};
-    cblas_sgemm_fn *next = next_blas()->cblas_sgemm;
+                                from_word(lda, next.integers),
+                                from_word(ldb, next.integers),
+                                from_word(ldc, next.integers)};
     int bad = first_bad_argument(&p);
-    bad = !p.row_major && layout != CBLAS_COLUMN_MAJOR ? 1 : bad ? bad + 1 : 0;
-    if (bad ? tell_cblas_xerbla(bad) : compute(&p, next != NULL))
+    bad = !p.row_major && (int)layout != CBLAS_COLUMN_MAJOR ? 1 : bad ? bad + 1 : 0;
+    if (next.integers != INTEGERS_UNKNOWN &&
+        (bad ? tell_cblas_xerbla(bad) : compute(&p, next.function)))
         return;
-    if (next)
-        next(layout, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
+    if (next.function)
+        ((cblas_sgemm_fn *)next.function)(layout, transa, transb, m, n, k, alpha, a, lda, b, ldb,
+                                          beta, c, ldc);
     else
         print_bad_argument("cblas_sgemm", bad);
 }

@@ -4,10 +4,11 @@ target_include_directories(blas_user PRIVATE ${PROJECT_SOURCE_DIR}/blas ${PROJEC
 target_compile_definitions(blas_user PRIVATE _GNU_SOURCE)
 target_link_libraries(blas_user PRIVATE portkern_blas Threads::Threads m)
 
-# The tests build this their own ways. Here it gets the warnings, and lint.
-add_library(outside OBJECT outside.c own_copies.c)
+# The tests build these their own ways. Here they get the warnings, and lint.
+add_library(outside OBJECT outside.c own_copies.c blas_plug_in.c)
 target_include_directories(outside SYSTEM PRIVATE ${PORTKERN_VULKAN_INCLUDE} ${PORTKERN_VOLK_INCLUDE})
 target_link_libraries(outside PRIVATE portkern portkern_xxhash portkern_cjson)
+set_source_files_properties(blas_plug_in.c PROPERTIES COMPILE_DEFINITIONS _GNU_SOURCE)
 
 set(environment ${program} PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli CC=${CMAKE_C_COMPILER})
 set(here ${CMAKE_CURRENT_SOURCE_DIR})

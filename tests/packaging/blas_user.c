@@ -1,5 +1,5 @@
 /* blas_user STEP...: a program whose only BLAS is libportkern_blas. A step is the side of a square
- * product, "threads", "fork", "alias" or "bad". The status is 1 after a wrong result. */
+ * product, "threads", "fork", "alias", "empty" or "bad". The status is 1 after a wrong result. */
 #include "blas.h"
 
 #include <math.h>
@@ -92,6 +92,13 @@ static void with_an_alias(void)
     require(b[0] == 63 && b[1] == 84 && b[2] == 105, "the alias");
 }
 
+static void with_no_terms(void)
+{
+    float x[1] = {NAN}, c[1] = {NAN};
+    cblas_sgemm(ROW_MAJOR, PLAIN, PLAIN, 1, 1, 0, 1, x, 1, x, 1, 0, c, 1);
+    require(c[0] == 0, "C after a k of 0");
+}
+
 static void with_bad_arguments(void)
 {
     float x[6] = {1, 1, 1, 1, 1, 1}, c[6] = {0}, one = 1;
@@ -113,6 +120,8 @@ int main(int argc, char **argv)
             in_a_child();
         else if (strcmp(argv[i], "alias") == 0)
             with_an_alias();
+        else if (strcmp(argv[i], "empty") == 0)
+            with_no_terms();
         else if (strcmp(argv[i], "bad") == 0)
             with_bad_arguments();
         else

@@ -75,6 +75,10 @@ class TestLinked:
     def test_what_the_library_refuses_is_still_computed(self, run):
         assert run(USER, "alias").who == ["plain loops"]
 
+    def test_a_k_of_zero_clears_c(self, run):
+        done = run(USER, "empty")
+        assert (done.who, FALLBACK in done.stderr) == (["cpu"], False)
+
     def test_bad_arguments_are_named_without_a_handler(self, run):
         told = re.findall(r"argument (\d+ of \w+)", run(USER, "bad").stderr)
         assert told == ["2 of SGEMM", *(f"{position} of cblas_sgemm" for position in (1, 4, 9, 11))]
@@ -83,6 +87,39 @@ class TestLinked:
 def test_it_shows_two_symbols():
     command = ["nm", "-D", "--defined-only", "--just-symbols", LIBRARY]
     assert sorted(subprocess.check_output(command).split()) == [b"cblas_sgemm", b"sgemm_"]
+
+
+def build_plug_in(folder, bits, blas):
+    """blas_plug_in.c with integers of that width, on the BLAS in that folder of /usr/lib."""
+    [library] = Path("/usr/lib").glob(f"*/{blas}/libblas{'64' if bits == 64 else ''}.so.3")
+    source, built = Path(__file__).with_name("blas_plug_in.c"), folder / f"{blas}.so"
+    options = ["-shared", "-fPIC", "-O2", f"-DINTEGER=int{bits}_t", f"-Wl,-rpath,{library.parent}"]
+    subprocess.run([os.environ["CC"], *options, source, library, "-o", built], check=True)
+    return built
+
+
+LOAD = """
+import ctypes, os, sys
+for path in sys.argv[2:]:
+    assert ctypes.CDLL(path, getattr(os, sys.argv[1])).count_wrong_results() == 0, path
+"""
+
+
+@pytest.mark.parametrize("backend", ["auto", "cpu"])
+@pytest.mark.parametrize("blas", ["blas64", "openblas64-pthread"])
+def test_integers_of_64_bits(run, tmp_path, blas, backend):
+    plug_in = build_plug_in(tmp_path, 64, blas)
+    variables = {"LD_PRELOAD": str(LIBRARY), "PORTKERN_BACKEND": backend}
+    done = run(sys.executable, "-c", LOAD, "RTLD_GLOBAL", plug_in, **variables)
+    assert set(done.who) == {"the next BLAS" if backend == "auto" else backend}
+
+
+@pytest.mark.parametrize("backend", ["auto", "cpu"])
+def test_each_plug_in_keeps_its_own_width(run, tmp_path, backend):
+    plug_ins = [build_plug_in(tmp_path, 32, "blas"), build_plug_in(tmp_path, 64, "blas64")]
+    variables = {"LD_PRELOAD": str(LIBRARY), "PORTKERN_BACKEND": backend}
+    done = run(sys.executable, "-c", LOAD, "RTLD_LOCAL", *plug_ins, **variables)
+    assert set(done.who) == {"the next BLAS" if backend == "auto" else backend}
 
 
 NUMPY = f"""
