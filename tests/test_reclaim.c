@@ -25,7 +25,7 @@ static pk_status allocate(struct device *device, uint64_t size, enum memory_kind
                           struct memory **out)
 {
     bool on_host = kind != MEMORY_DEVICE;
-    uint64_t used = card.used[on_host] += size;
+    uint64_t used = atomic_fetch_add(&card.used[on_host], size) + size;
     if (used > card.room[on_host] && !card.pays_late) {
         card.used[on_host] -= size;
         return FAIL(PK_ERROR_OUT_OF_MEMORY, "the card is full");
@@ -93,7 +93,9 @@ static int wrap(void **state)
     ctx->device.backend = &wrapper;
     card.room[0] = CARD_BYTES;
     card.room[1] = 64 * MIB;
-    card.most_used = card.most_markers = card.pays_late = 0;
+    card.most_used = 0;
+    card.most_markers = 0;
+    card.pays_late = false;
     *state = ctx;
     return 0;
 }
