@@ -69,15 +69,15 @@ const char *text_skip_mark(const char *text)
     return text_starts(text, "\xEF\xBB\xBF") ? text + 3 : text;
 }
 
-static int lower(char c)
+char text_lower(char c)
 {
-    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+    return c >= 'A' && c <= 'Z' ? (char)(c - 'A' + 'a') : c;
 }
 
 bool text_starts(const char *text, const char *prefix)
 {
     for (; *prefix; text++, prefix++)
-        if (lower(*text) != lower(*prefix))
+        if (text_lower(*text) != text_lower(*prefix))
             return false;
     return true;
 }

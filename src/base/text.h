@@ -19,6 +19,8 @@ void text_clean(char *text);
 /* The text after its UTF-8 byte-order mark, if it has one. */
 const char *text_skip_mark(const char *text);
 
+char text_lower(char c);
+
 /* These ignore case. */
 bool text_equal(const char *a, const char *b);
 bool text_starts(const char *text, const char *prefix);

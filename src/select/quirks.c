@@ -14,17 +14,6 @@ static bool in_set(uint32_t set, unsigned member)
     return !set || set >> member & 1;
 }
 
-static bool has_name(const struct quirk *quirk, const char *device)
-{
-    char part[sizeof quirk->devices];
-    for (const char *at = quirk->devices; *at; at = strchr(at, '\n') + 1) {
-        text_copy(part, strcspn(at, "\n") + 1, at);
-        if (text_find(device, part))
-            return true;
-    }
-    return !quirk->devices[0];
-}
-
 static bool in_range(const struct version_range *range, const struct version *version)
 {
     return version_compare(version, &range->from) >= 0 &&
@@ -68,7 +57,7 @@ bool quirk_matches(const struct quirk *quirk, const char *os, const struct route
                                    : route->backend != PK_BACKEND_CPU;
     return backend && in_set(quirk->systems, system) && in_set(quirk->vendors, identity->vendor) &&
            in_set(quirk->architectures, identity->architecture) &&
-           in_set(quirk->stacks, identity->stack) && has_name(quirk, route->device) &&
+           in_set(quirk->stacks, identity->stack) && quirk_has_device(quirk, route) &&
            (!quirk->compiler[0] || text_equal(quirk->compiler, identity->compiler)) &&
            (!quirk->beside_native || identity->beside_native) && has_versions(quirk, identity);
 }

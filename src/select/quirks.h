@@ -6,6 +6,7 @@
 
 #define MAX_KERNEL_PATTERN 128
 #define MAX_DRIVER_SERIES 8
+#define MAX_DEVICE_NAMES 512 /* bytes */
 
 /* What rules hold a route to. A cap of 0 is none. */
 struct restrictions {
@@ -31,7 +32,7 @@ struct quirk {
 
     /* What it applies to. Sets have one bit for each name; an empty one matches all. */
     uint32_t backends, systems, vendors, architectures, stacks;
-    char devices[512]; /* parts of names, each ended by a newline */
+    char devices[MAX_DEVICE_NAMES]; /* each is ended by a newline */
     char compiler[16];
     struct version_range ranges[VERSION_KINDS];
     struct version driver_series[MAX_DRIVER_SERIES];
@@ -60,6 +61,10 @@ pk_status quirks_parse(struct quirks *quirks, const char *text, const char *orig
 
 /* Adds the embedded rules, then those in the file at `path` unless it is empty. */
 pk_status quirks_load(struct quirks *quirks, const char *path);
+
+/* The value of a `device` line, and whether a route is among those that such lines name. */
+pk_status quirk_add_devices(struct quirk *quirk, const char *list);
+bool quirk_has_device(const struct quirk *quirk, const struct route_info *route);
 
 bool quirk_matches(const struct quirk *quirk, const char *os, const struct route_info *route,
                    const struct identity *identity);

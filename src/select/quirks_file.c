@@ -14,6 +14,7 @@
 #define MAX_FILE_BYTES MIB
 #define MAX_VALUE_BYTES 256
 #define LONGEST_LINE 198
+#define BETWEEN_WORDS ", \"'"
 
 const char *const evidence_names[] = {"",
                                       "disputed",
@@ -138,14 +139,67 @@ static pk_status parse_version(const char *key, const char *value, struct versio
     return PK_OK;
 }
 
-/* The next item of a list. Blanks part items as commas do, so that two are never read as one. */
+/* The next item of a list. Blanks and quotes part items as commas do, so that two are never read as
+ * one. */
 static bool next_word(const char **list, char word[MAX_VALUE_BYTES])
 {
-    *list += strspn(*list, ", ");
-    size_t length = strcspn(*list, ", ");
+    *list += strspn(*list, BETWEEN_WORDS);
+    size_t length = strcspn(*list, BETWEEN_WORDS);
     text_copy(word, length + 1, *list);
     *list += length;
     return length > 0;
+}
+
+static uint32_t names_like(const char *const *names, char *pattern)
+{
+    for (char *at = pattern; *at; at++)
+        *at = text_lower(*at);
+    uint32_t set = 0;
+    for (unsigned i = 0; names[i]; i++)
+        set |= (uint32_t)(names[i][0] && os_glob_match(pattern, names[i])) << i;
+    return set;
+}
+
+static pk_status parse_words(const char *const *names, const char *key, const char *list,
+                             uint32_t *set)
+{
+    char word[MAX_VALUE_BYTES];
+    while (next_word(&list, word)) {
+        unsigned unused = 0;
+        uint32_t found = names_like(names, word);
+        if (!found)
+            return text_choose(names, word, key, &unused);
+        *set |= found;
+    }
+    return PK_OK;
+}
+
+/* "RDNA 2" is one name, and "cuda vulkan" is two. */
+static pk_status parse_set(const char *const *names, const char *key, const char *list,
+                           uint32_t *set)
+{
+    for (; *list; list += *list == ',') {
+        char item[MAX_VALUE_BYTES], joined[MAX_VALUE_BYTES];
+        text_copy(item, strcspn(list, ",") + 1, list);
+        list += strlen(item);
+        text_next_item(&(const char *){item}, joined, sizeof joined);
+        uint32_t found = strchr(joined, '*') ? 0 : names_like(names, joined);
+        *set |= found;
+        if (!found)
+            TRY(parse_words(names, key, item, set));
+    }
+    return PK_OK;
+}
+
+static pk_status parse_compiler(struct quirk *rule, const char *key, const char *value)
+{
+    if (strpbrk(value, BETWEEN_WORDS ".;|/*?[") || strlen(value) >= sizeof rule->compiler)
+        return FAIL(PK_ERROR_INVALID,
+                    "%s: '%s' is not one name such as LLVM or E031; compiler_from and "
+                    "compiler_below take its versions",
+                    key, value);
+    TEXT_COPY(rule->compiler, value);
+    return PK_OK;
 }
 
 static pk_status parse_series(struct quirk *rule, const char *key, const char *list)
@@ -182,13 +236,13 @@ static pk_status parse_size(const char *key, const char *value, uint64_t *bytes)
     return PK_OK;
 }
 
-/* Adds a value to those that the key already has, with `separator` between or `end` after. */
+/* Adds a value to those that the key already has, with `separator` between. */
 static pk_status extend(const char *key, char *to, size_t size, const char *separator,
-                        const char *value, const char *end)
+                        const char *value)
 {
-    if (strlen(to) + strlen(separator) + strlen(value) + strlen(end) >= size)
+    if (strlen(to) + strlen(separator) + strlen(value) >= size)
         return FAIL(PK_ERROR_INVALID, "%s is longer than %zu bytes in all", key, size - 1);
-    text_append(to, size, "%s%s%s", to[0] ? separator : "", value, end);
+    text_append(to, size, "%s%s", to[0] ? separator : "", value);
     return PK_OK;
 }
 
@@ -196,11 +250,13 @@ static pk_status parse_patterns(struct restrictions *held, const char *key, cons
 {
     char pattern[MAX_VALUE_BYTES];
     while (next_word(&list, pattern)) {
+        /* A comma inside [ ] would cut the pattern in two. */
         if (strlen(pattern) >= MAX_KERNEL_PATTERN ||
+            !strchr(pattern, '[') != !strchr(pattern, ']') ||
             pattern[strspn(pattern, "abcdefghijklmnopqrstuvwxyz0123456789._-*?[]!")])
             return FAIL(PK_ERROR_INVALID, "%s: '%s' is not a pattern such as hash.xxh3.*", key,
                         pattern);
-        TRY(extend(key, held->disabled_kernels, sizeof held->disabled_kernels, ",", pattern, ""));
+        TRY(extend(key, held->disabled_kernels, sizeof held->disabled_kernels, ",", pattern));
     }
     return PK_OK;
 }
@@ -215,17 +271,17 @@ static pk_status set_key(struct quirk *rule, enum key key, const char *value)
     case KEY_DRIVER:
         return parse_series(rule, name, value);
     case KEY_BACKEND:
-        return text_choose_set(backend_names, value, name, &rule->backends);
+        return parse_set(backend_names, name, value, &rule->backends);
     case KEY_OS:
-        return text_choose_set(system_names, value, name, &rule->systems);
+        return parse_set(system_names, name, value, &rule->systems);
     case KEY_VENDOR:
-        return text_choose_set(vendor_names, value, name, &rule->vendors);
+        return parse_set(vendor_names, name, value, &rule->vendors);
     case KEY_ARCHITECTURE:
-        return text_choose_set(architecture_names, value, name, &rule->architectures);
+        return parse_set(architecture_names, name, value, &rule->architectures);
     case KEY_STACK:
-        return text_choose_set(stack_names, value, name, &rule->stacks);
+        return parse_set(stack_names, name, value, &rule->stacks);
     case KEY_COMPILER:
-        return extend(name, rule->compiler, sizeof rule->compiler, "", value, "");
+        return parse_compiler(rule, name, value);
     case KEY_BESIDE:
         rule->beside_native = true;
         return text_choose(neighbours, value, name, &index);
@@ -234,7 +290,7 @@ static pk_status set_key(struct quirk *rule, enum key key, const char *value)
         rule->verdict = index;
         return PK_OK;
     case KEY_DISABLE:
-        return text_choose_set(feature_names, value, name, &held->disabled);
+        return parse_set(feature_names, name, value, &held->disabled);
     case KEY_MAX_LOOP:
         return parse_cap(name, value, 1024, &held->max_loop);
     case KEY_MAX_ALLOCATION:
@@ -244,13 +300,13 @@ static pk_status set_key(struct quirk *rule, enum key key, const char *value)
     case KEY_EVIDENCE:
         return text_choose(evidence_names, value, name, &rule->evidence);
     case KEY_DEVICE:
-        return extend(name, rule->devices, sizeof rule->devices, "", value, "\n");
+        return quirk_add_devices(rule, value);
     case KEY_DISABLE_KERNEL:
         return parse_patterns(held, name, value);
     case KEY_REASON:
-        return extend(name, rule->reason, sizeof rule->reason, " ", value, "");
+        return extend(name, rule->reason, sizeof rule->reason, " ", value);
     case KEY_SOURCE:
-        return extend(name, rule->source, sizeof rule->source, " ", value, "");
+        return extend(name, rule->source, sizeof rule->source, " ", value);
     default: {
         struct version_range *range = &rule->ranges[key / 2];
         return parse_version(name, value, key % 2 ? &range->below : &range->from);
@@ -270,20 +326,55 @@ static pk_status take_format(struct parser *parser, const char *name, const char
     return PK_OK;
 }
 
-static pk_status take(struct parser *parser, const char *name, const char *value)
+/* Prose may have a # of its own, as in "bug #12". So may a name in quotes. */
+static void cut_value_comment(char *value, bool is_prose)
+{
+    char quote = '\0';
+    for (char *at = value; *at; at++) {
+        if (is_prose ? text_starts(at, " # ") : *at == '#' && !quote) {
+            *at = '\0';
+            return;
+        }
+        if (*at == quote)
+            quote = '\0';
+        else if (!quote && strchr("\"'", *at) && strchr(at + 1, *at))
+            quote = *at;
+    }
+}
+
+static char *strip_value(char *value, bool is_prose)
+{
+    value += strspn(value, " \t");
+    cut_value_comment(value, is_prose);
+    text_clean(value);
+    return value;
+}
+
+static const char *unquote(char *value)
+{
+    size_t length = strlen(value);
+    if (length < 2 || !strchr("\"'", value[0]) || value[length - 1] != value[0])
+        return value;
+    value[length - 1] = '\0';
+    return value + 1;
+}
+
+static pk_status take(struct parser *parser, const char *name, char *text)
 {
     if (!parser->rule_line)
-        return take_format(parser, name, value);
+        return take_format(parser, name, unquote(strip_value(text, false)));
     if (!parser->has_format)
         return FAIL(PK_ERROR_INVALID, "the file must begin with 'format = %d'", QUIRKS_FORMAT);
     unsigned key = 0;
     TRY(text_choose(key_names, name, "key", &key));
-    if (!value[strspn(value, ", \t")])
+    char *value = strip_value(text, key == KEY_REASON || key == KEY_SOURCE);
+    if (!value[strspn(value, BETWEEN_WORDS)])
         return FAIL(PK_ERROR_INVALID, "%s has no value", name);
     if (parser->keys_seen >> key & 1 && key < KEY_DEVICE)
         return FAIL(PK_ERROR_INVALID, "%s is given twice", name);
     parser->keys_seen |= 1U << key;
-    return set_key(&parser->rule, key, value);
+    /* Each name of a device may have quotes of its own. */
+    return set_key(&parser->rule, key, key == KEY_DEVICE ? value : unquote(value));
 }
 
 static void cut_comment(char *line)
@@ -294,21 +385,6 @@ static void cut_comment(char *line)
             return;
         }
     }
-}
-
-/* Left in, a comment or quotes would make a device's name silently match nothing. */
-static const char *strip_value(char *value)
-{
-    value += strspn(value, " \t");
-    char *comment = strstr(value, " # ");
-    if (comment)
-        *comment = '\0';
-    text_clean(value);
-    size_t length = strlen(value);
-    if (length < 2 || !strchr("\"'", value[0]) || value[length - 1] != value[0])
-        return value;
-    value[length - 1] = '\0';
-    return value + 1;
 }
 
 static pk_status open_rule(struct parser *parser, const char *name)
@@ -333,10 +409,13 @@ static pk_status parse_line(struct parser *parser, const char *start, size_t len
     if (!end)
         return FAIL(PK_ERROR_INVALID, "expected '[rule]' or 'key = value'");
     *end = '\0';
+    if (*start == '[' && end[1 + strcspn(end + 1, "#;=")] == '=')
+        return FAIL(PK_ERROR_INVALID,
+                    "'key = value' must have a line of its own, after the [rule]");
     if (*start == '[')
         return open_rule(parser, line + 1);
     text_clean(line);
-    return take(parser, line, strip_value(end + 1));
+    return take(parser, line, end + 1);
 }
 
 static pk_status parse_lines(struct parser *parser, const char *text)
@@ -361,15 +440,25 @@ pk_status quirks_parse(struct quirks *quirks, const char *text, const char *orig
     return PK_OK;
 }
 
-/* Text pasted from a web page has no-break spaces, with which a device's name would match nothing.
- */
+/* Text pasted from a web page has no-break, thin and invisible spaces, with which a device's name
+ * would match nothing. */
 static void make_spaces_plain(char *text)
 {
+    static const char *const spaces[][2] = {{"\xC2\xA0", " "},     {"\xE2\x80\xAF", " "},
+                                            {"\xE2\x80\x89", " "}, {"\xE3\x80\x80", " "},
+                                            {"\xE2\x80\x8B", ""},  {"\xEF\xBB\xBF", ""}};
     char *to = text;
-    for (; *text; text++) {
-        if (text_starts(text, "\xC2\xA0"))
-            *++text = ' ';
-        *to++ = *text;
+    while (*text) {
+        size_t i = 0;
+        while (i < COUNT_OF(spaces) && !text_starts(text, spaces[i][0]))
+            i++;
+        if (i == COUNT_OF(spaces)) {
+            *to++ = *text++;
+            continue;
+        }
+        text += strlen(spaces[i][0]);
+        if (spaces[i][1][0])
+            *to++ = ' ';
     }
     *to = '\0';
 }

@@ -48,6 +48,23 @@ static void a_bad_rule_gives_file_and_line(void **state)
         {RULE "compiler_below = 9\n" BLOCK, "f:2: the rule must name the compiler"},
         {RULE "driver = 1, 2.x\n", "f:3: driver: '2.x'"},
         {RULE "driver = 1,2,3,4,5,6,7,8,9\n", "f:3: driver takes at most 8"},
+        {RULE "device = RX 6800; RX 6900\n", "f:3: device: 'RX 6800; RX 6900' has ';' in it"},
+        {RULE "device = RX (6800|6900)\n", "f:3: device: 'RX (6800|6900)' has '|' in it"},
+        {RULE "device = RX 6800 or RX 6900\n", "put commas between names"},
+        {RULE "device = \"RX 6800\" \"RX 6900\"\n", "put commas between names"},
+        {RULE "device = [RX 6800, RX 6900]\n", "write the list without brackets"},
+        {RULE "device = .*6800.*\n", "no regular expression"},
+        {RULE "device = !RX 6800\n", "f:3: device: '!RX 6800' begins with '!'"},
+        {RULE "device = RX 6800 // crashes\n", "put # before a comment"},
+        {RULE "device == RX 6800\n", "write one = after the key"},
+        {RULE "device = # RX 6800\n", "f:3: device has no value"},
+        {RULE "compiler = LLVM, E031\n", "f:3: compiler: 'LLVM, E031' is not one name"},
+        {RULE "compiler = E0*\n", "f:3: compiler: 'E0*' is not one name"},
+        {RULE "architecture = navi*\n", "f:3: architecture: 'navi*' is not one of"},
+        {RULE "backend = cuda metal\n", "f:3: backend: 'metal' is not one of"},
+        {RULE "driver = 23.*\n", "f:3: driver: '23.*' is not a version"},
+        {RULE "disable_kernel = hash.xxh[3,6]*\n", "f:3: disable_kernel: 'hash.xxh[3'"},
+        {"format = 1\n[a] device = RX 6800\n", "f:2: 'key = value' must have a line of its own"},
         {RULE "beside = cuda\n", "f:3: beside: 'cuda'"},
         {RULE "max_allocation = 2047\n", "f:3: max_allocation: '2047' is not a size"},
         {RULE "max_allocation = 1.5 GiB\n", "f:3: max_allocation"},
@@ -80,6 +97,75 @@ static void comments_quotes_and_blanks_are_no_part_of_a_value(void **state)
         assert_string_equal(quirks.items[0].reason, "a; b#c");
         free(quirks.items);
     }
+}
+
+static struct quirk rule_with(const char *line)
+{
+    char text[512] = "format = 1 #one\n[a] #mine\n" BLOCK;
+    TEXT_APPEND(text, "%s\n", line);
+    struct quirks quirks = {0};
+    assert_ok(quirks_parse(&quirks, text, "f"));
+    struct quirk rule = quirks.items[0];
+    free(quirks.items);
+    return rule;
+}
+
+static void a_device_is_named_as_people_would(void **state)
+{
+    (void)state;
+    static const char *const xt = "AMD Radeon RX 6800 XT (RADV NAVI21)";
+    static const char *const other = "AMD Radeon RX 7900 (radeonsi, navi31, LLVM 15.0.6, DRM 3.49)";
+    static const char *const pipe = "llvmpipe (LLVM 15.0.6, 256 bits)";
+    /* The value, a device that it names, and one that it does not. */
+    const char *const cases[][3] = {
+        {"RX 6800, RX 6900", xt, other},
+        {"RX 6900,rx 6800,", xt, other},
+        {"'RX 6900', \"RX 6800\"", xt, other},
+        {"\"RX 6900, RX 6800\"", xt, other},
+        {"RX 6800 #crashes, RX 7900", xt, other},
+        {"RX 6800#crashes", xt, other},
+        {"'RX 6800'\t# it's bad", xt, other},
+        {"*6800*", xt, other},
+        {"rx 6?00*", xt, other},
+        {"RX 6[89]00", xt, other},
+        {"radeon*NAVI2[0-3]", xt, other},
+        {"RX \t6800", xt, other},
+        {"'6800 '", xt, "RX 6800M"},
+        {"'GPU #2'", "GPU #2", "GPU #1"},
+        {"A100, llvmpipe (LLVM 15.0.6, 256 bits)", pipe, other},
+        {"(LLVM 15.0.6, 256", pipe, other},
+        {"LLVM 15.0.6, 256 bits)", pipe, other},
+        {"LLVM 15.0.6\\, 256", pipe, other},
+        {"Graphics [0x56a0]", "Intel(R) Graphics [0x56a0]", "Intel(R) UHD Graphics 630"},
+        {"[Radeon RX 6800]", "Navi 21 [Radeon RX 6800]", other},
+        {"3:00.0", xt, other},
+        {"GPU-0A1B", xt, other},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char line[128] = "device = ";
+        TEXT_APPEND(line, "%s", cases[i][0]);
+        struct quirk rule = rule_with(line);
+        struct route_info named = {.pci = "0000:03:00.0", .uuid = "0a1b"}, spared = {0};
+        TEXT_COPY(named.device, cases[i][1]);
+        TEXT_COPY(spared.device, cases[i][2]);
+        if (!quirk_has_device(&rule, &named) || quirk_has_device(&rule, &spared))
+            fail_msg("'%s' is misread", line);
+    }
+}
+
+static void other_keys_take_lists_patterns_and_comments(void **state)
+{
+    (void)state;
+    uint32_t rdna = rule_with("architecture = rdna1, rdna2, rdna3, rdna4").architectures;
+    assert_int_equal(rule_with("architecture = RDNA* #all").architectures, rdna);
+    assert_int_equal(rule_with("architecture = RDNA 1, rdna[23] 'rdna4'").architectures, rdna);
+    assert_int_equal(rule_with("backend = cuda vulkan#both").backends,
+                     1 << PK_BACKEND_CUDA | 1 << PK_BACKEND_VULKAN);
+    assert_string_equal(rule_with("compiler = LLVM #old").compiler, "LLVM");
+    assert_int_equal(rule_with("max_loop = 4096 #trips").restrictions.max_loop, 4096);
+    assert_string_equal(rule_with("disable_kernel = 'a*', 'b*' #c").restrictions.disabled_kernels,
+                        "a*,b*");
+    assert_string_equal(rule_with("source = bug #12, page#top # ours").source, "bug #12, page#top");
 }
 
 static struct restrictions restrictions_of(const struct quirks *quirks,
@@ -194,6 +280,8 @@ int main(void)
         cmocka_unit_test(every_shipped_rule_has_its_source),
         cmocka_unit_test(a_bad_rule_gives_file_and_line),
         cmocka_unit_test(comments_quotes_and_blanks_are_no_part_of_a_value),
+        cmocka_unit_test(a_device_is_named_as_people_would),
+        cmocka_unit_test(other_keys_take_lists_patterns_and_comments),
         cmocka_unit_test(the_strictest_of_each_effect_holds),
         cmocka_unit_test(no_pattern_is_lost),
         cmocka_unit_test(versions_bound_a_rule),
