@@ -42,6 +42,7 @@ bool os_input_read(int input, void *bytes, size_t capacity, size_t *size)
 struct os_lines {
     int input;
     bool begun, ended, ends_with_cr;
+    size_t lone_crs;
     enum utf16_order utf16;
     size_t raw_size; /* what is left of the last chunk: a character that it cut */
     char *next, *end;
@@ -103,7 +104,7 @@ static bool read_text(struct os_lines *lines)
     return true;
 }
 
-/* Beside LFs, a CR may be part of a file's name. So it ends lines only if the first chunk, which is
+/* Beside LFs, a CR may be part of a file's name. It surely ends lines if the first chunk, which is
  * far longer than a line, has no LF. */
 static bool refill(struct os_lines *lines)
 {
@@ -119,32 +120,57 @@ static bool refill(struct os_lines *lines)
     return true;
 }
 
+/* Takes an LF and the CRs before it, or else the CRs alone. */
+static bool take_line_end(struct os_lines *lines)
+{
+    for (size_t crs = 0;; crs++, lines->next++) {
+        if (lines->next == lines->end && !refill(lines))
+            return false;
+        if (lines->next == lines->end)
+            return true;
+        if (*lines->next == '\n') {
+            lines->next++;
+            return true;
+        }
+        if (*lines->next != '\r') {
+            lines->lone_crs = crs;
+            return true;
+        }
+    }
+}
+
 enum os_line os_lines_next(struct os_lines *lines, char *line, size_t capacity)
 {
     size_t length = 0;
-    bool too_long = false;
-    const char *newline = NULL;
-    while (!newline) {
+    bool too_long = false, has_end = false;
+    lines->lone_crs = 0;
+    while (!has_end) {
         if (lines->next == lines->end && !refill(lines))
             return OS_LINE_ERROR;
-        size_t left = (size_t)(lines->end - lines->next);
+        size_t left = (size_t)(lines->end - lines->next), part = 0;
         if (!left)
             break;
-        newline = memchr(lines->next, '\n', left);
-        size_t part = newline ? (size_t)(newline - lines->next) : left;
+        while (part < left && lines->next[part] != '\n' && lines->next[part] != '\r')
+            part++;
+        has_end = part < left;
         too_long |= part >= capacity - length;
         if (!too_long) {
             memcpy(line + length, lines->next, part);
             length += part;
         }
-        lines->next += part + (newline != NULL);
+        lines->next += part;
     }
+    if (has_end && !take_line_end(lines))
+        return OS_LINE_ERROR;
     if (too_long)
         return OS_LINE_TOO_LONG;
-    if (!newline && !length)
+    if (!has_end && !length)
         return OS_LINE_END;
-    while (length && line[length - 1] == '\r')
-        length--;
     line[length] = '\0';
     return strlen(line) == length ? OS_LINE_TEXT : OS_LINE_BINARY;
+}
+
+size_t os_lines_lone_crs(const struct os_lines *lines)
+{
+    return lines->lone_crs;
 }

@@ -32,7 +32,9 @@ enum os_line {
 struct os_lines *os_lines_open(const char *path);
 void os_lines_close(struct os_lines *lines);
 
-/* Copies the next line, less its LF or CRLF; or its CR, in a text that has no LF. */
+/* Copies the next line, less its LF, CRLF or CRs. */
 enum os_line os_lines_next(struct os_lines *lines, char *line, size_t capacity);
+/* How many CRs ended that line with no LF, in a text that has LFs. They may be no line end. */
+size_t os_lines_lone_crs(const struct os_lines *lines);
 
 #endif

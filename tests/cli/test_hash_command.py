@@ -407,12 +407,34 @@ def test_lines_that_end_in_cr_alone(portbench, encoding, count):
     assert f"standard input: {3 * count + 1}: improperly" in done.stderr
 
 
-def test_a_cr_is_part_of_a_name_in_a_list_with_lf(portbench):
-    write_abc("a\rb")
-    done = portbench(*CHECK, "--json", stdin=f"{ABC}  a\rb\n".encode())
-    assert [(f["file"], f["status"]) for f in json.loads(done.stdout)["files"]] == [("a\rb", "ok")]
-    done = portbench(*CHECK, stdin=f"{ABC}  abc\r{ABC}  abc\n".encode(), status=1)
+@pytest.mark.parametrize("count", [1, 2000])
+@pytest.mark.parametrize(("before", "after"), [(0, "\n"), (0, "\r\n"), (1, ""), (1000, "\n")])
+def test_cr_line_ends_in_a_list_that_has_lf_too(portbench, count, before, after):
+    lines = f"# sums\r\r{ABC}  abc\rSHA256 (abc) = {ABC}\r" * count + WRONG[:-1]
+    listed = GOOD * before + lines + after
+    done = portbench(*CHECK, "--json", "--ignore-missing", stdin=listed.encode(), status=1)
+    *good, last = json.loads(done.stdout)["files"]
+    assert [each["status"] for each in good] == ["ok"] * (before + 2 * count)
+    assert (last["status"], last["line"]) == ("failed", before + 4 * count + 1)
+
+
+def test_a_cr_is_part_of_a_name_unless_a_line_follows(portbench):
+    write_abc("a\r\rb\rc")
+    listed = f"{ABC}  a\r\rb\rc\nSHA256 (a\r\rb\rc) = {ABC}\n"
+    files = json.loads(portbench(*CHECK, "--json", stdin=listed.encode()).stdout)["files"]
+    assert [(each["file"], each["status"]) for each in files] == [("a\r\rb\rc", "ok")] * 2
+    done = portbench(*CHECK, stdin=f"{ABC}  abc\roops\n".encode(), status=1)
     assert "standard input: 1: the name has a carriage return" in done.stderr
+
+
+@pytest.mark.parametrize("first", [f"{ABC} abc", f"{ABC}\tabc", f"{ABC} *", f"junk\n{ABC}  abc"])
+def test_the_first_line_tells_whether_names_have_a_mark(portbench, first):
+    write_abc(" abc", "*abc", "*", "  b")
+    Path("list").write_text(f"SHA256 (abc) = {ABC}\n{first}\n{ABC}  abc\n{ABC} *abc\n{ABC}   b\n")
+    theirs = tool("sha256sum", "-c", "list", check=False)
+    ours = portbench(*CHECK, "list", status=theirs.returncode)
+    assert ours.stdout == theirs.stdout
+    assert theirs.returncode == 0 or "the name begins with ' '" in ours.stderr
 
 
 def test_blanks_after_a_name_are_dropped_only_if_that_finds_its_file(portbench):

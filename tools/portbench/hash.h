@@ -4,6 +4,7 @@
 
 #include "portbench.h"
 
+#include "os/input.h"
 #include "os/os.h"
 
 /* Room for a tag, a digest and the longest path with every byte escaped. */
@@ -64,10 +65,40 @@ void digest_to_text(const struct algorithm *algorithm, const uint8_t *digest, bo
 void print_checksum(const struct checksum *checksum, const struct line_style *style);
 void print_verdict(const struct checksum *checksum, const char *verdict);
 
-/* Returns NULL, or what is wrong with the line. The name is left inside `line`. A line without a
- * tag is of `assumed`; if that is NULL, so is the checksum's algorithm. */
-const char *parse_checksum(char *line, const struct algorithm *assumed, bool little_endian,
-                           struct checksum *checksum);
+struct list_form {
+    const struct algorithm *assumed; /* of a line without a tag; may be NULL */
+    bool little_endian;
+    /* The first line without a tag decides whether a blank or a * before a name is a mark. */
+    enum {
+        MARKS_UNKNOWN,
+        MARKS_USED,
+        MARKS_UNUSED
+    } marks;
+};
+
+/* Returns NULL, or what is wrong with the line. The name is left inside `line`. The checksum's
+ * algorithm is NULL if neither the line nor the form has one. */
+const char *parse_checksum(char *line, struct list_form *form, struct checksum *checksum);
+
+/* ---- hash_list.c ---- */
+
+struct list_line {
+    enum os_line kind;
+    int error;       /* the errno, with OS_LINE_ERROR */
+    size_t lone_crs; /* that follow it */
+    char text[LONGEST_LINE];
+};
+
+struct list_reader {
+    struct os_lines *lines;
+    uint64_t line_number; /* of `line` */
+    struct list_line line, ahead;
+    bool has_read_ahead;
+};
+
+/* Reads the next line that is neither blank nor a comment into `line`. False at the end, and after
+ * an error. */
+bool list_next(struct list_reader *reader);
 
 /* ---- hash_files.c ---- */
 

@@ -3,25 +3,18 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
-#include "os/input.h"
 
 #include <errno.h>
 #include <string.h>
-
-/* The reading thread has this to itself. */
-struct list_reader {
-    struct os_lines *lines;
-    bool stdin_is_taken;
-    uint64_t line_number;
-    int error;
-    char line[LONGEST_LINE];
-};
 
 struct check {
     const char *const *options;
     const struct hash_settings *settings;
     const char *list; /* as messages name it */
+    bool stdin_is_taken;
+    /* The reading thread has these two to itself. */
     struct list_reader reader;
+    struct list_form form;
     struct hash_report *report;
     struct check_counts counts;
     const char *first_flaw;
@@ -51,18 +44,17 @@ static void drop_stray_blanks(char *name)
         name[kept] = blank;
 }
 
-static void plan_job(const struct check *check, char *line, struct hash_job *job)
+static void plan_job(struct check *check, char *line, struct hash_job *job)
 {
     struct checksum listed = {0};
-    job->flaw = parse_checksum(line, check->settings->algorithm,
-                               check->options[OPTION_LITTLE_ENDIAN] != NULL, &listed);
+    job->flaw = parse_checksum(line, &check->form, &listed);
     if (job->flaw || !listed.algorithm)
         return;
     drop_stray_blanks(line + (listed.name - line));
     job->from_stdin = means_stdin(&listed);
     if (algorithm_objection(listed.algorithm, check->settings)) {
         job->refused = listed.algorithm;
-    } else if (job->from_stdin && check->reader.stdin_is_taken) {
+    } else if (job->from_stdin && check->stdin_is_taken) {
         job->flaw = "it names standard input, which is already in use";
     } else {
         job->file = listed;
@@ -74,27 +66,17 @@ static void plan_job(const struct check *check, char *line, struct hash_job *job
 static bool next_line(void *user, struct hash_job *job)
 {
     struct check *check = user;
-    struct list_reader *reader = &check->reader;
-    for (;;) {
-        enum os_line kind = os_lines_next(reader->lines, reader->line, sizeof reader->line);
-        reader->error = kind == OS_LINE_ERROR ? errno : 0;
-        if (kind == OS_LINE_END || kind == OS_LINE_ERROR)
-            return false;
-        job->line = ++reader->line_number;
-        if (kind != OS_LINE_TEXT) {
-            job->flaw = kind == OS_LINE_TOO_LONG
-                            ? "it is too long"
-                            : "it is binary data, or UTF-16 without a byte-order mark";
-            return true;
-        }
-        /* Lists that were joined have a mark at the start of each. */
-        char *line = reader->line + (text_skip_mark(reader->line) - reader->line);
-        char first = line[strspn(line, " \t")];
-        if (first && first != '#') {
-            plan_job(check, line, job);
-            return true;
-        }
-    }
+    struct list_line *line = &check->reader.line;
+    if (!list_next(&check->reader))
+        return false;
+    job->line = check->reader.line_number;
+    if (line->kind == OS_LINE_TEXT)
+        plan_job(check, line->text + (text_skip_mark(line->text) - line->text), job);
+    else if (line->kind == OS_LINE_TOO_LONG)
+        job->flaw = "it is too long";
+    else
+        job->flaw = "it is binary data, or UTF-16 without a byte-order mark";
+    return true;
 }
 
 /* ---- Results ---- */
@@ -140,9 +122,13 @@ static void complain_of_file(const struct check *check, const struct hash_job *j
     if (cr && (job->error == ENOENT || job->error == ENAMETOOLONG))
         complain(0,
                  "%.*s\\r...: %s (%s: %" PRIu64
-                 ": the name has a carriage return, which ends a line only in a list with no line "
-                 "feed)",
+                 ": the name has a carriage return, and what follows that is no checksum line)",
                  (int)(cr - name), name, strerror(job->error), check->list, job->line);
+    else if (job->error == ENOENT && strchr(" *", name[0]))
+        complain(0,
+                 "'%s': %s (%s: %" PRIu64 ": the name begins with '%c'. If the list's first line "
+                                          "has one blank after its digest, so must all)",
+                 name, strerror(job->error), check->list, job->line, name[0]);
     else
         complain(0, "%s: %s", name, strerror(job->error));
 }
@@ -183,8 +169,9 @@ static int complain_of_no_lines(const struct check *check)
     char cause[128] = "";
     if (check->first_flaw)
         TEXT_APPEND(cause, " (line %" PRIu64 ": %s)", check->first_flaw_line, check->first_flaw);
-    else if (!check->reader.line_number)
-        TEXT_APPEND(cause, " (the list is empty)");
+    else
+        TEXT_APPEND(cause, " (the list %s)",
+                    check->reader.line_number ? "has only comments and blank lines" : "is empty");
     return complain(EXIT_USAGE, "%s: no properly formatted checksum lines found%s", check->list,
                     cause);
 }
@@ -193,7 +180,7 @@ static int conclude(const struct check *check)
 {
     const struct check_counts *counts = &check->counts;
     bool any = counts->ok || counts->failed || counts->unreadable || counts->missing;
-    int error = check->reader.error;
+    int error = check->reader.line.error;
     if (any && !check->options[OPTION_STATUS]) {
         warn_of(counts->malformed, "line is", "lines are", "improperly formatted");
         warn_of(counts->refused, "line", "lines", "could not be checked");
@@ -237,7 +224,9 @@ int check_lists(const struct arguments *arguments, const struct hash_settings *s
         struct check check = {.options = arguments->values,
                               .settings = settings,
                               .list = from_stdin ? "standard input" : name,
-                              .reader.stdin_is_taken = from_stdin || settings->key_from_stdin,
+                              .stdin_is_taken = from_stdin || settings->key_from_stdin,
+                              .form = {.assumed = settings->algorithm,
+                                       .little_endian = arguments->values[OPTION_LITTLE_ENDIAN]},
                               .report = &report};
         check.reader.lines = os_lines_open(from_stdin ? NULL : name);
         if (!check.reader.lines) {

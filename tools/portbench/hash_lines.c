@@ -153,8 +153,7 @@ static const struct algorithm *untagged_algorithm(const struct algorithm *assume
                                           : PK_HASH_XXH3_128);
 }
 
-const char *parse_checksum(char *line, const struct algorithm *assumed, bool little_endian,
-                           struct checksum *checksum)
+const char *parse_checksum(char *line, struct list_form *form, struct checksum *checksum)
 {
     line += strspn(line, BLANKS);
     bool escaped = *line == '\\';
@@ -167,12 +166,17 @@ const char *parse_checksum(char *line, const struct algorithm *assumed, bool lit
 
     /* BSD's tools put one blank before the name, and no mark. */
     char *name = hex + digits + 1;
-    name += *name == ' ' || *name == '*';
+    bool marked = form->marks != MARKS_UNUSED && (name[0] == ' ' || (name[0] == '*' && name[1]));
     const struct algorithm *algorithm =
-        prefixed ? algorithm_of_id(PK_HASH_XXH3_64) : untagged_algorithm(assumed, digits);
+        prefixed ? algorithm_of_id(PK_HASH_XXH3_64) : untagged_algorithm(form->assumed, digits);
     checksum->algorithm = algorithm;
     const char *flaw = NULL;
     if (algorithm)
-        flaw = read_digest(hex, digits, little_endian && algorithm->tool == LIKE_XXHSUM, checksum);
-    return flaw ? flaw : read_name(name, escaped, checksum);
+        flaw = read_digest(hex, digits, form->little_endian && algorithm->tool == LIKE_XXHSUM,
+                           checksum);
+    if (!flaw)
+        flaw = read_name(name + marked, escaped, checksum);
+    if (!flaw && form->marks == MARKS_UNKNOWN)
+        form->marks = marked ? MARKS_USED : MARKS_UNUSED;
+    return flaw;
 }
