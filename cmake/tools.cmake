@@ -14,8 +14,19 @@ else()
   message(STATUS "portkern: portbench will not tell NUMA nodes apart: install libhwloc-dev and build again")
 endif()
 
+# The files that portbench and the examples write. It needs nothing of the library's.
+add_library(portkern_outputs STATIC tools/outputs/outputs.c)
+target_include_directories(portkern_outputs PUBLIC tools/outputs PRIVATE src)
+target_compile_definitions(portkern_outputs PRIVATE _GNU_SOURCE)
+if(WIN32)
+  target_sources(portkern_outputs PRIVATE tools/outputs/windows/target.c
+                 tools/outputs/windows/write.c src/os/windows/win32.c)
+else()
+  target_sources(portkern_outputs PRIVATE tools/outputs/posix/target.c tools/outputs/posix/write.c)
+endif()
+
 file(GLOB_RECURSE portbench_sources CONFIGURE_DEPENDS tools/portbench/*.c)
 embed(style ${root}/tools/portbench/html/style.css)
 add_executable(portbench ${portbench_sources} ${generated}/embedded_style.c)
 target_include_directories(portbench PRIVATE tools/portbench)
-target_link_libraries(portbench PRIVATE portkern_bench)
+target_link_libraries(portbench PRIVATE portkern_bench portkern_outputs)

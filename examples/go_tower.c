@@ -7,6 +7,7 @@
 
 #include "support/card.h"
 #include "support/fail.h"
+#include "support/go_files.h"
 #include "support/go_reference.h"
 #include "support/options.h"
 #include "support/timing.h"
@@ -303,13 +304,10 @@ static void judge(const struct worker *workers)
         fail(EXIT_WRONG_RESULT, "the output differs from the reference by %g or more", limit);
 }
 
-static void save(const char *folder, struct go_model *model, const struct worker *w)
+static void save(struct go_files *files, const struct worker *w, uint64_t channels)
 {
-    go_model_save(folder, model);
-    go_save(folder, "input",
-            (struct array){w->host_features, SHAPE(w->batch, SIDE, SIDE, FEATURES)});
-    go_save(folder, "output",
-            (struct array){w->host_output, SHAPE(w->batch, SIDE, SIDE, model->channels)});
+    go_files_write(files, (struct array){w->host_features, SHAPE(w->batch, SIDE, SIDE, FEATURES)},
+                   (struct array){w->host_output, SHAPE(w->batch, SIDE, SIDE, channels)});
 }
 
 int main(int argc, char **argv)
@@ -338,8 +336,9 @@ int main(int argc, char **argv)
     };
     options_parse(argv, options, usage);
 
-    struct card card = card_open();
     struct go_model model = go_model_create(t.block_count, t.channels, &random);
+    struct go_files *files = folder ? go_files_prepare(folder, &model) : NULL;
+    struct card card = card_open();
     struct go_case *cases = go_cases_create(&model, t.case_count, &random);
     t.cases = cases;
     t.type = f16 ? PK_TYPE_F16 : PK_TYPE_F32;
@@ -362,8 +361,8 @@ int main(int argc, char **argv)
     struct timing *timing = timing_measure(alone->queue, forward, alone, repeats, profile);
     check_batch(alone);
     printf("batch %" PRIu64 "\n", alone->batch);
-    if (folder)
-        save(folder, &model, alone);
+    if (files)
+        save(files, alone, model.channels);
     judge(workers);
     timing_print(timing);
 

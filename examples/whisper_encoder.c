@@ -235,7 +235,7 @@ static void load(struct encoder *e)
     card_ready(e->card);
 }
 
-static void save_output(const struct encoder *e, const char *path)
+static void save_output(const struct encoder *e, const struct output *file)
 {
     uint64_t count = e->model->positions * e->model->width;
     float *output = allocate(count, sizeof *output);
@@ -244,7 +244,7 @@ static void save_output(const struct encoder *e, const char *path)
         if (!isfinite(output[i]))
             fail(EXIT_WRONG_RESULT, "%s: the output is not finite: weights are damaged%s",
                  e->model->file.input.path, e->type == PK_TYPE_F16 ? ", or overflow f16" : "");
-    npy_write(path, output, SHAPE(e->model->positions, e->model->width));
+    npy_write(file, output, SHAPE(e->model->positions, e->model->width));
     free(output);
 }
 
@@ -254,13 +254,14 @@ int main(int argc, char **argv)
     if (helper_status >= 0)
         return helper_status;
 
-    const char *model_path = NULL, *mel_path = NULL, *output_path = NULL;
+    const char *model_path = NULL, *mel_path = NULL;
+    struct output output = {0};
     bool f16 = false, profile = false;
     uint64_t repeats = 0;
     const struct option options[] = {
         {"MODEL.safetensors", .text = &model_path, .required = true},
         {"MEL.npy", .text = &mel_path, .required = true},
-        {"-o", .text = &output_path, .required = true},
+        {"-o", .text = &output.path, .required = true},
         {"--f16", .flag = &f16},
         {"--repeat", .number = &repeats, .least = 1, .most = MOST_REPEATS},
         {"--profile", .flag = &profile},
@@ -270,7 +271,7 @@ int main(int argc, char **argv)
     struct checkpoint model = checkpoint_open(model_path);
     uint64_t frames = 2 * model.positions;
     float *mel = npy_read_matrix(mel_path, model.mels, frames);
-    output_check(output_path);
+    prepare_outputs(&output, 1, model_path, mel_path);
 
     struct card card = card_open();
     struct encoder e = {.card = &card, .model = &model, .type = f16 ? PK_TYPE_F16 : PK_TYPE_F32};
@@ -280,7 +281,7 @@ int main(int argc, char **argv)
     encode(&e);
     /* Timed passes write the output again, so it is theirs that is saved. */
     struct timing *timing = timing_measure(card.queue, encode, &e, repeats, profile);
-    save_output(&e, output_path);
+    save_output(&e, &output);
     timing_print(timing);
 
     timing_free(timing);

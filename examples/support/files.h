@@ -1,6 +1,8 @@
-/* Reading parts of a file, and writing one that appears whole or not at all. */
+/* Reading parts of a file, and getting ready to write others. */
 #ifndef EXAMPLES_FILES_H
 #define EXAMPLES_FILES_H
+
+#include "outputs.h"
 
 #include <stdint.h>
 #include <stdio.h>
@@ -17,9 +19,8 @@ void input_close(struct input *input);
 void *input_read(const struct input *input, uint64_t offset, uint64_t bytes);
 uint64_t input_read_little_endian(const struct input *input, uint64_t offset, unsigned bytes);
 
-/* Fails now if output_write() could not create the file, so that no work is lost. */
-void output_check(const char *path);
-void output_write(const char *path, const void *header, size_t header_size, const void *data,
-                  size_t data_size);
+/* Fails now if an output cannot be written, so that no work is lost. The inputs may be NULL. */
+void prepare_outputs(struct output *outputs, size_t count, const char *input,
+                     const char *other_input);
 
 #endif

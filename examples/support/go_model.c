@@ -1,9 +1,7 @@
 #include "go_model.h"
 
 #include "fail.h"
-#include "npy.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -62,13 +60,11 @@ struct go_model go_model_create(uint64_t blocks, uint64_t channels, uint64_t *ra
     return model;
 }
 
-typedef void (*visit_fn)(const char *folder, const char *name, struct array array);
-
-static void visit_arrays(struct go_model *model, visit_fn visit, const char *folder)
+void go_model_visit(struct go_model *model, go_visit_fn visit, void *user)
 {
-    visit(folder, "input_conv", model->input_conv);
-    visit(folder, "final_norm.scale", model->final_norm.scale);
-    visit(folder, "final_norm.bias", model->final_norm.bias);
+    visit(user, "input_conv", model->input_conv);
+    visit(user, "final_norm.scale", model->final_norm.scale);
+    visit(user, "final_norm.bias", model->final_norm.bias);
     for (uint64_t i = 0; i < model->block_count; i++) {
         const struct go_block *block = &model->blocks[i];
         const struct {
@@ -89,21 +85,21 @@ static void visit_arrays(struct go_model *model, visit_fn visit, const char *fol
             char name[64];
             snprintf(name, sizeof name, "block%" PRIu64 ".%s", i, parts[j].name);
             if (parts[j].array.values)
-                visit(folder, name, parts[j].array);
+                visit(user, name, parts[j].array);
         }
     }
 }
 
-static void free_array(const char *folder, const char *name, struct array array)
+static void free_array(void *user, const char *name, struct array array)
 {
-    (void)folder;
+    (void)user;
     (void)name;
     free(array.values);
 }
 
 void go_model_free(struct go_model *model)
 {
-    visit_arrays(model, free_array, NULL);
+    go_model_visit(model, free_array, NULL);
     free(model->blocks);
 }
 
@@ -115,18 +111,4 @@ void go_position_fill(struct go_position *position, int side, uint64_t *random)
             for (int i = 0; i < FEATURES; i++)
                 position->features[(row * SIDE + column) * FEATURES + i] =
                     (float)(i == 0 || random_below(random, 4) == 0);
-}
-
-void go_save(const char *folder, const char *name, struct array array)
-{
-    if (!system_make_folder(folder) && errno != EEXIST)
-        fail_file(folder, "cannot be created: %s", strerror(errno));
-    char path[SYSTEM_PATH_MAX + 128];
-    snprintf(path, sizeof path, "%s/%s.npy", folder, name);
-    npy_write(path, array.values, array.shape);
-}
-
-void go_model_save(const char *folder, struct go_model *model)
-{
-    visit_arrays(model, go_save, folder);
 }

@@ -46,8 +46,8 @@ struct go_model go_model_create(uint64_t blocks, uint64_t channels, uint64_t *ra
 void go_model_free(struct go_model *model);
 void go_position_fill(struct go_position *position, int side, uint64_t *random);
 
-/* Write FOLDER/NAME.npy, and create the folder if need be. */
-void go_save(const char *folder, const char *name, struct array array);
-void go_model_save(const char *folder, struct go_model *model);
+/* Gives `visit` each of the model's arrays, with its name. */
+typedef void (*go_visit_fn)(void *user, const char *name, struct array array);
+void go_model_visit(struct go_model *model, go_visit_fn visit, void *user);
 
 #endif

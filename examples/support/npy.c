@@ -1,9 +1,9 @@
 #include "npy.h"
 
 #include "fail.h"
-#include "files.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -132,7 +132,7 @@ float *npy_read_matrix(const char *path, uint64_t rows, uint64_t columns)
     return values;
 }
 
-void npy_write(const char *path, const float *values, struct shape shape)
+void npy_write(const struct output *output, const float *values, struct shape shape)
 {
     /* Version 1, padded with spaces so that the data is aligned. */
     char header[256] = MAGIC "\1";
@@ -143,5 +143,6 @@ void npy_write(const char *path, const float *values, struct shape shape)
                                    shape_text(shape).text);
     memset(header + dict_start + used, ' ', dict_size - used);
     header[sizeof header - 1] = '\n';
-    output_write(path, header, sizeof header, values, shape_bytes(shape, sizeof *values));
+    if (!output_write(output, header, sizeof header, values, shape_bytes(shape, sizeof *values)))
+        fail_file(output->path, "cannot be written: %s", strerror(errno));
 }

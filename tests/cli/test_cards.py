@@ -220,7 +220,7 @@ def test_a_driver_too_old_for_the_embedded_code(portbench, tmp_path):
         (["--html", "nowhere/page.html"], "cannot write nowhere/page.html"),
         (["-o", "."], "cannot write .: Is a directory"),
         (["-o", ""], "name is empty"),
-        (["-o", "same", "--html", "same"], "cannot both be same"),
+        (["-o", "same", "--html", "same"], "it is the same file as the output same"),
     ],
 )
 def test_bad_options_are_refused_before_any_work(portbench, arguments, cause):

@@ -17,7 +17,7 @@ file(GLOB facts_sources CONFIGURE_DEPENDS ${portbench_folder}/facts/*.c)
 add_library(facts_alone OBJECT ${facts_sources} ${portbench_folder}/output.c
             ${portbench_folder}/report/fields.c ${portbench_folder}/report/read.c)
 target_include_directories(facts_alone PUBLIC ${portbench_folder})
-target_link_libraries(facts_alone PUBLIC portkern_bench)
+target_link_libraries(facts_alone PUBLIC portkern_bench portkern_outputs)
 # clang-tidy 14 misreads va_start in a file that it is given twice.
 set_target_properties(facts_alone PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
@@ -30,3 +30,9 @@ rig_test(diagnosis ENVIRONMENT ${program} PRINT_FACTS=$<TARGET_FILE:print_facts>
          COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/test_facts.py
                  ${CMAKE_CURRENT_SOURCE_DIR}/test_findings.py)
 sanitizers_suffice(diagnosis)
+
+foreach(part outputs odd_reports)
+  rig_test(portbench.${part} ENVIRONMENT ${program}
+           COMMAND ${pytest} ${PROJECT_SOURCE_DIR}/tests/cli/test_${part}.py)
+  sanitizers_suffice(portbench.${part})
+endforeach()

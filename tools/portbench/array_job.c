@@ -85,12 +85,21 @@ static int report(const struct job *job, pk_context *ctx)
     return print_json(root);
 }
 
+static pk_status write_result(const struct job *job)
+{
+    const struct array *result = &job->arrays[RESULT];
+    char header[NPY_HEADER_ROOM];
+    size_t size = npy_header(result, header);
+    return write_file(&job->output, header, size, result->values,
+                      result->count * type_bytes(result->type));
+}
+
 static int compute(struct job *job, pk_context *ctx)
 {
     pk_queue *queue = pk_default_queue(ctx);
     pk_status status = job->gemm.size ? pk_gemm(queue, &job->gemm) : pk_conv(queue, &job->conv);
     if (status == PK_OK)
-        status = npy_write(job->arguments->values[OPTION_OUTPUT], &job->arrays[RESULT]);
+        status = write_result(job);
     if (status != PK_OK)
         return complain_of(status);
     return job->arguments->values[OPTION_JSON] ? report(job, ctx) : EXIT_DONE;
@@ -101,9 +110,11 @@ int job_run(const struct arguments *arguments, pk_status (*prepare)(struct job *
 {
     if (!arguments->values[OPTION_OUTPUT] || !arguments->values[OPTION_OUTPUT][0])
         return complain(EXIT_USAGE, "name the output file with -o");
-    struct job job = {.arguments = arguments};
+    struct job job = {.arguments = arguments, .output.path = arguments->values[OPTION_OUTPUT]};
     pk_context *ctx = NULL;
-    pk_status prepared = prepare(&job);
+    pk_status prepared = prepare_files(arguments, &job.output, 1);
+    if (prepared == PK_OK)
+        prepared = prepare(&job);
     int status = prepared == PK_OK ? open_context(arguments, &ctx) : complain_of(prepared);
     if (status == EXIT_DONE)
         status = compute(&job, ctx);

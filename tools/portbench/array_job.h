@@ -16,6 +16,7 @@ enum job_array {
 
 struct job {
     const struct arguments *arguments;
+    struct output output;
     struct array arrays[ARRAY_COUNT];
     char shapes[ARRAY_COUNT][256];
     pk_gemm_desc gemm; /* one of the two is filled in */

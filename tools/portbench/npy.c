@@ -227,11 +227,12 @@ void array_shape_text(const struct array *array, char *text, size_t size)
     text_append(text, size, array->rank == 1 ? ",)" : ")");
 }
 
-pk_status npy_write(const char *path, const struct array *array)
+size_t npy_header(const struct array *array, char header[NPY_HEADER_ROOM])
 {
-    char shape[256], header[512] = MAGIC "\x01";
+    char shape[256];
     array_shape_text(array, shape, sizeof shape);
-    size_t used = 10 + (size_t)snprintf(header + 10, sizeof header - 10,
+    text_copy(header, NPY_HEADER_ROOM, MAGIC "\x01");
+    size_t used = 10 + (size_t)snprintf(header + 10, NPY_HEADER_ROOM - 10,
                                         "{'descr': '%c%s', 'fortran_order': False, 'shape': %s, }",
                                         HOST_ORDER, dtype_of(array)->code, shape);
     size_t size = round_up(used + 1, 64);
@@ -239,8 +240,5 @@ pk_status npy_write(const char *path, const struct array *array)
     header[size - 1] = '\n';
     header[8] = (char)((size - 10) & 0xFF);
     header[9] = (char)((size - 10) >> 8);
-    if (!os_write_file(path, OS_WRITE_PLAIN, header, size, array->values,
-                       array->count * type_bytes(array->type)))
-        return FAIL(PK_ERROR_INVALID, "cannot write %s: %s", path, strerror(errno));
-    return PK_OK;
+    return size;
 }

@@ -30,7 +30,8 @@ pk_status array_widen(struct array *array);
 const char *array_type_name(const struct array *array);
 void array_shape_text(const struct array *array, char *text, size_t size);
 
-/* The file appears whole or not at all. */
-pk_status npy_write(const char *path, const struct array *array);
+/* What comes before the values in a file. Gives its size. */
+#define NPY_HEADER_ROOM 512
+size_t npy_header(const struct array *array, char header[NPY_HEADER_ROOM]);
 
 #endif

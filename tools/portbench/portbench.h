@@ -2,6 +2,7 @@
 #ifndef PORTBENCH_H
 #define PORTBENCH_H
 
+#include "outputs.h"
 #include "report/report.h"
 #include "run.h"
 
@@ -133,6 +134,13 @@ void json_text(cJSON *object, const char *name, const char *text);
 cJSON *json_list(cJSON *object, const char *name, const char *const *items);
 cJSON *json_append_object(cJSON *array);
 void json_seat(cJSON *object, const struct seat *seat);
+
+/* ---- files.c. A failure names the file and the cause. ---- */
+
+/* As outputs_prepare(), with the files that the command reads for inputs. */
+pk_status prepare_files(const struct arguments *arguments, struct output *outputs, size_t count);
+pk_status write_file(const struct output *output, const void *head, size_t head_size,
+                     const void *body, size_t body_size);
 
 /* ---- routes.c ---- */
 

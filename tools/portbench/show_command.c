@@ -4,11 +4,12 @@
 int command_show(const struct arguments *arguments)
 {
     cJSON *report = NULL;
-    if (report_read(arguments->files[0], &report) != PK_OK)
+    struct output page = {.path = arguments->values[OPTION_HTML]};
+    if (prepare_files(arguments, &page, 1) != PK_OK ||
+        report_read(arguments->files[0], &report) != PK_OK)
         return complain_of(PK_ERROR_INVALID);
     findings_set(report);
-    const char *page = arguments->values[OPTION_HTML];
-    if (page && html_write(report, page) != PK_OK) {
+    if (page.path && html_write(report, &page) != PK_OK) {
         cJSON_Delete(report);
         return complain_of(PK_ERROR_INVALID);
     }

@@ -27,16 +27,20 @@ static int report_moved(const struct tuning *tuning, const char *verb, bool as_j
     return EXIT_DONE;
 }
 
-static int export_to(const char *path, const struct cache *store, struct tuning *tuning)
+static int export_to(const struct arguments *arguments, const struct cache *store,
+                     struct tuning *tuning)
 {
+    struct output output = {.path = arguments->values[OPTION_EXPORT]};
+    if (prepare_files(arguments, &output, 1) != PK_OK)
+        return complain_of(PK_ERROR_INVALID);
     char *json = NULL;
     if (tuning_load_all(store, tuning) != PK_OK || tuning_print(tuning, false, &json) != PK_OK)
         return complain(EXIT_FAILED, "%s", pk_last_error());
     int status = EXIT_DONE;
     if (!tuning->count)
         status = complain(EXIT_USAGE, "there are no results to export; run 'portbench tune' first");
-    else if (!os_write_file(path, OS_WRITE_PLAIN, json, strlen(json), "\n", 1))
-        status = complain(EXIT_USAGE, "cannot write %s: %s", path, strerror(errno));
+    else if (write_file(&output, json, strlen(json), "\n", 1) != PK_OK)
+        status = complain_of(PK_ERROR_INVALID);
     description_free_json(json);
     return status;
 }
@@ -73,7 +77,7 @@ static int move_results(const struct arguments *arguments)
     struct tuning tuning = {0};
     tuning_open(&store, &settings);
     int status =
-        to ? export_to(to, &store, &tuning) : import_from(from, &store, &settings, &tuning);
+        to ? export_to(arguments, &store, &tuning) : import_from(from, &store, &settings, &tuning);
     if (status == EXIT_DONE)
         status =
             report_moved(&tuning, to ? "exported" : "imported", arguments->values[OPTION_JSON]);

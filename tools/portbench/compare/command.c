@@ -98,7 +98,7 @@ int command_compare(const struct arguments *arguments)
     struct comparison c = {0};
     const char *tolerance = arguments->values[OPTION_TOLERANCE];
     if (read_tolerance(tolerance ? tolerance : DEFAULT_TOLERANCE, &c.tolerance) != PK_OK ||
-        filter_init(&c.filter, arguments) != PK_OK)
+        filter_init(&c.filter, arguments) != PK_OK || prepare_files(arguments, NULL, 0) != PK_OK)
         return complain_of(PK_ERROR_INVALID);
     load_runs(&c, arguments->files, arguments->file_count);
     int status = judge_and_print(&c, arguments);

@@ -2,11 +2,9 @@
 #include "html.h"
 
 #include "base/embedded.h"
-#include "os/os.h"
+#include "portbench.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* With more devices, only the first shows its charts unasked. */
 #define MAX_UNFOLDED 3
@@ -107,7 +105,7 @@ static void put_other_cards(struct page *page, const cJSON *cards, const struct 
         html_put(page, "</section>\n");
 }
 
-pk_status html_write(const cJSON *report, const char *path)
+pk_status html_write(const cJSON *report, const struct output *output)
 {
     struct page page = {0};
     size_t count = 0;
@@ -125,11 +123,9 @@ pk_status html_write(const cJSON *report, const char *path)
     html_put(&page, "</main></body></html>\n");
     devices_free(devices, count);
 
-    pk_status status = PK_OK;
-    if (page.out_of_memory)
-        status = FAIL(PK_ERROR_OUT_OF_MEMORY, "cannot write %s: out of memory", path);
-    else if (!os_write_file(path, OS_WRITE_PLAIN, NULL, 0, page.text, page.size))
-        status = FAIL(PK_ERROR_INVALID, "cannot write %s: %s", path, strerror(errno));
+    pk_status status = page.out_of_memory ? FAIL(PK_ERROR_OUT_OF_MEMORY,
+                                                 "cannot write %s: out of memory", output->path)
+                                          : write_file(output, NULL, 0, page.text, page.size);
     free(page.text);
     return status;
 }

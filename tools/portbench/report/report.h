@@ -57,7 +57,9 @@ void print_findings(const cJSON *report);
 
 /* ---- ../html ---- */
 
-/* One page that needs no other file. It appears whole or not at all; a failure names the file. */
-pk_status html_write(const cJSON *report, const char *path);
+struct output;
+
+/* One page that needs no other file. A failure names the file. */
+pk_status html_write(const cJSON *report, const struct output *output);
 
 #endif

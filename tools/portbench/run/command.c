@@ -6,7 +6,6 @@
 #include "base/numbers.h"
 #include "base/text.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,10 +13,17 @@
 #define MOST_GPUS 4096
 #define RANKS_REPORT "portbench-%h-%r.json"
 
+enum run_file {
+    REPORT_FILE,
+    PAGE_FILE,
+    FILE_COUNT
+};
+
 struct request {
     struct rank rank;
     uint64_t soak_seconds, required_gpus;
-    char json_path[OS_PATH_MAX], page_path[OS_PATH_MAX]; /* empty if not wanted */
+    struct output files[FILE_COUNT];
+    char paths[FILE_COUNT][OS_PATH_MAX];
 };
 
 static pk_status read_count(const struct arguments *arguments, enum option_id option,
@@ -31,15 +37,15 @@ static pk_status read_count(const struct arguments *arguments, enum option_id op
     return PK_OK;
 }
 
-/* Better now than after an hour of work. */
-static pk_status choose_file(const struct rank *rank, const char *pattern, char *path)
+static pk_status name_file(struct request *request, enum run_file which, const char *pattern)
 {
     if (!pattern)
         return PK_OK;
-    TRY(rank_name_file(rank, pattern, path, OS_PATH_MAX));
-    if (!os_can_write_file(path))
-        return FAIL(PK_ERROR_INVALID, "cannot write %s: %s", path, strerror(errno));
-    return PK_OK;
+    request->files[which].path = request->paths[which];
+    /* All ranks may write to one stream, whose name must stay as it is. */
+    struct rank rank = request->rank;
+    rank.launched &= !output_is_stream(pattern);
+    return rank_name_file(&rank, pattern, request->paths[which], OS_PATH_MAX);
 }
 
 static pk_status read_request(struct session *session, bool headline_only, struct request *request)
@@ -62,13 +68,9 @@ static pk_status read_request(struct session *session, bool headline_only, struc
     TRY(settings_resolve(&options, &session->settings));
 
     const char *json = values[OPTION_OUTPUT];
-    TRY(choose_file(&request->rank, !json && request->rank.launched ? RANKS_REPORT : json,
-                    request->json_path));
-    TRY(choose_file(&request->rank, values[OPTION_HTML], request->page_path));
-    if (request->page_path[0] && strcmp(request->page_path, request->json_path) == 0)
-        return FAIL(PK_ERROR_INVALID, "the report and the page cannot both be %s",
-                    request->page_path);
-    return PK_OK;
+    TRY(name_file(request, REPORT_FILE, !json && request->rank.launched ? RANKS_REPORT : json));
+    TRY(name_file(request, PAGE_FILE, values[OPTION_HTML]));
+    return prepare_files(arguments, request->files, FILE_COUNT);
 }
 
 static void note_absent_peers(const cJSON *report)
@@ -109,20 +111,25 @@ static void complete_report(struct session *session, const struct request *reque
     findings_set(report);
 }
 
+static pk_status write_report(const cJSON *report, const struct request *request)
+{
+    const struct output *file = &request->files[REPORT_FILE];
+    char *text = cJSON_Print(report);
+    if (!text)
+        return FAIL(PK_ERROR_OUT_OF_MEMORY, "cannot write %s: out of memory", file->path);
+    pk_status status = write_file(file, text, strlen(text), "\n", 1);
+    cJSON_free(text);
+    if (status == PK_OK && request->rank.launched)
+        complain(0, "rank %" PRIu64 " wrote %s", request->rank.number, file->path);
+    return status;
+}
+
 static bool write_files(const cJSON *report, const struct request *request)
 {
     bool written = true;
-    if (request->json_path[0]) {
-        char *text = cJSON_Print(report);
-        errno = ENOMEM;
-        if (!text ||
-            !os_write_file(request->json_path, OS_WRITE_PLAIN, text, strlen(text), "\n", 1))
-            written = complain(false, "cannot write %s: %s", request->json_path, strerror(errno));
-        else if (request->rank.launched)
-            complain(0, "rank %" PRIu64 " wrote %s", request->rank.number, request->json_path);
-        cJSON_free(text);
-    }
-    if (request->page_path[0] && html_write(report, request->page_path) != PK_OK)
+    if (request->files[REPORT_FILE].path && write_report(report, request) != PK_OK)
+        written = complain(false, "%s", pk_last_error());
+    if (request->files[PAGE_FILE].path && html_write(report, &request->files[PAGE_FILE]) != PK_OK)
         written = complain(false, "%s", pk_last_error());
     return written;
 }
