@@ -1,6 +1,7 @@
 #include "cases.h"
 
 #include "base/numbers.h"
+#include "base/text.h"
 
 #define SMALL (CASE_SMALL | CASE_HEADLINE)
 #define UPLOAD (256 * MIB)
@@ -211,12 +212,20 @@ const struct bench_case bench_cases[] = {
 
 const size_t bench_case_count = COUNT_OF(bench_cases);
 
+const char *arithmetic_unit(const char *name)
+{
+    bool integers = text_starts(name, "gemm.i8") || text_starts(name, "peak.int32") ||
+                    text_starts(name, "peak.matrix-i8");
+    return integers ? INTEGER_UNIT : FLOAT_UNIT;
+}
+
 const char *case_unit(const struct bench_case *c)
 {
     if (case_is_latency(c))
         return "calls/s";
-    return c->kind == CASE_GEMM || c->kind == CASE_CONV || c->kind == CASE_PEAK ? "GFLOP/s"
-                                                                                : "GB/s";
+    return c->kind == CASE_GEMM || c->kind == CASE_CONV || c->kind == CASE_PEAK
+               ? arithmetic_unit(c->name)
+               : "GB/s";
 }
 
 bool case_is_transfer(const struct bench_case *c)

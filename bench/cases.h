@@ -106,6 +106,11 @@ struct bench_case {
 extern const struct bench_case bench_cases[];
 extern const size_t bench_case_count;
 
+#define FLOAT_UNIT "GFLOP/s"
+#define INTEGER_UNIT "GOP/s"
+
+/* One of those two, by the name of a case or of a class of calls. */
+const char *arithmetic_unit(const char *name);
 const char *case_unit(const struct bench_case *c);
 bool case_is_transfer(const struct bench_case *c);
 bool case_is_latency(const struct bench_case *c);

@@ -1,6 +1,7 @@
 #include "testbed.h"
 
 #include "base/text.h"
+#include "select/machine.h"
 
 #include <stdlib.h>
 
@@ -35,7 +36,11 @@ static void add_gaps(struct testbed *bed, const pk_route *card)
             continue;
         struct seat *seat = add_seat(bed, backend, PK_ERROR_UNAVAILABLE);
         seat->card = card;
-        TEXT_APPEND(seat->reason, "no driver lists this card; %s", lab_install_hint(backend));
+        /* The library's hint is for the system that it runs on, and a replay may be of another. */
+        TEXT_APPEND(seat->reason, "no driver lists this card; %s",
+                    text_equal(bed->machine->description.os, os_name())
+                        ? lab_install_hint(backend)
+                        : "install the newest driver from the card's maker");
     }
 }
 

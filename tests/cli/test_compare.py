@@ -81,7 +81,7 @@ def test_a_slowdown_is_named_with_its_place_variant_and_driver(portbench, compar
         (0.001, "tiled", "535"),
     ]
     text = " ".join(portbench("compare", *write([before, after]), status=1).stdout.split())
-    assert f"node {FIRST} {H100} cuda {GEMM}: 25% slower, 800 GFLOP/s against 1,000;" in text
+    assert f"node {FIRST} {H100} cuda {GEMM}: 20% slower, 800 GFLOP/s against 1,000;" in text
     assert "variant plain against tiled" in text
     assert "cuda driver 550, was 535" in text
     assert text.endswith("1 slower on 1 host; 3 results compared in 2 reports.")

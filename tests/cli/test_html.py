@@ -108,12 +108,13 @@ def test_findings_come_first_and_verdicts_are_words(view, portbench):
 
 def test_bars_show_the_rates(view):
     page = view(samples.full())
-    charts = ["gemm-f32", "gemm-f16", "conv-f32", "conv-f16", "hash", "memory", "peak", "latency"]
+    charts = ["gemm-f32", "gemm-f16", "gemm-i8", "conv-f32", "conv-f16"]
+    charts += ["hash", "memory", "peak", "latency"]
     bars = {chart: page(f"bars('device0-{chart}')") for chart in charts}
     colours = set()
     for case, rates in RATES.items():
         family, kind = case.split(".")[:2]
-        chart = family if family in charts else f"{family}-{'f32' if kind == 'f32' else 'f16'}"
+        chart = family if family in charts else f"{family}-{kind.removeprefix('b')}"
         group = [bar for bar in bars[chart] if case.endswith(f".{bar['case']}")]
         assert [bar["name"] for bar in group[:3]] == list(NAMES)
         assert max(bar["pixels"] for bar in group) > 30
@@ -226,7 +227,7 @@ def test_eight_cards_fold_but_print(view, browser):
     report["results"][-1]["status"] = "wrong"
     page = view(report)
     shown = "all('.routes ~ * figure, .routes ~ figure').filter(e => e.checkVisibility()).length"
-    assert page(shown) == 9
+    assert page(shown) == 10
     assert page("all('summary .badge').map(e => [e.closest('section').id, words(e)])") == [
         ["device7", "1 failed or wrong"]
     ]
@@ -235,7 +236,7 @@ def test_eight_cards_fold_but_print(view, browser):
 
     page("all('#device2, #device2 ~ section').forEach(e => e.remove())")  # which saves time
     browser.emulate(**LOOKS["print"])
-    assert page(shown) == 18
+    assert page(shown) == 20
     assert page("Math.max(...all('.bars').map(e => box(e).height))") < PAPER_HEIGHT - 100
 
 

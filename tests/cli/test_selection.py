@@ -163,3 +163,14 @@ def test_this_machine_replays_as_it_is(portbench):
     live = json.loads(portbench("explain", "--json").stdout)
     assert json.loads(portbench("explain", "--json", "--machine", "m.json").stdout) == live
     assert {"cpu", "vulkan", "opencl"} <= {entry["backend"] for entry in live["routes"]}
+
+
+def test_a_replay_of_windows_names_no_packages_of_debian(portbench, tmp_path):
+    def card(backend, bus):
+        pci = f"0000:0{bus}:00.0"
+        return {"backend": backend, "device": "Radeon RX 6800", "type": "discrete", "pci": pci}
+
+    machine = {"format": 1, "os": "windows", "routes": [card("vulkan", 1), card("opencl", 2)]}
+    (tmp_path / "machine.json").write_text(json.dumps(machine))
+    said = " ".join(portbench("explain", "--machine", "machine.json").stdout.split())
+    assert said.count("no driver lists this card; install the newest driver") == 2

@@ -5,7 +5,17 @@ import random
 
 import pytest
 from host import AMD, INTEL, PRINT_FACTS
-from reports import card, change, healthy, scale, seat, select, with_soak, without_transfers
+from reports import (
+    card,
+    change,
+    healthy,
+    scale,
+    seat,
+    select,
+    transfers,
+    with_soak,
+    without_transfers,
+)
 
 STEADY = [40000 + 100 * (i % 3) for i in range(40)]
 CPU = {"backend": "cpu", "device": "Xeon", "pci": "", "type": "cpu", "index": 9}
@@ -120,6 +130,23 @@ def test_a_slow_numa_node(expect):
     expect(report, "warning numa", words=["memory modules"])
     change(report["results"], spread=0.3)
     expect(report)
+
+
+def test_no_large_gap_between_nodes_is_hidden(expect):
+    report = healthy(nodes=(0, 1))
+    scale(select(report["results"], "upload.pinned.256m", numa_node=1), 0.4)
+    expect(report, "warning numa", words=["10.0 GB/s on NUMA node 1"])
+
+    noisy = healthy(nodes=(0, 1))
+    change(noisy["results"], spread=0.5)
+    scale(select(noisy["results"], "pageable", numa_node=1), 0.2)
+    expect(noisy, "warning numa", words=["1.80 GB/s on NUMA node 1"])
+
+    one_route = healthy(nodes=(0, 1))
+    for node in (0, 1):
+        one_route["results"] += transfers(seat(0, "vulkan"), numa_node=node)
+    scale(select(one_route["results"], "pinned", backend="vulkan", numa_node=1), 0.7)
+    expect(one_route, "warning numa", words=["17.5 GB/s on NUMA node 1"])
 
 
 def test_pinned_transfers_far_below_the_link(expect):
@@ -336,6 +363,29 @@ def test_the_run_as_a_whole(expect):
     report["routes"].append({**CPU, "status": "ok"})
     expect(report)  # as with --backend cpu
     expect(missing(report, "vulkan", "no driver"), "warning no-gpu")
+
+
+def test_advice_for_a_host_without_a_gpu(expect, host):
+    def advice():
+        report = missing(healthy(0, facts=host.facts()), "vulkan", "no driver")
+        return expect(report, "warning no-gpu")[0]["advice"]
+
+    host.file("/.dockerenv")
+    assert "give this container the cards" in advice()
+    host.port("00:01.0", (4, 16))
+    assert "check its seating" in advice()
+    host.file("/proc/cpuinfo", "processor\t: 0\nflags\t\t: fpu hypervisor lahf_lm")
+    assert advice().startswith("This is a virtual machine.")
+    assert "container" not in advice()
+    host.file("/proc/sys/kernel/osrelease", "5.15.167.4-microsoft-standard-WSL2")
+    assert "from Windows" in advice()
+
+
+def test_advice_for_windows_names_nothing_of_linux(expect):
+    report = {**healthy(), "sensors_failure": "hung", "unfinished_soaks": [{"rebooted": True}]}
+    report["machine"]["os"] = "windows"
+    for finding in expect(report, "error host-went-down", "warning sensors-failed"):
+        assert "Event Viewer" in finding["advice"]
 
 
 def test_fields_of_any_type(show):

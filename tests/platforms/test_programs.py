@@ -61,6 +61,25 @@ def test_a_run_measures_in_workers_and_replaces_its_report(wine):
     assert "Device Manager" in wine.run(PORTBENCH, "show", report)[0]
 
 
+def test_no_file_is_lost_to_an_output(wine):
+    report = Path("report.json")
+    report.write_text('{"format": 1, "results": []}')
+    os.link(report, "alias.json")
+    Path("locked.html").write_text("old")
+    Path("locked.html").chmod(0o444)
+    show = [PORTBENCH, "show", report, "--html"]
+    causes = {"REPORT.JSON": "as the input", "alias.json": "as the input", "locked.html": "denied"}
+    for name, cause in causes.items():
+        assert cause in wine.run(*show, name, status=2)[1]
+    _, errors = wine.run(PORTBENCH, "run", "-o", "new", "--html", "NEW", status=2)
+    assert "same file as the output new" in errors
+
+    Path("page.html").write_text("old" * 10000)
+    os.link("page.html", "other.html")
+    wine.run(*show, "page.html")
+    assert Path("other.html").read_text().endswith("</html>\n")
+
+
 def test_ctrl_c_ends_a_soak_with_a_report(wine, cache):
     options = ["--backend", "cpu", "--case", "memory.read-small", "--soak", "3600", "--json"]
     with wine.start(PORTBENCH, "run", *options) as run:

@@ -127,7 +127,7 @@ static void complain_of_file(const struct check *check, const struct hash_job *j
     else if (job->error == ENOENT && strchr(" *", name[0]))
         complain(0,
                  "'%s': %s (%s: %" PRIu64 ": the name begins with '%c'. If the list's first line "
-                                          "has one blank after its digest, so must all)",
+                 "has one blank after its digest, so must all)",
                  name, strerror(job->error), check->list, job->line, name[0]);
     else
         complain(0, "%s: %s", name, strerror(job->error));

@@ -19,7 +19,7 @@ const struct option_text options[OPTION_COUNT] = {
     [OPTION_SOAK] = {"soak", "SECONDS", "first load all cards at once, ramping up, for this long",
                      0},
     [OPTION_REQUIRE_GPUS] = {"require-gpus", "N", "fail unless N GPUs work", 0},
-    [OPTION_TOLERANCE] = {"tolerance", "PERCENT", "the least slowdown that counts (default 5)", 0},
+    [OPTION_TOLERANCE] = {"tolerance", "PERCENT", "how much longer a case may take (default 5)", 0},
     [OPTION_FLEET] = {"fleet", NULL, "hold like cards against each other, even in two reports", 0},
     [OPTION_MACHINE] = {"machine", "FILE", "replay a description from 'devices --json'", 0},
     [OPTION_SEED] = {"seed", "N", "draw other random cases (default 1)", 0},

@@ -45,6 +45,7 @@ static void json_sweep(cJSON *object, const struct sweep *sweep)
     json_text(object, "case", sweep->name);
     json_text(object, "shape", sweep->shape);
     json_text(object, "class", sweep->class_name);
+    json_text(object, "unit", arithmetic_unit(sweep->class_name));
     json_text(object, "default", standard ? standard->row->name : "");
     json_text(object, "winner", winner ? winner->row->name : "");
     json_text(object, "reason", sweep->stopped);
@@ -70,7 +71,7 @@ static int sweeps_as_json(const struct tuner *tuner)
     cJSON *root = cJSON_CreateObject();
     cJSON_AddNumberToObject(root, "format", 1);
     json_text(root, "version", pk_version());
-    json_text(root, "unit", "GFLOP/s");
+    json_text(root, "unit", FLOAT_UNIT);
     cJSON_AddNumberToObject(root, "tried", tuner->trials);
     cJSON_AddNumberToObject(root, "left", (double)count_left(tuner));
     cJSON *routes = cJSON_AddArrayToObject(root, "routes");
@@ -92,7 +93,8 @@ static void print_sweep(const struct sweep *sweep)
     const struct candidate *standard = sweep_default(sweep), *winner = sweep_winner(sweep);
     printf("\n  %s (class %s)\n", sweep->name, sweep->class_name);
     if (winner)
-        printf("    %-40s %11s %9s %7s\n", "variant", "us", "GFLOP/s", "spread");
+        printf("    %-40s %11s %9s %7s\n", "variant", "us", arithmetic_unit(sweep->class_name),
+               "spread");
     for (const struct candidate *c = sweep->candidates; c < sweep->candidates + sweep->count; c++) {
         const struct trial_result *result = &c->result;
         if (sweep_barred(sweep, c) && !sweep_hopeless(sweep, c))

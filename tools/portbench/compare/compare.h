@@ -22,8 +22,6 @@
     for (type *item = (list).items; (list).count && (item) < (list).items + (list).count; (item)++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 void *list_grow(void *items, size_t count, size_t *room, size_t item_size);
 void list_sort(void *items, size_t count, size_t item_size,
                int (*order)(const void *, const void *));
@@ -235,6 +233,18 @@ void judge_time(struct comparison *c, struct place at, struct place baseline, do
 struct remark *judge_result_failure(struct comparison *c, struct place at);
 struct remark *judge_route_failure(struct comparison *c, struct place at);
 void judge_host(struct comparison *c, const struct run_record *run);
+
+/* ---- counterparts.c ---- */
+
+/* The results of one case on one route. */
+struct span {
+    const struct case_record *first;
+    size_t count;
+};
+
+/* For each result after, the one before, or NULL. Free the list. */
+const struct case_record **find_counterparts(struct span before, struct span after,
+                                             enum compare_mode mode);
 
 /* ---- pair.c and fleet.c ---- */
 

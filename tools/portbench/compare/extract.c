@@ -11,6 +11,7 @@
 
 #define MAX_CARDS 512
 #define MAX_ROUTES_OF_CARD 64
+#define MAX_BACKENDS 64
 
 const char *const state_names[] = {"untried", "ok",          "wrong", "failed",
                                    "skipped", "unavailable", "gone"};
@@ -128,14 +129,17 @@ static pk_status find_card(struct run_record *run, struct heading h, struct card
 }
 
 /* `missing` is NULL unless this is news that the backend has no route. */
-static void note_backend(struct run_record *run, const char *name, const char *missing)
+static pk_status note_backend(struct run_record *run, const char *name, const char *missing)
 {
     EACH(struct backend_record, backend, run->backends)
         if (backend->name == name) {
             backend->missing = backend->missing ? backend->missing : missing;
-            return;
+            return PK_OK;
         }
+    if (run->backends.count == MAX_BACKENDS)
+        return FAIL(PK_ERROR_INVALID, "there are more than %d backends", MAX_BACKENDS);
     *LIST_ADD(run->backends) = (struct backend_record){name, missing};
+    return PK_OK;
 }
 
 /* Gives no route for a backend that is missing whole. */
@@ -146,7 +150,7 @@ static pk_status find_route(struct run_record *run, const struct heading *h,
     if (nameless && h->state == STATE_OK)
         return FAIL(PK_ERROR_INVALID, "device is missing");
     *found = NULL;
-    note_backend(run, h->backend, nameless && is_absence(h->state) ? h->reason : NULL);
+    TRY(note_backend(run, h->backend, nameless && is_absence(h->state) ? h->reason : NULL));
     if (nameless && !is_failure(h->state))
         return PK_OK;
     TRY(find_card(run, *h, card));
@@ -197,6 +201,9 @@ static pk_status read_figures(const cJSON *item, struct case_record *result)
     TRY(read_amount(item, "spread", &spread));
     TRY(read_amount(item, "rate", &result->rate));
     TRY(read_count(item, "numa_node", INT16_MAX, &node));
+    /* As unit_of() would. */
+    if (strcmp(result->unit, FLOAT_UNIT) == 0)
+        result->unit = name_for(arithmetic_unit(result->name));
     result->spread = (float)spread;
     result->node = (int16_t)node;
     if (!member(item, "status"))
@@ -313,7 +320,7 @@ pk_status extract_run(const cJSON *report, const struct filter *filter, struct r
     TRY(read_list(&r, member(field(report, "soak"), "cards"), "soak card", read_soak_card));
     FOR_EACH(why, missing)
         if (why->string && cJSON_IsString(why))
-            note_backend(run, name_for(why->string), name_for(why->valuestring));
+            TRY(note_backend(run, name_for(why->string), name_for(why->valuestring)));
     EACH(struct card_record, card, run->cards)
         EACH(struct route_record, route, card->routes)
             arrange_cases(route);

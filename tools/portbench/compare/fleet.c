@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 /* A card lacks something if at least one in so many of its like cards has it. */
 #define USUAL_ONE_IN 4
@@ -33,7 +34,9 @@ struct group {
 struct family {
     LIST(struct sighting) sightings;
     size_t cards;
-    LIST(struct group) groups; /* in order_groups() */
+    LIST(struct group) groups; /* in order_groups(), once all are gathered */
+    /* Until then, a hash table of their places, from 1 up. It is at most half full. */
+    size_t *slots, slot_count;
     /* Room for one group's votes. */
     const struct sample **voters;
     double *logs;
@@ -62,32 +65,39 @@ static int order_sightings(const void *left, const void *right)
     return order ? order : ORDER(a->card->run, b->card->run);
 }
 
-static int order_groups(const struct group *a, const struct group *b)
+static int order_groups(const void *left, const void *right)
 {
+    const struct group *a = left, *b = right;
     int order = order_names(a->backend, b->backend);
     if (!order)
         order = order_names(a->name, b->name);
     return order ? order : order_names(a->variant, b->variant);
 }
 
+static size_t *slot_of(const struct family *family, const struct group *group)
+{
+    const char *const names[] = {group->backend, group->name, group->variant};
+    size_t at = XXH3_64bits(names, sizeof names) % family->slot_count;
+    while (family->slots[at] && order_groups(&family->groups.items[family->slots[at] - 1], group))
+        at = (at + 1) % family->slot_count;
+    return &family->slots[at];
+}
+
 static struct group *find_group(struct family *family, struct group wanted)
 {
-    size_t low = 0, high = family->groups.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        int order = order_groups(&family->groups.items[middle], &wanted);
-        if (!order)
-            return &family->groups.items[middle];
-        if (order < 0)
-            low = middle + 1;
-        else
-            high = middle;
+    if (2 * family->groups.count >= family->slot_count) {
+        free(family->slots);
+        family->slot_count = 2 * family->slot_count + 64;
+        family->slots = allocate_cleared(family->slot_count, sizeof *family->slots);
+        for (size_t i = 0; i < family->groups.count; i++)
+            *slot_of(family, &family->groups.items[i]) = i + 1;
     }
-    *LIST_ADD(family->groups) = wanted;
-    struct group *group = &family->groups.items[low];
-    memmove(group + 1, group, (family->groups.count - 1 - low) * sizeof *group);
-    *group = wanted;
-    return group;
+    size_t *slot = slot_of(family, &wanted);
+    if (!*slot) {
+        *LIST_ADD(family->groups) = wanted;
+        *slot = family->groups.count;
+    }
+    return &family->groups.items[*slot - 1];
 }
 
 static void add_sample(struct family *family, const struct sighting *by,
@@ -124,6 +134,8 @@ static void gather_samples(struct family *family)
             EACH(const struct case_record, result, route->cases)
                 add_sample(family, by, route, result);
     }
+    free(family->slots);
+    LIST_SORT(family->groups, order_groups);
     EACH(struct group, group, family->groups) {
         LIST_SORT(group->samples, order_samples);
         most = group->samples.count > most ? group->samples.count : most;

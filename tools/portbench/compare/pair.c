@@ -57,12 +57,6 @@ static size_t count_timed(const struct route_record *route)
 
 /* ---- Cases ---- */
 
-/* The results of one case on one route. */
-struct span {
-    const struct case_record *first;
-    size_t count;
-};
-
 static struct span span_of(const struct route_record *route, size_t *cursor, const char *name)
 {
     while (*cursor < route->cases.count && order_names(route->cases.items[*cursor].name, name) < 0)
@@ -70,49 +64,6 @@ static struct span span_of(const struct route_record *route, size_t *cursor, con
     if (*cursor == route->cases.count || route->cases.items[*cursor].name != name)
         return (struct span){0};
     return (struct span){&route->cases.items[*cursor], end_of_case(route, *cursor) - *cursor};
-}
-
-static bool same_kernel(const struct case_record *a, const struct case_record *b)
-{
-    return a->variant == b->variant || !a->variant[0] || !b->variant[0] ||
-           (!a->among_variants && !b->among_variants);
-}
-
-/* The fastest that is like `result`; without a time among them, the first. */
-static const struct case_record *best_like(struct span span, const struct case_record *result)
-{
-    const struct case_record *best = NULL;
-    for (size_t i = 0; i < span.count; i++) {
-        const struct case_record *other = &span.first[i];
-        if (same_kernel(other, result) &&
-            (!best ||
-             (other->seconds > 0 && !(best->seconds > 0 && best->seconds <= other->seconds))))
-            best = other;
-    }
-    return best;
-}
-
-/* Results that nothing tells apart, as those of twin cards without addresses, go in their order. */
-static const struct case_record *counterpart(const struct comparison *c, struct span before,
-                                             struct span after, const struct case_record *result)
-{
-    /* Which node is near a card differs between hosts, and with how the nodes are numbered. */
-    bool best_only = result->node >= 0 && c->mode == MODE_BASELINE;
-    size_t twins = 0;
-    for (const struct case_record *other = after.first; other < result; other++)
-        twins += other->node == result->node && other->variant == result->variant;
-    bool node_known = false;
-    for (size_t i = 0; i < before.count && !best_only; i++) {
-        if (before.first[i].node != result->node)
-            continue;
-        node_known = true;
-        if (same_kernel(&before.first[i], result) && !twins--)
-            return &before.first[i];
-    }
-    bool numbered_alike = before.count && before.first->node >= 0 && result->node >= 0;
-    if (!best_only && (node_known || numbered_alike))
-        return NULL;
-    return result == best_like(after, result) ? best_like(before, result) : NULL;
 }
 
 static void judge_result(struct comparison *c, struct place was, struct place now)
@@ -147,12 +98,14 @@ static void judge_route(struct comparison *c, struct place was, struct place now
         struct span after = {&now.route->cases.items[first], end_of_case(now.route, first) - first};
         struct span before =
             was.route ? span_of(was.route, &cursor, after.first->name) : (struct span){0};
+        const struct case_record **counterparts = find_counterparts(before, after, c->mode);
         for (size_t i = 0; i < after.count; i++) {
             now.result = &after.first[i];
-            was.result = counterpart(c, before, after, now.result);
+            was.result = counterparts[i];
             unpaired -= unpaired && was.result && was.result->seconds > 0;
             judge_result(c, was, now);
         }
+        free(counterparts);
         first += after.count;
     }
     c->not_compared += unpaired;

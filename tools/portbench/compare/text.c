@@ -37,14 +37,19 @@ static void say_subject(struct line *line, const struct comparison *c, const str
         SAY(line, " (%s)", r->run->file);
 }
 
-/* How much longer the slower of the two takes. */
-static void say_change(struct line *line, const struct remark *r)
+/* `ratio` is the figure over its baseline's. */
+static void say_change(struct line *line, double ratio)
 {
-    double factor = r->slowdown > 0 ? 1 + r->slowdown : 1 / (1 + r->slowdown);
+    double factor = fmax(ratio, 1 / ratio), percent = 100 * fabs(ratio - 1);
     if (factor < 1.995)
-        SAY(line, "%.*f%%", factor < 1.0995, 100 * (factor - 1));
+        SAY(line, "%.*f%%", percent < 9.95, percent);
     else
         SAY(line, "%.*f times", factor < 10, fmin(factor, 1e9));
+}
+
+static double speed_ratio(const struct remark *r)
+{
+    return r->baseline.result->seconds / r->at.result->seconds;
 }
 
 static void say_speed(struct line *line, const struct case_record *result, bool as_rate)
@@ -61,8 +66,12 @@ static void say_time(struct line *line, const struct comparison *c, const struct
 {
     const struct case_record *now = r->at.result, *was = r->baseline.result;
     bool as_rate = now->rate > 0 && was->rate > 0 && now->rate != was->rate;
-    say_change(line, r);
-    SAY(line, " %s, ", r->kind == REMARK_SLOWER ? "slower" : "faster");
+    /* The percentage is of the figures that follow it. */
+    say_change(line, as_rate ? speed_ratio(r) : 1 / speed_ratio(r));
+    if (r->kind == REMARK_SLOWER)
+        SAY(line, " %s, ", as_rate ? "slower" : "longer");
+    else
+        SAY(line, " %s, ", as_rate ? "faster" : "shorter");
     say_speed(line, now, as_rate);
     SAY(line, " %s against ", as_rate ? now->unit : "ms");
     say_speed(line, was, as_rate);
@@ -118,7 +127,7 @@ static void say_sum(struct line *line, const struct remark *first, size_t count)
     SAY(line, "%zu cases %s", count, words[first->kind]);
     if (first->kind == REMARK_SLOWER || first->kind == REMARK_FASTER) {
         SAY(line, ", typically by ");
-        say_change(line, &first[count / 2]);
+        say_change(line, speed_ratio(&first[count / 2]));
     }
     const char *joint = " (";
     EACH(const struct route_record, route, first->at.card->routes) {

@@ -111,10 +111,10 @@ static void print_errors(const cJSON *card)
         return;
     struct line line = {""};
     FOR_EACH(counter, errors) {
-        double count = field_number(errors, counter->string);
+        double count = number_of(counter);
         double rise = field_number(field(card, "new_errors"), counter->string);
         if (rise > 0)
-            add_part(&line, "%s %.0f (%.0f in this run)", counter->string, count, rise);
+            add_part(&line, "%s %.0f (%.0f in this run)", counter->string, fmax(count, rise), rise);
         else if (count > 0)
             add_part(&line, "%s %.0f", counter->string, count);
     }

@@ -1,6 +1,7 @@
 /* The host, and what on it may keep a card from a program. */
 #include "facts/sources.h"
 #include "facts/visibility.h"
+#include "os/input.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +19,24 @@ static bool in_container(void)
     for (size_t i = 0; text && i < COUNT_OF(groups); i++)
         found |= strstr(text, groups[i]) != NULL;
     free(text);
+    return found;
+}
+
+/* x86 has a flag for it. Elsewhere the firmware's name for the machine tells. */
+static bool in_virtual_machine(void)
+{
+    static const char *const products[] = {"virtual", "KVM", "QEMU", "VMware", "Compute Engine"};
+    bool found = false;
+    struct os_lines *lines = os_lines_open(sysroot_path("/proc/cpuinfo").text);
+    char line[8192];
+    /* An empty line ends the first processor. */
+    while (lines && os_lines_next(lines, line, sizeof line) == OS_LINE_TEXT && line[0])
+        found |= text_starts(line, "flags") && strstr(line, " hypervisor");
+    os_lines_close(lines);
+    char *product = file_text(sysroot_path("/sys/class/dmi/id").text, "product_name");
+    for (size_t i = 0; product && i < COUNT_OF(products); i++)
+        found |= text_find(product, products[i]) != NULL;
+    free(product);
     return found;
 }
 
@@ -45,6 +64,9 @@ cJSON *facts_of_system(void)
     json_text(system, "kernel", kernel ? kernel : "");
     free(kernel);
     cJSON_AddBoolToObject(system, "container", in_container());
+    cJSON_AddBoolToObject(system, "virtual_machine", in_virtual_machine());
+    cJSON_AddBoolToObject(system, "pci_bus",
+                          first_entry(sysroot_path("/sys/bus/pci/devices").text, "").text[0]);
     manifests_describe(system);
     describe_variables(system);
     return system;

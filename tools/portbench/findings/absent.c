@@ -1,8 +1,6 @@
 /* Cards that the system has and no API shows, and hosts with no GPU at all. */
 #include "findings/diagnosis.h"
 
-static const char *const backends[] = {"cuda", "vulkan", "opencl"};
-
 /* --backend keeps the others from being loaded. */
 static bool was_searched(const struct diagnosis *d, const char *backend)
 {
@@ -22,11 +20,11 @@ struct search {
 static struct search search_for(const struct diagnosis *d, const struct subject *card)
 {
     struct search search = {"", true};
-    for (size_t i = 0; i < COUNT_OF(backends); i++) {
-        if (card && !can_serve(backends[i], card))
+    for (size_t i = 0; i < GPU_BACKEND_COUNT; i++) {
+        if (card && !can_serve(gpu_backends[i], card))
             continue;
-        if (was_searched(d, backends[i]))
-            TEXT_APPEND(search.backends, "%s%s", search.backends[0] ? " or " : "", backends[i]);
+        if (was_searched(d, gpu_backends[i]))
+            TEXT_APPEND(search.backends, "%s%s", search.backends[0] ? " or " : "", gpu_backends[i]);
         else
             search.complete = false;
     }
@@ -38,17 +36,12 @@ static struct search search_for(const struct diagnosis *d, const struct subject 
 static unsigned unmatched_devices(const struct diagnosis *d, double vendor_id)
 {
     unsigned most = 0;
-    for (size_t i = 0; i < COUNT_OF(backends); i++) {
+    for (size_t i = 0; i < GPU_BACKEND_COUNT; i++) {
         unsigned count = 0;
-        FOR_EACH_SUBJECT(each, d) {
-            if (!each->is_gpu || each->facts ||
-                (each->vendor_id > 0 && each->vendor_id != vendor_id))
-                continue;
-            bool shown = false;
-            FOR_EACH(route, d->listing)
-                shown |= is_on(route, each) && field_is(route, "backend", backends[i]);
-            count += shown;
-        }
+        FOR_EACH_SUBJECT(each, d)
+            if (each->is_gpu && !each->facts &&
+                !(each->vendor_id > 0 && each->vendor_id != vendor_id))
+                count += each->listed_by >> i & 1;
         most = count > most ? count : most;
     }
     return most;
@@ -92,8 +85,10 @@ static void report_card(struct diagnosis *d, const struct subject *card, unsigne
             cards, card->name, missing, missing == 1 ? "is" : "are", by);
     enum cause cause = explain_absence(d, card, search.backends, &draft);
     if (!cause && has_listed_sibling(d, card))
-        advise(&draft, "The driver shows another card, so see in `dmesg` why it left this one "
-                       "out, and check the card's power cables.");
+        advise(&draft,
+               "The driver shows another card, so see in %s why it left this one "
+               "out, and check the card's power cables.",
+               system_log(d));
     else if (!cause)
         advise(&draft, "Install its driver for %s%s. `portbench explain` tells what each API said.",
                search.backends, field_flag(d->system, "container") ? " in this container" : "");
@@ -109,6 +104,11 @@ static bool is_surely_hidden(const struct diagnosis *d, const struct subject *ca
            explain_absence(d, card, "", &scrap) == CAUSE_SET_ASIDE;
 }
 
+static bool may_be_shown(const struct diagnosis *d, const struct subject *card, double vendor_id)
+{
+    return !card->listed && card->vendor_id == vendor_id && !is_surely_hidden(d, card);
+}
+
 static void check_card(struct diagnosis *d, const struct subject *card)
 {
     unsigned devices = unmatched_devices(d, card->vendor_id), cards = 0;
@@ -116,15 +116,35 @@ static void check_card(struct diagnosis *d, const struct subject *card)
         report_card(d, card, 1, 1);
         return;
     }
-    const struct subject *last = NULL;
-    FOR_EACH_SUBJECT(each, d) {
-        if (!each->listed && each->vendor_id == card->vendor_id && !is_surely_hidden(d, each)) {
-            cards++;
-            last = each;
-        }
-    }
-    if (card == last && cards > devices)
+    /* The last of its vendor's cards speaks for all. */
+    for (const struct subject *later = card + 1; later < d->subjects + d->subject_count; later++)
+        if (may_be_shown(d, later, card->vendor_id))
+            return;
+    FOR_EACH_SUBJECT(each, d)
+        cards += may_be_shown(d, each, card->vendor_id);
+    if (cards > devices)
         report_card(d, card, cards - devices, cards);
+}
+
+/* A container sees its host's whole bus. If that has no GPU, the host has none to give it. */
+static const char *advice_without_gpu(const struct diagnosis *d)
+{
+    bool container = field_flag(d->system, "container");
+    if (is_of_windows(d))
+        return "If Device Manager shows one, install its maker's driver.";
+    if (text_find(field_text(d->system, "kernel"), "microsoft"))
+        return container ? "WSL gets its GPU from Windows. Install the maker's driver there, and "
+                           "in Docker pass `--gpus all`."
+                         : "WSL gets its GPU from Windows. Install the maker's driver there.";
+    if (container && cJSON_IsFalse(field(d->system, "pci_bus")) &&
+        !field_flag(d->system, "virtual_machine"))
+        return "If its host has any, give this container the cards: in Docker, `--gpus all` for "
+               "NVIDIA's, and `--device /dev/dri --device /dev/kfd` for others.";
+    if (field_flag(d->system, "virtual_machine"))
+        return "This is a virtual machine. Choose a kind that has a GPU, or have its hypervisor "
+               "pass one through.";
+    return "If the host has one, check its seating and power cables, and that the firmware has "
+           "its slot on. A virtual machine must be given one by its hypervisor.";
 }
 
 static void report_no_gpu(struct diagnosis *d)
@@ -133,17 +153,9 @@ static void report_no_gpu(struct diagnosis *d)
     if (!search.backends[0])
         return;
     struct finding_draft draft = {.kind = "no-gpu", .severity = SEVERITY_WARNING};
-    bool on_windows = field_is(field(d->report, "machine"), "os", "windows"); /* no bus is read */
-    say(&draft, "No GPU was found %sby %s.", on_windows ? "" : "on the PCI bus, or ",
-        search.backends);
-    if (on_windows)
-        advise(&draft, "If Device Manager shows one, install its maker's driver.");
-    else if (field_flag(d->system, "container"))
-        advise(&draft, "Give this container the cards: in Docker, `--gpus all` for NVIDIA's, and "
-                       "`--device /dev/dri --device /dev/kfd` for others.");
-    else
-        advise(&draft, "If the host has one, check its seating and power cables, and that the "
-                       "firmware has its slot on.");
+    bool has_bus = !is_of_windows(d) && !cJSON_IsFalse(field(d->system, "pci_bus"));
+    say(&draft, "No GPU was found %sby %s.", has_bus ? "on the PCI bus, or " : "", search.backends);
+    advise(&draft, "%s", advice_without_gpu(d));
     add_finding(d, NULL, &draft);
 }
 

@@ -74,9 +74,8 @@ static enum cause blame_nodes(const struct diagnosis *d, const struct subject *s
 
 static bool share_a_backend(const char *these, const char *those)
 {
-    static const char *const names[] = {"cuda", "vulkan", "opencl"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (strstr(these, names[i]) && strstr(those, names[i]))
+    for (size_t i = 0; i < GPU_BACKEND_COUNT; i++)
+        if (strstr(these, gpu_backends[i]) && strstr(those, gpu_backends[i]))
             return true;
     return false;
 }

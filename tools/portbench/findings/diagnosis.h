@@ -28,9 +28,13 @@ struct subject {
     double index, vendor_id;
     bool is_gpu, integrated;
     bool listed;        /* by some API */
+    unsigned listed_by; /* a bit for each of `gpu_backends` that the machine has it on */
     bool asked;         /* this run was to use it; another rank may have the others */
     const cJSON *facts; /* of `cards` */
     const cJSON *soak;  /* of the soak's `cards` */
+    /* By case and backend, and the fastest of those first. */
+    const struct outcome *outcomes;
+    size_t outcome_count;
 };
 
 struct outcome {
@@ -39,6 +43,10 @@ struct outcome {
     const char *name, *backend;
     double rate; /* NAN unless it was verified */
     double spread, bytes, numa_node;
+    size_t place; /* among the results */
+    /* If it is its device's fastest of this case and backend: those of all devices. */
+    const struct member *bests;
+    size_t best_count;
 };
 
 struct diagnosis {
@@ -48,17 +56,22 @@ struct diagnosis {
     struct subject *subjects;
     struct outcome *outcomes;
     size_t subject_count, outcome_count;
+    struct member *bests;
+    bool all_gpus_fail; /* and there are several */
     cJSON *found[SEVERITY_COUNT];
 };
 
 #define FOR_EACH_SUBJECT(each, d)                                                                  \
     for (const struct subject *(each) = (d)->subjects;                                             \
          (each) < (d)->subjects + (d)->subject_count; (each)++)
-#define FOR_EACH_OUTCOME(each, d)                                                                  \
-    for (const struct outcome *(each) = (d)->outcomes;                                             \
-         (each) < (d)->outcomes + (d)->outcome_count; (each)++)
+#define FOR_EACH_OUTCOME(each, subject)                                                            \
+    for (const struct outcome *(each) = (subject)->outcomes;                                       \
+         (each) < (subject)->outcomes + (subject)->outcome_count; (each)++)
 
 /* ---- subjects.c ---- */
+
+#define GPU_BACKEND_COUNT 3
+extern const char *const gpu_backends[GPU_BACKEND_COUNT];
 
 /* False if memory ran out. Free it either way. */
 bool diagnosis_init(struct diagnosis *d, const cJSON *report);
@@ -66,6 +79,8 @@ void diagnosis_free(struct diagnosis *d);
 
 /* Whether a route, a result or a card of a soak is on this device. */
 bool is_on(const cJSON *entry, const struct subject *subject);
+/* The same case on the same backend. */
+bool same_work(const struct outcome *a, const struct outcome *b);
 bool has_word(const cJSON *list, const char *word);
 
 /* Sorts them. There must be some. */
@@ -89,6 +104,10 @@ void say_reason(struct finding_draft *draft, const char *reason);
 void add_finding(struct diagnosis *d, const struct subject *subject,
                  const struct finding_draft *draft);
 bool has_finding(const struct diagnosis *d, const struct subject *subject, const char *kind);
+
+bool is_of_windows(const struct diagnosis *d);
+/* Where its drivers complain, to follow "see". */
+const char *system_log(const struct diagnosis *d);
 
 struct rate_text {
     char text[32];
@@ -132,6 +151,7 @@ void check_twins(struct diagnosis *d, const struct subject *subject);
 
 /* faults.c */
 void check_faults(struct diagnosis *d, const struct subject *subject);
+bool all_of_several_cards_fail(const struct diagnosis *d);
 bool went_wrong(const cJSON *entry);
 
 /* drivers.c */

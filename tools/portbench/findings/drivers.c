@@ -34,8 +34,8 @@ static void check_driver_age(struct diagnosis *d, const struct subject *subject)
             refused = route;
     }
     /* Where the old code runs, a kernel that only the new code has is refused in the same words. */
-    FOR_EACH_OUTCOME(each, d)
-        if (!refused && !fell_back && each->subject == subject && blames_old_driver(each->json))
+    FOR_EACH_OUTCOME(each, subject)
+        if (!refused && !fell_back && blames_old_driver(each->json))
             refused = each->json;
     if (!refused && !fell_back)
         return;

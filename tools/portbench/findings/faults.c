@@ -27,13 +27,16 @@ static void add_fault(struct faults *faults, const cJSON *entry)
 static struct faults faults_of(const struct diagnosis *d, const struct subject *subject)
 {
     struct faults faults = {0};
-    FOR_EACH_OUTCOME(each, d) {
-        if (each->subject != subject || !went_wrong(each->json))
+    const struct outcome *earliest = NULL;
+    FOR_EACH_OUTCOME(each, subject) {
+        if (!went_wrong(each->json))
             continue;
+        earliest = earliest && earliest->place < each->place ? earliest : each;
         faults.wrong += field_is(each->json, "status", "wrong");
         faults.failed += field_is(each->json, "status", "failed");
         add_fault(&faults, each->json);
     }
+    faults.first = earliest ? earliest->json : NULL;
     /* A route that broke in the soak has a finding there. */
     const char *soaked = went_wrong(subject->soak) ? field_text(subject->soak, "backend") : "";
     FOR_EACH(route, d->routes)
@@ -46,13 +49,16 @@ static struct faults faults_of(const struct diagnosis *d, const struct subject *
 static bool did_it_right(const struct diagnosis *d, const struct subject *subject,
                          const char *backend, const struct faults *faults)
 {
-    FOR_EACH_OUTCOME(good, d) {
-        if (good->subject != subject || !(good->rate > 0) || strcmp(good->backend, backend) != 0)
+    const char *right = NULL, *wrong = NULL; /* the last case of each kind */
+    FOR_EACH_OUTCOME(each, subject) {
+        if (each->rate > 0 && strcmp(each->backend, backend) == 0)
+            right = each->name;
+        else if (went_wrong(each->json))
+            wrong = each->name;
+        else
             continue;
-        FOR_EACH_OUTCOME(bad, d)
-            if (bad->subject == subject && strcmp(bad->name, good->name) == 0 &&
-                went_wrong(bad->json))
-                return true;
+        if (right && wrong && strcmp(right, wrong) == 0)
+            return true;
     }
     FOR_EACH(route, d->routes)
         if (faults->wrong + faults->failed == 0 && is_on(route, subject) &&
@@ -61,7 +67,7 @@ static bool did_it_right(const struct diagnosis *d, const struct subject *subjec
     return false;
 }
 
-static bool all_of_several_cards_fail(const struct diagnosis *d)
+bool all_of_several_cards_fail(const struct diagnosis *d)
 {
     unsigned count = 0;
     FOR_EACH_SUBJECT(each, d) {
@@ -112,7 +118,7 @@ static void assign_blame(const struct diagnosis *d, const struct subject *subjec
         draft->kind = "driver-fault";
         say(draft, "It works on %s, which points at the driver and not the card.", sound);
         advise(draft, "Set PORTKERN_BACKEND=%s, and try another version of the driver.", sound);
-    } else if (several && all_of_several_cards_fail(d)) {
+    } else if (several && d->all_gpus_fail) {
         draft->kind = "driver-fault";
         say(draft, "Every card fails, which points at what they share.");
         advise(draft, "Reinstall the driver and restart. Then check the power supply.");

@@ -36,6 +36,16 @@ void say_reason(struct finding_draft *draft, const char *reason)
         say(draft, "The reason given: %.400s.", reason);
 }
 
+bool is_of_windows(const struct diagnosis *d)
+{
+    return field_is(field(d->report, "machine"), "os", "windows");
+}
+
+const char *system_log(const struct diagnosis *d)
+{
+    return is_of_windows(d) ? "the Event Viewer's System log" : "`dmesg`";
+}
+
 struct rate_text rate_text(double rate)
 {
     struct rate_text result;
@@ -125,7 +135,7 @@ static void check_sensors(struct diagnosis *d)
     struct finding_draft draft = {.kind = "sensors-failed", .severity = SEVERITY_WARNING};
     say(&draft, "The process that reads the cards' sensors %.200s, so their facts are incomplete.",
         how);
-    advise(&draft, "A driver does that when a card has stopped answering: see `dmesg`.");
+    advise(&draft, "A driver does that when a card has stopped answering: see %s.", system_log(d));
     add_finding(d, NULL, &draft);
 }
 
@@ -135,6 +145,7 @@ static void check_all(struct diagnosis *d)
     static void (*const card_checks[])(struct diagnosis *, const struct subject *) = {
         check_routes, check_errors, check_throttling, check_power_limit, check_sharing,
         check_link,   check_pinned, check_numa,       check_soak,        check_twins};
+    d->all_gpus_fail = all_of_several_cards_fail(d);
     check_gpu_count(d);
     check_unfinished_soaks(d);
     check_absent_cards(d);

@@ -10,34 +10,32 @@
 #define NARROW_SHARE 0.3
 
 /* The best of all routes and nodes, since only the link is in question. */
-static const struct outcome *best_pinned(const struct diagnosis *d, const struct subject *subject,
-                                         const char *prefix)
+static const struct outcome *best_pinned(const struct subject *subject, const char *prefix)
 {
     const struct outcome *best = NULL;
-    FOR_EACH_OUTCOME(each, d)
-        if (each->subject == subject && text_starts(each->name, prefix) &&
-            strstr(each->name, ".pinned.") && each->bytes >= LARGE_TRANSFER &&
-            each->rate > (best ? best->rate : 0))
+    FOR_EACH_OUTCOME(each, subject)
+        if (text_starts(each->name, prefix) && strstr(each->name, ".pinned.") &&
+            each->bytes >= LARGE_TRANSFER && each->rate > (best ? best->rate : 0))
             best = each;
     return best;
 }
 
 /* An idle link drops its speed, and on some cards its width. */
-static bool was_read_under_load(const struct diagnosis *d, const struct subject *subject)
+static bool was_read_under_load(const struct subject *subject)
 {
     if (field_number(subject->facts, "readings") < 1 ||
         field_number(subject->facts, "busy_percent") < LOADED_PERCENT)
         return false;
-    FOR_EACH_OUTCOME(each, d)
-        if (each->subject == subject && each->rate > 0 && !text_starts(each->name, "latency."))
+    FOR_EACH_OUTCOME(each, subject)
+        if (each->rate > 0 && !text_starts(each->name, "latency."))
             return true;
     return field_number(subject->soak, "calls") > 0;
 }
 
 /* A virtual machine may make up its links, and a transfer that beats one shows that. */
-static bool is_credible(const struct diagnosis *d, const struct subject *subject, struct pcie link)
+static bool is_credible(const struct subject *subject, struct pcie link)
 {
-    const struct outcome *best = best_pinned(d, subject, "memory.");
+    const struct outcome *best = best_pinned(subject, "memory.");
     return pcie_rate(link) > 0 && !(best && best->rate > 1.1 * pcie_rate(link));
 }
 
@@ -68,8 +66,8 @@ void check_link(struct diagnosis *d, const struct subject *subject)
     const cJSON *facts = subject->facts;
     struct pcie link = pcie_get(facts, "pcie"), most = pcie_get(facts, "pcie_max");
     struct pcie slot = pcie_get(facts, "pcie_slot"), path = pcie_get(facts, "pcie_path");
-    if (subject->integrated || isnan(pcie_rate(most)) || !is_credible(d, subject, link) ||
-        !was_read_under_load(d, subject))
+    if (subject->integrated || isnan(pcie_rate(most)) || !is_credible(subject, link) ||
+        !was_read_under_load(subject))
         return;
     struct pcie allowed = {fmin(most.generation, slot.generation), fmin(most.width, slot.width)};
     bool degraded = link.generation < allowed.generation || link.width < allowed.width;
@@ -83,7 +81,7 @@ void check_link(struct diagnosis *d, const struct subject *subject)
         say(&draft, "That is all that the slot allows.");
         advise(&draft, "If transfers matter to your work, move it to a better slot.");
     }
-    if (is_credible(d, subject, path) && pcie_rate(path) < 0.9 * rate) {
+    if (is_credible(subject, path) && pcie_rate(path) < 0.9 * rate) {
         rate = pcie_rate(path);
         say(&draft,
             "On the way to the CPU, its data passes a link of only PCIe %.0f x%.0f (%s GB/s).",
@@ -116,7 +114,7 @@ void check_pinned(struct diagnosis *d, const struct subject *subject)
     static const char *const directions[][2] = {{"memory.upload.", "Uploads from"},
                                                 {"memory.download.", "Downloads to"}};
     for (size_t i = 0; i < COUNT_OF(directions); i++) {
-        const struct outcome *best = best_pinned(d, subject, directions[i][0]);
+        const struct outcome *best = best_pinned(subject, directions[i][0]);
         if (best && best->rate * (1 + best->spread) < POOR_SHARE * carried && pins_memory(d, best))
             say(&draft, "%s pinned memory reach only %s GB/s.", directions[i][1],
                 rate_text(best->rate).text);

@@ -79,7 +79,7 @@ void check_soak(struct diagnosis *d, const struct subject *subject)
         return;
     struct course course = course_of(card);
     double spread = field_number(card, "spread");
-    const char *unit = field_text(card, "unit");
+    const char *unit = unit_of(card);
     struct finding_draft draft = {.severity = SEVERITY_WARNING};
     if (course.late < SAGGING_SHARE * course.early && course.late_highest < 0.95 * course.early) {
         draft.kind = "soak-sags";
@@ -104,7 +104,8 @@ void check_soak(struct diagnosis *d, const struct subject *subject)
     add_finding(d, subject, &draft);
 }
 
-static void explain_restart(const cJSON *soak, struct finding_draft *draft)
+static void explain_restart(const struct diagnosis *d, const cJSON *soak,
+                            struct finding_draft *draft)
 {
     const cJSON *cards = field_list(soak, "cards");
     double watts = 0, hottest = NAN, load = field_number(soak, "load");
@@ -120,11 +121,13 @@ static void explain_restart(const cJSON *soak, struct finding_draft *draft)
         hottest >= HOT_DEGREES ? "the cooling, or else the power supply"
         : load < FULL_LOAD     ? "the power supply"
                                : "the power supply, or else the cooling");
-    advise(draft, "Lower the cards' power limits, or set PORTKERN_DUTY=50, and soak again; then "
-                  "soak one card at a time with --device. A weak supply holds with less load, and "
-                  "when it fails it leaves nothing in the kernel's log (`journalctl -k -b -1`). A "
-                  "driver that hangs does so at any load, freezes the host rather than cutting "
-                  "it off, and usually logs an Xid or a ring timeout first.");
+    advise(draft,
+           "Lower the cards' power limits, or set PORTKERN_DUTY=50, and soak again; then "
+           "soak one card at a time with --device. A weak supply holds with less load, and "
+           "when it fails it leaves nothing in the kernel's log (%s). A "
+           "driver that hangs does so at any load, freezes the host rather than cutting "
+           "it off, and usually logs an Xid or a ring timeout first.",
+           is_of_windows(d) ? system_log(d) : "`journalctl -k -b -1`");
 }
 
 void check_unfinished_soaks(struct diagnosis *d)
@@ -147,7 +150,7 @@ void check_unfinished_soaks(struct diagnosis *d)
         if (field_flag(soak, "rebooted")) {
             draft = (struct finding_draft){.kind = "host-went-down", .severity = SEVERITY_ERROR};
             say(&draft, "The host went down in %s.", which);
-            explain_restart(soak, &draft);
+            explain_restart(d, soak, &draft);
         } else {
             say(&draft, "portbench was killed in %s. The host stayed up.", which);
             advise(&draft, "If nobody stopped it, look for a time limit or a lack of memory.");

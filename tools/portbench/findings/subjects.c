@@ -6,10 +6,21 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+const char *const gpu_backends[GPU_BACKEND_COUNT] = {"cuda", "vulkan", "opencl"};
+
+static bool is_at(const struct subject *subject, double index, const char *pci)
+{
+    return index == subject->index || (pci[0] && strcmp(pci, subject->pci) == 0);
+}
+
 bool is_on(const cJSON *entry, const struct subject *subject)
 {
-    return field_number(entry, "index") == subject->index ||
-           (subject->pci[0] && field_is(entry, "pci", subject->pci));
+    return is_at(subject, field_number(entry, "index"), field_text(entry, "pci"));
+}
+
+bool same_work(const struct outcome *a, const struct outcome *b)
+{
+    return strcmp(a->name, b->name) == 0 && strcmp(a->backend, b->backend) == 0;
 }
 
 bool has_word(const cJSON *list, const char *word)
@@ -35,7 +46,8 @@ double median(double *values, size_t count)
 static struct subject *add_subject(struct diagnosis *d)
 {
     struct subject *subject = &d->subjects[d->subject_count++];
-    *subject = (struct subject){.pci = "", .uuid = "", .index = NAN, .vendor_id = NAN};
+    *subject = (struct subject){
+        .pci = "", .uuid = "", .index = NAN, .vendor_id = NAN, .outcomes = d->outcomes};
     return subject;
 }
 
@@ -47,7 +59,7 @@ static struct subject *enter(struct diagnosis *d, const cJSON *entry)
     if (isnan(index) && !pci[0])
         return NULL;
     size_t i = 0;
-    while (i < d->subject_count && !is_on(entry, &d->subjects[i]))
+    while (i < d->subject_count && !is_at(&d->subjects[i], index, pci))
         i++;
     struct subject *subject = i < d->subject_count ? &d->subjects[i] : add_subject(d);
     if (!subject->listed) {
@@ -79,6 +91,7 @@ static void enter_result(struct diagnosis *d, const cJSON *result)
 {
     const struct subject *subject = enter_asked(d, result);
     double rate = field_number(result, "rate");
+    size_t place = d->outcome_count;
     if (subject)
         d->outcomes[d->outcome_count++] = (struct outcome){
             .json = result,
@@ -89,7 +102,53 @@ static void enter_result(struct diagnosis *d, const cJSON *result)
             .spread = fmax(field_number(result, "spread"), 0),
             .bytes = field_number(result, "bytes"),
             .numa_node = field_number(result, "numa_node"),
+            .place = place,
         };
+}
+
+static void enter_listed(struct diagnosis *d, const cJSON *route)
+{
+    struct subject *subject = enter(d, route);
+    for (unsigned i = 0; subject && i < GPU_BACKEND_COUNT; i++)
+        subject->listed_by |= (unsigned)field_is(route, "backend", gpu_backends[i]) << i;
+}
+
+static int order_outcomes(const void *left, const void *right)
+{
+    const struct outcome *a = left, *b = right;
+    int order = ORDER(a->subject, b->subject);
+    if (!order)
+        order = strcmp(a->name, b->name);
+    if (!order)
+        order = strcmp(a->backend, b->backend);
+    if (!order)
+        order = ORDER(fmax(b->rate, 0), fmax(a->rate, 0));
+    return order ? order : ORDER(a->place, b->place);
+}
+
+static void sort_outcomes(struct diagnosis *d)
+{
+    qsort(d->outcomes, d->outcome_count, sizeof *d->outcomes, order_outcomes);
+    size_t count = 0;
+    for (const struct outcome *each = d->outcomes; each < d->outcomes + d->outcome_count; each++) {
+        struct subject *subject = &d->subjects[each->subject - d->subjects];
+        bool is_first = !subject->outcome_count++;
+        if (is_first)
+            subject->outcomes = each;
+        if (each->rate > 0 && (is_first || !same_work(each - 1, each)))
+            d->bests[count++] = (struct member){
+                .key = key_of_text(key_of_text(0, each->name), each->backend), .item = each};
+    }
+    group_members(d->bests, count);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        end = end_of_group(d->bests, count, first);
+        for (size_t i = first; i < end; i++) {
+            struct outcome *best =
+                &d->outcomes[(const struct outcome *)d->bests[i].item - d->outcomes];
+            best->bests = &d->bests[first];
+            best->best_count = end - first;
+        }
+    }
 }
 
 /* NVML writes "GPU-" before the digits. */
@@ -165,18 +224,20 @@ bool diagnosis_init(struct diagnosis *d, const cJSON *report)
         entries += (size_t)cJSON_GetArraySize(lists[i]);
     d->subjects = calloc(entries, sizeof *d->subjects);
     d->outcomes = calloc(entries, sizeof *d->outcomes);
-    if (!d->subjects || !d->outcomes)
+    d->bests = calloc(entries, sizeof *d->bests);
+    if (!d->subjects || !d->outcomes || !d->bests)
         return false;
     for (size_t i = 0; i < SEVERITY_COUNT; i++)
         if (!(d->found[i] = cJSON_CreateArray()))
             return false;
 
     FOR_EACH(route, d->listing)
-        enter(d, route);
+        enter_listed(d, route);
     FOR_EACH(route, d->routes)
         enter_asked(d, route);
     FOR_EACH(result, results)
         enter_result(d, result);
+    sort_outcomes(d);
     FOR_EACH(card, soaked) {
         struct subject *subject = enter_asked(d, card);
         if (subject && !went_wrong(subject->soak))
@@ -194,6 +255,7 @@ void diagnosis_free(struct diagnosis *d)
 {
     free(d->subjects);
     free(d->outcomes);
+    free(d->bests);
     for (size_t i = 0; i < SEVERITY_COUNT; i++)
         cJSON_Delete(d->found[i]);
 }

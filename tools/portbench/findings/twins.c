@@ -1,6 +1,8 @@
 /* A card that is slower than others of its model in the same host. */
 #include "findings/diagnosis.h"
 
+#include <stdlib.h>
+
 /* Healthy chips of one model differ by some percent at their power cap. */
 #define LEAST_LOSS 0.1
 #define MOST_TWINS 64
@@ -56,18 +58,6 @@ static bool are_twins(const struct subject *a, const struct subject *b)
            !field_flag(a->facts, "mig") && !field_flag(b->facts, "mig");
 }
 
-/* Of all its NUMA nodes and variants. */
-static const struct outcome *best_like(const struct diagnosis *d, const struct subject *subject,
-                                       const struct outcome *like)
-{
-    const struct outcome *best = NULL;
-    FOR_EACH_OUTCOME(each, d)
-        if (each->subject == subject && each->rate > (best ? best->rate : 0) &&
-            strcmp(each->name, like->name) == 0 && strcmp(each->backend, like->backend) == 0)
-            best = each;
-    return best;
-}
-
 static void add_twin(struct twins *twins, double rate, double spread)
 {
     if (!(rate > 0) || twins->count == MOST_TWINS)
@@ -90,18 +80,17 @@ static void compare(struct tally *tally, const cJSON *entry, struct twins *twins
         *tally = (struct tally){tally->compared, tally->slow, entry, rate, usual};
 }
 
+/* Each card is taken at the best of its NUMA nodes and variants. */
 static void compare_results(const struct diagnosis *d, const struct subject *subject,
-                            struct tally *tallies)
+                            const bool *is_twin, struct tally *tallies)
 {
-    FOR_EACH_OUTCOME(own, d) {
-        if (own->subject != subject || work_of(own) == WORK_COUNT ||
-            best_like(d, subject, own) != own)
+    FOR_EACH_OUTCOME(own, subject) {
+        if (!own->bests || work_of(own) == WORK_COUNT)
             continue;
         struct twins twins = {.count = 0};
-        FOR_EACH_SUBJECT(other, d) {
-            const struct outcome *theirs =
-                are_twins(subject, other) ? best_like(d, other, own) : NULL;
-            if (theirs)
+        for (size_t i = 0; i < own->best_count && twins.count < MOST_TWINS; i++) {
+            const struct outcome *theirs = own->bests[i].item;
+            if (is_twin[theirs->subject - d->subjects])
                 add_twin(&twins, theirs->rate, theirs->spread);
         }
         compare(&tallies[work_of(own)], own->json, &twins);
@@ -109,11 +98,11 @@ static void compare_results(const struct diagnosis *d, const struct subject *sub
 }
 
 static void compare_soaks(const struct diagnosis *d, const struct subject *subject,
-                          struct tally *tally)
+                          const bool *is_twin, struct tally *tally)
 {
     struct twins twins = {.count = 0};
     FOR_EACH_SUBJECT(other, d)
-        if (are_twins(subject, other) &&
+        if (is_twin[other - d->subjects] && twins.count < MOST_TWINS &&
             field_is(other->soak, "case", field_text(subject->soak, "case")) &&
             field_is(other->soak, "backend", field_text(subject->soak, "backend")))
             add_twin(&twins, field_number(other->soak, "rate"),
@@ -124,8 +113,14 @@ static void compare_soaks(const struct diagnosis *d, const struct subject *subje
 void check_twins(struct diagnosis *d, const struct subject *subject)
 {
     struct tally tallies[WORK_COUNT] = {{0}};
-    compare_results(d, subject, tallies);
-    compare_soaks(d, subject, &tallies[WORK_SOAK]);
+    bool *is_twin = calloc(d->subject_count, sizeof *is_twin);
+    if (!is_twin)
+        return;
+    FOR_EACH_SUBJECT(other, d)
+        is_twin[other - d->subjects] = are_twins(subject, other);
+    compare_results(d, subject, is_twin, tallies);
+    compare_soaks(d, subject, is_twin, &tallies[WORK_SOAK]);
+    free(is_twin);
     char slow_at[128] = "";
     const struct tally *first = NULL;
     for (size_t i = 0; i < WORK_COUNT; i++) {
@@ -140,7 +135,7 @@ void check_twins(struct diagnosis *d, const struct subject *subject)
     say(&draft, "It is slower than the other cards of its model at %s.", slow_at);
     say(&draft, "On %s, %s reaches %s %s against their %s, or %.0f%% less.",
         field_text(first->worst, "backend"), field_text(first->worst, "case"),
-        rate_text(first->rate).text, field_text(first->worst, "unit"), rate_text(first->usual).text,
+        rate_text(first->rate).text, unit_of(first->worst), rate_text(first->usual).text,
         100 * (1 - first->rate / first->usual));
     bool only_transfers = first == &tallies[WORK_TRANSFERS];
     if (only_transfers && has_finding(d, subject, "link")) {

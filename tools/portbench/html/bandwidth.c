@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define MAX_LOG_SIZE 50
 
@@ -25,33 +26,34 @@ static bool point_of(const struct entry *result, struct point *point)
     return point->x >= 0 && point->x <= MAX_LOG_SIZE && !isnan(point->y);
 }
 
-/* Gives the number of points. `panel` is NULL for those of all panels. */
-static size_t find_line(const struct chart *chart, const struct entry *panel, const char *direction,
+/* Gives the number of points. */
+static size_t find_line(const struct chart *chart, const char *direction,
                         const struct series *series, bool pinned, struct point *points)
 {
     size_t count = 0;
     for (const struct entry *at = chart->results; at < chart->results + chart->count; at++)
-        if (at->series == series && is_pinned(at) == pinned && text_starts(at->name, direction) &&
-            (!panel || at->node == panel->node))
+        if (at->series == series && is_pinned(at) == pinned && text_starts(at->name, direction))
             count += point_of(at, &points[count]);
     plot_sort(points, count);
     return count;
 }
 
-/* With no panel, this writes the legend. */
+/* With no plot, this writes the legend. */
 static void put_lines(struct page *page, const struct chart *chart, const struct plot *plot,
-                      const struct entry *panel, const char *direction, struct point *points)
+                      const char *direction, struct point *points)
 {
     for (size_t i = 0; i < 2 * chart->device->series_count; i++) {
         const struct series *series = &chart->device->series[i / 2];
         bool pinned = i % 2 == 0;
-        size_t count = find_line(chart, panel, direction, series, pinned, points);
+        size_t count = find_line(chart, direction, series, pinned, points);
+        if (!count)
+            continue;
         struct label classes = {""};
         TEXT_APPEND(classes.text, "%s%s", backend_class(series->seat), pinned ? "" : " dashed");
         struct stroke stroke = {.classes = classes.text, .shape = i / 2, .marks = count};
-        if (panel) {
+        if (plot) {
             plot_line(page, plot, &stroke, points, count);
-        } else if (count) {
+        } else {
             html_put(page, "<li>");
             plot_key(page, &stroke);
             html_put(page, "%s, %s</li>", series->name.text, pinned ? "pinned" : "pageable");
@@ -69,46 +71,60 @@ static void put_sizes(struct page *page, const struct plot *plot)
                   power % labelled ? "" : label_bytes(exp2(plot->left + power)).text);
 }
 
-/* The first result of the next node, or NULL. */
-static const struct entry *next_node(const struct chart *chart, double after)
-{
-    const struct entry *next = NULL;
-    for (const struct entry *at = chart->results; at < chart->results + chart->count; at++)
-        if (at->node > after && (!next || at->node < next->node))
-            next = at;
-    return next;
-}
-
-static bool has_panel(const struct chart *chart, double node, const char *direction)
+static bool has_panel(const struct chart *chart, const char *direction)
 {
     struct point point;
     for (const struct entry *at = chart->results; at < chart->results + chart->count; at++)
-        if (at->node == node && text_starts(at->name, direction) && point_of(at, &point))
+        if (text_starts(at->name, direction) && point_of(at, &point))
             return true;
     return false;
+}
+
+/* The chart has the results of one node. */
+static void put_node(struct page *page, const struct chart *chart, const struct plot *plot,
+                     struct point *points)
+{
+    for (size_t i = 0; i < COUNT_OF(directions); i++) {
+        if (!has_panel(chart, directions[i].beginning))
+            continue;
+        struct label title = {""};
+        TEXT_COPY(title.text, directions[i].title);
+        if (chart->results->node >= 0)
+            TEXT_APPEND(title.text, ", NUMA node %s", label_number(chart->results->node, "").text);
+        if (chart->unit[0])
+            TEXT_APPEND(title.text, " (%s)", chart->unit);
+        plot_begin(page, plot, title.text);
+        put_sizes(page, plot);
+        put_lines(page, chart, plot, directions[i].beginning, points);
+        plot_end(page);
+    }
+}
+
+static int order_by_node(const void *left, const void *right)
+{
+    const struct entry *a = left, *b = right;
+    return ORDER(a->node, b->node);
 }
 
 static void put_panels(struct page *page, const struct chart *chart, const struct plot *plot,
                        struct point *points)
 {
+    struct entry *sorted = html_allocate(page, chart->count, sizeof *sorted);
+    if (!sorted)
+        return;
+    memcpy(sorted, chart->results, chart->count * sizeof *sorted);
+    qsort(sorted, chart->count, sizeof *sorted, order_by_node);
     html_put(page, "<div class=\"panels\">");
-    for (const struct entry *at = next_node(chart, -2); at; at = next_node(chart, at->node)) {
-        for (size_t i = 0; i < COUNT_OF(directions); i++) {
-            if (!has_panel(chart, at->node, directions[i].beginning))
-                continue;
-            struct label title = {""};
-            TEXT_COPY(title.text, directions[i].title);
-            if (at->node >= 0)
-                TEXT_APPEND(title.text, ", NUMA node %s", label_number(at->node, "").text);
-            if (chart->unit[0])
-                TEXT_APPEND(title.text, " (%s)", chart->unit);
-            plot_begin(page, plot, title.text);
-            put_sizes(page, plot);
-            put_lines(page, chart, plot, at, directions[i].beginning, points);
-            plot_end(page);
-        }
+    for (size_t first = 0, end = 0; first < chart->count; first = end) {
+        while (end < chart->count && sorted[end].node == sorted[first].node)
+            end++;
+        struct chart part = *chart;
+        part.results = sorted + first;
+        part.count = end - first;
+        put_node(page, &part, plot, points);
     }
     html_put(page, "</div>\n");
+    free(sorted);
 }
 
 static void put_undrawn(struct page *page, const struct chart *chart)
@@ -152,7 +168,7 @@ bool html_bandwidth(struct page *page, const struct chart *chart)
     html_put(page, " · sizes on a logarithmic axis");
     html_end_caption(page);
     html_put(page, "<ul class=\"legend\">");
-    put_lines(page, chart, &plot, NULL, "", points);
+    put_lines(page, chart, NULL, "", points);
     html_put(page, "</ul>\n");
     put_panels(page, chart, &plot, points);
     put_undrawn(page, chart);

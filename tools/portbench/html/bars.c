@@ -15,6 +15,7 @@ struct bar {
     const struct entry *result;
     struct peer peer; /* its name is NULL in a bar of our own */
     double value;     /* NAN if there are only words */
+    bool repeats;     /* its route has other bars in this case, as with --variant */
 };
 
 /* The bars of one case. */
@@ -24,11 +25,6 @@ struct group {
     double most;
     bool drawn;
 };
-
-static bool same_case(const struct entry *a, const struct entry *b)
-{
-    return a->node == b->node && strcmp(a->name, b->name) == 0;
-}
 
 static double value_of(const struct chart *chart, const cJSON *result)
 {
@@ -49,32 +45,46 @@ static size_t add_peers(struct bar *bars, size_t own)
                 continue;
             size_t at = own;
             while (at < count &&
-                   (strcmp(bars[at].peer.name, peer.name) != 0 ||
-                    (peer.per_route && bars[at].result->series != bars[i].result->series)))
+                   ((peer.per_route && bars[at].result->series != bars[i].result->series) ||
+                    strcmp(bars[at].peer.name, peer.name) != 0))
                 at++;
             if (at == count || isnan(bars[at].value) || peer.rate > bars[at].value)
-                bars[at] = (struct bar){bars[i].result, peer, peer.rate};
+                bars[at] = (struct bar){bars[i].result, peer, peer.rate, false};
             count += at == count;
         }
     }
     return count;
 }
 
-static size_t make_groups(const struct chart *chart, struct bar *bars, struct group *groups)
+/* The members of one case serve a second time, to sort its bars by route. */
+static void mark_repeats(struct bar *bars, struct member *members, size_t count)
 {
+    for (size_t i = 0; i < count; i++)
+        members[i].key = (uintptr_t)bars[i].result->series;
+    group_members(members, count);
+    for (size_t i = 1; i < count; i++)
+        if (members[i].key == members[i - 1].key)
+            bars[members[i].place].repeats = bars[members[i - 1].place].repeats = true;
+}
+
+static size_t make_groups(const struct chart *chart, struct member *members, struct bar *bars,
+                          struct group *groups)
+{
+    for (size_t i = 0; i < chart->count; i++) {
+        const struct entry *result = &chart->results[i];
+        members[i] = (struct member){
+            .key = key_of_number(key_of_text(0, result->name), result->node), .item = result};
+    }
+    group_members(members, chart->count);
     size_t count = 0;
-    const struct entry *end = chart->results + chart->count;
-    for (const struct entry *first = chart->results; first < end; first++) {
-        const struct entry *earlier = chart->results;
-        while (earlier < first && !same_case(earlier, first))
-            earlier++;
-        if (earlier < first)
-            continue;
-        struct group group = {.bars = bars};
-        for (const struct entry *result = first; result < end; result++)
-            if (same_case(result, first))
-                bars[group.count++] =
-                    (struct bar){.result = result, .value = value_of(chart, result->json)};
+    for (size_t first = 0, end = 0; first < chart->count; first = end) {
+        end = end_of_group(members, chart->count, first);
+        struct group group = {.bars = bars, .count = end - first};
+        for (size_t i = 0; i < group.count; i++) {
+            const struct entry *result = members[first + i].item;
+            bars[i] = (struct bar){.result = result, .value = value_of(chart, result->json)};
+        }
+        mark_repeats(bars, members + first, group.count);
         if (!chart->as_time)
             group.count = add_peers(bars, group.count);
         for (size_t i = 0; i < group.count; i++)
@@ -85,20 +95,11 @@ static size_t make_groups(const struct chart *chart, struct bar *bars, struct gr
     return count;
 }
 
-/* As with --variant. */
-static bool route_repeats(const struct group *group, const struct bar *bar)
-{
-    for (const struct bar *other = group->bars; other < group->bars + group->count; other++)
-        if (other != bar && !other->peer.name && other->result->series == bar->result->series)
-            return true;
-    return false;
-}
-
-static void put_note(struct page *page, const struct group *group, const struct bar *bar)
+static void put_note(struct page *page, const struct bar *bar)
 {
     const cJSON *result = bar->result->json;
     if (!bar->peer.name) {
-        if (route_repeats(group, bar))
+        if (bar->repeats)
             html_put(page, "<code>%s</code> ", field_text(result, "variant"));
         html_ratios(page, result);
         html_share(page, result);
@@ -107,7 +108,7 @@ static void put_note(struct page *page, const struct group *group, const struct 
     }
 }
 
-static void put_bar(struct page *page, const struct group *group, const struct bar *bar, double top)
+static void put_bar(struct page *page, const struct bar *bar, double top)
 {
     const cJSON *result = bar->result->json;
     html_put(page, "<div class=\"row %s\"><b>%s</b>",
@@ -127,7 +128,7 @@ static void put_bar(struct page *page, const struct group *group, const struct b
                  "<text x=\"%.2f%%\" dx=\"5\" y=\"12\">%s</text></svg><p class=\"note\">",
                  percent, percent, label_rate(bar->value).text);
     }
-    put_note(page, group, bar);
+    put_note(page, bar);
     html_put(page, "</p></div>\n");
 }
 
@@ -141,7 +142,7 @@ static void put_group(struct page *page, const struct chart *chart, const struct
         html_put(page, " <small>node %s</small>", label_number(first->node, "").text);
     html_put(page, "</h4><div>\n");
     for (size_t i = 0; i < group->count; i++)
-        put_bar(page, group, &group->bars[i], top);
+        put_bar(page, &group->bars[i], top);
     html_put(page, "</div></div>\n");
 }
 
@@ -199,16 +200,18 @@ void html_bars(struct page *page, const struct chart *chart)
 {
     struct bar *bars = html_allocate(page, chart->count * (1 + PEER_KINDS), sizeof *bars);
     struct group *groups = html_allocate(page, chart->count, sizeof *groups);
-    if (bars && groups) {
+    struct member *members = html_allocate(page, chart->count, sizeof *members);
+    if (bars && groups && members) {
         html_begin_chart(page, chart->id, chart->title);
         html_device_detail(page, chart->device);
         html_put(page, " · %s is faster", chart->as_time ? "shorter" : "longer");
         html_end_caption(page);
-        size_t count = make_groups(chart, bars, groups);
+        size_t count = make_groups(chart, members, bars, groups);
         for (size_t drawn = 0; drawn < count;)
             drawn += put_scale(page, chart, groups, count, !drawn);
         html_put(page, "</figure>\n");
     }
+    free(members);
     free(groups);
     free(bars);
 }

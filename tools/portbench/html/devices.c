@@ -64,33 +64,38 @@ static bool same_backend(const cJSON *a, const cJSON *b)
 
 static const struct series *series_of(struct device *device, const cJSON *seat)
 {
+    uint64_t key =
+        key_of_text(key_of_text(0, field_text(seat, "backend")), field_text(seat, "device"));
+    double index = field_number(seat, "index");
     struct series *series = device->series;
     for (; series < device->series + device->series_count; series++)
-        if (same_backend(series->seat, seat) &&
-            field_is(series->seat, "device", field_text(seat, "device")) &&
-            (same_card(series->seat, seat) || isnan(field_number(seat, "index"))))
+        if (series->key == key && (series->index == index || isnan(index)))
             return series;
     device->series_count++;
-    series->seat = seat;
+    *series = (struct series){.seat = seat, .key = key, .index = index};
     return series;
 }
 
-static size_t take_entries(struct device *device, const cJSON *list, struct entry *entries)
+/* `devices` has the one for each key. The routes must be taken before the results. */
+static void take_entries(struct device *const *devices, const cJSON *list, bool are_routes)
 {
-    size_t count = 0;
     FOR_EACH(item, list) {
-        if (key_of(item) != device->key)
+        int key = key_of(item);
+        struct device *device = key >= 0 ? devices[key] : NULL;
+        if (!device)
             continue;
-        entries[count++] = (struct entry){.json = item,
-                                          .series = series_of(device, item),
-                                          .name = field_text(item, "case"),
-                                          .node = fmax(field_number(item, "numa_node"), -1)};
+        device->routes[device->route_count + device->result_count] =
+            (struct entry){.json = item,
+                           .series = series_of(device, item),
+                           .name = field_text(item, "case"),
+                           .node = fmax(field_number(item, "numa_node"), -1)};
+        ++*(are_routes ? &device->route_count : &device->result_count);
+        device->results = device->routes + device->route_count;
         if (!device->name[0] && !device->is_cpu)
             device->name = field_text(item, "device");
         if (!device->pci[0])
             device->pci = field_text(item, "pci");
     }
-    return count;
 }
 
 static void name_series(struct device *device)
@@ -110,10 +115,10 @@ static void name_series(struct device *device)
     }
 }
 
-static void fill_device(struct page *page, const cJSON *report, int key, size_t seats,
-                        struct device *device)
+/* NULL if memory ran out. */
+static struct device *init_device(struct page *page, int key, size_t seats, struct device *device)
 {
-    *device = (struct device){.key = key, .is_cpu = key == KEY_CPU, .name = "", .pci = ""};
+    *device = (struct device){.is_cpu = key == KEY_CPU, .name = "", .pci = ""};
     if (key < KEY_UNNUMBERED) {
         TEXT_APPEND(device->id.text, "device%d", key);
         TEXT_APPEND(device->title.text, "Device %d", key);
@@ -123,12 +128,7 @@ static void fill_device(struct page *page, const cJSON *report, int key, size_t 
     }
     device->series = html_allocate(page, seats, sizeof *device->series);
     device->routes = html_allocate(page, seats, sizeof *device->routes);
-    if (!device->series || !device->routes)
-        return;
-    device->route_count = take_entries(device, field_list(report, "routes"), device->routes);
-    device->results = device->routes + device->route_count;
-    device->result_count = take_entries(device, field_list(report, "results"), device->results);
-    name_series(device);
+    return device->series && device->routes ? device : NULL;
 }
 
 static void count_seats(const cJSON *list, size_t *seats, size_t *devices)
@@ -147,9 +147,14 @@ struct device *devices_gather(struct page *page, const cJSON *report, size_t *co
     count_seats(field_list(report, "results"), seats, &found);
     struct device *devices = html_allocate(page, found, sizeof *devices);
     *count = 0;
+    struct device *by_key[KEY_COUNT] = {0};
     for (int key = 0; devices && key < KEY_COUNT; key++)
         if (seats[key])
-            fill_device(page, report, key, seats[key], &devices[(*count)++]);
+            by_key[key] = init_device(page, key, seats[key], &devices[(*count)++]);
+    take_entries(by_key, field_list(report, "routes"), true);
+    take_entries(by_key, field_list(report, "results"), false);
+    for (size_t i = 0; i < *count; i++)
+        name_series(&devices[i]);
     return devices;
 }
 

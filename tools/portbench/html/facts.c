@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-static struct label number_of(const cJSON *object, const char *name, const char *unit)
+static struct label label_of(const cJSON *object, const char *name, const char *unit)
 {
     return label_number(field_number(object, name), unit);
 }
@@ -15,9 +15,9 @@ static struct label link_of(const cJSON *card, const char *generation, const cha
 {
     struct label link = {""};
     if (!isnan(field_number(card, generation)))
-        TEXT_APPEND(link.text, "gen %s", number_of(card, generation, "").text);
+        TEXT_APPEND(link.text, "gen %s", label_of(card, generation, "").text);
     if (!isnan(field_number(card, width)))
-        TEXT_APPEND(link.text, "%sx%s", link.text[0] ? " " : "", number_of(card, width, "").text);
+        TEXT_APPEND(link.text, "%sx%s", link.text[0] ? " " : "", label_of(card, width, "").text);
     return link;
 }
 
@@ -28,10 +28,10 @@ static void put_errors(struct page *page, const char *label, const cJSON *errors
     html_put(page, "<div><dt>%s</dt><dd>", label);
     bool any = false;
     FOR_EACH(counter, errors) {
-        if (!(field_number(errors, counter->string) > 0))
+        if (!(number_of(counter) > 0))
             continue;
         html_put(page, "%s%s: %s", any ? ", " : "", counter->string,
-                 number_of(errors, counter->string, "").text);
+                 label_number(number_of(counter), "").text);
         any = true;
     }
     html_put(page, "%s</dd></div>", any ? "" : "none counted");
@@ -41,14 +41,14 @@ void html_card_facts(struct page *page, const cJSON *card)
 {
     html_fact(page, "PCIe link", link_of(card, "pcie_generation", "pcie_width").text);
     html_fact(page, "Best link", link_of(card, "pcie_max_generation", "pcie_max_width").text);
-    html_fact(page, "NUMA node", number_of(card, "numa_node", "").text);
+    html_fact(page, "NUMA node", label_of(card, "numa_node", "").text);
     html_fact(page, "Memory", label_bytes(field_number(card, "memory_bytes")).text);
     html_fact(page, "Free", label_bytes(field_number(card, "free_memory_bytes")).text);
-    html_fact(page, "Other jobs", number_of(card, "other_jobs", "").text);
-    html_fact(page, "Temperature", number_of(card, "temperature_c", " °C").text);
-    html_fact(page, "Power", number_of(card, "power_w", " W").text);
-    html_fact(page, "Power limit", number_of(card, "power_limit_w", " W").text);
-    html_fact(page, "Clock", number_of(card, "clock_mhz", " MHz").text);
+    html_fact(page, "Other jobs", label_of(card, "other_jobs", "").text);
+    html_fact(page, "Temperature", label_of(card, "temperature_c", " °C").text);
+    html_fact(page, "Power", label_of(card, "power_w", " W").text);
+    html_fact(page, "Power limit", label_of(card, "power_limit_w", " W").text);
+    html_fact(page, "Clock", label_of(card, "clock_mhz", " MHz").text);
     html_list_fact(page, "Throttling", field_list(card, "throttling"));
     put_errors(page, "Errors", field(card, "errors"));
     put_errors(page, "Errors in this run", field(card, "new_errors"));

@@ -17,15 +17,12 @@ enum form {
 static const struct family {
     const char *id, *title;
     const char *prefix; /* dropped from the names */
-    const char *beginnings[3];
+    const char *beginnings[2];
     enum form form;
 } families[] = {
     {"gemm-f32", "GEMM in f32", "gemm.f32.", {"gemm.f32."}, FORM_RATES},
-    {"gemm-f16",
-     "GEMM in f16, bf16 and i8",
-     "gemm.",
-     {"gemm.f16.", "gemm.bf16.", "gemm.i8."},
-     FORM_RATES},
+    {"gemm-f16", "GEMM in f16 and bf16", "gemm.", {"gemm.f16.", "gemm.bf16."}, FORM_RATES},
+    {"gemm-i8", "GEMM in i8", "gemm.i8.", {"gemm.i8."}, FORM_RATES},
     {"conv-f32", "Convolution in f32", "conv.f32.", {"conv.f32."}, FORM_RATES},
     {"conv-f16", "Convolution in f16 and bf16", "conv.", {"conv.f16.", "conv.bf16."}, FORM_RATES},
     {"tensor-f32", "Tensor operations in f32", "tensor.f32.", {"tensor.f32."}, FORM_RATES},
@@ -73,7 +70,7 @@ static const char *first_unit(const struct entry *results, size_t count)
 {
     const char *unit = "";
     for (size_t i = 0; i < count && !unit[0]; i++)
-        unit = field_text(results[i].json, "unit");
+        unit = unit_of(results[i].json);
     return unit;
 }
 
@@ -83,7 +80,7 @@ static size_t take_unit(struct entry *left, size_t *left_count, const char *unit
 {
     size_t count = 0, kept = 0;
     for (size_t i = 0; i < *left_count; i++) {
-        if (field_is(left[i].json, "unit", unit) || field_is(left[i].json, "unit", ""))
+        if (strcmp(unit_of(left[i].json), unit) == 0 || field_is(left[i].json, "unit", ""))
             taken[count++] = left[i];
         else
             left[kept++] = left[i];

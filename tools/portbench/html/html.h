@@ -58,6 +58,8 @@ double scale_percent(double value, double top);
 /* A route: one name in a chart. */
 struct series {
     const cJSON *seat; /* the first route or result that named it */
+    uint64_t key;      /* of its backend and its name for the device */
+    double index;
     struct label name;
     bool has_twin; /* another of the device's routes has the same backend */
 };
@@ -71,7 +73,6 @@ struct entry {
 
 /* One card, or all devices that run on the CPU. */
 struct device {
-    int key;
     bool is_cpu;
     struct label id, title;
     const char *name, *pci;

@@ -1,6 +1,8 @@
 /* A device's routes with their verdicts, and the backends that give no route at all. */
 #include "html.h"
 
+#include <stdlib.h>
+
 static void put_route(struct page *page, const struct device *device, const struct entry *entry)
 {
     const cJSON *route = entry->json;
@@ -39,34 +41,36 @@ void html_routes(struct page *page, const struct device *device)
     html_put(page, "</div>\n");
 }
 
-static const cJSON *first_missing(const cJSON *list, const char *backend)
+static size_t add_missing(struct member *members, size_t count, const cJSON *list)
 {
     FOR_EACH(seat, list)
-        if (field_is(seat, "backend", backend) && seat_is_missing(seat))
-            return seat;
-    return NULL;
+        if (field_text(seat, "backend")[0] && seat_is_missing(seat))
+            members[count++] =
+                (struct member){.key = key_of_text(0, field_text(seat, "backend")), .item = seat};
+    return count;
 }
 
 void html_missing_routes(struct page *page, const cJSON *report)
 {
+    const cJSON *routes = field_list(report, "routes"), *results = field_list(report, "results");
+    struct member *members = html_allocate(
+        page, (size_t)cJSON_GetArraySize(routes) + (size_t)cJSON_GetArraySize(results),
+        sizeof *members);
+    if (!members)
+        return;
     /* Each of a missing backend's results repeats what its route says. */
-    const cJSON *lists[] = {field_list(report, "routes"), field_list(report, "results")};
-    bool any = false;
-    for (int i = 0; i < 2; i++) {
-        FOR_EACH(seat, lists[i]) {
-            const char *backend = field_text(seat, "backend");
-            if (!backend[0] || !seat_is_missing(seat) || first_missing(lists[i], backend) != seat ||
-                (i && first_missing(lists[0], backend)))
-                continue;
-            if (!any)
-                html_put(page, "<section id=\"missing\"><h2>Missing backends</h2>\n");
-            any = true;
-            html_put(page,
-                     "<div class=\"box\"><p><strong class=\"swatch %s\">%s</strong></p>"
-                     "<p class=\"quiet\">%s</p></div>\n",
-                     backend_class(seat), backend_title(seat), field_text(seat, "reason"));
-        }
+    size_t count = add_missing(members, add_missing(members, 0, routes), results);
+    group_members(members, count);
+    if (count)
+        html_put(page, "<section id=\"missing\"><h2>Missing backends</h2>\n");
+    for (size_t first = 0; first < count; first = end_of_group(members, count, first)) {
+        const cJSON *seat = members[first].item;
+        html_put(page,
+                 "<div class=\"box\"><p><strong class=\"swatch %s\">%s</strong></p>"
+                 "<p class=\"quiet\">%s</p></div>\n",
+                 backend_class(seat), backend_title(seat), field_text(seat, "reason"));
     }
-    if (any)
+    if (count)
         html_put(page, "</section>\n");
+    free(members);
 }

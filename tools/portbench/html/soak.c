@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A field of the samples that gets a panel. */
 struct measure {
@@ -52,7 +53,7 @@ static void put_times(struct page *page, const struct plot *plot)
 
 static const cJSON *samples_of(const cJSON *card, const struct measure *measure)
 {
-    bool wanted = !measure->by_unit || field_is(card, "unit", measure->unit);
+    bool wanted = !measure->by_unit || strcmp(unit_of(card), measure->unit) == 0;
     return wanted ? field_list(card, "samples") : NULL;
 }
 
@@ -166,18 +167,24 @@ static void put_legend(struct page *page, const cJSON *cards)
     html_put(page, "</ul>\n");
 }
 
-static bool is_first_with(const cJSON *cards, const cJSON *card, const char *name)
+static bool is_first_with(const cJSON *cards, const cJSON *card,
+                          const char *(*text_of)(const cJSON *))
 {
     const cJSON *first = cards->child;
-    while (first != card && !field_is(first, name, field_text(card, name)))
+    while (first != card && strcmp(text_of(first), text_of(card)) != 0)
         first = first->next;
     return first == card;
+}
+
+static const char *device_of(const cJSON *card)
+{
+    return field_text(card, "device");
 }
 
 static void put_models(struct page *page, const cJSON *cards)
 {
     FOR_EACH(card, cards)
-        if (!field_is(card, "device", "") && is_first_with(cards, card, "device"))
+        if (!field_is(card, "device", "") && is_first_with(cards, card, device_of))
             html_put(page, "%s · ", field_text(card, "device"));
     html_put(page, "all cards at once, as the load rises");
 }
@@ -194,8 +201,8 @@ static void put_chart(struct page *page, const cJSON *soak)
     html_end_caption(page);
     put_legend(page, cards);
     FOR_EACH(card, cards) {
-        struct measure rate = {"rate", "Rate", field_text(card, "unit"), true, 170};
-        if (is_first_with(cards, card, "unit"))
+        struct measure rate = {"rate", "Rate", unit_of(card), true, 170};
+        if (is_first_with(cards, card, unit_of))
             put_panel(page, cards, duration, &rate);
     }
     put_ramp(page, soak, duration);
@@ -219,7 +226,7 @@ static void put_outcome(struct page *page, const cJSON *card, size_t place)
     }
     html_put(page, "</td><td class=\"n\">");
     if (!isnan(seat_rate(card)))
-        html_put(page, "%s %s", label_rate(seat_rate(card)).text, field_text(card, "unit"));
+        html_put(page, "%s %s", label_rate(seat_rate(card)).text, unit_of(card));
     html_put(page, "</td><td class=\"n\">%s</td><td class=\"n\">%s</td></tr>\n",
              label_percent(field_number(card, "spread")).text,
              label_number(field_number(card, "calls"), "").text);
@@ -233,7 +240,7 @@ void html_soak(struct page *page, const cJSON *report)
     html_put(page, "<section id=\"soak\"><h2>Soak</h2><dl class=\"facts\">");
     if (field_number(soak, "rate") >= 0)
         html_put(page, "<div><dt>Steady rate of all cards</dt><dd>%s %s</dd></div>",
-                 label_rate(field_number(soak, "rate")).text, field_text(soak, "unit"));
+                 label_rate(field_number(soak, "rate")).text, unit_of(soak));
     html_fact(page, "Planned", label_seconds(field_number(soak, "seconds")).text);
     html_fact(page, "Lasted", label_seconds(field_number(soak, "elapsed")).text);
     html_put(page, "</dl>\n");

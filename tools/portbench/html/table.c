@@ -19,7 +19,7 @@ static void put_row(struct page *page, const struct entry *entry)
         html_put(page,
                  "<td class=\"n\">%s %s</td><td class=\"n\">%s</td><td class=\"n\">%s</td>"
                  "<td class=\"n\">%s</td><td class=\"note\">",
-                 label_rate(seat_rate(result)).text, field_text(result, "unit"),
+                 label_rate(seat_rate(result)).text, unit_of(result),
                  label_seconds(field_number(result, "seconds")).text,
                  label_percent(field_number(result, "spread")).text,
                  label_bytes(field_number(result, "scratch_bytes")).text);

@@ -1,8 +1,12 @@
 #include "report.h"
 
+#include "cases.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+
+#define LARGEST_NUMBER 1e30
 
 const cJSON *field(const cJSON *object, const char *name)
 {
@@ -21,10 +25,15 @@ const char *field_text(const cJSON *object, const char *name)
     return text ? text : "";
 }
 
+double number_of(const cJSON *item)
+{
+    return cJSON_IsNumber(item) && fabs(item->valuedouble) <= LARGEST_NUMBER ? item->valuedouble
+                                                                             : NAN;
+}
+
 double field_number(const cJSON *object, const char *name)
 {
-    const cJSON *item = field(object, name);
-    return cJSON_IsNumber(item) && isfinite(item->valuedouble) ? item->valuedouble : NAN;
+    return number_of(field(object, name));
 }
 
 bool field_flag(const cJSON *object, const char *name)
@@ -47,10 +56,21 @@ bool same_hardware(const cJSON *a, const cJSON *b)
     return same_card(a, b) || (field_is(a, "type", "cpu") && field_is(b, "type", "cpu"));
 }
 
+const char *unit_of(const cJSON *entry)
+{
+    /* A soak's total is in the unit of its cards. */
+    const cJSON *cards = field_list(entry, "cards"),
+                *named = cards && cards->child ? cards->child : entry;
+    return field_is(entry, "unit", FLOAT_UNIT) ? arithmetic_unit(field_text(named, "case"))
+                                               : field_text(entry, "unit");
+}
+
 void format_rate(char *text, size_t size, double rate)
 {
     unsigned long long whole = rate >= 0 && rate < 1e9 ? (unsigned long long)llround(rate) : 0;
-    if (whole >= 1000000)
+    if (!isfinite(rate))
+        snprintf(text, size, "-");
+    else if (whole >= 1000000)
         snprintf(text, size, "%llu,%03llu,%03llu", whole / 1000000, whole / 1000 % 1000,
                  whole % 1000);
     else if (whole >= 1000)

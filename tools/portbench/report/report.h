@@ -19,14 +19,41 @@ pk_status report_read(const char *path, cJSON **report);
 pk_status report_read_text(const char *path, char **text);
 pk_status report_parse(const char *path, const char *text, cJSON **report);
 
+/* ---- limits.c ---- */
+
+/* Refuses a report with more hardware than any host has. */
+pk_status report_check_limits(const cJSON *report);
+
+/* ---- groups.c ---- */
+
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+struct member {
+    uint64_t key; /* the same for all of one group */
+    const void *item;
+    size_t place; /* in the list as it was given */
+};
+
+/* These add a part to a key, which starts as 0. */
+uint64_t key_of_text(uint64_t key, const char *text);
+uint64_t key_of_number(uint64_t key, double number);
+
+/* Puts each group's members after its first, and otherwise keeps the order. The keys change. Gives
+ * the number of groups. */
+size_t group_members(struct member *members, size_t count);
+size_t end_of_group(const struct member *members, size_t count, size_t first);
+
 /* ---- fields.c. Each takes NULL for the object. ---- */
 
 const cJSON *field(const cJSON *object, const char *name);
 const cJSON *field_list(const cJSON *object, const char *name); /* NULL if it is no array */
 const char *field_text(const cJSON *object, const char *name);  /* "" if it is no string */
-double field_number(const cJSON *object, const char *name);     /* NAN if it is no finite number */
+double field_number(const cJSON *object, const char *name);     /* as number_of() */
 bool field_flag(const cJSON *object, const char *name);         /* false unless it is true */
 bool field_is(const cJSON *object, const char *name, const char *text);
+
+/* NAN if it is no number, or one so large that a sum of such could overflow. */
+double number_of(const cJSON *item);
 
 #define FOR_EACH(item, list)                                                                       \
     for (const cJSON *(item) = (list) ? (list)->child : NULL; (item); (item) = (item)->next)
@@ -36,7 +63,10 @@ bool same_card(const cJSON *a, const cJSON *b);
 /* Or on the host, which the CPU backend and the software drivers all run on. */
 bool same_hardware(const cJSON *a, const cJSON *b);
 
-/* Three digits or more, with commas for the thousands. */
+/* The unit of a result or a soak. Older reports have GFLOP/s for integers too. */
+const char *unit_of(const cJSON *entry);
+
+/* Three digits or more, with commas for the thousands; "-" for what is not finite. */
 void format_rate(char *text, size_t size, double rate);
 
 /* ---- ceilings.c ---- */
@@ -46,14 +76,15 @@ void ceilings_set(cJSON *report);
 
 /* ---- text.c and table.c ---- */
 
-void print_report(const cJSON *report);
-void print_tables(const cJSON *report);
+/* These fail only for want of memory. */
+pk_status print_report(const cJSON *report);
+pk_status print_tables(const cJSON *report);
 
 /* ---- ../findings ---- */
 
 /* Sets the report's findings from the rest of it. Reads nothing else. */
 void findings_set(cJSON *report);
-void print_findings(const cJSON *report);
+pk_status print_findings(const cJSON *report);
 
 /* ---- ../html ---- */
 

@@ -6,63 +6,67 @@
 #include "base/text.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define MAX_COLUMNS 32
+#define NO_COLUMN MAX_COLUMNS
 #define LINE_BYTES 2048
 
 static const char *const rivals[] = {"clblast", "openblas"};
 
+/* A result, with what tells its table. */
+struct placed {
+    const cJSON *result;
+    double index;
+    size_t column;
+};
+
 struct table {
-    const cJSON *results;
+    struct member *members; /* of its own results, each a `struct placed` */
+    size_t count;
     const cJSON *columns[MAX_COLUMNS]; /* the routes that opened */
     size_t column_count;
     bool by_variant, with_peers, with_shares;
     int label_width;
 };
 
-static bool on_route(const cJSON *result, const cJSON *route)
+static const struct placed *placed_at(const struct table *table, size_t at)
 {
-    return same_card(result, route) && field_is(result, "backend", field_text(route, "backend"));
-}
-
-/* MAX_COLUMNS if the result is another table's. */
-static size_t column_of(const struct table *table, const cJSON *result)
-{
-    for (size_t i = 0; i < table->column_count; i++)
-        if (on_route(result, table->columns[i]))
-            return i;
-    return MAX_COLUMNS;
+    return table->members[at].item;
 }
 
 static void label_of(const struct table *table, const cJSON *result, char *label, size_t size)
 {
     text_copy(label, size, field_text(result, "case"));
-    if (field(result, "numa_node"))
+    if (field_number(result, "numa_node") >= 0)
         text_append(label, size, ", node %.0f", field_number(result, "numa_node"));
     if (table->by_variant)
         text_append(label, size, "  %s", field_text(result, "variant"));
 }
 
-/* Finds the results of the line that `first` is in. False if an earlier one has begun it. */
-static bool gather_line(const struct table *table, const cJSON *first, const cJSON **cells)
+static void take_results(struct table *table, struct placed *all, size_t count)
 {
-    char label[256], other[256];
-    label_of(table, first, label, sizeof label);
-    bool reached = false;
-    FOR_EACH(result, table->results) {
-        reached |= result == first;
-        if (!field_is(result, "case", field_text(first, "case")))
-            continue;
-        label_of(table, result, other, sizeof other);
-        size_t column = column_of(table, result);
-        if (column == MAX_COLUMNS || strcmp(label, other) != 0)
-            continue;
-        if (!reached)
-            return false;
-        cells[column] = result;
+    for (size_t column = 0; column < table->column_count; column++) {
+        double index = field_number(table->columns[column], "index");
+        const char *backend = field_text(table->columns[column], "backend");
+        for (struct placed *each = all; each < all + count; each++)
+            if (each->index == index && each->column == NO_COLUMN &&
+                field_is(each->result, "backend", backend))
+                each->column = column;
     }
-    return true;
+    for (struct placed *each = all; each < all + count; each++) {
+        if (each->column == NO_COLUMN || isnan(each->index))
+            continue;
+        char label[256];
+        label_of(table, each->result, label, sizeof label);
+        uint64_t key = key_of_text(key_of_text(0, field_text(each->result, "case")), label);
+        table->members[table->count++] = (struct member){.key = key, .item = each};
+        table->label_width = (int)max_u64((uint64_t)table->label_width, strlen(label));
+        table->with_peers |= field(each->result, "peer") != NULL;
+        table->with_shares |= field(each->result, "share") != NULL;
+        each->index = NAN; /* no later table takes it */
+    }
 }
 
 static bool is_latency(const cJSON *result)
@@ -80,10 +84,10 @@ static bool is_absent_peak(const cJSON *result)
 static void add_cell(const struct table *table, char *line, const char *figure, const cJSON *result)
 {
     char ratio[32] = "", share[32] = "";
-    if (field(result, "peer"))
-        TEXT_APPEND(ratio, "%.2fx",
-                    field_number(result, "peer_seconds") / field_number(result, "seconds"));
-    if (field(result, "share"))
+    double times = field_number(result, "peer_seconds") / field_number(result, "seconds");
+    if (field(result, "peer") && isfinite(times))
+        TEXT_APPEND(ratio, "%.2fx", times);
+    if (field_number(result, "share") >= 0)
         TEXT_APPEND(share, "%.0f%%", 100 * field_number(result, "share"));
     text_append(line, LINE_BYTES, " %10s", figure);
     if (table->with_peers)
@@ -133,8 +137,9 @@ static void add_remarks(const struct table *table, char *line, const cJSON *cons
         if (!field(result, key))
             continue;
         add_other_rate(line, rivals[i % COUNT_OF(rivals)], result, field_number(result, key));
-        text_append(line, LINE_BYTES, " (%s %.2fx)", field_text(result, "backend"),
-                    field_number(result, key) / field_number(result, "seconds"));
+        double times = field_number(result, key) / field_number(result, "seconds");
+        if (isfinite(times))
+            text_append(line, LINE_BYTES, " (%s %.2fx)", field_text(result, "backend"), times);
     }
 }
 
@@ -145,13 +150,13 @@ static void begin_line(const struct table *table, char *line, const char *label,
 
 static void print_results(const struct table *table)
 {
-    FOR_EACH(first, table->results) {
-        const cJSON *cells[MAX_COLUMNS] = {0};
-        if (column_of(table, first) == MAX_COLUMNS || !gather_line(table, first, cells))
-            continue;
+    for (size_t at = 0; at < table->count;) {
+        const cJSON *first = placed_at(table, at)->result, *cells[MAX_COLUMNS] = {0};
+        for (size_t end = end_of_group(table->members, table->count, at); at < end; at++)
+            cells[placed_at(table, at)->column] = placed_at(table, at)->result;
         char label[256], line[LINE_BYTES];
         label_of(table, first, label, sizeof label);
-        begin_line(table, line, label, is_latency(first) ? "us" : field_text(first, "unit"));
+        begin_line(table, line, label, is_latency(first) ? "us" : unit_of(first));
         for (size_t i = 0; i < table->column_count; i++)
             add_result(table, line, cells[i]);
         add_remarks(table, line, cells);
@@ -185,9 +190,17 @@ static void print_heading(const struct table *table)
             print_unfolded(2, "%s: %s", field_text(table->columns[i], "backend"),
                            field_text(table->columns[i], "device"));
     } else {
-        print_unfolded(0, "%s (device %.0f%s%s, driver %s)", field_text(card, "device"),
-                       field_number(card, "index"), field_is(card, "pci", "") ? "" : ", ",
-                       field_text(card, "pci"), field_text(card, "driver"));
+        char details[LINE_BYTES] = "";
+        if (field_number(card, "index") >= 0)
+            TEXT_APPEND(details, ", device %.0f", field_number(card, "index"));
+        if (field_text(card, "pci")[0])
+            TEXT_APPEND(details, ", %s", field_text(card, "pci"));
+        if (field_text(card, "driver")[0])
+            TEXT_APPEND(details, ", driver %s", field_text(card, "driver"));
+        if (details[0])
+            print_unfolded(0, "%s (%s)", field_text(card, "device"), details + strlen(", "));
+        else
+            print_unfolded(0, "%s", field_text(card, "device"));
     }
     char line[LINE_BYTES];
     begin_line(table, line, "case", "unit");
@@ -198,12 +211,14 @@ static void print_heading(const struct table *table)
 }
 
 /* Results that follow each other with one reason, as after a crash, share a note. */
-static void print_failures(const struct table *table, const cJSON *route)
+static void print_failures(const struct table *table, size_t column)
 {
-    const cJSON *first = NULL;
+    const cJSON *route = table->columns[column], *first = NULL;
     unsigned more = 0;
-    for (const cJSON *r = table->results->child;; r = r->next) {
-        if (r && (!on_route(r, route) || field_is(r, "status", "ok") || is_absent_peak(r)))
+    for (size_t at = 0;; at++) {
+        const cJSON *r = at < table->count ? placed_at(table, at)->result : NULL;
+        if (r && (placed_at(table, at)->column != column || field_is(r, "status", "ok") ||
+                  is_absent_peak(r)))
             continue;
         if (r && first && field_is(r, "reason", field_text(first, "reason"))) {
             more++;
@@ -228,52 +243,62 @@ static void print_untimed(const struct table *table, const char *library, const 
     char key[32] = "";
     TEXT_APPEND(key, "%s_reason", library);
     const char *told = "";
-    FOR_EACH(result, table->results) {
-        if (column_of(table, result) == MAX_COLUMNS || !field(result, key) ||
-            field_is(result, key, told))
+    for (size_t at = 0; at < table->count; at++) {
+        const cJSON *result = placed_at(table, at)->result;
+        if (!field(result, key) || field_is(result, key, told))
             continue;
         told = field_text(result, key);
         print_wrapped(2, "%s was not timed: %s", name, told);
     }
 }
 
+static int order_by_place(const void *left, const void *right)
+{
+    const struct member *a = left, *b = right;
+    return ORDER(a->place, b->place);
+}
+
 static void print_table(struct table *table)
 {
-    table->label_width = (int)strlen("first call");
-    FOR_EACH(result, table->results) {
-        if (column_of(table, result) == MAX_COLUMNS)
-            continue;
-        char label[256];
-        label_of(table, result, label, sizeof label);
-        table->label_width = (int)max_u64((uint64_t)table->label_width, strlen(label));
-        table->with_peers |= field(result, "peer") != NULL;
-        table->with_shares |= field(result, "share") != NULL;
-    }
     print_heading(table);
+    group_members(table->members, table->count);
     print_results(table);
     print_times(table, "open", "open_seconds");
     print_times(table, "first call", "first_call_seconds");
+    qsort(table->members, table->count, sizeof *table->members, order_by_place);
     for (size_t i = 0; i < table->column_count; i++)
-        print_failures(table, table->columns[i]);
+        print_failures(table, i);
     print_untimed(table, "peer", "the peer");
     for (size_t i = 0; i < COUNT_OF(rivals); i++)
         print_untimed(table, rivals[i], rivals[i]);
     putchar('\n');
 }
 
-void print_tables(const cJSON *report)
+pk_status print_tables(const cJSON *report)
 {
+    const cJSON *results = field_list(report, "results");
+    size_t room = (size_t)cJSON_GetArraySize(results) + 1, count = 0;
+    struct placed *all = calloc(room, sizeof *all);
+    struct member *members = calloc(room, sizeof *members);
+    bool allocated = all && members;
+    FOR_EACH(result, allocated ? results : NULL)
+        all[count++] = (struct placed){result, field_number(result, "index"), NO_COLUMN};
     const cJSON *route = cJSON_GetArrayItem(field_list(report, "routes"), 0);
-    while (route) {
-        struct table table = {field_list(report, "results"),
-                              .by_variant = field(report, "variants")};
+    while (allocated && route) {
+        struct table table = {members, .by_variant = field(report, "variants"),
+                              .label_width = (int)strlen("first call")};
         const cJSON *first = route;
         do {
             if (field(route, "open_seconds") && table.column_count < MAX_COLUMNS)
                 table.columns[table.column_count++] = route;
             route = route->next;
         } while (route && same_hardware(first, route));
-        if (table.column_count)
-            print_table(&table);
+        if (!table.column_count)
+            continue;
+        take_results(&table, all, count);
+        print_table(&table);
     }
+    free(all);
+    free(members);
+    return allocated ? PK_OK : FAIL_HOST_MEMORY();
 }

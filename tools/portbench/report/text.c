@@ -4,24 +4,37 @@
 #include "base/text.h"
 #include "facts/facts.h"
 
+static void say_soak_state(char *state, size_t size, const cJSON *card)
+{
+    char rate[32];
+    format_rate(rate, sizeof rate, field_number(card, "rate"));
+    if (field_number(card, "rate") >= 0) {
+        text_append(state, size, "%s %s", rate, unit_of(card));
+        if (field_number(card, "spread") >= 0)
+            text_append(state, size, ", spread %.1f%%", 100 * field_number(card, "spread"));
+    } else if (field_is(card, "status", "ok")) {
+        text_append(state, size, "no time at full load");
+    } else {
+        text_append(state, size, "%s", field_text(card, "status"));
+        if (field_number(card, "failed_at") >= 0)
+            text_append(state, size, " after %.1f s", field_number(card, "failed_at"));
+        if (field_number(card, "failed_load") >= 0)
+            text_append(state, size, ", at %.0f%% load", field_number(card, "failed_load"));
+        if (field_text(card, "reason")[0])
+            text_append(state, size, " (%s)", field_text(card, "reason"));
+    }
+    if (field_number(card, "calls") >= 0)
+        text_append(state, size, "; %.0f calls verified", field_number(card, "calls"));
+}
+
 static void print_soak_card(const cJSON *card)
 {
-    char state[2 * ERROR_TEXT_SIZE] = "", rate[32];
-    format_rate(rate, sizeof rate, field_number(card, "rate"));
-    if (field(card, "rate"))
-        TEXT_APPEND(state, "%s %s, spread %.1f%%", rate, field_text(card, "unit"),
-                    100 * field_number(card, "spread"));
-    else if (field_is(card, "status", "ok"))
-        TEXT_COPY(state, "no time at full load");
-    else
-        TEXT_APPEND(state, "%s after %.1f s, at %.0f%% load (%s)", field_text(card, "status"),
-                    field_number(card, "failed_at"), field_number(card, "failed_load"),
-                    field_text(card, "reason"));
+    char state[2 * ERROR_TEXT_SIZE] = "";
+    say_soak_state(state, sizeof state, card);
     print_wrapped(2, "%s%s%s through %s", field_text(card, "device"),
                   field_is(card, "pci", "") ? "" : " at ", field_text(card, "pci"),
                   field_text(card, "backend"));
-    print_wrapped(4, "%s: %s; %.0f calls verified", field_text(card, "case"), state,
-                  field_number(card, "calls"));
+    print_wrapped(4, "%s: %s", field_text(card, "case"), state);
 }
 
 static void print_soak(const cJSON *soak)
@@ -29,13 +42,16 @@ static void print_soak(const cJSON *soak)
     const cJSON *cards = field_list(soak, "cards");
     if (!cards)
         return;
-    printf("Soak of %.0f s, with the steady rates at full load\n", field_number(soak, "elapsed"));
+    printf("Soak");
+    if (field_number(soak, "elapsed") >= 0)
+        printf(" of %.0f s", field_number(soak, "elapsed"));
+    puts(", with the steady rates at full load");
     FOR_EACH(card, cards)
         print_soak_card(card);
     char rate[32];
     format_rate(rate, sizeof rate, field_number(soak, "rate"));
-    if (field(soak, "rate"))
-        print_unfolded(2, "Total: %s %s", rate, field_text(soak, "unit"));
+    if (field_number(soak, "rate") >= 0)
+        print_unfolded(2, "Total: %s %s", rate, unit_of(soak));
     putchar('\n');
 }
 
@@ -55,9 +71,9 @@ static void print_unopened(const cJSON *routes)
         putchar('\n');
 }
 
-void print_report(const cJSON *report)
+pk_status print_report(const cJSON *report)
 {
-    print_tables(report);
+    TRY(print_tables(report));
     print_soak(field(report, "soak"));
     print_unopened(field_list(report, "routes"));
     print_cards(report);
@@ -66,5 +82,5 @@ void print_report(const cJSON *report)
         print_choice(field_text(choice, "backend"), field_text(choice, "device"),
                      field_text(choice, "reason"));
     putchar('\n');
-    print_findings(report);
+    return print_findings(report);
 }

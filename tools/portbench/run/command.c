@@ -142,7 +142,8 @@ static void measure(struct session *session, const struct request *request)
         cJSON_AddItemToObject(session->report, "unfinished_soaks", unfinished);
     /* Said at once, since this run may take the host down again before it has any findings. */
     FOR_EACH(death, unfinished)
-        if (field_flag(death, "rebooted"))
+        if (field_flag(death, "rebooted") &&
+            field_number(death, "elapsed") + field_number(death, "load") >= 0)
             complain(0, "the host went down in the soak of %s, after %.0f s, at %.0f%% load",
                      field_text(death, "time"), field_number(death, "elapsed"),
                      field_number(death, "load"));
@@ -175,10 +176,10 @@ static int measure_and_report(struct session *session, struct request *request)
                         session->options.variants);
     if (session->options.peers && !session_interrupted())
         note_absent_peers(report);
-    if (!session->arguments->values[OPTION_JSON])
-        print_report(report);
-    else if (print_json(cJSON_Duplicate(report, true)) != EXIT_DONE)
-        written = false;
+    if (session->arguments->values[OPTION_JSON])
+        written &= print_json(cJSON_Duplicate(report, true)) == EXIT_DONE;
+    else if (print_report(report) != PK_OK)
+        written = complain(false, "%s", pk_last_error());
     return session_interrupted()         ? EXIT_INTERRUPTED
            : session->failed || !written ? EXIT_FAILED
                                          : EXIT_DONE;
