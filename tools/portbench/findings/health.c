@@ -125,8 +125,8 @@ void check_power_limit(struct diagnosis *d, const struct subject *subject)
     say(&draft, "Its power limit is %.0f W, below the default of %.0f W%s.", limit, usual,
         reached ? ", and held it back" : "");
     if (subject->vendor_id == VENDOR_ID_NVIDIA && subject->pci[0])
-        advise(&draft, "Unless that is meant, run `nvidia-smi -i %s -pl %.0f` as root.",
-               subject->pci, usual);
+        advise(&draft, "Unless that is meant, run `nvidia-smi -i %s -pl %.0f` as %s.", subject->pci,
+               usual, is_of_windows(d) ? "an administrator" : "root");
     else
         advise(&draft, "Unless that is meant, set it back to %.0f W.", usual);
     add_finding(d, subject, &draft);
