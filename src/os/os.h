@@ -118,6 +118,11 @@ void os_trim_heap(void); /* gives freed pages back to the system */
 
 /* ---- Files. Failures set errno. ---- */
 
+/* Between these two, nothing that is opened takes the number of a closed standard stream. They
+ * nest, on any threads, and keep errno. The functions of this folder call them by themselves. */
+void os_hold_streams(void);
+void os_release_streams(void);
+
 /* Reads to the end and appends a zero byte. More than `limit` bytes give EFBIG. Free the result. */
 bool os_read_stream(FILE *stream, size_t limit, char **data, size_t *size);
 bool os_read_file(const char *path, size_t limit, char **data, size_t *size);

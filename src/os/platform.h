@@ -22,6 +22,10 @@ static inline unsigned platform_portion(size_t bytes)
 
 int platform_open(const char *path, enum open_mode mode);
 int platform_open_standard_input(void);
+/* Takes up a number, and can be neither read nor written. */
+int platform_open_placeholder(void);
+/* Tells a placeholder from whatever a program may put in its place. */
+intptr_t platform_descriptor_tag(int file);
 void platform_await_input(int file);
 bool platform_sync(int file);
 bool platform_rename(const char *from, const char *to, bool durably);

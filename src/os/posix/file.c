@@ -1,4 +1,4 @@
-#include "os/platform.h"
+#include "os/posix/posix.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -16,12 +16,33 @@ int platform_open(const char *path, enum open_mode mode)
                                 [OPEN_NEW] = O_WRONLY | O_CREAT | O_EXCL,
                                 [OPEN_NEW_PRIVATE] = O_WRONLY | O_CREAT | O_EXCL,
                                 [OPEN_TO_LOCK] = O_RDWR | O_CREAT};
-    return open(path, flags[mode] | O_CLOEXEC | O_NOCTTY, mode == OPEN_NEW ? 0666 : 0600);
+    os_hold_streams();
+    int file = open(path, flags[mode] | O_CLOEXEC | O_NOCTTY, mode == OPEN_NEW ? 0666 : 0600);
+    os_release_streams();
+    return file;
+}
+
+FILE *posix_open_lines(const char *path)
+{
+    os_hold_streams();
+    FILE *file = fopen(path, "re");
+    os_release_streams();
+    return file;
 }
 
 int platform_open_standard_input(void)
 {
-    return fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+    return fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+}
+
+int platform_open_placeholder(void)
+{
+    return open("/", O_PATH | O_CLOEXEC);
+}
+
+intptr_t platform_descriptor_tag(int file)
+{
+    return fcntl(file, F_GETFL);
 }
 
 void platform_await_input(int file)
@@ -38,7 +59,7 @@ static void sync_folder_of(const char *path)
 {
     char folder[OS_PATH_MAX];
     snprintf(folder, sizeof folder, "%.*s.", (int)os_folder_length(path), path);
-    int file = open(folder, O_RDONLY | O_CLOEXEC);
+    int file = platform_open(folder, OPEN_TO_READ);
     if (file >= 0) {
         fsync(file);
         close(file);
@@ -88,7 +109,9 @@ bool os_remove_file(const char *path, bool durably)
 
 bool os_list_folder(const char *path, os_text_fn each, void *user)
 {
+    os_hold_streams();
     DIR *folder = opendir(path);
+    os_release_streams();
     if (!folder)
         return false;
     for (const struct dirent *entry; (entry = readdir(folder));) {

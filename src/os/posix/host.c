@@ -1,4 +1,4 @@
-#include "os/platform.h"
+#include "os/posix/posix.h"
 
 #include <malloc.h>
 #include <sched.h>
@@ -29,7 +29,7 @@ unsigned os_cpu_count(void)
 void os_cpu_name(char *name, size_t size)
 {
     snprintf(name, size, "CPU");
-    FILE *info = fopen("/proc/cpuinfo", "re");
+    FILE *info = posix_open_lines("/proc/cpuinfo");
     if (!info)
         return;
     char line[256];
@@ -58,7 +58,7 @@ void os_host_name(char *name, size_t size)
 
 void os_boot_id(char *id, size_t size)
 {
-    FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
+    FILE *file = posix_open_lines("/proc/sys/kernel/random/boot_id");
     if (!file || !fgets(id, (int)size, file))
         id[0] = '\0';
     id[strcspn(id, "\n")] = '\0';

@@ -1,4 +1,4 @@
-#include "os/platform.h"
+#include "os/posix/posix.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -52,7 +52,7 @@ void os_nvidia_driver_version(char *version, size_t size)
     }
     dlclose(library);
 
-    FILE *module = version[0] ? NULL : fopen("/sys/module/nvidia/version", "re");
+    FILE *module = version[0] ? NULL : posix_open_lines("/sys/module/nvidia/version");
     if (module) {
         if (!fgets(version, (int)size, module))
             version[0] = '\0';

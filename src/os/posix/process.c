@@ -1,6 +1,6 @@
 #include "os/process.h"
 
-#include "os/platform.h"
+#include "os/posix/posix.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -37,7 +37,7 @@ void os_prepare_streams(void)
 bool os_code_folder(char *path, size_t size)
 {
     /* dladdr() may give a path that is relative to a working folder of the past. */
-    FILE *maps = fopen("/proc/self/maps", "re");
+    FILE *maps = posix_open_lines("/proc/self/maps");
     if (!maps)
         return false;
     uintptr_t here = (uintptr_t)os_code_folder;
@@ -108,11 +108,16 @@ static bool spawn(pid_t *id, const char *path, const char *const *arguments,
 bool os_child_start(struct os_child *child, const char *const *arguments, bool audible)
 {
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+    os_hold_streams();
+    bool paired = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0;
+    os_release_streams();
+    if (!paired)
         return false;
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[1], CALLER_CHANNEL);
+    /* A standard error that the child would not get is replaced too. */
+    audible = audible && fcntl(STDERR_FILENO, F_GETFD) == 0;
     for (int stream = 0; stream < (audible ? 2 : 3); stream++)
         posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
     pid_t id = 0;

@@ -20,7 +20,9 @@ static HANDLE handle_of(int file)
 /* Takes the handle over. */
 static int descriptor_of(HANDLE handle)
 {
+    os_hold_streams();
     int file = _open_osfhandle((intptr_t)handle, _O_BINARY | _O_NOINHERIT);
+    os_release_streams();
     if (file < 0)
         CloseHandle(handle);
     return file;
@@ -74,6 +76,22 @@ int platform_open_standard_input(void)
         return descriptor_of(copy);
     errno = EBADF;
     return -1;
+}
+
+int platform_open_placeholder(void)
+{
+    HANDLE handle = CreateFileW(L"NUL", 0, SHARE_ALL, NULL, OPEN_EXISTING, 0, NULL);
+    if (handle == INVALID_HANDLE_VALUE)
+        return -1;
+    int file = _open_osfhandle((intptr_t)handle, _O_BINARY | _O_NOINHERIT);
+    if (file < 0)
+        CloseHandle(handle);
+    return file;
+}
+
+intptr_t platform_descriptor_tag(int file)
+{
+    return _get_osfhandle(file);
 }
 
 void platform_await_input(int file)
