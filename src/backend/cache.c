@@ -69,6 +69,8 @@ void *cache_load(const struct cache *cache, struct cache_key key, size_t *size)
         struct header expected = header_for(key, file + sizeof expected, *size);
         if (memcmp(file, &expected, sizeof expected) == 0) {
             log_say(cache->log, PK_LOG_DEBUG, "read %s", path);
+            if (cache->most_bytes)
+                cache_note_use(path);
             return memmove(file, file + sizeof expected, *size + 1);
         }
     }
@@ -77,14 +79,25 @@ void *cache_load(const struct cache *cache, struct cache_key key, size_t *size)
     return NULL;
 }
 
+/* The user may have deleted the folder since it was opened, or another host tidied it away. */
+static bool path_to_write(const struct cache *cache, struct cache_key key, char path[OS_PATH_MAX])
+{
+    return cache_entry_path(cache, key, path) &&
+           (os_exists(cache->folder) || os_private_folder(cache->folder));
+}
+
 void cache_store(const struct cache *cache, struct cache_key key, const void *data, size_t size)
 {
     char path[OS_PATH_MAX];
     struct header header = header_for(key, data, size);
-    if (cache_entry_path(cache, key, path) &&
-        !os_write_file(path, cache->durable ? OS_WRITE_DURABLE : OS_WRITE_PRIVATE, &header,
+    if (!path_to_write(cache, key, path))
+        return;
+    bool is_new = !os_exists(path);
+    if (!os_write_file(path, cache->durable ? OS_WRITE_DURABLE : OS_WRITE_PRIVATE, &header,
                        sizeof header, data, size))
         log_say(cache->log, PK_LOG_INFO, "cannot write %s: %s", path, strerror(errno));
+    else if (is_new)
+        cache_tidy(cache);
 }
 
 bool cache_remove(const struct cache *cache, struct cache_key key)
@@ -102,7 +115,7 @@ static void visit(void *user, const char *path)
 {
     const struct walk *walk = user;
     const char *name = strrchr(path, '/') + 1;
-    if (strlen(name) != 32 || strspn(name, "0123456789abcdef") != 32)
+    if (strlen(name) != CACHE_KEY_DIGITS || strspn(name, "0123456789abcdef") != CACHE_KEY_DIGITS)
         return;
     char high[17];
     TEXT_COPY(high, name);
@@ -119,8 +132,9 @@ void cache_for_each(const struct cache *cache, cache_key_fn each, void *user)
 int cache_lock(const struct cache *cache, struct cache_key key, double seconds)
 {
     char path[OS_PATH_MAX];
-    if (!cache_entry_path(cache, key, path))
+    if (!path_to_write(cache, key, path))
         return OS_NO_LOCK;
     TEXT_APPEND(path, ".lock");
+    cache_note_use(path);
     return os_file_lock(path, seconds);
 }

@@ -9,8 +9,13 @@
 struct cache {
     char folder[OS_PATH_MAX - 64]; /* empty: no cache */
     const struct log *log;
-    bool durable; /* changes reach the disk itself at once */
+    bool durable;        /* changes reach the disk itself at once */
+    uint64_t most_bytes; /* 0: entries are never evicted */
 };
+
+/* An entry counts for no less, which also bounds their number. */
+#define CACHE_LEAST_ENTRY_BYTES (64 << 10)
+#define CACHE_KEY_DIGITS 32
 
 struct cache_key {
     uint64_t low, high;
@@ -34,5 +39,16 @@ void cache_for_each(const struct cache *cache, cache_key_fn each, void *user);
 
 /* See os_file_lock(). */
 int cache_lock(const struct cache *cache, struct cache_key key, double seconds);
+
+/* ---- cache_tidy.c ---- */
+
+/* Removes what killed processes have left. With `most_bytes`, also evicts the entries that are long
+ * unused, and the least recently used ones that do not fit. Storing a new entry calls it. */
+void cache_tidy(const struct cache *cache);
+/* The same for the folders beside this one in which nothing has been stored for long. Those that
+ * become empty are removed. */
+void cache_tidy_neighbours(const struct cache *cache);
+/* Keeps an entry or a lock from being evicted soon. */
+void cache_note_use(const char *path);
 
 #endif

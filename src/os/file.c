@@ -175,6 +175,14 @@ bool os_exists(const char *path)
     return platform_file_info(path).kind != KIND_NONE;
 }
 
+bool os_file_size_and_age(const char *path, uint64_t *size, double *age)
+{
+    struct file_info info = platform_file_info(path);
+    *size = info.size;
+    *age = (double)os_date() - info.date;
+    return info.kind != KIND_NONE;
+}
+
 int os_file_lock(const char *path, double seconds)
 {
     int file = platform_open(path, OPEN_TO_LOCK);

@@ -151,6 +151,11 @@ bool os_exists(const char *path);
 bool os_may_write(const char *path, bool and_read);
 bool os_real_path(const char *path, char real[OS_PATH_MAX]); /* absolute, and without links */
 bool os_remove_file(const char *path, bool durably);
+bool os_remove_empty_folder(const char *path);
+
+/* The age is the seconds since it was written or touched. False if there is no such file. */
+bool os_file_size_and_age(const char *path, uint64_t *size, double *age);
+void os_touch_file(const char *path);
 
 /* Gives `each` the path of every entry. False if it is no folder that can be read. */
 bool os_list_folder(const char *path, os_text_fn each, void *user);

@@ -42,6 +42,7 @@ struct file_info {
         KIND_SPECIAL /* a device or a pipe */
     } kind;
     uint64_t size, changed;
+    double date; /* of that change, in seconds since 1970 */
 };
 
 /* Of what the path leads to. */

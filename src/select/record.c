@@ -12,6 +12,7 @@
 #define HOUR 3600
 #define DAY 86400
 #define UPDATE_LOCK_SECONDS 2
+#define MOST_ENTRIES 256
 
 static void open_folder(struct cache *cache, const struct settings *settings, const char *kind,
                         const struct log *log)
@@ -34,6 +35,7 @@ void record_open(struct record *record, const struct settings *settings)
         open_folder(&record->journal, settings, "journal", &silent);
     }
     record->entries.log = record->journal.log = &silent;
+    record->entries.most_bytes = MOST_ENTRIES * CACHE_LEAST_ENTRY_BYTES;
     record->journal.durable = true;
 }
 
@@ -127,9 +129,15 @@ void record_write(const struct record *record, struct finding *finding,
     int lock = cache_lock(&record->entries, key, UPDATE_LOCK_SECONDS);
     struct description known;
     load(record, finding->backend, &known);
+    bool is_first = !known.findings.count;
     update(record, &known, finding, routes);
     description_free(&known);
     os_file_unlock(lock);
+    /* Each container is a host of its own, and never comes back to tidy up. */
+    if (is_first) {
+        cache_tidy_neighbours(&record->entries);
+        cache_tidy_neighbours(&record->journal);
+    }
 }
 
 struct sweep {

@@ -11,6 +11,7 @@
 #define DUTY_SUBMISSION_MS 20
 #define STALL_TIMEOUTS 3
 #define SOFTWARE_SLOWNESS 10
+#define MOST_KERNEL_BYTES (256 * MIB)
 
 bool start_may_succeed_later(pk_status status)
 {
@@ -90,6 +91,7 @@ pk_status device_start(struct device *device, struct setup *setup, struct cache 
     os_mutex_init(&device->pacing.lock);
     if (!(setup->flags & PK_OPTION_NO_CACHE) && device->backend->load)
         cache_open(cache, setup->cache, "kernels", log);
+    cache->most_bytes = MOST_KERNEL_BYTES;
     for (unsigned tried = 1;; tried++) {
         pk_status status = find_again(&setup->route);
         if (status == PK_OK)

@@ -80,12 +80,18 @@ struct file_info platform_file_info(const char *path)
     struct stat info;
     if (stat(path, &info) != 0)
         return (struct file_info){0};
-    return (struct file_info){.kind = S_ISREG(info.st_mode)   ? KIND_PLAIN
-                                      : S_ISDIR(info.st_mode) ? KIND_FOLDER
-                                                              : KIND_SPECIAL,
-                              .size = (uint64_t)info.st_size,
-                              .changed = (uint64_t)info.st_mtim.tv_sec * 1000000000 +
-                                         (uint64_t)info.st_mtim.tv_nsec};
+    return (struct file_info){
+        .kind = S_ISREG(info.st_mode)   ? KIND_PLAIN
+                : S_ISDIR(info.st_mode) ? KIND_FOLDER
+                                        : KIND_SPECIAL,
+        .size = (uint64_t)info.st_size,
+        .changed = (uint64_t)info.st_mtim.tv_sec * 1000000000 + (uint64_t)info.st_mtim.tv_nsec,
+        .date = (double)info.st_mtim.tv_sec + (double)info.st_mtim.tv_nsec * 1e-9};
+}
+
+void os_touch_file(const char *path)
+{
+    utimensat(AT_FDCWD, path, NULL, 0);
 }
 
 bool os_may_write(const char *path, bool and_read)
@@ -105,6 +111,11 @@ bool os_remove_file(const char *path, bool durably)
     if (durably)
         sync_folder_of(path);
     return true;
+}
+
+bool os_remove_empty_folder(const char *path)
+{
+    return rmdir(path) == 0;
 }
 
 bool os_list_folder(const char *path, os_text_fn each, void *user)

@@ -12,6 +12,8 @@
 /* A file cannot be replaced while a reader or a virus scanner has it open. */
 #define BUSY_SECONDS 1.0
 
+#define SECONDS_FROM_1601_TO_1970 11644473600.0
+
 static HANDLE handle_of(int file)
 {
     return (HANDLE)_get_osfhandle(file); /* NOLINT(performance-no-int-to-ptr) */
@@ -150,9 +152,21 @@ struct file_info platform_file_info(const char *path)
         info.kind = found.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY ? KIND_FOLDER : KIND_PLAIN;
         info.size = (uint64_t)found.nFileSizeHigh << 32 | found.nFileSizeLow;
         info.changed = win32_ticks(found.ftLastWriteTime);
+        info.date = (double)info.changed * 1e-7 - SECONDS_FROM_1601_TO_1970;
     }
     CloseHandle(handle);
     return info;
+}
+
+void os_touch_file(const char *path)
+{
+    HANDLE handle = open_existing(path, FILE_WRITE_ATTRIBUTES);
+    if (!handle)
+        return;
+    FILETIME now;
+    GetSystemTimeAsFileTime(&now);
+    SetFileTime(handle, NULL, NULL, &now);
+    CloseHandle(handle);
 }
 
 bool os_may_write(const char *path, bool and_read)
@@ -187,6 +201,12 @@ bool os_remove_file(const char *path, bool durably)
     }
     wchar_t wide[OS_PATH_MAX];
     return win32_path(path, wide) && (DeleteFileW(wide) || win32_fail());
+}
+
+bool os_remove_empty_folder(const char *path)
+{
+    wchar_t wide[OS_PATH_MAX];
+    return win32_path(path, wide) && (RemoveDirectoryW(wide) || win32_fail());
 }
 
 bool os_list_folder(const char *path, os_text_fn each, void *user)
