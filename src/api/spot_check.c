@@ -4,7 +4,7 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
-#include "ops/sampler.h"
+#include "ops/replay.h"
 #include "select/probe.h"
 
 #include <math.h>
@@ -23,6 +23,7 @@
 
 #define ROOM_BYTES (2 * MIB)
 #define FLOATS_ON_A_SECOND_TRY (16 * MIB)
+#define MOST_FUTILE_TRIES 3
 
 struct spot_check {
     atomic_uint references;
@@ -30,6 +31,8 @@ struct spot_check {
     const struct row *row;
     struct sampler sampler;
     void *sample;
+    struct replay_source source;
+    bool futile; /* it failed, and the variant stays in use */
 
     /* For a queued call. */
     struct buffer *room;
@@ -74,8 +77,14 @@ void spot_check_release(struct spot_check *check)
 static pk_status verify(struct spot_check *check)
 {
     pk_status status = check->row->op->verify(check->row, check->sample, check->sampler.random);
-    if (status == PK_ERROR_WRONG_RESULT)
-        prober_condemn(check->prober, check->row);
+    if (status == PK_OK)
+        prober_note_passed_check(check->prober, check->row);
+    if (status != PK_ERROR_WRONG_RESULT)
+        return status;
+    struct replay *replay =
+        replay_create(check->row->op, &check->source, &check->sampler, check->sample);
+    check->futile = !prober_accuse(check->prober, check->row, replay);
+    free(replay);
     return status;
 }
 
@@ -152,6 +161,7 @@ static struct spot_check *plan_check(struct spotter *spotter, const struct row *
     check->sample = sample;
     check->sampler = (struct sampler){.budget = budget, .random = random_next(&spotter->random)};
     os_mutex_init(&check->lock);
+    replay_note_source(&check->source, row->op, call, &check->sampler);
     row->op->sample(call, &check->sampler, sample);
     return check;
 }
@@ -254,7 +264,7 @@ pk_status spotter_run(struct spotter *spotter, const struct variant *variant, co
         return run(spotter, variant, call, waits, NULL);
     earn(spotter, true);
     struct spot_check *check = NULL;
-    if (spotter->always || mode == RUN_AGAIN) {
+    if (spotter->always || mode == RUN_AGAIN || prober_owes_checks(spotter->prober, row)) {
         waits = true;
         check = plan_check(spotter, row, call,
                            spotter->always ? SIZE_OVERFLOW : FLOATS_ON_A_SECOND_TRY);
@@ -264,6 +274,8 @@ pk_status spotter_run(struct spotter *spotter, const struct variant *variant, co
         check = plan_within_credit(spotter, row, call, !waits);
     }
     pk_status status = run(spotter, variant, call, waits, check);
+    bool futile = status == PK_ERROR_WRONG_RESULT && check && check->futile;
+    spotter->futile_tries = (mode == RUN_AGAIN ? spotter->futile_tries : 0) + futile;
     spot_check_release(check);
-    return status;
+    return futile && spotter->futile_tries >= MOST_FUTILE_TRIES ? PK_ERROR_DRIVER : status;
 }

@@ -16,6 +16,7 @@ struct spotter {
     double credit, wanted; /* in seconds */
     double busy_since;     /* 0 while the queue is idle */
     uint64_t random, calls, calls_to_skip;
+    unsigned futile_tries; /* of the running call, with a variant that stayed in use */
     struct spot_check *pending;
     struct buffer *room; /* pinned, for the sample of a queued call */
 };
@@ -31,8 +32,8 @@ enum run_mode {
     RUN_AGAIN, /* and wait; checked whatever it costs, since the last try was wrong */
 };
 
-/* Runs the call, and perhaps checks it. After a mismatch the variant is out of use, and the result
- * is PK_ERROR_WRONG_RESULT. */
+/* Runs the call, and perhaps checks it. A mismatch gives PK_ERROR_WRONG_RESULT, and trying again
+ * makes progress: either the variant is out of use, or the third such try gives PK_ERROR_DRIVER. */
 pk_status spotter_run(struct spotter *spotter, const struct variant *variant, const void *call,
                       enum run_mode mode);
 

@@ -61,7 +61,7 @@ void *cache_load(const struct cache *cache, struct cache_key key, size_t *size)
     char path[OS_PATH_MAX];
     char *file = NULL;
     size_t file_size = 0;
-    if (!cache_entry_path(cache, key, path) ||
+    if (cache->write_only || !cache_entry_path(cache, key, path) ||
         !os_read_file(path, MAX_ENTRY_BYTES, &file, &file_size))
         return NULL;
     if (file_size > sizeof(struct header)) {

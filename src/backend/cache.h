@@ -10,6 +10,7 @@ struct cache {
     char folder[OS_PATH_MAX - 64]; /* empty: no cache */
     const struct log *log;
     bool durable;        /* changes reach the disk itself at once */
+    bool write_only;     /* entries are made again, in case a faulty process has made them */
     uint64_t most_bytes; /* 0: entries are never evicted */
 };
 

@@ -17,10 +17,12 @@ static uint64_t room_for(const struct take *take)
 
 void sampler_ask_matrix(struct sampler *sampler, struct matrix *matrix, enum take_time time)
 {
-    struct take take = {matrix, time, NULL};
-    if (!room_for(&take) || (matrix->data.host && time == TAKE_AFTER))
+    struct take take = {matrix, time, matrix->data.host && time == TAKE_AFTER, NULL};
+    if (!room_for(&take))
         return;
     sampler->takes[sampler->count++] = take;
+    if (take.in_place)
+        return;
     sampler->bytes += room_for(&take);
     if (!matrix->data.host)
         sampler->rows += matrix->ld == matrix->columns ? 1 : matrix->rows;
@@ -29,7 +31,7 @@ void sampler_ask_matrix(struct sampler *sampler, struct matrix *matrix, enum tak
 pk_status sampler_fetch(struct sampler *sampler, struct lane *lane, enum take_time time)
 {
     for (struct take *take = sampler->takes; take < sampler->takes + sampler->count; take++) {
-        if (take->time != time)
+        if (take->time != time || take->in_place)
             continue;
         take->owned = malloc(room_for(take));
         if (!take->owned)
@@ -61,4 +63,39 @@ pk_status sampler_queue(struct sampler *sampler, struct lane *lane, enum take_ti
         to.offset += room_for(take);
     }
     return PK_OK;
+}
+
+uint64_t sampler_values_bytes(const struct sampler *sampler)
+{
+    uint64_t bytes = 0;
+    for (unsigned i = 0; i < sampler->count; i++)
+        bytes = size_add(bytes, matrix_dense_bytes(sampler->takes[i].matrix));
+    return bytes;
+}
+
+void sampler_save_values(const struct sampler *sampler, char *values)
+{
+    for (unsigned i = 0; i < sampler->count; i++) {
+        matrix_gather(sampler->takes[i].matrix, values);
+        values += matrix_dense_bytes(sampler->takes[i].matrix);
+    }
+}
+
+static void restore_takes(const struct sampler *sampler, enum take_time time, const char *values)
+{
+    for (const struct take *take = sampler->takes; take < sampler->takes + sampler->count; take++) {
+        const struct matrix *to = take->matrix;
+        uint64_t size = type_bytes(to->type), row = to->columns * size;
+        for (uint64_t i = 0; i < matrix_count(to); i++, values += to->rows * row)
+            if (take->time == time)
+                rows_copy((struct rows){to->data.host + i * to->stride * size, to->rows, row,
+                                        to->ld * size},
+                          values, row);
+    }
+}
+
+void sampler_restore_values(const struct sampler *sampler, const char *values)
+{
+    restore_takes(sampler, TAKE_AFTER, values);
+    restore_takes(sampler, TAKE_BEFORE, values);
 }

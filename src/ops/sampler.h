@@ -23,6 +23,7 @@ struct sampler {
     struct take {
         struct matrix *matrix; /* in the op's sample; redirected to the copy */
         enum take_time time;
+        bool in_place; /* it is read where it is, on the host */
         char *owned;
     } takes[MAX_TAKES];
     unsigned count;
@@ -44,5 +45,11 @@ void sampler_release(struct sampler *sampler);
 /* Only queues copies, into a pinned buffer of sampler->bytes. All operands are on the device. */
 pk_status sampler_queue(struct sampler *sampler, struct lane *lane, enum take_time time,
                         struct buffer *room);
+
+/* The values of all takes, one after another. For both copies the takes are on the host. Where two
+ * are the same memory, what was there before the call is restored. */
+uint64_t sampler_values_bytes(const struct sampler *sampler);
+void sampler_save_values(const struct sampler *sampler, char *values);
+void sampler_restore_values(const struct sampler *sampler, const char *values);
 
 #endif

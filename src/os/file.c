@@ -119,6 +119,15 @@ static bool write_and_close(int file, bool durably, const void *head, size_t hea
     return ok;
 }
 
+/* The signal for a write past the limit would end the program. */
+static int open_new(const char *path, enum open_mode mode, uint64_t size)
+{
+    if (size <= platform_largest_file())
+        return platform_open(path, mode);
+    errno = EFBIG;
+    return -1;
+}
+
 bool os_write_file(const char *path, enum os_write_mode mode, const void *head, size_t head_size,
                    const void *body, size_t body_size)
 {
@@ -138,7 +147,8 @@ bool os_write_file(const char *path, enum os_write_mode mode, const void *head, 
     char temporary[OS_PATH_MAX + 64];
     snprintf(temporary, sizeof temporary, "%s.%lu-%u-%.0f.tmp", path, os_process_id(), serial++,
              os_now() * 1e6);
-    int file = platform_open(temporary, private_mode ? OPEN_NEW_PRIVATE : OPEN_NEW);
+    int file =
+        open_new(temporary, private_mode ? OPEN_NEW_PRIVATE : OPEN_NEW, head_size + body_size);
     if (file < 0)
         return false;
     if (write_and_close(file, durably, head, head_size, body, body_size) &&
@@ -148,6 +158,21 @@ bool os_write_file(const char *path, enum os_write_mode mode, const void *head, 
     os_remove_file(temporary, false);
     errno = cause;
     return false;
+}
+
+int os_write_unsynced(const char *path, const char *text)
+{
+    int file = open_new(path, OPEN_NEW_PRIVATE, strlen(text));
+    if (file < 0 || write_all(file, text, strlen(text)))
+        return file;
+    close(file);
+    return OS_NO_FILE;
+}
+
+void os_close_file(int file)
+{
+    if (file != OS_NO_FILE)
+        close(file);
 }
 
 bool os_can_write_file(const char *path)
@@ -204,6 +229,23 @@ void os_file_unlock(int lock)
     /* Closing is not enough: a fork may have the file open too, and Windows takes its time. */
     platform_unlock(lock);
     close(lock);
+}
+
+bool os_folder_is_usable(const char *path)
+{
+    if (os_exists(path))
+        return platform_file_info(path).kind == KIND_FOLDER && os_may_write(path, false);
+    /* Permissions do not tell whether a file system takes new folders. */
+    char missing[OS_PATH_MAX];
+    size_t length = 0;
+    do {
+        length += 1 + strcspn(path + length + 1, OS_SEPARATORS);
+        snprintf(missing, sizeof missing, "%.*s", (int)length, path);
+    } while (path[length] && os_exists(missing));
+    bool made = platform_make_private_folder(missing);
+    if (made)
+        os_remove_empty_folder(missing);
+    return made || errno == EEXIST;
 }
 
 bool os_private_folder(const char *path)

@@ -140,7 +140,15 @@ enum os_write_mode {
 bool os_write_file(const char *path, enum os_write_mode mode, const void *head, size_t head_size,
                    const void *body, size_t body_size);
 
-/* Whether that stands a chance. */
+/* Makes a private file, and leaves it to the system when the text reaches the disk. The file stays
+ * open, since NFS would send it on closing. Gives OS_NO_FILE if it fails; closing that does
+ * nothing.
+ */
+#define OS_NO_FILE (-1)
+int os_write_unsynced(const char *path, const char *text);
+void os_close_file(int file);
+
+/* Whether os_write_file() stands a chance. */
 bool os_can_write_file(const char *path);
 
 /* The length of the path up to and with its last separator. */
@@ -167,6 +175,8 @@ int os_file_lock(const char *path, double seconds);
 void os_file_unlock(int lock);
 
 bool os_user_cache_folder(char *path, size_t size);
+/* Whether the folder can be written to, or made. */
+bool os_folder_is_usable(const char *path);
 
 /* Creates the folder and its parents. False unless it is ours and no one else can write to it. */
 bool os_private_folder(const char *path);

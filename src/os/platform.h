@@ -28,6 +28,7 @@ int platform_open_placeholder(void);
 intptr_t platform_descriptor_tag(int file);
 void platform_await_input(int file);
 bool platform_sync(int file);
+uint64_t platform_largest_file(void); /* that this process may write */
 bool platform_rename(const char *from, const char *to, bool durably);
 
 /* Gives EWOULDBLOCK if another has it. */

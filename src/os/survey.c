@@ -90,9 +90,15 @@ bool survey_named_vulkan_drivers(struct survey *survey)
 
 static void note_variable(void *survey, const char *variable)
 {
-    /* Those that choose drivers, hide devices or change what a compiler makes. */
+    /* Those that choose drivers, hide devices, change what a compiler makes, or may make a sound
+     * driver fail. */
     static const char *const prefixes[] = {"LD_LIBRARY_PATH=",
                                            "LD_PRELOAD=",
+                                           "LD_AUDIT=",
+                                           "GLIBC_TUNABLES=",
+                                           "MALLOC_",
+                                           "HOME=",
+                                           "XDG_CACHE_HOME=",
                                            "VK_",
                                            "OCL",
                                            "OPENCL_",

@@ -80,6 +80,7 @@ static pk_status read_finding(const cJSON *object, struct finding *finding)
     TRY(json_read_number(object, "status", PK_ERROR_DRIVER, &status));
     finding->status = (pk_status)status;
     TRY(json_read_number(object, "strikes", UINT32_MAX, &finding->strikes));
+    TRY(json_read_number(object, "patience", 0x1p53, &finding->patience));
     TRY(json_read_number(object, "until", 0x1p53, &finding->until));
     TRY(json_read_text(object, "step", finding->step, sizeof finding->step));
     return json_read_text(object, "reason", finding->why, sizeof finding->why);
@@ -180,6 +181,7 @@ static bool add_findings(cJSON *parent, const struct findings *findings, uint64_
               json_add_text(object, "outcome", outcome_names[finding->outcome]) &&
               json_add_number(object, "status", finding->status) &&
               json_add_number(object, "strikes", finding->strikes) &&
+              json_add_number(object, "patience", finding->patience) &&
               json_add_number(object, "until", finding->until) &&
               json_add_text(object, "reason", finding->why);
     }

@@ -1,7 +1,8 @@
 #include "select/examine.h"
 
 #include "base/text.h"
-#include "ops/table.h"
+#include "ops/replay.h"
+#include "select/advice.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +22,9 @@ void examination_init(struct examination *shared, const struct settings *setting
     if (helper_find(settings, shared->helper) != PK_OK) {
         shared->helper[0] = '\0';
         TEXT_COPY(shared->no_helper, pk_last_error());
+        TEXT_APPEND(shared->record.circumstances, " no helper");
     }
+    journal_tidy(&shared->record);
 }
 
 void examiner_init(struct examiner *examiner, const struct examination *shared,
@@ -98,7 +101,7 @@ static void ask(struct examiner *examiner, const struct helper_request *request,
 {
     journal_begin(&examiner->shared->record, &examiner->ward, finding);
     helper_ask(&examiner->helper, request, seconds, finding, routes);
-    journal_end(&examiner->shared->record, &examiner->ward);
+    journal_end(&examiner->shared->record, &examiner->ward, finding);
 }
 
 /* Lists or opens in a new helper, and again in another if the driver fails to start. False if no
@@ -118,8 +121,9 @@ static bool start_in_helper(struct examiner *examiner, const struct helper_reque
             routes->count = 0;
         ask(examiner, request, seconds, finding, routes);
         bool refused = finding->outcome == OUTCOME_REFUSED || finding->outcome == OUTCOME_NONE;
-        if (!refused || !installed || tried == START_TRIES ||
-            !start_may_succeed_later(finding->status))
+        /* A listing or an opening that is repeated has had its tries. */
+        bool last = tried == START_TRIES || (examiner->helper.clean && routes);
+        if (!refused || !installed || last || !start_may_succeed_later(finding->status))
             return true;
         start_pause(tried);
     }
@@ -148,33 +152,124 @@ static bool test_in_helper(struct inquiry *inquiry)
     return true;
 }
 
+/* False if no helper can take the step. */
+static bool attempt_in_helper(struct inquiry *inquiry)
+{
+    struct examiner *examiner = inquiry->examiner;
+    bool of_row = inquiry->request.what >= HELPER_TEST;
+    if (examiner->no_helper[0] ||
+        !(of_row ? test_in_helper(inquiry)
+                 : start_in_helper(examiner, &inquiry->request, inquiry->seconds, &inquiry->finding,
+                                   &inquiry->routes)))
+        return false;
+    if (inquiry->hurried && inquiry->finding.outcome == OUTCOME_INCONCLUSIVE) {
+        inquiry->finding.outcome = OUTCOME_NONE;
+        inquiry->finding.status = PK_ERROR_TIMEOUT;
+    }
+    examiner->opened =
+        (of_row || inquiry->request.tuning) && inquiry->finding.outcome == OUTCOME_PASSED;
+    /* The card must be free before the caller opens it. */
+    if (!examiner->opened)
+        examiner_rest(examiner);
+    return true;
+}
+
+/* A driver keeps the files that it opens. */
+static pk_status step_here(const struct inquiry *inquiry)
+{
+    os_hold_streams();
+    pk_status status = inquiry->step(inquiry->user);
+    os_release_streams();
+    return status;
+}
+
 static void attempt(struct inquiry *inquiry)
 {
     struct examiner *examiner = inquiry->examiner;
-    const struct settings *settings = examiner->shared->record.settings;
-    bool of_row = inquiry->request.what >= HELPER_TEST, tuning = inquiry->request.tuning;
-    if (!examiner->no_helper[0] &&
-        (of_row ? test_in_helper(inquiry)
-                : start_in_helper(examiner, &inquiry->request, inquiry->seconds, &inquiry->finding,
-                                  &inquiry->routes))) {
-        examiner->opened = (of_row || tuning) && inquiry->finding.outcome == OUTCOME_PASSED;
-        /* The card must be free before the caller opens it. */
-        if (!examiner->opened)
-            examiner_rest(examiner);
+    const struct record *record = &examiner->shared->record;
+    if (attempt_in_helper(inquiry))
         return;
-    }
-    if (tuning || settings_require_helper(settings)) {
+    if (inquiry->request.tuning || settings_require_helper(record->settings)) {
         inquiry->finding.outcome = OUTCOME_NONE;
         inquiry->finding.status = PK_ERROR_UNAVAILABLE;
         snprintf(inquiry->finding.why, sizeof inquiry->finding.why,
                  "there is no helper process: %.900s", examiner->no_helper);
         return;
     }
-    journal_begin(&examiner->shared->record, &examiner->ward, &inquiry->finding);
-    pk_status status = inquiry->step(inquiry->user);
+    journal_begin(record, &examiner->ward, &inquiry->finding);
+    pk_status status = step_here(inquiry);
     finding_from_status(&inquiry->finding, status, pk_last_error());
-    journal_end(&examiner->shared->record, &examiner->ward);
+    journal_end(record, &examiner->ward, &inquiry->finding);
     inquiry->done_here = true;
+}
+
+/* Gives what a clean helper makes of the step, or OUTCOME_NONE if there can be no such helper. */
+static struct finding repeat_cleanly(const struct inquiry *first)
+{
+    struct examiner *examiner = first->examiner;
+    struct inquiry again = *first;
+    again.routes = (struct route_list){0};
+    again.finding.outcome = OUTCOME_NONE;
+    char limits[OS_LIMITS_SIZE];
+    if (examiner->no_helper[0] || !examiner->shared->record.entries.folder[0] ||
+        os_tight_limits(true, limits))
+        return again.finding;
+    examiner_rest(examiner);
+    examiner->helper.clean = true;
+    (void)attempt_in_helper(&again);
+    examiner_rest(examiner);
+    examiner->helper.clean = false;
+    examiner->no_helper[0] = '\0';
+    free(again.routes.items);
+    return again.finding;
+}
+
+/* The user's own rules may leave a kernel too little to work with. */
+static bool may_be_the_rules(const struct inquiry *inquiry)
+{
+    const struct examiner *examiner = inquiry->examiner;
+    const struct restrictions *restrictions = &examiner->setup->restrictions;
+    return inquiry->finding.status == PK_ERROR_UNSUPPORTED &&
+           examiner->shared->record.settings->quirks[0] &&
+           (restrictions->max_allocation || restrictions->max_loop);
+}
+
+/* Records a failure if a clean helper shows it too, which gives true. Otherwise it is a strike that
+ * bars nothing, however often it comes. */
+static bool record_failure(const struct inquiry *inquiry)
+{
+    const struct record *record = &inquiry->examiner->shared->record;
+    const struct finding *first = &inquiry->finding;
+    struct finding shown = {.outcome = OUTCOME_NONE};
+    char limits[OS_LIMITS_SIZE];
+    /* A hang takes too long to repeat at once. The next program does that. */
+    if (first->outcome != OUTCOME_INCONCLUSIVE && !may_be_the_rules(inquiry))
+        shown = repeat_cleanly(inquiry);
+    else if (first->outcome == OUTCOME_INCONCLUSIVE && !inquiry->done_here &&
+             !os_tight_limits(false, limits))
+        shown = *first;
+    bool repeats = shown.outcome != OUTCOME_NONE && shown.outcome != OUTCOME_PASSED;
+    /* A replay that the helper cannot run shows nothing. */
+    if (inquiry->request.what == HELPER_REPEAT && shown.outcome == OUTCOME_REFUSED)
+        repeats = false;
+    struct finding kept = repeats && shown.status != first->status ? shown : *first;
+    kept.outcome = repeats ? shown.outcome : OUTCOME_INCONCLUSIVE;
+    kept.patience = repeats && kept.outcome == OUTCOME_INCONCLUSIVE ? record->patience : 0;
+    record_write(record, &kept, NULL);
+    return repeats;
+}
+
+static void record_pass(struct inquiry *inquiry)
+{
+    const struct examiner *examiner = inquiry->examiner;
+    bool listing = !inquiry->finding.route;
+    /* A pass at one shape does not undo a strike at another. */
+    if (inquiry->request.tuning && inquiry->familiar)
+        return;
+    /* Whatever kept the helper from starting may have kept a driver from it too. */
+    if (listing && inquiry->done_here && !examiner->shared->no_helper[0])
+        return;
+    record_write(&examiner->shared->record, &inquiry->finding, listing ? &inquiry->routes : NULL);
 }
 
 static void inquire(struct inquiry *inquiry)
@@ -187,18 +282,26 @@ static void inquire(struct inquiry *inquiry)
     /* Whoever held the lock may have taken this very step. */
     if (!recall(inquiry)) {
         attempt(inquiry);
-        if (inquiry->hurried && inquiry->finding.outcome == OUTCOME_INCONCLUSIVE) {
-            inquiry->finding.outcome = OUTCOME_NONE;
-            inquiry->finding.status = PK_ERROR_TIMEOUT;
-        }
-        /* A pass at one shape does not undo a strike at another. */
-        bool no_news = inquiry->request.tuning && inquiry->familiar &&
-                       inquiry->finding.outcome == OUTCOME_PASSED;
-        if (inquiry->finding.outcome != OUTCOME_NONE && !no_news)
-            record_write(record, &inquiry->finding,
-                         inquiry->finding.route ? NULL : &inquiry->routes);
+        struct finding *finding = &inquiry->finding;
+        if (finding->outcome == OUTCOME_PASSED)
+            record_pass(inquiry);
+        else if ((finding->outcome == OUTCOME_NONE || !record_failure(inquiry)) &&
+                 record->backends[finding->backend].installed)
+            advise_of_limits(finding);
     }
     ward_unlock(&examiner->ward);
+}
+
+/* For a step that the helper has passed and this process has not. Sets the error text. */
+static bool inquire_again(struct inquiry *inquiry)
+{
+    struct examiner *examiner = inquiry->examiner;
+    finding_from_status(&inquiry->finding, PK_ERROR_WRONG_RESULT, pk_last_error());
+    ward_lock(&examiner->ward, &examiner->shared->record, inquiry->seconds * LOCK_TIMEOUTS);
+    bool repeats = record_failure(inquiry);
+    ward_unlock(&examiner->ward);
+    error_set("%s", inquiry->finding.why);
+    return repeats;
 }
 
 static pk_status verdict(const struct inquiry *inquiry)
@@ -238,6 +341,8 @@ void examine_listing(struct examiner *examiner, struct description *found)
                               .user = &inquiry};
     inquire(&inquiry);
     pk_backend backend = inquiry.finding.backend;
+    if (inquiry.finding.outcome == OUTCOME_REFUSED && record->backends[backend].installed)
+        advise_of_home(&inquiry.finding);
     record_read(record, backend, found);
     free(found->routes.items);
     found->routes = inquiry.routes;
@@ -271,12 +376,9 @@ static pk_status examine(struct inquiry *inquiry)
         examiner->warned = true;
     }
     TRY(verdict(inquiry));
-    pk_status status = inquiry->done_here ? PK_OK : inquiry->step(inquiry->user);
-    if (status == PK_ERROR_WRONG_RESULT) {
-        finding_from_status(&inquiry->finding, status, pk_last_error());
-        record_write(record, &inquiry->finding, NULL);
-        error_set("%s", inquiry->finding.why);
-    }
+    pk_status status = inquiry->done_here ? PK_OK : step_here(inquiry);
+    if (status == PK_ERROR_WRONG_RESULT)
+        (void)inquire_again(inquiry);
     return status;
 }
 
@@ -354,12 +456,17 @@ pk_status examine_trial(struct examiner *examiner, size_t row, const struct tria
     return status;
 }
 
-void examiner_condemn(const struct examiner *examiner, size_t row)
+bool examine_wrong_result(struct examiner *examiner, size_t row, const struct replay *replay)
 {
-    struct finding finding = about(examiner, table[row].name);
-    finding_from_status(&finding, PK_ERROR_WRONG_RESULT, pk_last_error());
-    record_write(&examiner->shared->record, &finding, NULL);
-    error_set("%s", finding.why);
+    struct inquiry inquiry = {.examiner = examiner,
+                              .request = {.what = HELPER_REPEAT,
+                                          .row = row,
+                                          .replay = replay,
+                                          .replay_bytes = replay ? replay_bytes(replay) : 0},
+                              .seconds = setup_time_limit(examiner->setup, TEST_TIMEOUTS),
+                              .finding = about(examiner, table[row].name),
+                              .hurried = true};
+    return inquire_again(&inquiry);
 }
 
 void examiner_doubt_listing(const struct examiner *examiner)

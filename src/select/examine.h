@@ -1,5 +1,6 @@
 /* Takes a risky step with a driver: unless the record knows the answer, under the card's lock, with
- * its intent in the journal, and in the helper if there is one. */
+ * its intent in the journal, and in the helper if there is one. A failure holds for this program.
+ * It holds for others only if a clean helper repeats it. */
 #ifndef PK_EXAMINE_H
 #define PK_EXAMINE_H
 
@@ -50,8 +51,9 @@ pk_status examine_device(struct examiner *examiner, struct device *device);
 pk_status examine_trial(struct examiner *examiner, size_t row, const struct trial *trial,
                         struct trial_result *result, enum outcome *outcome);
 
-/* Records that the row has given a wrong result, which the error text describes. */
-void examiner_condemn(const struct examiner *examiner, size_t row);
+/* The row has given a wrong result, which the error text describes. Has a clean helper try it
+ * again, and records what comes of that. True if it fails there too. `replay` may be NULL. */
+bool examine_wrong_result(struct examiner *examiner, size_t row, const struct replay *replay);
 /* Has the next scan list the backend again. */
 void examiner_doubt_listing(const struct examiner *examiner);
 

@@ -1,6 +1,7 @@
 #include "select/findings.h"
 
 #include "base/text.h"
+#include "os/os.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -48,6 +49,13 @@ pk_status findings_put(struct findings *findings, const struct finding *finding)
     }
     *place = *finding;
     return PK_OK;
+}
+
+bool finding_is_current(const struct finding *finding, uint64_t longest)
+{
+    /* A date too far ahead comes from a clock that was wrong. */
+    uint64_t now = os_date();
+    return !finding->until || (finding->until > now && finding->until <= now + longest + HOUR);
 }
 
 bool finding_bars(const struct finding *finding)

@@ -10,10 +10,13 @@
 #define STEP_OPEN "open"
 #define STEP_SIZE 96
 
+#define HOUR 3600
+#define DAY 86400
+
 enum outcome {
     OUTCOME_PASSED,
     OUTCOME_FAILED,       /* a wrong answer or a crash */
-    OUTCOME_INCONCLUSIVE, /* a time-out or a lost device: one strike */
+    OUTCOME_INCONCLUSIVE, /* a time-out, a lost device, or what did not repeat: a strike */
     OUTCOME_REFUSED,      /* an error from the driver, which may not last */
     OUTCOME_WENT_DOWN,    /* the machine did, during this step */
     OUTCOME_NONE,         /* busy, out of memory or interrupted: never kept */
@@ -29,6 +32,9 @@ struct finding {
     enum outcome outcome;
     pk_status status;
     uint64_t strikes;
+    /* Of a strike in a clean helper: the unit of the time limits, in milliseconds. Others have 0,
+     * and never add up. */
+    uint64_t patience;
     uint64_t until; /* in seconds since 1970; 0: for as long as the drivers stay the same */
     char why[ERROR_TEXT_SIZE];
 };
@@ -47,6 +53,8 @@ struct finding *findings_find(const struct findings *findings, const struct find
 /* Replaces any about the same step. */
 pk_status findings_put(struct findings *findings, const struct finding *finding);
 
+/* Whether it has not expired. It was made to last `longest` seconds at most. */
+bool finding_is_current(const struct finding *finding, uint64_t longest);
 /* Whether the step is not to be tried again. */
 bool finding_bars(const struct finding *finding);
 /* Sets the error text from one that does, and returns its status. */

@@ -7,23 +7,30 @@
 #include "select/start.h"
 #include "select/trial.h"
 
+struct replay;
+
 /* ---- The messages. Both sides are one build, so they are plain structs. ---- */
 
 #define HELPER_FLAG "--portkern-helper"
 
 /* The worker's first message, which is the same in every version: its build id. */
 #define HELPER_GREETING_BYTES 128
+/* A replay follows its request in messages of this size, and a shorter last one. */
+#define HELPER_PIECE_BYTES (32 * KIB)
 
 struct helper_request {
     enum {
         HELPER_LIST,
         HELPER_OPEN,
         HELPER_TEST,
-        HELPER_TRIAL /* a test, and then a trial */
+        HELPER_TRIAL, /* a test, and then a trial */
+        HELPER_REPEAT /* a test, and then prober_repeat() */
     } what;
     struct setup setup; /* for a listing, only the route's backend */
     size_t row;         /* to test, after an open */
     struct trial trial;
+    const struct replay *replay; /* in the caller; may be NULL */
+    uint64_t replay_bytes;
     bool tuning; /* more is to come, though perhaps not soon */
 };
 
@@ -60,6 +67,9 @@ struct helper {
     const char
         *intent; /* a file that the supervisor removes, should the caller die; may be empty */
     bool audible;
+    /* It sheds what it can of the program's limits, and reads no kernel from the cache. Otherwise
+     * it shows what would befall the program itself. */
+    bool clean;
     struct os_child child;
     struct helper_answer answer; /* the latest */
 };

@@ -1,12 +1,15 @@
 #include "select/helper.h"
 
 #include "base/build_id.h"
+#include "base/numbers.h"
 #include "base/text.h"
 
 #include <errno.h>
+#include <math.h>
 #include <string.h>
 
 #define GREETING_SECONDS 10
+#define WAITING_STEP_SECONDS 0.25
 
 static atomic_bool this_program_helps;
 
@@ -35,7 +38,9 @@ pk_status helper_find(const struct settings *settings, char path[OS_PATH_MAX])
 
 pk_status helper_start(struct helper *helper)
 {
-    const char *arguments[] = {helper->path, HELPER_FLAG, "supervise", helper->intent, NULL};
+    const char *arguments[] = {helper->path, HELPER_FLAG,
+                               helper->clean ? "supervise-clean" : "supervise", helper->intent,
+                               NULL};
     if (!os_child_start(&helper->child, arguments, helper->audible))
         return FAIL(PK_ERROR_UNAVAILABLE, "%s cannot be run: %s", helper->path, strerror(errno));
     char greeting[HELPER_GREETING_BYTES];
@@ -70,14 +75,28 @@ void finding_from_status(struct finding *finding, pk_status status, const char *
 static enum os_receipt await_reply(const struct helper *helper, double seconds,
                                    struct helper_reply *reply, struct route_list *routes)
 {
-    for (double end = os_now() + seconds;;) {
-        enum os_receipt receipt =
-            os_receive(helper->child.channel, reply, sizeof *reply, end - os_now());
+    /* Steps are counted, and not the clock, which also runs while a container is paused. */
+    for (;;) {
+        double step = fmin(seconds, WAITING_STEP_SECONDS);
+        enum os_receipt receipt = os_receive(helper->child.channel, reply, sizeof *reply, step);
+        if (receipt == OS_TIMED_OUT && seconds > step) {
+            seconds -= step;
+            continue;
+        }
         if (receipt != OS_RECEIVED || reply->what != HELPER_ROUTE)
             return receipt;
         if (!routes || route_list_add(routes, &reply->route) != PK_OK)
             return OS_CLOSED;
     }
+}
+
+static bool send_request(const struct helper *helper, const struct helper_request *request)
+{
+    bool sent = os_send(helper->child.channel, request, sizeof *request);
+    for (uint64_t at = 0; sent && at < request->replay_bytes; at += HELPER_PIECE_BYTES)
+        sent = os_send(helper->child.channel, (const char *)request->replay + at,
+                       min_u64(request->replay_bytes - at, HELPER_PIECE_BYTES));
+    return sent;
 }
 
 void helper_ask(struct helper *helper, const struct helper_request *request, double seconds,
@@ -86,11 +105,11 @@ void helper_ask(struct helper *helper, const struct helper_request *request, dou
     static const char *const doings[] = {[HELPER_LIST] = "listing its devices",
                                          [HELPER_OPEN] = "opening the device",
                                          [HELPER_TEST] = "compiling and testing it",
-                                         [HELPER_TRIAL] = "compiling, testing and timing it"};
+                                         [HELPER_TRIAL] = "compiling, testing and timing it",
+                                         [HELPER_REPEAT] = "repeating a call"};
     struct helper_reply reply = {.ending = {false, "was interrupted"}};
-    enum os_receipt receipt = os_send(helper->child.channel, request, sizeof *request)
-                                  ? await_reply(helper, seconds, &reply, routes)
-                                  : OS_CLOSED;
+    enum os_receipt receipt =
+        send_request(helper, request) ? await_reply(helper, seconds, &reply, routes) : OS_CLOSED;
     if (receipt == OS_RECEIVED && reply.what == HELPER_DONE) {
         finding_from_status(finding, reply.status, reply.text);
         helper->answer = reply.answer;

@@ -2,9 +2,11 @@
 #include "select/helper.h"
 
 #include "base/build_id.h"
+#include "base/numbers.h"
 #include "base/text.h"
 #include "select/probe.h"
 
+#include <fenv.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,8 +15,12 @@
 #define IDLE_SECONDS 3
 /* The tuner goes round its routes, and the others may have kernels to compile. */
 #define TUNING_IDLE_SECONDS 60
+#define PIECE_SECONDS 60
+/* A fault may show only now and then. */
+#define REPEATS 32
 
 struct worker {
+    bool clean;
     struct log log;
     struct setup setup;
     struct cache cache;
@@ -44,6 +50,7 @@ static pk_status serve(struct worker *worker, const struct helper_request *reque
         worker->setup = request->setup;
         /* A driver that failed to start may remember it, so the caller retries in a new process. */
         TRY(device_start(&worker->device, &worker->setup, &worker->cache, &worker->log, NULL, 1));
+        worker->cache.write_only = worker->clean;
         return prober_start(&worker->prober, &worker->device, &worker->setup.restrictions, NULL);
     }
     if (request->what < HELPER_TEST || request->row >= table_size || !worker->prober.lane)
@@ -54,21 +61,41 @@ static pk_status serve(struct worker *worker, const struct helper_request *reque
         TRY(prober_test_here(&worker->prober, &table[request->row], &variant));
     if (request->what == HELPER_TEST)
         return PK_OK;
+    if (request->what == HELPER_REPEAT)
+        return prober_repeat(&worker->prober, variant, request->replay, REPEATS);
     return trial_run(worker->prober.lane, variant, &request->trial, result);
 }
 
-static void work(void)
+/* Without the memory or the rest of it, the worker just ends, which blames no driver. */
+static struct replay *receive_replay(uint64_t bytes)
+{
+    char *replay = bytes ? malloc(bytes) : NULL;
+    for (uint64_t at = 0; at < bytes; at += HELPER_PIECE_BYTES)
+        if (!replay ||
+            os_receive(os_caller_channel(), replay + at, min_u64(bytes - at, HELPER_PIECE_BYTES),
+                       PIECE_SECONDS) != OS_RECEIVED)
+            os_worker_end();
+    return (struct replay *)replay;
+}
+
+static void work(bool clean)
 {
     static struct worker worker;
     static struct helper_request request;
     char greeting[HELPER_GREETING_BYTES] = "";
     TEXT_COPY(greeting, build_id);
     os_worker_begin();
+    worker.clean = clean;
+    /* A program that is its own helper may change this before main(), as -ffast-math does. */
+    fesetenv(FE_DFL_ENV);
     os_send(os_caller_channel(), greeting, sizeof greeting);
     while (os_receive(os_caller_channel(), &request, sizeof request,
                       request.tuning ? TUNING_IDLE_SECONDS : IDLE_SECONDS) == OS_RECEIVED) {
         struct helper_reply reply = {.what = HELPER_DONE};
+        struct replay *replay = receive_replay(request.replay_bytes);
+        request.replay = replay;
         reply.status = serve(&worker, &request, &reply.answer.trial);
+        free(replay);
         reply.answer.limits = worker.device.limits;
         reply.answer.features = worker.device.features;
         TEXT_COPY(reply.text, pk_last_error());
@@ -77,14 +104,16 @@ static void work(void)
     os_worker_end();
 }
 
-static void supervise(const char *program, const char *intent)
+static void supervise(const char *program, const char *intent, bool clean)
 {
-    const char *arguments[] = {program, HELPER_FLAG, "work", "", NULL};
+    const char *arguments[] = {program, HELPER_FLAG, "work", clean ? "clean" : "", NULL};
+    if (clean)
+        os_lift_limits();
     struct helper_reply reply = {.what = HELPER_ENDED};
     os_supervise(arguments, &reply.ending);
     /* The machine has outlived the step, even if the caller has not. */
     if (intent[0])
-        os_remove_file(intent, true);
+        journal_remove_intent(intent);
     os_send(os_caller_channel(), &reply, sizeof reply);
 }
 
@@ -100,8 +129,8 @@ int helper_main(int argc, char *const *argv)
     if (os_is_privileged() || argc != 4)
         return EXIT_FAILURE;
     if (strcmp(argv[2], "work") == 0)
-        work();
+        work(strcmp(argv[3], "clean") == 0);
     else
-        supervise(argv[0], argv[3]);
+        supervise(argv[0], argv[3], strcmp(argv[2], "supervise-clean") == 0);
     return EXIT_SUCCESS;
 }

@@ -1,5 +1,10 @@
 /* An intent of an earlier boot stays where it is, as the evidence. So there is no moment at which a
- * second power cut could lose it, and it outlasts changes of driver and library. */
+ * second power cut could lose it, and it outlasts changes of driver and library.
+ *
+ * A program that is killed together with its helper leaves its intent too. The kernel tells the two
+ * apart: beside the intent is a witness, a file that is written and never synced. A kernel that
+ * lives on puts its text on the disk within about half a minute, and a power cut loses it. Since
+ * something else may have flushed the disk just before a cut, a witness only lessens the blame. */
 #include "select/record.h"
 
 #include "base/text.h"
@@ -11,9 +16,15 @@
 #include <string.h>
 
 #define JOURNAL_FORMAT 1
+#define WITNESS_SUFFIX ".witness"
+#define WITNESS_TEXT "the machine outlived this step\n"
+#define TWO_STRIKES_SECONDS (30 * DAY)
 
 struct intent {
+    struct cache_key key;
     char boot[64], backend[16], ward[sizeof((struct ward *)0)->name], step[STEP_SIZE];
+    uint64_t date;
+    bool witnessed;
 };
 
 static void name_ward(char *name, size_t size, const struct record *record, pk_backend backend,
@@ -40,6 +51,43 @@ void ward_init(struct ward *ward, const struct record *record, pk_backend backen
     ward->intent = (struct cache_key){.high = cache_key_of(ward->name, "", 0).high,
                                       .low = cache_key_of(unique, "", 0).low};
     ward->lock = OS_NO_LOCK;
+    ward->witness = OS_NO_FILE;
+}
+
+/* ---- The files ---- */
+
+static bool witness_path(const struct record *record, struct cache_key key, char path[OS_PATH_MAX])
+{
+    bool cached = cache_entry_path(&record->journal, key, path);
+    text_append(path, OS_PATH_MAX, WITNESS_SUFFIX);
+    return cached;
+}
+
+void journal_remove_intent(const char *path)
+{
+    char witness[OS_PATH_MAX] = "";
+    TEXT_APPEND(witness, "%s" WITNESS_SUFFIX, path);
+    /* In this order, since an intent without its witness tells of a power cut. */
+    if (os_remove_file(path, true) || !os_exists(path))
+        os_remove_file(witness, false);
+}
+
+static void remove_intent(const struct record *record, struct cache_key key)
+{
+    char path[OS_PATH_MAX];
+    if (cache_entry_path(&record->journal, key, path))
+        journal_remove_intent(path);
+}
+
+static bool has_witness(const struct record *record, struct cache_key key)
+{
+    char path[OS_PATH_MAX], *text = NULL;
+    size_t size = 0;
+    bool whole = witness_path(record, key, path) &&
+                 os_read_file(path, sizeof WITNESS_TEXT, &text, &size) &&
+                 strcmp(text, WITNESS_TEXT) == 0;
+    free(text);
+    return whole;
 }
 
 static pk_status read_fields(const cJSON *root, struct intent *intent)
@@ -48,41 +96,75 @@ static pk_status read_fields(const cJSON *root, struct intent *intent)
     TRY(json_read_text(root, "boot", intent->boot, sizeof intent->boot));
     TRY(json_read_text(root, "backend", intent->backend, sizeof intent->backend));
     TRY(json_read_text(root, "ward", intent->ward, sizeof intent->ward));
+    TRY(json_read_number(root, "date", 0x1p53, &intent->date));
     return json_read_text(root, "step", intent->step, sizeof intent->step);
 }
 
-static bool read_intent(const struct record *record, struct cache_key key, struct intent *intent)
-{
-    size_t size = 0;
-    char *json = cache_load(&record->journal, key, &size);
-    cJSON *root = NULL;
-    bool ok = json && json_parse(json, &root) == PK_OK && read_fields(root, intent) == PK_OK;
-    cJSON_Delete(root);
-    free(json);
-    return ok;
-}
-
-struct tidying {
+/* Those of this boot, or those of earlier ones. Free the items. */
+struct intents {
     const struct record *record;
-    const struct ward *ward;
+    bool of_this_boot;
+    struct intent *items;
+    size_t count;
 };
 
-/* With the lock held, an intent of this boot was left by a process that was killed. */
-static void drop_if_stale(void *user, struct cache_key key)
+static void add_intent(void *user, struct cache_key key)
 {
-    const struct tidying *job = user;
-    struct intent intent;
-    if (key.high == job->ward->intent.high && read_intent(job->record, key, &intent) &&
-        strcmp(intent.boot, job->record->boot) == 0)
-        cache_remove(&job->record->journal, key);
+    struct intents *list = user;
+    struct intent intent = {.key = key};
+    size_t size = 0;
+    char *json = cache_load(&list->record->journal, key, &size);
+    cJSON *root = NULL;
+    bool ok = json && json_parse(json, &root) == PK_OK && read_fields(root, &intent) == PK_OK;
+    cJSON_Delete(root);
+    free(json);
+    if (!ok || (strcmp(intent.boot, list->record->boot) == 0) != list->of_this_boot)
+        return;
+    intent.witnessed = has_witness(list->record, key);
+    struct intent *items = realloc(list->items, (list->count + 1) * sizeof *items);
+    if (!items)
+        return;
+    list->items = items;
+    items[list->count++] = intent;
+}
+
+static struct intents read_intents(const struct record *record, bool of_this_boot)
+{
+    struct intents list = {.record = record, .of_this_boot = of_this_boot};
+    /* A sandbox that hides the boot id cannot tell a running process's intent from an old one. */
+    if (record->boot[0])
+        cache_for_each(&record->journal, add_intent, &list);
+    return list;
+}
+
+/* ---- Taking a step ---- */
+
+static int lock_ward_of(const struct record *record, struct cache_key intent, double seconds)
+{
+    return cache_lock(&record->journal, (struct cache_key){.high = intent.high}, seconds);
+}
+
+/* With its ward's lock held, an intent of this boot was left by a process that was killed. */
+void journal_tidy(const struct record *record)
+{
+    struct intents list = read_intents(record, true);
+    for (size_t i = 0; i < list.count; i++) {
+        int lock = lock_ward_of(record, list.items[i].key, 0);
+        if (lock != OS_NO_LOCK)
+            remove_intent(record, list.items[i].key);
+        os_file_unlock(lock);
+    }
+    free(list.items);
 }
 
 void ward_lock(struct ward *ward, const struct record *record, double seconds)
 {
-    ward->lock =
-        cache_lock(&record->journal, (struct cache_key){.high = ward->intent.high}, seconds);
-    if (ward->lock != OS_NO_LOCK)
-        cache_for_each(&record->journal, drop_if_stale, &(struct tidying){record, ward});
+    ward->lock = lock_ward_of(record, ward->intent, seconds);
+    struct intents list = read_intents(record, true);
+    for (size_t i = 0; i < list.count && ward->lock != OS_NO_LOCK; i++)
+        if (list.items[i].key.high == ward->intent.high)
+            remove_intent(record, list.items[i].key);
+    free(list.items);
 }
 
 void ward_unlock(struct ward *ward)
@@ -91,89 +173,155 @@ void ward_unlock(struct ward *ward)
     ward->lock = OS_NO_LOCK;
 }
 
-void journal_begin(const struct record *record, const struct ward *ward, const struct finding *step)
+void journal_begin(const struct record *record, struct ward *ward, const struct finding *step)
 {
-    char host[256];
+    char host[256], witness[OS_PATH_MAX];
     os_host_name(host, sizeof host);
     text_clean(host);
     cJSON *root = cJSON_CreateObject();
     bool ok = record->boot[0] && json_add_number(root, "format", JOURNAL_FORMAT) &&
               json_add_text(root, "host", host) && json_add_text(root, "boot", record->boot) &&
               json_add_text(root, "backend", backend_names[step->backend]) &&
-              json_add_text(root, "ward", ward->name) && json_add_text(root, "step", step->step);
+              json_add_text(root, "ward", ward->name) && json_add_text(root, "step", step->step) &&
+              json_add_number(root, "date", os_date());
     char *json = ok ? cJSON_PrintUnformatted(root) : NULL;
-    if (json)
+    if (json && witness_path(record, ward->intent, witness)) {
+        /* It comes first, so that a kill finds it there at any moment. */
+        ward->witness = os_write_unsynced(witness, WITNESS_TEXT);
         cache_store(&record->journal, ward->intent, json, strlen(json));
+    }
     description_free_json(json);
     cJSON_Delete(root);
 }
 
-void journal_end(const struct record *record, const struct ward *ward)
+static bool is_about(const struct intent *intent, const char *ward, const char *backend,
+                     const char *step)
 {
-    cache_remove(&record->journal, ward->intent);
+    return strcmp(intent->ward, ward) == 0 && strcmp(intent->backend, backend) == 0 &&
+           strcmp(intent->step, step) == 0;
 }
 
-struct reading {
-    const struct record *record;
-    pk_backend backend;
-    struct description *known;
-};
+void journal_end(const struct record *record, struct ward *ward, const struct finding *step)
+{
+    os_close_file(ward->witness);
+    ward->witness = OS_NO_FILE;
+    remove_intent(record, ward->intent);
+    /* The machine has lived through the step, which clears its strikes. */
+    struct intents list = read_intents(record, false);
+    for (size_t i = 0; i < list.count && step->outcome != OUTCOME_NONE; i++)
+        if (list.items[i].witnessed &&
+            is_about(&list.items[i], ward->name, backend_names[step->backend], step->step))
+            remove_intent(record, list.items[i].key);
+    free(list.items);
+}
 
-static void blame(const struct reading *job, const struct intent *intent,
+/* ---- What the intents of earlier boots show ---- */
+
+static bool struck_twice(const struct intents *all, const struct intent *intent)
+{
+    for (size_t i = 0; i < all->count; i++)
+        if (strcmp(all->items[i].boot, intent->boot) != 0 &&
+            is_about(&all->items[i], intent->ward, intent->backend, intent->step))
+            return true;
+    return false;
+}
+
+static bool is_tuned_variant(const char *step)
+{
+    return strchr(step, '.') && !strstr(step, ".baseline");
+}
+
+/* Gives OUTCOME_NONE once it has expired. */
+static struct finding judge(const struct intents *all, const struct intent *intent)
+{
+    struct finding finding = {.outcome = OUTCOME_WENT_DOWN, .status = PK_ERROR_DRIVER};
+    TEXT_COPY(finding.step, intent->step);
+    if (!intent->witnessed) {
+        TEXT_APPEND(finding.why, "the machine went down during the step '%s'", intent->step);
+        return finding;
+    }
+    uint64_t seconds = DAY;
+    if (struck_twice(all, intent)) {
+        seconds = TWO_STRIKES_SECONDS;
+        TEXT_APPEND(finding.why,
+                    "the step '%s' was cut short in two boots, so the machine probably went down",
+                    intent->step);
+    } else {
+        /* Those draw the most power, and doing without one costs no program its GPU. */
+        finding.outcome = is_tuned_variant(intent->step) ? OUTCOME_FAILED : OUTCOME_INCONCLUSIVE;
+        finding.strikes = 1;
+        TEXT_APPEND(finding.why, "a program was ended during the step '%s', before the last boot",
+                    intent->step);
+    }
+    finding.until = intent->date + seconds;
+    if (!finding_is_current(&finding, seconds))
+        finding.outcome = OUTCOME_NONE;
+    return finding;
+}
+
+static bool is_on(const struct record *record, const struct intent *intent, pk_backend backend,
                   const struct route_info *route)
 {
     char name[sizeof intent->ward];
-    name_ward(name, sizeof name, job->record, job->backend, route);
-    if (strcmp(name, intent->ward) != 0)
-        return;
-    struct finding finding = {.backend = job->backend,
-                              .route = route ? route->key : 0,
-                              .outcome = OUTCOME_WENT_DOWN,
-                              .status = PK_ERROR_DRIVER};
-    TEXT_COPY(finding.step, intent->step);
-    TEXT_APPEND(finding.why, "the machine went down during the step '%s'", intent->step);
-    (void)findings_put(&job->known->findings, &finding);
+    name_ward(name, sizeof name, record, backend, route);
+    return strcmp(name, intent->ward) == 0;
 }
 
-static void read_outage(void *user, struct cache_key key)
+static void blame(struct description *known, struct finding finding, pk_backend backend,
+                  const struct route_info *route)
 {
-    const struct reading *job = user;
-    struct intent intent;
-    if (!read_intent(job->record, key, &intent) || strcmp(intent.boot, job->record->boot) == 0 ||
-        strcmp(intent.backend, backend_names[job->backend]) != 0)
-        return;
-    blame(job, &intent, NULL);
-    for (size_t i = 0; i < job->known->routes.count; i++)
-        if (job->known->routes.items[i].backend == job->backend)
-            blame(job, &intent, &job->known->routes.items[i]);
+    finding.backend = backend;
+    finding.route = route ? route->key : 0;
+    const struct finding *before = findings_find(&known->findings, &finding);
+    if (!finding.until || !before || !finding_bars(before))
+        (void)findings_put(&known->findings, &finding);
 }
 
 void journal_read(const struct record *record, pk_backend backend, struct description *known)
 {
-    /* A sandbox that hides the boot id cannot tell a running process's intent from an old one. */
-    if (record->boot[0])
-        cache_for_each(&record->journal, read_outage, &(struct reading){record, backend, known});
+    struct intents list = read_intents(record, false);
+    for (size_t i = 0; i < list.count; i++) {
+        const struct intent *intent = &list.items[i];
+        struct finding finding = judge(&list, intent);
+        if (finding.outcome == OUTCOME_NONE || strcmp(intent->backend, backend_names[backend]) != 0)
+            continue;
+        if (is_on(record, intent, backend, NULL))
+            blame(known, finding, backend, NULL);
+        for (size_t j = 0; j < known->routes.count; j++) {
+            const struct route_info *route = &known->routes.items[j];
+            if (route->backend == backend && is_on(record, intent, backend, route))
+                blame(known, finding, backend, route);
+        }
+    }
+    free(list.items);
 }
 
-struct outage {
-    const struct record *record;
-    const struct ward *ward;
-    bool found;
-};
-
-static void match_outage(void *user, struct cache_key key)
+static bool has_its_route(const struct record *record, const struct intent *intent,
+                          const struct route_list *routes)
 {
-    struct outage *job = user;
-    struct intent intent;
-    job->found |= read_intent(job->record, key, &intent) &&
-                  strcmp(intent.boot, job->record->boot) != 0 &&
-                  strcmp(intent.ward, job->ward->name) == 0;
+    for (size_t i = 0; i < routes->count; i++) {
+        const struct route_info *route = &routes->items[i];
+        if (strcmp(backend_names[route->backend], intent->backend) == 0 &&
+            is_on(record, intent, route->backend, route))
+            return true;
+    }
+    return false;
 }
 
-bool journal_shows_outage(const struct record *record, const struct ward *ward)
+void journal_read_unlisted(const struct record *record, struct description *known)
 {
-    struct outage job = {record, ward, false};
-    if (record->boot[0])
-        cache_for_each(&record->journal, match_outage, &job);
-    return job.found;
+    struct intents list = read_intents(record, false);
+    for (size_t i = 0; i < list.count; i++) {
+        const struct intent *intent = &list.items[i];
+        struct finding finding = judge(&list, intent);
+        if (finding.outcome != OUTCOME_WENT_DOWN || has_its_route(record, intent, &known->routes))
+            continue;
+        TEXT_COPY(finding.step, intent->backend);
+        for (size_t j = 0; j < known->routes.count; j++) {
+            const struct route_info *route = &known->routes.items[j];
+            if (is_on(record, intent, route->backend, route))
+                blame(known, finding, route->backend, route);
+        }
+    }
+    free(list.items);
 }

@@ -2,9 +2,15 @@
 
 #include "base/text.h"
 #include "ops/memory/read.h"
+#include "ops/replay.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+#define LEAST_REPEATS 2
+#define REPEATS_HERE 4
+#define REPEATING_SECONDS 1.0
+#define CHECKS_OWED 16
 
 static pk_status explain_none(const struct prober *prober, const struct op *op, const void *call)
 {
@@ -210,16 +216,61 @@ pk_status prober_choose(struct prober *prober, const struct op *op, const void *
     return explain_none(prober, op, call);
 }
 
-void prober_condemn(struct prober *prober, const struct row *row)
+pk_status prober_repeat(struct prober *prober, const struct variant *variant,
+                        const struct replay *replay, unsigned times)
+{
+    double end = os_now() + REPEATING_SECONDS;
+    for (unsigned i = 0; i < times && (i < LEAST_REPEATS || os_now() < end); i++)
+        TRY(replay ? replay_run(prober->lane, variant, replay)
+                   : variant->row->op->self_test(prober->lane, variant, table_size + 1 + i));
+    return PK_OK;
+}
+
+static bool deserves_to_stay(struct prober *prober, size_t index, const struct replay *replay)
+{
+    struct probed_row *state = &prober->rows[index];
+    bool asks = prober->examiner && !state->checks_owed;
+    if (asks && examine_wrong_result(prober->examiner, index, replay))
+        return false;
+    return !(table[index].features & FEATURE_TUNED) &&
+           prober_repeat(prober, &state->variant, replay, REPEATS_HERE) == PK_OK;
+}
+
+bool prober_accuse(struct prober *prober, const struct row *row, const struct replay *replay)
 {
     size_t index = (size_t)(row - table);
+    char why[ERROR_TEXT_SIZE];
     error_set("it failed a spot check: %s", pk_last_error());
+    TEXT_COPY(why, pk_last_error());
     os_lock(&prober->lock);
-    /* On a lent device the caller's own work may be to blame, so nothing goes on the record. */
-    if (prober->examiner && !prober->device->loan)
-        examiner_condemn(prober->examiner, index);
-    error_set("%s: %s", row->name, pk_last_error());
-    if (!prober->failed[index])
+    bool stays = !prober->failed[index] && deserves_to_stay(prober, index, replay);
+    error_set("%s: %s", row->name, why);
+    if (stays) {
+        error_set("%s. It %s, so something may have written to the operands during the call",
+                  pk_last_error(),
+                  replay ? "is right on a private copy" : "passes its known-answer test");
+        if (!atomic_exchange(&prober->rows[index].checks_owed, CHECKS_OWED))
+            log_say(prober->device->log, PK_LOG_WARNING, "%s", pk_last_error());
+    } else if (!prober->failed[index]) {
         give_up(prober, index, PK_ERROR_WRONG_RESULT);
+    }
     os_unlock(&prober->lock);
+    return !stays;
+}
+
+void prober_condemn(struct prober *prober, const struct row *row)
+{
+    (void)prober_accuse(prober, row, NULL);
+}
+
+bool prober_owes_checks(const struct prober *prober, const struct row *row)
+{
+    return prober->rows[row - table].checks_owed;
+}
+
+void prober_note_passed_check(struct prober *prober, const struct row *row)
+{
+    atomic_uint *owed = &prober->rows[row - table].checks_owed;
+    for (unsigned seen = *owed; seen && !atomic_compare_exchange_weak(owed, &seen, seen - 1);)
+        continue;
 }

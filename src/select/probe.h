@@ -17,6 +17,7 @@ struct prober {
         struct pace paces[MAX_ROW_KERNELS];
         bool owns[MAX_ROW_KERNELS];
         atomic_bool passed;
+        atomic_uint checks_owed; /* so many calls in a row must yet pass a spot check */
         pk_status failure;
         char why[ERROR_TEXT_SIZE];
     } * rows;
@@ -45,7 +46,20 @@ pk_status prober_require(struct prober *prober, const struct row *row,
 pk_status prober_choose(struct prober *prober, const struct op *op, const void *call,
                         const struct variant **variant);
 
-/* Takes out of use, here and on the record, a row whose wrong result the error text describes. */
+/* Runs the replay, or without one the known-answer test on new data, until it fails. It stops after
+ * `times`, and sooner if they are slow. Not thread-safe. */
+pk_status prober_repeat(struct prober *prober, const struct variant *variant,
+                        const struct replay *replay, unsigned times);
+
+/* The row has given a wrong result, which the error text describes. It goes out of use here, and on
+ * the record if a clean helper repeats the fault. But a baseline that is right on the replay stays,
+ * since the caller may have written to its operands. It then owes checks, and the result is false.
+ */
+bool prober_accuse(struct prober *prober, const struct row *row, const struct replay *replay);
+/* The same for an op that has no replays. */
 void prober_condemn(struct prober *prober, const struct row *row);
+
+bool prober_owes_checks(const struct prober *prober, const struct row *row);
+void prober_note_passed_check(struct prober *prober, const struct row *row);
 
 #endif

@@ -68,11 +68,31 @@ static pk_status apply_finding(struct route *route, const struct finding *findin
     return add_reason(route, "%s: %s", finding->step, pk_last_error());
 }
 
+static pk_status note_outage(struct route *route, const char *backend)
+{
+    route->card_went_down = true;
+    return add_reason(route, "the machine went down while %s was tried on this card", backend);
+}
+
+/* An outage through a backend that has no route to the card has that backend for its step. */
+static bool is_unlisted_outage(const struct finding *finding)
+{
+    for (pk_backend backend = 0; backend < BACKEND_COUNT; backend++)
+        if (strcmp(finding->step, backend_names[backend]) == 0)
+            return finding->outcome == OUTCOME_WENT_DOWN;
+    return false;
+}
+
 static pk_status apply_findings(const struct pk_machine *machine, struct route *route)
 {
     const struct findings *findings = &machine->description.findings;
     for (size_t i = 0; i < findings->count; i++) {
         const struct finding *finding = &findings->items[i];
+        if (is_unlisted_outage(finding)) {
+            if (finding->route == route->info.key)
+                TRY(note_outage(route, finding->step));
+            continue;
+        }
         if (finding->route == route->info.key && finding_bars(finding))
             TRY(apply_finding(route, finding));
         for (size_t j = 0; finding->outcome == OUTCOME_WENT_DOWN && j < machine->count; j++) {
@@ -82,8 +102,7 @@ static pk_status apply_findings(const struct pk_machine *machine, struct route *
                 continue;
             route->card_went_down = true;
             if (other != route)
-                TRY(add_reason(route, "the machine went down while %s was tried on this card",
-                               backend_names[finding->backend]));
+                TRY(note_outage(route, backend_names[finding->backend]));
         }
     }
     return PK_OK;

@@ -9,10 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define HOUR 3600
-#define DAY 86400
 #define UPDATE_LOCK_SECONDS 2
 #define MOST_ENTRIES 256
+/* On a busy host, a program of low priority gets about this part of the time that it waits. */
+#define LOW_PRIORITY_SLOWNESS 10
 
 static void open_folder(struct cache *cache, const struct settings *settings, const char *kind,
                         const struct log *log)
@@ -30,6 +30,9 @@ void record_open(struct record *record, const struct settings *settings)
     static const struct log silent;
     *record = (struct record){.settings = settings};
     os_boot_id(record->boot, sizeof record->boot);
+    os_tight_limits(false, record->circumstances);
+    record->patience =
+        (uint64_t)settings->timeout * 1000 / (os_has_low_priority() ? LOW_PRIORITY_SLOWNESS : 1);
     if (!(settings->flags & PK_OPTION_NO_CACHE)) {
         open_folder(&record->entries, settings, "record", &settings->log);
         open_folder(&record->journal, settings, "journal", &silent);
@@ -52,36 +55,50 @@ void record_survey(struct record *record, pk_backend backend)
     struct cache_key *sum = &record->backends[backend].fingerprint;
     *sum = cache_key_of(backend_names[backend], build_id, strlen(build_id));
     record->backends[backend].installed = os_survey_drivers(backend_names[backend], add_trace, sum);
+    record->backends[backend].own = *sum;
+    if (record->circumstances[0])
+        add_trace(&record->backends[backend].own, record->circumstances);
 }
 
-static void drop_expired(struct findings *findings)
+static void load(const struct record *record, struct cache_key key, struct description *known)
 {
-    /* A date too far ahead comes from a clock that was wrong. */
-    uint64_t now = os_date();
+    memset(known, 0, sizeof *known);
+    size_t size = 0;
+    char *json = cache_load(&record->entries, key, &size);
+    if (json && description_parse(json, known) != PK_OK)
+        description_free(known);
+    free(json);
+    struct findings *findings = &known->findings;
     size_t kept = 0;
     for (size_t i = 0; i < findings->count; i++) {
-        uint64_t until = findings->items[i].until;
-        if (!until || (until > now && until <= now + DAY + HOUR))
-            findings->items[kept++] = findings->items[i];
+        /* A driver that was too slow for a hastier program may only be slow. */
+        const struct finding *finding = &findings->items[i];
+        if (finding_is_current(finding, DAY) &&
+            (!finding->patience || finding->patience >= record->patience))
+            findings->items[kept++] = *finding;
     }
     findings->count = kept;
 }
 
-static void load(const struct record *record, pk_backend backend, struct description *known)
-{
-    memset(known, 0, sizeof *known);
-    size_t size = 0;
-    char *json = cache_load(&record->entries, record->backends[backend].fingerprint, &size);
-    if (json && description_parse(json, known) != PK_OK)
-        description_free(known);
-    free(json);
-    drop_expired(&known->findings);
-}
-
 void record_read(const struct record *record, pk_backend backend, struct description *known)
 {
-    load(record, backend, known);
+    load(record, record->backends[backend].own, known);
+    struct description common = {0};
+    if (record->circumstances[0])
+        load(record, record->backends[backend].fingerprint, &common);
+    for (size_t i = 0; i < common.findings.count; i++)
+        if (finding_bars(&common.findings.items[i]))
+            (void)findings_put(&known->findings, &common.findings.items[i]);
+    description_free(&common);
     journal_read(record, backend, known);
+}
+
+static bool shows_a_gpu(const struct route_list *routes)
+{
+    for (size_t i = 0; i < routes->count; i++)
+        if (routes->items[i].type != PK_DEVICE_CPU)
+            return true;
+    return false;
 }
 
 static uint64_t lifetime(const struct finding *finding, const struct route_list *routes)
@@ -93,44 +110,64 @@ static uint64_t lifetime(const struct finding *finding, const struct route_list 
     if (finding->outcome != OUTCOME_PASSED || !routes)
         return 0;
     /* A listing does not tell of a driver that failed to start that time. */
-    for (size_t i = 0; i < routes->count; i++)
-        if (routes->items[i].type != PK_DEVICE_CPU)
-            return DAY;
-    return HOUR;
+    return shows_a_gpu(routes) ? DAY : HOUR;
 }
 
-static void update(const struct record *record, struct description *known, struct finding *finding,
-                   const struct route_list *routes)
+static bool is_lone_strike(const struct finding *finding)
+{
+    return finding->outcome == OUTCOME_INCONCLUSIVE && !finding->patience;
+}
+
+static bool is_from_clean_helper(const struct finding *finding)
+{
+    return finding->outcome != OUTCOME_PASSED && finding->outcome != OUTCOME_NONE &&
+           !is_lone_strike(finding);
+}
+
+static void update(const struct record *record, struct cache_key key, struct description *known,
+                   struct finding *finding, const struct route_list *routes)
 {
     const struct finding *before = findings_find(&known->findings, finding);
-    /* Another process's pass does not undo a wrong answer. */
-    if (before && before->outcome == OUTCOME_FAILED)
+    /* Another process's pass does not undo a wrong answer, and a lone strike undoes only a pass. */
+    if (before && (before->outcome == OUTCOME_FAILED ||
+                   (is_lone_strike(finding) && is_from_clean_helper(before))))
         return;
     if (finding->outcome == OUTCOME_INCONCLUSIVE)
-        finding->strikes = 1 + (before ? before->strikes : 0);
+        finding->strikes = 1 + (before && before->patience ? before->strikes : 0);
     uint64_t seconds = lifetime(finding, routes);
     finding->until = seconds ? os_date() + seconds : 0;
     if (findings_put(&known->findings, finding) != PK_OK)
         return;
-    struct description updated = *known;
-    if (routes && finding->outcome == OUTCOME_PASSED)
+    /* A finding is kept under its route, which only programs like this one may have listed. */
+    struct description updated = *known, own = {0};
+    if (routes && finding->outcome == OUTCOME_PASSED) {
         updated.routes = *routes;
+    } else if (!known->routes.count) {
+        load(record, record->backends[finding->backend].own, &own);
+        updated.routes = own.routes;
+    }
     char *json = NULL;
     if (description_print(&updated, NULL, &json) == PK_OK)
-        cache_store(&record->entries, record->backends[finding->backend].fingerprint, json,
-                    strlen(json));
+        cache_store(&record->entries, key, json, strlen(json));
     description_free_json(json);
+    description_free(&own);
 }
 
 void record_write(const struct record *record, struct finding *finding,
                   const struct route_list *routes)
 {
-    struct cache_key key = record->backends[finding->backend].fingerprint;
+    /* The circumstances may have kept a card's driver from starting, and may ease. */
+    if (record->circumstances[0] && routes && finding->outcome == OUTCOME_PASSED &&
+        !shows_a_gpu(routes))
+        return;
+    struct cache_key key = is_from_clean_helper(finding)
+                               ? record->backends[finding->backend].fingerprint
+                               : record->backends[finding->backend].own;
     int lock = cache_lock(&record->entries, key, UPDATE_LOCK_SECONDS);
     struct description known;
-    load(record, finding->backend, &known);
+    load(record, key, &known);
     bool is_first = !known.findings.count;
-    update(record, &known, finding, routes);
+    update(record, key, &known, finding, routes);
     description_free(&known);
     os_file_unlock(lock);
     /* Each container is a host of its own, and never comes back to tidy up. */

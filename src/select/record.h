@@ -4,6 +4,7 @@
 #define PK_RECORD_H
 
 #include "backend/cache.h"
+#include "os/confinement.h"
 #include "select/description.h"
 #include "select/settings.h"
 
@@ -11,10 +12,16 @@ struct record {
     const struct settings *settings;
     struct cache entries, journal;
     char boot[64];
+    /* What sets this program apart: its limits, and having no helper. Mostly empty. */
+    char circumstances[OS_LIMITS_SIZE + 16];
+    uint64_t patience; /* see struct finding */
     struct {
         /* Names the entry. It covers this build and all that os_survey_drivers() sees, so a change
          * to either starts an empty one. */
         struct cache_key fingerprint;
+        /* The same with the circumstances. What passes without them may not pass with them, and
+         * what is listed with them may not be all. */
+        struct cache_key own;
         bool installed; /* there is a sign of a driver */
     } backends[BACKEND_COUNT];
 };
@@ -29,7 +36,8 @@ void record_survey(struct record *record, pk_backend backend);
 void record_read(const struct record *record, pk_backend backend, struct description *known);
 
 /* Gives the finding its strikes and expiry, and keeps it. One about the listing comes with the
- * routes. OUTCOME_NONE erases what was known of the step. */
+ * routes. OUTCOME_NONE erases what was known of the step. Every program obeys one that bars, so it
+ * must come from a clean helper. */
 void record_write(const struct record *record, struct finding *finding,
                   const struct route_list *routes);
 
@@ -42,7 +50,7 @@ pk_status record_forget(const struct settings *settings);
 struct ward {
     char name[320];
     struct cache_key intent; /* the entry that this process writes for it */
-    int lock;
+    int lock, witness;
 };
 
 /* `route` is NULL for a listing. */
@@ -54,14 +62,17 @@ void ward_lock(struct ward *ward, const struct record *record, double seconds);
 void ward_unlock(struct ward *ward);
 
 /* Between the two, the intent is on the disk itself. If it is still there after the next boot, the
- * machine went down. */
-void journal_begin(const struct record *record, const struct ward *ward,
-                   const struct finding *step);
-void journal_end(const struct record *record, const struct ward *ward);
+ * machine went down or the program was killed. At the end, the step has its outcome. */
+void journal_begin(const struct record *record, struct ward *ward, const struct finding *step);
+void journal_end(const struct record *record, struct ward *ward, const struct finding *step);
+void journal_remove_intent(const char *path);
+/* Removes the intents that killed programs have left in this boot. */
+void journal_tidy(const struct record *record);
 
 /* Adds a finding for each intent of an earlier boot about this backend and those routes. */
 void journal_read(const struct record *record, pk_backend backend, struct description *known);
-/* Whether the ward has such an intent through any backend, even one that has not been listed. */
-bool journal_shows_outage(const struct record *record, const struct ward *ward);
+/* Tells the routes of a card about its outages through backends that have no route to it here. The
+ * step of such a finding is the name of that backend. */
+void journal_read_unlisted(const struct record *record, struct description *known);
 
 #endif

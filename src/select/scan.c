@@ -91,6 +91,8 @@ pk_status machine_scan(struct pk_machine *machine)
         description_free(&scan->listings[backend].found);
     }
     free(scan);
+    if (any_driver)
+        journal_read_unlisted(&machine->examination.record, &machine->description);
     TEXT_COPY(machine->description.os, os_name());
     machine->live = true;
     return status;

@@ -93,7 +93,7 @@ static pk_status open_course(struct tuner *tuner, struct course *course)
     const struct route *route = course->route;
     setup_init(&course->setup, &route->info, &route->restrictions, &tuner->machine->settings);
     examiner_init(&course->examiner, shared, &course->setup);
-    if (route->card_went_down || journal_shows_outage(&shared->record, &course->examiner.ward))
+    if (route->card_went_down)
         return FAIL(PK_ERROR_UNAVAILABLE,
                     "the machine went down while this card was being tried, so it is not tuned on "
                     "any backend. Check its power supply and cooling; 'portbench forget' then "

@@ -1,6 +1,8 @@
 /* Where Linux keeps its drivers. */
 #include "os/survey.h"
 
+#include "os/posix/posix.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
@@ -85,6 +87,20 @@ static bool survey_opencl(struct survey *survey)
     return any || survey->manifests;
 }
 
+/* A sandbox may keep a driver from its devices or its files. */
+static void note_sandbox(struct survey *survey)
+{
+    FILE *status = posix_open_lines("/proc/self/status");
+    char line[256];
+    while (status && fgets(line, sizeof line, status))
+        if (strncmp(line, "Seccomp", 7) == 0 || strncmp(line, "NoNewPrivs", 10) == 0)
+            survey_note(survey, "%s", line);
+    if (status)
+        fclose(status);
+    survey_note(survey, "folders %d %d", os_may_write(survey_variable("HOME", "/"), true),
+                os_may_write(survey_variable("TMPDIR", "/tmp"), true));
+}
+
 bool platform_survey(struct survey *survey, const char *api)
 {
     bool any = false;
@@ -104,5 +120,6 @@ bool platform_survey(struct survey *survey, const char *api)
     os_list_folder("/proc/driver/nvidia/gpus", note_node, survey);
     os_list_folder("/dev/dri", note_node, survey);
     survey_each_path(survey, "/dev/kfd:/dev/dxg", "", note_node);
+    note_sandbox(survey);
     return any;
 }
