@@ -3,9 +3,11 @@
 #include "support.h"
 
 #include "api/api.h"
+#include "api/lab.h"
 #include "check/check.h"
 #include "measure.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static const struct backend *real;
@@ -90,6 +92,76 @@ static void with_no_row_left_the_data_is_not_touched(void **state)
     fault.launches_to_drop = 1000;
     assert_fails(pk_gemm(pk_default_queue(*state), &g), PK_ERROR_WRONG_RESULT, "known-answer test");
     assert_true(c[0] == 42);
+}
+
+static void a_baseline_that_was_wrong_once_has_its_next_calls_checked(void **state)
+{
+    pk_queue *queue = pk_default_queue(*state);
+    float c[4];
+    pk_gemm_desc g = small_gemm(c);
+    assert_ok(lab_pin(queue, "gemm.f32.baseline"));
+    assert_ok(pk_gemm(queue, &g));
+    queue->spotter.off = false;
+    for (int call = 0; call < 4; call++) {
+        /* Only the first has the credit for a check, and no earlier product passes for its own. */
+        queue->spotter.credit = call ? -1e9 : 0.1;
+        g.alpha = (float)(4 - call);
+        fault.launches_to_drop = 1;
+        assert_ok(pk_gemm(queue, &g));
+    }
+    assert_small_product(c);
+}
+
+/* Its operands span too much for a copy of the whole call. */
+static pk_status gemm_with_distant_rows(pk_queue *queue)
+{
+    static float alpha;
+    float c[4];
+    pk_gemm_desc g = small_gemm(c);
+    g.alpha = ++alpha;
+    g.lda = 80 * MIB;
+    float *a = calloc(g.lda + g.k, sizeof *a);
+    assert_non_null(a);
+    a[0] = a[g.lda] = 1;
+    g.a = pk_host(a);
+    pk_status status = pk_gemm(queue, &g);
+    free(a);
+    return status;
+}
+
+static pk_status hash_of_listed_messages(pk_queue *queue)
+{
+    static char data[400];
+    const uint64_t offsets[] = {300, 100, 7}, lengths[] = {50, 90, 1};
+    uint8_t digests[3 * 4];
+    pk_hash_desc h = {.size = sizeof h,
+                      .algorithm = PK_HASH_XXH32,
+                      .count = 3,
+                      .data = pk_host(data),
+                      .offsets = offsets,
+                      .lengths = lengths,
+                      .digests = pk_host(digests)};
+    memset(data, data[0] + 1, sizeof data);
+    return pk_hash(queue, &h);
+}
+
+static void a_private_copy_tells_a_broken_baseline_from_a_sound_one(void **state)
+{
+    pk_status (*const calls[])(pk_queue *) = {gemm_with_distant_rows, hash_of_listed_messages};
+    const char *const rows[] = {"gemm.f32.baseline", "hash.xxh32.baseline"};
+    pk_queue *queue = pk_default_queue(*state);
+    queue->spotter.off = false;
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        assert_ok(lab_pin(queue, rows[i]));
+        assert_ok(calls[i](queue));
+        queue->spotter.credit = 0.1;
+        fault.launches_to_drop = 1;
+        assert_ok(calls[i](queue));
+        fault.launches_to_drop = 1000;
+        assert_fails(calls[i](queue), PK_ERROR_WRONG_RESULT, "failed a spot check");
+        fault.launches_to_drop = 0;
+        assert_fails(calls[i](queue), PK_ERROR_WRONG_RESULT, "failed a spot check");
+    }
 }
 
 static void lack_of_memory_is_not_held_against_a_row(void **state)
@@ -218,6 +290,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WRAPPED(a_row_that_fails_its_test_gives_way_for_good),
         WRAPPED(with_no_row_left_the_data_is_not_touched),
+        WRAPPED(a_baseline_that_was_wrong_once_has_its_next_calls_checked),
+        WRAPPED(a_private_copy_tells_a_broken_baseline_from_a_sound_one),
         WRAPPED(lack_of_memory_is_not_held_against_a_row),
         WRAPPED(scratch_memory_is_reused),
         WRAPPED(calls_are_batched_and_a_wait_can_time_out),

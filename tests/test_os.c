@@ -7,8 +7,11 @@
 #include "os/os.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+#include <utime.h>
 
 /* No code page has all of these. */
 #define FOLDER "os-é-жук-語-🂡"
@@ -116,6 +119,39 @@ static void a_lock_has_one_holder(void **state)
     }
 }
 
+static void nothing_takes_the_number_of_a_closed_stream(void **state)
+{
+    (void)state;
+    int saved = dup(STDIN_FILENO);
+    close(STDIN_FILENO);
+    put_file(FILE_PATH, "", 0);
+    int lock = os_file_lock(FOLDER "/lock", 0), input = os_input_open(FILE_PATH);
+    int freed = dup(STDERR_FILENO);
+    os_file_unlock(lock);
+    os_input_close(input);
+    close(freed);
+    dup2(saved, STDIN_FILENO);
+    close(saved);
+    assert_true(lock > STDERR_FILENO && input > STDERR_FILENO);
+    assert_int_equal(freed, STDIN_FILENO);
+}
+
+static void a_file_s_age_is_that_of_its_last_touch(void **state)
+{
+    (void)state;
+    uint64_t size = 0;
+    double age = 0;
+    put_file("os-age", "123", 3);
+    assert_int_equal(utime("os-age", &(struct utimbuf){1000000000, 1000000000}), 0);
+    assert_true(os_file_size_and_age("os-age", &size, &age));
+    assert_int_equal(size, 3);
+    assert_true(fabs((double)os_date() - age - 1e9) < 86400);
+    os_touch_file("os-age");
+    assert_true(os_file_size_and_age("os-age", &size, &age) && fabs(age) < 3600);
+    assert_true(os_remove_file("os-age", false));
+    assert_false(os_file_size_and_age("os-age", &size, &age));
+}
+
 static void utf16_is_read_in_both_orders(void **state)
 {
     (void)state;
@@ -160,6 +196,8 @@ int main(void)
         cmocka_unit_test(a_file_at_a_long_path_is_written_listed_and_removed),
         cmocka_unit_test(failures_name_their_cause),
         cmocka_unit_test(a_lock_has_one_holder),
+        cmocka_unit_test(nothing_takes_the_number_of_a_closed_stream),
+        cmocka_unit_test(a_file_s_age_is_that_of_its_last_touch),
         cmocka_unit_test(utf16_is_read_in_both_orders),
         cmocka_unit_test(a_character_may_be_cut_by_the_end_of_a_chunk),
     };

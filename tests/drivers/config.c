@@ -1,9 +1,11 @@
 /* Reading a driver's `key=value;key=value` variable. */
 #include "control.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 struct config config = {
@@ -81,6 +83,8 @@ static bool read_pair(const char *pair)
         KEY(kernel, text),        KEY(call, text),
         KEY(after, number),       KEY(code, number),
         KEY(us, number),          KEY(card, number),
+        KEY(only, text),          KEY(times, number),
+        KEY(rlimit, number),      KEY(below, number),
 #undef KEY
     };
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
@@ -105,6 +109,10 @@ void config_read(const char *api, const char *variable)
     }
     if (!config.max_buffer)
         config.max_buffer = config.memory;
+    struct rlimit limit;
+    if (!strstr(program_invocation_short_name, config.only) ||
+        (config.below && !getrlimit((int)config.rlimit, &limit) && limit.rlim_cur >= config.below))
+        config.fault = NO_FAULT;
 }
 
 /* It follows from the address, so that the APIs agree on both. */

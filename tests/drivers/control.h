@@ -56,7 +56,9 @@ struct config {
 
     enum fault fault;
     char kernel[NAME_BYTES], call[NAME_BYTES];
-    uint64_t after, code, us;
+    char only[NAME_BYTES];
+    uint64_t after, times, code, us;
+    uint64_t rlimit, below;
     uint64_t card; /* MAX_CARDS for all */
 };
 

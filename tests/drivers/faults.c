@@ -14,6 +14,15 @@
 
 static _Atomic uint64_t bytes_in_use[MAX_CARDS];
 
+/* The file's length is the count, which appending raises atomically. */
+static uint64_t count_in_all_processes(const char *name, int card)
+{
+    int file = open_state(name, card);
+    off_t count = write(file, ".", 1) == 1 ? lseek(file, 0, SEEK_CUR) : 1;
+    close(file);
+    return (uint64_t)count;
+}
+
 bool fault_strikes(enum fault fault, int card, const char *kernel)
 {
     static _Atomic uint64_t occasions;
@@ -21,7 +30,8 @@ bool fault_strikes(enum fault fault, int card, const char *kernel)
         return false;
     if (card != ANY_CARD && config.card != MAX_CARDS && config.card != (uint64_t)card)
         return false;
-    return ++occasions >= config.after;
+    return ++occasions >= config.after &&
+           (!config.times || count_in_all_processes("faults", 0) <= config.times);
 }
 
 _Noreturn void hang_for_ever(void)
@@ -59,13 +69,9 @@ int open_state(const char *name, int card)
     return file;
 }
 
-/* The file's length is the count, which appending raises atomically. */
 static bool is_third_attempt(const char *name, int card)
 {
-    int file = open_state(name, card);
-    bool third = write(file, ".", 1) == 1 && lseek(file, 0, SEEK_CUR) % 3 == 0;
-    close(file);
-    return third;
+    return count_in_all_processes(name, card) % 3 == 0;
 }
 
 void on_load(const char *api, const char *variable)

@@ -13,7 +13,7 @@ foreach(program test_threads fuzz fuzz_npy)
 endforeach()
 add_dependencies(test_threads fake_opencl)
 
-set(parts faults record calls helper tuning tensors)
+set(parts faults record blame cache calls helper tuning tensors)
 if(PORTKERN_SANITIZE)
   foreach(program ordinary test_threads)
     target_sources(${program} PRIVATE $<TARGET_OBJECTS:keep_loaded>)
@@ -39,7 +39,7 @@ if(PORTKERN_SANITIZE)
   # The plain build has run these, whose time goes into lavapipe and into waiting for hung helpers.
   set_property(TEST survival.faults APPEND PROPERTY ENVIRONMENT
                "PYTEST_ADDOPTS=-k 'not vulkan and not two_strikes'")
-  thorough(survival.calls survival.record survival.tuning)
+  thorough(survival.calls survival.record survival.cache survival.tuning)
 endif()
 
 add_test(NAME survival.threads COMMAND test_threads)

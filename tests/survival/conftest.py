@@ -2,11 +2,13 @@
 
 import json
 import os
+import struct
 import subprocess
 from collections import namedtuple
 from pathlib import Path
 
 import pytest
+import xxhash
 from fake_drivers import HAVE_CUDA, driver_log, fake_drivers
 
 BUILD = Path(os.environ["PORTBENCH"]).resolve().parent
@@ -27,6 +29,18 @@ reason = a test
 """
 
 Step = namedtuple("Step", "name status backend variant digest error")
+
+HEADER = struct.Struct("<4sI16sQ")
+
+
+def rewrite_entry(path, change):
+    """Has `change` edit the JSON of an entry in the cache, and seals it under the file's name."""
+    data = path.read_bytes()
+    magic, version, _, _ = HEADER.unpack_from(data)
+    fields = json.loads(data[HEADER.size :])
+    change(fields)
+    body, key = json.dumps(fields).encode(), bytes.fromhex(path.name)[::-1]
+    path.write_bytes(HEADER.pack(magic, version, key, xxhash.xxh3_64_intdigest(body)) + body)
 
 
 class Run(list):
@@ -89,6 +103,11 @@ class Machine:
     def explain(self, *arguments, **settings):
         explained = json.loads(self.portbench("explain", "--json", *arguments, **settings))
         return {route["backend"]: route for route in explained["routes"]}
+
+    def findings(self, **settings):
+        """What the record holds against any route, as {step: finding}."""
+        routes = json.loads(self.portbench("devices", "--json", **settings))["routes"]
+        return {f["step"]: f for route in routes for f in route.get("findings", [])}
 
     def events(self, event, api=None):
         """(pid, detail) for each such event."""

@@ -45,7 +45,11 @@ FILE *fopen(const char *path, const char *mode)
 int fsync(int file)
 {
     struct stat info;
-    note(fstat(file, &info) == 0 && S_ISDIR(info.st_mode) ? "sync-folder" : "sync-file", "");
+    char link[32], path[4096] = "";
+    snprintf(link, sizeof link, "/proc/self/fd/%d", file);
+    if (fstat(file, &info) != 0 || readlink(link, path, sizeof path - 1) < 0)
+        return -1;
+    note(S_ISDIR(info.st_mode) ? "sync-folder" : "sync-file", path);
     return 0;
 }
 

@@ -4,6 +4,8 @@
 #include "portkern.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <fenv.h>
 #include <inttypes.h>
 #include <math.h>
 #include <signal.h>
@@ -11,13 +13,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 static pk_context *ctx;
 static pk_queue *queue;
-static bool wrong;
+static FILE *reports;
+static bool wrong, streams_closed;
 static uint64_t digest; /* of a result that depends on the order of its sums; otherwise 0 */
 
 static float *integers(size_t count, unsigned seed)
@@ -210,6 +214,28 @@ static pk_status tensor_operation(const char *step)
     return status;
 }
 
+/* A race that is always lost: the output is the input's memory at another address, so the input has
+ * changed by the time that the result is checked. */
+static pk_status race(bool in_gemm)
+{
+    const size_t side = 32, bytes = side * side * sizeof(float);
+    float *other = integers(side * side, 17);
+    int file = memfd_create("race", MFD_CLOEXEC);
+    if (write(file, other, bytes) != (ssize_t)bytes)
+        abort();
+    float *in = mmap(NULL, bytes, PROT_READ, MAP_SHARED, file, 0);
+    float *out = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    close(file);
+    pk_gemm_desc g = PK_GEMM_DESC_INIT;
+    g.m = g.n = g.k = side, g.transpose_b = 1, g.alpha = 0.125F;
+    g.a = pk_host(in), g.b = pk_host(other), g.c = pk_host(out);
+    pk_status status = in_gemm ? pk_gemm(queue, &g)
+                               : pk_add(queue, PK_DENSE(g.c, side, side), PK_DENSE(g.a, side, side),
+                                        PK_DENSE(g.b, side, side));
+    munmap(in, bytes), munmap(out, bytes), free(other);
+    return status;
+}
+
 static pk_status through_pinned_memory(void)
 {
     pk_buffer *pinned = NULL, *device = NULL;
@@ -258,6 +284,8 @@ static pk_status take(const char *step)
         return add(m, n);
     if (is(step, "reduce") || is(step, "normalize") || is(step, "softmax") || is(step, "gather"))
         return tensor_operation(step);
+    if (is(step, "race") || is(step, "race-gemm"))
+        return race(is(step, "race-gemm"));
     if (is(step, "pinned"))
         return through_pinned_memory();
     if (is(step, "wait"))
@@ -278,6 +306,25 @@ static void reap(int signal_number)
     errno = saved;
 }
 
+static void close_streams(void)
+{
+    reports = fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3), "w");
+    for (int file = 0; file < 3; file++)
+        close(file);
+    streams_closed = true;
+}
+
+/* Nothing has taken a stream's number, or would be inherited. */
+static bool descriptors_are_sound(void)
+{
+    for (int file = 0; file < 64; file++) {
+        int flags = fcntl(file, F_GETFD);
+        if (flags >= 0 && (file < 3 || !(flags & FD_CLOEXEC)))
+            return false;
+    }
+    return true;
+}
+
 static bool set(const char *word, pk_options *options)
 {
     if (strncmp(word, "--helper=", 9) == 0)
@@ -286,6 +333,10 @@ static bool set(const char *word, pk_options *options)
         options->flags |= PK_OPTION_REQUIRE_HELPER;
     else if (strcmp(word, "--no-helper") == 0)
         options->flags |= PK_OPTION_NO_HELPER;
+    else if (strcmp(word, "--close-streams") == 0)
+        close_streams();
+    else if (strcmp(word, "--round-up") == 0)
+        fesetround(FE_UPWARD);
     else if (strcmp(word, "--ignore-children") == 0)
         signal(SIGCHLD, SIG_IGN);
     else if (strcmp(word, "--reap-children") == 0)
@@ -299,10 +350,12 @@ static void report(const char *step, pk_status status)
 {
     const pk_call_info *call = pk_last_call(queue);
     const pk_route *route = call ? call->route : pk_context_route(ctx);
-    printf("%s|%s|%s|%s|%" PRIx64 "|%s\n", step, wrong ? "SILENTLY WRONG" : pk_status_name(status),
-           route ? pk_backend_name(route->backend) : "", call ? call->variant : "", digest,
-           status ? pk_last_error() : "");
-    fflush(stdout);
+    wrong |= streams_closed && !descriptors_are_sound();
+    fprintf(reports, "%s|%s|%s|%s|%" PRIx64 "|%s\n", step,
+            wrong ? "SILENTLY WRONG" : pk_status_name(status),
+            route ? pk_backend_name(route->backend) : "", call ? call->variant : "", digest,
+            status ? pk_last_error() : "");
+    fflush(reports);
     wrong = false;
     digest = 0;
 }
@@ -311,6 +364,7 @@ int main(int argc, char **argv)
 {
     pk_options options = PK_OPTIONS_INIT;
     int next = 1;
+    reports = stdout;
     while (next < argc && set(argv[next], &options))
         next++;
     pk_status status = pk_open(&options, &ctx);

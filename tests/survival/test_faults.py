@@ -49,7 +49,7 @@ def test_a_hang_gets_two_strikes(machine, api, fault):
         machine.clear_log()
         assert machine.run("gemm", timeout=1).backends == ["cpu", "cpu"]
         assert bool(machine.events("load")) == loaded
-    assert "hung" in machine.run(backend=api)[0].error
+    assert "hung" in machine.run(backend=api, timeout=1)[0].error
 
 
 @pytest.mark.parametrize("fault", ["hang-on-load", "hang-on-open", "hang"])

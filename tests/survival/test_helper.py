@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import BUILD
+from conftest import APIS, BUILD
 
 HELPER = BUILD / "portkern-helper"
 
@@ -77,6 +77,14 @@ def test_the_helper_leaves_when_idle_and_comes_back(machine):
     assert run.backends == ["opencl"] * 5
     helper_of = {kernel[:4]: pid for pid, (kernel,) in machine.events("compile") if pid != run.pid}
     assert helper_of["gemm"] == helper_of["xxh3"] != helper_of["conv"]
+
+
+@pytest.mark.parametrize("habits", [(), ("--no-helper",)])
+def test_closed_streams_stay_the_program_s(machine, habits):
+    # This driver keeps a file open, as real ones keep their devices.
+    machine.install(**{APIS[0]: {"fault": "exclusive" if habits else "none"}})
+    run = machine.run("--close-streams", *habits, "gemm", "hash", backend=APIS[0], log="debug")
+    assert run.backends == [APIS[0]] * 3
 
 
 def wait_until(condition):

@@ -1,5 +1,7 @@
 """Debian 12's own broken drivers."""
 
+import pytest
+
 CLOVER = {"OCL_ICD_VENDORS": "mesa.icd", "LP_CL": 1}
 
 
@@ -29,3 +31,17 @@ def test_a_spot_check_catches_that_limit_where_no_rule_knows_the_driver(machine)
     run = machine.run("conv:70001:2:2", backend="vulkan,cpu", verify="always", disable="tuned")
     assert run.backends == ["vulkan", "cpu"]
     assert "failed a spot check" in run.log
+    assert machine.findings()["conv.f32.baseline"]["outcome"] == "failed"
+
+
+@pytest.mark.parametrize(("api", "mebibytes"), [("vulkan", 280), ("opencl", 400)])
+def test_a_run_with_little_address_space_blocks_nothing(machine, api, mebibytes):
+    for less in (0, 40):
+        prefix = ["prlimit", f"--as={mebibytes - less << 20}"]
+        machine.start(backend=f"{api},cpu", prefix=prefix).communicate()
+    assert machine.run(backend=api).backends == [api]
+
+
+def test_a_program_that_rounds_upward_blocks_nothing(machine):
+    machine.run("--round-up", "add", backend="opencl")
+    assert machine.run("add", backend="opencl").backends == ["opencl"] * 2

@@ -1,16 +1,11 @@
 """The record: what it saves, when it stops counting, and what damage to it costs."""
 
-import json
 import os
 import shutil
-import struct
 
 import pytest
-import xxhash
-from conftest import APIS, Run
+from conftest import APIS, Run, rewrite_entry
 from fake_drivers import DRIVERS
-
-HEADER = struct.Struct("<4sI16sQ")
 
 
 def entries(machine):
@@ -19,12 +14,7 @@ def entries(machine):
 
 def rewrite(machine, change):
     for path in entries(machine):
-        data = path.read_bytes()
-        magic, version, key, _ = HEADER.unpack_from(data)
-        described = json.loads(data[HEADER.size :])
-        change(described)
-        body = json.dumps(described).encode()
-        path.write_bytes(HEADER.pack(magic, version, key, xxhash.xxh3_64_intdigest(body)) + body)
+        rewrite_entry(path, change)
 
 
 def used_a_helper(machine, *steps, **settings):
@@ -88,14 +78,14 @@ def test_strikes_and_refusals_expire(machine, fault, shift):
     machine.install(opencl={"fault": fault})
     for _ in range(2):
         machine.run(timeout=1)
-    assert machine.install(opencl={}).run().backends == ["cpu"]
+    assert machine.install(opencl={}).run(timeout=1).backends == ["cpu"]
 
     def move_the_clock(described):
         for finding in (f for route in described["routes"] for f in route.get("findings", [])):
             finding["until"] += shift
 
     rewrite(machine, move_the_clock)
-    assert machine.run().backends == ["opencl"]
+    assert machine.run(timeout=1).backends == ["opencl"]
 
 
 def test_a_description_replays_what_the_record_knows(machine):
@@ -175,7 +165,7 @@ def test_sixteen_processes_share_one_probe(machine, fault):
     runs = [Run(process) for process in processes]
     assert [run.backends for run in runs] == [["opencl"] * 2] * 16
     helpers = {pid for pid, _ in machine.events("load")} - {run.pid for run in runs}
-    # One lists, one opens, and one tests each variant that is tried.
-    assert len(helpers) == 3 + bool(fault)
+    # One lists, one opens, one tests each variant that is tried, and one repeats a failure.
+    assert len(helpers) == 3 + 2 * bool(fault)
     assert not [path for path in machine.cache.glob("journal/*/*") if path.suffix != ".lock"]
     assert not list(machine.cache.rglob("*.tmp"))
