@@ -118,6 +118,11 @@ void os_trim_heap(void); /* gives freed pages back to the system */
 
 /* ---- Files. Failures set errno. ---- */
 
+/* Between these two, nothing that is opened takes the number of a closed standard stream. They
+ * nest, on any threads, and keep errno. The functions of this folder call them by themselves. */
+void os_hold_streams(void);
+void os_release_streams(void);
+
 /* Reads to the end and appends a zero byte. More than `limit` bytes give EFBIG. Free the result. */
 bool os_read_stream(FILE *stream, size_t limit, char **data, size_t *size);
 bool os_read_file(const char *path, size_t limit, char **data, size_t *size);
@@ -135,7 +140,15 @@ enum os_write_mode {
 bool os_write_file(const char *path, enum os_write_mode mode, const void *head, size_t head_size,
                    const void *body, size_t body_size);
 
-/* Whether that stands a chance. */
+/* Makes a private file, and leaves it to the system when the text reaches the disk. The file stays
+ * open, since NFS would send it on closing. Gives OS_NO_FILE if it fails; closing that does
+ * nothing.
+ */
+#define OS_NO_FILE (-1)
+int os_write_unsynced(const char *path, const char *text);
+void os_close_file(int file);
+
+/* Whether os_write_file() stands a chance. */
 bool os_can_write_file(const char *path);
 
 /* The length of the path up to and with its last separator. */
@@ -146,6 +159,11 @@ bool os_exists(const char *path);
 bool os_may_write(const char *path, bool and_read);
 bool os_real_path(const char *path, char real[OS_PATH_MAX]); /* absolute, and without links */
 bool os_remove_file(const char *path, bool durably);
+bool os_remove_empty_folder(const char *path);
+
+/* The age is the seconds since it was written or touched. False if there is no such file. */
+bool os_file_size_and_age(const char *path, uint64_t *size, double *age);
+void os_touch_file(const char *path);
 
 /* Gives `each` the path of every entry. False if it is no folder that can be read. */
 bool os_list_folder(const char *path, os_text_fn each, void *user);
@@ -157,6 +175,8 @@ int os_file_lock(const char *path, double seconds);
 void os_file_unlock(int lock);
 
 bool os_user_cache_folder(char *path, size_t size);
+/* Whether the folder can be written to, or made. */
+bool os_folder_is_usable(const char *path);
 
 /* Creates the folder and its parents. False unless it is ours and no one else can write to it. */
 bool os_private_folder(const char *path);
