@@ -55,12 +55,13 @@ static pk_status hash_output(const struct load *load, unsigned call)
                       .length = PIECE_BYTES,
                       .data = load->output,
                       .digests = pk_device(load->digests, call * load->digest_bytes)};
-    TRY(pk_hash(load->queue, &h));
+    if (h.count)
+        TRY(pk_hash(load->queue, &h));
     h.data.offset += h.count * PIECE_BYTES;
     h.digests.offset += h.count * DIGEST_BYTES;
     h.length = size % PIECE_BYTES;
-    h.count = h.length != 0;
-    return pk_hash(load->queue, &h);
+    h.count = 1;
+    return h.length ? pk_hash(load->queue, &h) : PK_OK;
 }
 
 static pk_status compare_digests(const struct load *load, unsigned calls)

@@ -53,12 +53,13 @@ struct results {
 };
 
 static float x[SIDE][SIDE], subnormals[SIDE][SIDE];
-static unsigned warnings;
+static unsigned warnings, lines_in_another_mode;
 
 static void count_warnings(void *user, pk_log_level level, const char *message)
 {
     (void)user, (void)message;
     warnings += level == PK_LOG_WARNING;
+    lines_in_another_mode += !is_in_mode(wanted);
 }
 
 /* All kernels are tested here and now, and all results are checked. */
@@ -118,6 +119,7 @@ static void no_mode_changes_a_result_a_test_or_a_text(void **state)
         assert_memory_equal(&found[i], &found[0], sizeof *found);
     assert_contains(found[0].text, "-0.123456;");
     assert_int_equal(warnings, 0);
+    assert_int_equal(lines_in_another_mode, 0);
 }
 
 /* These threads are the library's own, and there are enough rows for them to start. */

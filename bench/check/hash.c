@@ -189,6 +189,7 @@ static pk_status run(struct trial *t, const struct batch *b, pk_operand data, pk
     for (uint64_t first = 0; first < b->h.count; first += h.count) {
         h.length = b->lengths[first];
         h.stride = b->offsets[first + 1];
+        h.data = h.length ? data : pk_host(NULL);
         TRY(pk_hash(t->queue, &h));
         h.digests.offset += h.count * pk_digest_size(h.algorithm);
     }

@@ -136,6 +136,9 @@ pk_status place(struct trial *t, const char *name, const void *data, uint64_t by
     }
     placed->operand = placed->whole;
     placed->operand.offset = lead;
+    /* A size of 0 is taken as forgotten unless its operands are left empty. */
+    if (!bytes)
+        placed->operand = pk_host(NULL);
     return pk_copy(t->queue, placed->whole, pk_host(placed->before), size);
 }
 

@@ -89,6 +89,7 @@ pk_status device_start(struct device *device, struct setup *setup, struct cache 
                    .duty = setup->duty},
     };
     os_mutex_init(&device->pacing.lock);
+    os_mutex_init(&device->holdings.lock);
     if (!(setup->flags & PK_OPTION_NO_CACHE) && device->backend->load)
         cache_open(cache, setup->cache, "kernels", log);
     cache->most_bytes = MOST_KERNEL_BYTES;
@@ -113,5 +114,6 @@ void device_stop(struct device *device)
     if (!device->hung)
         device->backend->close(device);
     os_mutex_destroy(&device->pacing.lock);
+    os_mutex_destroy(&device->holdings.lock);
     device->backend = NULL;
 }

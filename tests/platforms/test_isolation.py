@@ -90,14 +90,15 @@ def test_each_change_of_the_drivers_ends_the_memory(wine, with_dll, loader):
         ),
         lambda: touch(loader),
     ]
+    # A crash is recorded once a second helper has repeated it.
     for count, change in enumerate(changes, 1):
         change()
         survive(wine, with_dll)
-        assert calls() == count
+        assert calls() == 2 * count
     survive(wine, with_dll)
-    assert calls() == len(changes)
+    assert calls() == 2 * len(changes)
     survive(wine, with_dll, vk_loader_drivers_select="*")
-    assert calls() == len(changes) + 1
+    assert calls() == 2 * (len(changes) + 1)
 
 
 def intents(cache):
@@ -139,6 +140,9 @@ def test_an_intent_is_an_outage_only_after_a_boot(wine, with_dll, cache):
             shutil.copytree(cache, copy)
     wait_until(lambda: not wine.helpers())
     assert "crashed" in survive(wine, with_dll, PORTKERN_CACHE="same-boot")
+    # A power cut loses what was never synced.
+    [witness] = Path("next-boot").glob("journal/*/*.witness")
+    witness.write_bytes(b"")
     wine.shut_down()
     wine.boot()
     before = calls()

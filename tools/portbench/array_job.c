@@ -37,7 +37,7 @@ pk_status job_load_floats(struct job *job, enum job_array which, const char *pat
 
 pk_operand operand_of(const struct array *array)
 {
-    return (pk_operand){.host = array->values, .type = array->type};
+    return (pk_operand){.host = array->count ? array->values : NULL, .type = array->type};
 }
 
 pk_status parse_activation(const char *name, uint32_t *activation)
@@ -97,7 +97,10 @@ static pk_status write_result(const struct job *job)
 static int compute(struct job *job, pk_context *ctx)
 {
     pk_queue *queue = pk_default_queue(ctx);
-    pk_status status = job->gemm.size ? pk_gemm(queue, &job->gemm) : pk_conv(queue, &job->conv);
+    pk_status status = PK_OK;
+    /* The library would take a batch of 0 for 1, and another 0 for a size that was forgotten. */
+    if (job->arrays[RESULT].count)
+        status = job->gemm.size ? pk_gemm(queue, &job->gemm) : pk_conv(queue, &job->conv);
     if (status == PK_OK)
         status = write_result(job);
     if (status != PK_OK)

@@ -72,9 +72,6 @@ static pk_status prepare_gemm(struct job *job)
     TRY(choose_gemm_shape(job));
     if (arguments->values[OPTION_BIAS])
         TRY(load_gemm_bias(job, arguments->values[OPTION_BIAS]));
-    /* The library would take a batch of 0 for 1. */
-    if (!job->arrays[RESULT].count)
-        g->m = g->n = g->k = g->batch = 0;
     g->a = operand_of(&job->arrays[FIRST]), g->b = operand_of(&job->arrays[SECOND]);
     g->c = operand_of(&job->arrays[RESULT]), g->bias = operand_of(&job->arrays[BIAS]);
     return PK_OK;
