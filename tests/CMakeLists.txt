@@ -34,7 +34,7 @@ if(PORTKERN_SANITIZE)
   set_target_properties(keep_loaded PROPERTIES C_VISIBILITY_PRESET default)
   foreach(program portbench test_arguments test_gemm test_conv test_hash test_lifetimes test_faults
                   test_ethash test_false_alarms test_tensor test_tensor_arguments test_overlap
-                  test_float_mode test_gaps test_reclaim)
+                  test_accuracy test_float_mode test_gaps test_reclaim)
     target_sources(${program} PRIVATE $<TARGET_OBJECTS:keep_loaded>)
   endforeach()
 endif()
@@ -211,7 +211,7 @@ foreach(backend vulkan opencl cpu)
     rig_test(hash.${backend} ENVIRONMENT ${environment} COMMAND test_hash)
     rig_test(ethash.${backend} ENVIRONMENT ${environment} COMMAND test_ethash)
   endif()
-  foreach(name lifetimes overlap gaps float_mode)
+  foreach(name accuracy lifetimes overlap gaps float_mode)
     rig_test(${name}.${backend} ENVIRONMENT ${environment} COMMAND test_${name})
   endforeach()
   if(NOT backend STREQUAL cpu)
@@ -228,6 +228,10 @@ rig_test(ethash.faults ENVIRONMENT PORTKERN_BACKEND=vulkan COMMAND test_ethash f
 # ThreadSanitizer runs this one too, since it cannot see into a real driver.
 rig_test(reclaim.fake_card COMMAND test_reclaim
          ENVIRONMENT OCL_ICD_VENDORS=${PROJECT_BINARY_DIR}/tests/drivers/opencl PORTKERN_BACKEND=opencl)
+# The tuned rows, which software drivers do not choose.
+rig_test(accuracy.fake_card COMMAND test_accuracy
+         ENVIRONMENT OCL_ICD_VENDORS=${PROJECT_BINARY_DIR}/tests/drivers/opencl PORTKERN_BACKEND=opencl
+                     PORTKERN_DISABLE=matrix,f16)
 rig_test(overlap.search COMMAND test_overlap search)
 rig_test(os COMMAND test_os)
 rig_test(table COMMAND test_table)
@@ -259,7 +263,8 @@ endif()
 if(PORTKERN_SANITIZE)
   thorough(check.vulkan check.vulkan.small_tiles faults.vulkan ethash.faults ethash.chain
            ethash.opencl false_alarms.opencl check.cpu portbench.cards tensor.vulkan conv.vulkan
-           check.opencl ethash.cpu overlap.vulkan gaps.vulkan float_mode.vulkan reclaim.vulkan)
+           check.opencl ethash.cpu accuracy.vulkan accuracy.fake_card accuracy.opencl accuracy.cpu
+           overlap.vulkan gaps.vulkan float_mode.vulkan reclaim.vulkan)
 else()
   thorough(false_alarms.vulkan)
 endif()

@@ -106,7 +106,6 @@ static void hash_sizes_of_zero(void **state)
     INVALID(pk_hash, h, d.length = 4, "count is 0, but digests is given");
     INVALID(pk_hash, h, d.count = 2, "length is 0, but data is given");
     h.count = 1;
-    INVALID(pk_hash, h, (d.algorithm = PK_HASH_HMAC_SHA256, d.key = "key"), "key_size is 0");
     assert_ok(pk_hash(queue, &h));
     assert_memory_equal(digests, "\x02\xcc\x5d\x05", 4);
     h.count = 0, h.data = h.digests = pk_host(NULL);

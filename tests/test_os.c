@@ -25,7 +25,7 @@ static int make_folder(void **state)
 
 static void put_file(const char *path, const char *bytes, size_t size)
 {
-    assert_true(os_write_file(path, OS_WRITE_PLAIN, NULL, 0, bytes, size));
+    assert_true(os_write_file(path, OS_WRITE_PRIVATE, NULL, 0, bytes, size));
 }
 
 static void assert_text(const char *path, const char *expected)
@@ -73,9 +73,8 @@ static void a_file_at_a_long_path_is_written_listed_and_removed(void **state)
         TEXT_APPEND(folder, "/on the way past 260 characters " FOLDER);
     TEXT_APPEND(path, "%s/語", folder);
     assert_true(os_private_folder(folder));
-    for (enum os_write_mode mode = OS_WRITE_PLAIN; mode <= OS_WRITE_DURABLE; mode++) {
+    for (enum os_write_mode mode = OS_WRITE_PRIVATE; mode <= OS_WRITE_DURABLE; mode++) {
         char listed[OS_PATH_MAX] = "", expected[] = {'\r', '\n', 0x1A, (char)('0' + mode), '\0'};
-        assert_true(os_can_write_file(path));
         assert_true(os_write_file(path, mode, expected, 2, expected + 2, 2));
         assert_text(path, expected);
         assert_true(os_list_folder(folder, append_path, listed));
@@ -101,9 +100,7 @@ static void failures_name_their_cause(void **state)
     assert_errno(os_read_file(FILE_PATH, 4, &data, &size), EFBIG);
     assert_errno(os_read_file(FOLDER "/none", KIB, &data, &size), ENOENT);
     assert_errno(os_read_file(FOLDER, KIB, &data, &size), EISDIR);
-    assert_errno(os_write_file(FOLDER, OS_WRITE_PLAIN, "", 0, "", 0), EISDIR);
-    assert_errno(os_can_write_file(FOLDER), EISDIR);
-    assert_errno(os_can_write_file(FOLDER "/none/file"), ENOENT);
+    assert_errno(os_write_file(FOLDER "/none/file", OS_WRITE_PRIVATE, "", 0, "", 0), ENOENT);
     assert_errno(os_private_folder(FILE_PATH), ENOTDIR);
     assert_false(os_list_folder(FILE_PATH, append_path, listed));
 }

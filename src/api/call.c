@@ -84,7 +84,7 @@ static pk_status run_until_right(pk_queue *queue, const struct request *request,
 {
     if (request->checker.must_wait)
         TRY(lane_wait(queue->lane, PK_FOREVER));
-    /* Each wrong result takes a variant out of use, so this ends. */
+    /* This ends: a wrong result takes a variant out of use, or else the spotter soon gives up. */
     for (enum run_mode mode = request->checker.on_host ? RUN_AND_WAIT : RUN_QUEUED;;
          mode = RUN_AGAIN) {
         const struct variant *variant = NULL;

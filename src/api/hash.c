@@ -21,10 +21,6 @@ static pk_status check_seed_and_key(const pk_hash_desc *desc,
     if (desc->algorithm == PK_HASH_BLAKE3_KEYED && desc->key_size != BLAKE3_VALUE_BYTES)
         return FAIL(PK_ERROR_INVALID, "key_size is %" PRIu64 ", but %s takes %u bytes",
                     desc->key_size, algorithm->name, BLAKE3_VALUE_BYTES);
-    if (desc->key && !desc->key_size)
-        return FAIL(
-            PK_ERROR_INVALID,
-            "key_size is 0, but key is given: set key_size, or leave key NULL if 0 is meant");
     if (desc->key_size && !desc->key)
         return FAIL(PK_ERROR_INVALID, "key is NULL");
     if (desc->key_size > PTRDIFF_MAX)

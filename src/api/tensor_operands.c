@@ -146,7 +146,7 @@ static pk_status check_overlap(struct tensor_call *c, unsigned slot, uint64_t y_
         return PK_OK;
     bool may_be_y = slot != TENSOR_MASK && c->kind != TENSOR_REDUCE && c->kind != TENSOR_GATHER;
     if (may_be_y && is_same(t, y)) {
-        c->updated = tensor_as_matrix(c, y);
+        c->in_place = true;
         return PK_OK;
     }
     struct region written = tensor_region(c, y), read = tensor_region(c, t);

@@ -7,6 +7,12 @@
 
 #include <string.h>
 
+#ifdef _WIN32
+#define ON_LINUX(hint) "install the newest driver from the card's maker"
+#else
+#define ON_LINUX(hint) hint
+#endif
+
 static const struct {
     const struct backend *backend;
     const char *left_out; /* why the build has no such backend */
@@ -15,13 +21,14 @@ static const struct {
     [PK_BACKEND_CPU] = {&backend_cpu, "", ""},
     [PK_BACKEND_VULKAN] =
         {BUILD_VULKAN, BUILD_VULKAN_LEFT_OUT,
-         "install libvulkan1 and the card's Vulkan driver (mesa-vulkan-drivers "
-         "for AMD, Intel or none; NVIDIA's own for NVIDIA, which also needs libegl1)"},
+         ON_LINUX("install libvulkan1 and the card's Vulkan driver (mesa-vulkan-drivers "
+                  "for AMD, Intel or none; NVIDIA's own for NVIDIA, which also needs libegl1)")},
     [PK_BACKEND_CUDA] = {BUILD_CUDA, BUILD_CUDA_LEFT_OUT,
                          "CUDA needs an NVIDIA card: if there is one, install NVIDIA's driver"},
     [PK_BACKEND_OPENCL] = {BUILD_OPENCL, BUILD_OPENCL_LEFT_OUT,
-                           "install ocl-icd-libopencl1 and the card's OpenCL driver, listed in "
-                           "/etc/OpenCL/vendors (pocl-opencl-icd needs no card)"},
+                           ON_LINUX(
+                               "install ocl-icd-libopencl1 and the card's OpenCL driver, listed in "
+                               "/etc/OpenCL/vendors (pocl-opencl-icd needs no card)")},
 };
 
 const struct backend *backend_get(pk_backend id)

@@ -599,7 +599,7 @@ typedef struct pk_hash_desc {
     const uint64_t *offsets, *lengths; /* host arrays; both or neither */
     pk_operand data, digests;
     const pk_plan *plan; /* optional */
-    const void *key;     /* in host memory; NULL for an empty one */
+    const void *key;     /* in host memory */
     uint64_t key_size;
 } pk_hash_desc;
 

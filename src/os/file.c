@@ -120,10 +120,10 @@ static bool write_and_close(int file, bool durably, const void *head, size_t hea
 }
 
 /* The signal for a write past the limit would end the program. */
-static int open_new(const char *path, enum open_mode mode, uint64_t size)
+static int open_new(const char *path, uint64_t size)
 {
     if (size <= platform_largest_file())
-        return platform_open(path, mode);
+        return platform_open(path, OPEN_NEW);
     errno = EFBIG;
     return -1;
 }
@@ -131,24 +131,13 @@ static int open_new(const char *path, enum open_mode mode, uint64_t size)
 bool os_write_file(const char *path, enum os_write_mode mode, const void *head, size_t head_size,
                    const void *body, size_t body_size)
 {
-    /* A rename would replace a device, a pipe or a link, where the user means what is behind it. */
-    char target[OS_PATH_MAX];
-    bool private_mode = mode != OS_WRITE_PLAIN, durably = mode == OS_WRITE_DURABLE;
-    struct file_info info = private_mode ? (struct file_info){0} : platform_file_info(path);
-    if (info.kind == KIND_PLAIN && os_real_path(path, target)) {
-        path = target;
-    } else if (info.kind == KIND_FOLDER || info.kind == KIND_SPECIAL) {
-        int file = platform_open(path, OPEN_TO_WRITE);
-        return file >= 0 && write_and_close(file, false, head, head_size, body, body_size);
-    }
-
+    bool durably = mode == OS_WRITE_DURABLE;
     /* The clock keeps apart equal process ids on hosts that share the folder. */
     static atomic_uint serial;
     char temporary[OS_PATH_MAX + 64];
     snprintf(temporary, sizeof temporary, "%s.%lu-%u-%.0f.tmp", path, os_process_id(), serial++,
              os_now() * 1e6);
-    int file =
-        open_new(temporary, private_mode ? OPEN_NEW_PRIVATE : OPEN_NEW, head_size + body_size);
+    int file = open_new(temporary, head_size + body_size);
     if (file < 0)
         return false;
     if (write_and_close(file, durably, head, head_size, body, body_size) &&
@@ -162,7 +151,7 @@ bool os_write_file(const char *path, enum os_write_mode mode, const void *head, 
 
 int os_write_unsynced(const char *path, const char *text)
 {
-    int file = open_new(path, OPEN_NEW_PRIVATE, strlen(text));
+    int file = open_new(path, strlen(text));
     if (file < 0 || write_all(file, text, strlen(text)))
         return file;
     close(file);
@@ -173,18 +162,6 @@ void os_close_file(int file)
 {
     if (file != OS_NO_FILE)
         close(file);
-}
-
-bool os_can_write_file(const char *path)
-{
-    struct file_info info = platform_file_info(path);
-    if (info.kind == KIND_FOLDER || info.kind == KIND_SPECIAL) {
-        errno = EISDIR;
-        return info.kind == KIND_SPECIAL && os_may_write(path, false);
-    }
-    char folder[OS_PATH_MAX];
-    snprintf(folder, sizeof folder, "%.*s", (int)os_folder_length(path), path);
-    return os_may_write(folder[0] ? folder : ".", false);
 }
 
 size_t os_folder_length(const char *path)

@@ -131,7 +131,6 @@ bool os_read_file(const char *path, size_t limit, char **data, size_t *size);
 bool os_read_text(const char *path, size_t limit, char **text);
 
 enum os_write_mode {
-    OS_WRITE_PLAIN,
     OS_WRITE_PRIVATE,
     OS_WRITE_DURABLE, /* private, and on the disk itself when the call returns */
 };
@@ -147,9 +146,6 @@ bool os_write_file(const char *path, enum os_write_mode mode, const void *head, 
 #define OS_NO_FILE (-1)
 int os_write_unsynced(const char *path, const char *text);
 void os_close_file(int file);
-
-/* Whether os_write_file() stands a chance. */
-bool os_can_write_file(const char *path);
 
 /* The length of the path up to and with its last separator. */
 size_t os_folder_length(const char *path);

@@ -8,9 +8,7 @@
 
 enum open_mode {
     OPEN_TO_READ,
-    OPEN_TO_WRITE,
-    OPEN_NEW,
-    OPEN_NEW_PRIVATE,
+    OPEN_NEW,     /* private */
     OPEN_TO_LOCK, /* private, and created if need be */
 };
 

@@ -226,11 +226,6 @@ static bool struck_twice(const struct intents *all, const struct intent *intent)
     return false;
 }
 
-static bool is_tuned_variant(const char *step)
-{
-    return strchr(step, '.') && !strstr(step, ".baseline");
-}
-
 /* Gives OUTCOME_NONE once it has expired. */
 static struct finding judge(const struct intents *all, const struct intent *intent)
 {
@@ -247,8 +242,8 @@ static struct finding judge(const struct intents *all, const struct intent *inte
                     "the step '%s' was cut short in two boots, so the machine probably went down",
                     intent->step);
     } else {
-        /* Those draw the most power, and doing without one costs no program its GPU. */
-        finding.outcome = is_tuned_variant(intent->step) ? OUTCOME_FAILED : OUTCOME_INCONCLUSIVE;
+        /* It may still have been a power cut, which must not happen twice. */
+        finding.outcome = OUTCOME_FAILED;
         finding.strikes = 1;
         TEXT_APPEND(finding.why, "a program was ended during the step '%s', before the last boot",
                     intent->step);

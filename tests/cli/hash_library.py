@@ -39,7 +39,7 @@ def call(name, *arguments):
 
 def describe(algorithm, seed=0, key=None):
     size = ctypes.sizeof(HashDesc)
-    return HashDesc(size, algorithm=algorithm, seed=seed, key=key or None, key_size=len(key or b""))
+    return HashDesc(size, algorithm=algorithm, seed=seed, key=key, key_size=len(key or b""))
 
 
 def host(data):

@@ -133,11 +133,11 @@ def test_a_killed_container_is_not_an_outage(history, step):
     settings = boot(machine, during(history, step), killed=True)
     kill_again(machine, "first")
     run = machine.run("gemm:24", backend="opencl,cpu", **settings)
-    assert run.backends == ["opencl"] * 2
     assert "went down" not in run.log + machine.portbench("explain", **settings)
-    machine.portbench("tune", "--seconds=0", **settings)
-    # A tuned variant rests for a day, in case it was a power cut after all.
-    assert (run[1].variant == VARIANT) == (step != VARIANT)
+    # The step rests for a day, in case it was a power cut after all. The card's other routes work.
+    assert run.backends == ["opencl" if step == VARIANT else "cpu"] * 2
+    assert run[1].variant != VARIANT
+    assert machine.run(**settings).backends != ["cpu"]
     age_intents(machine, 2)
     assert machine.run("gemm:24", backend="opencl", **settings)[1].variant == VARIANT
     assert not [path for path in machine.cache.glob("journal/*/*") if path.suffix != ".lock"]

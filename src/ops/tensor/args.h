@@ -41,8 +41,9 @@ struct tensor_args {
 #define MOST_FOLDED 3u                           /* values that the lanes of a row fold at once */
 #define TEAM_FLOATS (2u * TENSOR_THREADS)        /* for each of them */
 #define NORMALIZE_FLOATS (2u * TEAM_FLOATS + 1u) /* two values and a flag */
-#define REDUCE_FLOATS(can_shrink) (4u * (2u + (can_shrink)) * TENSOR_THREADS) /* for four outputs  \
-                                                                               */
+#define REDUCE_FLOATS(can_shrink)                                                                  \
+    (4u * (2u + (can_shrink)) * TENSOR_THREADS) /* for four outputs                                \
+                                                 */
 #define MOST_HELD_OF_LONG_ROWS 16u
 
 /* Normalize: alpha is epsilon, and a kernel finds its square root in beta. */
@@ -55,8 +56,9 @@ struct tensor_args {
 /* A sum may overflow on its way to a result that does not. So a second one is kept, of the same
  * terms shrunk by 2^64. If the inputs are partial sums, the third input has their shrunk ones. */
 #define REDUCE_SHRINKS 8u
-#define REDUCE_PARTIAL 16u /* it stores the sum as it is, and after it whichever of these it has:  \
-                            */
+#define REDUCE_PARTIAL                                                                             \
+    16u /* it stores the sum as it is, and after it whichever of these it has:                     \
+         */
 #define PARTIAL_SHRUNK 1u
 #define PARTIAL_COUNT 2u
 

@@ -30,7 +30,7 @@ static pk_status check_row(const void *call, const struct device *device)
 static bool tensor_updates(const void *call, struct region *output)
 {
     const struct tensor_call *c = call;
-    if (!c->updated.rows)
+    if (!c->in_place)
         return false;
     *output = tensor_region(c, &c->operands[TENSOR_Y]);
     return true;

@@ -61,9 +61,9 @@ struct tensor_call {
     uint64_t extents[TENSOR_AXES];
     struct tensor operands[TENSOR_SLOTS];
     float alpha, beta;
-    uint32_t mode;         /* as in args.h; a whole reduction has REDUCE_MAX, REDUCE_DIVIDES or 0 */
-    uint64_t first_row;    /* of gather's x: the index that its data starts at */
-    struct matrix updated; /* all that y spans, if it is an input too */
+    uint32_t mode;      /* as in args.h; a whole reduction has REDUCE_MAX, REDUCE_DIVIDES or 0 */
+    uint64_t first_row; /* of gather's x: the index that its data starts at */
+    bool in_place;      /* y is an input too */
 };
 
 extern const struct op tensor_ops[TENSOR_KIND_COUNT];

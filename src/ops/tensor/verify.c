@@ -209,7 +209,7 @@ void tensor_sample(const void *call, struct sampler *sampler, void *sample)
     }
     sampler->floats = floats_touched(c);
     for (unsigned slot = 0; slot < TENSOR_SLOTS; slot++) {
-        bool overwritten = c->updated.rows && slot != TENSOR_Y;
+        bool overwritten = c->in_place && slot != TENSOR_Y;
         s->spans[slot] = tensor_as_matrix(c, &c->operands[slot]);
         sampler_ask_matrix(sampler, &s->spans[slot], overwritten ? TAKE_BEFORE : TAKE_AFTER);
     }

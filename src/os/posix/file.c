@@ -12,12 +12,10 @@
 int platform_open(const char *path, enum open_mode mode)
 {
     static const int flags[] = {[OPEN_TO_READ] = O_RDONLY,
-                                [OPEN_TO_WRITE] = O_WRONLY,
                                 [OPEN_NEW] = O_WRONLY | O_CREAT | O_EXCL,
-                                [OPEN_NEW_PRIVATE] = O_WRONLY | O_CREAT | O_EXCL,
                                 [OPEN_TO_LOCK] = O_RDWR | O_CREAT};
     os_hold_streams();
-    int file = open(path, flags[mode] | O_CLOEXEC | O_NOCTTY, mode == OPEN_NEW ? 0666 : 0600);
+    int file = open(path, flags[mode] | O_CLOEXEC | O_NOCTTY, 0600);
     os_release_streams();
     return file;
 }

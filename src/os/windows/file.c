@@ -50,9 +50,7 @@ int platform_open(const char *path, enum open_mode mode)
         DWORD access, disposition;
         bool is_private;
     } ways[] = {[OPEN_TO_READ] = {GENERIC_READ, OPEN_EXISTING, false},
-                [OPEN_TO_WRITE] = {GENERIC_WRITE, OPEN_EXISTING, false},
-                [OPEN_NEW] = {GENERIC_WRITE, CREATE_NEW, false},
-                [OPEN_NEW_PRIVATE] = {GENERIC_WRITE, CREATE_NEW, true},
+                [OPEN_NEW] = {GENERIC_WRITE, CREATE_NEW, true},
                 [OPEN_TO_LOCK] = {GENERIC_READ | GENERIC_WRITE, OPEN_ALWAYS, true}};
     wchar_t wide[OS_PATH_MAX];
     SECURITY_ATTRIBUTES security = {.nLength = sizeof security};

@@ -117,7 +117,9 @@ static void explain_restart(const struct diagnosis *d, const cJSON *soak,
         say(draft, "The cards last drew %s W in all.", rate_text(watts).text);
     if (hottest > 0)
         say(draft, "The hottest was at %.0f C.", hottest);
-    say(draft, "Unless it was switched off by hand, that points at %s.",
+    say(draft,
+        "Unless it was switched off by hand, or the soak was killed before that, this points at "
+        "%s.",
         hottest >= HOT_DEGREES ? "the cooling, or else the power supply"
         : load < FULL_LOAD     ? "the power supply"
                                : "the power supply, or else the cooling");

@@ -41,8 +41,8 @@ FUNCTION void fold_several(STRUCT tensor_job job, bool is_max, u32 count,
     if (thread < TENSOR_THREADS >> near) {
         EACH_FOLDED(i, count)
             SHARED(job)
-            [i * TEAM_FLOATS + TENSOR_THREADS + thread] =
-                fold_neighbours(job, is_max, i * TEAM_FLOATS + (thread << near), 1u << near);
+        [i * TEAM_FLOATS + TENSOR_THREADS + thread] =
+            fold_neighbours(job, is_max, i * TEAM_FLOATS + (thread << near), 1u << near);
     }
     BARRIER();
     u32 first = TENSOR_THREADS + (thread >> shift << (shift - near));
