@@ -19,7 +19,8 @@ endif()
 install(TARGETS portkern-helper EXPORT portkern RUNTIME DESTINATION ${CMAKE_INSTALL_${helper_kind}})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/src/include/ TYPE INCLUDE FILES_MATCHING PATTERN *.h)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC RENAME copyright)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_BINARY_DIR}/third-party-notices.txt
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
+              ${PROJECT_BINARY_DIR}/third-party-notices.txt
         TYPE DOC)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
 

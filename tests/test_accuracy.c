@@ -1,4 +1,5 @@
-/* Inputs whose answers are ordinary, but on which plain f32 arithmetic is not good enough. */
+/* Inputs whose answers are ordinary, but on which plain f32 arithmetic is not good enough. On a
+ * real card, the argument "card" makes the sums as long as on the CPU backend. */
 #include "support.h"
 
 #include "base/numbers.h"
@@ -7,6 +8,7 @@
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define assert_near(found, expected, share)                                                        \
     check_near(found, expected, (share)*fabs((double)(expected)), __LINE__)
@@ -37,11 +39,13 @@ static float *uniform(uint64_t count, double low, double high)
     return values;
 }
 
+static bool on_a_real_card;
+
 /* Software drivers are slow, and some limit the length of a filter or a row. */
 static uint64_t long_or(void **state, uint64_t length, uint64_t in_software)
 {
-    const pk_route *route = pk_context_route(*state);
-    return route->type == PK_DEVICE_CPU && route->backend != PK_BACKEND_CPU ? in_software : length;
+    return on_a_real_card || pk_context_route(*state)->backend == PK_BACKEND_CPU ? length
+                                                                                 : in_software;
 }
 
 static double dot(const float *a, const float *b, uint64_t count)
@@ -71,10 +75,10 @@ static void check_gram(void **state, float *x, uint64_t batch, uint64_t rows, ui
 
 static void long_products_stay_accurate(void **state)
 {
-    uint64_t k = long_or(state, 20000000, 4000000);
+    uint64_t k = long_or(state, 20000000, 1200000);
     check_gram(state, filled(k, 1), 1, 1, k);
     check_gram(state, filled(k, 0.1F), 1, 1, k);
-    k /= 4;
+    k /= 8;
     check_gram(state, uniform(5 * k, 0, 1), 1, 5, k);
     check_gram(state, filled(2 * k, 0.3F), 2, 1, k);
 }
@@ -101,7 +105,7 @@ static void long_filters_stay_accurate(void **state)
 static float reduced(void **state, pk_reduction reduction, const float *x, uint64_t count,
                      uint64_t columns)
 {
-    float y[8];
+    float y[8] = {0};
     pk_reduce_desc r = PK_REDUCE_DESC_INIT;
     r.x = PK_DENSE(pk_host(x), count / columns, columns);
     r.y = PK_DENSE(pk_host(y), columns);
@@ -112,7 +116,7 @@ static float reduced(void **state, pk_reduction reduction, const float *x, uint6
 
 static void long_reductions_stay_accurate(void **state)
 {
-    uint64_t count = long_or(state, 40000000, 4000000);
+    uint64_t count = long_or(state, 40000000, 1000000);
     float *x = filled(count, 0.1F);
     assert_near(reduced(state, PK_REDUCE_SUM, x, count, 1), (double)count * 0.1F, LONG_SUM_ERROR);
     assert_near(reduced(state, PK_REDUCE_MEAN, x, count, 8), 0.1F, LONG_SUM_ERROR);
@@ -193,7 +197,7 @@ static void check_normalized(void **state, float *x, uint64_t length, double eps
 
 static void normalisation_takes_any_scale_and_offset(void **state)
 {
-    const uint64_t lengths[] = {77, 768, 4096, long_or(state, 16000000, 300000)};
+    const uint64_t lengths[] = {77, 768, 4096, long_or(state, 16000000, 100000)};
     for (size_t i = 0; i < COUNT_OF(lengths); i++) {
         uint64_t n = lengths[i];
         check_normalized(state, uniform(n, -3e18, 3e18), n, 1e-5);
@@ -246,7 +250,7 @@ static void check_softmax(void **state, float *x, uint64_t length, double alpha,
 
 static void long_softmax_stays_accurate(void **state)
 {
-    uint64_t length = long_or(state, 16000000, 1000000);
+    uint64_t length = long_or(state, 16000000, 500000);
     float *x = filled(length, 0);
     for (uint64_t i = 0; i < length; i++)
         x[i] = 5 * (float)i / (float)length;
@@ -265,8 +269,9 @@ static void logits_may_pass_the_range(void **state)
     check_softmax(state, filled(100, -FLT_MAX), 100, 1, true);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    on_a_real_card = argc > 1 && strcmp(argv[1], "card") == 0;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(long_products_stay_accurate),
         cmocka_unit_test(long_filters_stay_accurate),

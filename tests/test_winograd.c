@@ -138,9 +138,43 @@ static void no_input_reaches_outside_its_window(void **state)
     }
 }
 
+/* On whole numbers a direct sum is exact, and Winograd's is not. That tells how a tile was done. */
+static void rectified_and_masked_tiles_are_not_summed_directly(void **state)
+{
+    enum {
+        CHANNELS = 40,
+        IMAGE = 20,
+        X_COUNT = IMAGE * IMAGE * CHANNELS
+    };
+    static float x[X_COUNT], w[FILTERS * 9 * CHANNELS], y[IMAGE][IMAGE][FILTERS];
+    pk_queue *queue = pk_default_queue(*state);
+    pk_conv_desc c = layer(1, CHANNELS, IMAGE);
+    c.x = pk_host(x), c.w = pk_host(w), c.y = pk_host(y);
+    uint64_t random = 1;
+    random_small_integers(&random, w, COUNT_OF(w));
+    random_small_integers(&random, x, COUNT_OF(x));
+    for (size_t i = 0; i < X_COUNT; i++)
+        x[i] = i / CHANNELS / IMAGE < BOARD && i / CHANNELS % IMAGE < BOARD ? fmaxf(x[i], 0) : 0;
+    for (size_t side = 4; side <= 5; side++) {
+        assert_ok(lab_pin(queue, variants[side - 4]));
+        assert_ok(pk_conv(queue, &c));
+        bool rounded[IMAGE / 4][IMAGE / 4] = {0};
+        for (size_t i = 0; i < (size_t)IMAGE * IMAGE * FILTERS; i++) {
+            size_t row = i / FILTERS / IMAGE, column = i / FILTERS % IMAGE;
+            float value = y[row][column][i % FILTERS];
+            rounded[row / side][column / side] |= value != rintf(value);
+        }
+        for (size_t row = 0; row < BOARD; row += side)
+            for (size_t column = 0; column < BOARD; column += side)
+                assert_true(rounded[row / side][column / side]);
+    }
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(the_error_is_within_its_bound),
-                                       cmocka_unit_test(no_input_reaches_outside_its_window)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_error_is_within_its_bound),
+        cmocka_unit_test(no_input_reaches_outside_its_window),
+        cmocka_unit_test(rectified_and_masked_tiles_are_not_summed_directly)};
     return cmocka_run_group_tests(tests, open_context, close_context);
 }

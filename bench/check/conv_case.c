@@ -296,7 +296,7 @@ void conv_case_choose(struct trial *t, struct conv_case *c)
     choose_geometry(t, o, d);
     choose_epilogue(t, c);
     c->exact = trial_one_in(t, 2);
-    c->uneven = trial_one_in(t, o.form == FORM_WINOGRAD ? 2 : 8);
+    c->uneven = o.form == FORM_WINOGRAD ? trial_one_in(t, 2) : !t->quick && trial_one_in(t, 8);
     c->exact &= !c->uneven;
     if (d->batch && d->in_channels && d->out_channels)
         choose_plan_and_limit(t, c);

@@ -49,7 +49,7 @@ pk_status try_long_gemm(struct trial *t)
 {
     const struct lab_variant *v = &t->variant;
     pk_gemm_desc g = PK_GEMM_DESC_INIT;
-    float *a = NULL, *b = NULL, c[MOST_OUTPUTS];
+    float *a = NULL, *b = NULL, c[MOST_OUTPUTS] = {0};
     g.m = 2;
     g.n = 3;
     g.k = choose_length(t);
@@ -87,7 +87,7 @@ pk_status try_long_conv(struct trial *t)
 {
     const struct lab_variant *v = &t->variant;
     pk_conv_desc d = PK_CONV_DESC_INIT;
-    float *x = NULL, *w = NULL, y[MOST_OUTPUTS];
+    float *x = NULL, *w = NULL, y[MOST_OUTPUTS] = {0};
     /* Some software drivers take no longer filter. */
     uint64_t taps = min_u64(choose_length(t), trial_on_card(t) ? 300000 : 16000);
     d.flags = v->any_layout || v->transpose_b ? PK_CHANNELS_LAST : 0;

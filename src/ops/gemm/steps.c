@@ -154,7 +154,8 @@ struct gemm_steps gemm_plan_steps(const struct row *row, const struct gemm_call 
     if (steps.through_sums || (row->family == GEMM_F32 && gemm_has_epilogue(g)))
         steps.seconds += pass_seconds(device, (double)(2 * g->batch * g->m * g->n * sizeof(float)) +
                                                   (double)matrix_dense_bytes(&g->c));
-    steps.seconds += (double)((max_u64(g->k, 1) - 1) / steps.longest) *
+    uint64_t more_turns = g->k > steps.longest ? (g->k - 1) / steps.longest : 0;
+    steps.seconds += (double)more_turns *
                      pass_seconds(device, 2 * (double)(g->batch * g->m * g->n * sizeof(float)));
     consider_splits(row, g, size, device, &steps);
     steps.through_sums |= steps.splits > 1;

@@ -76,6 +76,6 @@ FUNCTION void load_taps(STRUCT winograd_job job, u32 filter_index, u32 channel, 
             line[s] = AS_FLOAT(load_w(job, 4u, start + s * step));
     } else {
         EACH_OF(s, 3u)
-            line[s] = element_to_float(type, load_w(job, 2u, start + s * step));
+            line[s] = WIDEN(type, load_w(job, 2u, start + s * step));
     }
 }

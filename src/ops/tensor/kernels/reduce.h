@@ -101,8 +101,9 @@ FUNCTION void store_result(STRUCT tensor_job job, u32 at, float result[MOST_FOLD
             store_one(job, 4u, at + PARTIAL_COUNT, AS_BITS(result[COUNT]));
         return;
     }
-    bool overflowed = shrinks(job) && !is_finite(result[TOTAL]);
-    float total = overflowed ? result[SHRUNK] : result[TOTAL];
+    float total = result[TOTAL], shrunk = result[SHRUNK];
+    bool overflowed = shrinks(job) && !is_finite(total);
+    total = overflowed ? shrunk : total;
     if (has_mode(job, REDUCE_DIVIDES))
         total = result[COUNT] == 0.0f ? 0.0f : total / result[COUNT];
     else if (job.args.alpha != 1.0f)
