@@ -66,7 +66,7 @@ pk_status loan_check_whole_vectors(uint64_t size)
 uint32_t backend_fast_f64(const struct route_info *route)
 {
     /* The H800 and the H20 are the same chip, with f64 cut to a few percent. */
-    return strstr(route->device, "H100") || strstr(route->device, "H200") ? MATRIX_FAST_F64 : 0;
+    return route_is_h100_or_h200(route) ? MATRIX_FAST_F64 : 0;
 }
 
 unsigned kernel_parameter_count(const struct kernel_source *source)

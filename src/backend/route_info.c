@@ -47,6 +47,11 @@ pk_status route_list_add(struct route_list *routes, const struct route_info *rou
     return PK_OK;
 }
 
+bool route_is_h100_or_h200(const struct route_info *route)
+{
+    return strstr(route->device, "H100") || strstr(route->device, "H200");
+}
+
 void route_set_pci(struct route_info *route, unsigned domain, unsigned bus, unsigned slot,
                    unsigned function)
 {

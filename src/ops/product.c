@@ -140,13 +140,16 @@ uint64_t product_max_depth(const struct device *device)
     return cap ? max_u64(cap / 4 / 64, 1) * 64 : SIZE_OVERFLOW;
 }
 
-uint64_t product_sum_depth(const struct row *row, pk_type output)
+uint64_t product_sum_depth(const struct row *row, pk_type output, const struct device *device)
 {
     if (row->type == PK_TYPE_I8)
         return SIZE_OVERFLOW;
-    /* The matrix units truncate, but only once in 16 terms. Rounding to 16 bits hides more. */
+    /* The matrix units truncate each term: Hopper's two bits below the sum's last, and Ampere's one
+     * (Khattak and Mikaitis, arXiv:2512.07004). Rounding the output to 16 bits hides far more. */
+    if (row->matrix_units && type_bytes(output) == 2)
+        return 32 * SHORT_SUM;
     if (row->matrix_units)
-        return (type_bytes(output) == 2 ? 32 : 4) * SHORT_SUM;
+        return (route_is_h100_or_h200(device->route) ? 4 : 2) * SHORT_SUM;
     /* Terms that vary round both ways, and shorter slices would cost the tiles a twentieth. */
     return row->features & FEATURE_TUNED ? 4 * SHORT_SUM : SHORT_SUM;
 }
@@ -159,9 +162,10 @@ bool product_has_few_tiles(const struct row *row, struct product size, const str
 struct split product_slices(const struct row *row, struct product size, const struct device *device,
                             uint64_t longest)
 {
-    /* Where slices help to fill the device, shorter ones cost nothing. */
-    if (!row->matrix_units && longest > SHORT_SUM && product_has_few_tiles(row, size, device))
-        longest = max_u64(longest / 4, SHORT_SUM);
+    /* Where slices help to fill the device, shorter ones cost little. They keep even a sum of equal
+     * terms within the bound. */
+    if (longest > SHORT_SUM && product_has_few_tiles(row, size, device))
+        longest = max_u64(longest / (row->matrix_units ? 2 : 4), SHORT_SUM);
     uint64_t step = max_u64(row->tile_k, SPLIT_STEP), steps = divide_up(size.k, step);
     uint64_t depth = divide_up(steps, divide_up(steps, max_u64(longest / step, 1))) * step;
     return (struct split){divide_up(size.k, depth), depth, 0};

@@ -58,7 +58,7 @@ uint64_t product_max_depth(const struct device *device);
  * when its roundings go one way. */
 #define SHORT_SUM 1024
 /* The greatest k that a row's tiles may add up at once, for an output of that type. */
-uint64_t product_sum_depth(const struct row *row, pk_type output);
+uint64_t product_sum_depth(const struct row *row, pk_type output, const struct device *device);
 /* Even slices of k that are no deeper than `longest`. Their time is not estimated. */
 struct split product_slices(const struct row *row, struct product size, const struct device *device,
                             uint64_t longest);

@@ -87,7 +87,7 @@ static struct steps plan_steps(const struct row *row, const struct conv_call *c,
                                 .most_depth = SIZE_OVERFLOW};
     /* In a call this short, the host's time for a second launch counts as well as the device's. */
     s.split = (struct split){1, s.size.k, kernel_seconds(row, s.size, device) - LAUNCH_SECONDS};
-    uint64_t longest = product_sum_depth(row, c->y.type);
+    uint64_t longest = product_sum_depth(row, c->y.type, device);
     if (s.size.k > longest) {
         /* Past tens of millions of taps, the slices have to grow. */
         uint64_t least = 8 * divide_up(s.size.k, product_most_slices(device));

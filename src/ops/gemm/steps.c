@@ -12,8 +12,8 @@
 static uint64_t longest_depth(const struct row *row, const struct gemm_call *g,
                               const struct device *device)
 {
-    uint64_t accurate =
-        row->family == GEMM_SKINNY ? SKINNY_THREADS * SHORT_SUM : product_sum_depth(row, g->c.type);
+    uint64_t accurate = row->family == GEMM_SKINNY ? SKINNY_THREADS * SHORT_SUM
+                                                   : product_sum_depth(row, g->c.type, device);
     return min_u64(min_u64(accurate, LONGEST_DEPTH), product_max_depth(device));
 }
 
