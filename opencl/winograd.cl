@@ -34,13 +34,14 @@ FUNCTION float load_channel_bias(struct winograd_job job, u32 channel)
 
 #include "ops/conv/kernels/winograd.h"
 
-KERNEL winograd(struct winograd_args args, BINDING(const float, points), BINDING(const u32, x),
+// Bound as bytes: NVIDIA's compiler would add an offset in words anew to each load's index.
+KERNEL winograd(struct winograd_args args, BINDING(const uchar, points), BINDING(const uchar, x),
                 BINDING(const uchar, w), BINDING(u32, levels), OUTPUT_BINDINGS)
 {
     __local u32 shared[WINOGRAD_SHARED_WORDS(STAGE)];
     struct winograd_job job = {args,
-                               BOUND(const float, points),
-                               BOUND(const u32, x),
+                               (__global const float *)BOUND(const uchar, points),
+                               (__global const u32 *)BOUND(const uchar, x),
                                BOUND(const uchar, w),
                                BOUND(u32, levels),
                                shared,

@@ -47,11 +47,12 @@ static struct matrix transformed(uint64_t points, uint64_t rows, uint64_t column
 }
 
 /* How many channels a group of a transform takes. Unless they are last in x and y, each more is
- * another place in memory for every load or store. */
-static unsigned team_log2(const struct conv_call *c, uint64_t channels)
+ * another place in memory for every load or store, which costs the stores to y most. */
+static unsigned team_log2(const struct conv_call *c, unsigned stage, uint64_t channels)
 {
     unsigned log2 = LEAST_TEAM_LOG2;
-    while (c->channels_last && log2 < MOST_TEAM_LOG2 && channels > 1U << log2)
+    unsigned most = c->channels_last ? MOST_TEAM_LOG2 : log2 + (stage == WINOGRAD_INPUT);
+    while (log2 < most && channels > 1U << log2)
         log2++;
     return log2;
 }
@@ -100,7 +101,7 @@ static bool takes(const struct row *row, const struct conv_call *c)
 /* The levels that each team of the input's transform finds in its tile. */
 static uint64_t level_bytes(const struct conv_call *c, const struct tensors *t)
 {
-    uint64_t team = 1U << team_log2(c, c->in_channels);
+    uint64_t team = 1U << team_log2(c, WINOGRAD_INPUT, c->in_channels);
     return size_mul(divide_up(c->in_channels, team) * LEVEL_WORDS * sizeof(u32),
                     c->batch * t->tiles_per_image);
 }
@@ -141,13 +142,13 @@ static pk_status transform(struct lane *lane, const struct variant *variant, uns
                            const struct conv_call *c, const struct matrix *tensor,
                            struct winograd_args args, const struct binding bindings[BIND_COUNT])
 {
-    unsigned team = team_log2(c, tensor->columns);
+    unsigned team = team_log2(c, stage, tensor->columns);
     args.tiles = (u32)tensor->rows;
     args.columns = (u32)tensor->columns;
     args.ld = (u32)tensor->ld;
     args.point_step = (u32)tensor->stride;
     args.teams = conv_divisor(divide_up(tensor->columns, 1U << team));
-    args.y.form |= FORM_OF_TEAMS(team, team_log2(c, c->in_channels));
+    args.y.form |= FORM_OF_TEAMS(team, team_log2(c, WINOGRAD_INPUT, c->in_channels));
     return variant_launch(lane, variant, KERNEL_OF(stage),
                           args.teams.value * divide_up(tensor->rows, CONV_THREADS >> team),
                           CONV_THREADS * 8.0 * (double)tensor->count, &args, bindings);

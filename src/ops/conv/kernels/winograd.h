@@ -61,14 +61,17 @@ FUNCTION void sum_directly(STRUCT winograd_job job, STRUCT place p, INOUT float 
     EACH_OF(i, WINDOWS)
         square[i / SIDE][i % SIDE] = 0.0f;
     ROLLED
-    for (u32 k = 0u; k < 3u * job.args.channels; k++) {
-        float taps[7], pixels[7];
-        load_taps(job, p.channel, k / 3u, k % 3u, taps);
-        EACH_OF(r, SIDE) {
-            load_pixels(job, p, k / 3u, r + k % 3u, pixels);
-            EACH_OF(s, SIDE)
-                square[r][s] +=
-                    taps[0] * pixels[s] + taps[1] * pixels[s + 1u] + taps[2] * pixels[s + 2u];
+    for (u32 channel = 0u; channel < job.args.channels; channel++) {
+        ROLLED
+        for (u32 k = 0u; k < 3u; k++) {
+            float taps[7], pixels[7];
+            load_taps(job, p.channel, channel, k, taps);
+            EACH_OF(r, SIDE) {
+                load_pixels(job, p, channel, r + k, pixels);
+                EACH_OF(s, SIDE)
+                    square[r][s] +=
+                        taps[0] * pixels[s] + taps[1] * pixels[s + 1u] + taps[2] * pixels[s + 2u];
+            }
         }
     }
 }

@@ -48,7 +48,7 @@ FUNCTION STRUCT place find_place(STRUCT winograd_job job)
 }
 
 /* Row `r` of the tile's input. Above or left of the image, coordinates wrap around. So that no load
- * waits for a branch, the padding loads the channel's first row or column, and clears its bits. */
+ * waits for a branch, the padding loads the channel's first row or last column, and clears its bits. */
 FUNCTION void load_pixels(STRUCT winograd_job job, STRUCT place p, u32 channel, u32 r,
                           INOUT float line[7])
 {
@@ -57,7 +57,7 @@ FUNCTION void load_pixels(STRUCT winograd_job job, STRUCT place p, u32 channel, 
     start += row * job.args.width * job.args.step_pixel & row_mask;
     EACH_OF(s, PATCH) {
         u32 column = p.left + s - job.args.pad_left, mask = PICK(column < job.args.width, ~0u, 0u);
-        u32 bits = load_x(job, start + (column * job.args.step_pixel & mask));
+        u32 bits = load_x(job, start + smaller(column, job.args.width - 1u) * job.args.step_pixel);
         line[s] = AS_FLOAT(bits & row_mask & mask);
     }
 }
