@@ -49,7 +49,7 @@ struct winograd_body {
 #define WINOGRAD_KERNEL(stage, side)                                                               \
     KERNEL(CONV_THREADS)                                                                           \
     winograd_##stage##_##side(winograd_args args, const float *__restrict__ points,                \
-                              const u32 *__restrict__ x, const void *__restrict__ w, u32 *levels,  \
+                              const u32 *__restrict__ x, u32 *levels, const void *__restrict__ w,  \
                               const void *bias, const void *residual, void *to)                    \
     {                                                                                              \
         __shared__ u32 shared[WINOGRAD_SHARED_WORDS(stage)];                                       \

@@ -11,9 +11,9 @@ struct winograd_job {
     struct winograd_args args;
     __global const float *points;
     __global const u32 *x;
-    __global const uchar *w;
     __global u32 *levels;
     __local u32 *shared;
+    __global const uchar *w;
     struct output out;
 };
 
@@ -35,16 +35,28 @@ FUNCTION float load_channel_bias(struct winograd_job job, u32 channel)
 #include "ops/conv/kernels/winograd.h"
 
 // Bound as bytes: NVIDIA's compiler would add an offset in words anew to each load's index.
+#if STAGE == WINOGRAD_INPUT
+KERNEL winograd(struct winograd_args args, BINDING(uchar, points), BINDING(const uchar, x),
+                BINDING(u32, levels))
+#else
 KERNEL winograd(struct winograd_args args, BINDING(const uchar, points), BINDING(const uchar, x),
-                BINDING(const uchar, w), BINDING(u32, levels), OUTPUT_BINDINGS)
+                BINDING(u32, levels), BINDING(const uchar, w), OUTPUT_BINDINGS)
+#endif
 {
     __local u32 shared[WINOGRAD_SHARED_WORDS(STAGE)];
-    struct winograd_job job = {args,
-                               (__global const float *)BOUND(const uchar, points),
-                               (__global const u32 *)BOUND(const uchar, x),
-                               BOUND(const uchar, w),
-                               BOUND(u32, levels),
-                               shared,
-                               BOUND_OUTPUT(args.y)};
+    struct winograd_job job = {
+        args,
+        (__global const float *)BOUND(const uchar, points),
+        (__global const u32 *)BOUND(const uchar, x),
+        BOUND(u32, levels),
+        shared,
+#if STAGE == WINOGRAD_INPUT
+        0,
+        {args.y, 0, 0, BOUND(uchar, points)},
+#else
+        BOUND(const uchar, w),
+        BOUND_OUTPUT(args.y),
+#endif
+    };
     run(job);
 }

@@ -14,8 +14,8 @@ layout(constant_id = 2) const uint SIDE = 4;
 layout(push_constant) uniform Arguments { winograd_args args; };
 layout(binding = 0) readonly buffer Points { float points[]; };
 layout(binding = 1) readonly buffer X { uint x_words[]; };
-layout(binding = 2) readonly buffer W { uint w_words[]; };
-layout(binding = 3) buffer Levels { uint levels[]; };
+layout(binding = 2) buffer Levels { uint levels[]; };
+layout(binding = 3) readonly buffer W { uint w_words[]; };
     // clang-format on
 
 #define OUTPUT_BINDING 6

@@ -116,6 +116,8 @@ struct kernel_source {
     const char *name;
     const char *module; /* Vulkan: which build of the shader, if it has several */
     uint32_t bindings;
+    /* OpenCL: if not 0, the kernel takes only so many of them. Each costs a launch time. */
+    uint32_t taken_bindings;
     uint32_t argument_bytes;
     const char *parameters[MAX_PARAMETERS]; /* names; unused places are NULL */
     uint32_t views;                         /* that a launch comes with */

@@ -129,7 +129,8 @@ static pk_status enqueue(struct opencl_kernel *kernel, cl_command_queue queue,
 {
     const struct kernel_source *source = kernel->spec->source;
     cl_int result = cl.SetKernelArg(kernel->kernel, 0, source->argument_bytes, launch->arguments);
-    for (cl_uint i = 0; i < source->bindings && result == CL_SUCCESS; i++) {
+    cl_uint bindings = source->taken_bindings ? source->taken_bindings : source->bindings;
+    for (cl_uint i = 0; i < bindings && result == CL_SUCCESS; i++) {
         const struct opencl_memory *memory = (const void *)launch->bindings[i].memory;
         cl_ulong offset = launch->bindings[i].offset;
         if (kernel->serials_set[i] != memory->serial) {

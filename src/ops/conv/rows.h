@@ -6,6 +6,8 @@ SOURCE(conv_pack,     2, conv_pack_args,   NO_PARAMETERS)
 SOURCE(conv_finish,   4, conv_finish_args, NO_PARAMETERS)
 SOURCE(depthwise,     5, depthwise_args,   .parameters = {"TYPE"})
 SOURCE(winograd,      7, winograd_args,    .parameters = {"STAGE", "SIDE"})
+static const struct kernel_source winograd_input = {.name = "winograd", .bindings = 7, .taken_bindings = 3,
+    .argument_bytes = sizeof(struct winograd_args), .parameters = {"STAGE", "SIDE"}};
 SOURCE(matrix_wgmma_conv, 5, conv_args, .views = 1, .persistent = true, .starts_early = true,
        .parameters = {"TYPE", "BM", "BN", "STAGES"})
 SOURCE(matrix_f64,           4, fused_args, .parameters = {"BM", "BN", "WM", "WN", "STAGES"})
@@ -48,9 +50,10 @@ SOURCE(matrix_khr_conv_bf16, 5, conv_args, .parameters = {KHR_PARAMETERS}, .matr
      .speed = {[PROFILE_NVIDIA_VULKAN] = (nvidia), [PROFILE_OTHER_GPU] = (others)}},
 #define CONV_KHR_HALVES(...) CONV_KHR_ROW(f16, F16, __VA_ARGS__) CONV_KHR_ROW(bf16, BF16, __VA_ARGS__)
 
-#define TRANSFORM(stage, side) SPEC(winograd, CONV_THREADS, WINOGRAD_##stage, side)
 #define PACK_AND_TRANSFORMS(side)                                                                  \
-    SPEC(pack, PACK_THREADS, 0), TRANSFORM(FILTER, side), TRANSFORM(INPUT, side), TRANSFORM(OUTPUT, side)
+    SPEC(pack, PACK_THREADS, 0), SPEC(winograd, CONV_THREADS, WINOGRAD_FILTER, side),              \
+    SPEC(winograd_input, CONV_THREADS, WINOGRAD_INPUT, side),                                      \
+    SPEC(winograd, CONV_THREADS, WINOGRAD_OUTPUT, side)
 #define WINOGRAD_ROW(side, bm, bn, bk, tm, tn, ...)                                                \
     {CONV_ROW("f32.winograd" #side "." #bm "x" #bn "x" #bk "-" #tm "x" #tn, CONV_WINOGRAD),        \
      .specs = {SPEC(gemm_tiled, TILE_THREADS(bm, bn, tm, tn), bm, bn, bk, tm, tn, 0, 0),           \

@@ -126,12 +126,13 @@ static struct conv_needs needs(const struct row *row, const struct conv_call *c,
                                bytes_of(&t.w)};
 }
 
-/* The bindings of the transforms. Each stage uses some. */
+/* The bindings of the transforms. Each stage uses some. The input's has its points as both the
+ * products and the result, so the first three are enough for it. */
 enum {
     BIND_PRODUCTS,
     BIND_X,
-    BIND_W,
     BIND_LEVELS,
+    BIND_W,
     BIND_BIAS,
     BIND_RESIDUAL,
     BIND_RESULT,
