@@ -102,6 +102,7 @@ struct conv_algorithm {
     pk_status (*launch)(struct lane *lane, const struct variant *variant, const struct conv_call *c,
                         uint64_t room);
     bool adds_only_in_place; /* a residual is copied to y first */
+    bool uses_room;          /* otherwise it needs the same in any */
 };
 
 extern const struct conv_algorithm conv_baseline_algorithm, conv_implicit_algorithm,

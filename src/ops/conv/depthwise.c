@@ -80,4 +80,5 @@ static pk_status launch(struct lane *lane, const struct variant *variant, const 
                           bindings);
 }
 
-const struct conv_algorithm conv_depthwise_algorithm = {takes, needs, prepare, launch, false};
+const struct conv_algorithm conv_depthwise_algorithm = {
+    .takes = takes, .needs = needs, .prepare = prepare, .launch = launch};

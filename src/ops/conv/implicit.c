@@ -211,4 +211,5 @@ static pk_status launch(struct lane *lane, const struct variant *variant, const 
         CONV_THREADS * (8.0 + finish.splits) * VECTOR_BYTES, &finish, bindings + 1);
 }
 
-const struct conv_algorithm conv_implicit_algorithm = {takes, needs, prepare, launch, false};
+const struct conv_algorithm conv_implicit_algorithm = {
+    .takes = takes, .needs = needs, .prepare = prepare, .launch = launch, .uses_room = true};

@@ -60,7 +60,7 @@ static struct demand demand_of(const struct row *row, const struct conv_call *c,
                     d.needs.weight_bytes <= operand_limit(device);
     d.all_fits = d.weights_fit && fits(&c->x, device) && fits(&c->y, device) &&
                  fits(&c->residual, device) && fixed <= limit && d.needs.scratch_bytes <= d.room;
-    if (d.all_fits)
+    if (d.all_fits && algorithm->uses_room)
         d.needs = algorithm->needs(row, &staged, device, d.room);
     d.total_bytes = size_add(fixed, d.needs.scratch_bytes);
 

@@ -113,17 +113,17 @@ static struct conv_needs needs(const struct row *row, const struct conv_call *c,
     struct tensors t = shape_tensors(row, c);
     struct matrix x = widened(c);
     uint64_t copy = x.type != c->x.type ? bytes_of(&x) : 0;
-    double w_bytes = (double)bytes_of(&t.w), x_bytes = (double)bytes_of(&t.x),
-           y_bytes = (double)bytes_of(&t.y);
+    uint64_t w_bytes = bytes_of(&t.w), x_bytes = bytes_of(&t.x), y_bytes = bytes_of(&t.y);
     struct product size = {t.y.count, t.y.rows, t.y.columns, c->in_channels};
-    double seconds = pass_seconds(device, (double)matrix_dense_bytes(&x) + x_bytes) +
-                     fmax(LAUNCH_SECONDS + product_seconds(row, size, device),
-                          pass_seconds(device, w_bytes + x_bytes + y_bytes)) +
-                     pass_seconds(device, y_bytes + (double)matrix_dense_bytes(&c->y)) +
-                     (copy ? pass_seconds(device, 2 * (double)copy) : 0);
-    uint64_t points = size_add(bindable(bytes_of(&t.x), device), bindable(bytes_of(&t.y), device));
+    double seconds =
+        pass_seconds(device, (double)matrix_dense_bytes(&x) + (double)x_bytes) +
+        fmax(LAUNCH_SECONDS + product_seconds(row, size, device),
+             pass_seconds(device, (double)w_bytes + (double)x_bytes + (double)y_bytes)) +
+        pass_seconds(device, (double)y_bytes + (double)matrix_dense_bytes(&c->y)) +
+        (copy ? pass_seconds(device, 2 * (double)copy) : 0);
+    uint64_t points = size_add(bindable(x_bytes, device), bindable(y_bytes, device));
     return (struct conv_needs){seconds, size_add(size_add(points, level_bytes(c, &t)), copy),
-                               bytes_of(&t.w)};
+                               w_bytes};
 }
 
 /* The bindings of the transforms. Each stage uses some. The input's has its points as both the
@@ -250,7 +250,8 @@ static pk_status launch(struct lane *lane, const struct variant *variant, const 
     return transform(lane, variant, WINOGRAD_OUTPUT, c, &t.y, args, bindings);
 }
 
-const struct conv_algorithm conv_winograd_algorithm = {takes, needs, prepare, launch, false};
+const struct conv_algorithm conv_winograd_algorithm = {
+    .takes = takes, .needs = needs, .prepare = prepare, .launch = launch};
 
 static double largest_magnitude(const struct matrix *tensor)
 {
