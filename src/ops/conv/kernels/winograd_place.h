@@ -48,7 +48,7 @@ FUNCTION STRUCT place find_place(STRUCT winograd_job job)
 }
 
 /* Row `r` of the tile's input. Above or left of the image, coordinates wrap around. So that no load
- * waits for a branch, the padding loads the channel's first row or last column, and clears its bits. */
+ * waits for a branch, the padding loads a pixel of the same channel, and clears its bits. */
 FUNCTION void load_pixels(STRUCT winograd_job job, STRUCT place p, u32 channel, u32 r,
                           INOUT float line[7])
 {
