@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "ops/conv/conv.h"
 #include "ops/gemm/gemm.h"
+#include "ops/tensor/tensor.h"
 
 #include <string.h>
 
@@ -227,10 +228,20 @@ static void nv2_is_left_only_what_it_can_store(void **state)
         assert_true(gemm_plan_steps(row, &others[i], &device).through_sums);
 }
 
+static void a_tensor_operation_without_examples_fails_its_self_test(void **state)
+{
+    (void)state;
+    struct row row = {.name = "tensor.new.baseline", .family = 99};
+    assert_int_equal(tensor_self_test(NULL, &(struct variant){.row = &row}, 1),
+                     PK_ERROR_UNSUPPORTED);
+    assert_contains(pk_last_error(), "tensor.new.baseline has no known-answer test");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_op_has_a_baseline_that_needs_nothing),
+        cmocka_unit_test(a_tensor_operation_without_examples_fails_its_self_test),
         cmocka_unit_test(the_choice_follows_shape_limits_and_features),
         cmocka_unit_test(one_row_or_column_goes_to_a_skinny_kernel),
         cmocka_unit_test(k_is_split_only_where_tiles_are_few),

@@ -133,6 +133,13 @@ def test_progress_goes_to_a_terminal():
     assert b"\x1b" not in done.stdout
 
 
+def test_a_check_tells_a_log_how_far_it_is(portbench):
+    done = portbench("check", "--json", "--quick", "--backend", "cpu", "--variant", "gemm.*")
+    assert json.loads(done.stdout)["routes"][0]["status"] == "ok"
+    assert done.stderr.startswith("portbench: checking gemm.")
+    assert done.stderr.endswith(" on cpu\n")
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

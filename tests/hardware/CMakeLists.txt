@@ -9,10 +9,7 @@ target_include_directories(hardware_support SYSTEM PUBLIC ${PORTKERN_VULKAN_INCL
                            ${PORTKERN_VOLK_INCLUDE})
 target_link_libraries(hardware_support PUBLIC portkern_internal)
 
-# A test that passes only if its check fails, and for the reason given.
-function(must_say name words)
-  set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION "${words}")
-endfunction()
+set(must_fail ${CMAKE_CURRENT_SOURCE_DIR}/must_fail.sh)
 
 # ---- Old NVIDIA. Without clang there is no old PTX, and this fails. ----
 if(have_cuda)
@@ -39,8 +36,8 @@ endforeach()
 # GEMM and convolution, whose tiles come nearest to spilling.
 rig_test(hardware.amd.vulkan.gfx1100 ENVIRONMENT ${on_radv} COMMAND amd_vulkan gfx1100 default:[cg]*)
 rig_test(hardware.amd.vulkan.every_row ENVIRONMENT ${on_radv} COMMAND amd_vulkan gfx1100)
-rig_test(hardware.amd.vulkan.sees_spills ENVIRONMENT ${on_radv} COMMAND amd_vulkan navi21 oversized)
-must_say(hardware.amd.vulkan.sees_spills "a default row spills")
+rig_test(hardware.amd.vulkan.sees_spills ENVIRONMENT ${on_radv}
+         COMMAND ${must_fail} "a default row spills" $<TARGET_FILE:amd_vulkan> navi21 oversized)
 
 set(PORTKERN_ROCM_DEVICE_LIBRARIES /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/amdgcn/bitcode CACHE PATH
     "The bitcode of rocm-device-libs, for the tests")
@@ -51,8 +48,8 @@ target_link_libraries(amd_opencl PRIVATE hardware_support)
 rig_test(hardware.amd.opencl.gfx1010 COMMAND amd_opencl gfx1010 default:*)
 rig_test(hardware.amd.opencl.gfx1030 COMMAND amd_opencl gfx1030 default:[cg]*)
 rig_test(hardware.amd.opencl.every_row COMMAND amd_opencl gfx1030)
-rig_test(hardware.amd.opencl.sees_spills COMMAND amd_opencl gfx1030 oversized)
-must_say(hardware.amd.opencl.sees_spills "a default row spills")
+rig_test(hardware.amd.opencl.sees_spills
+         COMMAND ${must_fail} "a default row spills" $<TARGET_FILE:amd_opencl> gfx1030 oversized)
 
 # ---- Subgroup sizes. Lavapipe's is its vector width in floats: 8 in the other tests. ----
 add_custom_command(
@@ -81,8 +78,8 @@ foreach(lanes 4 16)
            COMMAND ${suite} --variant gemm.f32.skinny-4)
 endforeach()
 rig_test(hardware.subgroup.sees_wrong_size ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=128
-         COMMAND at_subgroup_size 16 ${check} --backend vulkan)
-must_say(hardware.subgroup.sees_wrong_size "has 4 lanes, not 16")
+         COMMAND ${must_fail} "has 4 lanes, not 16"
+                 $<TARGET_FILE:at_subgroup_size> 16 ${check} --backend vulkan)
 
 thorough(hardware.amd.vulkan.navi10 hardware.amd.vulkan.every_row hardware.amd.opencl.gfx1010
          hardware.amd.vulkan.navi21 hardware.amd.opencl.every_row hardware.amd.opencl.sees_spills

@@ -16,7 +16,7 @@ BACKENDS = ["cpu", "vulkan", "opencl"]
 def check(wine, backend, *options):
     output, errors = wine.run(PORTBENCH, "check", "--backend", backend, *options)
     assert output.startswith(f"ok     {backend} on ")
-    assert errors == ""
+    assert all(line.startswith("portbench: checking ") for line in errors.splitlines())
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

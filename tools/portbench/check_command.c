@@ -4,8 +4,23 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "check/check.h"
+#include "os/os.h"
 
 #include <string.h>
+
+#define SECONDS_BETWEEN_LINES 10
+
+/* A check takes minutes, so a log gets a line now and then too. */
+static void report_progress(const char *what, const char *where)
+{
+    static double next_line_at;
+    if (os_is_terminal(stderr)) {
+        show_progress(what, where);
+    } else if (os_now() >= next_line_at) {
+        (void)complain(EXIT_DONE, "checking %s on %s", what, where);
+        next_line_at = os_now() + SECONDS_BETWEEN_LINES;
+    }
+}
 
 static void print_check(const struct seat *seat, const struct check_report *report)
 {
@@ -99,7 +114,7 @@ int command_check(const struct arguments *arguments)
         .seed = 1,
         .quick = arguments->values[OPTION_QUICK],
         .variants = arguments->values[OPTION_VARIANT],
-        .progress = show_progress,
+        .progress = report_progress,
     };
     const char *seed = arguments->values[OPTION_SEED];
     if (seed && (!text_to_number(seed, &options.seed) || options.seed > UINT32_MAX))

@@ -129,8 +129,13 @@ static pk_status try_example(struct lane *lane, const struct variant *variant,
 
 pk_status tensor_self_test(struct lane *lane, const struct variant *variant, uint64_t seed)
 {
-    for (const struct example *e = examples; e < examples + COUNT_OF(examples); e++)
-        if (e->kind == variant->row->family)
+    bool tried = false;
+    for (const struct example *e = examples; e < examples + COUNT_OF(examples); e++) {
+        if (e->kind == variant->row->family) {
             TRY(try_example(lane, variant, e, &seed));
-    return PK_OK;
+            tried = true;
+        }
+    }
+    return tried ? PK_OK
+                 : FAIL(PK_ERROR_UNSUPPORTED, "%s has no known-answer test", variant->row->name);
 }
