@@ -79,9 +79,6 @@ struct matrix matrix_padded(struct matrix matrix);
 
 /* ---- transfer.c ---- */
 
-/* From a matrix on the host to dense memory there. */
-void matrix_gather(const struct matrix *matrix, char *dense);
-
 /* From a matrix on the device to dense memory: on the host, which it waits for, or in a buffer. */
 pk_status matrix_download(struct lane *lane, const struct matrix *matrix, char *dense);
 pk_status matrix_copy_dense(struct lane *lane, const struct matrix *matrix, struct place dense);

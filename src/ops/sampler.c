@@ -1,8 +1,15 @@
 #include "ops/sampler.h"
 
 #include "base/numbers.h"
+#include "ops/region.h"
 
 #include <stdlib.h>
+
+static void gather(const struct matrix *on_host, char *dense)
+{
+    struct region region = region_of_matrix(on_host);
+    region_gather(&region, dense);
+}
 
 uint64_t sampler_pick(struct sampler *sampler, uint64_t extent, uint64_t count)
 {
@@ -37,7 +44,7 @@ pk_status sampler_fetch(struct sampler *sampler, struct lane *lane, enum take_ti
         if (!take->owned)
             return FAIL_HOST_MEMORY();
         if (take->matrix->data.host)
-            matrix_gather(take->matrix, take->owned);
+            gather(take->matrix, take->owned);
         else
             TRY(matrix_download(lane, take->matrix, take->owned));
         *take->matrix = matrix_dense(*take->matrix, take->owned);
@@ -76,7 +83,7 @@ uint64_t sampler_values_bytes(const struct sampler *sampler)
 void sampler_save_values(const struct sampler *sampler, char *values)
 {
     for (unsigned i = 0; i < sampler->count; i++) {
-        matrix_gather(sampler->takes[i].matrix, values);
+        gather(sampler->takes[i].matrix, values);
         values += matrix_dense_bytes(sampler->takes[i].matrix);
     }
 }

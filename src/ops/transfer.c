@@ -28,16 +28,6 @@ static struct matrix joined(struct matrix matrix)
     return matrix;
 }
 
-void matrix_gather(const struct matrix *matrix, char *dense)
-{
-    for (uint64_t i = 0; i < matrix_count(matrix); i++) {
-        struct rows from = rows_of(matrix, i);
-        rows_copy(
-            (struct rows){dense + i * from.count * from.size, from.count, from.size, from.size},
-            from.first, from.pitch);
-    }
-}
-
 pk_status matrix_download(struct lane *lane, const struct matrix *matrix, char *dense)
 {
     struct matrix from = joined(*matrix);
