@@ -1,6 +1,7 @@
 """The environment for the test drivers; tests/drivers/README.md lists their keys and faults."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -61,5 +62,7 @@ def fake_drivers(folder, cuda=None, opencl=None, vulkan=None):
 def driver_log(folder):
     """The log so far, as (api, pid, event, [words of the detail])."""
     path = Path(folder) / "drivers.log"
-    lines = map(str.split, path.read_text().splitlines() if path.exists() else [])
+    text = path.read_text() if path.exists() else ""
+    # A process that dies in mid-write leaves the start of a line before the next one.
+    lines = map(str.split, re.sub(r".+(?=(cuda|opencl|vulkan) \d+ )", "", text).splitlines())
     return [(api, int(pid), event, detail) for api, pid, event, *detail in lines]
