@@ -24,7 +24,7 @@ enum detour {
 
 struct pk_queue {
     pk_context *ctx;
-    struct lane *lane;
+    struct track *track;
     const struct row *pinned; /* see lab.h */
     struct remembered {
         uint64_t shape;
@@ -116,8 +116,8 @@ pk_status buffer_hand_out(pk_buffer made, pk_buffer **out);
 pk_status queue_start(pk_queue *queue, pk_context *ctx);
 void queue_stop(pk_queue *queue); /* waits first */
 pk_status queue_create(pk_context *ctx, pk_queue **queue);
-/* Takes over the lane, also if it fails. */
-pk_status queue_on_lane(pk_context *ctx, struct lane *lane, pk_queue **queue);
+/* Takes over the track, also if it fails. */
+pk_status queue_on_track(pk_context *ctx, struct track *track, pk_queue **queue);
 
 /* Waits for all of the queue's work, and reports what its spot check has found. */
 pk_status queue_drain(pk_queue *queue, double seconds);

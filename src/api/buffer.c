@@ -75,12 +75,12 @@ static pk_status copy_on_device(pk_queue *queue, struct copy_call call)
     bool pinned = queue->pinned && queue->pinned->op == &op_copy;
     queue->last_copy = NULL;
     if (!copy_is_aligned(&call) || !(pinned || copy_needs_kernel(&call, &ctx->device)))
-        return lane_copy(queue->lane, call.to, call.from, call.bytes);
+        return track_copy(queue->track, call.to, call.from, call.bytes);
     pk_status status = prober_choose(&ctx->prober, &op_copy, &call, &variant);
     if (status != PK_OK)
-        return pinned ? status : lane_copy(queue->lane, call.to, call.from, call.bytes);
+        return pinned ? status : track_copy(queue->track, call.to, call.from, call.bytes);
     queue->last_copy = variant->row->name;
-    return variant_run(queue->lane, variant, &call);
+    return variant_run(queue->track, variant, &call);
 }
 
 static pk_status copy(pk_queue *queue, const pk_operand *to, const pk_operand *from, uint64_t bytes)
@@ -92,7 +92,7 @@ static pk_status copy(pk_queue *queue, const pk_operand *to, const pk_operand *f
     TRY(check_operand(&checker, to, "to", PK_TYPE_DEFAULT, bytes, &target));
     TRY(check_operand(&checker, from, "from", PK_TYPE_DEFAULT, bytes, &source));
     TRY(check_apart("to", target, bytes, "from", source, bytes));
-    struct lane *lane = queue->lane;
+    struct track *track = queue->track;
     if (!bytes)
         return PK_OK;
     if (target.host && source.host) {
@@ -105,10 +105,11 @@ static pk_status copy(pk_queue *queue, const pk_operand *to, const pk_operand *f
     if (!target.host && !source.host)
         return copy_on_device(queue, (struct copy_call){target.place, source.place, bytes});
     if (target.place.buffer && source.place.buffer)
-        return lane_copy(lane, target.place, source.place, bytes);
-    TRY(target.host
-            ? lane_download(lane, (struct rows){target.host, 1, bytes, bytes}, source.place, bytes)
-            : lane_upload(lane, target.place, bytes, (struct rows){source.host, 1, bytes, bytes}));
+        return track_copy(track, target.place, source.place, bytes);
+    TRY(target.host ? track_download(track, (struct rows){target.host, 1, bytes, bytes},
+                                     source.place, bytes)
+                    : track_upload(track, target.place, bytes,
+                                   (struct rows){source.host, 1, bytes, bytes}));
     return queue_drain(queue, PK_FOREVER);
 }
 

@@ -83,17 +83,17 @@ static pk_status run_until_right(pk_queue *queue, const struct request *request,
                                  const struct region *updated, bool *spoiled)
 {
     if (request->checker.must_wait)
-        TRY(lane_wait(queue->lane, PK_FOREVER));
+        TRY(track_wait(queue->track, PK_FOREVER));
     /* This ends: a wrong result takes a variant out of use, or else the spotter soon gives up. */
     for (enum run_mode mode = request->checker.on_host ? RUN_AND_WAIT : RUN_QUEUED;;
          mode = RUN_AGAIN) {
         const struct variant *variant = NULL;
         TRY(choose_variant(queue, request, &variant));
-        queue->lane->scratch_peak = 0;
+        queue->track->scratch_peak = 0;
         pk_status status = run_once(queue, request, variant, updated, mode);
         if (status == PK_OK)
-            queue->last_call = (pk_call_info){&queue->ctx->route->view, variant->row->name,
-                                              queue->lane->scratch_peak};
+            queue->last_call = (pk_call_info){&queue->ctx->route->shown, variant->row->name,
+                                              queue->track->scratch_peak};
         *spoiled = updated && (!updated->data.host || variant->row->cpu);
         if (status != PK_ERROR_WRONG_RESULT || *spoiled)
             return status;
@@ -165,13 +165,13 @@ pk_status call_run(pk_queue *queue, const struct op *op, prepare_fn prepare, con
 
 static pk_status prepare_for_variant(struct request *request, const struct variant *variant)
 {
-    struct lane *lane = NULL;
-    TRY(lane_create(&request->checker.ctx->device, &lane));
+    struct track *track = NULL;
+    TRY(track_create(&request->checker.ctx->device, &track));
     pk_status status =
-        request->op->prepare(lane, variant, request->call, &request->prepared[1].buffer);
+        request->op->prepare(track, variant, request->call, &request->prepared[1].buffer);
     if (status == PK_OK)
-        status = lane_wait(lane, PK_FOREVER);
-    lane_destroy(lane);
+        status = track_wait(track, PK_FOREVER);
+    track_destroy(track);
     return status;
 }
 
@@ -199,7 +199,7 @@ static pk_status make_plan(prepare_fn prepare, const void *desc, struct request 
     uint64_t scratch = row->cpu || !op->scratch ? 0 : op->scratch(row, request->call, &ctx->device);
     **plan = (pk_plan){.ctx = context_retain(ctx),
                        .variant = variant,
-                       .info = {&ctx->route->view, row->name, scratch},
+                       .info = {&ctx->route->shown, row->name, scratch},
                        .prepared = {request->prepared[0], request->prepared[1]},
                        .scratch_limit = request->scratch_limit};
     memcpy((*plan)->traits, request->traits, sizeof request->traits);

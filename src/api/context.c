@@ -99,7 +99,7 @@ static pk_status open_route(pk_machine *machine, const struct route *route, cons
     setup_init(&ctx->setup, &route->info, &route->restrictions, settings);
     os_mutex_init(&ctx->detour_lock);
     os_mutex_init(&ctx->error_lock);
-    if (route->view.verdict != PK_VERDICT_OK)
+    if (route->shown.verdict != PK_VERDICT_OK)
         log_say(&settings->log, PK_LOG_WARNING, "using %s on %s despite a known fault: %s", backend,
                 route->info.device, route->reasons[0]);
 
@@ -123,7 +123,7 @@ pk_status context_open(pk_machine *machine, const struct route *route, pk_contex
 pk_status context_open_if_ranked(pk_machine *machine, const struct route *route,
                                  const struct loan *loan, pk_context **out)
 {
-    if (route->view.rank < 0)
+    if (route->shown.rank < 0)
         return FAIL(PK_ERROR_UNAVAILABLE, "%s on %s may not be used: %s",
                     backend_names[route->info.backend], route->info.device, route->reasons[0]);
     return open_route(machine, route, loan, out);
@@ -167,7 +167,7 @@ static void allow_detours(pk_context *ctx)
     ctx->fails_over = ctx->route->info.backend != PK_BACKEND_CPU;
     ctx->cpu_threads = os_cpu_count();
     for (size_t i = 0; i < machine->count && !machine->settings.backend_count; i++)
-        if (machine->routes[i].info.backend == PK_BACKEND_CPU && machine->routes[i].view.rank >= 0)
+        if (machine->routes[i].info.backend == PK_BACKEND_CPU && machine->routes[i].shown.rank >= 0)
             ctx->cpu_route = &machine->routes[i];
 }
 
@@ -208,7 +208,7 @@ void pk_close(pk_context *ctx)
 
 const pk_route *pk_context_route(const pk_context *ctx)
 {
-    return ctx ? &ctx->route->view : NULL;
+    return ctx ? &ctx->route->shown : NULL;
 }
 
 const pk_limits *pk_context_limits(const pk_context *ctx)

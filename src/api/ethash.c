@@ -36,7 +36,7 @@ static pk_status build(pk_queue *queue, pk_ethash *ethash)
     TRY(buffer_create(&queue->ctx->device, ethash_dataset_bytes(&ethash->light), false,
                       &ethash->dataset));
     TRY(ethash_make_cache(&ethash->light));
-    pk_status status = ethash_build(queue->lane, variant, &ethash->light, ethash->dataset,
+    pk_status status = ethash_build(queue->track, variant, &ethash->light, ethash->dataset,
                                     random_next(&queue->spotter.random));
     if (status == PK_ERROR_WRONG_RESULT)
         prober_condemn(&queue->ctx->prober, variant->row);
@@ -130,7 +130,7 @@ static pk_status assign_blame(pk_queue *queue, const struct row *row,
         pk_ethash_result suspect = {.nonce = call->outcome->suspect};
         ethash_hash(call->light, NULL, call->header, &suspect, pages);
         pk_status status =
-            ethash_check_pages(queue->lane, call->light, call->dataset, pages, COUNT_OF(pages));
+            ethash_check_pages(queue->track, call->light, call->dataset, pages, COUNT_OF(pages));
         if (status == PK_ERROR_WRONG_RESULT)
             error_set("the dataset is damaged, so create it again: %s", pk_last_error());
         TRY(status);
@@ -159,17 +159,17 @@ static pk_status run_search(pk_queue *queue, const pk_ethash_search_desc *desc,
                                .witness_interval = queue->spotter.always ? 0 : WITNESS_SECONDS,
                                .seed = random_next(&queue->spotter.random),
                                .outcome = outcome};
-    queue->lane->scratch_peak = 0;
-    pk_status status = variant_run(queue->lane, variant, &call);
+    queue->track->scratch_peak = 0;
+    pk_status status = variant_run(queue->track, variant, &call);
     if (status == PK_ERROR_WRONG_RESULT) {
         queue->witness_due = 0;
         return assign_blame(queue, variant->row, &call);
     }
     TRY(status);
     /* If the results filled up, one more piece may be running. */
-    TRY(lane_wait(queue->lane, PK_FOREVER));
+    TRY(track_wait(queue->track, PK_FOREVER));
     queue->last_call =
-        (pk_call_info){&queue->ctx->route->view, variant->row->name, queue->lane->scratch_peak};
+        (pk_call_info){&queue->ctx->route->shown, variant->row->name, queue->track->scratch_peak};
     return PK_OK;
 }
 

@@ -89,7 +89,7 @@ static pk_status check_update(pk_queue *queue, const pk_hasher *hasher, const pk
  * less than copying all but a small piece. */
 static uint64_t gather_bytes(const pk_queue *queue, const pk_hasher *hasher)
 {
-    bool one_core = queue->ctx->route->view.type == PK_DEVICE_CPU &&
+    bool one_core = queue->ctx->route->shown.type == PK_DEVICE_CPU &&
                     hasher->start.algorithm->kernel != KERNEL_BLAKE3;
     return one_core ? min_u64(hasher->gather, CPU_GATHER_BYTES) : hasher->gather;
 }

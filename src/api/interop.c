@@ -142,9 +142,9 @@ static pk_status adopt_stream(pk_context *ctx, pk_backend backend, void *command
     TRY(check_lent(ctx, backend));
     if (backend != PK_BACKEND_CUDA)
         REQUIRE(commands);
-    struct lane *lane = NULL;
-    TRY(lane_adopt(&ctx->device, commands, &lane));
-    return queue_on_lane(ctx, lane, queue);
+    struct track *track = NULL;
+    TRY(track_adopt(&ctx->device, commands, &track));
+    return queue_on_track(ctx, track, queue);
 }
 
 pk_status pk_queue_from_cuda(pk_context *ctx, struct CUstream_st *stream, pk_queue **queue)

@@ -51,9 +51,9 @@ static pk_status describe(pk_machine *machine)
         return FAIL_HOST_MEMORY();
     for (size_t i = 0; i < machine->count; i++) {
         struct route *route = &machine->routes[i];
-        route->view.isolated = machine->live && !machine->examination.no_helper[0];
+        route->shown.isolated = machine->live && !machine->examination.no_helper[0];
         machine->description.routes.items[i] = route->info;
-        indexes[i] = route->view.device_index;
+        indexes[i] = route->shown.device_index;
     }
     pk_status status = description_print(&machine->description, indexes, &machine->json);
     free(indexes);
@@ -147,7 +147,7 @@ size_t pk_machine_route_count(const pk_machine *machine)
 
 const pk_route *pk_machine_route(const pk_machine *machine, size_t index)
 {
-    return machine && index < machine->count ? &machine->routes[index].view : NULL;
+    return machine && index < machine->count ? &machine->routes[index].shown : NULL;
 }
 
 const char *pk_machine_json(const pk_machine *machine)

@@ -20,20 +20,20 @@ const char *pk_queue_error(const pk_queue *queue)
     return queue ? queue->error : "";
 }
 
-static void set_up(pk_queue *queue, pk_context *ctx, struct lane *lane)
+static void set_up(pk_queue *queue, pk_context *ctx, struct track *track)
 {
     enum verify verify = ctx->machine->settings.verify;
     queue->ctx = ctx;
-    queue->lane = lane;
-    spotter_init(&queue->spotter, lane, &ctx->prober, verify == VERIFY_OFF,
+    queue->track = track;
+    spotter_init(&queue->spotter, track, &ctx->prober, verify == VERIFY_OFF,
                  verify == VERIFY_ALWAYS);
 }
 
 pk_status queue_start(pk_queue *queue, pk_context *ctx)
 {
-    struct lane *lane = NULL;
-    TRY(lane_create(&ctx->device, &lane));
-    set_up(queue, ctx, lane);
+    struct track *track = NULL;
+    TRY(track_create(&ctx->device, &track));
+    set_up(queue, ctx, track);
     return PK_OK;
 }
 
@@ -43,20 +43,20 @@ void queue_stop(pk_queue *queue)
     for (size_t i = 0; i < DETOUR_COUNT; i++)
         pk_queue_free(queue->detours[i]);
     if (!queue->ctx->device.lost)
-        (void)lane_wait(queue->lane, PK_FOREVER);
-    lane_destroy(queue->lane);
+        (void)track_wait(queue->track, PK_FOREVER);
+    track_destroy(queue->track);
     spotter_destroy(&queue->spotter);
     free(queue->spare);
 }
 
-pk_status queue_on_lane(pk_context *ctx, struct lane *lane, pk_queue **queue)
+pk_status queue_on_track(pk_context *ctx, struct track *track, pk_queue **queue)
 {
     *queue = calloc(1, sizeof **queue);
     if (!*queue) {
-        lane_destroy(lane);
+        track_destroy(track);
         return FAIL_HOST_MEMORY();
     }
-    set_up(*queue, context_retain(ctx), lane);
+    set_up(*queue, context_retain(ctx), track);
     return PK_OK;
 }
 
@@ -65,11 +65,11 @@ pk_status queue_create(pk_context *ctx, pk_queue **queue)
     REQUIRE(queue);
     *queue = NULL;
     REQUIRE(ctx);
-    /* On a lost route it needs no lane, and still serves calls on host memory. */
-    struct lane *lane = NULL;
+    /* On a lost route it needs no track, and still serves calls on host memory. */
+    struct track *track = NULL;
     if (!ctx->device.lost)
-        TRY(lane_create(&ctx->device, &lane));
-    return queue_on_lane(ctx, lane, queue);
+        TRY(track_create(&ctx->device, &track));
+    return queue_on_track(ctx, track, queue);
 }
 
 pk_status pk_queue_create(pk_context *ctx, pk_queue **queue)
@@ -92,7 +92,7 @@ void pk_queue_free(pk_queue *queue)
 pk_status queue_drain(pk_queue *queue, double seconds)
 {
     TRY(pk_context_status(queue->ctx));
-    TRY(lane_wait(queue->lane, seconds));
+    TRY(track_wait(queue->track, seconds));
     queue->has_work = false;
     return spotter_idle(&queue->spotter);
 }
@@ -120,7 +120,7 @@ static pk_status flush(pk_queue *queue)
     if (lost_nothing(queue))
         return PK_OK;
     TRY(pk_context_status(queue->ctx));
-    TRY(lane_flush(queue->lane));
+    TRY(track_flush(queue->track));
     return spotter_settle(&queue->spotter);
 }
 
@@ -151,7 +151,7 @@ static pk_status create_fence(pk_queue *queue, pk_fence **fence)
     TRY(pk_context_status(queue->ctx));
     TRY(spotter_settle(&queue->spotter));
     struct event *event = NULL;
-    TRY(lane_mark(queue->lane, true, &event));
+    TRY(track_mark(queue->track, true, &event));
     *fence = malloc(sizeof **fence);
     if (!*fence) {
         event_release(event);

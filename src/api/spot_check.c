@@ -44,10 +44,10 @@ struct spot_check {
     char why[ERROR_TEXT_SIZE];
 };
 
-void spotter_init(struct spotter *spotter, struct lane *lane, struct prober *prober, bool off,
+void spotter_init(struct spotter *spotter, struct track *track, struct prober *prober, bool off,
                   bool always)
 {
-    *spotter = (struct spotter){.lane = lane,
+    *spotter = (struct spotter){.track = track,
                                 .prober = prober,
                                 .off = off,
                                 .always = always,
@@ -168,7 +168,7 @@ static struct spot_check *plan_check(struct spotter *spotter, const struct row *
 
 static uint64_t room_bytes(const struct spotter *spotter)
 {
-    return min_u64(ROOM_BYTES, spotter->lane->device->limits.max_buffer / 2);
+    return min_u64(ROOM_BYTES, spotter->track->device->limits.max_buffer / 2);
 }
 
 /* Queued calls earn most of their credit in waits. Without the skipping, only the first call after
@@ -215,11 +215,11 @@ static struct spot_check *plan_within_credit(struct spotter *spotter, const stru
 static pk_status take_sample(struct spotter *spotter, struct spot_check *check, enum take_time time)
 {
     double start = os_now();
-    struct lane *lane = spotter->lane;
-    pk_status status = check->room ? sampler_queue(&check->sampler, lane, time, check->room)
-                                   : sampler_fetch(&check->sampler, lane, time);
+    struct track *track = spotter->track;
+    pk_status status = check->room ? sampler_queue(&check->sampler, track, time, check->room)
+                                   : sampler_fetch(&check->sampler, track, time);
     if (status == PK_OK && time == TAKE_AFTER)
-        status = check->room ? lane_mark(lane, false, &check->arrival) : verify(check);
+        status = check->room ? track_mark(track, false, &check->arrival) : verify(check);
     spotter->credit -= os_now() - start;
     return status;
 }
@@ -229,7 +229,7 @@ static bool find_room(struct spotter *spotter, struct spot_check *check)
 {
     if (!spotter->room) {
         double start = os_now();
-        (void)buffer_create(spotter->lane->device, room_bytes(spotter), true, &spotter->room);
+        (void)buffer_create(spotter->track->device, room_bytes(spotter), true, &spotter->room);
         spotter->credit -= os_now() - start;
     }
     check->room = spotter->room;
@@ -245,9 +245,9 @@ static pk_status run(struct spotter *spotter, const struct variant *variant, con
         check = NULL;
     if (check)
         TRY(take_sample(spotter, check, TAKE_BEFORE));
-    TRY(variant_run(spotter->lane, variant, call));
+    TRY(variant_run(spotter->track, variant, call));
     if (waits)
-        TRY(lane_wait(spotter->lane, PK_FOREVER));
+        TRY(track_wait(spotter->track, PK_FOREVER));
     if (check)
         TRY(take_sample(spotter, check, TAKE_AFTER));
     if (check && !waits)

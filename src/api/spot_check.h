@@ -10,7 +10,7 @@ struct spot_check;
 
 /* A queue's checks, and the time that it has earned for them. */
 struct spotter {
-    struct lane *lane;
+    struct track *track;
     struct prober *prober;
     bool off, always;
     double credit, wanted; /* in seconds */
@@ -21,9 +21,9 @@ struct spotter {
     struct buffer *room; /* pinned, for the sample of a queued call */
 };
 
-void spotter_init(struct spotter *spotter, struct lane *lane, struct prober *prober, bool off,
+void spotter_init(struct spotter *spotter, struct track *track, struct prober *prober, bool off,
                   bool always);
-/* After the lane has been waited for. */
+/* After the track has been waited for. */
 void spotter_destroy(struct spotter *spotter);
 
 enum run_mode {
@@ -39,12 +39,12 @@ pk_status spotter_run(struct spotter *spotter, const struct variant *variant, co
 
 /* Judges a queued call's sample if it is known to have arrived. Reports a mismatch once. */
 pk_status spotter_settle(struct spotter *spotter);
-/* The same, when the lane has just been waited for. */
+/* The same, when the track has just been waited for. */
 pk_status spotter_idle(struct spotter *spotter);
 
 /* For fences, on any thread. The check may be NULL. */
 struct spot_check *spot_check_retain(struct spot_check *check);
-pk_status spot_check_judge(struct spot_check *check); /* once its lane has got past it */
+pk_status spot_check_judge(struct spot_check *check); /* once its track has got past it */
 void spot_check_release(struct spot_check *check);
 
 #endif

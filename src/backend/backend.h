@@ -13,7 +13,7 @@
 
 #define MAX_BINDINGS 8
 #define LEAST_BINDINGS 4 /* that every device has */
-#define MAX_VIEWS 3
+#define MAX_TILE_MAPS 3
 #define MAX_ARGUMENT_BYTES 128
 #define MAX_PARAMETERS 8
 /* A stream is submitted at least once in this many commands. */
@@ -63,9 +63,9 @@ struct pacing {
 
 /* The runtime's account of who holds a device's memory; see runtime/reclaim.c. */
 struct holdings {
-    os_mutex lock; /* of the list of lanes */
-    struct lane *newest_lane;
-    uint64_t lanes_made;
+    os_mutex lock; /* of the list of tracks */
+    struct track *newest_track;
+    uint64_t tracks_made;
     _Atomic uint64_t freed_bytes; /* in buffers that only batches keep alive */
     _Atomic uint64_t releases;    /* of memory to the driver, so far */
 };
@@ -120,7 +120,7 @@ struct kernel_source {
     uint32_t taken_bindings;
     uint32_t argument_bytes;
     const char *parameters[MAX_PARAMETERS]; /* names; unused places are NULL */
-    uint32_t views;                         /* that a launch comes with */
+    uint32_t tile_maps;                     /* that a launch comes with */
     /* One group for each compute unit is launched, and they share out as many as the second word of
      * the arguments says. */
     bool persistent;
@@ -149,7 +149,7 @@ struct range {
 };
 
 /* A binding as a tensor of three axes, for a copy engine. One with no element size is not used. */
-struct view {
+struct tile_map {
     uint32_t binding, element_bytes;
     uint64_t offset;                 /* in bytes, from the binding's start */
     uint64_t extents[3], pitches[2]; /* in elements, and in bytes; the first axis is dense */
@@ -161,7 +161,7 @@ struct launch {
     uint32_t groups[2];
     const void *arguments;
     struct range bindings[MAX_BINDINGS];
-    const struct view *views;
+    const struct tile_map *tile_maps;
 };
 
 /* Functions on a stream are called by one thread at a time, the others by any. Nothing is released

@@ -74,13 +74,13 @@ const struct row *table_best(const struct op *op, const void *call, const struct
     return best;
 }
 
-pk_status variant_run(struct lane *lane, const struct variant *variant, const void *call)
+pk_status variant_run(struct track *track, const struct variant *variant, const void *call)
 {
     const struct row *row = variant->row;
     if (row->cpu)
-        return row->cpu(row, call, lane->device->limits.compute_units);
-    pk_status status = row->op->run(lane, variant, call);
-    scratch_return_all(lane);
+        return row->cpu(row, call, track->device->limits.compute_units);
+    pk_status status = row->op->run(track, variant, call);
+    scratch_return_all(track);
     return status;
 }
 
@@ -96,12 +96,12 @@ struct task variant_task(const struct variant *variant, unsigned kernel, void *a
                          .bindings = bindings};
 }
 
-pk_status variant_launch(struct lane *lane, const struct variant *variant, unsigned kernel,
+pk_status variant_launch(struct track *track, const struct variant *variant, unsigned kernel,
                          uint64_t groups, double group_work, void *arguments,
                          const struct binding *bindings)
 {
     struct task task = variant_task(variant, kernel, arguments, bindings);
     task.groups = groups;
     task.group_work = group_work;
-    return lane_launch(lane, &task);
+    return track_launch(track, &task);
 }

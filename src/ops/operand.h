@@ -80,22 +80,22 @@ struct matrix matrix_padded(struct matrix matrix);
 /* ---- transfer.c ---- */
 
 /* From a matrix on the device to dense memory: on the host, which it waits for, or in a buffer. */
-pk_status matrix_download(struct lane *lane, const struct matrix *matrix, char *dense);
-pk_status matrix_copy_dense(struct lane *lane, const struct matrix *matrix, struct place dense);
+pk_status matrix_download(struct track *track, const struct matrix *matrix, char *dense);
+pk_status matrix_copy_dense(struct track *track, const struct matrix *matrix, struct place dense);
 
 /* What it spans once it is on the device, and what any part of it borrows for that, at most. */
 uint64_t matrix_device_bytes(const struct matrix *matrix);
 uint64_t matrix_scratch(const struct matrix *matrix, const struct device *device);
 
 /* Gives a matrix from matrix_padded() its place in scratch memory. */
-pk_status matrix_take_scratch(struct lane *lane, struct matrix *matrix);
+pk_status matrix_take_scratch(struct track *track, struct matrix *matrix);
 
 /* A host matrix goes to scratch memory, padded; its values follow if `upload`. One on the device
  * stays as it is. */
-pk_status matrix_stage(struct lane *lane, const struct matrix *matrix, bool upload,
+pk_status matrix_stage(struct track *track, const struct matrix *matrix, bool upload,
                        struct matrix *staged);
 /* Brings a host matrix back; for one on the device, does nothing. */
-pk_status matrix_unstage(struct lane *lane, const struct matrix *matrix,
+pk_status matrix_unstage(struct track *track, const struct matrix *matrix,
                          const struct matrix *staged);
 
 /* A matrix on the device, as a kernel addresses it. */
@@ -112,9 +112,9 @@ struct bound_matrix matrix_bind(const struct matrix *staged);
 /* The same for kernels that need no padding. A matrix goes to scratch memory, without gaps, if it
  * is on the host or spans more than a binding. One that is a batch must have no gaps. */
 bool dense_is_staged(const struct matrix *matrix, const struct device *device);
-pk_status dense_stage(struct lane *lane, const struct matrix *matrix, bool upload,
+pk_status dense_stage(struct track *track, const struct matrix *matrix, bool upload,
                       struct matrix *staged);
-pk_status dense_unstage(struct lane *lane, const struct matrix *matrix,
+pk_status dense_unstage(struct track *track, const struct matrix *matrix,
                         const struct matrix *staged);
 
 #endif

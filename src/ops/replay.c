@@ -242,7 +242,7 @@ static pk_status make_images(struct rerun *rerun)
     return PK_OK;
 }
 
-static pk_status move_to_device(struct rerun *rerun, struct lane *lane)
+static pk_status move_to_device(struct rerun *rerun, struct track *track)
 {
     const struct operands *list = &rerun->list;
     for (unsigned i = list->count; i--;) {
@@ -252,29 +252,30 @@ static pk_status move_to_device(struct rerun *rerun, struct lane *lane)
         if (!span || !was->on_device)
             continue;
         if (owner == i) {
-            TRY(buffer_create(lane->device, was->offset + span, false, &rerun->buffers[i]));
-            TRY(lane_upload(lane, (struct place){rerun->buffers[i], was->offset}, span,
-                            (struct rows){rerun->images[i], 1, span, span}));
+            TRY(buffer_create(track->device, was->offset + span, false, &rerun->buffers[i]));
+            TRY(track_upload(track, (struct place){rerun->buffers[i], was->offset}, span,
+                             (struct rows){rerun->images[i], 1, span, span}));
         }
         *list->data[i] = (struct operand){.place = {rerun->buffers[owner], was->offset}};
     }
     return PK_OK;
 }
 
-static pk_status run_and_judge(struct rerun *rerun, struct lane *lane,
+static pk_status run_and_judge(struct rerun *rerun, struct track *track,
                                const struct variant *variant)
 {
     TRY(make_images(rerun));
-    TRY(move_to_device(rerun, lane));
+    TRY(move_to_device(rerun, track));
     pick_sample(rerun);
-    TRY(sampler_fetch(&rerun->sampler, lane, TAKE_BEFORE));
-    TRY(variant_run(lane, variant, &rerun->call));
-    TRY(lane_wait(lane, PK_FOREVER));
-    TRY(sampler_fetch(&rerun->sampler, lane, TAKE_AFTER));
+    TRY(sampler_fetch(&rerun->sampler, track, TAKE_BEFORE));
+    TRY(variant_run(track, variant, &rerun->call));
+    TRY(track_wait(track, PK_FOREVER));
+    TRY(sampler_fetch(&rerun->sampler, track, TAKE_AFTER));
     return rerun->op->verify(variant->row, rerun->sample, rerun->replay->judges_seed);
 }
 
-pk_status replay_run(struct lane *lane, const struct variant *variant, const struct replay *replay)
+pk_status replay_run(struct track *track, const struct variant *variant,
+                     const struct replay *replay)
 {
     const struct op *op = variant->row->op;
     struct rerun rerun = {
@@ -282,7 +283,7 @@ pk_status replay_run(struct lane *lane, const struct variant *variant, const str
     if (op == &op_hash)
         restore_hash_data(replay, &rerun.call.hash);
     rerun.list = operands_of(op, &rerun.call);
-    pk_status status = rerun.sample ? run_and_judge(&rerun, lane, variant) : FAIL_HOST_MEMORY();
+    pk_status status = rerun.sample ? run_and_judge(&rerun, track, variant) : FAIL_HOST_MEMORY();
     sampler_release(&rerun.sampler);
     for (unsigned i = 0; i < MAX_OPERANDS; i++) {
         buffer_release(rerun.buffers[i]);

@@ -35,6 +35,7 @@ struct replay *replay_create(const struct op *op, const struct replay_source *so
 uint64_t replay_bytes(const struct replay *replay);
 
 /* Runs it once, and judges the same part as the spot check did. */
-pk_status replay_run(struct lane *lane, const struct variant *variant, const struct replay *replay);
+pk_status replay_run(struct track *track, const struct variant *variant,
+                     const struct replay *replay);
 
 #endif

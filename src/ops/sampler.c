@@ -35,7 +35,7 @@ void sampler_ask_matrix(struct sampler *sampler, struct matrix *matrix, enum tak
         sampler->rows += matrix->ld == matrix->columns ? 1 : matrix->rows;
 }
 
-pk_status sampler_fetch(struct sampler *sampler, struct lane *lane, enum take_time time)
+pk_status sampler_fetch(struct sampler *sampler, struct track *track, enum take_time time)
 {
     for (struct take *take = sampler->takes; take < sampler->takes + sampler->count; take++) {
         if (take->time != time || take->in_place)
@@ -46,7 +46,7 @@ pk_status sampler_fetch(struct sampler *sampler, struct lane *lane, enum take_ti
         if (take->matrix->data.host)
             gather(take->matrix, take->owned);
         else
-            TRY(matrix_download(lane, take->matrix, take->owned));
+            TRY(matrix_download(track, take->matrix, take->owned));
         *take->matrix = matrix_dense(*take->matrix, take->owned);
     }
     return PK_OK;
@@ -58,13 +58,13 @@ void sampler_release(struct sampler *sampler)
         free(sampler->takes[--sampler->count].owned);
 }
 
-pk_status sampler_queue(struct sampler *sampler, struct lane *lane, enum take_time time,
+pk_status sampler_queue(struct sampler *sampler, struct track *track, enum take_time time,
                         struct buffer *room)
 {
     struct place to = {room, 0};
     for (struct take *take = sampler->takes; take < sampler->takes + sampler->count; take++) {
         if (take->time == time) {
-            TRY(matrix_copy_dense(lane, take->matrix, to));
+            TRY(matrix_copy_dense(track, take->matrix, to));
             *take->matrix = matrix_dense(*take->matrix, room->memory->host + to.offset);
         }
         to.offset += room_for(take);

@@ -39,11 +39,11 @@ void sampler_ask_matrix(struct sampler *sampler, struct matrix *matrix, enum tak
 /* ---- For the caller of an op ---- */
 
 /* Has the data on the host when it returns. Free it with sampler_release(). */
-pk_status sampler_fetch(struct sampler *sampler, struct lane *lane, enum take_time time);
+pk_status sampler_fetch(struct sampler *sampler, struct track *track, enum take_time time);
 void sampler_release(struct sampler *sampler);
 
 /* Only queues copies, into a pinned buffer of sampler->bytes. All operands are on the device. */
-pk_status sampler_queue(struct sampler *sampler, struct lane *lane, enum take_time time,
+pk_status sampler_queue(struct sampler *sampler, struct track *track, enum take_time time,
                         struct buffer *room);
 
 /* The values of all takes, one after another. For both copies the takes are on the host. Where two

@@ -70,11 +70,11 @@ struct op {
     /* Optional, for a plan: puts the call's weights, which are on the device, into the form that
      * the variant reads, and points the call there. `*kept` stays NULL if they have that form;
      * release it also after a failure. */
-    pk_status (*prepare)(struct lane *lane, const struct variant *variant, void *call,
+    pk_status (*prepare)(struct track *track, const struct variant *variant, void *call,
                          struct buffer **kept);
-    pk_status (*run)(struct lane *lane, const struct variant *variant, const void *call);
+    pk_status (*run)(struct track *track, const struct variant *variant, const void *call);
     /* Runs the variant on inputs whose exact result the host knows. */
-    pk_status (*self_test)(struct lane *lane, const struct variant *variant, uint64_t seed);
+    pk_status (*self_test)(struct track *track, const struct variant *variant, uint64_t seed);
     /* Optional: whether the call reads its output too, and if so where that is. */
     bool (*updates)(const void *call, struct region *output);
     /* Optional: whether the CPU would be done with host operands before a GPU. */
@@ -105,12 +105,12 @@ double row_estimate(const struct row *row, const void *call, const struct device
 const struct row *table_best(const struct op *op, const void *call, const struct device *device,
                              const atomic_bool *ruled_out);
 
-pk_status variant_run(struct lane *lane, const struct variant *variant, const void *call);
+pk_status variant_run(struct track *track, const struct variant *variant, const void *call);
 
 /* For ops: a task for one of the variant's kernels, still without groups; and the usual launch. */
 struct task variant_task(const struct variant *variant, unsigned kernel, void *arguments,
                          const struct binding *bindings);
-pk_status variant_launch(struct lane *lane, const struct variant *variant, unsigned kernel,
+pk_status variant_launch(struct track *track, const struct variant *variant, unsigned kernel,
                          uint64_t groups, double group_work, void *arguments,
                          const struct binding *bindings);
 

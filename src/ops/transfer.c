@@ -28,23 +28,23 @@ static struct matrix joined(struct matrix matrix)
     return matrix;
 }
 
-pk_status matrix_download(struct lane *lane, const struct matrix *matrix, char *dense)
+pk_status matrix_download(struct track *track, const struct matrix *matrix, char *dense)
 {
     struct matrix from = joined(*matrix);
     struct rows rows = rows_of(&from, 0);
     for (uint64_t i = 0; i < matrix_count(&from); i++, dense += rows.count * rows.size)
-        TRY(lane_download(lane, (struct rows){dense, rows.count, rows.size, rows.size},
-                          place_of(&from, i), rows.pitch));
+        TRY(track_download(track, (struct rows){dense, rows.count, rows.size, rows.size},
+                           place_of(&from, i), rows.pitch));
     return PK_OK;
 }
 
-pk_status matrix_copy_dense(struct lane *lane, const struct matrix *matrix, struct place dense)
+pk_status matrix_copy_dense(struct track *track, const struct matrix *matrix, struct place dense)
 {
     struct matrix from = joined(*matrix);
     struct rows rows = rows_of(&from, 0);
     for (uint64_t i = 0; i < matrix_count(&from); i++, dense.offset += rows.count * rows.size)
-        TRY(lane_copy_rows(lane, dense, rows.size, place_of(&from, i), rows.pitch, rows.count,
-                           rows.size));
+        TRY(track_copy_rows(track, dense, rows.size, place_of(&from, i), rows.pitch, rows.count,
+                            rows.size));
     return PK_OK;
 }
 
@@ -62,31 +62,31 @@ uint64_t matrix_scratch(const struct matrix *matrix, const struct device *device
     return matrix->data.host ? round_up(bytes, VECTOR_BYTES) : 0;
 }
 
-pk_status matrix_take_scratch(struct lane *lane, struct matrix *matrix)
+pk_status matrix_take_scratch(struct track *track, struct matrix *matrix)
 {
-    return scratch_take(lane, matrix_span_bytes(matrix), &matrix->data.place);
+    return scratch_take(track, matrix_span_bytes(matrix), &matrix->data.place);
 }
 
-pk_status matrix_stage(struct lane *lane, const struct matrix *matrix, bool upload,
+pk_status matrix_stage(struct track *track, const struct matrix *matrix, bool upload,
                        struct matrix *staged)
 {
     *staged = *matrix;
     if (!matrix->data.host || !matrix->rows || !matrix->columns)
         return PK_OK;
     *staged = matrix_padded(*matrix);
-    TRY(matrix_take_scratch(lane, staged));
+    TRY(matrix_take_scratch(track, staged));
     struct matrix from = joined(*matrix);
     for (uint64_t i = 0; upload && i < matrix_count(&from); i++)
-        TRY(lane_upload(lane, place_of(staged, i), rows_of(staged, 0).pitch, rows_of(&from, i)));
+        TRY(track_upload(track, place_of(staged, i), rows_of(staged, 0).pitch, rows_of(&from, i)));
     return PK_OK;
 }
 
-pk_status matrix_unstage(struct lane *lane, const struct matrix *matrix,
+pk_status matrix_unstage(struct track *track, const struct matrix *matrix,
                          const struct matrix *staged)
 {
     struct matrix to = joined(*matrix);
     for (uint64_t i = 0; to.data.host && i < matrix_count(&to); i++)
-        TRY(lane_download(lane, rows_of(&to, i), place_of(staged, i), rows_of(staged, 0).pitch));
+        TRY(track_download(track, rows_of(&to, i), place_of(staged, i), rows_of(staged, 0).pitch));
     return PK_OK;
 }
 
@@ -118,30 +118,31 @@ bool dense_is_staged(const struct matrix *matrix, const struct device *device)
     return span && (matrix->data.host || span > operand_limit(device));
 }
 
-pk_status dense_stage(struct lane *lane, const struct matrix *matrix, bool upload,
+pk_status dense_stage(struct track *track, const struct matrix *matrix, bool upload,
                       struct matrix *staged)
 {
     *staged = *matrix;
-    if (!dense_is_staged(matrix, lane->device))
+    if (!dense_is_staged(matrix, track->device))
         return PK_OK;
     *staged = matrix_dense(*matrix, NULL);
-    TRY(matrix_take_scratch(lane, staged));
+    TRY(matrix_take_scratch(track, staged));
     struct matrix from = joined(*matrix);
     struct rows rows = rows_of(&from, 0);
     if (!upload)
         return PK_OK;
-    return rows.first ? lane_upload(lane, staged->data.place, rows.size, rows)
-                      : matrix_copy_dense(lane, matrix, staged->data.place);
+    return rows.first ? track_upload(track, staged->data.place, rows.size, rows)
+                      : matrix_copy_dense(track, matrix, staged->data.place);
 }
 
-pk_status dense_unstage(struct lane *lane, const struct matrix *matrix, const struct matrix *staged)
+pk_status dense_unstage(struct track *track, const struct matrix *matrix,
+                        const struct matrix *staged)
 {
-    if (!dense_is_staged(matrix, lane->device))
+    if (!dense_is_staged(matrix, track->device))
         return PK_OK;
     struct matrix to = joined(*matrix);
     struct rows rows = rows_of(&to, 0);
     if (rows.first)
-        return lane_download(lane, rows, staged->data.place, rows.size);
-    return lane_copy_rows(lane, to.data.place, rows.pitch, staged->data.place, rows.size,
-                          rows.count, rows.size);
+        return track_download(track, rows, staged->data.place, rows.size);
+    return track_copy_rows(track, to.data.place, rows.pitch, staged->data.place, rows.size,
+                           rows.count, rows.size);
 }

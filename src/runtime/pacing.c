@@ -42,17 +42,17 @@ static uint64_t next_run(const struct limits *limits, uint64_t left, double wave
 }
 
 /* Runs the groups alone, after the rest that the duty cycle asks for, and times them. */
-static pk_status run_alone(struct lane *lane, const struct task *task, uint64_t first,
+static pk_status run_alone(struct track *track, const struct task *task, uint64_t first,
                            uint64_t count, double *seconds)
 {
-    struct pacing *pacing = &lane->device->pacing;
+    struct pacing *pacing = &track->device->pacing;
     /* A wait covers what the caller has queued by itself only if a mark follows it. */
-    if (lane->device->loan) {
+    if (track->device->loan) {
         struct event *mark = NULL;
-        TRY(lane_mark(lane, false, &mark));
+        TRY(track_mark(track, false, &mark));
         event_release(mark);
     }
-    TRY(lane_wait(lane, PK_FOREVER));
+    TRY(track_wait(track, PK_FOREVER));
     bool rests = pacing->duty < 100;
     if (rests) {
         os_lock(&pacing->lock);
@@ -60,9 +60,9 @@ static pk_status run_alone(struct lane *lane, const struct task *task, uint64_t 
             os_sleep(fmax(pacing->rest_until - os_now(), 0));
     }
     double start = os_now();
-    pk_status status = lane_launch_groups(lane, task, first, count, *seconds);
+    pk_status status = track_launch_groups(track, task, first, count, *seconds);
     if (status == PK_OK)
-        status = lane_wait(lane, PK_FOREVER);
+        status = track_wait(track, PK_FOREVER);
     *seconds = os_now() - start;
     if (rests) {
         pacing->rest_until = status == PK_OK ? start + *seconds * 100 / pacing->duty : 0;
@@ -71,9 +71,9 @@ static pk_status run_alone(struct lane *lane, const struct task *task, uint64_t 
     return status;
 }
 
-pk_status lane_launch(struct lane *lane, const struct task *task)
+pk_status track_launch(struct track *track, const struct task *task)
 {
-    const struct device *device = lane->device;
+    const struct device *device = track->device;
     bool must_wait = device->pacing.duty < 100 || !(device->features & FEATURE_ASYNC);
     for (uint64_t first = 0, count = 0; first < task->groups; first += count) {
         uint64_t left = task->groups - first;
@@ -85,10 +85,10 @@ pk_status lane_launch(struct lane *lane, const struct task *task)
         waves = waves_of(device, count);
         double seconds = waves * wave;
         if (!measuring && !must_wait) {
-            TRY(lane_launch_groups(lane, task, first, count, seconds));
+            TRY(track_launch_groups(track, task, first, count, seconds));
             continue;
         }
-        TRY(run_alone(lane, task, first, count, &seconds));
+        TRY(run_alone(track, task, first, count, &seconds));
         if (measuring) {
             task->pace->measured_at = os_now();
             task->pace->seconds_per_work = seconds / waves / task->group_work;

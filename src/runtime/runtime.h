@@ -18,7 +18,7 @@ struct buffer {
 };
 
 /* Host memory is pinned where the driver allows, and pageable where it does not. This reclaims
- * memory, so no lane may be locked. */
+ * memory, so no track may be locked. */
 pk_status buffer_create(struct device *device, uint64_t size, bool on_host, struct buffer **out);
 pk_status buffer_adopt(struct device *device, struct lent_memory *lent, struct buffer **out);
 void buffer_release(struct buffer *buffer); /* by an owner; it may be NULL */
@@ -39,7 +39,7 @@ struct event {
     struct marker *marker;
     atomic_uint references;
     atomic_bool done;
-    double expected_seconds; /* of all that its lane had queued */
+    double expected_seconds; /* of all that its track had queued */
 };
 
 pk_status event_submit(struct device *device, struct stream *stream, bool timed,
@@ -50,20 +50,20 @@ pk_status event_wait(struct event *event, double seconds);
 struct event *event_retain(struct event *event);
 void event_release(struct event *event);
 
-/* ---- lane.c: a stream and all that belongs to it ----
- * One thread at a time uses a lane, but any other may reclaim its memory meanwhile. */
+/* ---- track.c: a stream and all that belongs to it ----
+ * One thread at a time uses a track, but any other may reclaim its memory meanwhile. */
 
 #define SCRATCH_SLOTS 10
 
 struct batch;
 
-struct lane {
+struct track {
     struct device *device;
     struct stream *stream;
-    bool lent;           /* the stream is the caller's */
-    struct lane *feeder; /* for uploads beside this one's work; made by who needs it */
-    struct lane *older;  /* in the device's list */
-    uint64_t number;     /* there; from 1 */
+    bool lent;            /* the stream is the caller's */
+    struct track *feeder; /* for uploads beside this one's work; made by who needs it */
+    struct track *older;  /* in the device's list */
+    uint64_t number;      /* there; from 1 */
 
     os_mutex lock;      /* of the stream, the batches, idle staging and the scratch slots */
     struct batch *open; /* being recorded, if any */
@@ -79,19 +79,19 @@ struct lane {
         uint64_t used;
         bool busy; /* a transfer is under way, and needs no lock for the rest */
     } staging;
-    struct buffer *landing; /* see lane_landing() */
+    struct buffer *landing; /* see track_landing() */
 
     struct {
         struct buffer *buffer;
         uint64_t taken; /* bytes */
     } scratch[SCRATCH_SLOTS];
     uint32_t scratch_taken; /* one bit for each slot */
-    uint64_t scratch_peak;  /* in bytes; the lane's user resets the peak */
+    uint64_t scratch_peak;  /* in bytes; the track's user resets the peak */
 };
 
-pk_status lane_create(struct device *device, struct lane **out);
-pk_status lane_adopt(struct device *device, void *stream, struct lane **out);
-void lane_destroy(struct lane *lane); /* waits first */
+pk_status track_create(struct device *device, struct track **out);
+pk_status track_adopt(struct device *device, void *stream, struct track **out);
+void track_destroy(struct track *track); /* waits first */
 
 struct binding {
     struct buffer *buffer;
@@ -104,7 +104,7 @@ struct pace {
     _Atomic double measured_at;
 };
 
-/* A launch. Its arguments begin with the index of the first group, which the lane sets. */
+/* A launch. Its arguments begin with the index of the first group, which the track sets. */
 struct task {
     struct kernel *kernel;
     const struct kernel_source *source;
@@ -113,30 +113,30 @@ struct task {
     double group_work; /* multiplications or bytes */
     void *arguments;
     const struct binding *bindings;
-    const struct view *views;
+    const struct tile_map *tile_maps;
     uint32_t cluster;
 };
 
 /* Queues some groups of a task, which are expected to take `seconds`. They are folded into two
  * dimensions, so unless they are the last, more than max_groups must be a multiple of it. */
-pk_status lane_launch_groups(struct lane *lane, const struct task *task, uint64_t first,
-                             uint64_t count, double seconds);
-pk_status lane_copy(struct lane *lane, struct place to, struct place from, uint64_t size);
+pk_status track_launch_groups(struct track *track, const struct task *task, uint64_t first,
+                              uint64_t count, double seconds);
+pk_status track_copy(struct track *track, struct place to, struct place from, uint64_t size);
 
 /* Never waits. It is the first command or mark of a batch that does, if too many are in flight. */
-pk_status lane_flush(struct lane *lane);
+pk_status track_flush(struct track *track);
 /* Flushes and gives an event, to release, for all work so far. */
-pk_status lane_mark(struct lane *lane, bool timed, struct event **event);
-pk_status lane_wait(struct lane *lane, double seconds);
+pk_status track_mark(struct track *track, bool timed, struct event **event);
+pk_status track_wait(struct track *track, double seconds);
 
-/* With the lane locked: sends off what holds freed buffers, and retires what is done. `*holder` is
- * then the event, to release, after which the lane holds none; it stays NULL if that is so now. */
-pk_status lane_shed(struct lane *lane, struct event **holder);
+/* With the track locked: sends off what holds freed buffers, and retires what is done. `*holder` is
+ * then the event, to release, after which the track holds none; it stays NULL if that is so now. */
+pk_status track_shed(struct track *track, struct event **holder);
 
-/* ---- reclaim.c: memory that was freed, or is only pooled, on all lanes of a device ---- */
+/* ---- reclaim.c: memory that was freed, or is only pooled, on all tracks of a device ---- */
 
-void reclaim_add_lane(struct lane *lane);
-void reclaim_remove_lane(struct lane *lane);
+void reclaim_add_track(struct track *track);
+void reclaim_remove_track(struct track *track);
 
 enum reclaim_scope {
     RECLAIM_FREED,
@@ -150,7 +150,7 @@ pk_status reclaim_ahead(struct device *device);
 
 /* ---- pacing.c: submissions that stay far under a watchdog, and the duty cycle ---- */
 
-pk_status lane_launch(struct lane *lane, const struct task *task);
+pk_status track_launch(struct track *track, const struct task *task);
 
 /* ---- staging.c: plain host memory to and from the device ---- */
 
@@ -158,9 +158,9 @@ pk_status lane_launch(struct lane *lane, const struct task *task);
 unsigned staging_threads(uint64_t size);
 
 /* Gathers pieces of host memory into consecutive device memory. A piece may be reused as soon as
- * it is put. Nothing else may use the lane until upload_end(). */
+ * it is put. Nothing else may use the track until upload_end(). */
 struct upload {
-    struct lane *lane;
+    struct track *track;
     struct place to;
     uint64_t pending;
 };
@@ -177,28 +177,28 @@ struct rows {
 void rows_copy(struct rows to, const char *from, uint64_t pitch);
 
 /* Copies rows between buffers, in which they start `to_pitch` and `from_pitch` apart. */
-pk_status lane_copy_rows(struct lane *lane, struct place to, uint64_t to_pitch, struct place from,
-                         uint64_t from_pitch, uint64_t count, uint64_t size);
+pk_status track_copy_rows(struct track *track, struct place to, uint64_t to_pitch,
+                          struct place from, uint64_t from_pitch, uint64_t count, uint64_t size);
 
 /* On the device the rows are `pitch` apart. An upload zeroes the gaps there; a download leaves the
  * host's gaps alone, and returns when the data has arrived. */
-pk_status lane_upload(struct lane *lane, struct place to, uint64_t pitch, struct rows from);
-pk_status lane_download(struct lane *lane, struct rows to, struct place from, uint64_t pitch);
+pk_status track_upload(struct track *track, struct place to, uint64_t pitch, struct rows from);
+pk_status track_download(struct track *track, struct rows to, struct place from, uint64_t pitch);
 
-/* At least `size` bytes of pinned memory that the lane keeps, for an op that reads one result while
- * the device works on the next. It is the op's until its call returns. */
-pk_status lane_landing(struct lane *lane, uint64_t size, struct buffer **out);
+/* At least `size` bytes of pinned memory that the track keeps, for an op that reads one result
+ * while the device works on the next. It is the op's until its call returns. */
+pk_status track_landing(struct track *track, uint64_t size, struct buffer **out);
 
-void staging_drop_idle(struct lane *lane); /* with the lane locked */
+void staging_drop_idle(struct track *track); /* with the track locked */
 
 /* ---- scratch.c: device memory for the length of one call ----
- * A lane runs in order, so the next call may reuse it while this one is still queued. */
+ * A track runs in order, so the next call may reuse it while this one is still queued. */
 
-pk_status scratch_take(struct lane *lane, uint64_t size, struct place *out);
+pk_status scratch_take(struct track *track, uint64_t size, struct place *out);
 /* Returns what was taken since the mark. */
-uint32_t scratch_mark(const struct lane *lane);
-void scratch_return_to(struct lane *lane, uint32_t mark);
-void scratch_return_all(struct lane *lane);
-void scratch_drop_idle(struct lane *lane); /* with the lane locked */
+uint32_t scratch_mark(const struct track *track);
+void scratch_return_to(struct track *track, uint32_t mark);
+void scratch_return_all(struct track *track);
+void scratch_drop_idle(struct track *track); /* with the track locked */
 
 #endif

@@ -31,7 +31,7 @@ static int compare_for_listing(const void *left, const void *right)
     int order = strcmp(a->info.pci, b->info.pci);
     if (!order)
         order = (int)a->info.backend - (int)b->info.backend;
-    return order ? order : a->view.rank - b->view.rank;
+    return order ? order : a->shown.rank - b->shown.rank;
 }
 
 /* Moves the other routes to the card at `first` up behind it, and returns where they end. */
@@ -67,10 +67,10 @@ static bool has_native_driver(const struct route *layer, const struct route *rou
     return false;
 }
 
-static void fill_view(struct route *route, uint32_t device_index)
+static void fill_shown(struct route *route, uint32_t device_index)
 {
     const struct route_info *info = &route->info;
-    route->view = (pk_route){
+    route->shown = (pk_route){
         .backend = info->backend,
         .type = info->type,
         .device_index = device_index,
@@ -97,7 +97,7 @@ pk_status machine_group_devices(struct pk_machine *machine)
     for (size_t i = 0; i < found->count; i++) {
         routes[i].info = found->items[i];
         routes[i].identity = identify(&found->items[i]);
-        routes[i].view.rank = (int32_t)i; /* keeps the sort stable */
+        routes[i].shown.rank = (int32_t)i; /* keeps the sort stable */
     }
     qsort(routes, machine->count, sizeof *routes, compare_for_listing);
     for (size_t i = 0; i < machine->count; i++)
@@ -114,7 +114,7 @@ pk_status machine_group_devices(struct pk_machine *machine)
         for (; first < end; first++) {
             if (!routes[first].identity.architecture)
                 routes[first].identity.architecture = architecture;
-            fill_view(&routes[first], device_index);
+            fill_shown(&routes[first], device_index);
         }
     }
     return PK_OK;
@@ -138,9 +138,9 @@ bool machine_device_wanted(const struct pk_machine *machine, const struct route 
     if (!settings->device[0])
         return true;
     if (settings_device_index(settings, &index))
-        return index == route->view.device_index;
+        return index == route->shown.device_index;
     for (size_t i = 0; i < machine->count; i++)
-        if (machine->routes[i].view.device_index == route->view.device_index &&
+        if (machine->routes[i].shown.device_index == route->shown.device_index &&
             is_called(&machine->routes[i].info, settings->device))
             return true;
     return false;

@@ -53,7 +53,7 @@ static pk_status serve(struct worker *worker, const struct helper_request *reque
         worker->cache.write_only = worker->clean;
         return prober_start(&worker->prober, &worker->device, &worker->setup.restrictions, NULL);
     }
-    if (request->what < HELPER_TEST || request->row >= table_size || !worker->prober.lane)
+    if (request->what < HELPER_TEST || request->row >= table_size || !worker->prober.track)
         return FAIL(PK_ERROR_INVALID, "the helper was asked something out of turn");
     const struct probed_row *state = &worker->prober.rows[request->row];
     const struct variant *variant = &state->variant;
@@ -63,7 +63,7 @@ static pk_status serve(struct worker *worker, const struct helper_request *reque
         return PK_OK;
     if (request->what == HELPER_REPEAT)
         return prober_repeat(&worker->prober, variant, request->replay, REPEATS);
-    return trial_run(worker->prober.lane, variant, &request->trial, result);
+    return trial_run(worker->prober.track, variant, &request->trial, result);
 }
 
 /* Without the memory or the rest of it, the worker just ends, which blames no driver. */

@@ -9,7 +9,7 @@
 #define MAX_REASONS 15
 
 struct route {
-    pk_route view;
+    pk_route shown;
     struct route_info info;
     struct identity identity;
     struct restrictions restrictions;

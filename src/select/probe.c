@@ -45,7 +45,7 @@ pk_status prober_start(struct prober *prober, struct device *device,
     prober->failed = calloc(table_size, sizeof *prober->failed);
     if (!prober->rows || !prober->failed)
         return FAIL_HOST_MEMORY();
-    TRY(lane_create(device, &prober->lane));
+    TRY(track_create(device, &prober->track));
     const struct variant *variant = NULL;
     const struct row *smoke_test = table_best(&op_read, NULL, device, prober->failed);
     if (!smoke_test)
@@ -63,7 +63,7 @@ void prober_destroy(struct prober *prober)
 {
     if (!prober->device)
         return;
-    lane_destroy(prober->lane);
+    track_destroy(prober->track);
     for (size_t i = 0; prober->rows && !prober->device->hung && i < table_size; i++)
         for (size_t j = 0; j < MAX_ROW_KERNELS; j++)
             if (prober->rows[i].owns[j])
@@ -103,7 +103,7 @@ pk_status prober_test_here(struct prober *prober, const struct row *row, const s
         TRY(load_kernel(prober, index, i));
     /* Each row gets its own data: what another left in scratch memory must not pass for its answer.
      */
-    pk_status status = row->op->self_test(prober->lane, variant, index + 1);
+    pk_status status = row->op->self_test(prober->track, variant, index + 1);
     if (status == PK_ERROR_WRONG_RESULT)
         error_set("it failed its known-answer test: %s", pk_last_error());
     prober->rows[index].passed = status == PK_OK;
@@ -221,8 +221,8 @@ pk_status prober_repeat(struct prober *prober, const struct variant *variant,
 {
     double end = os_now() + REPEATING_SECONDS;
     for (unsigned i = 0; i < times && (i < LEAST_REPEATS || os_now() < end); i++)
-        TRY(replay ? replay_run(prober->lane, variant, replay)
-                   : variant->row->op->self_test(prober->lane, variant, table_size + 1 + i));
+        TRY(replay ? replay_run(prober->track, variant, replay)
+                   : variant->row->op->self_test(prober->track, variant, table_size + 1 + i));
     return PK_OK;
 }
 

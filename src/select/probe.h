@@ -11,7 +11,7 @@ struct prober {
     struct device *device;
     struct examiner *examiner; /* NULL: rows are tested in this process only */
     os_mutex lock;             /* held while a row is probed */
-    struct lane *lane;         /* for the tests alone */
+    struct track *track;       /* for the tests alone */
     struct probed_row {
         struct variant variant;
         struct pace paces[MAX_ROW_KERNELS];

@@ -37,8 +37,8 @@ PRINTF_LIKE(2) static pk_status add_reason(struct route *route, const char *form
 
 static void worsen(struct route *route, pk_verdict verdict)
 {
-    if (verdict > route->view.verdict)
-        route->view.verdict = verdict;
+    if (verdict > route->shown.verdict)
+        route->shown.verdict = verdict;
 }
 
 /* Puts the last reason first, where messages take the reason for a verdict from. */
@@ -98,7 +98,7 @@ static pk_status apply_findings(const struct pk_machine *machine, struct route *
         for (size_t j = 0; finding->outcome == OUTCOME_WENT_DOWN && j < machine->count; j++) {
             const struct route *other = &machine->routes[j];
             if (other->info.key != finding->route ||
-                other->view.device_index != route->view.device_index)
+                other->shown.device_index != route->shown.device_index)
                 continue;
             route->card_went_down = true;
             if (other != route)
@@ -138,12 +138,12 @@ static pk_status judge(const struct pk_machine *machine, const struct quirks *qu
             route->disabled_names[count++] = feature_names[i];
     TRY(apply_findings(machine, route));
 
-    bool blocked = route->view.verdict == PK_VERDICT_BLOCKED, wanted = is_wanted(machine, route);
-    route->view.rank = wanted && !route->failure && (!blocked || settings->forced) ? 0 : -1;
+    bool blocked = route->shown.verdict == PK_VERDICT_BLOCKED, wanted = is_wanted(machine, route);
+    route->shown.rank = wanted && !route->failure && (!blocked || settings->forced) ? 0 : -1;
     if (!wanted)
         return add_reason(route, "not the %s that was asked for",
                           machine_device_wanted(machine, route) ? "backend" : "device");
-    if (settings->forced && route->view.verdict != PK_VERDICT_OK && !route->failure)
+    if (settings->forced && route->shown.verdict != PK_VERDICT_OK && !route->failure)
         return add_reason(route, "warning: the forced backend overrides this verdict");
     return PK_OK;
 }
@@ -169,7 +169,7 @@ static int score(const struct pk_machine *machine, const struct route *route,
                : route->info.backend == PK_BACKEND_CPU ? 1
                                                        : 2;
     case BY_VERDICT:
-        return (int)route->view.verdict;
+        return (int)route->shown.verdict;
     case BY_TYPE:
         return (int)route->info.type;
     case BY_VENDOR:
@@ -203,7 +203,7 @@ static const char *why_ahead(const struct pk_machine *machine, const struct rout
     case BY_TYPE:
         return "a discrete GPU comes before an integrated one, and both before other kinds";
     case BY_VENDOR:
-        if (first->view.device_index != second->view.device_index &&
+        if (first->shown.device_index != second->shown.device_index &&
             first->identity.vendor != second->identity.vendor)
             return "each card's preferred backend comes before another card's second";
         if (first->identity.vendor == VENDOR_NVIDIA)
@@ -218,7 +218,7 @@ static const char *why_ahead(const struct pk_machine *machine, const struct rout
 
 static pk_status explain_place(const struct pk_machine *machine, struct route *route)
 {
-    if (route->view.rank > 0) {
+    if (route->shown.rank > 0) {
         const struct route *winner = machine_route_at_rank(machine, 0);
         return add_reason(route, "behind %s on %s: %s", backend_names[winner->info.backend],
                           winner->info.device, why_ahead(machine, winner, route));
@@ -241,14 +241,14 @@ pk_status machine_rank(struct pk_machine *machine, const struct quirks *quirks)
         TRY(judge(machine, quirks, &routes[i]));
     /* A route's rank is the number of usable routes that beat it. */
     for (size_t i = 0; i < machine->count; i++) {
-        for (size_t j = 0; j < machine->count && routes[i].view.rank >= 0; j++) {
+        for (size_t j = 0; j < machine->count && routes[i].shown.rank >= 0; j++) {
             enum criterion by = deciding(machine, &routes[j], &routes[i]);
-            routes[i].view.rank += routes[j].view.rank >= 0 &&
-                                   score(machine, &routes[j], by) < score(machine, &routes[i], by);
+            routes[i].shown.rank += routes[j].shown.rank >= 0 &&
+                                    score(machine, &routes[j], by) < score(machine, &routes[i], by);
         }
     }
     for (size_t i = 0; i < machine->count; i++)
-        if (routes[i].view.rank >= 0)
+        if (routes[i].shown.rank >= 0)
             TRY(explain_place(machine, &routes[i]));
     return PK_OK;
 }
@@ -256,7 +256,7 @@ pk_status machine_rank(struct pk_machine *machine, const struct quirks *quirks)
 struct route *machine_route_at_rank(const struct pk_machine *machine, int rank)
 {
     for (size_t i = 0; i < machine->count; i++)
-        if (machine->routes[i].view.rank == rank)
+        if (machine->routes[i].shown.rank == rank)
             return &machine->routes[i];
     return NULL;
 }

@@ -26,7 +26,7 @@
 #define SAMPLING_SECONDS 0.25
 
 struct stand {
-    struct lane *lane;
+    struct track *track;
     const struct variant *variant;
     const struct op *op;
     void *call, *sample;
@@ -45,11 +45,11 @@ static pk_status fill(struct stand *stand, struct buffer *buffer, uint64_t bytes
 {
     uint64_t done = min_u64(bytes, PATTERN_BYTES);
     struct place start = {buffer, 0};
-    TRY(lane_upload(stand->lane, start, done, (struct rows){stand->pattern, 1, done, done}));
+    TRY(track_upload(stand->track, start, done, (struct rows){stand->pattern, 1, done, done}));
     for (; done < bytes; done *= 2)
-        TRY(lane_copy(stand->lane, (struct place){buffer, done}, start,
-                      min_u64(done, bytes - done)));
-    return lane_wait(stand->lane, PK_FOREVER);
+        TRY(track_copy(stand->track, (struct place){buffer, done}, start,
+                       min_u64(done, bytes - done)));
+    return track_wait(stand->track, PK_FOREVER);
 }
 
 static pk_status fill_randomly(struct stand *stand, struct buffer *buffer, pk_type type)
@@ -64,7 +64,7 @@ static pk_status fill_randomly(struct stand *stand, struct buffer *buffer, pk_ty
 
 static pk_status make_operands(struct stand *stand)
 {
-    struct device *device = stand->lane->device;
+    struct device *device = stand->track->device;
     const struct specimen *specimen = &stand->specimen;
     uint64_t copies = device->route->type == PK_DEVICE_CPU ? 1 : MOST_COPIES;
     for (unsigned i = 0; i < specimen->count; i++) {
@@ -103,14 +103,14 @@ static pk_status prepare_weights(struct stand *stand)
          status == PK_OK && copy < stand->copies && (!copy || used < stand->room); copy++) {
         aim(stand, copy);
         void *call = memcpy(calls + copy * size, stand->call, size);
-        status = stand->op->prepare(stand->lane, stand->variant, call, &stand->prepared[copy]);
-        scratch_return_all(stand->lane);
+        status = stand->op->prepare(stand->track, stand->variant, call, &stand->prepared[copy]);
+        scratch_return_all(stand->track);
         used += stand->bytes + (stand->prepared[copy] ? stand->prepared[copy]->size : 0);
     }
     stand->prepared_calls = calls;
     stand->copies = copy;
     TRY(status);
-    return lane_wait(stand->lane, PK_FOREVER);
+    return track_wait(stand->track, PK_FOREVER);
 }
 
 static void rest(const struct pacing *pacing)
@@ -122,20 +122,20 @@ static void rest(const struct pacing *pacing)
 /* By the device's clock, where the driver has one. */
 static pk_status run_calls(struct stand *stand, uint64_t count, double *seconds)
 {
-    struct lane *lane = stand->lane;
+    struct track *track = stand->track;
     struct event *first = NULL, *last = NULL;
     double start = os_now();
-    pk_status status = lane_mark(lane, true, &first);
+    pk_status status = track_mark(track, true, &first);
     for (uint64_t i = 0; i < count && status == PK_OK; i++) {
         aim(stand, stand->turn++ % stand->copies);
-        status = variant_run(lane, stand->variant, stand->call);
+        status = variant_run(track, stand->variant, stand->call);
     }
     if (status == PK_OK)
-        status = lane_mark(lane, true, &last);
+        status = track_mark(track, true, &last);
     if (status == PK_OK)
-        status = lane_wait(lane, PK_FOREVER);
-    if (status == PK_OK && (lane->device->backend->elapsed(lane->device, first->marker,
-                                                           last->marker, seconds) != PK_OK ||
+        status = track_wait(track, PK_FOREVER);
+    if (status == PK_OK && (track->device->backend->elapsed(track->device, first->marker,
+                                                            last->marker, seconds) != PK_OK ||
                             !(*seconds > 0)))
         *seconds = os_now() - start;
     event_release(first);
@@ -147,7 +147,7 @@ static pk_status run_calls(struct stand *stand, uint64_t count, double *seconds)
  * runs at full duty and rests afterwards. Otherwise the rests come in between, in a known share. */
 static pk_status time_calls(struct stand *stand, uint64_t count, bool burst, double *seconds)
 {
-    struct pacing *pacing = &stand->lane->device->pacing;
+    struct pacing *pacing = &stand->track->device->pacing;
     unsigned duty = pacing->duty;
     rest(pacing);
     double start = os_now();
@@ -186,7 +186,7 @@ static pk_status verify(struct stand *stand, uint64_t floats)
     struct sampler sampler = {.budget = stand->bytes / 2 <= floats ? SIZE_OVERFLOW : floats,
                               .random = random_next(&stand->random)};
     stand->op->sample(stand->call, &sampler, stand->sample);
-    pk_status status = sampler_fetch(&sampler, stand->lane, TAKE_AFTER);
+    pk_status status = sampler_fetch(&sampler, stand->track, TAKE_AFTER);
     if (status == PK_OK)
         status = stand->op->verify(stand->variant->row, stand->sample, sampler.random);
     sampler_release(&sampler);
@@ -203,7 +203,7 @@ static int compare_times(const void *a, const void *b)
 /* `once` is what the first call took, which is on the slow side. */
 static pk_status measure(struct stand *stand, double once, double best, struct trial_result *result)
 {
-    double longest_burst = stand->lane->device->pacing.submission_seconds;
+    double longest_burst = stand->track->device->pacing.submission_seconds;
     uint64_t calls = 1;
     double start = os_now();
     /* This also brings the card's clock up. */
@@ -252,12 +252,12 @@ static pk_status run(struct stand *stand, const struct trial *trial, struct tria
     return verify(stand, result->seconds < trial->best ? MOST_FLOATS : WINDOW_FLOATS);
 }
 
-pk_status trial_run(struct lane *lane, const struct variant *variant, const struct trial *trial,
+pk_status trial_run(struct track *track, const struct variant *variant, const struct trial *trial,
                     struct trial_result *result)
 {
     const struct op *op = variant->row->op;
     /* Each row gets its own data: what another left in scratch memory must not pass for its own. */
-    struct stand stand = {.lane = lane,
+    struct stand stand = {.track = track,
                           .variant = variant,
                           .op = op,
                           .call = malloc(op->tuning->call_size),
@@ -268,7 +268,7 @@ pk_status trial_run(struct lane *lane, const struct variant *variant, const stru
     pk_status status = stand.call && stand.sample && stand.pattern ? run(&stand, trial, result)
                                                                    : FAIL_HOST_MEMORY();
     /* The next trial may reach the same card through another API. */
-    rest(&lane->device->pacing);
+    rest(&track->device->pacing);
     for (size_t i = 0; i < COUNT_OF(stand.buffers); i++)
         buffer_release(stand.buffers[i]);
     for (size_t i = 0; i < COUNT_OF(stand.prepared); i++)

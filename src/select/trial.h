@@ -22,7 +22,7 @@ struct trial_result {
 };
 
 /* The variant has passed its known-answer test. */
-pk_status trial_run(struct lane *lane, const struct variant *variant, const struct trial *trial,
+pk_status trial_run(struct track *track, const struct variant *variant, const struct trial *trial,
                     struct trial_result *result);
 
 #endif

@@ -98,7 +98,7 @@ static pk_status open_course(struct tuner *tuner, struct course *course)
                     "the machine went down while this card was being tried, so it is not tuned on "
                     "any backend. Check its power supply and cooling; 'portbench forget' then "
                     "allows tuning again, and PORTKERN_DUTY makes it gentler");
-    if (route->view.rank < 0)
+    if (route->shown.rank < 0)
         return FAIL(PK_ERROR_UNAVAILABLE, "blocked: %s", route->reasons[0]);
     tuner->options->progress(course, "opening", "", seconds_left(tuner));
     pk_status status = examine_device(&course->examiner, &course->device);

@@ -77,7 +77,7 @@ static int sweeps_as_json(const struct tuner *tuner)
     cJSON *routes = cJSON_AddArrayToObject(root, "routes");
     for (const struct course *c = tuner->courses; c < tuner->courses + tuner->count; c++) {
         cJSON *object = json_append_object(routes);
-        const pk_route *route = &c->route->view;
+        const pk_route *route = &c->route->shown;
         json_seat(object, &(struct seat){.backend = route->backend, .card = route});
         json_text(object, "driver", route->driver);
         json_text(object, "reason", c->stopped);
@@ -125,7 +125,7 @@ int print_sweeps(const struct tuner *tuner, bool as_json)
         return sweeps_as_json(tuner);
     size_t classes = 0, improved = 0, left = count_left(tuner);
     for (const struct course *c = tuner->courses; c < tuner->courses + tuner->count; c++) {
-        const pk_route *route = &c->route->view;
+        const pk_route *route = &c->route->shown;
         printf("%s on %s (device %u%s%s)\n", c->model.backend, route->device, route->device_index,
                route->driver[0] ? ", driver " : "", route->driver);
         if (c->stopped[0])

@@ -73,22 +73,22 @@ static void cuda_release(struct device *device, struct memory *memory)
     free(memory);
 }
 
-/* A kernel takes its argument block, an address for each binding, and a map for each view. */
+/* A kernel takes its argument block, an address for each binding, and each tile map, encoded. */
 static pk_status launch_inside(CUstream stream, const struct launch *launch)
 {
     const struct cuda_kernel *kernel = (const struct cuda_kernel *)launch->kernel;
     const struct kernel_spec *spec = kernel->spec;
     CUdeviceptr addresses[MAX_BINDINGS];
-    struct tensor_map maps[MAX_VIEWS];
-    void *parameters[1 + MAX_BINDINGS + MAX_VIEWS] = {(void *)launch->arguments},
+    struct tensor_map maps[MAX_TILE_MAPS];
+    void *parameters[1 + MAX_BINDINGS + MAX_TILE_MAPS] = {(void *)launch->arguments},
                                         **next = parameters + 1;
     for (uint32_t i = 0; i < spec->source->bindings; i++) {
         addresses[i] = address_of(launch->bindings[i]);
         *next++ = &addresses[i];
     }
-    for (uint32_t i = 0; i < spec->source->views; i++) {
-        const struct view *view = &launch->views[i];
-        TRY(cuda_encode_view(view, address_of(launch->bindings[view->binding]), &maps[i]));
+    for (uint32_t i = 0; i < spec->source->tile_maps; i++) {
+        const struct tile_map *shape = &launch->tile_maps[i];
+        TRY(cuda_encode_map(shape, address_of(launch->bindings[shape->binding]), &maps[i]));
         *next++ = &maps[i];
     }
     if (spec->source->starts_early)

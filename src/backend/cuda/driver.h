@@ -100,7 +100,8 @@ static inline CUresult cuda_leave(CUresult result)
 uint32_t cuda_find_matrices(const struct device *device, struct limits *limits);
 pk_status cuda_launch_early(const struct cuda_kernel *kernel, uint32_t blocks, CUstream stream,
                             void **parameters);
-pk_status cuda_encode_view(const struct view *view, CUdeviceptr binding, struct tensor_map *map);
+pk_status cuda_encode_map(const struct tile_map *shape, CUdeviceptr binding,
+                          struct tensor_map *map);
 
 /* module.c */
 pk_status cuda_load(struct device *device, const struct kernel_spec *spec, struct kernel **out);

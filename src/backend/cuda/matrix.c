@@ -25,7 +25,7 @@ uint32_t cuda_find_matrices(const struct device *device, struct limits *limits)
                 : 0);
 }
 
-pk_status cuda_encode_view(const struct view *view, CUdeviceptr binding, struct tensor_map *map)
+pk_status cuda_encode_map(const struct tile_map *shape, CUdeviceptr binding, struct tensor_map *map)
 {
     /* The numbers are those of CUDA 12's enumerations. */
     enum {
@@ -35,18 +35,18 @@ pk_status cuda_encode_view(const struct view *view, CUdeviceptr binding, struct 
         SWIZZLE_128 = 3,
         PROMOTE_128 = 2
     };
-    if (!view->element_bytes) {
+    if (!shape->element_bytes) {
         *map = (struct tensor_map){0};
         return PK_OK;
     }
-    const uint32_t box[] = {view->box[0], view->box[1], 1}, steps[] = {1, 1, 1};
-    const uint64_t pitches[] = {view->pitches[0],
-                                view->pitches[1] ? view->pitches[1] : view->pitches[0]};
+    const uint32_t box[] = {shape->box[0], shape->box[1], 1}, steps[] = {1, 1, 1};
+    const uint64_t pitches[] = {shape->pitches[0],
+                                shape->pitches[1] ? shape->pitches[1] : shape->pitches[0]};
     return cuda_check(
-        cu.encode_tensor(map, view->element_bytes == 1 ? BYTES : WORDS_OF_16_BITS, 3,
-                         binding + view->offset, view->extents, pitches, box, steps, 0,
-                         box[0] * view->element_bytes == 64 ? SWIZZLE_64 : SWIZZLE_128, PROMOTE_128,
-                         0),
+        cu.encode_tensor(map, shape->element_bytes == 1 ? BYTES : WORDS_OF_16_BITS, 3,
+                         binding + shape->offset, shape->extents, pitches, box, steps, 0,
+                         box[0] * shape->element_bytes == 64 ? SWIZZLE_64 : SWIZZLE_128,
+                         PROMOTE_128, 0),
         "cuTensorMapEncodeTiled");
 }
 

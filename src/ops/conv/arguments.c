@@ -75,7 +75,7 @@ uint64_t conv_packed_bytes(const struct conv_packing *p)
                     size_mul(p->groups, packed_vectors(p) * VECTOR_BYTES));
 }
 
-pk_status conv_pack_into(struct lane *lane, const struct variant *variant,
+pk_status conv_pack_into(struct track *track, const struct variant *variant,
                          const struct conv_call *c, const struct conv_packing *p, struct place to)
 {
     struct bound_matrix from = conv_bind(c, p->from);
@@ -103,7 +103,7 @@ pk_status conv_pack_into(struct lane *lane, const struct variant *variant,
     uint64_t items =
         pixels * (args.channels_last ? p->groups * vectors : round_up(p->groups * vectors, 2));
     return variant_launch(
-        lane, variant, CONV_KERNEL_PACK, divide_up(items, CONV_THREADS),
+        track, variant, CONV_KERNEL_PACK, divide_up(items, CONV_THREADS),
         CONV_THREADS * 4.0 * VECTOR_BYTES, &args,
         (struct binding[]){from.binding, conv_bind_place(to, conv_packed_bytes(p))});
 }

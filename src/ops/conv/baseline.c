@@ -8,8 +8,8 @@ static struct conv_needs needs(const struct row *row, const struct conv_call *c,
     return (struct conv_needs){.seconds = product_seconds(row, conv_as_product(c), device)};
 }
 
-static pk_status launch(struct lane *lane, const struct variant *variant, const struct conv_call *c,
-                        uint64_t room)
+static pk_status launch(struct track *track, const struct variant *variant,
+                        const struct conv_call *c, uint64_t room)
 {
     (void)room;
     struct bound_matrix x = conv_bind(c, &c->x), w = conv_bind(c, &c->w);
@@ -22,7 +22,7 @@ static pk_status launch(struct lane *lane, const struct variant *variant, const 
     args.x_pitch = (u32)c->x.ld;
     args.w_offset = w.offset;
     args.y = conv_describe_output(c, output);
-    return variant_launch(lane, variant, 0, product_tiles(variant->row, conv_as_product(c)),
+    return variant_launch(track, variant, 0, product_tiles(variant->row, conv_as_product(c)),
                           product_tile_work(variant->row, args.k), &args,
                           (struct binding[]){x.binding, w.binding, output[0], output[2]});
 }

@@ -97,10 +97,10 @@ struct conv_algorithm {
     struct conv_needs (*needs)(const struct row *row, const struct conv_call *c,
                                const struct device *device, uint64_t room);
     /* Optional: writes the weights to c->prepared. */
-    pk_status (*prepare)(struct lane *lane, const struct variant *variant,
+    pk_status (*prepare)(struct track *track, const struct variant *variant,
                          const struct conv_call *c);
-    pk_status (*launch)(struct lane *lane, const struct variant *variant, const struct conv_call *c,
-                        uint64_t room);
+    pk_status (*launch)(struct track *track, const struct variant *variant,
+                        const struct conv_call *c, uint64_t room);
     bool adds_only_in_place; /* a residual is copied to y first */
     bool uses_room;          /* otherwise it needs the same in any */
 };
@@ -130,7 +130,7 @@ struct conv_packing {
     pk_type type;
 };
 uint64_t conv_packed_bytes(const struct conv_packing *packing);
-pk_status conv_pack_into(struct lane *lane, const struct variant *variant,
+pk_status conv_pack_into(struct track *track, const struct variant *variant,
                          const struct conv_call *c, const struct conv_packing *packing,
                          struct place to);
 
@@ -146,8 +146,8 @@ struct conv_outlook conv_foresee(const struct row *row, const struct conv_call *
 /* Refuses, naming the cause, a call of which even the smallest part is too large for the row. */
 pk_status conv_check_parts(const struct row *row, const struct conv_call *c,
                            const struct device *device);
-pk_status conv_run(struct lane *lane, const struct variant *variant, const void *call);
-pk_status conv_prepare(struct lane *lane, const struct variant *variant, void *call,
+pk_status conv_run(struct track *track, const struct variant *variant, const void *call);
+pk_status conv_prepare(struct track *track, const struct variant *variant, void *call,
                        struct buffer **kept);
 
 /* ---- winograd.c ---- */
@@ -167,7 +167,7 @@ struct conv_sample {
     uint64_t first, count;
 };
 
-pk_status conv_self_test(struct lane *lane, const struct variant *variant, uint64_t seed);
+pk_status conv_self_test(struct track *track, const struct variant *variant, uint64_t seed);
 void conv_sample(const void *call, struct sampler *sampler, void *sample);
 pk_status conv_verify(const struct row *row, const void *sample, uint64_t seed);
 

@@ -33,15 +33,15 @@ static struct conv_needs needs(const struct row *row, const struct conv_call *c,
         conv_packed_bytes(&w)};
 }
 
-static pk_status prepare(struct lane *lane, const struct variant *variant,
+static pk_status prepare(struct track *track, const struct variant *variant,
                          const struct conv_call *c)
 {
     struct conv_packing w = packing_of_w(c);
-    return conv_pack_into(lane, variant, c, &w, c->prepared.place);
+    return conv_pack_into(track, variant, c, &w, c->prepared.place);
 }
 
-static pk_status launch(struct lane *lane, const struct variant *variant, const struct conv_call *c,
-                        uint64_t room)
+static pk_status launch(struct track *track, const struct variant *variant,
+                        const struct conv_call *c, uint64_t room)
 {
     (void)room;
     /* Threads take several rows each, so one long row is read as a column. */
@@ -75,7 +75,7 @@ static pk_status launch(struct lane *lane, const struct variant *variant, const 
         args.y.form &= ~FORM_VECTORS;
     args.lanes = conv_divisor(c->out_channels / (args.y.form & FORM_VECTORS ? 4 : 1));
     args.items = (u32)(c->batch * args.lanes.value * args.bands.value * columns.out);
-    return variant_launch(lane, variant, CONV_KERNEL_MAIN, divide_up(args.items, CONV_THREADS),
+    return variant_launch(track, variant, CONV_KERNEL_MAIN, divide_up(args.items, CONV_THREADS),
                           CONV_THREADS * DEPTHWISE_ROWS * 16.0 * (double)(c->w.columns + 2), &args,
                           bindings);
 }

@@ -124,16 +124,16 @@ static struct conv_needs needs(const struct row *row, const struct conv_call *c,
         s.packs_w ? conv_packed_bytes(&s.w) : 0};
 }
 
-static pk_status prepare(struct lane *lane, const struct variant *variant,
+static pk_status prepare(struct track *track, const struct variant *variant,
                          const struct conv_call *c)
 {
     struct steps s;
     plan_packing(variant->row, c, &s);
-    return conv_pack_into(lane, variant, c, &s.w, c->prepared.place);
+    return conv_pack_into(track, variant, c, &s.w, c->prepared.place);
 }
 
 /* Fills in all but the output, and the first two bindings. */
-static pk_status bind_inputs(struct lane *lane, const struct variant *variant,
+static pk_status bind_inputs(struct track *track, const struct variant *variant,
                              const struct conv_call *c, const struct steps *s,
                              struct conv_args *args, struct binding *bindings)
 {
@@ -146,8 +146,8 @@ static pk_status bind_inputs(struct lane *lane, const struct variant *variant,
     args->inner = conv_divisor(args->k / seen.rows.kernel / seen.columns.kernel);
     if (s->packs_x) {
         struct place packed;
-        TRY(scratch_take(lane, x_bytes(s), &packed));
-        TRY(conv_pack_into(lane, variant, c, &s->x, packed));
+        TRY(scratch_take(track, x_bytes(s), &packed));
+        TRY(conv_pack_into(track, variant, c, &s->x, packed));
         bindings[0] = conv_bind_place(packed, x_bytes(s));
         args->x_pitch = args->groups * args->inner.value;
     } else {
@@ -163,7 +163,7 @@ static pk_status bind_inputs(struct lane *lane, const struct variant *variant,
     return PK_OK;
 }
 
-static pk_status multiply(struct lane *lane, const struct variant *variant,
+static pk_status multiply(struct track *track, const struct variant *variant,
                           const struct conv_call *c, const struct steps *s, struct conv_args *args,
                           const struct binding *bindings)
 {
@@ -175,39 +175,39 @@ static pk_status multiply(struct lane *lane, const struct variant *variant,
     task.group_work = product_tile_work(row, s->split.depth);
     /* A copy engine fetches the filters in boxes of 128 bytes of k. */
     uint32_t bytes = (uint32_t)type_bytes(row->type);
-    struct view filters = {1,
-                           bytes,
-                           (uint64_t)args->w_offset * VECTOR_BYTES,
-                           {s->size.k, c->out_channels, 1},
-                           {s->size.k * bytes, 0},
-                           {128 / bytes, row->tile_m}};
-    task.views = &filters;
-    return lane_launch(lane, &task);
+    struct tile_map filters = {1,
+                               bytes,
+                               (uint64_t)args->w_offset * VECTOR_BYTES,
+                               {s->size.k, c->out_channels, 1},
+                               {s->size.k * bytes, 0},
+                               {128 / bytes, row->tile_m}};
+    task.tile_maps = &filters;
+    return track_launch(track, &task);
 }
 
-static pk_status launch(struct lane *lane, const struct variant *variant, const struct conv_call *c,
-                        uint64_t room)
+static pk_status launch(struct track *track, const struct variant *variant,
+                        const struct conv_call *c, uint64_t room)
 {
-    struct steps s = plan_steps(variant->row, c, lane->device, room);
+    struct steps s = plan_steps(variant->row, c, track->device, room);
     struct conv_args args;
     struct binding bindings[5];
-    TRY(bind_inputs(lane, variant, c, &s, &args, bindings));
+    TRY(bind_inputs(track, variant, c, &s, &args, bindings));
     args.y = conv_describe_output(c, bindings + 2);
     if (s.split.count == 1)
-        return multiply(lane, variant, c, &s, &args, bindings);
+        return multiply(track, variant, c, &s, &args, bindings);
 
     struct place place;
-    TRY(scratch_take(lane, s.split.count * s.sums_bytes, &place));
+    TRY(scratch_take(track, s.split.count * s.sums_bytes, &place));
     struct binding sums = conv_bind_place(place, s.split.count * s.sums_bytes);
     struct conv_finish_args finish = {.splits = (u32)s.split.count, .y = args.y};
     args.y.form = FORM_OF(TYPE_F32, TYPE_NONE, 0, TYPE_NONE) | FORM_CHANNELS_LAST | FORM_VECTORS;
     args.y.pitch = (u32)round_up(c->out_channels, 4);
     args.y.offset = 0;
-    TRY(multiply(lane, variant, c, &s, &args,
+    TRY(multiply(track, variant, c, &s, &args,
                  (struct binding[]){bindings[0], bindings[1], sums, sums, sums}));
     bindings[1] = sums;
     return variant_launch(
-        lane, variant, CONV_KERNEL_FINISH, divide_up(s.sums_bytes / VECTOR_BYTES, CONV_THREADS),
+        track, variant, CONV_KERNEL_FINISH, divide_up(s.sums_bytes / VECTOR_BYTES, CONV_THREADS),
         CONV_THREADS * (8.0 + finish.splits) * VECTOR_BYTES, &finish, bindings + 1);
 }
 

@@ -54,11 +54,11 @@ static struct conv_needs needs(const struct row *row, const struct conv_call *c,
     return (struct conv_needs){fmax(steps.seconds, moved) + LAUNCH_SECONDS, bytes, 0};
 }
 
-static pk_status launch(struct lane *lane, const struct variant *variant, const struct conv_call *c,
-                        uint64_t room)
+static pk_status launch(struct track *track, const struct variant *variant,
+                        const struct conv_call *c, uint64_t room)
 {
     struct gemm_call g = as_gemm(c);
-    return gemm_on_device(lane, variant, &g, room);
+    return gemm_on_device(track, variant, &g, room);
 }
 
 const struct conv_algorithm conv_pointwise_algorithm = {

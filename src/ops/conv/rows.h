@@ -8,7 +8,7 @@ SOURCE(depthwise,     5, depthwise_args,   .parameters = {"TYPE"})
 SOURCE(winograd,      7, winograd_args,    .parameters = {"STAGE", "SIDE"})
 static const struct kernel_source winograd_input = {.name = "winograd", .bindings = 7, .taken_bindings = 3,
     .argument_bytes = sizeof(struct winograd_args), .parameters = {"STAGE", "SIDE"}};
-SOURCE(matrix_wgmma_conv, 5, conv_args, .views = 1, .persistent = true, .starts_early = true,
+SOURCE(matrix_wgmma_conv, 5, conv_args, .tile_maps = 1, .persistent = true, .starts_early = true,
        .parameters = {"TYPE", "BM", "BN", "STAGES"})
 SOURCE(matrix_f64,           4, fused_args, .parameters = {"BM", "BN", "WM", "WN", "STAGES"})
 SOURCE(matrix_mma_conv,      5, conv_args, .parameters = {MMA_PARAMETERS})

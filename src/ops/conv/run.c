@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-/* For an algorithm's own use, in a call that sets no limit. A lane keeps this much between calls.
+/* For an algorithm's own use, in a call that sets no limit. A track keeps this much between calls.
  */
 #define USUAL_SCRATCH (192 * MIB)
 /* Rearranging weights takes as long as moving this many times the bytes that it writes. */
@@ -145,74 +145,74 @@ pk_status conv_check_parts(const struct row *row, const struct conv_call *c,
                 row->name);
 }
 
-static pk_status copy_residual_to_y(struct lane *lane, struct conv_call *c)
+static pk_status copy_residual_to_y(struct track *track, struct conv_call *c)
 {
     const struct matrix *from = &c->residual;
     uint64_t size = type_bytes(from->type);
-    TRY(lane_copy_rows(lane, c->y.data.place, c->y.ld * size, from->data.place, from->ld * size,
-                       matrix_count(from) * from->rows, from->columns * size));
+    TRY(track_copy_rows(track, c->y.data.place, c->y.ld * size, from->data.place, from->ld * size,
+                        matrix_count(from) * from->rows, from->columns * size));
     c->residual = c->y;
     return PK_OK;
 }
 
-static pk_status run_whole(struct lane *lane, const struct variant *variant,
+static pk_status run_whole(struct track *track, const struct variant *variant,
                            const struct conv_call *c, const struct demand *d)
 {
     const struct conv_algorithm *algorithm = conv_algorithm_of(variant->row);
     struct conv_call staged = *c;
-    TRY(dense_stage(lane, &c->x, true, &staged.x));
-    TRY(dense_stage(lane, &c->w, true, &staged.w));
-    TRY(dense_stage(lane, &c->bias, true, &staged.bias));
-    TRY(dense_stage(lane, &c->residual, true, &staged.residual));
-    TRY(dense_stage(lane, &c->y, false, &staged.y));
+    TRY(dense_stage(track, &c->x, true, &staged.x));
+    TRY(dense_stage(track, &c->w, true, &staged.w));
+    TRY(dense_stage(track, &c->bias, true, &staged.bias));
+    TRY(dense_stage(track, &c->residual, true, &staged.residual));
+    TRY(dense_stage(track, &c->y, false, &staged.y));
     /* The kernels have one pitch for both. */
     if (c->residual.rows && !conv_adds_in_place(&staged) &&
         (algorithm->adds_only_in_place || staged.residual.ld != staged.y.ld))
-        TRY(copy_residual_to_y(lane, &staged));
+        TRY(copy_residual_to_y(track, &staged));
     if (d->needs.weight_bytes && c->prepared.row != variant->row) {
         staged.prepared.row = variant->row;
-        TRY(scratch_take(lane, d->needs.weight_bytes, &staged.prepared.place));
-        TRY(algorithm->prepare(lane, variant, &staged));
+        TRY(scratch_take(track, d->needs.weight_bytes, &staged.prepared.place));
+        TRY(algorithm->prepare(track, variant, &staged));
     }
-    TRY(algorithm->launch(lane, variant, &staged, d->room));
-    return dense_unstage(lane, &c->y, &staged.y);
+    TRY(algorithm->launch(track, variant, &staged, d->room));
+    return dense_unstage(track, &c->y, &staged.y);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): each level halves the call */
-static pk_status run_parts(struct lane *lane, const struct variant *variant,
+static pk_status run_parts(struct track *track, const struct variant *variant,
                            const struct conv_call *c, bool is_whole)
 {
-    struct demand d = demand_of(variant->row, c, lane->device);
+    struct demand d = demand_of(variant->row, c, track->device);
     if (d.all_fits)
-        return run_whole(lane, variant, c, &d);
+        return run_whole(track, variant, c, &d);
     enum conv_cut cut = choose_cut(c, &d);
     if (is_whole || cut == CUT_NONE)
-        TRY(conv_check_parts(variant->row, c, lane->device));
+        TRY(conv_check_parts(variant->row, c, track->device));
     uint64_t count = conv_extent(c, cut), half = split_point(count);
     struct conv_call first = conv_part(*c, cut, 0, half),
                      second = conv_part(*c, cut, half, count - half);
-    TRY(run_parts(lane, variant, &first, false));
-    scratch_return_all(lane);
-    return run_parts(lane, variant, &second, false);
+    TRY(run_parts(track, variant, &first, false));
+    scratch_return_all(track);
+    return run_parts(track, variant, &second, false);
 }
 
-pk_status conv_run(struct lane *lane, const struct variant *variant, const void *call)
+pk_status conv_run(struct track *track, const struct variant *variant, const void *call)
 {
-    return run_parts(lane, variant, call, true);
+    return run_parts(track, variant, call, true);
 }
 
-pk_status conv_prepare(struct lane *lane, const struct variant *variant, void *call,
+pk_status conv_prepare(struct track *track, const struct variant *variant, void *call,
                        struct buffer **kept)
 {
     struct conv_call *c = call;
     c->prepared = (struct conv_prepared){0};
     if (variant->row->cpu)
         return PK_OK;
-    struct demand d = demand_of(variant->row, c, lane->device);
+    struct demand d = demand_of(variant->row, c, track->device);
     /* Weights that no launch can take whole are rearranged a part at a time, in each call. */
     if (!d.needs.weight_bytes || !d.weights_fit)
         return PK_OK;
-    TRY(buffer_create(lane->device, d.needs.weight_bytes, false, kept));
+    TRY(buffer_create(track->device, d.needs.weight_bytes, false, kept));
     c->prepared = (struct conv_prepared){variant->row, {*kept, 0}, false};
-    return conv_algorithm_of(variant->row)->prepare(lane, variant, c);
+    return conv_algorithm_of(variant->row)->prepare(track, variant, c);
 }

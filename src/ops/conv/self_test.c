@@ -81,7 +81,7 @@ static void scale(const struct matrix *tensor, double factor)
                     factor * element_value(tensor->data.host, tensor->type, i));
 }
 
-static pk_status try_call(struct lane *lane, const struct variant *variant, bool in_vectors,
+static pk_status try_call(struct track *track, const struct variant *variant, bool in_vectors,
                           uint64_t *seed)
 {
     struct conv_call c = choose_call(variant->row, in_vectors);
@@ -112,7 +112,7 @@ static pk_status try_call(struct lane *lane, const struct variant *variant, bool
     on_cpu.y = expected;
     pk_status status = conv_on_cpu(&(struct row){0}, &on_cpu, 1);
     if (status == PK_OK)
-        status = variant_run(lane, variant, &c);
+        status = variant_run(track, variant, &c);
     if (status == PK_OK)
         status =
             compare(&c.y, expected.data.host, winograd_side(variant->row) ? WINOGRAD_TOLERANCE : 0);
@@ -120,8 +120,8 @@ static pk_status try_call(struct lane *lane, const struct variant *variant, bool
     return status;
 }
 
-pk_status conv_self_test(struct lane *lane, const struct variant *variant, uint64_t seed)
+pk_status conv_self_test(struct track *track, const struct variant *variant, uint64_t seed)
 {
-    TRY(try_call(lane, variant, true, &seed));
-    return try_call(lane, variant, false, &seed);
+    TRY(try_call(track, variant, true, &seed));
+    return try_call(track, variant, false, &seed);
 }

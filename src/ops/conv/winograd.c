@@ -139,7 +139,7 @@ enum {
     BIND_COUNT
 };
 
-static pk_status transform(struct lane *lane, const struct variant *variant, unsigned stage,
+static pk_status transform(struct track *track, const struct variant *variant, unsigned stage,
                            const struct conv_call *c, const struct matrix *tensor,
                            struct winograd_args args, const struct binding bindings[BIND_COUNT])
 {
@@ -150,7 +150,7 @@ static pk_status transform(struct lane *lane, const struct variant *variant, uns
     args.point_step = (u32)tensor->stride;
     args.teams = conv_divisor(divide_up(tensor->columns, 1U << team));
     args.y.form |= FORM_OF_TEAMS(team, team_log2(c, WINOGRAD_INPUT, c->in_channels));
-    return variant_launch(lane, variant, KERNEL_OF(stage),
+    return variant_launch(track, variant, KERNEL_OF(stage),
                           args.teams.value * divide_up(tensor->rows, CONV_THREADS >> team),
                           CONV_THREADS * 8.0 * (double)tensor->count, &args, bindings);
 }
@@ -174,7 +174,7 @@ static struct winograd_args describe_w(const struct conv_call *c, struct binding
     };
 }
 
-static pk_status prepare(struct lane *lane, const struct variant *variant,
+static pk_status prepare(struct track *track, const struct variant *variant,
                          const struct conv_call *c)
 {
     struct matrix w = shape_tensors(variant->row, c).w;
@@ -183,10 +183,10 @@ static pk_status prepare(struct lane *lane, const struct variant *variant,
     bind_all(bindings, matrix_bind(&w).binding);
     struct winograd_args args = describe_w(c, &bindings[BIND_W]);
     args.y.form |= turns_w(variant->row) ? FORM_TURNED_WEIGHTS : 0;
-    return transform(lane, variant, WINOGRAD_FILTER, c, &w, args, bindings);
+    return transform(track, variant, WINOGRAD_FILTER, c, &w, args, bindings);
 }
 
-static pk_status multiply(struct lane *lane, const struct variant *variant,
+static pk_status multiply(struct track *track, const struct variant *variant,
                           const struct conv_call *c, const struct tensors *t)
 {
     struct gemm_call g = {.m = t->y.rows,
@@ -200,27 +200,27 @@ static pk_status multiply(struct lane *lane, const struct variant *variant,
     /* The output's transform enlarges the sums' rounding. The sums in f64 need no slices. */
     uint64_t longest = variant->row->matrix_units ? g.k : 2 * SHORT_SUM;
     return gemm_multiply(
-        lane, variant, &g,
+        track, variant, &g,
         (struct gemm_steps){.splits = 1,
                             .depth = g.k,
-                            .longest = min_u64(longest, product_max_depth(lane->device))});
+                            .longest = min_u64(longest, product_max_depth(track->device))});
 }
 
-static pk_status launch(struct lane *lane, const struct variant *variant, const struct conv_call *c,
-                        uint64_t room)
+static pk_status launch(struct track *track, const struct variant *variant,
+                        const struct conv_call *c, uint64_t room)
 {
     (void)room;
     struct tensors t = shape_tensors(variant->row, c);
     struct matrix x = widened(c);
     t.w.data.place = c->prepared.place;
     /* In one buffer, since some drivers spend time on each that a launch names. */
-    uint64_t room_for_x = bindable(bytes_of(&t.x), lane->device),
-             room_for_y = bindable(bytes_of(&t.y), lane->device);
-    TRY(scratch_take(lane, room_for_x + room_for_y + level_bytes(c, &t), &t.x.data.place));
+    uint64_t room_for_x = bindable(bytes_of(&t.x), track->device),
+             room_for_y = bindable(bytes_of(&t.y), track->device);
+    TRY(scratch_take(track, room_for_x + room_for_y + level_bytes(c, &t), &t.x.data.place));
     t.y.data = operand_advance(t.x.data, room_for_x);
     struct place levels = operand_advance(t.y.data, room_for_y).place;
     if (x.type != c->x.type)
-        TRY(gemm_pack(lane, variant, &c->x, false, &x));
+        TRY(gemm_pack(track, variant, &c->x, false, &x));
 
     struct binding bindings[BIND_COUNT], w;
     struct winograd_args args = describe_w(c, &w);
@@ -242,12 +242,12 @@ static pk_status launch(struct lane *lane, const struct variant *variant, const 
     bind_all(bindings, matrix_bind(&t.x).binding);
     bindings[BIND_X] = bound.binding;
     bindings[BIND_LEVELS] = conv_bind_place(levels, level_bytes(c, &t));
-    TRY(transform(lane, variant, WINOGRAD_INPUT, c, &t.x, args, bindings));
-    TRY(multiply(lane, variant, c, &t));
+    TRY(transform(track, variant, WINOGRAD_INPUT, c, &t.x, args, bindings));
+    TRY(multiply(track, variant, c, &t));
     bindings[BIND_W] = w;
     bindings[BIND_PRODUCTS] = matrix_bind(&t.y).binding;
     args.y = conv_describe_output(c, bindings + BIND_BIAS);
-    return transform(lane, variant, WINOGRAD_OUTPUT, c, &t.y, args, bindings);
+    return transform(track, variant, WINOGRAD_OUTPUT, c, &t.y, args, bindings);
 }
 
 const struct conv_algorithm conv_winograd_algorithm = {

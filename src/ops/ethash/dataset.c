@@ -33,14 +33,14 @@ pk_status ethash_check_sizes(const struct ethash_light *light, const struct devi
     return check_size("light cache", ethash_cache_bytes(light), device);
 }
 
-pk_status ethash_check_pages(struct lane *lane, const struct ethash_light *light,
+pk_status ethash_check_pages(struct track *track, const struct ethash_light *light,
                              struct buffer *dataset, const u32 *pages, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         u32 found[ETHASH_PAGE_WORDS], expected[ETHASH_PAGE_WORDS];
         struct place place = {dataset, (uint64_t)pages[i] * ETHASH_PAGE_BYTES};
-        TRY(lane_download(lane, (struct rows){(char *)found, 1, sizeof found, sizeof found}, place,
-                          sizeof found));
+        TRY(track_download(track, (struct rows){(char *)found, 1, sizeof found, sizeof found},
+                           place, sizeof found));
         ethash_make_page(light, pages[i], expected);
         if (memcmp(found, expected, sizeof found) != 0)
             return FAIL(PK_ERROR_WRONG_RESULT,
@@ -49,32 +49,32 @@ pk_status ethash_check_pages(struct lane *lane, const struct ethash_light *light
     return PK_OK;
 }
 
-static pk_status launch(struct lane *lane, const struct variant *variant,
+static pk_status launch(struct track *track, const struct variant *variant,
                         const struct ethash_light *light, struct buffer *cache,
                         struct buffer *dataset)
 {
     struct rows bytes = {(char *)light->cache, 1, cache->size, cache->size};
-    TRY(lane_upload(lane, (struct place){cache, 0}, cache->size, bytes));
+    TRY(track_upload(track, (struct place){cache, 0}, cache->size, bytes));
     struct ethash_dataset_args args = {.items = 2 * light->pages.count,
                                        .cache_items = light->cache_items};
     struct binding bindings[] = {{cache, 0, cache->size}, {dataset, 0, dataset->size}};
     TRY(variant_launch(
-        lane, variant, ETHASH_KERNEL_DATASET, divide_up(args.items, ETHASH_DATASET_THREADS),
+        track, variant, ETHASH_KERNEL_DATASET, divide_up(args.items, ETHASH_DATASET_THREADS),
         ETHASH_DATASET_THREADS * ETHASH_PARENTS * ETHASH_ITEM_BYTES, &args, bindings));
-    return lane_wait(lane, PK_FOREVER);
+    return track_wait(track, PK_FOREVER);
 }
 
-pk_status ethash_build(struct lane *lane, const struct variant *variant,
+pk_status ethash_build(struct track *track, const struct variant *variant,
                        const struct ethash_light *light, struct buffer *dataset, uint64_t seed)
 {
     if (variant->row->cpu) {
         ethash_build_on_cpu(light, (u32 *)dataset->memory->host,
-                            lane->device->limits.compute_units);
+                            track->device->limits.compute_units);
         return PK_OK;
     }
     struct buffer *cache = NULL;
-    TRY(buffer_create(lane->device, ethash_cache_bytes(light), false, &cache));
-    pk_status status = launch(lane, variant, light, cache, dataset);
+    TRY(buffer_create(track->device, ethash_cache_bytes(light), false, &cache));
+    pk_status status = launch(track, variant, light, cache, dataset);
     buffer_release(cache);
     TRY(status);
 
@@ -85,5 +85,5 @@ pk_status ethash_build(struct lane *lane, const struct variant *variant,
     for (uint64_t i = 0; i < count; i++)
         pages[i] = (u32)random_between(&seed, i + 1 < count ? all * i / count : all - 1,
                                        all * (i + 1) / count - 1);
-    return ethash_check_pages(lane, light, dataset, pages, count);
+    return ethash_check_pages(track, light, dataset, pages, count);
 }

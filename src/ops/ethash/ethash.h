@@ -52,10 +52,10 @@ void ethash_hash(const struct ethash_light *light, const u32 *dataset, const uin
 /* Refuses, naming the limit, sizes that are beyond the device. */
 pk_status ethash_check_sizes(const struct ethash_light *light, const struct device *device);
 /* Fills the dataset, waits, and compares some of it with the cache. */
-pk_status ethash_build(struct lane *lane, const struct variant *variant,
+pk_status ethash_build(struct track *track, const struct variant *variant,
                        const struct ethash_light *light, struct buffer *dataset, uint64_t seed);
 /* PK_ERROR_WRONG_RESULT if one of these pages is not what the cache gives. */
-pk_status ethash_check_pages(struct lane *lane, const struct ethash_light *light,
+pk_status ethash_check_pages(struct track *track, const struct ethash_light *light,
                              struct buffer *dataset, const u32 *pages, size_t count);
 
 /* ---- hits.c: what a search does alike on every backend ---- */
@@ -95,6 +95,6 @@ pk_status ethash_collect(const struct ethash_call *call, const u32 *pairs, uint6
 
 void ethash_build_on_cpu(const struct ethash_light *light, u32 *dataset, unsigned threads);
 pk_status ethash_search_on_cpu(const struct row *row, const void *call, unsigned threads);
-pk_status ethash_self_test(struct lane *lane, const struct variant *variant, uint64_t seed);
+pk_status ethash_self_test(struct track *track, const struct variant *variant, uint64_t seed);
 
 #endif

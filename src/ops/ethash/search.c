@@ -14,7 +14,7 @@
 #define PAIR_BYTES (2 * sizeof(u32))
 
 struct search {
-    struct lane *lane;
+    struct track *track;
     const struct variant *variant;
     const struct ethash_call *call;
     struct ethash_search_args args;
@@ -53,11 +53,11 @@ static pk_status queue_piece(struct search *search, struct piece *piece)
     uint32_t threads = search->variant->row->specs[ETHASH_KERNEL_SEARCH].threads;
     struct binding bindings[] = {{call->dataset, 0, call->dataset->size},
                                  {search->report.buffer, search->report.offset, bytes}};
-    TRY(variant_launch(search->lane, search->variant, ETHASH_KERNEL_SEARCH,
+    TRY(variant_launch(search->track, search->variant, ETHASH_KERNEL_SEARCH,
                        divide_up(args->count, threads),
                        threads * ETHASH_ACCESSES * ETHASH_PAGE_BYTES, args, bindings));
-    TRY(lane_copy(search->lane, piece->landing, search->report, bytes));
-    return lane_mark(search->lane, false, &piece->arrival);
+    TRY(track_copy(search->track, piece->landing, search->report, bytes));
+    return track_mark(search->track, false, &piece->arrival);
 }
 
 static pk_status read_piece(const struct ethash_call *call, const struct piece *piece)
@@ -89,14 +89,14 @@ static uint64_t choose_piece_size(const struct ethash_call *call, const struct d
                              most);
 }
 
-static pk_status run(struct lane *lane, const struct variant *variant, const void *given)
+static pk_status run(struct track *track, const struct variant *variant, const void *given)
 {
     const struct ethash_call *call = given;
-    struct search search = {.lane = lane,
+    struct search search = {.track = track,
                             .variant = variant,
                             .call = call,
                             .args.pages = call->light->pages,
-                            .piece_size = choose_piece_size(call, lane->device),
+                            .piece_size = choose_piece_size(call, track->device),
                             .random = call->seed};
     memcpy(search.args.header, call->header, sizeof search.args.header);
     for (size_t i = 0; i < sizeof search.args.target; i++)
@@ -104,8 +104,8 @@ static pk_status run(struct lane *lane, const struct variant *variant, const voi
 
     uint64_t bytes = report_bytes(search.piece_size);
     struct buffer *landing = NULL;
-    TRY(scratch_take(lane, bytes, &search.report));
-    TRY(lane_landing(lane, 2 * bytes, &landing));
+    TRY(scratch_take(track, bytes, &search.report));
+    TRY(track_landing(track, 2 * bytes, &landing));
     struct piece pieces[2] = {{.landing = {landing, 0}}, {.landing = {landing, bytes}}};
     pk_status status = queue_piece(&search, &pieces[0]);
     for (unsigned turn = 0; status == PK_OK && !ethash_is_done(call); turn = !turn) {

@@ -10,7 +10,7 @@
 #define FIRST_NONCE (UINT64_MAX - 10)
 
 /* The call lacks only its target. `expected` has room for all its nonces. */
-static pk_status test_search(struct lane *lane, const struct variant *variant,
+static pk_status test_search(struct track *track, const struct variant *variant,
                              struct ethash_call call, pk_ethash_result *expected)
 {
     u32 dataset[PAGES * ETHASH_PAGE_WORDS];
@@ -29,7 +29,7 @@ static pk_status test_search(struct lane *lane, const struct variant *variant,
         if (ethash_meets_target(&call, &expected[i]))
             expected[hits++] = expected[i];
 
-    TRY(variant_run(lane, variant, &call));
+    TRY(variant_run(track, variant, &call));
     if (call.outcome->found != hits || memcmp(call.results, expected, hits * sizeof *expected) != 0)
         return FAIL(PK_ERROR_WRONG_RESULT,
                     "a search found %" PRIu64 " nonces, not the right %" PRIu64,
@@ -37,7 +37,7 @@ static pk_status test_search(struct lane *lane, const struct variant *variant,
     return PK_OK;
 }
 
-pk_status ethash_self_test(struct lane *lane, const struct variant *variant, uint64_t seed)
+pk_status ethash_self_test(struct track *track, const struct variant *variant, uint64_t seed)
 {
     uint8_t header[32];
     u32 cache[CACHE_ITEMS * ETHASH_ITEM_BYTES / sizeof(u32)];
@@ -63,11 +63,11 @@ pk_status ethash_self_test(struct lane *lane, const struct variant *variant, uin
                                .seed = seed,
                                .outcome = &outcome};
     pk_status status =
-        buffer_create(lane->device, ethash_dataset_bytes(&light), false, &call.dataset);
+        buffer_create(track->device, ethash_dataset_bytes(&light), false, &call.dataset);
     if (status == PK_OK)
-        status = ethash_build(lane, variant, &light, call.dataset, seed);
+        status = ethash_build(track, variant, &light, call.dataset, seed);
     if (status == PK_OK)
-        status = test_search(lane, variant, call, results + count);
+        status = test_search(track, variant, call, results + count);
     buffer_release(call.dataset);
     free(results);
     return status;

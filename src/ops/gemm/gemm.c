@@ -54,19 +54,19 @@ static uint64_t gemm_scratch(const struct row *row, const void *call, const stru
 }
 
 /* Multiplies, unless the product is already in `sums`. */
-static pk_status run_staged(struct lane *lane, const struct variant *variant,
+static pk_status run_staged(struct track *track, const struct variant *variant,
                             const struct gemm_call *g, const struct matrix *sums)
 {
     struct gemm_call staged = *g;
-    TRY(matrix_stage(lane, &g->c, g->beta != 0, &staged.c));
-    TRY(matrix_stage(lane, &g->bias, true, &staged.bias));
+    TRY(matrix_stage(track, &g->c, g->beta != 0, &staged.c));
+    TRY(matrix_stage(track, &g->bias, true, &staged.bias));
     if (!sums) {
-        TRY(matrix_stage(lane, &g->a.matrix, true, &staged.a.matrix));
-        TRY(matrix_stage(lane, &g->b.matrix, true, &staged.b.matrix));
+        TRY(matrix_stage(track, &g->a.matrix, true, &staged.a.matrix));
+        TRY(matrix_stage(track, &g->b.matrix, true, &staged.b.matrix));
     }
-    TRY(sums ? gemm_finish(lane, variant, &staged, sums)
-             : gemm_on_device(lane, variant, &staged, gemm_scratch_budget(g)));
-    return matrix_unstage(lane, &g->c, &staged.c);
+    TRY(sums ? gemm_finish(track, variant, &staged, sums)
+             : gemm_on_device(track, variant, &staged, gemm_scratch_budget(g)));
+    return matrix_unstage(track, &g->c, &staged.c);
 }
 
 /* Finds an operand that is too large for one launch, and the axis that shortens it. */
@@ -99,39 +99,39 @@ static bool must_split(const struct gemm_call *g, const struct device *device, e
            size_mul(g->k, 16 * sizeof(float)) > operand_limit(device) && g->k > 1;
 }
 
-static pk_status gemm_run(struct lane *lane, const struct variant *variant, const void *call);
+static pk_status gemm_run(struct track *track, const struct variant *variant, const void *call);
 
 /* A C of 16 bits cannot carry a sum from one part of k to the next. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static pk_status run_through_sums(struct lane *lane, const struct variant *variant,
+static pk_status run_through_sums(struct track *track, const struct variant *variant,
                                   const struct gemm_call *g)
 {
     struct gemm_call inner = gemm_product_only(*g, gemm_sums(g, PK_TYPE_F32, g->batch));
-    TRY(matrix_take_scratch(lane, &inner.c));
-    TRY(gemm_run(lane, variant, &inner));
-    return run_staged(lane, variant, g, &inner.c);
+    TRY(matrix_take_scratch(track, &inner.c));
+    TRY(gemm_run(track, variant, &inner));
+    return run_staged(track, variant, g, &inner.c);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): each level halves the call */
-static pk_status gemm_run(struct lane *lane, const struct variant *variant, const void *call)
+static pk_status gemm_run(struct track *track, const struct variant *variant, const void *call)
 {
     const struct gemm_call *g = call;
     enum gemm_axis axis;
-    if (!must_split(g, lane->device, &axis))
-        return run_staged(lane, variant, g, NULL);
+    if (!must_split(g, track->device, &axis))
+        return run_staged(track, variant, g, NULL);
     if (axis == GEMM_K && type_bytes(g->c.type) < 4) {
         struct matrix sums = gemm_sums(g, PK_TYPE_F32, g->batch);
-        if (matrix_span_bytes(&sums) <= operand_limit(lane->device))
-            return run_through_sums(lane, variant, g);
+        if (matrix_span_bytes(&sums) <= operand_limit(track->device))
+            return run_through_sums(track, variant, g);
         axis = g->batch > 1 ? GEMM_BATCH : g->m > 1 ? GEMM_M : GEMM_N;
     }
     uint64_t count = gemm_extent(g, axis), half = split_point(count);
     struct gemm_call first = gemm_part(*g, axis, 0, half),
                      second = gemm_part(*g, axis, half, count - half);
-    uint32_t mark = scratch_mark(lane);
-    TRY(gemm_run(lane, variant, &first));
-    scratch_return_to(lane, mark);
-    return gemm_run(lane, variant, &second);
+    uint32_t mark = scratch_mark(track);
+    TRY(gemm_run(track, variant, &first));
+    scratch_return_to(track, mark);
+    return gemm_run(track, variant, &second);
 }
 
 static bool gemm_updates(const void *call, struct region *output)

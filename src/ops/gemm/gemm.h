@@ -112,16 +112,16 @@ bool gemm_takes_too_many_turns(const struct gemm_call *g, const struct gemm_step
 /* ---- launch.c ---- */
 
 /* All operands are on the device, and each fits a binding. Scratch memory stays within `budget`. */
-pk_status gemm_on_device(struct lane *lane, const struct variant *variant,
+pk_status gemm_on_device(struct track *track, const struct variant *variant,
                          const struct gemm_call *g, uint64_t budget);
 /* Two of its steps. `packed` comes from gemm_packed(), and is given scratch memory. */
-pk_status gemm_pack(struct lane *lane, const struct variant *variant, const struct matrix *matrix,
+pk_status gemm_pack(struct track *track, const struct variant *variant, const struct matrix *matrix,
                     bool turns, struct matrix *packed);
-pk_status gemm_multiply(struct lane *lane, const struct variant *variant, const struct gemm_call *g,
-                        struct gemm_steps steps);
+pk_status gemm_multiply(struct track *track, const struct variant *variant,
+                        const struct gemm_call *g, struct gemm_steps steps);
 /* Adds up `sums->count / g->batch` partial sums for each output, and applies the rest of the call.
  */
-pk_status gemm_finish(struct lane *lane, const struct variant *variant, const struct gemm_call *g,
+pk_status gemm_finish(struct track *track, const struct variant *variant, const struct gemm_call *g,
                       const struct matrix *sums);
 
 /* ---- self_test.c and cpu.c ---- */
@@ -133,7 +133,7 @@ struct gemm_sample {
 
 struct panel;
 void gemm_pack_panel(const struct gemm_input *input, const struct panel *panel);
-pk_status gemm_self_test(struct lane *lane, const struct variant *variant, uint64_t seed);
+pk_status gemm_self_test(struct track *track, const struct variant *variant, uint64_t seed);
 void gemm_sample(const void *call, struct sampler *sampler, void *sample);
 pk_status gemm_verify(const struct row *row, const void *sample, uint64_t seed);
 

@@ -6,8 +6,9 @@
 #include "ops/product.h"
 
 /* Runs an f32 kernel on A, B and C, in turns where k is over `longest`. */
-static pk_status launch_f32(struct lane *lane, const struct variant *variant, struct gemm_args args,
-                            uint64_t longest, const struct binding operands[3])
+static pk_status launch_f32(struct track *track, const struct variant *variant,
+                            struct gemm_args args, uint64_t longest,
+                            const struct binding operands[3])
 {
     struct product size = {args.batch, args.m, args.n, args.k};
     uint64_t groups = product_tiles(variant->row, size), left = size.k;
@@ -15,7 +16,7 @@ static pk_status launch_f32(struct lane *lane, const struct variant *variant, st
     do {
         args.k = (u32)min_u64(left, longest);
         args.last_k = args.k - shortfall;
-        TRY(variant_launch(lane, variant, GEMM_KERNEL_PRODUCT, groups,
+        TRY(variant_launch(track, variant, GEMM_KERNEL_PRODUCT, groups,
                            product_tile_work(variant->row, args.k), &args, operands));
         args.a_offset += args.k * args.a_step_k;
         args.b_offset += args.k * args.b_step_k;
@@ -25,10 +26,10 @@ static pk_status launch_f32(struct lane *lane, const struct variant *variant, st
     return PK_OK;
 }
 
-pk_status gemm_pack(struct lane *lane, const struct variant *variant, const struct matrix *matrix,
+pk_status gemm_pack(struct track *track, const struct variant *variant, const struct matrix *matrix,
                     bool turns, struct matrix *packed)
 {
-    TRY(matrix_take_scratch(lane, packed));
+    TRY(matrix_take_scratch(track, packed));
     struct bound_matrix from = matrix_bind(matrix), to = matrix_bind(packed);
     struct pack_args args = {
         .rows = (u32)packed->rows,
@@ -43,17 +44,18 @@ pk_status gemm_pack(struct lane *lane, const struct variant *variant, const stru
         .step_batch = from.stride,
     };
     uint64_t items = (uint64_t)args.count * args.rows * round_up(args.vectors, 2);
-    return variant_launch(lane, variant, GEMM_KERNEL_PACK, divide_up(items, PACK_THREADS),
+    return variant_launch(track, variant, GEMM_KERNEL_PACK, divide_up(items, PACK_THREADS),
                           PACK_THREADS * 2.0 * VECTOR_BYTES, &args,
                           (struct binding[]){from.binding, to.binding});
 }
 
-static pk_status pack(struct lane *lane, const struct variant *variant, bool is_b,
+static pk_status pack(struct track *track, const struct variant *variant, bool is_b,
                       struct gemm_input *input)
 {
     struct gemm_input given = *input;
     input->matrix = gemm_packed_for(variant->row, &given, is_b, &input->k_major);
-    return gemm_pack(lane, variant, &given.matrix, input->k_major != given.k_major, &input->matrix);
+    return gemm_pack(track, variant, &given.matrix, input->k_major != given.k_major,
+                     &input->matrix);
 }
 
 /* `bindings` receives the bias and C. An operand that is not read must still be bound to something.
@@ -82,7 +84,7 @@ static struct output_args describe_output(const struct gemm_call *g, bool swappe
     };
 }
 
-pk_status gemm_finish(struct lane *lane, const struct variant *variant, const struct gemm_call *g,
+pk_status gemm_finish(struct track *track, const struct variant *variant, const struct gemm_call *g,
                       const struct matrix *sums)
 {
     struct bound_matrix from = matrix_bind(sums ? sums : &g->c);
@@ -97,11 +99,11 @@ pk_status gemm_finish(struct lane *lane, const struct variant *variant, const st
         .c = describe_output(g, false, bindings + 1),
     };
     uint64_t items = g->batch * g->m * divide_up(g->n, 4);
-    return variant_launch(lane, variant, GEMM_KERNEL_FINISH, divide_up(items, FINISH_THREADS),
+    return variant_launch(track, variant, GEMM_KERNEL_FINISH, divide_up(items, FINISH_THREADS),
                           FINISH_THREADS * (8.0 + args.splits) * VECTOR_BYTES, &args, bindings);
 }
 
-static pk_status multiply_f32(struct lane *lane, const struct variant *variant,
+static pk_status multiply_f32(struct track *track, const struct variant *variant,
                               const struct gemm_call *g, const struct gemm_steps *steps)
 {
     struct bound_matrix a = matrix_bind(&g->a.matrix), b = matrix_bind(&g->b.matrix),
@@ -129,31 +131,31 @@ static pk_status multiply_f32(struct lane *lane, const struct variant *variant,
     };
     args.a_step_batch = steps->splits > 1 ? args.k * args.a_step_k : a.stride;
     args.b_step_batch = steps->splits > 1 ? args.k * args.b_step_k : b.stride;
-    TRY(launch_f32(lane, variant, args, steps->longest,
+    TRY(launch_f32(track, variant, args, steps->longest,
                    (struct binding[]){a.binding, b.binding, c.binding}));
     if (!gemm_has_epilogue(g))
         return PK_OK;
     struct gemm_call in_place = *g;
     in_place.alpha = 0;
     in_place.beta = 1;
-    return gemm_finish(lane, variant, &in_place, NULL);
+    return gemm_finish(track, variant, &in_place, NULL);
 }
 
 /* For a copy engine, which fetches boxes of `rows` rows of `row_bytes`. */
-static struct view view_of(unsigned binding, const struct bound_matrix *bound, uint32_t row_bytes,
-                           uint32_t rows)
+static struct tile_map tile_map_of(unsigned binding, const struct bound_matrix *bound,
+                                   uint32_t row_bytes, uint32_t rows)
 {
     const struct matrix *matrix = &bound->staged;
     uint64_t size = type_bytes(matrix->type);
-    return (struct view){binding,
-                         (uint32_t)size,
-                         bound->offset * size,
-                         {matrix->columns, matrix->rows, matrix_count(matrix)},
-                         {bound->ld * size, bound->stride * size},
-                         {(uint32_t)(row_bytes / size), rows}};
+    return (struct tile_map){binding,
+                             (uint32_t)size,
+                             bound->offset * size,
+                             {matrix->columns, matrix->rows, matrix_count(matrix)},
+                             {bound->ld * size, bound->stride * size},
+                             {(uint32_t)(row_bytes / size), rows}};
 }
 
-static pk_status multiply_fused(struct lane *lane, const struct variant *variant,
+static pk_status multiply_fused(struct track *track, const struct variant *variant,
                                 const struct gemm_call *g, const struct gemm_steps *steps)
 {
     const struct row *row = variant->row;
@@ -179,54 +181,54 @@ static pk_status multiply_fused(struct lane *lane, const struct variant *variant
     struct task task = variant_task(variant, GEMM_KERNEL_PRODUCT, &args, bindings);
     task.groups = product_tiles(row, (struct product){args.batch, args.m, args.n, args.k});
     task.group_work = product_tile_work(row, args.k);
-    struct view views[MAX_VIEWS];
-    if (task.source->views) {
+    struct tile_map tile_maps[MAX_TILE_MAPS];
+    if (task.source->tile_maps) {
         /* The boxes are those that cuda/matrix_wgmma.cu expects. C has one only if it will use it.
          */
         uint32_t cluster = (uint32_t)max_u64(row->specs[0].cluster, 1);
         struct bound_matrix c = matrix_bind(&g->c);
-        views[0] = view_of(0, &a, 128, first->k_major ? row->tile_m / cluster : 64);
-        views[1] = view_of(1, &b, 128, second->k_major ? row->tile_n / cluster : 64);
-        views[2] =
-            args.c.plain && type_bytes(g->c.type) == 2 ? view_of(3, &c, 64, 16) : (struct view){0};
-        task.views = views;
+        tile_maps[0] = tile_map_of(0, &a, 128, first->k_major ? row->tile_m / cluster : 64);
+        tile_maps[1] = tile_map_of(1, &b, 128, second->k_major ? row->tile_n / cluster : 64);
+        tile_maps[2] = args.c.plain && type_bytes(g->c.type) == 2 ? tile_map_of(3, &c, 64, 16)
+                                                                  : (struct tile_map){0};
+        task.tile_maps = tile_maps;
     }
-    return lane_launch(lane, &task);
+    return track_launch(track, &task);
 }
 
 /* The fused kernels carry no sum over themselves, so a long k is a series of calls. */
-pk_status gemm_multiply(struct lane *lane, const struct variant *variant, const struct gemm_call *g,
-                        struct gemm_steps steps)
+pk_status gemm_multiply(struct track *track, const struct variant *variant,
+                        const struct gemm_call *g, struct gemm_steps steps)
 {
     uint64_t most = steps.longest = steps.splits > 1 ? g->k : steps.longest;
     if (!variant->row->matrix_units && variant->row->family != GEMM_SKINNY)
-        return multiply_f32(lane, variant, g, &steps);
+        return multiply_f32(track, variant, g, &steps);
     if (g->k <= most)
-        return multiply_fused(lane, variant, g, &steps);
+        return multiply_fused(track, variant, g, &steps);
     for (uint64_t first = 0; first < g->k; first += most) {
         steps.depth = min_u64(most, g->k - first);
         struct gemm_call part = gemm_part(*g, GEMM_K, first, steps.depth);
-        TRY(multiply_fused(lane, variant, &part, &steps));
+        TRY(multiply_fused(track, variant, &part, &steps));
     }
     return PK_OK;
 }
 
-static pk_status take_steps(struct lane *lane, const struct variant *variant,
+static pk_status take_steps(struct track *track, const struct variant *variant,
                             const struct gemm_call *g, const struct gemm_steps *steps)
 {
     struct gemm_call inner = *g;
     if (steps->packs[0])
-        TRY(pack(lane, variant, false, &inner.a));
+        TRY(pack(track, variant, false, &inner.a));
     if (steps->packs[1])
-        TRY(pack(lane, variant, true, &inner.b));
+        TRY(pack(track, variant, true, &inner.b));
     if (!steps->through_sums)
-        return gemm_multiply(lane, variant, &inner, *steps);
+        return gemm_multiply(track, variant, &inner, *steps);
     bool integers = variant->row->family != GEMM_F32 && g->c.type == PK_TYPE_I32;
     inner = gemm_product_only(
         inner, gemm_sums(g, integers ? PK_TYPE_I32 : PK_TYPE_F32, g->batch * steps->splits));
-    TRY(matrix_take_scratch(lane, &inner.c));
-    TRY(gemm_multiply(lane, variant, &inner, *steps));
-    return gemm_finish(lane, variant, g, &inner.c);
+    TRY(matrix_take_scratch(track, &inner.c));
+    TRY(gemm_multiply(track, variant, &inner, *steps));
+    return gemm_finish(track, variant, g, &inner.c);
 }
 
 /* Whether the sums would not be accurate. Only a single product has its slices side by side. */
@@ -258,40 +260,40 @@ static bool must_halve(const struct gemm_call *g, const struct gemm_steps *steps
 /* Only 32 bits carry a sum from one part of k to the next. The sums are few, or another axis would
  * have been halved. */
 /* NOLINTNEXTLINE(misc-no-recursion): the inner call has a C of 32 bits */
-static pk_status halve_through_sums(struct lane *lane, const struct variant *variant,
+static pk_status halve_through_sums(struct track *track, const struct variant *variant,
                                     const struct gemm_call *g, uint64_t budget)
 {
     struct gemm_call inner = gemm_product_only(*g, gemm_sums(g, PK_TYPE_F32, g->batch));
-    uint32_t mark = scratch_mark(lane);
-    TRY(matrix_take_scratch(lane, &inner.c));
-    TRY(gemm_on_device(lane, variant, &inner,
+    uint32_t mark = scratch_mark(track);
+    TRY(matrix_take_scratch(track, &inner.c));
+    TRY(gemm_on_device(track, variant, &inner,
                        budget - min_u64(matrix_span_bytes(&inner.c), budget / 2)));
-    TRY(gemm_finish(lane, variant, g, &inner.c));
-    scratch_return_to(lane, mark);
+    TRY(gemm_finish(track, variant, g, &inner.c));
+    scratch_return_to(track, mark);
     return PK_OK;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): each level halves the call */
-pk_status gemm_on_device(struct lane *lane, const struct variant *variant,
+pk_status gemm_on_device(struct track *track, const struct variant *variant,
                          const struct gemm_call *g, uint64_t budget)
 {
     if (!g->k)
-        return gemm_finish(lane, variant, g, NULL);
+        return gemm_finish(track, variant, g, NULL);
     const struct row *row = variant->row;
-    struct gemm_steps steps = gemm_plan_steps(row, g, lane->device);
-    uint64_t room = steps.scratch_bytes ? min_u64(budget, operand_limit(lane->device)) : 0;
+    struct gemm_steps steps = gemm_plan_steps(row, g, track->device);
+    uint64_t room = steps.scratch_bytes ? min_u64(budget, operand_limit(track->device)) : 0;
     enum gemm_axis axis = GEMM_K;
-    uint32_t mark = scratch_mark(lane);
-    if (!is_too_deep(row, g, &steps, lane->device, &axis) && !must_halve(g, &steps, room, &axis)) {
-        pk_status status = take_steps(lane, variant, g, &steps);
-        scratch_return_to(lane, mark);
+    uint32_t mark = scratch_mark(track);
+    if (!is_too_deep(row, g, &steps, track->device, &axis) && !must_halve(g, &steps, room, &axis)) {
+        pk_status status = take_steps(track, variant, g, &steps);
+        scratch_return_to(track, mark);
         return status;
     }
     if (axis == GEMM_K && type_bytes(g->c.type) < 4)
-        return halve_through_sums(lane, variant, g, budget);
+        return halve_through_sums(track, variant, g, budget);
     uint64_t count = gemm_extent(g, axis), half = split_point(count);
     struct gemm_call first = gemm_part(*g, axis, 0, half),
                      second = gemm_part(*g, axis, half, count - half);
-    TRY(gemm_on_device(lane, variant, &first, budget));
-    return gemm_on_device(lane, variant, &second, budget);
+    TRY(gemm_on_device(track, variant, &first, budget));
+    return gemm_on_device(track, variant, &second, budget);
 }

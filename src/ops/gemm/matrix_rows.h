@@ -4,7 +4,7 @@
 #define NV2_PARAMETERS "BM", "BN", "BK", "STEPS_AT_ONCE"
 #define KHR_PARAMETERS "BM", "BN", "BK", "WM", "WN"
 
-SOURCE(matrix_wgmma, 4, fused_args, .views = 3, .persistent = true, .starts_early = true,
+SOURCE(matrix_wgmma, 4, fused_args, .tile_maps = 3, .persistent = true, .starts_early = true,
        .parameters = {"TYPE", "BM", "BN", "STAGES", "CLUSTER", "TRANSPOSE_A", "TRANSPOSE_B"})
 SOURCE(matrix_mma,      4, fused_args, .parameters = {MMA_PARAMETERS})
 SOURCE(matrix_khr_f16,  4, fused_args, .parameters = {KHR_PARAMETERS}, .matrix_unit = MATRIX_VULKAN_F16)

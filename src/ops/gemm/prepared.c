@@ -28,17 +28,18 @@ static void rearrange(const struct matrix *from, bool k_major, const struct matr
                          batch * from->stride + row * row_step + k * k_step);
 }
 
-static pk_status fill(struct lane *lane, struct gemm_input from, struct matrix to, char *fetched)
+static pk_status fill(struct track *track, struct gemm_input from, struct matrix to, char *fetched)
 {
     if (fetched) {
-        TRY(matrix_download(lane, &from.matrix, fetched));
+        TRY(matrix_download(track, &from.matrix, fetched));
         from.matrix = matrix_dense(from.matrix, fetched);
     }
     rearrange(&from.matrix, from.k_major, &to);
     uint64_t bytes = to.data.place.buffer->size;
     if (to.data.host != to.data.place.buffer->memory->host)
-        TRY(lane_upload(lane, to.data.place, bytes, (struct rows){to.data.host, 1, bytes, bytes}));
-    return lane_wait(lane, PK_FOREVER);
+        TRY(track_upload(track, to.data.place, bytes,
+                         (struct rows){to.data.host, 1, bytes, bytes}));
+    return track_wait(track, PK_FOREVER);
 }
 
 pk_status prepared_create(struct device *device, struct gemm_input *input, pk_type type,
@@ -54,12 +55,12 @@ pk_status prepared_create(struct device *device, struct gemm_input *input, pk_ty
     char *staged = to.data.host ? NULL : calloc(1, bytes);
     char *fetched = from->data.host ? NULL : malloc(matrix_dense_bytes(from));
     to.data.host = staged ? staged : to.data.host;
-    struct lane *lane = NULL;
-    pk_status status = to.data.host && (fetched || from->data.host) ? lane_create(device, &lane)
+    struct track *track = NULL;
+    pk_status status = to.data.host && (fetched || from->data.host) ? track_create(device, &track)
                                                                     : FAIL_HOST_MEMORY();
     if (status == PK_OK)
-        status = fill(lane, *input, to, fetched);
-    lane_destroy(lane);
+        status = fill(track, *input, to, fetched);
+    track_destroy(track);
     free(staged);
     free(fetched);
     *input = (struct gemm_input){prepared->matrix, true};

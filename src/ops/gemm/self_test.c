@@ -34,7 +34,7 @@ static void widen(const struct gemm_input *input, uint64_t extent, uint64_t k, f
 }
 
 /* `room` has four bytes for every element of the operands, twice over. */
-static pk_status try_call(struct lane *lane, const struct variant *variant, struct gemm_call g,
+static pk_status try_call(struct track *track, const struct variant *variant, struct gemm_call g,
                           char *room, uint64_t *seed)
 {
     g.a = input(&room, g.m, g.k, g.a.matrix.type, g.a.k_major, seed);
@@ -54,7 +54,7 @@ static pk_status try_call(struct lane *lane, const struct variant *variant, stru
         if (g.c.type != PK_TYPE_I32)
             expected[i] = element_to_float(g.c.type, float_to_element(g.c.type, expected[i]));
     }
-    TRY(variant_run(lane, variant, &g));
+    TRY(variant_run(track, variant, &g));
     for (uint64_t i = 0; i < g.m * g.n; i++)
         if (element_value(g.c.data.host, g.c.type, i) != expected[i])
             return FAIL(PK_ERROR_WRONG_RESULT, "element %" PRIu64 " is %g instead of %g", i,
@@ -62,7 +62,7 @@ static pk_status try_call(struct lane *lane, const struct variant *variant, stru
     return PK_OK;
 }
 
-pk_status gemm_self_test(struct lane *lane, const struct variant *variant, uint64_t seed)
+pk_status gemm_self_test(struct track *track, const struct variant *variant, uint64_t seed)
 {
     const struct row *row = variant->row;
     struct product size = product_for_self_test(row);
@@ -85,13 +85,13 @@ pk_status gemm_self_test(struct lane *lane, const struct variant *variant, uint6
         .b = {{.type = in_f32 ? PK_TYPE_F16 : row->type}, row->layout & LAYOUT_TRANSPOSE_B},
         .c.type = integer ? PK_TYPE_I32 : PK_TYPE_F32,
     };
-    pk_status status = try_call(lane, variant, g, room, &seed);
+    pk_status status = try_call(track, variant, g, room, &seed);
     /* The matrix kernels have a faster way out for plain results, and they may pack. */
     g.beta = 0;
     g.c.type = integer ? PK_TYPE_I32 : row->other_type;
     g.b.k_major = row->layout != LAYOUT_TRANSPOSE_B && g.b.k_major;
     if (status == PK_OK && !in_f32)
-        status = try_call(lane, variant, g, room, &seed);
+        status = try_call(track, variant, g, room, &seed);
     free(room);
     return status;
 }

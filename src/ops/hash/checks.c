@@ -16,7 +16,7 @@ static bool is_right(const struct hash_call *h, const char *message, uint64_t le
     return memcmp(found, expected, hash_output_bytes(h)) == 0;
 }
 
-static pk_status run_and_compare(struct lane *lane, const struct variant *variant,
+static pk_status run_and_compare(struct track *track, const struct variant *variant,
                                  struct hash_call h)
 {
     for (uint64_t i = 0; i < h.count; i++) {
@@ -24,7 +24,7 @@ static pk_status run_and_compare(struct lane *lane, const struct variant *varian
         h.total += message_length(&h, i);
     }
     memset(h.digests.host, 0, h.count * hash_output_bytes(&h));
-    TRY(variant_run(lane, variant, &h));
+    TRY(variant_run(track, variant, &h));
     for (uint64_t i = 0; i < h.count; i++)
         if (!is_right(&h, h.data.host + message_offset(&h, i), message_length(&h, i),
                       h.digests.host + i * hash_output_bytes(&h)))
@@ -34,7 +34,7 @@ static pk_status run_and_compare(struct lane *lane, const struct variant *varian
 }
 
 /* Every way through a kernel's last block, and all of the row's kernels but BLAKE3's carry. */
-static pk_status test_batch(struct lane *lane, const struct variant *variant, struct hash_call h)
+static pk_status test_batch(struct track *track, const struct variant *variant, struct hash_call h)
 {
     static const uint64_t serial[] = {0, 1, 7, 15, 31, 55, 56, 64, 71, 72, 127, 135, 136, 300};
     static const uint64_t blake3[] = {0, 1, 63, 64, 65, 1024, 1025, 3072, 5200};
@@ -49,11 +49,11 @@ static pk_status test_batch(struct lane *lane, const struct variant *variant, st
     h.count = kernel == KERNEL_XXH3     ? COUNT_OF(xxh3)
               : kernel == KERNEL_BLAKE3 ? COUNT_OF(blake3)
                                         : COUNT_OF(serial);
-    return run_and_compare(lane, variant, h);
+    return run_and_compare(track, variant, h);
 }
 
 /* A message in two parts. Being aligned and without spans, it is staged where a row does that. */
-static pk_status test_parts(struct lane *lane, const struct variant *variant, struct hash_call h)
+static pk_status test_parts(struct track *track, const struct variant *variant, struct hash_call h)
 {
     char state[MAX_STATE_BYTES];
     h.count = 1;
@@ -61,14 +61,14 @@ static pk_status test_parts(struct lane *lane, const struct variant *variant, st
     first.length = first.stride = 2 * (uint64_t)h.algorithm->block_bytes;
     first.goes_on = true;
     first.digests.host = state;
-    TRY(run_and_compare(lane, variant, first));
+    TRY(run_and_compare(track, variant, first));
     h.before = first.length;
     h.state = state;
     h.length = h.stride = LEAST_LAST_PART + 5;
-    return run_and_compare(lane, variant, h);
+    return run_and_compare(track, variant, h);
 }
 
-pk_status hash_self_test(struct lane *lane, const struct variant *variant, uint64_t seed)
+pk_status hash_self_test(struct track *track, const struct variant *variant, uint64_t seed)
 {
     char digests[MAX_TEST_MESSAGES * PK_MAX_DIGEST_SIZE], *data = malloc(TEST_BYTES);
     if (!data)
@@ -82,10 +82,10 @@ pk_status hash_self_test(struct lane *lane, const struct variant *variant, uint6
             continue;
         h.algorithm = algorithm;
         h.setup = hash_set_up(algorithm, algorithm->seed_bits ? seed : 0, data, sizeof h.setup.key);
-        status = test_batch(lane, variant, h);
+        status = test_batch(track, variant, h);
     }
     if (status == PK_OK && h.algorithm)
-        status = test_parts(lane, variant, h);
+        status = test_parts(track, variant, h);
     free(data);
     return status;
 }

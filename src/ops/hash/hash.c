@@ -1,5 +1,5 @@
 /* Hashing on a device: scratch memory, uploads and results. While one piece of host data is hashed,
- * a second lane uploads the next. */
+ * a second track uploads the next. */
 #include "ops/hash/pieces.h"
 
 /* The most bytes that any piece of a call borrows. */
@@ -36,12 +36,12 @@ static uint64_t hash_scratch(const struct row *row, const void *call, const stru
     return needs.uploads * needs.data + needs.spans + needs.state + needs.digests;
 }
 
-static pk_status take(struct lane *lane, uint64_t size, struct place *place)
+static pk_status take(struct track *track, uint64_t size, struct place *place)
 {
-    return size ? scratch_take(lane, size, place) : PK_OK;
+    return size ? scratch_take(track, size, place) : PK_OK;
 }
 
-static pk_status upload_piece(struct lane *lane, const struct piece *piece, struct place to)
+static pk_status upload_piece(struct track *track, const struct piece *piece, struct place to)
 {
     const struct hash_call *h = &piece->call;
     if (!h->total)
@@ -49,12 +49,12 @@ static pk_status upload_piece(struct lane *lane, const struct piece *piece, stru
     if (!hash_gathers(h)) {
         struct buffer *pinned = h->data.place.buffer;
         struct place from = {pinned, (uint64_t)(h->data.host - pinned->memory->host) + piece->low};
-        return lane_copy(lane, to, from, piece->high - piece->low);
+        return track_copy(track, to, from, piece->high - piece->low);
     }
     if (!h->lengths)
-        return lane_upload(lane, to, device_stride(h),
-                           (struct rows){h->data.host, h->count, h->length, h->stride});
-    struct upload upload = {.lane = lane, .to = to};
+        return track_upload(track, to, device_stride(h),
+                            (struct rows){h->data.host, h->count, h->length, h->stride});
+    struct upload upload = {.track = track, .to = to};
     for (uint64_t i = 0; i < h->count; i++) {
         TRY(upload_put(&upload, h->data.host + message_offset(h, i), h->lengths[i]));
         TRY(upload_put(&upload, NULL, gathered_size(h->lengths[i]) - h->lengths[i]));
@@ -62,33 +62,33 @@ static pk_status upload_piece(struct lane *lane, const struct piece *piece, stru
     return upload_end(&upload);
 }
 
-/* Sends the lane's work off, and returns when the piece has arrived. */
-static pk_status upload_beside(struct lane *lane, const struct piece *piece, struct place to)
+/* Sends the track's work off, and returns when the piece has arrived. */
+static pk_status upload_beside(struct track *track, const struct piece *piece, struct place to)
 {
-    TRY(lane_flush(lane));
-    if (!lane->feeder)
-        TRY(lane_create(lane->device, &lane->feeder));
-    pk_status status = upload_piece(lane->feeder, piece, to);
+    TRY(track_flush(track));
+    if (!track->feeder)
+        TRY(track_create(track->device, &track->feeder));
+    pk_status status = upload_piece(track->feeder, piece, to);
     /* Also after a failure, since the scratch memory is about to be someone else's. */
-    pk_status waited = lane_wait(lane->feeder, PK_FOREVER);
+    pk_status waited = track_wait(track->feeder, PK_FOREVER);
     return status != PK_OK ? status : waited;
 }
 
-static pk_status download(struct lane *lane, char *to, struct place from, uint64_t size)
+static pk_status download(struct track *track, char *to, struct place from, uint64_t size)
 {
-    return lane_download(lane, (struct rows){to, 1, size, size}, from, size);
+    return track_download(track, (struct rows){to, 1, size, size}, from, size);
 }
 
-static pk_status deliver_digests(struct lane *lane, const struct hash_call *h, struct place from)
+static pk_status deliver_digests(struct track *track, const struct hash_call *h, struct place from)
 {
     uint64_t size = h->count * h->algorithm->digest_bytes;
     if (h->goes_on || digests_in_place(h))
         return PK_OK;
-    return h->digests.host ? download(lane, h->digests.host, from, size)
-                           : lane_copy(lane, h->digests.place, from, size);
+    return h->digests.host ? download(track, h->digests.host, from, size)
+                           : track_copy(track, h->digests.place, from, size);
 }
 
-static pk_status hash_pieces(struct lane *lane, const struct variant *variant,
+static pk_status hash_pieces(struct track *track, const struct variant *variant,
                              struct cutter *cutter, struct hash_places places, struct place spare)
 {
     bool on_host = cutter->whole->data.host;
@@ -100,43 +100,44 @@ static pk_status hash_pieces(struct lane *lane, const struct variant *variant,
         if (!on_host)
             places.data = operand_advance(piece.call.data, piece.low).place;
         else if (!arrived)
-            TRY(upload_piece(lane, &piece, places.data));
+            TRY(upload_piece(track, &piece, places.data));
         if (digests_in_place(&piece.call))
             places.digests = piece.call.digests.place;
         /* The spare place may be read by the piece before, or by an earlier call. */
         arrived = more && spare.buffer;
         if (arrived)
-            TRY(lane_wait(lane, PK_FOREVER));
-        TRY(hash_launch(lane, variant, &piece, &places));
+            TRY(track_wait(track, PK_FOREVER));
+        TRY(hash_launch(track, variant, &piece, &places));
         if (arrived) {
             struct place filled = spare;
-            TRY(upload_beside(lane, &next, filled));
+            TRY(upload_beside(track, &next, filled));
             spare = places.data;
             places.data = filled;
         }
-        TRY(deliver_digests(lane, &piece.call, places.digests));
+        TRY(deliver_digests(track, &piece.call, places.digests));
     }
     return PK_OK;
 }
 
-static pk_status hash_run(struct lane *lane, const struct variant *variant, const void *call)
+static pk_status hash_run(struct track *track, const struct variant *variant, const void *call)
 {
     const struct hash_call *h = call;
-    struct cutter cutter = cutter_start(h, lane->device);
-    struct needs needs = needs_of(&cutter, lane->device);
+    struct cutter cutter = cutter_start(h, track->device);
+    struct needs needs = needs_of(&cutter, track->device);
     struct hash_places places = {.state_bytes = needs.state};
     struct place spare = {0};
-    TRY(take(lane, needs.data, &places.data));
-    TRY(take(lane, needs.uploads > 1 ? needs.data : 0, &spare));
-    TRY(take(lane, needs.state, &places.state));
-    TRY(take(lane, needs.spans, &places.spans));
-    TRY(take(lane, needs.digests, &places.digests));
+    TRY(take(track, needs.data, &places.data));
+    TRY(take(track, needs.uploads > 1 ? needs.data : 0, &spare));
+    TRY(take(track, needs.state, &places.state));
+    TRY(take(track, needs.spans, &places.spans));
+    TRY(take(track, needs.digests, &places.digests));
     uint64_t size = h->algorithm->state_bytes;
     if (h->before)
-        TRY(lane_upload(lane, places.state, size, (struct rows){(char *)h->state, 1, size, size}));
-    TRY(hash_pieces(lane, variant, &cutter, places, spare));
+        TRY(track_upload(track, places.state, size,
+                         (struct rows){(char *)h->state, 1, size, size}));
+    TRY(hash_pieces(track, variant, &cutter, places, spare));
     if (h->goes_on) {
-        TRY(download(lane, h->digests.host, places.state, size));
+        TRY(download(track, h->digests.host, places.state, size));
         hash_tidy_state(h, h->digests.host);
     }
     return PK_OK;

@@ -108,7 +108,7 @@ struct hash_sample {
     uint64_t offsets[MAX_SAMPLED_MESSAGES], lengths[MAX_SAMPLED_MESSAGES];
 };
 
-pk_status hash_self_test(struct lane *lane, const struct variant *variant, uint64_t seed);
+pk_status hash_self_test(struct track *track, const struct variant *variant, uint64_t seed);
 void hash_sample(const void *call, struct sampler *sampler, void *sample);
 pk_status hash_verify(const struct row *row, const void *sample, uint64_t seed);
 

@@ -26,7 +26,7 @@ struct head {
 };
 
 struct launches {
-    struct lane *lane;
+    struct track *track;
     const struct variant *variant;
     const struct hash_call *call;
     struct head over[CLASSES]; /* those of a class above each */
@@ -95,7 +95,8 @@ static pk_status upload_spans(const struct launches *l, const struct piece *piec
         place->units += units_of(h, length);
         gathered += gathered_size(length);
     }
-    pk_status status = lane_upload(l->lane, to, size, (struct rows){(char *)spans, 1, size, size});
+    pk_status status =
+        track_upload(l->track, to, size, (struct rows){(char *)spans, 1, size, size});
     free(spans);
     return status;
 }
@@ -110,8 +111,8 @@ static pk_status launch(struct launches *l, unsigned kernel, uint64_t first, uin
     l->args.count = (u32)count;
     /* Even an empty message costs something. */
     double group_work = ((double)work / (double)threads + XXH3_LONGEST_SHORT) * HASH_THREADS;
-    return variant_launch(l->lane, l->variant, kernel, divide_up(threads, HASH_THREADS), group_work,
-                          &l->args, l->bindings);
+    return variant_launch(l->track, l->variant, kernel, divide_up(threads, HASH_THREADS),
+                          group_work, &l->args, l->bindings);
 }
 
 /* As share_of() in the kernels numbers them. */
@@ -132,7 +133,7 @@ static uint64_t pass_bytes(const struct hash_call *h, const struct device *devic
 static pk_status launch_serial(struct launches *l)
 {
     const struct hash_call *h = l->call;
-    uint64_t pass = pass_bytes(h, l->lane->device);
+    uint64_t pass = pass_bytes(h, l->track->device);
     struct head live = {h->count, 0, h->total};
     l->args.pass = (u32)pass;
     for (uint64_t skip = 0;; live = longer_than(l, skip)) {
@@ -142,7 +143,7 @@ static pk_status launch_serial(struct launches *l)
         if (skip >= h->longest)
             return PK_OK;
         /* A few threads take far longer than their work suggests. */
-        TRY(lane_flush(l->lane));
+        TRY(track_flush(l->track));
     }
 }
 
@@ -196,11 +197,11 @@ uint64_t hash_state_bytes(const struct cutter *cutter, const struct device *devi
     return MAX_STATE_BYTES + (units_of(h, bytes) + count) * each;
 }
 
-pk_status hash_launch(struct lane *lane, const struct variant *variant, const struct piece *piece,
+pk_status hash_launch(struct track *track, const struct variant *variant, const struct piece *piece,
                       const struct hash_places *places)
 {
     const struct hash_call *h = &piece->call;
-    struct launches l = {.lane = lane, .variant = variant, .call = h};
+    struct launches l = {.track = track, .variant = variant, .call = h};
     l.args = (struct hash_args){
         .has_spans = h->lengths != NULL,
         .stride = h->count > 1 && h->length ? (u32)device_stride(h) : 0,

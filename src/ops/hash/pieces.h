@@ -58,7 +58,7 @@ struct hash_places {
     uint64_t state_bytes;
 };
 
-pk_status hash_launch(struct lane *lane, const struct variant *variant, const struct piece *piece,
+pk_status hash_launch(struct track *track, const struct variant *variant, const struct piece *piece,
                       const struct hash_places *places);
 
 #endif

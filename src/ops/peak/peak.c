@@ -66,11 +66,11 @@ static bool peak_takes(const struct row *row, const void *call)
     return row->family == ((const struct peak_call *)call)->work.kind;
 }
 
-static pk_status peak_run(struct lane *lane, const struct variant *variant, const void *call)
+static pk_status peak_run(struct track *track, const struct variant *variant, const void *call)
 {
     struct peak_work work = ((const struct peak_call *)call)->work;
     struct matrix words = words_of(call), staged;
-    TRY(dense_stage(lane, &words, false, &staged));
+    TRY(dense_stage(track, &words, false, &staged));
     struct bound_matrix out = matrix_bind(&staged);
     struct peak_args args = {.groups = work.groups,
                              .trips = work.trips,
@@ -78,15 +78,15 @@ static pk_status peak_run(struct lane *lane, const struct variant *variant, cons
                              .ones = work.kind == PEAK_MATRIX_F16 ? 0x3C003C00 : 0x01010101,
                              .offset = out.offset};
     double group_work = PEAK_THREADS + peak_operations(work) / 2 / work.groups;
-    TRY(variant_launch(lane, variant, 0, work.groups, group_work, &args, &out.binding));
-    return dense_unstage(lane, &words, &staged);
+    TRY(variant_launch(track, variant, 0, work.groups, group_work, &args, &out.binding));
+    return dense_unstage(track, &words, &staged);
 }
 
-static pk_status peak_self_test(struct lane *lane, const struct variant *variant, uint64_t seed)
+static pk_status peak_self_test(struct track *track, const struct variant *variant, uint64_t seed)
 {
     u32 words[2 * PEAK_THREADS] = {0};
     struct peak_call call = {{variant->row->family, 2, 2 + seed % 2}, {.host = (char *)words}};
-    TRY(variant_run(lane, variant, &call));
+    TRY(variant_run(track, variant, &call));
     return peak_verify(call.work, words);
 }
 

@@ -190,7 +190,7 @@ static uint64_t tile(const struct variant *variant, const struct tensor_call *c,
     return in_whole_rows ? groups : groups * divide_up(args->columns, lanes * each);
 }
 
-static pk_status launch_box(struct lane *lane, const struct variant *variant,
+static pk_status launch_box(struct track *track, const struct variant *variant,
                             const struct tensor_call *c, const struct layout *layout)
 {
     const struct kernel_spec *spec = &variant->row->specs[layout->kernel];
@@ -224,7 +224,7 @@ static pk_status launch_box(struct lane *lane, const struct variant *variant,
         GATHER_COUNT(args) = (u32)c->extents[OWN_AXIS];
     }
     uint64_t elements = 0, groups = tile(variant, c, layout->kernel, &args, &elements);
-    return variant_launch(lane, variant, layout->kernel, groups, (double)elements * sizeof(float),
+    return variant_launch(track, variant, layout->kernel, groups, (double)elements * sizeof(float),
                           &args, bindings);
 }
 
@@ -240,50 +240,50 @@ static unsigned axis_too_many(const struct tensor_call *c, const struct layout *
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static pk_status launch_part(struct lane *lane, const struct variant *variant,
+static pk_status launch_part(struct track *track, const struct variant *variant,
                              const struct tensor_call *c, unsigned axis, uint64_t first,
                              uint64_t count)
 {
     struct tensor_call part = tensor_part(*c, axis, first, count);
     tensor_simplify(&part);
-    return tensor_launch(lane, variant, &part);
+    return tensor_launch(track, variant, &part);
 }
 
 /* For the elementwise baseline, which has one binding too few. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static pk_status mask_afterwards(struct lane *lane, const struct variant *variant,
+static pk_status mask_afterwards(struct track *track, const struct variant *variant,
                                  struct tensor_call c)
 {
     struct tensor mask = c.operands[TENSOR_MASK], absent = {0};
     c.operands[TENSOR_MASK] = absent;
-    TRY(tensor_launch(lane, variant, &c));
+    TRY(tensor_launch(track, variant, &c));
     c.operands[TENSOR_X] = c.operands[TENSOR_Y];
     c.operands[TENSOR_SCALE] = c.operands[TENSOR_BIAS] = absent;
     c.operands[TENSOR_MASK] = mask;
     c.alpha = 1;
     c.mode = ELEMENTWISE_SECOND_IS_MASK;
-    return tensor_launch(lane, variant, &c);
+    return tensor_launch(track, variant, &c);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): each level takes away an axis, a tail or the mask */
-pk_status tensor_launch(struct lane *lane, const struct variant *variant,
+pk_status tensor_launch(struct track *track, const struct variant *variant,
                         const struct tensor_call *c)
 {
     struct layout layout = lay_out(variant, c);
     unsigned extra = axis_too_many(c, &layout);
     if (extra != NO_AXIS) {
         for (uint64_t i = 0; i < c->extents[extra]; i++)
-            TRY(launch_part(lane, variant, c, extra, i, 1));
+            TRY(launch_part(track, variant, c, extra, i, 1));
         return PK_OK;
     }
     if (c->kind != TENSOR_ELEMENTWISE)
-        return launch_box(lane, variant, c, &layout);
+        return launch_box(track, variant, c, &layout);
     if (!is_tuned(variant) && c->operands[TENSOR_MASK].type &&
         c->mode != ELEMENTWISE_SECOND_IS_MASK)
-        return mask_afterwards(lane, variant, *c);
+        return mask_afterwards(track, variant, *c);
     uint64_t run = c->extents[1], tail = run % 4;
     if (!is_tuned(variant) || !tail || run < LEAST_RUN_WITH_A_TAIL || !all_aligned(c, 1))
-        return launch_box(lane, variant, c, &layout);
-    TRY(launch_part(lane, variant, c, 1, 0, run - tail));
-    return launch_part(lane, variant, c, 1, run - tail, tail);
+        return launch_box(track, variant, c, &layout);
+    TRY(launch_part(track, variant, c, 1, 0, run - tail));
+    return launch_part(track, variant, c, 1, run - tail, tail);
 }

@@ -86,7 +86,7 @@ static struct tensor beside(struct tensor sums, unsigned place, bool is_there)
 }
 
 /* Runs a step that is not the last, and gives the reduction that is left. */
-static pk_status take_step(struct lane *lane, const struct variant *variant,
+static pk_status take_step(struct track *track, const struct variant *variant,
                            const struct step *step, struct place room, struct tensor_call *left)
 {
     struct tensor_call c = step->call;
@@ -114,7 +114,7 @@ static pk_status take_step(struct lane *lane, const struct variant *variant,
         struct tensor_call run = tensor_part(c, parts_axis, first, first ? 1 : whole);
         run.extents[OWN_AXIS] = first ? depth % step->part : step->part;
         tensor_simplify(&run);
-        TRY(tensor_run(lane, variant, &run));
+        TRY(tensor_run(track, variant, &run));
     }
 
     left->extents[OWN_AXIS] = 1;
@@ -126,50 +126,50 @@ static pk_status take_step(struct lane *lane, const struct variant *variant,
     return PK_OK;
 }
 
-static pk_status take_steps(struct lane *lane, const struct variant *variant, struct step step)
+static pk_status take_steps(struct track *track, const struct variant *variant, struct step step)
 {
     /* No step leaves more than the one before, so two places can take turns. */
     struct place rooms[2] = {0};
-    uint32_t mark = scratch_mark(lane);
+    uint32_t mark = scratch_mark(track);
     for (unsigned turn = 0; !step.is_last; turn ^= 1) {
         struct tensor_call left;
         if (!rooms[turn].buffer)
-            TRY(scratch_take(lane, partial_bytes(&step), &rooms[turn]));
-        TRY(take_step(lane, variant, &step, rooms[turn], &left));
-        step = next_step(variant, &left, lane->device);
+            TRY(scratch_take(track, partial_bytes(&step), &rooms[turn]));
+        TRY(take_step(track, variant, &step, rooms[turn], &left));
+        step = next_step(variant, &left, track->device);
     }
-    TRY(tensor_run(lane, variant, &step.call));
-    scratch_return_to(lane, mark);
+    TRY(tensor_run(track, variant, &step.call));
+    scratch_return_to(track, mark);
     return PK_OK;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): each level halves the outputs */
-static pk_status reduce(struct lane *lane, const struct variant *variant,
+static pk_status reduce(struct track *track, const struct variant *variant,
                         const struct tensor_call *c)
 {
-    struct step step = next_step(variant, c, lane->device);
+    struct step step = next_step(variant, c, track->device);
     unsigned kept = ~tensor_inner_axes(c), axis = c->rank - 1;
     while (axis && !(kept >> axis & 1))
         axis--;
-    uint64_t room = min_u64(MOST_PARTIAL_BYTES, lane->device->limits.max_buffer);
+    uint64_t room = min_u64(MOST_PARTIAL_BYTES, track->device->limits.max_buffer);
     if (partial_bytes(&step) <= room || !axis)
-        return take_steps(lane, variant, step);
+        return take_steps(track, variant, step);
     uint64_t count = c->extents[axis], half = split_point(count);
     for (unsigned second = 0; second < 2; second++) {
         struct tensor_call part =
             tensor_part(*c, axis, second * half, second ? count - half : half);
         tensor_simplify(&part);
-        TRY(reduce(lane, variant, &part));
+        TRY(reduce(track, variant, &part));
     }
     return PK_OK;
 }
 
-pk_status tensor_run_reduction(struct lane *lane, const struct variant *variant, const void *call)
+pk_status tensor_run_reduction(struct track *track, const struct variant *variant, const void *call)
 {
     struct tensor_call c = *(const struct tensor_call *)call;
     pk_type type = c.operands[TENSOR_X].type;
     /* No sum of halves or bytes can overflow. */
     if (!(c.mode & REDUCE_MAX) && (type == PK_TYPE_F32 || type == PK_TYPE_BF16))
         c.mode |= REDUCE_SHRINKS;
-    return reduce(lane, variant, &c);
+    return reduce(track, variant, &c);
 }

@@ -17,7 +17,7 @@ static uint64_t device_bytes(const struct tensor_call *c, const struct tensor *t
     return t->data.host && has_gaps(c, t) ? tensor_dense_bytes(c, t) : tensor_span_bytes(c, t);
 }
 
-static pk_status transfer(struct lane *lane, const struct tensor_call *c, const struct tensor *t,
+static pk_status transfer(struct track *track, const struct tensor_call *c, const struct tensor *t,
                           struct place place, bool uploads)
 {
     uint64_t bytes = device_bytes(c, t);
@@ -28,40 +28,40 @@ static pk_status transfer(struct lane *lane, const struct tensor_call *c, const 
     struct region region = tensor_region(c, t);
     if (packed && uploads)
         region_gather(&region, packed);
-    pk_status status =
-        uploads ? lane_upload(lane, place, bytes, rows) : lane_download(lane, rows, place, bytes);
+    pk_status status = uploads ? track_upload(track, place, bytes, rows)
+                               : track_download(track, rows, place, bytes);
     if (packed && !uploads && status == PK_OK)
         region_scatter(&region, packed);
     free(packed);
     return status;
 }
 
-static pk_status stage(struct lane *lane, const struct tensor_call *c, const struct tensor *t,
+static pk_status stage(struct track *track, const struct tensor_call *c, const struct tensor *t,
                        bool uploads, struct tensor *staged)
 {
     staged->data = (struct operand){0};
-    TRY(scratch_take(lane, device_bytes(c, t), &staged->data.place));
+    TRY(scratch_take(track, device_bytes(c, t), &staged->data.place));
     unsigned order[TENSOR_AXES], count = has_gaps(c, t) ? tensor_order(c, t, order) : 0;
     for (uint64_t i = 0, step = 1; i < count; step *= c->extents[order[i++]])
         staged->steps[order[i]] = step;
-    return uploads ? transfer(lane, c, t, staged->data.place, true) : PK_OK;
+    return uploads ? transfer(track, c, t, staged->data.place, true) : PK_OK;
 }
 
-static pk_status run_staged(struct lane *lane, const struct variant *variant,
+static pk_status run_staged(struct track *track, const struct variant *variant,
                             const struct tensor_call *c)
 {
     struct tensor_call staged = *c;
     const struct tensor *y = &c->operands[TENSOR_Y];
     bool keeps_some_of_y = c->kind == TENSOR_GATHER && c->mode != GATHER_CLEARS;
-    uint32_t mark = scratch_mark(lane);
+    uint32_t mark = scratch_mark(track);
     for (unsigned slot = 0; slot < TENSOR_SLOTS; slot++)
         if (c->operands[slot].data.host)
-            TRY(stage(lane, c, &c->operands[slot], slot != TENSOR_Y || keeps_some_of_y,
+            TRY(stage(track, c, &c->operands[slot], slot != TENSOR_Y || keeps_some_of_y,
                       &staged.operands[slot]));
-    TRY(tensor_launch(lane, variant, &staged));
+    TRY(tensor_launch(track, variant, &staged));
     if (y->data.host)
-        TRY(transfer(lane, c, y, staged.operands[TENSOR_Y].data.place, false));
-    scratch_return_to(lane, mark);
+        TRY(transfer(track, c, y, staged.operands[TENSOR_Y].data.place, false));
+    scratch_return_to(track, mark);
     return PK_OK;
 }
 
@@ -86,17 +86,17 @@ static bool must_split(const struct tensor_call *c, const struct device *device,
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): each level halves the call */
-pk_status tensor_run(struct lane *lane, const struct variant *variant, const void *call)
+pk_status tensor_run(struct track *track, const struct variant *variant, const void *call)
 {
     const struct tensor_call *c = call;
     unsigned axis = 0;
-    if (!must_split(c, lane->device, &axis))
-        return run_staged(lane, variant, c);
+    if (!must_split(c, track->device, &axis))
+        return run_staged(track, variant, c);
     uint64_t count = c->extents[axis], half = split_point(count);
     struct tensor_call part = tensor_part(*c, axis, 0, half);
     tensor_simplify(&part);
-    TRY(tensor_run(lane, variant, &part));
+    TRY(tensor_run(track, variant, &part));
     part = tensor_part(*c, axis, half, count - half);
     tensor_simplify(&part);
-    return tensor_run(lane, variant, &part);
+    return tensor_run(track, variant, &part);
 }

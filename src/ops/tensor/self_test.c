@@ -102,10 +102,10 @@ static float draw(const struct tensor_call *c, unsigned slot, uint64_t *seed)
     return random_between(seed, 0, 1) ? size : -size;
 }
 
-static pk_status try_example(struct lane *lane, const struct variant *variant,
+static pk_status try_example(struct track *track, const struct variant *variant,
                              const struct example *e, uint64_t *seed)
 {
-    struct tensor_call c = shape_call(e, lane->device);
+    struct tensor_call c = shape_call(e, track->device);
     uint64_t starts[TENSOR_SLOTS + 1] = {0};
     for (unsigned slot = 0; slot < TENSOR_SLOTS; slot++)
         starts[slot + 1] =
@@ -120,19 +120,19 @@ static pk_status try_example(struct lane *lane, const struct variant *variant,
             element_set(t->data.host, t->type == U8 ? PK_TYPE_I8 : t->type, i,
                         draw(&c, slot, seed) + (slot == TENSOR_X ? e->offset : 0));
     }
-    pk_status status = variant_run(lane, variant, &c);
+    pk_status status = variant_run(track, variant, &c);
     if (status == PK_OK)
         status = tensor_judge(&c);
     free(memory);
     return status;
 }
 
-pk_status tensor_self_test(struct lane *lane, const struct variant *variant, uint64_t seed)
+pk_status tensor_self_test(struct track *track, const struct variant *variant, uint64_t seed)
 {
     bool tried = false;
     for (const struct example *e = examples; e < examples + COUNT_OF(examples); e++) {
         if (e->kind == variant->row->family) {
-            TRY(try_example(lane, variant, e, &seed));
+            TRY(try_example(track, variant, e, &seed));
             tried = true;
         }
     }

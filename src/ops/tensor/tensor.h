@@ -106,11 +106,12 @@ struct tensor_call tensor_part(struct tensor_call c, unsigned axis, uint64_t fir
 
 /* ---- run.c, reduce.c and launch.c ---- */
 
-pk_status tensor_run(struct lane *lane, const struct variant *variant, const void *call);
-pk_status tensor_run_reduction(struct lane *lane, const struct variant *variant, const void *call);
+pk_status tensor_run(struct track *track, const struct variant *variant, const void *call);
+pk_status tensor_run_reduction(struct track *track, const struct variant *variant,
+                               const void *call);
 
 /* Every operand is on the device and fits a binding, and the call is simplified. */
-pk_status tensor_launch(struct lane *lane, const struct variant *variant,
+pk_status tensor_launch(struct track *track, const struct variant *variant,
                         const struct tensor_call *c);
 /* Whether the own axis is denser in x than any other, so that threads should share it. */
 bool tensor_own_axis_is_densest(const struct tensor_call *c);
@@ -130,7 +131,7 @@ struct tensor_sample {
 pk_status tensor_judge(const struct tensor_call *c);
 void tensor_sample(const void *call, struct sampler *sampler, void *sample);
 pk_status tensor_verify(const struct row *row, const void *sample, uint64_t seed);
-pk_status tensor_self_test(struct lane *lane, const struct variant *variant, uint64_t seed);
+pk_status tensor_self_test(struct track *track, const struct variant *variant, uint64_t seed);
 
 /* Any type that an input may have. */
 static inline float tensor_value(const struct tensor *t, uint64_t index)
