@@ -25,10 +25,6 @@ static const int data_types[] = {[PK_TYPE_F32] = 0, [PK_TYPE_F16] = 2, [PK_TYPE_
 /* Its Winograd uses the usual points, which round more than ours. */
 #define PEER_SLACK (4 * TRANSFORM_SLACK)
 #define MAX_WORKSPACE (4 * GIB)
-#define TRIALS 4
-#define TRIAL_CALLS 8
-#define HOPELESS_FACTOR 3
-#define LAUNCH_SECONDS 100e-6
 
 static struct {
     size_t (*cudnnGetVersion)(void);
@@ -123,8 +119,9 @@ static pk_status set_layout(struct cudnn_peer *self, int layout)
     return upload(self, SLOT_SECOND);
 }
 
-static pk_status convolve(const struct cudnn_peer *self, unsigned copy)
+static pk_status convolve(const struct cuda_peer *peer, unsigned copy)
 {
+    const struct cudnn_peer *self = (const struct cudnn_peer *)peer;
     const float one = 1, zero = 0;
     PEER_TRY(cudnn, cudnnConvolutionForward, self->handle, &one, self->x,
              cuda_peer_operand(&self->cuda, SLOT_FIRST, copy), self->w,
@@ -136,7 +133,6 @@ static pk_status convolve(const struct cudnn_peer *self, unsigned copy)
 
 static pk_status set_algorithm(struct cudnn_peer *self, int algorithm)
 {
-    replay_discard(&self->cuda);
     cuda_peer_release(self->workspace);
     self->workspace = NULL;
     self->algorithm = algorithm;
@@ -144,44 +140,15 @@ static pk_status set_algorithm(struct cudnn_peer *self, int algorithm)
              self->geometry, self->y, algorithm, &self->workspace_size);
     if (self->workspace_size > MAX_WORKSPACE)
         return FAIL(PK_ERROR_OUT_OF_MEMORY, "the workspace is too large");
-    TRY(cuda_peer_allocate(self->workspace_size, &self->workspace));
-    /* The first call loads kernels, which a graph cannot record. */
-    return convolve(self, 0);
-}
-
-static pk_status enqueue(struct contestant *base, unsigned copy)
-{
-    struct cudnn_peer *self = (struct cudnn_peer *)base;
-    TRY(replay_record(&self->cuda));
-    pk_status status = convolve(self, copy);
-    if (status != PK_OK)
-        replay_discard(&self->cuda);
-    return status;
+    return cuda_peer_allocate(self->workspace_size, &self->workspace);
 }
 
 static pk_status fetch(struct contestant *base, unsigned copy)
 {
     const struct workload *w = base->workload;
     int layout = ((const struct cudnn_peer *)base)->layout;
-    double unused = 0;
-    TRY(replay_stop_clock(base, &unused));
-    TRY(cuda_peer_fetch(base, copy));
+    TRY(replay_fetch(base, copy));
     return layout == layout_of(w) ? PK_OK : turn(w, SLOT_OUTPUT, w->host[SLOT_OUTPUT], layout);
-}
-
-/* The best of several, so that a hiccup of the host cannot hand us a slower opponent. One that is
- * hopeless twice, call by call, gets no more. */
-static double best_trial(struct contestant *base, double to_beat)
-{
-    double best = INFINITY, seconds = 0;
-    for (int i = 0; i < 2 && contestant_time(base, 1, &seconds) == PK_OK; i++)
-        best = fmin(best, seconds);
-    if (best > HOPELESS_FACTOR * to_beat + LAUNCH_SECONDS)
-        return best;
-    best = INFINITY;
-    for (int i = 0; i < TRIALS && contestant_time(base, TRIAL_CALLS, &seconds) == PK_OK; i++)
-        best = fmin(best, seconds);
-    return best;
 }
 
 static pk_status find_fastest(struct cudnn_peer *self)
@@ -192,8 +159,9 @@ static pk_status find_fastest(struct cudnn_peer *self)
     for (int layout = NCHW; layout <= NHWC; layout++) {
         TRY(set_layout(self, layout));
         for (int algorithm = 0; algorithm < ALGORITHM_COUNT; algorithm++) {
-            double seconds =
-                set_algorithm(self, algorithm) == PK_OK ? best_trial(base, best) : INFINITY;
+            double seconds = set_algorithm(self, algorithm) == PK_OK
+                                 ? replay_trial(&self->cuda, best)
+                                 : INFINITY;
             if (seconds < best) {
                 best = seconds;
                 best_layout = layout;
@@ -205,9 +173,7 @@ static pk_status find_fastest(struct cudnn_peer *self)
     TRY(set_algorithm(self, best_algorithm));
     TEXT_APPEND(base->variant, "version %zu, algorithm %d, %s", cudnn.cudnnGetVersion(),
                 best_algorithm, best_layout == NCHW ? "NCHW" : "NHWC");
-    /* The trials left right answers behind. */
-    workload_poison(base->workload);
-    return cuda_peer_upload(&self->cuda, SLOT_OUTPUT, base->workload->host[SLOT_OUTPUT]);
+    return cuda_peer_poison(&self->cuda);
 }
 
 static void destroy(struct contestant *base)
@@ -254,7 +220,6 @@ static pk_status set_up(struct cudnn_peer *self, const pk_route *card)
 {
     const pk_conv_desc *c = &self->cuda.base.workload->conv;
     TRY(load());
-    TRY(replay_load());
     TRY(cuda_peer_open(&self->cuda, card));
     PEER_TRY(cudnn, cudnnCreate, &self->handle);
     PEER_TRY(cudnn, cudnnSetStream, self->handle, self->cuda.stream);
@@ -273,13 +238,14 @@ static pk_status set_up(struct cudnn_peer *self, const pk_route *card)
 
 pk_status cudnn_contestant(const pk_route *card, struct workload *w, struct contestant **out)
 {
-    static const struct contestant_steps steps = {enqueue, replay_start_clock, replay_stop_clock,
-                                                  fetch, destroy};
+    static const struct contestant_steps steps = {replay_enqueue, replay_start_clock,
+                                                  replay_stop_clock, fetch, destroy};
     struct cudnn_peer *self = calloc(1, sizeof *self);
     if (!self)
         return FAIL_HOST_MEMORY();
     self->cuda.base = (struct contestant){
         .steps = &steps, .workload = w, .accuracy = {SUM_ROUNDED, PEER_SLACK, false}};
+    self->cuda.call = convolve;
     if (w->conv.x.type != PK_TYPE_F32)
         self->cuda.base.accuracy = NARROW_PEER_ACCURACY;
     *out = &self->cuda.base;

@@ -118,6 +118,7 @@ pk_status cuda_peer_open(struct cuda_peer *peer, const pk_route *card)
     const struct workload *w = peer->base.workload;
     peer->base.copies = workload_copies(w);
     TRY(load_driver());
+    TRY(replay_load());
     PEER_TRY(cuda, cuDeviceGetByPCIBusId, &peer->card, card->pci);
     PEER_TRY(cuda, cuDevicePrimaryCtxRetain, &peer->context, peer->card);
     PEER_TRY(cuda, cuCtxPushCurrent_v2, peer->context);
@@ -136,6 +137,7 @@ void cuda_peer_close(struct cuda_peer *peer)
 {
     if (!peer->context)
         return;
+    replay_discard(peer);
     for (enum slot slot = 0; slot < SLOT_COUNT; slot++)
         cuda_peer_release(peer->memory[slot]);
     for (size_t i = 0; i < COUNT_OF(peer->events); i++)
@@ -158,6 +160,12 @@ pk_status cuda_peer_upload(struct cuda_peer *peer, enum slot slot, const void *d
         PEER_TRY(cuda, cuMemcpy, cuda_peer_operand(peer, slot, copy),
                  copy ? peer->memory[slot] : data, peer->base.workload->size[slot]);
     return peer_check(cuda.cuCtxSynchronize(), "cuCtxSynchronize");
+}
+
+pk_status cuda_peer_poison(struct cuda_peer *peer)
+{
+    workload_poison(peer->base.workload);
+    return cuda_peer_upload(peer, SLOT_OUTPUT, peer->base.workload->host[SLOT_OUTPUT]);
 }
 
 pk_status cuda_peer_start_clock(struct contestant *base)

@@ -31,6 +31,8 @@ static inline int cblas_transpose(bool transposed)
 
 struct cuda_peer {
     struct contestant base;
+    /* Puts one call, on that copy of the operands, on the stream. */
+    pk_status (*call)(const struct cuda_peer *self, unsigned copy);
     int card;
     void *context, *stream, *events[2];
     void *memory[SLOT_COUNT];
@@ -48,6 +50,8 @@ void cuda_peer_close(struct cuda_peer *peer);
 
 /* Fills every copy of an operand. */
 pk_status cuda_peer_upload(struct cuda_peer *peer, enum slot slot, const void *data);
+/* Wipes the right answers that a search for the fastest algorithm has left behind. */
+pk_status cuda_peer_poison(struct cuda_peer *peer);
 void *cuda_peer_operand(const struct cuda_peer *peer, enum slot slot, unsigned copy);
 pk_status cuda_peer_allocate(uint64_t size, void **memory);
 void cuda_peer_release(void *memory);
@@ -56,12 +60,17 @@ pk_status cuda_peer_start_clock(struct contestant *base);
 pk_status cuda_peer_stop_clock(struct contestant *base, double *seconds);
 pk_status cuda_peer_fetch(struct contestant *base, unsigned copy);
 
-/* replay.c: calls that follow replay_record() run only when its clock is stopped. */
+/* replay.c: a contestant's steps. Queued calls run only when the clock is stopped, or on a fetch.
+ */
 pk_status replay_load(void);
-pk_status replay_record(struct cuda_peer *peer);
+pk_status replay_enqueue(struct contestant *base, unsigned copy);
 pk_status replay_start_clock(struct contestant *base);
 pk_status replay_stop_clock(struct contestant *base, double *seconds);
+pk_status replay_fetch(struct contestant *base, unsigned copy);
 void replay_discard(struct cuda_peer *peer);
+/* The time of a call as the peer is now set up, to choose among algorithms; INFINITY if it fails.
+ */
+double replay_trial(struct cuda_peer *peer, double to_beat);
 
 pk_status cublas_contestant(const pk_route *card, struct workload *w, struct contestant **out);
 pk_status cudnn_contestant(const pk_route *card, struct workload *w, struct contestant **out);

@@ -1,10 +1,17 @@
-/* Records a peer's calls in CUDA graphs, and times those. cuDNN spends some 60 us of the host's
- * time on a call, which is more than the card needs for most cases. */
+/* Records a peer's calls in CUDA graphs, and times those. A call takes some 15 us of the host's
+ * time in cuBLAS and 60 in cuDNN, which is more than the card needs for many cases. */
 #include "peers/peers.h"
 
 #include "base/numbers.h"
 
+#include <math.h>
+
 #define CAPTURE_RELAXED 2
+#define TRIALS 4
+#define TRIAL_SECONDS 2e-3
+#define MOST_TRIAL_CALLS 64
+#define HOPELESS_FACTOR 3
+#define LAUNCH_SECONDS 100e-6
 
 static struct {
     int (*cuStreamBeginCapture_v2)(void *, int);
@@ -31,12 +38,16 @@ pk_status replay_load(void)
     return peer_load(names, symbols, COUNT_OF(symbols), &cuda);
 }
 
-pk_status replay_record(struct cuda_peer *peer)
+pk_status replay_enqueue(struct contestant *base, unsigned copy)
 {
+    struct cuda_peer *peer = (struct cuda_peer *)base;
     if (!peer->recording)
         PEER_TRY(cuda, cuStreamBeginCapture_v2, peer->stream, CAPTURE_RELAXED);
     peer->recording = true;
-    return PK_OK;
+    pk_status status = peer->call(peer, copy);
+    if (status != PK_OK)
+        replay_discard(peer);
+    return status;
 }
 
 /* Turns what has been recorded, if anything, into a graph that is ready on the card. */
@@ -92,4 +103,31 @@ pk_status replay_stop_clock(struct contestant *base, double *seconds)
     pk_status status = time_graphs((struct cuda_peer *)base, seconds);
     replay_discard((struct cuda_peer *)base);
     return status;
+}
+
+pk_status replay_fetch(struct contestant *base, unsigned copy)
+{
+    double unused = 0;
+    TRY(replay_stop_clock(base, &unused));
+    return cuda_peer_fetch(base, copy);
+}
+
+/* The best of several, so that a hiccup of the host cannot hand us a slower opponent. One that is
+ * hopeless twice, call by call, gets no more. */
+double replay_trial(struct cuda_peer *peer, double to_beat)
+{
+    replay_discard(peer);
+    /* The first call loads kernels, which a graph cannot record. */
+    if (peer->call(peer, 0) != PK_OK)
+        return INFINITY;
+    double best = INFINITY, seconds = 0;
+    for (int i = 0; i < 2 && contestant_time(&peer->base, 1, &seconds) == PK_OK; i++)
+        best = fmin(best, seconds);
+    if (isinf(best) || best > HOPELESS_FACTOR * to_beat + LAUNCH_SECONDS)
+        return best;
+    unsigned calls = (unsigned)fmin(ceil(TRIAL_SECONDS / best), MOST_TRIAL_CALLS);
+    best = INFINITY;
+    for (int i = 0; i < TRIALS && contestant_time(&peer->base, calls, &seconds) == PK_OK; i++)
+        best = fmin(best, seconds);
+    return best;
 }
