@@ -226,7 +226,7 @@ static void no_progress(const char *what, const char *where)
 static void the_suite_catches_a_kernel_that_goes_wrong_later(void **state)
 {
     static struct check_report report;
-    struct check_options options = {1, true, "*.baseline", 0, 1, no_progress};
+    struct check_options options = {1, true, "*.baseline", 0, 1, no_progress, NULL};
     check_route(*state, &options, &report);
     assert_int_equal(report.failed, 0);
     unsigned cases = report.passed;

@@ -61,7 +61,8 @@ static void run_cases(const struct suite *suite, const struct part *part,
                     hash_name(algorithm));
     if (suite->clamped)
         TEXT_APPEND(label, " at baseline limits");
-    options->progress(label, pk_backend_name(pk_context_route(suite->ctx)->backend));
+    if (options->claim && !options->claim(part->name, label, variant.name))
+        return;
 
     unsigned count = variant.name ? part->for_variant : part->for_table;
     if (!options->quick && pk_context_route(suite->ctx)->type != PK_DEVICE_CPU)
@@ -73,6 +74,7 @@ static void run_cases(const struct suite *suite, const struct part *part,
     if (part->attempt == try_long_gemm || part->attempt == try_long_conv)
         count *= !options->quick && takes_long_sums(suite->ctx, variant);
     for (unsigned number = 0; number < count; number++) {
+        options->progress(label, pk_backend_name(pk_context_route(suite->ctx)->backend));
         /* A case depends on nothing that ran before it, so a failure can be replayed alone. */
         struct trial t = {
             .ctx = suite->ctx,

@@ -12,7 +12,10 @@ struct check_options {
     bool quick;             /* few and small cases, for simulators */
     const char *variants;   /* a pattern: only these, in use or not, and no other part */
     uint64_t shard, shards; /* only every so many parts, from that one on, counted from 0 */
-    progress_fn progress;
+    progress_fn progress;   /* told the label before each case */
+    /* Lets processes share a route: a part is passed over unless this gives true. Its kind and its
+     * label name it in all of them. `variant` is NULL if the table chooses. May itself be NULL. */
+    bool (*claim)(const char *kind, const char *label, const char *variant);
 };
 
 struct check_report {
