@@ -101,10 +101,10 @@ static void a_baseline_that_was_wrong_once_has_its_next_calls_checked(void **sta
     pk_gemm_desc g = small_gemm(c);
     assert_ok(lab_pin(queue, "gemm.f32.baseline"));
     assert_ok(pk_gemm(queue, &g));
-    queue->spotter.off = false;
+    queue->spot_checker.off = false;
     for (int call = 0; call < 4; call++) {
         /* Only the first has the credit for a check, and no earlier product passes for its own. */
-        queue->spotter.credit = call ? -1e9 : 0.1;
+        queue->spot_checker.credit = call ? -1e9 : 0.1;
         g.alpha = (float)(4 - call);
         fault.launches_to_drop = 1;
         assert_ok(pk_gemm(queue, &g));
@@ -150,11 +150,11 @@ static void a_private_copy_tells_a_broken_baseline_from_a_sound_one(void **state
     pk_status (*const calls[])(pk_queue *) = {gemm_with_distant_rows, hash_of_listed_messages};
     const char *const rows[] = {"gemm.f32.baseline", "hash.xxh32.baseline"};
     pk_queue *queue = pk_default_queue(*state);
-    queue->spotter.off = false;
+    queue->spot_checker.off = false;
     for (size_t i = 0; i < COUNT_OF(calls); i++) {
         assert_ok(lab_pin(queue, rows[i]));
         assert_ok(calls[i](queue));
-        queue->spotter.credit = 0.1;
+        queue->spot_checker.credit = 0.1;
         fault.launches_to_drop = 1;
         assert_ok(calls[i](queue));
         fault.launches_to_drop = 1000;

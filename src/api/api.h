@@ -10,7 +10,7 @@
 #include "ops/region.h"
 #include "os/float_mode.h"
 #include "select/machine.h"
-#include "select/probe.h"
+#include "select/variants.h"
 
 #define REMEMBERED_CHOICES 64
 #define MOST_TRAITS 13
@@ -30,7 +30,7 @@ struct pk_queue {
         uint64_t shape;
         const struct variant *variant;
     } choices[REMEMBERED_CHOICES]; /* weighing every row takes as long as a launch */
-    struct spotter spotter;
+    struct spot_checker spot_checker;
     double witness_due; /* see ops/ethash/search.c */
     bool has_work;      /* that was queued, and has not been waited for */
     pk_queue *detours[DETOUR_COUNT];
@@ -50,8 +50,8 @@ struct pk_context {
     struct loan loan;
     struct cache cache;
     struct device device;
-    struct examiner examiner;
-    struct prober prober;
+    struct step_runner runner;
+    struct variants variants;
     pk_limits limits;
     pk_queue default_queue;
 

@@ -76,7 +76,7 @@ static pk_status copy_on_device(pk_queue *queue, struct copy_call call)
     queue->last_copy = NULL;
     if (!copy_is_aligned(&call) || !(pinned || copy_needs_kernel(&call, &ctx->device)))
         return track_copy(queue->track, call.to, call.from, call.bytes);
-    pk_status status = prober_choose(&ctx->prober, &op_copy, &call, &variant);
+    pk_status status = variants_choose(&ctx->variants, &op_copy, &call, &variant);
     if (status != PK_OK)
         return pinned ? status : track_copy(queue->track, call.to, call.from, call.bytes);
     queue->last_copy = variant->row->name;

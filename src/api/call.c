@@ -10,7 +10,7 @@
 
 static bool still_good(const pk_context *ctx, const struct variant *variant)
 {
-    return !ctx->prober.failed[variant->row - table] && row_fits(variant->row, &ctx->device);
+    return !ctx->variants.failed[variant->row - table] && row_fits(variant->row, &ctx->device);
 }
 
 static pk_status check_limits(const pk_context *ctx, const struct request *request)
@@ -31,14 +31,14 @@ static pk_status choose_variant(pk_queue *queue, const struct request *request,
     if (queue->pinned && !row_takes(queue->pinned, op, request->call))
         return FAIL(PK_ERROR_UNSUPPORTED, "%s cannot run this call", queue->pinned->name);
     if (queue->pinned)
-        return prober_require(&ctx->prober, queue->pinned, variant);
+        return variants_require(&ctx->variants, queue->pinned, variant);
 
     uint64_t shape = (op->shape ? op->shape(request->call) : 0) + ctx->device.limits.max_binding;
     struct remembered *last =
         &queue->choices[(shape ^ (uintptr_t)op / sizeof *op) % REMEMBERED_CHOICES];
     if (!last->variant || last->shape != shape ||
         !row_takes(last->variant->row, op, request->call) || !still_good(ctx, last->variant)) {
-        TRY(prober_choose(&ctx->prober, op, request->call, variant));
+        TRY(variants_choose(&ctx->variants, op, request->call, variant));
         *last = (struct remembered){shape, *variant};
     }
     *variant = last->variant;
@@ -66,9 +66,9 @@ static pk_status run_once(pk_queue *queue, const struct request *request,
                           enum run_mode mode)
 {
     if (!updated || !updated->data.host || variant->row->cpu)
-        return spotter_run(&queue->spotter, variant, request->call, mode);
+        return spot_checker_run(&queue->spot_checker, variant, request->call, mode);
     TRY(keep_spare(queue, updated));
-    pk_status status = spotter_run(&queue->spotter, variant, request->call, mode);
+    pk_status status = spot_checker_run(&queue->spot_checker, variant, request->call, mode);
     if (status != PK_OK)
         region_scatter(updated, queue->spare);
     if (queue->spare_size > KEPT_SPARE_BYTES) {
@@ -84,7 +84,8 @@ static pk_status run_until_right(pk_queue *queue, const struct request *request,
 {
     if (request->checker.must_wait)
         TRY(track_wait(queue->track, PK_FOREVER));
-    /* This ends: a wrong result takes a variant out of use, or else the spotter soon gives up. */
+    /* This ends: a wrong result takes a variant out of use, or else the spot checker soon gives up.
+     */
     for (enum run_mode mode = request->checker.on_host ? RUN_AND_WAIT : RUN_QUEUED;;
          mode = RUN_AGAIN) {
         const struct variant *variant = NULL;
@@ -146,7 +147,7 @@ static pk_status run(pk_queue *queue, const struct op *op, prepare_fn prepare, c
     if (request.empty)
         return PK_OK;
     if (request.checker.in_buffer || !queue->ctx->fails_over) {
-        TRY(spotter_settle(&queue->spotter));
+        TRY(spot_checker_settle(&queue->spot_checker));
         return request_run(queue, &request);
     }
     TRY(queue_drain_if_alive(queue));
@@ -188,8 +189,8 @@ static pk_status make_plan(prepare_fn prepare, const void *desc, struct request 
     TRY(check_limits(ctx, request));
     if (wanted && !row_takes(wanted, op, request->call))
         return FAIL(PK_ERROR_UNSUPPORTED, "%s cannot run this call", wanted->name);
-    TRY(wanted ? prober_require(&ctx->prober, wanted, &variant)
-               : prober_choose(&ctx->prober, op, request->call, &variant));
+    TRY(wanted ? variants_require(&ctx->variants, wanted, &variant)
+               : variants_choose(&ctx->variants, op, request->call, &variant));
     if (request->prepares_for_variant)
         TRY(prepare_for_variant(request, variant));
     *plan = malloc(sizeof **plan);

@@ -19,8 +19,8 @@ void context_release(pk_context *ctx)
         return;
     for (size_t i = 0; i < DETOUR_COUNT; i++)
         pk_close(ctx->detours[i]);
-    examiner_rest(&ctx->examiner);
-    prober_destroy(&ctx->prober);
+    step_runner_stop_helper(&ctx->runner);
+    variants_destroy(&ctx->variants);
     device_stop(&ctx->device);
     os_mutex_destroy(&ctx->detour_lock);
     os_mutex_destroy(&ctx->error_lock);
@@ -54,27 +54,27 @@ static pk_status start(void *user)
 {
     pk_context *ctx = user;
     struct device *device = &ctx->device;
-    struct examiner *examiner = ctx->examiner.shared ? &ctx->examiner : NULL;
+    struct step_runner *runner = ctx->runner.shared ? &ctx->runner : NULL;
     TRY(device_start(device, &ctx->setup, &ctx->cache, &ctx->machine->settings.log,
                      ctx->is_lent ? &ctx->loan : NULL, START_TRIES));
     ctx->limits = (pk_limits){device->limits.max_buffer, operand_limit(device)};
-    TRY(prober_start(&ctx->prober, device, &ctx->setup.restrictions, examiner));
-    if (examiner)
-        prober_read_tuning(&ctx->prober, &ctx->machine->settings);
+    TRY(variants_start(&ctx->variants, device, &ctx->setup.restrictions, runner));
+    if (runner)
+        variants_read_tuning(&ctx->variants, &ctx->machine->settings);
     return queue_start(&ctx->default_queue, ctx);
 }
 
-static pk_status examine_and_start(pk_context *ctx)
+static pk_status start_safely(pk_context *ctx)
 {
     if (ctx->route->info.backend == PK_BACKEND_CPU)
         return start(ctx);
-    examiner_init(&ctx->examiner, &ctx->machine->examination, &ctx->setup);
-    pk_status status = examine_opening(&ctx->examiner, start, ctx);
+    step_runner_init(&ctx->runner, &ctx->machine->safeguards, &ctx->setup);
+    pk_status status = step_open(&ctx->runner, start, ctx);
     /* The record may list a card that has since been taken out. */
     if (status == PK_ERROR_UNAVAILABLE && !ctx->machine->outdated) {
         char why[ERROR_TEXT_SIZE];
         TEXT_COPY(why, pk_last_error());
-        examiner_doubt_listing(&ctx->examiner);
+        step_runner_forget_listing(&ctx->runner);
         ctx->machine->outdated = true;
         error_set("%s", why);
     }
@@ -103,7 +103,7 @@ static pk_status open_route(pk_machine *machine, const struct route *route, cons
         log_say(&settings->log, PK_LOG_WARNING, "using %s on %s despite a known fault: %s", backend,
                 route->info.device, route->reasons[0]);
 
-    pk_status status = examine_and_start(ctx);
+    pk_status status = start_safely(ctx);
     if (status != PK_OK) {
         char why[ERROR_TEXT_SIZE];
         TEXT_COPY(why, pk_last_error());

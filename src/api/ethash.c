@@ -22,8 +22,8 @@ static pk_status choose_variant(pk_queue *queue, const struct ethash_light *ligh
     TRY(queue_drain(queue, PK_FOREVER));
     TRY(ethash_check_sizes(light, &ctx->device));
     if (queue->pinned && queue->pinned->op == &op_ethash)
-        return prober_require(&ctx->prober, queue->pinned, variant);
-    return prober_choose(&ctx->prober, &op_ethash, NULL, variant);
+        return variants_require(&ctx->variants, queue->pinned, variant);
+    return variants_choose(&ctx->variants, &op_ethash, NULL, variant);
 }
 
 /* Whatever can be refused is, before the second or more that the cache takes. */
@@ -37,9 +37,9 @@ static pk_status build(pk_queue *queue, pk_ethash *ethash)
                       &ethash->dataset));
     TRY(ethash_make_cache(&ethash->light));
     pk_status status = ethash_build(queue->track, variant, &ethash->light, ethash->dataset,
-                                    random_next(&queue->spotter.random));
+                                    random_next(&queue->spot_checker.random));
     if (status == PK_ERROR_WRONG_RESULT)
-        prober_condemn(&queue->ctx->prober, variant->row);
+        variants_report_wrong_no_replay(&queue->ctx->variants, variant->row);
     return status;
 }
 
@@ -135,7 +135,7 @@ static pk_status assign_blame(pk_queue *queue, const struct row *row,
             error_set("the dataset is damaged, so create it again: %s", pk_last_error());
         TRY(status);
     }
-    prober_condemn(&queue->ctx->prober, row);
+    variants_report_wrong_no_replay(&queue->ctx->variants, row);
     return PK_ERROR_WRONG_RESULT;
 }
 
@@ -155,9 +155,9 @@ static pk_status run_search(pk_queue *queue, const pk_ethash_search_desc *desc,
                                .results = desc->results,
                                .capacity = desc->capacity,
                                .threads = os_cpu_count(),
-                               .witness_due = queue->spotter.off ? NULL : &queue->witness_due,
-                               .witness_interval = queue->spotter.always ? 0 : WITNESS_SECONDS,
-                               .seed = random_next(&queue->spotter.random),
+                               .witness_due = queue->spot_checker.off ? NULL : &queue->witness_due,
+                               .witness_interval = queue->spot_checker.always ? 0 : WITNESS_SECONDS,
+                               .seed = random_next(&queue->spot_checker.random),
                                .outcome = outcome};
     queue->track->scratch_peak = 0;
     pk_status status = variant_run(queue->track, variant, &call);

@@ -51,7 +51,7 @@ static pk_status describe(pk_machine *machine)
         return FAIL_HOST_MEMORY();
     for (size_t i = 0; i < machine->count; i++) {
         struct route *route = &machine->routes[i];
-        route->shown.isolated = machine->live && !machine->examination.no_helper[0];
+        route->shown.isolated = machine->live && !machine->safeguards.no_helper[0];
         machine->description.routes.items[i] = route->info;
         indexes[i] = route->shown.device_index;
     }

@@ -25,8 +25,8 @@ static void set_up(pk_queue *queue, pk_context *ctx, struct track *track)
     enum verify verify = ctx->machine->settings.verify;
     queue->ctx = ctx;
     queue->track = track;
-    spotter_init(&queue->spotter, track, &ctx->prober, verify == VERIFY_OFF,
-                 verify == VERIFY_ALWAYS);
+    spot_checker_init(&queue->spot_checker, track, &ctx->variants, verify == VERIFY_OFF,
+                      verify == VERIFY_ALWAYS);
 }
 
 pk_status queue_start(pk_queue *queue, pk_context *ctx)
@@ -45,7 +45,7 @@ void queue_stop(pk_queue *queue)
     if (!queue->ctx->device.lost)
         (void)track_wait(queue->track, PK_FOREVER);
     track_destroy(queue->track);
-    spotter_destroy(&queue->spotter);
+    spot_checker_destroy(&queue->spot_checker);
     free(queue->spare);
 }
 
@@ -94,7 +94,7 @@ pk_status queue_drain(pk_queue *queue, double seconds)
     TRY(pk_context_status(queue->ctx));
     TRY(track_wait(queue->track, seconds));
     queue->has_work = false;
-    return spotter_idle(&queue->spotter);
+    return spot_checker_idle(&queue->spot_checker);
 }
 
 pk_status queue_drain_if_alive(pk_queue *queue)
@@ -121,7 +121,7 @@ static pk_status flush(pk_queue *queue)
         return PK_OK;
     TRY(pk_context_status(queue->ctx));
     TRY(track_flush(queue->track));
-    return spotter_settle(&queue->spotter);
+    return spot_checker_settle(&queue->spot_checker);
 }
 
 pk_status pk_flush(pk_queue *queue)
@@ -149,7 +149,7 @@ static pk_status create_fence(pk_queue *queue, pk_fence **fence)
     *fence = NULL;
     REQUIRE(queue);
     TRY(pk_context_status(queue->ctx));
-    TRY(spotter_settle(&queue->spotter));
+    TRY(spot_checker_settle(&queue->spot_checker));
     struct event *event = NULL;
     TRY(track_mark(queue->track, true, &event));
     *fence = malloc(sizeof **fence);
@@ -157,8 +157,8 @@ static pk_status create_fence(pk_queue *queue, pk_fence **fence)
         event_release(event);
         return FAIL_HOST_MEMORY();
     }
-    **fence =
-        (pk_fence){context_retain(queue->ctx), event, spot_check_retain(queue->spotter.pending)};
+    **fence = (pk_fence){context_retain(queue->ctx), event,
+                         spot_check_retain(queue->spot_checker.pending)};
     return PK_OK;
 }
 

@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "ops/replay.h"
-#include "select/probe.h"
+#include "select/variants.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -27,7 +27,7 @@
 
 struct spot_check {
     atomic_uint references;
-    struct prober *prober;
+    struct variants *variants;
     const struct row *row;
     struct sampler sampler;
     void *sample;
@@ -44,15 +44,15 @@ struct spot_check {
     char why[ERROR_TEXT_SIZE];
 };
 
-void spotter_init(struct spotter *spotter, struct track *track, struct prober *prober, bool off,
-                  bool always)
+void spot_checker_init(struct spot_checker *spot_checker, struct track *track,
+                       struct variants *variants, bool off, bool always)
 {
-    *spotter = (struct spotter){.track = track,
-                                .prober = prober,
-                                .off = off,
-                                .always = always,
-                                .credit = FIRST_CREDIT,
-                                .random = (uint64_t)(os_now() * 1e9)};
+    *spot_checker = (struct spot_checker){.track = track,
+                                          .variants = variants,
+                                          .off = off,
+                                          .always = always,
+                                          .credit = FIRST_CREDIT,
+                                          .random = (uint64_t)(os_now() * 1e9)};
 }
 
 struct spot_check *spot_check_retain(struct spot_check *check)
@@ -78,12 +78,12 @@ static pk_status verify(struct spot_check *check)
 {
     pk_status status = check->row->op->verify(check->row, check->sample, check->sampler.random);
     if (status == PK_OK)
-        prober_note_passed_check(check->prober, check->row);
+        variants_note_passed_check(check->variants, check->row);
     if (status != PK_ERROR_WRONG_RESULT)
         return status;
     struct replay *replay =
         replay_create(check->row->op, &check->source, &check->sampler, check->sample);
-    check->futile = !prober_accuse(check->prober, check->row, replay);
+    check->futile = !variants_report_wrong(check->variants, check->row, replay);
     free(replay);
     return status;
 }
@@ -109,43 +109,46 @@ pk_status spot_check_judge(struct spot_check *check)
                 check->why);
 }
 
-static pk_status judge_pending(struct spotter *spotter)
+static pk_status judge_pending(struct spot_checker *spot_checker)
 {
-    struct spot_check *check = spotter->pending;
-    spotter->pending = NULL;
+    struct spot_check *check = spot_checker->pending;
+    spot_checker->pending = NULL;
     pk_status status = spot_check_judge(check);
-    spotter->credit -= check->seconds;
+    spot_checker->credit -= check->seconds;
     spot_check_release(check);
     return status;
 }
 
-pk_status spotter_settle(struct spotter *spotter)
+pk_status spot_checker_settle(struct spot_checker *spot_checker)
 {
-    return spotter->pending && spotter->pending->arrival->done ? judge_pending(spotter) : PK_OK;
+    return spot_checker->pending && spot_checker->pending->arrival->done
+               ? judge_pending(spot_checker)
+               : PK_OK;
 }
 
-static void earn(struct spotter *spotter, bool stays_busy)
+static void earn(struct spot_checker *spot_checker, bool stays_busy)
 {
     double now = os_now();
-    if (spotter->busy_since > 0)
-        spotter->credit = fmin(spotter->credit + SHARE * (now - spotter->busy_since), MOST_CREDIT);
-    spotter->busy_since = stays_busy ? now : 0;
+    if (spot_checker->busy_since > 0)
+        spot_checker->credit =
+            fmin(spot_checker->credit + SHARE * (now - spot_checker->busy_since), MOST_CREDIT);
+    spot_checker->busy_since = stays_busy ? now : 0;
 }
 
-pk_status spotter_idle(struct spotter *spotter)
+pk_status spot_checker_idle(struct spot_checker *spot_checker)
 {
-    earn(spotter, false);
-    return spotter_settle(spotter);
+    earn(spot_checker, false);
+    return spot_checker_settle(spot_checker);
 }
 
-void spotter_destroy(struct spotter *spotter)
+void spot_checker_destroy(struct spot_checker *spot_checker)
 {
-    (void)spotter_settle(spotter);
-    spot_check_release(spotter->pending);
-    buffer_release(spotter->room);
+    (void)spot_checker_settle(spot_checker);
+    spot_check_release(spot_checker->pending);
+    buffer_release(spot_checker->room);
 }
 
-static struct spot_check *plan_check(struct spotter *spotter, const struct row *row,
+static struct spot_check *plan_check(struct spot_checker *spot_checker, const struct row *row,
                                      const void *call, uint64_t budget)
 {
     struct spot_check *check = calloc(1, sizeof *check);
@@ -156,126 +159,132 @@ static struct spot_check *plan_check(struct spotter *spotter, const struct row *
         return NULL;
     }
     check->references = 1;
-    check->prober = spotter->prober;
+    check->variants = spot_checker->variants;
     check->row = row;
     check->sample = sample;
-    check->sampler = (struct sampler){.budget = budget, .random = random_next(&spotter->random)};
+    check->sampler =
+        (struct sampler){.budget = budget, .random = random_next(&spot_checker->random)};
     os_mutex_init(&check->lock);
     replay_note_source(&check->source, row->op, call, &check->sampler);
     row->op->sample(call, &check->sampler, sample);
     return check;
 }
 
-static uint64_t room_bytes(const struct spotter *spotter)
+static uint64_t room_bytes(const struct spot_checker *spot_checker)
 {
-    return min_u64(ROOM_BYTES, spotter->track->device->limits.max_buffer / 2);
+    return min_u64(ROOM_BYTES, spot_checker->track->device->limits.max_buffer / 2);
 }
 
 /* Queued calls earn most of their credit in waits. Without the skipping, only the first call after
  * a wait would ever be checked. */
-static bool is_due(struct spotter *spotter, bool queued)
+static bool is_due(struct spot_checker *spot_checker, bool queued)
 {
-    spotter->calls++;
-    if (spotter->credit < fmax(spotter->wanted, queued ? LEAST_COST_QUEUED : LEAST_COST) ||
-        (queued && spotter->pending))
+    spot_checker->calls++;
+    if (spot_checker->credit <
+            fmax(spot_checker->wanted, queued ? LEAST_COST_QUEUED : LEAST_COST) ||
+        (queued && spot_checker->pending))
         return false;
-    if (!queued || !spotter->calls_to_skip)
+    if (!queued || !spot_checker->calls_to_skip)
         return true;
-    spotter->calls_to_skip--;
+    spot_checker->calls_to_skip--;
     return false;
 }
 
-static struct spot_check *plan_within_credit(struct spotter *spotter, const struct row *row,
-                                             const void *call, bool queued)
+static struct spot_check *plan_within_credit(struct spot_checker *spot_checker,
+                                             const struct row *row, const void *call, bool queued)
 {
-    if (!is_due(spotter, queued))
+    if (!is_due(spot_checker, queued))
         return NULL;
-    uint64_t budget = (uint64_t)(spotter->credit / 2 / COST_OF_A_FLOAT);
+    uint64_t budget = (uint64_t)(spot_checker->credit / 2 / COST_OF_A_FLOAT);
     if (queued)
-        budget = min_u64(budget, room_bytes(spotter) / 4 / sizeof(float));
-    struct spot_check *check = plan_check(spotter, row, call, budget);
+        budget = min_u64(budget, room_bytes(spot_checker) / 4 / sizeof(float));
+    struct spot_check *check = plan_check(spot_checker, row, call, budget);
     if (!check)
         return NULL;
     const struct sampler *needs = &check->sampler;
     double copies = (double)needs->rows * COST_OF_A_COPY + (double)needs->bytes * COST_OF_A_BYTE;
     double cost = (double)needs->floats * COST_OF_A_FLOAT + copies;
-    if (cost > spotter->credit || (queued && needs->bytes > room_bytes(spotter))) {
-        spotter->wanted = fmin(1.5 * spotter->credit, MOST_CREDIT);
+    if (cost > spot_checker->credit || (queued && needs->bytes > room_bytes(spot_checker))) {
+        spot_checker->wanted = fmin(1.5 * spot_checker->credit, MOST_CREDIT);
         spot_check_release(check);
         return NULL;
     }
     /* The device spends about as long on queued copies as the host does. */
-    spotter->credit -= queued ? copies / 2 : 0;
-    spotter->wanted = 0;
-    spotter->calls_to_skip = random_between(&spotter->random, 0, min_u64(spotter->calls, 500));
-    spotter->calls = 0;
+    spot_checker->credit -= queued ? copies / 2 : 0;
+    spot_checker->wanted = 0;
+    spot_checker->calls_to_skip =
+        random_between(&spot_checker->random, 0, min_u64(spot_checker->calls, 500));
+    spot_checker->calls = 0;
     return check;
 }
 
-static pk_status take_sample(struct spotter *spotter, struct spot_check *check, enum take_time time)
+static pk_status take_sample(struct spot_checker *spot_checker, struct spot_check *check,
+                             enum take_time time)
 {
     double start = os_now();
-    struct track *track = spotter->track;
+    struct track *track = spot_checker->track;
     pk_status status = check->room ? sampler_queue(&check->sampler, track, time, check->room)
                                    : sampler_fetch(&check->sampler, track, time);
     if (status == PK_OK && time == TAKE_AFTER)
         status = check->room ? track_mark(track, false, &check->arrival) : verify(check);
-    spotter->credit -= os_now() - start;
+    spot_checker->credit -= os_now() - start;
     return status;
 }
 
 /* Without the memory, the call goes unchecked. */
-static bool find_room(struct spotter *spotter, struct spot_check *check)
+static bool find_room(struct spot_checker *spot_checker, struct spot_check *check)
 {
-    if (!spotter->room) {
+    if (!spot_checker->room) {
         double start = os_now();
-        (void)buffer_create(spotter->track->device, room_bytes(spotter), true, &spotter->room);
-        spotter->credit -= os_now() - start;
+        (void)buffer_create(spot_checker->track->device, room_bytes(spot_checker), true,
+                            &spot_checker->room);
+        spot_checker->credit -= os_now() - start;
     }
-    check->room = spotter->room;
+    check->room = spot_checker->room;
     if (check->room)
         check->room->references++;
     return check->room;
 }
 
-static pk_status run(struct spotter *spotter, const struct variant *variant, const void *call,
-                     bool waits, struct spot_check *check)
+static pk_status run(struct spot_checker *spot_checker, const struct variant *variant,
+                     const void *call, bool waits, struct spot_check *check)
 {
-    if (check && !waits && !find_room(spotter, check))
+    if (check && !waits && !find_room(spot_checker, check))
         check = NULL;
     if (check)
-        TRY(take_sample(spotter, check, TAKE_BEFORE));
-    TRY(variant_run(spotter->track, variant, call));
+        TRY(take_sample(spot_checker, check, TAKE_BEFORE));
+    TRY(variant_run(spot_checker->track, variant, call));
     if (waits)
-        TRY(track_wait(spotter->track, PK_FOREVER));
+        TRY(track_wait(spot_checker->track, PK_FOREVER));
     if (check)
-        TRY(take_sample(spotter, check, TAKE_AFTER));
+        TRY(take_sample(spot_checker, check, TAKE_AFTER));
     if (check && !waits)
-        spotter->pending = spot_check_retain(check);
+        spot_checker->pending = spot_check_retain(check);
     return PK_OK;
 }
 
-pk_status spotter_run(struct spotter *spotter, const struct variant *variant, const void *call,
-                      enum run_mode mode)
+pk_status spot_checker_run(struct spot_checker *spot_checker, const struct variant *variant,
+                           const void *call, enum run_mode mode)
 {
     const struct row *row = variant->row;
     bool waits = mode != RUN_QUEUED;
-    if (spotter->off || row->cpu || !row->op->sample)
-        return run(spotter, variant, call, waits, NULL);
-    earn(spotter, true);
+    if (spot_checker->off || row->cpu || !row->op->sample)
+        return run(spot_checker, variant, call, waits, NULL);
+    earn(spot_checker, true);
     struct spot_check *check = NULL;
-    if (spotter->always || mode == RUN_AGAIN || prober_owes_checks(spotter->prober, row)) {
+    if (spot_checker->always || mode == RUN_AGAIN ||
+        variants_owes_checks(spot_checker->variants, row)) {
         waits = true;
-        check = plan_check(spotter, row, call,
-                           spotter->always ? SIZE_OVERFLOW : FLOATS_ON_A_SECOND_TRY);
+        check = plan_check(spot_checker, row, call,
+                           spot_checker->always ? SIZE_OVERFLOW : FLOATS_ON_A_SECOND_TRY);
         if (!check)
             return FAIL_HOST_MEMORY();
     } else {
-        check = plan_within_credit(spotter, row, call, !waits);
+        check = plan_within_credit(spot_checker, row, call, !waits);
     }
-    pk_status status = run(spotter, variant, call, waits, check);
+    pk_status status = run(spot_checker, variant, call, waits, check);
     bool futile = status == PK_ERROR_WRONG_RESULT && check && check->futile;
-    spotter->futile_tries = (mode == RUN_AGAIN ? spotter->futile_tries : 0) + futile;
+    spot_checker->futile_tries = (mode == RUN_AGAIN ? spot_checker->futile_tries : 0) + futile;
     spot_check_release(check);
-    return futile && spotter->futile_tries >= MOST_FUTILE_TRIES ? PK_ERROR_DRIVER : status;
+    return futile && spot_checker->futile_tries >= MOST_FUTILE_TRIES ? PK_ERROR_DRIVER : status;
 }

@@ -5,13 +5,13 @@
 
 #include "ops/table.h"
 
-struct prober;
+struct variants;
 struct spot_check;
 
 /* A queue's checks, and the time that it has earned for them. */
-struct spotter {
+struct spot_checker {
     struct track *track;
-    struct prober *prober;
+    struct variants *variants;
     bool off, always;
     double credit, wanted; /* in seconds */
     double busy_since;     /* 0 while the queue is idle */
@@ -21,10 +21,10 @@ struct spotter {
     struct buffer *room; /* pinned, for the sample of a queued call */
 };
 
-void spotter_init(struct spotter *spotter, struct track *track, struct prober *prober, bool off,
-                  bool always);
+void spot_checker_init(struct spot_checker *spot_checker, struct track *track,
+                       struct variants *variants, bool off, bool always);
 /* After the track has been waited for. */
-void spotter_destroy(struct spotter *spotter);
+void spot_checker_destroy(struct spot_checker *spot_checker);
 
 enum run_mode {
     RUN_QUEUED,
@@ -34,13 +34,13 @@ enum run_mode {
 
 /* Runs the call, and perhaps checks it. A mismatch gives PK_ERROR_WRONG_RESULT, and trying again
  * makes progress: either the variant is out of use, or the third such try gives PK_ERROR_DRIVER. */
-pk_status spotter_run(struct spotter *spotter, const struct variant *variant, const void *call,
-                      enum run_mode mode);
+pk_status spot_checker_run(struct spot_checker *spot_checker, const struct variant *variant,
+                           const void *call, enum run_mode mode);
 
 /* Judges a queued call's sample if it is known to have arrived. Reports a mismatch once. */
-pk_status spotter_settle(struct spotter *spotter);
+pk_status spot_checker_settle(struct spot_checker *spot_checker);
 /* The same, when the track has just been waited for. */
-pk_status spotter_idle(struct spotter *spotter);
+pk_status spot_checker_idle(struct spot_checker *spot_checker);
 
 /* For fences, on any thread. The check may be NULL. */
 struct spot_check *spot_check_retain(struct spot_check *check);

@@ -223,7 +223,7 @@ static pk_status plan_tensors(pk_context *ctx, uint32_t operations)
     const struct variant *variant = NULL;
     for (unsigned kind = 0; kind < TENSOR_KIND_COUNT; kind++)
         if (operations >> kind & 1)
-            TRY(prober_choose(&ctx->prober, &tensor_ops[kind], NULL, &variant));
+            TRY(variants_choose(&ctx->variants, &tensor_ops[kind], NULL, &variant));
     return PK_OK;
 }
 

@@ -3,10 +3,10 @@
 #ifndef PK_ADVICE_H
 #define PK_ADVICE_H
 
-#include "select/findings.h"
+#include "select/step_results.h"
 
-void advise_of_limits(struct finding *finding);
+void advise_of_limits(struct step_result *result);
 /* For a driver that is installed, and lists no device. */
-void advise_of_home(struct finding *finding);
+void advise_of_home(struct step_result *result);
 
 #endif

@@ -64,43 +64,44 @@ static pk_status read_kind(const cJSON *object, struct route_info *route)
     return PK_OK;
 }
 
-static pk_status read_finding(const cJSON *object, struct finding *finding)
+static pk_status read_finding(const cJSON *object, struct step_result *result)
 {
     char name[64];
     unsigned index = 0;
-    if (!finding->route) {
+    if (!result->route) {
         TRY(json_read_text(object, "backend", name, sizeof name));
         TRY(text_choose(backend_names, name, "backend", &index));
-        finding->backend = index;
+        result->backend = index;
     }
     TRY(json_read_text(object, "outcome", name, sizeof name));
     TRY(text_choose(outcome_names, name, "outcome", &index));
-    finding->outcome = index;
+    result->outcome = index;
     uint64_t status = 0;
     TRY(json_read_number(object, "status", PK_ERROR_DRIVER, &status));
-    finding->status = (pk_status)status;
-    TRY(json_read_number(object, "strikes", UINT32_MAX, &finding->strikes));
-    TRY(json_read_number(object, "patience", 0x1p53, &finding->patience));
-    TRY(json_read_number(object, "until", 0x1p53, &finding->until));
-    TRY(json_read_text(object, "step", finding->step, sizeof finding->step));
-    return json_read_text(object, "reason", finding->why, sizeof finding->why);
+    result->status = (pk_status)status;
+    TRY(json_read_number(object, "strikes", UINT32_MAX, &result->strikes));
+    TRY(json_read_number(object, "patience", 0x1p53, &result->timeout_ms));
+    TRY(json_read_number(object, "until", 0x1p53, &result->until));
+    TRY(json_read_text(object, "step", result->step, sizeof result->step));
+    return json_read_text(object, "reason", result->why, sizeof result->why);
 }
 
 /* Those of a route, or those about listings if it is NULL. */
 static pk_status read_findings(const cJSON *object, const struct route_info *route,
-                               struct findings *findings)
+                               struct step_results *results)
 {
     const cJSON *list = json_member(object, "findings"), *item = NULL;
     if (list && !cJSON_IsArray(list))
         return FAIL(PK_ERROR_INVALID, "findings must be an array");
     cJSON_ArrayForEach(item, list) {
-        if (findings->count == MAX_FINDINGS)
+        if (results->count == MAX_FINDINGS)
             return FAIL(PK_ERROR_INVALID, "there are more than %d findings", MAX_FINDINGS);
-        struct finding finding = route ? finding_about(route, "", 0) : (struct finding){0};
-        pk_status status = read_finding(item, &finding);
+        struct step_result result =
+            route ? step_result_about(route, "", 0) : (struct step_result){0};
+        pk_status status = read_finding(item, &result);
         if (status != PK_OK)
             return FAIL(status, "findings: %s", pk_last_error());
-        TRY(findings_put(findings, &finding));
+        TRY(step_results_put(results, &result));
     }
     return PK_OK;
 }
@@ -129,7 +130,7 @@ static pk_status read_route(const cJSON *object, struct description *description
                     route.pci);
     struct route_list *routes = &description->routes;
     TRY(route_list_add(routes, &route));
-    return read_findings(object, &routes->items[routes->count - 1], &description->findings);
+    return read_findings(object, &routes->items[routes->count - 1], &description->results);
 }
 
 static pk_status read_machine(const cJSON *root, struct description *description)
@@ -151,7 +152,7 @@ static pk_status read_machine(const cJSON *root, struct description *description
     for (unsigned i = 0; i < BACKEND_COUNT; i++)
         TRY(json_read_text(json_member(root, "missing"), backend_names[i], description->missing[i],
                            sizeof description->missing[i]));
-    return read_findings(root, NULL, &description->findings);
+    return read_findings(root, NULL, &description->results);
 }
 
 pk_status description_parse(const char *json, struct description *description)
@@ -165,31 +166,31 @@ pk_status description_parse(const char *json, struct description *description)
 
 /* ---- Writing ---- */
 
-static bool add_findings(cJSON *parent, const struct findings *findings, uint64_t route)
+static bool add_findings(cJSON *parent, const struct step_results *results, uint64_t route)
 {
     cJSON *list = NULL;
     bool ok = true;
-    for (size_t i = 0; i < findings->count; i++) {
-        const struct finding *finding = &findings->items[i];
-        if (finding->route != route || finding->outcome == OUTCOME_NONE)
+    for (size_t i = 0; i < results->count; i++) {
+        const struct step_result *result = &results->items[i];
+        if (result->route != route || result->outcome == OUTCOME_NONE)
             continue;
         list = list ? list : cJSON_AddArrayToObject(parent, "findings");
         cJSON *object = list ? cJSON_CreateObject() : NULL;
         ok &= cJSON_AddItemToArray(list, object) &&
-              json_add_text(object, "backend", route ? "" : backend_names[finding->backend]) &&
-              json_add_text(object, "step", finding->step) &&
-              json_add_text(object, "outcome", outcome_names[finding->outcome]) &&
-              json_add_number(object, "status", finding->status) &&
-              json_add_number(object, "strikes", finding->strikes) &&
-              json_add_number(object, "patience", finding->patience) &&
-              json_add_number(object, "until", finding->until) &&
-              json_add_text(object, "reason", finding->why);
+              json_add_text(object, "backend", route ? "" : backend_names[result->backend]) &&
+              json_add_text(object, "step", result->step) &&
+              json_add_text(object, "outcome", outcome_names[result->outcome]) &&
+              json_add_number(object, "status", result->status) &&
+              json_add_number(object, "strikes", result->strikes) &&
+              json_add_number(object, "patience", result->timeout_ms) &&
+              json_add_number(object, "until", result->until) &&
+              json_add_text(object, "reason", result->why);
     }
     return ok;
 }
 
 static bool add_route(cJSON *routes, const struct route_info *info, const uint32_t *device_index,
-                      const struct findings *findings)
+                      const struct step_results *results)
 {
     cJSON *object = cJSON_CreateObject();
     bool ok = cJSON_AddItemToArray(routes, object) &&
@@ -209,7 +210,7 @@ static bool add_route(cJSON *routes, const struct route_info *info, const uint32
     for (unsigned i = 0; features && i < FEATURE_COUNT; i++)
         if (info->features >> i & 1)
             ok &= cJSON_AddItemToArray(features, cJSON_CreateString(feature_names[i]));
-    return ok && features && add_findings(object, findings, info->key);
+    return ok && features && add_findings(object, results, info->key);
 }
 
 pk_status description_print(const struct description *description, const uint32_t *device_indexes,
@@ -221,11 +222,11 @@ pk_status description_print(const struct description *description, const uint32_
     cJSON *routes = cJSON_AddArrayToObject(root, "routes");
     for (size_t i = 0; routes && i < description->routes.count; i++)
         ok &= add_route(routes, &description->routes.items[i],
-                        device_indexes ? &device_indexes[i] : NULL, &description->findings);
+                        device_indexes ? &device_indexes[i] : NULL, &description->results);
     cJSON *missing = cJSON_AddObjectToObject(root, "missing");
     for (unsigned i = 0; i < BACKEND_COUNT; i++)
         ok &= json_add_text(missing, backend_names[i], description->missing[i]);
-    ok &= add_findings(root, &description->findings, 0);
+    ok &= add_findings(root, &description->results, 0);
     *json = ok && routes && missing ? cJSON_Print(root) : NULL;
     cJSON_Delete(root);
     return *json ? PK_OK : FAIL_HOST_MEMORY();
@@ -240,6 +241,6 @@ void description_free_json(char *json)
 void description_free(struct description *description)
 {
     free(description->routes.items);
-    free(description->findings.items);
+    free(description->results.items);
     memset(description, 0, sizeof *description);
 }

@@ -2,7 +2,7 @@
 #ifndef PK_DESCRIPTION_H
 #define PK_DESCRIPTION_H
 
-#include "select/findings.h"
+#include "select/step_results.h"
 
 #define MAX_ROUTES 512
 
@@ -10,7 +10,7 @@ struct description {
     char os[32];
     struct route_list routes;
     char missing[BACKEND_COUNT][ERROR_TEXT_SIZE]; /* why a backend that was looked for has none */
-    struct findings findings;
+    struct step_results results;
 };
 
 /* Adds to an empty description, which is to be freed also after a failure. */

@@ -3,8 +3,8 @@
 #define PK_HELPER_H
 
 #include "os/process.h"
-#include "select/findings.h"
 #include "select/start.h"
+#include "select/step_results.h"
 #include "select/trial.h"
 
 struct replay;
@@ -24,7 +24,7 @@ struct helper_request {
         HELPER_OPEN,
         HELPER_TEST,
         HELPER_TRIAL, /* a test, and then a trial */
-        HELPER_REPEAT /* a test, and then prober_repeat() */
+        HELPER_REPEAT /* a test, and then variants_repeat() */
     } what;
     struct setup setup; /* for a listing, only the route's backend */
     size_t row;         /* to test, after an open */
@@ -78,13 +78,13 @@ struct helper {
 pk_status helper_start(struct helper *helper);
 void helper_stop(struct helper *helper);
 
-/* Sets the finding's outcome, status and text. Unless the step passed, the helper is stopped.
+/* Sets the result's outcome, status and text. Unless the step passed, the helper is stopped.
  * `routes` receives a listing. */
 void helper_ask(struct helper *helper, const struct helper_request *request, double seconds,
-                struct finding *finding, struct route_list *routes);
+                struct step_result *result, struct route_list *routes);
 
 /* The same for a step that ran in this process and gave `status`. */
-void finding_from_status(struct finding *finding, pk_status status, const char *text);
+void step_result_from_status(struct step_result *result, pk_status status, const char *text);
 
 /* ---- helper_server.c ---- */
 

@@ -59,17 +59,17 @@ void helper_stop(struct helper *helper)
     os_child_end(&helper->child);
 }
 
-void finding_from_status(struct finding *finding, pk_status status, const char *text)
+void step_result_from_status(struct step_result *result, pk_status status, const char *text)
 {
     bool momentary = status == PK_ERROR_BUSY || status == PK_ERROR_OUT_OF_MEMORY;
-    finding->outcome = status == PK_OK                   ? OUTCOME_PASSED
-                       : momentary                       ? OUTCOME_NONE
-                       : status == PK_ERROR_WRONG_RESULT ? OUTCOME_FAILED
-                       : status == PK_ERROR_LOST         ? OUTCOME_INCONCLUSIVE
-                                                         : OUTCOME_REFUSED;
-    finding->status = status;
-    TEXT_COPY(finding->why, status == PK_OK ? "" : text);
-    text_clean(finding->why);
+    result->outcome = status == PK_OK                   ? OUTCOME_PASSED
+                      : momentary                       ? OUTCOME_NONE
+                      : status == PK_ERROR_WRONG_RESULT ? OUTCOME_FAILED
+                      : status == PK_ERROR_LOST         ? OUTCOME_INCONCLUSIVE
+                                                        : OUTCOME_REFUSED;
+    result->status = status;
+    TEXT_COPY(result->why, status == PK_OK ? "" : text);
+    text_clean(result->why);
 }
 
 static enum os_receipt await_reply(const struct helper *helper, double seconds,
@@ -100,7 +100,7 @@ static bool send_request(const struct helper *helper, const struct helper_reques
 }
 
 void helper_ask(struct helper *helper, const struct helper_request *request, double seconds,
-                struct finding *finding, struct route_list *routes)
+                struct step_result *result, struct route_list *routes)
 {
     static const char *const doings[] = {[HELPER_LIST] = "listing its devices",
                                          [HELPER_OPEN] = "opening the device",
@@ -111,24 +111,24 @@ void helper_ask(struct helper *helper, const struct helper_request *request, dou
     enum os_receipt receipt =
         send_request(helper, request) ? await_reply(helper, seconds, &reply, routes) : OS_CLOSED;
     if (receipt == OS_RECEIVED && reply.what == HELPER_DONE) {
-        finding_from_status(finding, reply.status, reply.text);
+        step_result_from_status(result, reply.status, reply.text);
         helper->answer = reply.answer;
         /* It was the helper's device that was lost, not the caller's. */
-        if (finding->status == PK_ERROR_LOST)
-            finding->status = PK_ERROR_DRIVER;
+        if (result->status == PK_ERROR_LOST)
+            result->status = PK_ERROR_DRIVER;
     } else if (receipt == OS_TIMED_OUT) {
-        finding->outcome = OUTCOME_INCONCLUSIVE;
-        finding->status = PK_ERROR_DRIVER;
-        snprintf(finding->why, sizeof finding->why, "the driver hung for %g s while %s", seconds,
+        result->outcome = OUTCOME_INCONCLUSIVE;
+        result->status = PK_ERROR_DRIVER;
+        snprintf(result->why, sizeof result->why, "the driver hung for %g s while %s", seconds,
                  doings[request->what]);
     } else {
         bool fault = receipt == OS_RECEIVED && reply.ending.by_fault;
-        finding->outcome = fault ? OUTCOME_FAILED : OUTCOME_NONE;
-        finding->status = fault ? PK_ERROR_DRIVER : PK_ERROR_BUSY;
-        snprintf(finding->why, sizeof finding->why, "the driver %s while %s",
+        result->outcome = fault ? OUTCOME_FAILED : OUTCOME_NONE;
+        result->status = fault ? PK_ERROR_DRIVER : PK_ERROR_BUSY;
+        snprintf(result->why, sizeof result->why, "the driver %s while %s",
                  receipt == OS_RECEIVED ? reply.ending.how : "was interrupted",
                  doings[request->what]);
     }
-    if (finding->outcome != OUTCOME_PASSED)
+    if (result->outcome != OUTCOME_PASSED)
         helper_stop(helper);
 }

@@ -4,7 +4,7 @@
 #include "base/build_id.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "select/probe.h"
+#include "select/variants.h"
 
 #include <fenv.h>
 #include <stdlib.h>
@@ -25,7 +25,7 @@ struct worker {
     struct setup setup;
     struct cache cache;
     struct device device;
-    struct prober prober;
+    struct variants variants;
 };
 
 static pk_status list(pk_backend backend)
@@ -51,19 +51,20 @@ static pk_status serve(struct worker *worker, const struct helper_request *reque
         /* A driver that failed to start may remember it, so the caller retries in a new process. */
         TRY(device_start(&worker->device, &worker->setup, &worker->cache, &worker->log, NULL, 1));
         worker->cache.write_only = worker->clean;
-        return prober_start(&worker->prober, &worker->device, &worker->setup.restrictions, NULL);
+        return variants_start(&worker->variants, &worker->device, &worker->setup.restrictions,
+                              NULL);
     }
-    if (request->what < HELPER_TEST || request->row >= table_size || !worker->prober.track)
+    if (request->what < HELPER_TEST || request->row >= table_size || !worker->variants.track)
         return FAIL(PK_ERROR_INVALID, "the helper was asked something out of turn");
-    const struct probed_row *state = &worker->prober.rows[request->row];
+    const struct row_state *state = &worker->variants.rows[request->row];
     const struct variant *variant = &state->variant;
     if (request->what == HELPER_TEST || !state->passed)
-        TRY(prober_test_here(&worker->prober, &table[request->row], &variant));
+        TRY(variants_test_here(&worker->variants, &table[request->row], &variant));
     if (request->what == HELPER_TEST)
         return PK_OK;
     if (request->what == HELPER_REPEAT)
-        return prober_repeat(&worker->prober, variant, request->replay, REPEATS);
-    return trial_run(worker->prober.track, variant, &request->trial, result);
+        return variants_repeat(&worker->variants, variant, request->replay, REPEATS);
+    return trial_run(worker->variants.track, variant, &request->trial, result);
 }
 
 /* Without the memory or the rest of it, the worker just ends, which blames no driver. */

@@ -22,13 +22,13 @@
 
 struct intent {
     struct cache_key key;
-    char boot[64], backend[16], ward[sizeof((struct ward *)0)->name], step[STEP_SIZE];
+    char boot[64], backend[16], scope[sizeof((struct journal_scope *)0)->name], step[STEP_SIZE];
     uint64_t date;
     bool witnessed;
 };
 
-static void name_ward(char *name, size_t size, const struct record *record, pk_backend backend,
-                      const struct route_info *route)
+static void name_scope(char *name, size_t size, const struct record *record, pk_backend backend,
+                       const struct route_info *route)
 {
     if (!route)
         snprintf(name, size, "%s drivers %016" PRIx64, backend_names[backend],
@@ -40,18 +40,18 @@ static void name_ward(char *name, size_t size, const struct record *record, pk_b
                                                                    : route->device);
 }
 
-void ward_init(struct ward *ward, const struct record *record, pk_backend backend,
-               const struct route_info *route)
+void journal_scope_init(struct journal_scope *scope, const struct record *record,
+                        pk_backend backend, const struct route_info *route)
 {
     static atomic_uint serial;
-    name_ward(ward->name, sizeof ward->name, record, backend, route);
+    name_scope(scope->name, sizeof scope->name, record, backend, route);
     char unique[160];
     snprintf(unique, sizeof unique, "%s %lu %u %.9f", record->boot, os_process_id(), serial++,
              os_now());
-    ward->intent = (struct cache_key){.high = cache_key_of(ward->name, "", 0).high,
-                                      .low = cache_key_of(unique, "", 0).low};
-    ward->lock = OS_NO_LOCK;
-    ward->witness = OS_NO_FILE;
+    scope->intent = (struct cache_key){.high = cache_key_of(scope->name, "", 0).high,
+                                       .low = cache_key_of(unique, "", 0).low};
+    scope->lock = OS_NO_LOCK;
+    scope->witness = OS_NO_FILE;
 }
 
 /* ---- The files ---- */
@@ -95,7 +95,7 @@ static pk_status read_fields(const cJSON *root, struct intent *intent)
     TRY(json_read_format(root, JOURNAL_FORMAT));
     TRY(json_read_text(root, "boot", intent->boot, sizeof intent->boot));
     TRY(json_read_text(root, "backend", intent->backend, sizeof intent->backend));
-    TRY(json_read_text(root, "ward", intent->ward, sizeof intent->ward));
+    TRY(json_read_text(root, "ward", intent->scope, sizeof intent->scope));
     TRY(json_read_number(root, "date", 0x1p53, &intent->date));
     return json_read_text(root, "step", intent->step, sizeof intent->step);
 }
@@ -139,17 +139,17 @@ static struct intents read_intents(const struct record *record, bool of_this_boo
 
 /* ---- Taking a step ---- */
 
-static int lock_ward_of(const struct record *record, struct cache_key intent, double seconds)
+static int lock_scope_of(const struct record *record, struct cache_key intent, double seconds)
 {
     return cache_lock(&record->journal, (struct cache_key){.high = intent.high}, seconds);
 }
 
-/* With its ward's lock held, an intent of this boot was left by a process that was killed. */
+/* With its scope's lock held, an intent of this boot was left by a process that was killed. */
 void journal_tidy(const struct record *record)
 {
     struct intents list = read_intents(record, true);
     for (size_t i = 0; i < list.count; i++) {
-        int lock = lock_ward_of(record, list.items[i].key, 0);
+        int lock = lock_scope_of(record, list.items[i].key, 0);
         if (lock != OS_NO_LOCK)
             remove_intent(record, list.items[i].key);
         os_file_unlock(lock);
@@ -157,23 +157,24 @@ void journal_tidy(const struct record *record)
     free(list.items);
 }
 
-void ward_lock(struct ward *ward, const struct record *record, double seconds)
+void journal_lock(struct journal_scope *scope, const struct record *record, double seconds)
 {
-    ward->lock = lock_ward_of(record, ward->intent, seconds);
+    scope->lock = lock_scope_of(record, scope->intent, seconds);
     struct intents list = read_intents(record, true);
-    for (size_t i = 0; i < list.count && ward->lock != OS_NO_LOCK; i++)
-        if (list.items[i].key.high == ward->intent.high)
+    for (size_t i = 0; i < list.count && scope->lock != OS_NO_LOCK; i++)
+        if (list.items[i].key.high == scope->intent.high)
             remove_intent(record, list.items[i].key);
     free(list.items);
 }
 
-void ward_unlock(struct ward *ward)
+void journal_unlock(struct journal_scope *scope)
 {
-    os_file_unlock(ward->lock);
-    ward->lock = OS_NO_LOCK;
+    os_file_unlock(scope->lock);
+    scope->lock = OS_NO_LOCK;
 }
 
-void journal_begin(const struct record *record, struct ward *ward, const struct finding *step)
+void journal_begin(const struct record *record, struct journal_scope *scope,
+                   const struct step_result *step)
 {
     char host[256], witness[OS_PATH_MAX];
     os_host_name(host, sizeof host);
@@ -182,35 +183,36 @@ void journal_begin(const struct record *record, struct ward *ward, const struct 
     bool ok = record->boot[0] && json_add_number(root, "format", JOURNAL_FORMAT) &&
               json_add_text(root, "host", host) && json_add_text(root, "boot", record->boot) &&
               json_add_text(root, "backend", backend_names[step->backend]) &&
-              json_add_text(root, "ward", ward->name) && json_add_text(root, "step", step->step) &&
+              json_add_text(root, "ward", scope->name) && json_add_text(root, "step", step->step) &&
               json_add_number(root, "date", os_date());
     char *json = ok ? cJSON_PrintUnformatted(root) : NULL;
-    if (json && witness_path(record, ward->intent, witness)) {
+    if (json && witness_path(record, scope->intent, witness)) {
         /* It comes first, so that a kill finds it there at any moment. */
-        ward->witness = os_write_unsynced(witness, WITNESS_TEXT);
-        cache_store(&record->journal, ward->intent, json, strlen(json));
+        scope->witness = os_write_unsynced(witness, WITNESS_TEXT);
+        cache_store(&record->journal, scope->intent, json, strlen(json));
     }
     description_free_json(json);
     cJSON_Delete(root);
 }
 
-static bool is_about(const struct intent *intent, const char *ward, const char *backend,
+static bool is_about(const struct intent *intent, const char *scope, const char *backend,
                      const char *step)
 {
-    return strcmp(intent->ward, ward) == 0 && strcmp(intent->backend, backend) == 0 &&
+    return strcmp(intent->scope, scope) == 0 && strcmp(intent->backend, backend) == 0 &&
            strcmp(intent->step, step) == 0;
 }
 
-void journal_end(const struct record *record, struct ward *ward, const struct finding *step)
+void journal_end(const struct record *record, struct journal_scope *scope,
+                 const struct step_result *step)
 {
-    os_close_file(ward->witness);
-    ward->witness = OS_NO_FILE;
-    remove_intent(record, ward->intent);
+    os_close_file(scope->witness);
+    scope->witness = OS_NO_FILE;
+    remove_intent(record, scope->intent);
     /* The machine has lived through the step, which clears its strikes. */
     struct intents list = read_intents(record, false);
     for (size_t i = 0; i < list.count && step->outcome != OUTCOME_NONE; i++)
         if (list.items[i].witnessed &&
-            is_about(&list.items[i], ward->name, backend_names[step->backend], step->step))
+            is_about(&list.items[i], scope->name, backend_names[step->backend], step->step))
             remove_intent(record, list.items[i].key);
     free(list.items);
 }
@@ -221,55 +223,55 @@ static bool struck_twice(const struct intents *all, const struct intent *intent)
 {
     for (size_t i = 0; i < all->count; i++)
         if (strcmp(all->items[i].boot, intent->boot) != 0 &&
-            is_about(&all->items[i], intent->ward, intent->backend, intent->step))
+            is_about(&all->items[i], intent->scope, intent->backend, intent->step))
             return true;
     return false;
 }
 
 /* Gives OUTCOME_NONE once it has expired. */
-static struct finding judge(const struct intents *all, const struct intent *intent)
+static struct step_result judge(const struct intents *all, const struct intent *intent)
 {
-    struct finding finding = {.outcome = OUTCOME_WENT_DOWN, .status = PK_ERROR_DRIVER};
-    TEXT_COPY(finding.step, intent->step);
+    struct step_result result = {.outcome = OUTCOME_WENT_DOWN, .status = PK_ERROR_DRIVER};
+    TEXT_COPY(result.step, intent->step);
     if (!intent->witnessed) {
-        TEXT_APPEND(finding.why, "the machine went down during the step '%s'", intent->step);
-        return finding;
+        TEXT_APPEND(result.why, "the machine went down during the step '%s'", intent->step);
+        return result;
     }
     uint64_t seconds = DAY;
     if (struck_twice(all, intent)) {
         seconds = TWO_STRIKES_SECONDS;
-        TEXT_APPEND(finding.why,
+        TEXT_APPEND(result.why,
                     "the step '%s' was cut short in two boots, so the machine probably went down",
                     intent->step);
     } else {
         /* It may still have been a power cut, which must not happen twice. */
-        finding.outcome = OUTCOME_FAILED;
-        finding.strikes = 1;
-        TEXT_APPEND(finding.why, "a program was ended during the step '%s', before the last boot",
+        result.outcome = OUTCOME_FAILED;
+        result.strikes = 1;
+        TEXT_APPEND(result.why, "a program was ended during the step '%s', before the last boot",
                     intent->step);
     }
-    finding.until = intent->date + seconds;
-    if (!finding_is_current(&finding, seconds))
-        finding.outcome = OUTCOME_NONE;
-    return finding;
+    result.until = intent->date + seconds;
+    if (!step_result_is_current(&result, seconds))
+        result.outcome = OUTCOME_NONE;
+    return result;
 }
 
 static bool is_on(const struct record *record, const struct intent *intent, pk_backend backend,
                   const struct route_info *route)
 {
-    char name[sizeof intent->ward];
-    name_ward(name, sizeof name, record, backend, route);
-    return strcmp(name, intent->ward) == 0;
+    char name[sizeof intent->scope];
+    name_scope(name, sizeof name, record, backend, route);
+    return strcmp(name, intent->scope) == 0;
 }
 
-static void blame(struct description *known, struct finding finding, pk_backend backend,
+static void blame(struct description *known, struct step_result result, pk_backend backend,
                   const struct route_info *route)
 {
-    finding.backend = backend;
-    finding.route = route ? route->key : 0;
-    const struct finding *before = findings_find(&known->findings, &finding);
-    if (!finding.until || !before || !finding_bars(before))
-        (void)findings_put(&known->findings, &finding);
+    result.backend = backend;
+    result.route = route ? route->key : 0;
+    const struct step_result *before = step_results_find(&known->results, &result);
+    if (!result.until || !before || !step_result_bars(before))
+        (void)step_results_put(&known->results, &result);
 }
 
 void journal_read(const struct record *record, pk_backend backend, struct description *known)
@@ -277,15 +279,15 @@ void journal_read(const struct record *record, pk_backend backend, struct descri
     struct intents list = read_intents(record, false);
     for (size_t i = 0; i < list.count; i++) {
         const struct intent *intent = &list.items[i];
-        struct finding finding = judge(&list, intent);
-        if (finding.outcome == OUTCOME_NONE || strcmp(intent->backend, backend_names[backend]) != 0)
+        struct step_result result = judge(&list, intent);
+        if (result.outcome == OUTCOME_NONE || strcmp(intent->backend, backend_names[backend]) != 0)
             continue;
         if (is_on(record, intent, backend, NULL))
-            blame(known, finding, backend, NULL);
+            blame(known, result, backend, NULL);
         for (size_t j = 0; j < known->routes.count; j++) {
             const struct route_info *route = &known->routes.items[j];
             if (route->backend == backend && is_on(record, intent, backend, route))
-                blame(known, finding, backend, route);
+                blame(known, result, backend, route);
         }
     }
     free(list.items);
@@ -308,14 +310,14 @@ void journal_read_unlisted(const struct record *record, struct description *know
     struct intents list = read_intents(record, false);
     for (size_t i = 0; i < list.count; i++) {
         const struct intent *intent = &list.items[i];
-        struct finding finding = judge(&list, intent);
-        if (finding.outcome != OUTCOME_WENT_DOWN || has_its_route(record, intent, &known->routes))
+        struct step_result result = judge(&list, intent);
+        if (result.outcome != OUTCOME_WENT_DOWN || has_its_route(record, intent, &known->routes))
             continue;
-        TEXT_COPY(finding.step, intent->backend);
+        TEXT_COPY(result.step, intent->backend);
         for (size_t j = 0; j < known->routes.count; j++) {
             const struct route_info *route = &known->routes.items[j];
             if (is_on(record, intent, route->backend, route))
-                blame(known, finding, route->backend, route);
+                blame(known, result, route->backend, route);
         }
     }
     free(list.items);

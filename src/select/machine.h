@@ -2,7 +2,7 @@
 #ifndef PK_MACHINE_H
 #define PK_MACHINE_H
 
-#include "select/examine.h"
+#include "select/step_runner.h"
 
 #include <stdatomic.h>
 
@@ -24,7 +24,7 @@ struct pk_machine {
     struct settings settings;
     struct description description;
     bool live; /* scanned here, so that its routes can be opened */
-    struct examination examination;
+    struct safeguards safeguards;
     atomic_bool outdated; /* a route that it lists has vanished */
     struct route *routes;
     size_t count;

@@ -51,11 +51,12 @@ static void lead_with_last_reason(struct route *route)
     }
 }
 
-static pk_status apply_finding(struct route *route, const struct finding *finding)
+static pk_status apply_finding(struct route *route, const struct step_result *result)
 {
-    pk_status status = finding_explain(finding);
-    struct finding opening = finding_about(&route->info, STEP_OPEN, route->restrictions.disabled);
-    if (strcmp(finding->step, opening.step) == 0) {
+    pk_status status = step_result_explain(result);
+    struct step_result opening =
+        step_result_about(&route->info, STEP_OPEN, route->restrictions.disabled);
+    if (strcmp(result->step, opening.step) == 0) {
         route->failure = status;
         worsen(route, PK_VERDICT_BLOCKED);
         TRY(add_reason(route, "it cannot be opened: %s", pk_last_error()));
@@ -63,9 +64,9 @@ static pk_status apply_finding(struct route *route, const struct finding *findin
         return PK_OK;
     }
     /* With a baseline gone, a whole operation may be. */
-    if (strstr(finding->step, ".baseline"))
+    if (strstr(result->step, ".baseline"))
         worsen(route, PK_VERDICT_DEMOTED);
-    return add_reason(route, "%s: %s", finding->step, pk_last_error());
+    return add_reason(route, "%s: %s", result->step, pk_last_error());
 }
 
 static pk_status note_outage(struct route *route, const char *backend)
@@ -75,34 +76,34 @@ static pk_status note_outage(struct route *route, const char *backend)
 }
 
 /* An outage through a backend that has no route to the card has that backend for its step. */
-static bool is_unlisted_outage(const struct finding *finding)
+static bool is_unlisted_outage(const struct step_result *result)
 {
     for (pk_backend backend = 0; backend < BACKEND_COUNT; backend++)
-        if (strcmp(finding->step, backend_names[backend]) == 0)
-            return finding->outcome == OUTCOME_WENT_DOWN;
+        if (strcmp(result->step, backend_names[backend]) == 0)
+            return result->outcome == OUTCOME_WENT_DOWN;
     return false;
 }
 
 static pk_status apply_findings(const struct pk_machine *machine, struct route *route)
 {
-    const struct findings *findings = &machine->description.findings;
-    for (size_t i = 0; i < findings->count; i++) {
-        const struct finding *finding = &findings->items[i];
-        if (is_unlisted_outage(finding)) {
-            if (finding->route == route->info.key)
-                TRY(note_outage(route, finding->step));
+    const struct step_results *results = &machine->description.results;
+    for (size_t i = 0; i < results->count; i++) {
+        const struct step_result *result = &results->items[i];
+        if (is_unlisted_outage(result)) {
+            if (result->route == route->info.key)
+                TRY(note_outage(route, result->step));
             continue;
         }
-        if (finding->route == route->info.key && finding_bars(finding))
-            TRY(apply_finding(route, finding));
-        for (size_t j = 0; finding->outcome == OUTCOME_WENT_DOWN && j < machine->count; j++) {
+        if (result->route == route->info.key && step_result_bars(result))
+            TRY(apply_finding(route, result));
+        for (size_t j = 0; result->outcome == OUTCOME_WENT_DOWN && j < machine->count; j++) {
             const struct route *other = &machine->routes[j];
-            if (other->info.key != finding->route ||
+            if (other->info.key != result->route ||
                 other->shown.device_index != route->shown.device_index)
                 continue;
             route->card_went_down = true;
             if (other != route)
-                TRY(note_outage(route, backend_names[finding->backend]));
+                TRY(note_outage(route, backend_names[result->backend]));
         }
     }
     return PK_OK;

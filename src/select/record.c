@@ -31,7 +31,7 @@ void record_open(struct record *record, const struct settings *settings)
     *record = (struct record){.settings = settings};
     os_boot_id(record->boot, sizeof record->boot);
     os_tight_limits(false, record->circumstances);
-    record->patience =
+    record->timeout_ms =
         (uint64_t)settings->timeout * 1000 / (os_has_low_priority() ? LOW_PRIORITY_SLOWNESS : 1);
     if (!(settings->flags & PK_OPTION_NO_CACHE)) {
         open_folder(&record->entries, settings, "record", &settings->log);
@@ -50,7 +50,7 @@ static void add_trace(void *user, const char *text)
     sum->high += key.high;
 }
 
-void record_survey(struct record *record, pk_backend backend)
+void record_fingerprint_drivers(struct record *record, pk_backend backend)
 {
     struct cache_key *sum = &record->backends[backend].fingerprint;
     *sum = cache_key_of(backend_names[backend], build_id, strlen(build_id));
@@ -68,16 +68,16 @@ static void load(const struct record *record, struct cache_key key, struct descr
     if (json && description_parse(json, known) != PK_OK)
         description_free(known);
     free(json);
-    struct findings *findings = &known->findings;
+    struct step_results *results = &known->results;
     size_t kept = 0;
-    for (size_t i = 0; i < findings->count; i++) {
+    for (size_t i = 0; i < results->count; i++) {
         /* A driver that was too slow for a hastier program may only be slow. */
-        const struct finding *finding = &findings->items[i];
-        if (finding_is_current(finding, DAY) &&
-            (!finding->patience || finding->patience >= record->patience))
-            findings->items[kept++] = *finding;
+        const struct step_result *result = &results->items[i];
+        if (step_result_is_current(result, DAY) &&
+            (!result->timeout_ms || result->timeout_ms >= record->timeout_ms))
+            results->items[kept++] = *result;
     }
-    findings->count = kept;
+    results->count = kept;
 }
 
 void record_read(const struct record *record, pk_backend backend, struct description *known)
@@ -86,9 +86,9 @@ void record_read(const struct record *record, pk_backend backend, struct descrip
     struct description common = {0};
     if (record->circumstances[0])
         load(record, record->backends[backend].fingerprint, &common);
-    for (size_t i = 0; i < common.findings.count; i++)
-        if (finding_bars(&common.findings.items[i]))
-            (void)findings_put(&known->findings, &common.findings.items[i]);
+    for (size_t i = 0; i < common.results.count; i++)
+        if (step_result_bars(&common.results.items[i]))
+            (void)step_results_put(&known->results, &common.results.items[i]);
     description_free(&common);
     journal_read(record, backend, known);
 }
@@ -101,49 +101,49 @@ static bool shows_a_gpu(const struct route_list *routes)
     return false;
 }
 
-static uint64_t lifetime(const struct finding *finding, const struct route_list *routes)
+static uint64_t lifetime(const struct step_result *result, const struct route_list *routes)
 {
-    if (finding->outcome == OUTCOME_REFUSED)
+    if (result->outcome == OUTCOME_REFUSED)
         return HOUR;
-    if (finding->outcome == OUTCOME_INCONCLUSIVE)
+    if (result->outcome == OUTCOME_INCONCLUSIVE)
         return DAY;
-    if (finding->outcome != OUTCOME_PASSED || !routes)
+    if (result->outcome != OUTCOME_PASSED || !routes)
         return 0;
     /* A listing does not tell of a driver that failed to start that time. */
     return shows_a_gpu(routes) ? DAY : HOUR;
 }
 
-static bool is_lone_strike(const struct finding *finding)
+static bool is_lone_strike(const struct step_result *result)
 {
-    return finding->outcome == OUTCOME_INCONCLUSIVE && !finding->patience;
+    return result->outcome == OUTCOME_INCONCLUSIVE && !result->timeout_ms;
 }
 
-static bool is_from_clean_helper(const struct finding *finding)
+static bool is_from_clean_helper(const struct step_result *result)
 {
-    return finding->outcome != OUTCOME_PASSED && finding->outcome != OUTCOME_NONE &&
-           !is_lone_strike(finding);
+    return result->outcome != OUTCOME_PASSED && result->outcome != OUTCOME_NONE &&
+           !is_lone_strike(result);
 }
 
 static void update(const struct record *record, struct cache_key key, struct description *known,
-                   struct finding *finding, const struct route_list *routes)
+                   struct step_result *result, const struct route_list *routes)
 {
-    const struct finding *before = findings_find(&known->findings, finding);
+    const struct step_result *before = step_results_find(&known->results, result);
     /* Another process's pass does not undo a wrong answer, and a lone strike undoes only a pass. */
     if (before && (before->outcome == OUTCOME_FAILED ||
-                   (is_lone_strike(finding) && is_from_clean_helper(before))))
+                   (is_lone_strike(result) && is_from_clean_helper(before))))
         return;
-    if (finding->outcome == OUTCOME_INCONCLUSIVE)
-        finding->strikes = 1 + (before && before->patience ? before->strikes : 0);
-    uint64_t seconds = lifetime(finding, routes);
-    finding->until = seconds ? os_date() + seconds : 0;
-    if (findings_put(&known->findings, finding) != PK_OK)
+    if (result->outcome == OUTCOME_INCONCLUSIVE)
+        result->strikes = 1 + (before && before->timeout_ms ? before->strikes : 0);
+    uint64_t seconds = lifetime(result, routes);
+    result->until = seconds ? os_date() + seconds : 0;
+    if (step_results_put(&known->results, result) != PK_OK)
         return;
-    /* A finding is kept under its route, which only programs like this one may have listed. */
+    /* A result is kept under its route, which only programs like this one may have listed. */
     struct description updated = *known, own = {0};
-    if (routes && finding->outcome == OUTCOME_PASSED) {
+    if (routes && result->outcome == OUTCOME_PASSED) {
         updated.routes = *routes;
     } else if (!known->routes.count) {
-        load(record, record->backends[finding->backend].own, &own);
+        load(record, record->backends[result->backend].own, &own);
         updated.routes = own.routes;
     }
     char *json = NULL;
@@ -153,21 +153,21 @@ static void update(const struct record *record, struct cache_key key, struct des
     description_free(&own);
 }
 
-void record_write(const struct record *record, struct finding *finding,
+void record_write(const struct record *record, struct step_result *result,
                   const struct route_list *routes)
 {
     /* The circumstances may have kept a card's driver from starting, and may ease. */
-    if (record->circumstances[0] && routes && finding->outcome == OUTCOME_PASSED &&
+    if (record->circumstances[0] && routes && result->outcome == OUTCOME_PASSED &&
         !shows_a_gpu(routes))
         return;
-    struct cache_key key = is_from_clean_helper(finding)
-                               ? record->backends[finding->backend].fingerprint
-                               : record->backends[finding->backend].own;
+    struct cache_key key = is_from_clean_helper(result)
+                               ? record->backends[result->backend].fingerprint
+                               : record->backends[result->backend].own;
     int lock = cache_lock(&record->entries, key, UPDATE_LOCK_SECONDS);
     struct description known;
     load(record, key, &known);
-    bool is_first = !known.findings.count;
-    update(record, key, &known, finding, routes);
+    bool is_first = !known.results.count;
+    update(record, key, &known, result, routes);
     description_free(&known);
     os_file_unlock(lock);
     /* Each container is a host of its own, and never comes back to tidy up. */
@@ -177,26 +177,26 @@ void record_write(const struct record *record, struct finding *finding,
     }
 }
 
-struct sweep {
+struct removal {
     const struct cache *cache;
     pk_status status;
 };
 
 static void remove_entry(void *user, struct cache_key key)
 {
-    struct sweep *sweep = user;
-    if (!cache_remove(sweep->cache, key) && errno != ENOENT)
-        sweep->status = FAIL(PK_ERROR_UNAVAILABLE, "cannot clear %s: %s", sweep->cache->folder,
-                             strerror(errno));
+    struct removal *removal = user;
+    if (!cache_remove(removal->cache, key) && errno != ENOENT)
+        removal->status = FAIL(PK_ERROR_UNAVAILABLE, "cannot clear %s: %s", removal->cache->folder,
+                               strerror(errno));
 }
 
 pk_status record_forget(const struct settings *settings)
 {
     struct record record;
     record_open(&record, settings);
-    struct sweep sweep = {&record.entries, PK_OK};
-    cache_for_each(sweep.cache, remove_entry, &sweep);
-    sweep.cache = &record.journal;
-    cache_for_each(sweep.cache, remove_entry, &sweep);
-    return sweep.status;
+    struct removal removal = {&record.entries, PK_OK};
+    cache_for_each(removal.cache, remove_entry, &removal);
+    removal.cache = &record.journal;
+    cache_for_each(removal.cache, remove_entry, &removal);
+    return removal.status;
 }

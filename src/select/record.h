@@ -14,7 +14,7 @@ struct record {
     char boot[64];
     /* What sets this program apart: its limits, and having no helper. Mostly empty. */
     char circumstances[OS_LIMITS_SIZE + 16];
-    uint64_t patience; /* see struct finding */
+    uint64_t timeout_ms; /* see struct step_result */
     struct {
         /* Names the entry. It covers this build and all that os_survey_drivers() sees, so a change
          * to either starts an empty one. */
@@ -30,15 +30,15 @@ struct record {
 
 void record_open(struct record *record, const struct settings *settings);
 /* Comes before anything else about that backend. */
-void record_survey(struct record *record, pk_backend backend);
+void record_fingerprint_drivers(struct record *record, pk_backend backend);
 
-/* The backend's routes and findings, less what has expired, with what the journal shows. */
+/* The backend's routes and step results, less what has expired, with what the journal shows. */
 void record_read(const struct record *record, pk_backend backend, struct description *known);
 
-/* Gives the finding its strikes and expiry, and keeps it. One about the listing comes with the
+/* Gives the result its strikes and expiry, and keeps it. One about the listing comes with the
  * routes. OUTCOME_NONE erases what was known of the step. Every program obeys one that bars, so it
  * must come from a clean helper. */
-void record_write(const struct record *record, struct finding *finding,
+void record_write(const struct record *record, struct step_result *result,
                   const struct route_list *routes);
 
 /* Removes this host's entries and journal. */
@@ -46,33 +46,36 @@ pk_status record_forget(const struct settings *settings);
 
 /* ---- journal.c ---- */
 
-/* What a step puts at risk: a card, through any API, or the drivers of an API as a whole. */
-struct ward {
+/* What a step puts at risk, and so what it locks and is blamed on: a card, through any API, or the
+ * drivers of an API as a whole. Stored intents call it "ward". */
+struct journal_scope {
     char name[320];
     struct cache_key intent; /* the entry that this process writes for it */
     int lock, witness;
 };
 
 /* `route` is NULL for a listing. */
-void ward_init(struct ward *ward, const struct record *record, pk_backend backend,
-               const struct route_info *route);
+void journal_scope_init(struct journal_scope *scope, const struct record *record,
+                        pk_backend backend, const struct route_info *route);
 
-/* One process at a time tries things on a ward. After `seconds`, this one goes on regardless. */
-void ward_lock(struct ward *ward, const struct record *record, double seconds);
-void ward_unlock(struct ward *ward);
+/* One process at a time takes steps in a scope. After `seconds`, this one goes on regardless. */
+void journal_lock(struct journal_scope *scope, const struct record *record, double seconds);
+void journal_unlock(struct journal_scope *scope);
 
 /* Between the two, the intent is on the disk itself. If it is still there after the next boot, the
  * machine went down or the program was killed. At the end, the step has its outcome. */
-void journal_begin(const struct record *record, struct ward *ward, const struct finding *step);
-void journal_end(const struct record *record, struct ward *ward, const struct finding *step);
+void journal_begin(const struct record *record, struct journal_scope *scope,
+                   const struct step_result *step);
+void journal_end(const struct record *record, struct journal_scope *scope,
+                 const struct step_result *step);
 void journal_remove_intent(const char *path);
 /* Removes the intents that killed programs have left in this boot. */
 void journal_tidy(const struct record *record);
 
-/* Adds a finding for each intent of an earlier boot about this backend and those routes. */
+/* Adds a result for each intent of an earlier boot about this backend and those routes. */
 void journal_read(const struct record *record, pk_backend backend, struct description *known);
 /* Tells the routes of a card about its outages through backends that have no route to it here. The
- * step of such a finding is the name of that backend. */
+ * step of such a result is the name of that backend. */
 void journal_read_unlisted(const struct record *record, struct description *known);
 
 #endif

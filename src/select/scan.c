@@ -6,11 +6,11 @@
 #include <stdlib.h>
 
 struct scan {
-    struct examination *shared;
+    struct safeguards *shared;
     struct listing {
         bool needs_driver;
         struct setup setup;
-        struct examiner examiner;
+        struct step_runner runner;
         struct description found;
     } listings[BACKEND_COUNT];
 };
@@ -22,11 +22,11 @@ static void list_backend(void *user, uint64_t backend, unsigned worker)
     struct listing *listing = &scan->listings[backend];
     if (!listing->needs_driver)
         return;
-    record_survey(&scan->shared->record, backend);
+    record_fingerprint_drivers(&scan->shared->record, backend);
     setup_init(&listing->setup, &(struct route_info){.backend = backend}, &(struct restrictions){0},
                scan->shared->record.settings);
-    examiner_init(&listing->examiner, scan->shared, &listing->setup);
-    examine_listing(&listing->examiner, &listing->found);
+    step_runner_init(&listing->runner, scan->shared, &listing->setup);
+    step_list(&listing->runner, &listing->found);
 }
 
 static pk_status merge(struct pk_machine *machine, pk_backend backend,
@@ -40,21 +40,21 @@ static pk_status merge(struct pk_machine *machine, pk_backend backend,
                 description->missing[backend]);
     for (size_t i = 0; i < found->routes.count; i++)
         TRY(route_list_add(&description->routes, &found->routes.items[i]));
-    for (size_t i = 0; i < found->findings.count; i++)
-        TRY(findings_put(&description->findings, &found->findings.items[i]));
+    for (size_t i = 0; i < found->results.count; i++)
+        TRY(step_results_put(&description->results, &found->results.items[i]));
     return PK_OK;
 }
 
 static pk_status list_drivers(struct pk_machine *machine, struct scan *scan)
 {
     const struct settings *settings = &machine->settings;
-    struct examination *shared = scan->shared;
-    examination_init(shared, settings);
+    struct safeguards *shared = scan->shared;
+    safeguards_init(shared, settings);
     /* Inside this process, drivers are loaded one at a time and on the caller's thread. */
     os_parallel_for(BACKEND_COUNT, shared->helper[0] ? BACKEND_COUNT : 1, list_backend, scan);
     for (pk_backend backend = 0; backend < BACKEND_COUNT; backend++)
-        if (scan->listings[backend].examiner.no_helper[0])
-            TEXT_COPY(shared->no_helper, scan->listings[backend].examiner.no_helper);
+        if (scan->listings[backend].runner.no_helper[0])
+            TEXT_COPY(shared->no_helper, scan->listings[backend].runner.no_helper);
     if (!shared->no_helper[0])
         return PK_OK;
     if (settings_require_helper(settings))
@@ -72,7 +72,7 @@ pk_status machine_scan(struct pk_machine *machine)
     struct scan *scan = calloc(1, sizeof *scan);
     if (!scan)
         return FAIL_HOST_MEMORY();
-    scan->shared = &machine->examination;
+    scan->shared = &machine->safeguards;
     uint64_t index = 0;
     bool needs_all = settings_device_index(settings, &index), any_driver = false;
     for (pk_backend backend = 0; backend < BACKEND_COUNT; backend++) {
@@ -92,7 +92,7 @@ pk_status machine_scan(struct pk_machine *machine)
     }
     free(scan);
     if (any_driver)
-        journal_read_unlisted(&machine->examination.record, &machine->description);
+        journal_read_unlisted(&machine->safeguards.record, &machine->description);
     TEXT_COPY(machine->description.os, os_name());
     machine->live = true;
     return status;

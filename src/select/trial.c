@@ -174,7 +174,7 @@ static pk_status run_pilot(struct stand *stand, const struct trial *trial,
         double seconds = 0;
         TRY(time_calls(stand, 1, false, &seconds));
         result->seconds = seconds * whole / stand->specimen.flops;
-        result->abandoned = result->seconds > trial->patience && seconds > trial->best / 2;
+        result->abandoned = result->seconds > trial->longest_call && seconds > trial->best / 2;
     }
     return stand->op->tuning->make(trial->shape, 1, stand->call, &stand->specimen);
 }

@@ -10,9 +10,10 @@
 
 struct trial {
     char shape[SHAPE_SIZE];
-    double best;      /* the time to beat; 0 if there is none yet */
-    double patience;  /* a call that promises to take longer is not made */
-    double allowance; /* if not 0, a compile that is longer gives PK_ERROR_TIMEOUT, and no strike */
+    double best;          /* the time to beat; 0 if there is none yet */
+    double longest_call;  /* a call that promises to take longer is not made */
+    double compile_limit; /* if not 0, a compile that is longer gives PK_ERROR_TIMEOUT, and no
+                             strike */
 };
 
 struct trial_result {

@@ -12,7 +12,7 @@
  * times the best so far. */
 #define BUDGET_SHARE (1.0 / 16)
 #define RIVAL_SLOWNESS 4
-#define LEAST_PATIENCE 0.25
+#define LEAST_CALL_LIMIT 0.25
 /* A software driver may take minutes to compile a tile, and is not taken for hung until then. */
 #define SOFTWARE_COMPILE_SECONDS 5
 
@@ -21,36 +21,36 @@ static double seconds_left(const struct tuner *tuner)
     return tuner->start + tuner->options->seconds - os_now();
 }
 
-static pk_status bar(struct course *course, size_t row, const char *why)
+static pk_status bar(struct route_search *search, size_t row, const char *why)
 {
-    free(course->barred[row]);
-    course->barred[row] = strdup(why);
-    return course->barred[row] ? PK_OK : FAIL_HOST_MEMORY();
+    free(search->barred[row]);
+    search->barred[row] = strdup(why);
+    return search->barred[row] ? PK_OK : FAIL_HOST_MEMORY();
 }
 
-static pk_status bar_known(const struct tuner *tuner, struct course *course)
+static pk_status bar_known(const struct tuner *tuner, struct route_search *search)
 {
-    const struct route *route = course->route;
+    const struct route *route = search->route;
     for (size_t i = 0; i < table_size; i++) {
-        struct finding subject =
-            finding_about(&route->info, table[i].name, route->restrictions.disabled);
-        const struct finding *finding =
-            findings_find(&tuner->machine->description.findings, &subject);
-        if (finding && finding_bars(finding) && finding_explain(finding) != PK_OK)
-            TRY(bar(course, i, pk_last_error()));
+        struct step_result subject =
+            step_result_about(&route->info, table[i].name, route->restrictions.disabled);
+        const struct step_result *result =
+            step_results_find(&tuner->machine->description.results, &subject);
+        if (result && step_result_bars(result) && step_result_explain(result) != PK_OK)
+            TRY(bar(search, i, pk_last_error()));
     }
     return PK_OK;
 }
 
 /* The card may admit one process only, or lack the memory for several. True if trying again may
  * now help. */
-static bool make_way(struct tuner *tuner, const struct course *course, pk_status status)
+static bool make_way(struct tuner *tuner, const struct route_search *search, pk_status status)
 {
     bool any = false;
     for (size_t i = 0; i < tuner->count && start_may_succeed_later(status); i++) {
-        struct course *other = &tuner->courses[i];
-        if (other != course && other->examiner.opened) {
-            examiner_rest(&other->examiner);
+        struct route_search *other = &tuner->searches[i];
+        if (other != search && other->runner.opened) {
+            step_runner_stop_helper(&other->runner);
             any = true;
         }
     }
@@ -58,41 +58,41 @@ static bool make_way(struct tuner *tuner, const struct course *course, pk_status
 }
 
 /* Saves `touched`, and every class that has a winner: a row that is barred in one is in all. */
-static pk_status save(const struct tuner *tuner, const struct course *course,
+static pk_status save(const struct tuner *tuner, const struct route_search *search,
                       const struct sweep *touched)
 {
     struct tuning tuning = {0};
     pk_status status = PK_OK;
-    for (size_t i = 0; i < course->count && status == PK_OK; i++)
-        if (&course->sweeps[i] == touched || sweep_winner(&course->sweeps[i]))
-            status = sweep_note(&course->sweeps[i], &course->model, &tuning);
+    for (size_t i = 0; i < search->count && status == PK_OK; i++)
+        if (&search->sweeps[i] == touched || sweep_winner(&search->sweeps[i]))
+            status = sweep_note(&search->sweeps[i], &search->model, &tuning);
     if (status == PK_OK)
         status = tuning_save(&tuner->store, &tuning);
     tuning_free(&tuning);
     return status;
 }
 
-static const char *why_passed_over(const struct tuner *tuner, const struct course *course)
+static const char *why_passed_over(const struct tuner *tuner, const struct route_search *search)
 {
-    const struct route_info *route = &course->route->info;
+    const struct route_info *route = &search->route->info;
     if (route->backend == PK_BACKEND_CPU)
         return "the CPU backend has nothing to tune";
-    for (const struct course *other = tuner->courses; other < tuner->courses + tuner->count;
+    for (const struct route_search *other = tuner->searches; other < tuner->searches + tuner->count;
          other++) {
         if (route->type == PK_DEVICE_CPU && other->route->info.type != PK_DEVICE_CPU)
             return "beside a card, a software driver is tuned only if --device names it";
-        if (other < course && other->count && model_equal(&other->model, &course->model))
+        if (other < search && other->count && model_equal(&other->model, &search->model))
             return "it shares the results of an identical card";
     }
     return NULL;
 }
 
-static pk_status open_course(struct tuner *tuner, struct course *course)
+static pk_status open_route(struct tuner *tuner, struct route_search *search)
 {
-    const struct examination *shared = &tuner->machine->examination;
-    const struct route *route = course->route;
-    setup_init(&course->setup, &route->info, &route->restrictions, &tuner->machine->settings);
-    examiner_init(&course->examiner, shared, &course->setup);
+    const struct safeguards *shared = &tuner->machine->safeguards;
+    const struct route *route = search->route;
+    setup_init(&search->setup, &route->info, &route->restrictions, &tuner->machine->settings);
+    step_runner_init(&search->runner, shared, &search->setup);
     if (route->card_went_down)
         return FAIL(PK_ERROR_UNAVAILABLE,
                     "the machine went down while this card was being tried, so it is not tuned on "
@@ -100,76 +100,76 @@ static pk_status open_course(struct tuner *tuner, struct course *course)
                     "allows tuning again, and PORTKERN_DUTY makes it gentler");
     if (route->shown.rank < 0)
         return FAIL(PK_ERROR_UNAVAILABLE, "blocked: %s", route->reasons[0]);
-    tuner->options->progress(course, "opening", "", seconds_left(tuner));
-    pk_status status = examine_device(&course->examiner, &course->device);
-    if (make_way(tuner, course, status))
-        status = examine_device(&course->examiner, &course->device);
+    tuner->options->progress(search, "opening", "", seconds_left(tuner));
+    pk_status status = step_describe_device(&search->runner, &search->device);
+    if (make_way(tuner, search, status))
+        status = step_describe_device(&search->runner, &search->device);
     return status;
 }
 
-static pk_status start_course(struct tuner *tuner, struct course *course)
+static pk_status start_route(struct tuner *tuner, struct route_search *search)
 {
-    const char *why = why_passed_over(tuner, course);
-    course->passed_over = why;
-    if (why || open_course(tuner, course) != PK_OK) {
-        TEXT_COPY(course->stopped, why ? why : pk_last_error());
+    const char *why = why_passed_over(tuner, search);
+    search->passed_over = why;
+    if (why || open_route(tuner, search) != PK_OK) {
+        TEXT_COPY(search->stopped, why ? why : pk_last_error());
         return PK_OK;
     }
-    course->barred = calloc(table_size, sizeof *course->barred);
-    if (!course->barred)
+    search->barred = calloc(table_size, sizeof *search->barred);
+    if (!search->barred)
         return FAIL_HOST_MEMORY();
-    TRY(bar_known(tuner, course));
+    TRY(bar_known(tuner, search));
     struct tuning earlier = {0};
     if (!tuner->options->again)
-        tuning_load(&tuner->store, &course->model, false, &earlier);
-    pk_status status = course_add_sweeps(course, tuner->options, &earlier);
+        tuning_load(&tuner->store, &search->model, false, &earlier);
+    pk_status status = route_search_add_sweeps(search, tuner->options, &earlier);
     tuning_free(&earlier);
     /* The table or the record may have changed since, and the winners with them. */
-    return status == PK_OK ? save(tuner, course, NULL) : status;
+    return status == PK_OK ? save(tuner, search, NULL) : status;
 }
 
-static struct trial trial_for(const struct tuner *tuner, const struct course *course,
+static struct trial trial_for(const struct tuner *tuner, const struct route_search *search,
                               const struct sweep *sweep)
 {
     const struct candidate *winner = sweep_winner(sweep);
     struct trial trial = {.best = winner ? winner->result.seconds : 0};
-    double share = tuner->options->seconds * BUDGET_SHARE * course->setup.duty / 100;
-    trial.patience = fmax(LEAST_PATIENCE, winner ? RIVAL_SLOWNESS * trial.best : share);
-    if (winner && course->route->info.type == PK_DEVICE_CPU)
-        trial.allowance = SOFTWARE_COMPILE_SECONDS;
+    double share = tuner->options->seconds * BUDGET_SHARE * search->setup.duty / 100;
+    trial.longest_call = fmax(LEAST_CALL_LIMIT, winner ? RIVAL_SLOWNESS * trial.best : share);
+    if (winner && search->route->info.type == PK_DEVICE_CPU)
+        trial.compile_limit = SOFTWARE_COMPILE_SECONDS;
     TEXT_COPY(trial.shape, sweep->shape);
     return trial;
 }
 
 /* It would be no quicker to compile for another class. */
-static void abandon_row(struct course *course, const struct row *row, double seconds)
+static void abandon_row(struct route_search *search, const struct row *row, double seconds)
 {
-    for (struct sweep *sweep = course->sweeps; sweep < course->sweeps + course->count; sweep++)
+    for (struct sweep *sweep = search->sweeps; sweep < search->sweeps + search->count; sweep++)
         for (struct candidate *c = sweep->candidates; c < sweep->candidates + sweep->count; c++)
             if (c->row == row && !c->result.seconds && c != sweep_default(sweep))
                 c->result = (struct trial_result){.seconds = seconds, .abandoned = true};
 }
 
-static pk_status try_candidate(struct tuner *tuner, struct course *course, struct sweep *sweep,
-                               struct candidate *candidate)
+static pk_status try_candidate(struct tuner *tuner, struct route_search *search,
+                               struct sweep *sweep, struct candidate *candidate)
 {
     size_t row = (size_t)(candidate->row - table);
-    struct trial trial = trial_for(tuner, course, sweep);
+    struct trial trial = trial_for(tuner, search, sweep);
     struct trial_result result = {0};
     enum outcome outcome = OUTCOME_NONE;
-    tuner->options->progress(course, sweep->name, candidate->row->name, seconds_left(tuner));
+    tuner->options->progress(search, sweep->name, candidate->row->name, seconds_left(tuner));
     tuner->trials++;
-    pk_status status = examine_trial(&course->examiner, row, &trial, &result, &outcome);
-    if (outcome == OUTCOME_NONE && make_way(tuner, course, status))
-        status = examine_trial(&course->examiner, row, &trial, &result, &outcome);
+    pk_status status = step_trial(&search->runner, row, &trial, &result, &outcome);
+    if (outcome == OUTCOME_NONE && make_way(tuner, search, status))
+        status = step_trial(&search->runner, row, &trial, &result, &outcome);
 
     if (status == PK_ERROR_TIMEOUT && outcome == OUTCOME_NONE) {
-        abandon_row(course, candidate->row, trial.allowance);
-        return save(tuner, course, sweep);
+        abandon_row(search, candidate->row, trial.compile_limit);
+        return save(tuner, search, sweep);
     }
     /* Neither of these says anything about the variant. */
     if (outcome == OUTCOME_NONE) {
-        text_copy(status == PK_ERROR_UNAVAILABLE ? course->stopped : sweep->stopped,
+        text_copy(status == PK_ERROR_UNAVAILABLE ? search->stopped : sweep->stopped,
                   ERROR_TEXT_SIZE, pk_last_error());
         return PK_OK;
     }
@@ -182,29 +182,29 @@ static pk_status try_candidate(struct tuner *tuner, struct course *course, struc
     if (status == PK_OK)
         candidate->result = result;
     else
-        TRY(bar(course, row, pk_last_error()));
+        TRY(bar(search, row, pk_last_error()));
     /* A variant that the driver finds too large for the card is no fault of either. */
     tuner->failures += status != PK_OK && status != PK_ERROR_UNSUPPORTED;
-    if (outcome == OUTCOME_INCONCLUSIVE && ++course->time_outs == MOST_TIME_OUTS)
-        TEXT_APPEND(course->stopped, "the driver has hung on %d variants", MOST_TIME_OUTS);
-    return save(tuner, course, sweep);
+    if (outcome == OUTCOME_INCONCLUSIVE && ++search->time_outs == MOST_TIME_OUTS)
+        TEXT_APPEND(search->stopped, "the driver has hung on %d variants", MOST_TIME_OUTS);
+    return save(tuner, search, sweep);
 }
 
-static pk_status search(struct tuner *tuner)
+static pk_status try_all(struct tuner *tuner)
 {
     size_t most = 0;
     for (size_t i = 0; i < tuner->count; i++)
-        most = tuner->courses[i].count > most ? tuner->courses[i].count : most;
+        most = tuner->searches[i].count > most ? tuner->searches[i].count : most;
     for (bool any = true; any;) {
         any = false;
         for (size_t i = 0; i < most * tuner->count && seconds_left(tuner) > 0; i++) {
-            struct course *course = &tuner->courses[i % tuner->count];
-            if (course->stopped[0] || i / tuner->count >= course->count)
+            struct route_search *search = &tuner->searches[i % tuner->count];
+            if (search->stopped[0] || i / tuner->count >= search->count)
                 continue;
-            struct sweep *sweep = &course->sweeps[i / tuner->count];
+            struct sweep *sweep = &search->sweeps[i / tuner->count];
             struct candidate *candidate = sweep_next(sweep);
             if (candidate)
-                TRY(try_candidate(tuner, course, sweep, candidate));
+                TRY(try_candidate(tuner, search, sweep, candidate));
             any |= candidate != NULL;
         }
     }
@@ -214,7 +214,7 @@ static pk_status search(struct tuner *tuner)
 /* Without its journal and its record, tuning could take a machine down again and again. */
 static pk_status require_safeguards(struct tuner *tuner)
 {
-    const struct examination *shared = &tuner->machine->examination;
+    const struct safeguards *shared = &tuner->machine->safeguards;
     const struct settings *settings = &tuner->machine->settings;
     if (shared->no_helper[0])
         return FAIL(PK_ERROR_UNAVAILABLE, "tuning needs the helper process: %s", shared->no_helper);
@@ -228,8 +228,8 @@ pk_status tuner_run(struct tuner *tuner, const struct pk_machine *machine,
                     const struct tuner_options *options)
 {
     *tuner = (struct tuner){.options = options, .machine = machine, .start = os_now()};
-    tuner->courses = calloc(machine->count + 1, sizeof *tuner->courses);
-    if (!tuner->courses)
+    tuner->searches = calloc(machine->count + 1, sizeof *tuner->searches);
+    if (!tuner->searches)
         return FAIL_HOST_MEMORY();
     bool any_driver = false;
     size_t count = 0;
@@ -238,29 +238,29 @@ pk_status tuner_run(struct tuner *tuner, const struct pk_machine *machine,
         if (settings_backend_place(&machine->settings, route->info.backend) < 0 ||
             !machine_device_wanted(machine, route))
             continue;
-        tuner->courses[count].route = route;
-        tuner->courses[count++].model = model_of(&route->info);
+        tuner->searches[count].route = route;
+        tuner->searches[count++].model = model_of(&route->info);
         any_driver |= route->info.backend != PK_BACKEND_CPU;
     }
     tuner->count = count;
     if (any_driver)
         TRY(require_safeguards(tuner));
     for (size_t i = 0; i < count; i++)
-        TRY(start_course(tuner, &tuner->courses[i]));
-    return search(tuner);
+        TRY(start_route(tuner, &tuner->searches[i]));
+    return try_all(tuner);
 }
 
 void tuner_free(struct tuner *tuner)
 {
     for (size_t i = 0; i < tuner->count; i++) {
-        struct course *course = &tuner->courses[i];
-        examiner_rest(&course->examiner);
-        for (size_t j = 0; j < course->count; j++)
-            free(course->sweeps[j].candidates);
-        for (size_t j = 0; course->barred && j < table_size; j++)
-            free(course->barred[j]);
-        free(course->sweeps);
-        free(course->barred);
+        struct route_search *search = &tuner->searches[i];
+        step_runner_stop_helper(&search->runner);
+        for (size_t j = 0; j < search->count; j++)
+            free(search->sweeps[j].candidates);
+        for (size_t j = 0; search->barred && j < table_size; j++)
+            free(search->barred[j]);
+        free(search->sweeps);
+        free(search->barred);
     }
-    free(tuner->courses);
+    free(tuner->searches);
 }

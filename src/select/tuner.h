@@ -6,7 +6,7 @@
 #include "select/sweep.h"
 
 /* One route's part in the search. */
-struct course {
+struct route_search {
     const struct route *route;
     struct model model;
     struct sweep *sweeps;
@@ -15,7 +15,7 @@ struct course {
     bool passed_over;              /* and that is as it should be */
 
     struct setup setup;
-    struct examiner examiner;
+    struct step_runner runner;
     struct device device; /* as the helper found it; not open here */
     char **barred;
     unsigned time_outs;
@@ -28,7 +28,7 @@ struct tuner_options {
     double seconds;
     bool again, full;
     /* Called before each step; `variant` is empty while a route is opened. */
-    void (*progress)(const struct course *course, const char *what, const char *variant,
+    void (*progress)(const struct route_search *search, const char *what, const char *variant,
                      double seconds_left);
 };
 
@@ -36,7 +36,7 @@ struct tuner {
     const struct tuner_options *options;
     const struct pk_machine *machine;
     struct cache store;
-    struct course *courses; /* one for each route that the settings ask for */
+    struct route_search *searches; /* one for each route that the settings ask for */
     size_t count;
     double start;
     unsigned trials, failures; /* of this run */
@@ -53,8 +53,8 @@ void tuner_free(struct tuner *tuner);
 
 /* ---- tuner_cases.c ---- */
 
-/* Gives an opened course its sweeps, with what `earlier` has on them. */
-pk_status course_add_sweeps(struct course *course, const struct tuner_options *options,
-                            const struct tuning *earlier);
+/* Gives an opened search its sweeps, with what `earlier` has on them. */
+pk_status route_search_add_sweeps(struct route_search *search, const struct tuner_options *options,
+                                  const struct tuning *earlier);
 
 #endif

@@ -74,15 +74,15 @@ static bool is_selected(const struct tuning_case *c, bool large,
 }
 
 /* `name` is NULL for a shape of the user's. */
-static pk_status add_sweep(struct course *course, const struct op *op, const char *name,
+static pk_status add_sweep(struct route_search *search, const struct op *op, const char *name,
                            const char *shape, const struct tuning *earlier)
 {
     struct sweep outline = {0}, stored = {0};
     TRY(sweep_init(&outline, op, shape, NULL));
-    for (size_t i = 0; i < course->count; i++)
-        if (strcmp(course->sweeps[i].class_name, outline.class_name) == 0)
+    for (size_t i = 0; i < search->count; i++)
+        if (strcmp(search->sweeps[i].class_name, outline.class_name) == 0)
             return PK_OK;
-    const struct tuned *found = tuning_find(earlier, &course->model, outline.class_name);
+    const struct tuned *found = tuning_find(earlier, &search->model, outline.class_name);
     /* A case does not undo what the user has tuned at a shape of their own in its class. */
     if (found && name && strcmp(found->shape, outline.shape) != 0 &&
         sweep_init(&stored, op, found->shape, NULL) == PK_OK &&
@@ -91,16 +91,16 @@ static pk_status add_sweep(struct course *course, const struct op *op, const cha
         name = NULL;
     }
 
-    struct sweep *sweeps = realloc(course->sweeps, (course->count + 1) * sizeof *sweeps);
+    struct sweep *sweeps = realloc(search->sweeps, (search->count + 1) * sizeof *sweeps);
     if (!sweeps)
         return FAIL_HOST_MEMORY();
-    course->sweeps = sweeps;
-    struct sweep *sweep = &sweeps[course->count++];
-    *sweep = (struct sweep){.barred = course->barred};
-    TRY(sweep_init(sweep, op, shape, &course->device));
+    search->sweeps = sweeps;
+    struct sweep *sweep = &sweeps[search->count++];
+    *sweep = (struct sweep){.barred = search->barred};
+    TRY(sweep_init(sweep, op, shape, &search->device));
     size_t kept = 0;
     for (size_t i = 0; i < sweep->count; i++)
-        if (restrictions_allow_kernel(&course->route->restrictions, sweep->candidates[i].row->name))
+        if (restrictions_allow_kernel(&search->route->restrictions, sweep->candidates[i].row->name))
             sweep->candidates[kept++] = sweep->candidates[i];
     sweep->count = kept;
     TEXT_COPY(sweep->name, name ? name : sweep->shape);
@@ -109,17 +109,17 @@ static pk_status add_sweep(struct course *course, const struct op *op, const cha
     return PK_OK;
 }
 
-pk_status course_add_sweeps(struct course *course, const struct tuner_options *options,
-                            const struct tuning *earlier)
+pk_status route_search_add_sweeps(struct route_search *search, const struct tuner_options *options,
+                                  const struct tuning *earlier)
 {
-    const struct route_info *route = &course->route->info;
+    const struct route_info *route = &search->route->info;
     bool large = options->full ||
                  (route->type == PK_DEVICE_DISCRETE && route->memory_bytes >= LARGE_CARD_BYTES);
     for (size_t i = 0; i < options->shape_count; i++)
-        TRY(add_sweep(course, op_of_shape(options->shapes[i]), NULL, options->shapes[i], earlier));
+        TRY(add_sweep(search, op_of_shape(options->shapes[i]), NULL, options->shapes[i], earlier));
     for (size_t i = 0; i < COUNT_OF(tunable); i++)
         for (const struct tuning_case *c = tunable[i]->tuning->cases; c->name; c++)
             if (is_selected(c, large, options))
-                TRY(add_sweep(course, tunable[i], c->name, c->shape, earlier));
+                TRY(add_sweep(search, tunable[i], c->name, c->shape, earlier));
     return PK_OK;
 }

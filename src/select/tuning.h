@@ -3,8 +3,8 @@
 #define PK_TUNING_H
 
 #include "ops/tuning.h"
-#include "select/findings.h"
 #include "select/settings.h"
+#include "select/step_results.h"
 
 /* What results hold for. Nothing in it tells one card from its twin, or one build from the next. */
 struct model {

@@ -90,9 +90,9 @@ static bool try_record(const struct record *record, const char *entry, const cha
     record_read(record, backend, &known);
     bool accepted = known.routes.count;
     if (accepted) {
-        struct finding finding = finding_about(known.routes.items, STEP_OPEN, 0);
-        finding.outcome = OUTCOME_INCONCLUSIVE;
-        record_write(record, &finding, NULL);
+        struct step_result result = step_result_about(known.routes.items, STEP_OPEN, 0);
+        result.outcome = OUTCOME_INCONCLUSIVE;
+        record_write(record, &result, NULL);
     }
     description_free(&known);
     return accepted;

@@ -86,11 +86,11 @@ static int move_results(const struct arguments *arguments)
 }
 
 /* A log gets every line: if the machine goes down, the last one tells where. */
-static void show_step(const struct course *course, const char *what, const char *variant,
+static void show_step(const struct route_search *search, const char *what, const char *variant,
                       double seconds_left)
 {
     char line[256] = "";
-    TEXT_APPEND(line, "%3.0f s left, %s %s", fmax(seconds_left, 0), course->model.backend, what);
+    TEXT_APPEND(line, "%3.0f s left, %s %s", fmax(seconds_left, 0), search->model.backend, what);
     if (os_is_terminal(stderr))
         show_progress(line, variant);
     else
@@ -100,7 +100,7 @@ static void show_step(const struct course *course, const char *what, const char 
 static int exit_status(const struct tuner *tuner)
 {
     bool any_tuned = false, any_refused = false;
-    for (const struct course *c = tuner->courses; c < tuner->courses + tuner->count; c++) {
+    for (const struct route_search *c = tuner->searches; c < tuner->searches + tuner->count; c++) {
         any_tuned |= c->count > 0;
         if (c->stopped[0] && !c->passed_over) {
             complain(0, "%s on %s: %s", c->model.backend, c->model.device, c->stopped);

@@ -33,7 +33,7 @@ static size_t count_untried(const struct sweep *sweep)
 static size_t count_left(const struct tuner *tuner)
 {
     size_t count = 0;
-    for (const struct course *c = tuner->courses; c < tuner->courses + tuner->count; c++)
+    for (const struct route_search *c = tuner->searches; c < tuner->searches + tuner->count; c++)
         for (size_t i = 0; i < c->count && !c->stopped[0]; i++)
             count += c->sweeps[i].stopped[0] ? 0 : count_untried(&c->sweeps[i]);
     return count;
@@ -75,7 +75,7 @@ static int sweeps_as_json(const struct tuner *tuner)
     cJSON_AddNumberToObject(root, "tried", tuner->trials);
     cJSON_AddNumberToObject(root, "left", (double)count_left(tuner));
     cJSON *routes = cJSON_AddArrayToObject(root, "routes");
-    for (const struct course *c = tuner->courses; c < tuner->courses + tuner->count; c++) {
+    for (const struct route_search *c = tuner->searches; c < tuner->searches + tuner->count; c++) {
         cJSON *object = json_append_object(routes);
         const pk_route *route = &c->route->shown;
         json_seat(object, &(struct seat){.backend = route->backend, .card = route});
@@ -124,7 +124,7 @@ int print_sweeps(const struct tuner *tuner, bool as_json)
     if (as_json)
         return sweeps_as_json(tuner);
     size_t classes = 0, improved = 0, left = count_left(tuner);
-    for (const struct course *c = tuner->courses; c < tuner->courses + tuner->count; c++) {
+    for (const struct route_search *c = tuner->searches; c < tuner->searches + tuner->count; c++) {
         const pk_route *route = &c->route->shown;
         printf("%s on %s (device %u%s%s)\n", c->model.backend, route->device, route->device_index,
                route->driver[0] ? ", driver " : "", route->driver);

@@ -1,6 +1,6 @@
-/* What trying a driver has shown. */
-#ifndef PK_FINDINGS_H
-#define PK_FINDINGS_H
+/* What came of the steps that were taken with a driver. Stored files call these "findings". */
+#ifndef PK_STEP_RESULTS_H
+#define PK_STEP_RESULTS_H
 
 #include "backend/route_info.h"
 #include "base/error.h"
@@ -25,7 +25,7 @@ enum outcome {
 /* Ends with NULL, where OUTCOME_NONE would be. */
 extern const char *const outcome_names[];
 
-struct finding {
+struct step_result {
     pk_backend backend;
     uint64_t route; /* its key; 0 for the listing */
     char step[STEP_SIZE];
@@ -34,30 +34,32 @@ struct finding {
     uint64_t strikes;
     /* Of a strike in a clean helper: the unit of the time limits, in milliseconds. Others have 0,
      * and never add up. */
-    uint64_t patience;
+    uint64_t timeout_ms;
     uint64_t until; /* in seconds since 1970; 0: for as long as the drivers stay the same */
     char why[ERROR_TEXT_SIZE];
 };
 
-struct findings {
-    struct finding *items;
+struct step_results {
+    struct step_result *items;
     size_t count;
 };
 
-/* A finding, without an outcome yet, about a step on a route. What is disabled is part of the step
+/* A result, without an outcome yet, about a step on a route. What is disabled is part of the step
  * where it changes what the driver is asked to do. */
-struct finding finding_about(const struct route_info *route, const char *step, uint32_t disabled);
+struct step_result step_result_about(const struct route_info *route, const char *step,
+                                     uint32_t disabled);
 
 /* The one about the same step as `subject`, or NULL. */
-struct finding *findings_find(const struct findings *findings, const struct finding *subject);
+struct step_result *step_results_find(const struct step_results *results,
+                                      const struct step_result *subject);
 /* Replaces any about the same step. */
-pk_status findings_put(struct findings *findings, const struct finding *finding);
+pk_status step_results_put(struct step_results *results, const struct step_result *result);
 
 /* Whether it has not expired. It was made to last `longest` seconds at most. */
-bool finding_is_current(const struct finding *finding, uint64_t longest);
+bool step_result_is_current(const struct step_result *result, uint64_t longest);
 /* Whether the step is not to be tried again. */
-bool finding_bars(const struct finding *finding);
+bool step_result_bars(const struct step_result *result);
 /* Sets the error text from one that does, and returns its status. */
-pk_status finding_explain(const struct finding *finding);
+pk_status step_result_explain(const struct step_result *result);
 
 #endif

@@ -1,0 +1,282 @@
+#include "select/variants.h"
+
+#include "base/text.h"
+#include "ops/memory/read.h"
+#include "ops/replay.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define LEAST_REPEATS 2
+#define REPEATS_HERE 4
+#define REPEATING_SECONDS 1.0
+#define CHECKS_OWED 16
+
+static pk_status explain_none(const struct variants *variants, const struct op *op,
+                              const void *call)
+{
+    const struct device *device = variants->device;
+    /* The first in the table is the baseline, whose failure says the most. */
+    for (size_t i = 0; i < table_size; i++)
+        if (variants->failed[i] && row_takes(&table[i], op, call))
+            return FAIL(variants->rows[i].failure, "no %s kernel works on this route; %s", op->name,
+                        variants->rows[i].why);
+    if (op->lacking)
+        return FAIL(PK_ERROR_UNSUPPORTED, "%s", op->lacking);
+    return FAIL(PK_ERROR_UNSUPPORTED,
+                "no %s kernel fits the device's limits of %u threads and %u bytes in a group",
+                op->name, device->limits.max_threads, device->limits.max_shared);
+}
+
+static void rule_out(struct variants *variants, size_t index, pk_status status)
+{
+    struct row_state *state = &variants->rows[index];
+    state->failure = status;
+    TEXT_COPY(state->why, pk_last_error());
+    state->passed = false;
+    variants->failed[index] = true;
+}
+
+pk_status variants_start(struct variants *variants, struct device *device,
+                         const struct restrictions *restrictions, struct step_runner *runner)
+{
+    variants->device = device;
+    os_mutex_init(&variants->lock);
+    variants->rows = calloc(table_size, sizeof *variants->rows);
+    variants->failed = calloc(table_size, sizeof *variants->failed);
+    if (!variants->rows || !variants->failed)
+        return FAIL_HOST_MEMORY();
+    TRY(track_create(device, &variants->track));
+    const struct variant *variant = NULL;
+    const struct row *smoke_test = table_best(&op_read, NULL, device, variants->failed);
+    if (!smoke_test)
+        return explain_none(variants, &op_read, NULL);
+    TRY(variants_test_here(variants, smoke_test, &variant));
+    for (size_t i = 0; i < table_size; i++)
+        if (!restrictions_allow_kernel(restrictions, table[i].name))
+            rule_out(variants, i,
+                     FAIL(PK_ERROR_UNSUPPORTED, "%s: a rule disables it", table[i].name));
+    variants->runner = runner;
+    return PK_OK;
+}
+
+void variants_destroy(struct variants *variants)
+{
+    if (!variants->device)
+        return;
+    track_destroy(variants->track);
+    for (size_t i = 0; variants->rows && !variants->device->hung && i < table_size; i++)
+        for (size_t j = 0; j < MAX_ROW_KERNELS; j++)
+            if (variants->rows[i].owns[j])
+                variants->device->backend->unload(variants->device,
+                                                  variants->rows[i].variant.kernels[j]);
+    free(variants->rows);
+    free(variants->failed);
+    tuning_free(&variants->tuning);
+    os_mutex_destroy(&variants->lock);
+}
+
+/* Rows have many kernels in common, and each is loaded once. */
+static pk_status load_kernel(struct variants *variants, size_t index, size_t place)
+{
+    const struct kernel_spec *spec = &table[index].specs[place];
+    struct kernel **kernel = &variants->rows[index].variant.kernels[place];
+    for (size_t i = 0; i < table_size * MAX_ROW_KERNELS && !*kernel; i++) {
+        const struct kernel_spec *other = &table[i / MAX_ROW_KERNELS].specs[i % MAX_ROW_KERNELS];
+        if (other->source == spec->source && other->threads == spec->threads &&
+            memcmp(other->values, spec->values, sizeof spec->values) == 0)
+            *kernel = variants->rows[i / MAX_ROW_KERNELS].variant.kernels[i % MAX_ROW_KERNELS];
+    }
+    if (*kernel)
+        return PK_OK;
+    TRY(variants->device->backend->load(variants->device, spec, kernel));
+    variants->rows[index].owns[place] = true;
+    return PK_OK;
+}
+
+pk_status variants_test_here(struct variants *variants, const struct row *row,
+                             const struct variant **out)
+{
+    size_t index = (size_t)(row - table);
+    struct variant *variant = &variants->rows[index].variant;
+    variant->row = row;
+    variant->paces = variants->rows[index].paces;
+    *out = variant;
+    for (size_t i = 0; i < MAX_ROW_KERNELS && row->specs[i].source; i++)
+        TRY(load_kernel(variants, index, i));
+    /* Each row gets its own data: what another left in scratch memory must not pass for its answer.
+     */
+    pk_status status = row->op->self_test(variants->track, variant, index + 1);
+    if (status == PK_ERROR_WRONG_RESULT)
+        error_set("it failed its known-answer test: %s", pk_last_error());
+    variants->rows[index].passed = status == PK_OK;
+    return status;
+}
+
+struct row_test {
+    struct variants *variants;
+    const struct row *row;
+};
+
+static pk_status run_row_test(void *user)
+{
+    const struct row_test *test = user;
+    const struct variant *variant = NULL;
+    return variants_test_here(test->variants, test->row, &variant);
+}
+
+/* Whether a failure says something about the row, rather than about the moment. */
+static bool is_lasting(pk_status status)
+{
+    return status == PK_ERROR_WRONG_RESULT || status == PK_ERROR_UNSUPPORTED ||
+           status == PK_ERROR_DRIVER;
+}
+
+static void give_up(struct variants *variants, size_t index, pk_status status)
+{
+    const struct device *device = variants->device;
+    rule_out(variants, index, status);
+    log_say(device->log, PK_LOG_WARNING, "%s on %s will not use %s",
+            backend_names[device->route->backend], device->route->device,
+            variants->rows[index].why);
+}
+
+static pk_status require_locked(struct variants *variants, size_t index)
+{
+    struct row_state *state = &variants->rows[index];
+    const struct device *device = variants->device;
+    if (state->passed)
+        return PK_OK;
+    if (variants->failed[index])
+        return FAIL(state->failure, "%s", state->why);
+
+    double start = os_now();
+    struct row_test test = {variants, &table[index]};
+    pk_status status = variants->runner
+                           ? step_test_row(variants->runner, index, run_row_test, &test)
+                           : run_row_test(&test);
+    if (status == PK_OK) {
+        log_say(device->log, PK_LOG_DEBUG, "%s passed its test on %s in %.0f ms", table[index].name,
+                backend_names[device->route->backend], (os_now() - start) * 1e3);
+        return PK_OK;
+    }
+    error_set("%s: %s", table[index].name, pk_last_error());
+    if (is_lasting(status))
+        give_up(variants, index, status);
+    return status;
+}
+
+pk_status variants_require(struct variants *variants, const struct row *row,
+                           const struct variant **variant)
+{
+    size_t index = (size_t)(row - table);
+    *variant = &variants->rows[index].variant;
+    if (variants->rows[index].passed)
+        return PK_OK;
+    os_lock(&variants->lock);
+    pk_status status = require_locked(variants, index);
+    os_unlock(&variants->lock);
+    return status;
+}
+
+void variants_read_tuning(struct variants *variants, const struct settings *settings)
+{
+    struct cache store;
+    struct model model = model_of(variants->device->route);
+    tuning_open(&store, settings);
+    tuning_load(&store, &model, true, &variants->tuning);
+}
+
+static const struct row *tuned_or(const struct variants *variants, const struct row *standard,
+                                  const void *call)
+{
+    const struct device *device = variants->device;
+    const struct op *op = standard->op;
+    if (!op->tuning || !variants->tuning.count)
+        return standard;
+    char class_name[CLASS_SIZE];
+    op->tuning->classify(call, class_name);
+    struct model model = model_of(device->route);
+    const struct tuned *tuned = tuning_find(&variants->tuning, &model, class_name);
+    for (size_t i = 0; tuned && i < table_size; i++) {
+        const struct row *row = &table[i];
+        /* One that is hopeless now won before a far better row was there, or while that was off. */
+        if (strcmp(row->name, tuned->winner) == 0 && !variants->failed[i] &&
+            row_fits(row, device) && row_takes(row, op, call) &&
+            row_estimate(row, call, device) <= HOPELESS * row_estimate(standard, call, device))
+            return row;
+    }
+    return standard;
+}
+
+pk_status variants_choose(struct variants *variants, const struct op *op, const void *call,
+                          const struct variant **variant)
+{
+    const struct device *device = variants->device;
+    for (const struct row *row; (row = table_best(op, call, device, variants->failed));) {
+        pk_status status = variants_require(variants, tuned_or(variants, row, call), variant);
+        if (!is_lasting(status))
+            return status;
+    }
+    return explain_none(variants, op, call);
+}
+
+pk_status variants_repeat(struct variants *variants, const struct variant *variant,
+                          const struct replay *replay, unsigned times)
+{
+    double end = os_now() + REPEATING_SECONDS;
+    for (unsigned i = 0; i < times && (i < LEAST_REPEATS || os_now() < end); i++)
+        TRY(replay ? replay_run(variants->track, variant, replay)
+                   : variant->row->op->self_test(variants->track, variant, table_size + 1 + i));
+    return PK_OK;
+}
+
+static bool deserves_to_stay(struct variants *variants, size_t index, const struct replay *replay)
+{
+    struct row_state *state = &variants->rows[index];
+    bool asks = variants->runner && !state->checks_owed;
+    if (asks && step_repeat_wrong_result(variants->runner, index, replay))
+        return false;
+    return !(table[index].features & FEATURE_TUNED) &&
+           variants_repeat(variants, &state->variant, replay, REPEATS_HERE) == PK_OK;
+}
+
+bool variants_report_wrong(struct variants *variants, const struct row *row,
+                           const struct replay *replay)
+{
+    size_t index = (size_t)(row - table);
+    char why[ERROR_TEXT_SIZE];
+    error_set("it failed a spot check: %s", pk_last_error());
+    TEXT_COPY(why, pk_last_error());
+    os_lock(&variants->lock);
+    bool stays = !variants->failed[index] && deserves_to_stay(variants, index, replay);
+    error_set("%s: %s", row->name, why);
+    if (stays) {
+        error_set("%s. It %s, so something may have written to the operands during the call",
+                  pk_last_error(),
+                  replay ? "is right on a private copy" : "passes its known-answer test");
+        if (!atomic_exchange(&variants->rows[index].checks_owed, CHECKS_OWED))
+            log_say(variants->device->log, PK_LOG_WARNING, "%s", pk_last_error());
+    } else if (!variants->failed[index]) {
+        give_up(variants, index, PK_ERROR_WRONG_RESULT);
+    }
+    os_unlock(&variants->lock);
+    return !stays;
+}
+
+void variants_report_wrong_no_replay(struct variants *variants, const struct row *row)
+{
+    (void)variants_report_wrong(variants, row, NULL);
+}
+
+bool variants_owes_checks(const struct variants *variants, const struct row *row)
+{
+    return variants->rows[row - table].checks_owed;
+}
+
+void variants_note_passed_check(struct variants *variants, const struct row *row)
+{
+    atomic_uint *owed = &variants->rows[row - table].checks_owed;
+    for (unsigned seen = *owed; seen && !atomic_compare_exchange_weak(owed, &seen, seen - 1);)
+        continue;
+}
