@@ -239,7 +239,7 @@ rig_test(overlap.search COMMAND test_overlap search)
 rig_test(os COMMAND test_os)
 rig_test(table COMMAND test_table)
 rig_test(settings COMMAND test_settings)
-foreach(part selection hash_command html compare cards ranks)
+foreach(part selection hash_command html compare cards ranks check)
   rig_test(portbench.${part} ENVIRONMENT ${program}
            COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_${part}.py)
 endforeach()

@@ -40,6 +40,13 @@ static void name_scope(char *name, size_t size, const struct record *record, pk_
                                                                    : route->device);
 }
 
+static atomic_uint own_place;
+
+void journal_take_place(unsigned place)
+{
+    own_place = place;
+}
+
 void journal_scope_init(struct journal_scope *scope, const struct record *record,
                         pk_backend backend, const struct route_info *route)
 {
@@ -48,7 +55,7 @@ void journal_scope_init(struct journal_scope *scope, const struct record *record
     char unique[160];
     snprintf(unique, sizeof unique, "%s %lu %u %.9f", record->boot, os_process_id(), serial++,
              os_now());
-    scope->intent = (struct cache_key){.high = cache_key_of(scope->name, "", 0).high,
+    scope->intent = (struct cache_key){.high = cache_key_of(scope->name, "", 0).high + own_place,
                                        .low = cache_key_of(unique, "", 0).low};
     scope->lock = OS_NO_LOCK;
     scope->witness = OS_NO_FILE;

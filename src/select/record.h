@@ -58,6 +58,10 @@ struct journal_scope {
 void journal_scope_init(struct journal_scope *scope, const struct record *record,
                         pk_backend backend, const struct route_info *route);
 
+/* For processes that check a card together, and would otherwise take turns to compile: from now on
+ * this one waits only for those with the same place. All others have place 0. */
+void journal_take_place(unsigned place);
+
 /* One process at a time takes steps in a scope. After `seconds`, this one goes on regardless. */
 void journal_lock(struct journal_scope *scope, const struct record *record, double seconds);
 void journal_unlock(struct journal_scope *scope);

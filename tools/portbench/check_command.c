@@ -1,9 +1,8 @@
 /* `check`: the conformance suite on every route. */
-#include "portbench.h"
+#include "check_crew.h"
 
 #include "base/numbers.h"
 #include "base/text.h"
-#include "check/check.h"
 #include "os/os.h"
 
 #include <string.h>
@@ -38,7 +37,7 @@ static void print_check(const struct seat *seat, const struct check_report *repo
 static void json_report(cJSON *object, const struct seat *seat, const struct check_report *report)
 {
     json_seat(object, seat);
-    json_text(object, "status", report->failed ? "failed" : seat->ctx ? "ok" : "unavailable");
+    json_text(object, "status", report->failed ? "failed" : seat->status ? "unavailable" : "ok");
     json_text(object, "reason", seat->reason);
     cJSON_AddNumberToObject(object, "variants", report->variants);
     cJSON_AddNumberToObject(object, "passed", report->passed);
@@ -48,52 +47,86 @@ static void json_report(cJSON *object, const struct seat *seat, const struct che
         cJSON_AddItemToArray(failures, cJSON_CreateString(report->failures[i]));
 }
 
-/* A driver that lists a device and then fails its smoke test has failed the check. */
-static void check_seat(const struct testbed *bed, struct seat *seat,
-                       const struct check_options *options, struct check_report *report)
+/* What has come of the seats so far. */
+struct tally {
+    cJSON *routes;
+    bool as_json, any_opened;
+    unsigned passed, failed, parts;
+    char refusals[ERROR_TEXT_SIZE];
+};
+
+static void add_to_tally(void *user, const struct seat *seat, const struct check_report *report)
 {
-    *report = (struct check_report){0};
-    if (testbed_open(bed, seat)) {
-        check_route(seat->ctx, options, report);
-    } else if (seat->status == PK_ERROR_WRONG_RESULT || seat->status == PK_ERROR_DRIVER ||
-               seat->status == PK_ERROR_LOST) {
-        report->failed = 1;
-        TEXT_COPY(report->failures[0], seat->reason);
-    }
+    struct tally *tally = user;
     clear_progress();
+    tally->passed += report->passed;
+    tally->failed += report->failed;
+    tally->parts += report->parts;
+    tally->any_opened |= seat->status == PK_OK;
+    if (seat->status != PK_OK && seat->route && seat->route->rank >= 0)
+        TEXT_APPEND(tally->refusals, "%s%s", tally->refusals[0] ? "; " : "", seat->reason);
+    json_report(json_append_object(tally->routes), seat, report);
+    if (!tally->as_json && (report->passed || report->failed))
+        print_check(seat, report);
 }
 
-static int check_all(const struct testbed *bed, const struct check_options *options, bool as_json)
+static void check_here(const struct testbed *bed, const struct check_options *options,
+                       struct tally *tally)
 {
-    if (!testbed_choice(bed))
+    for (struct seat *seat = bed->seats; seat < bed->seats + bed->count; seat++) {
+        struct check_report report = {0};
+        if (testbed_open(bed, seat))
+            check_route(seat->ctx, options, &report);
+        else
+            check_unopened(seat, &report);
+        add_to_tally(tally, seat, &report);
+    }
+}
+
+/* With no `jobs`, all is done in this process. */
+static int check_all(const struct arguments *arguments, const struct testbed *bed,
+                     const struct check_options *options, unsigned jobs)
+{
+    if (lab_require_route(bed->machine) != PK_OK)
         return complain(EXIT_UNAVAILABLE, "%s", pk_last_error());
     cJSON *root = cJSON_CreateObject();
     cJSON_AddNumberToObject(root, "format", 1);
     cJSON_AddNumberToObject(root, "seed", (double)options->seed);
-    cJSON *routes = cJSON_AddArrayToObject(root, "routes");
-    unsigned passed = 0, failed = 0, parts = 0;
-    for (struct seat *seat = bed->seats; seat < bed->seats + bed->count; seat++) {
-        struct check_report report;
-        check_seat(bed, seat, options, &report);
-        passed += report.passed;
-        failed += report.failed;
-        parts += report.parts;
-        json_report(json_append_object(routes), seat, &report);
-        if (!as_json && (report.passed || report.failed))
-            print_check(seat, &report);
-    }
-    if (!parts && !failed) {
-        cJSON_Delete(root);
-        return complain(EXIT_USAGE, "--variant '%s' matches no variant", options->variants);
-    }
-    if (as_json) {
-        failed += print_json(root) != EXIT_DONE;
+    struct tally tally = {.routes = cJSON_AddArrayToObject(root, "routes"),
+                          .as_json = arguments->values[OPTION_JSON]};
+    int status = EXIT_DONE;
+    if (!jobs)
+        check_here(bed, options, &tally);
+    if (jobs && crew_check(arguments, bed, options, jobs, add_to_tally, &tally) != PK_OK) {
+        status = complain(EXIT_FAILED, "%s", pk_last_error());
+    } else if (!tally.any_opened) {
+        status = complain(EXIT_UNAVAILABLE, "%s", tally.refusals);
+    } else if (!tally.parts && !tally.failed) {
+        status = complain(EXIT_USAGE, "--variant '%s' matches no variant", options->variants);
+    } else if (tally.as_json) {
+        status = print_json(cJSON_Duplicate(root, true));
     } else {
-        cJSON_Delete(root);
         print_unavailable(bed, true);
-        printf("%u passed, %u failed\n", passed, failed);
+        printf("%u passed, %u failed\n", tally.passed, tally.failed);
     }
-    return failed ? EXIT_FAILED : EXIT_DONE;
+    cJSON_Delete(root);
+    return status == EXIT_DONE && tally.failed ? EXIT_FAILED : status;
+}
+
+static int read_jobs(const struct arguments *arguments, uint64_t *jobs)
+{
+    const char *const *values = arguments->values;
+    /* Shards are meant to run side by side. */
+    *jobs = values[OPTION_NO_HELPER] ? 0
+            : values[OPTION_SHARD]   ? 1
+                                     : min_u64(os_cpu_count(), MAX_JOBS);
+    const char *text = values[OPTION_JOBS];
+    if (text && values[OPTION_NO_HELPER])
+        return complain(EXIT_USAGE, "--jobs does not go with --no-helper");
+    if (text && (!text_to_number(text, jobs) || *jobs < 1 || *jobs > MAX_JOBS))
+        return complain(EXIT_USAGE, "--jobs: '%s' is not a whole number from 1 to %d", text,
+                        MAX_JOBS);
+    return EXIT_DONE;
 }
 
 static bool read_shard(const char *text, struct check_options *options)
@@ -122,10 +155,13 @@ int command_check(const struct arguments *arguments)
     const char *shard = arguments->values[OPTION_SHARD];
     if (!read_shard(shard, &options))
         return complain(EXIT_USAGE, "--shard: '%s' is not I/N with I from 1 to N", shard);
+    uint64_t jobs = 0;
+    if (read_jobs(arguments, &jobs) != EXIT_DONE)
+        return EXIT_USAGE;
     struct testbed bed;
     int status = scan_routes(arguments, PK_OPTION_RESCAN, &bed);
     if (status == EXIT_DONE)
-        status = check_all(&bed, &options, arguments->values[OPTION_JSON]);
+        status = check_all(arguments, &bed, &options, (unsigned)jobs);
     testbed_free(&bed);
     return status;
 }

@@ -11,7 +11,7 @@
 
 const struct command commands[] = {
     {"", command_default, 0, 0, RUN_OPTIONS, "[OPTION]...",
-     "verify and time every route, then say which is chosen and why", ""},
+     "verify and time the routes, then say which is chosen and why", ""},
     {"run", command_run, 0, 0, RUN_OPTIONS, "run [OPTION]...", "verify and time all cases",
      "Cases are named like gemm.f32.square-4096, conv.f32.go-tower, hash.xxh3.batch-4k and\n"
      "memory.read. Without --full, all but large discrete cards run smaller cases under other\n"
@@ -32,10 +32,11 @@ const struct command commands[] = {
     {"explain", command_explain, 0, 0, TAKES(MACHINE), "explain [OPTION]...",
      "give each route's verdict and rank, with the reasons", ""},
     {"check", command_check, 0, 0,
-     TAKES(SEED) | TAKES(QUICK) | TAKES(SHARD) | TAKES(NO_HELPER) | TAKES(VARIANT),
+     TAKES(SEED) | TAKES(QUICK) | TAKES(SHARD) | TAKES(JOBS) | TAKES(NO_HELPER) | TAKES(VARIANT),
      "check [OPTION]...", "run the conformance suite on every route",
      "Every kernel variant that the route may use gets seeded random calls, judged against an\n"
-     "independent reference. With --variant '*', so do those meant for other hardware."},
+     "independent reference. With --variant '*', so do those meant for other hardware.\n"
+     "Several processes share the work, and a card gets one for each 2 GiB of its memory."},
     {"tune", command_tune, 0, 0,
      TAKES(CASE) | TAKES(FULL) | TAKES(SHAPE) | TAKES(SECONDS) | TAKES(AGAIN) | TAKES(EXPORT) |
          TAKES(IMPORT),

@@ -25,6 +25,7 @@ const struct option_text options[OPTION_COUNT] = {
     [OPTION_SEED] = {"seed", "N", "draw other random cases (default 1)", 0},
     [OPTION_QUICK] = {"quick", NULL, "few and small cases, for simulators", 0},
     [OPTION_SHARD] = {"shard", "I/N", "run only the Ith of N shares of the suite", 0},
+    [OPTION_JOBS] = {"jobs", "N", "use at most N processes (default: one for each core)", 0},
     [OPTION_NO_HELPER] = {"no-helper", NULL, "try kernels only in this process, for debuggers", 0},
     [OPTION_OUTPUT] = {"output", "FILE", "where the result goes", 'o'},
     [OPTION_BIAS] = {"bias", "B.npy", "add one value to each output column or channel", 0},

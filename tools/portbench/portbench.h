@@ -36,6 +36,7 @@ enum option_id {
     OPTION_SEED,
     OPTION_QUICK,
     OPTION_SHARD,
+    OPTION_JOBS,
     OPTION_NO_HELPER,
     OPTION_OUTPUT,
     OPTION_BIAS,

@@ -102,7 +102,7 @@ void print_unavailable(const struct testbed *bed, bool routes_too)
 {
     bool any = false;
     for (const struct seat *seat = bed->seats; seat < bed->seats + bed->count; seat++) {
-        if (seat->route && (!routes_too || seat->ctx))
+        if (seat->route && (!routes_too || seat->status == PK_OK))
             continue;
         if (!any)
             printf("%sNot available\n", routes_too ? "" : "\n");
