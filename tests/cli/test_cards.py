@@ -122,6 +122,30 @@ def test_a_driver_that_never_answers_is_given_up(tmp_path):
     assert second["status"] == "ok"
 
 
+@pytest.mark.parametrize(
+    ("arguments", "card", "status"),
+    [
+        ([], {}, "untried"),
+        (["run"], {}, "ok"),
+        (["--backend=opencl,vulkan"], {}, "ok"),
+        ([], {"fault": "busy"}, "ok"),
+    ],
+    ids=["default", "run", "backend", "no GPU works"],
+)
+def test_the_default_run_leaves_out_software_beside_a_gpu(
+    portbench, tmp_path, arguments, card, status
+):
+    lavapipe = {"VK_DRIVER_FILES": os.environ["VK_DRIVER_FILES"]}
+    lavapipe["VK_ICD_FILENAMES"] = lavapipe["VK_DRIVER_FILES"]
+    variables = on_cards(tmp_path, opencl=card) | lavapipe
+    done = portbench(*arguments, f"--case={COPY}", "-o", "report.json", **variables)
+    report = json.loads(Path("report.json").read_text())
+    (route,) = [r for r in report["routes"] if r["backend"] == "vulkan" and r["type"] == "cpu"]
+    assert route["status"] == status
+    assert ((COPY, "vulkan", "") in statuses(report)) == (status == "ok")
+    assert ("left out because a GPU works" in " ".join(done.stdout.split())) == (status != "ok")
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_keeps_what_is_done(tmp_path, number):
     slow = {"cards": 2, "fault": "slow", "kernel": "peak", "us": 100_000}

@@ -55,14 +55,16 @@ static void print_soak(const cJSON *soak)
     putchar('\n');
 }
 
-static void print_unopened(const cJSON *routes)
+/* A route that is untried has a reason only if it was left out on purpose. */
+static void print_unopened(const cJSON *routes, const char *heading, bool untried)
 {
     bool any = false;
     FOR_EACH(route, routes) {
-        if (field(route, "open_seconds") || field_is(route, "status", "untried"))
+        if (field(route, "open_seconds") || field_is(route, "status", "untried") != untried ||
+            (untried && !field_text(route, "reason")[0]))
             continue;
         if (!any)
-            puts("Not available");
+            puts(heading);
         any = true;
         print_absent_route(field_text(route, "backend"), field_text(route, "device"),
                            field_text(route, "reason"));
@@ -75,7 +77,8 @@ pk_status print_report(const cJSON *report)
 {
     TRY(print_tables(report));
     print_soak(field(report, "soak"));
-    print_unopened(field_list(report, "routes"));
+    print_unopened(field_list(report, "routes"), "Not available", false);
+    print_unopened(field_list(report, "routes"), "Not measured", true);
     print_cards(report);
     const cJSON *choice = field(report, "choice");
     if (cJSON_IsObject(choice))

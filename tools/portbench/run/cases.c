@@ -89,10 +89,34 @@ static void take_message(struct card *card, const cJSON *message)
     }
 }
 
+static bool has_working_gpu(const struct session *session)
+{
+    const cJSON *routes = field_list(session->report, "routes");
+    FOR_EACH(route, routes)
+        if (field_is(route, "status", "ok") && !field_is(route, "type", "cpu"))
+            return true;
+    return false;
+}
+
+/* Software drivers are slow to compile, and no program gets one where a GPU works. So the default
+ * run, which comes to them after the GPUs, leaves them out unless its options ask for them. */
+static bool is_left_out(const struct session *session, const struct seat *seat)
+{
+    bool asked = !session->options.headline_only || session->options.full ||
+                 session->settings.backend_count || session->settings.device[0];
+    return !asked && seat->card->type == PK_DEVICE_CPU && seat->backend != PK_BACKEND_CPU &&
+           has_working_gpu(session);
+}
+
+static bool is_to_measure(const struct card *card, const struct seat *seat)
+{
+    return seat->status == PK_OK && !is_left_out(card->session, seat);
+}
+
 static void give_up_all(const struct card *card, pk_status status, const char *why)
 {
     for (struct seat *seat = card->first; seat < card->end; seat++)
-        if (seat->status == PK_OK)
+        if (is_to_measure(card, seat))
             give_up(card, seat, status, why);
 }
 
@@ -127,7 +151,7 @@ static cJSON *make_job(const struct card *card)
     cJSON_AddNumberToObject(job, "first_case", (double)card->next_case);
     cJSON_AddBoolToObject(job, "resumed", card->resumed);
     for (const struct seat *seat = card->first; seat < card->end; seat++)
-        if (seat->status == PK_OK)
+        if (is_to_measure(card, seat))
             job_add_route(job, &card->session->bed, seat);
     if (cJSON_GetArraySize(field(job, "routes")))
         return job;
@@ -163,6 +187,10 @@ static void measure_card(struct card *card)
     for (const struct seat *seat = card->first; seat < card->end; seat++)
         if (seat->status != PK_OK)
             add_absences(card->session, seat, seat->card, 0);
+        else if (is_left_out(card->session, seat))
+            json_text(session_route(card->session, seat), "reason",
+                      "a software driver, left out because a GPU works; 'portbench run', --backend "
+                      "or --device includes it");
     cJSON *job = NULL;
     while (card->next_case < bench_case_count && !session_interrupted() && (job = make_job(card)))
         follow_worker(card, job);
