@@ -1,8 +1,10 @@
 #!/usr/bin/env python3
-"""Checks and times the two example networks beside eager PyTorch; see docs/examples.md."""
+"""Checks and times the two example networks beside PyTorch; see docs/performance.md."""
 
 import argparse
 import copy
+import json
+import math
 import os
 import statistics
 import subprocess
@@ -29,6 +31,7 @@ LIMITS = {"f32": 1e-4, "f16": 1e-2}
 # input to f16 moves one by 1e-2 of the largest. Its largest error may be this many times the limit.
 TRAINED_SLACK = 10
 WARM_UP_SECONDS = 0.2  # as in the examples
+JSON_FORMAT = 1
 
 Forward = Callable[[], Tensor]
 
@@ -41,11 +44,17 @@ class RunError(Exception):
 class Result:
     runner: str
     precision: str
+    method: str = ""  # of PyTorch: "graph" or "compiled", and on the CPU "eager" for the first
+    form: str = ""  # of PyTorch: its layout, or its kind of attention
     device: str = ""
     errors: tuple[float, float] | None = None  # in the 2-norm and in the maximum norm
     milliseconds: float | None = None  # only for a verified output
     steps: list[tuple[str, float, str]] = field(default_factory=list)  # kind, ms, variant
     failure: str = ""
+
+    @property
+    def name(self) -> str:
+        return ", ".join(filter(None, [self.runner, self.method, self.form]))
 
 
 def relative_errors(found: Tensor, expected: Tensor) -> tuple[float, float]:
@@ -215,14 +224,44 @@ def time_passes(forward: Forward, device: str, repeats: int) -> tuple[float, Ten
     return statistics.median(map(torch.cuda.Event.elapsed_time, events, events[1:])), output
 
 
+def as_graph(forward: Forward) -> Forward:
+    """Launched one at a time, its kernels would wait for Python."""
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        output = forward()
+
+    def replay() -> Tensor:
+        graph.replay()
+        return output
+
+    return replay
+
+
+def prepare(forward: Forward, result: Result, device: str) -> Forward:
+    # Its ten likeliest convolutions may lack Winograd, which is the fastest in f32.
+    torch.backends.cudnn.benchmark_limit = 0 if result.precision == "f32" else 10
+    if result.method == "compiled":
+        torch.compiler.reset()
+        # It would turn NCHW into NHWC, which is a form of its own here.
+        forward = torch.compile(forward, dynamic=False, options={"layout_optimization": False})
+    for _ in range(2):  # it compiles, and cuDNN chooses its algorithms
+        forward()
+    return as_graph(forward) if device == "cuda" else forward
+
+
 def run_pytorch(
     forward: Forward, expected: Tensor, result: Result, options: argparse.Namespace
 ) -> None:
     result.device = torch.cuda.get_device_name() if options.device == "cuda" else "CPU"
-    forward()  # cuDNN chooses its algorithms here
+    try:
+        forward = prepare(forward, result, options.device)
+    except RuntimeError as error:  # such as a missing compiler
+        result.failure = " ".join(str(error).split())[:400]
+        return
     warm = 0.0
     while warm < WARM_UP_SECONDS * 1e3:
         warm += time_passes(forward, options.device, 1)[0]
+    forward().fill_(torch.nan)  # a graph's output stays in place, and must be written anew
     milliseconds, output = time_passes(forward, options.device, options.repeat)
     result.errors = relative_errors(output, expected)
     # In f16 its residual stream has 16 bits, so single elements may stray further than ours.
@@ -270,7 +309,7 @@ def figures(result: Result) -> list[str]:
 def announce(network: Network, result: Result) -> None:
     l2, largest, milliseconds = figures(result)
     text = result.failure or f"{milliseconds} ms, errors {l2} and {largest}"
-    print(f"{network.program} {result.precision} {result.runner}: {text}", file=sys.stderr)
+    print(f"{network.program} {result.precision} {result.name}: {text}", file=sys.stderr)
 
 
 def compare(network: Network, options: argparse.Namespace) -> tuple[list[Result], list[Result]]:
@@ -293,10 +332,16 @@ def compare(network: Network, options: argparse.Namespace) -> tuple[list[Result]
             announce(network, result)
         if expected is not None:
             for form, forward in network.in_pytorch(TYPES[precision]).items():
-                theirs.append(result := Result(f"PyTorch, {form}", precision))
-                run_pytorch(forward, expected, result, options)
-                announce(network, result)
+                for method in ("graph" if options.device == "cuda" else "eager", "compiled"):
+                    theirs.append(result := Result("PyTorch", precision, method, form))
+                    run_pytorch(forward, expected, result, options)
+                    announce(network, result)
     return ours, theirs
+
+
+def fastest(results: list[Result], precision: str) -> Result | None:
+    timed = [result for result in results if result.precision == precision and result.milliseconds]
+    return min(timed, key=lambda result: result.milliseconds or 0, default=None)
 
 
 def print_table(heading: list[str], rows: list[list[str]]) -> None:
@@ -308,16 +353,14 @@ def print_table(heading: list[str], rows: list[list[str]]) -> None:
 def print_times(ours: list[Result], theirs: list[Result], target: float | None) -> None:
     rows = []
     for result in sorted(ours + theirs, key=lambda result: result.precision, reverse=True):
-        peers = [
-            peer.milliseconds
-            for peer in theirs
-            if peer.precision == result.precision and peer.milliseconds
-        ]
-        speed = min(peers) / result.milliseconds if peers and result.milliseconds else None
-        note = result.failure
+        peer = fastest(theirs, result.precision)
+        speed = None
+        if peer and peer.milliseconds and result.milliseconds:
+            speed = peer.milliseconds / result.milliseconds
+        note = "the peer: PyTorch at its fastest" if result is peer else result.failure
         if speed and target and result in ours and result.precision == "f32":
             note = f"{'meets' if speed >= target else 'misses'} the target of {target}"
-        names = [result.precision, result.runner, result.device]
+        names = [result.precision, result.name, result.device]
         rows.append([*names, *figures(result), f"{speed:.2f}" if speed else "", note])
     heading = ["Type", "Run by", "Device", "L2 error", "Max error", "ms", "Speed over PyTorch", ""]
     print_table(heading, rows)
@@ -335,6 +378,31 @@ def print_profiles(results: list[Result]) -> None:
     print_table([f"{results[0].precision} step, ms", *(result.runner for result in results)], rows)
 
 
+def as_json(result: Result, is_peer: bool) -> dict[str, object]:
+    l2_error, max_error = (e if math.isfinite(e) else None for e in result.errors or [math.nan] * 2)
+    names = ("runner", "method", "form", "precision", "device", "milliseconds", "failure")
+    entry = {name: getattr(result, name) for name in names}
+    entry |= {"l2_error": l2_error, "max_error": max_error, "peer": is_peer}
+    return {
+        name: value
+        for name, value in entry.items()
+        if value not in ("", None) and value is not False
+    }
+
+
+def write_json(path: Path, networks: list[dict[str, object]], options: argparse.Namespace) -> None:
+    report = {
+        "format": JSON_FORMAT,
+        "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        "pytorch": torch.__version__,
+        "passes": options.repeat,
+        "networks": networks,
+    }
+    draft = path.with_name(f"{path.name}.{os.getpid()}.part")
+    draft.write_text(json.dumps(report, indent=1) + "\n")
+    draft.replace(path)
+
+
 def parse_options() -> argparse.Namespace:
     here = Path(__file__).resolve().parent
     packed = (here / Tower.program).exists()
@@ -349,6 +417,7 @@ def parse_options() -> argparse.Namespace:
     add("--repeat", type=int, help="timed passes; default: 30, or 3 on the CPU")
     add("--timeout", type=float, default=60, help="seconds for one run of an example")
     add("--examples", type=Path, default=here if packed else here.parent / "build/examples")
+    add("-o", "--output", type=Path, help="write the results as JSON, which tools/figures reads")
     options = parser.parse_args()
 
     on_gpu = options.device == "cuda"
@@ -362,6 +431,10 @@ def parse_options() -> argparse.Namespace:
     for path in [options.checkpoint, options.mel, *programs]:
         if path and not path.is_file():
             parser.error(f"{path} is missing")
+    if options.output:
+        options.output = output = options.output.resolve()
+        if (output.exists() and not output.is_file()) or not os.access(output.parent, os.W_OK):
+            parser.error(f"{output} is not a file that can be written")
     if on_gpu and not torch.cuda.is_available():
         parser.error("PyTorch finds no GPU; --device cpu tries this script without one")
     return options
@@ -372,9 +445,10 @@ def main() -> int:
     torch.backends.cuda.matmul.allow_tf32 = False
     torch.backends.cudnn.allow_tf32 = False
     torch.backends.cudnn.benchmark = True
-    print(f"PyTorch {torch.__version__}, eager, TF32 off. Medians of {options.repeat} passes.")
+    print(f"PyTorch {torch.__version__}, TF32 off. Medians of {options.repeat} passes.")
 
     failed = False
+    networks: list[dict[str, object]] = []
     for name in options.networks:
         torch.manual_seed(1)
         with tempfile.TemporaryDirectory() as folder, torch.inference_mode():
@@ -386,7 +460,11 @@ def main() -> int:
             if timed := [r for r in ours if r.precision == precision and r.milliseconds]:
                 print_profiles(timed)
         sys.stdout.flush()
-        failed |= any(result.failure for result in ours)
+        failed |= any(result.failure for result in ours + theirs)
+        results = [as_json(r, r is fastest(theirs, r.precision)) for r in ours + theirs]
+        networks.append({"name": name, "title": network.title, "results": results})
+    if options.output:
+        write_json(options.output, networks, options)
     return int(failed)
 
 
