@@ -25,8 +25,27 @@ else()
   target_sources(portkern_outputs PRIVATE tools/outputs/posix/target.c tools/outputs/posix/write.c)
 endif()
 
+# What only reads reports. Of the library it may use the parts that know no device: text, errors,
+# the system's calls, JSON and PCI addresses.
+file(GLOB_RECURSE reports_sources CONFIGURE_DEPENDS tools/reports/*.c)
+embed(style ${root}/tools/reports/html/style.css)
+add_library(portkern_reports OBJECT ${reports_sources} ${generated}/embedded_style.c)
+target_include_directories(portkern_reports PUBLIC tools/reports src src/include)
+target_compile_definitions(portkern_reports PUBLIC _GNU_SOURCE)
+target_link_libraries(portkern_reports PUBLIC portkern_outputs portkern_xxhash portkern_cjson
+                      ${system_libraries})
+
+# This program does nothing. It links those two alone, and so fails the build if the reports call
+# anything else.
+set(deviceless "/src/(base/[^/]*|os/(posix/|windows/)?[^/]*|select/json|backend/route_info)\\.c\\.o")
+file(CONFIGURE OUTPUT ${generated}/reports_alone.c CONTENT "int main(void) { return 0; }\n")
+add_executable(reports_alone ${generated}/reports_alone.c
+               $<FILTER:$<TARGET_OBJECTS:portkern_objects>,INCLUDE,${deviceless}>)
+target_link_libraries(reports_alone PRIVATE portkern_reports)
+set_target_properties(reports_alone PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${generated})
+
 file(GLOB_RECURSE portbench_sources CONFIGURE_DEPENDS tools/portbench/*.c)
-embed(style ${root}/tools/portbench/html/style.css)
-add_executable(portbench ${portbench_sources} ${generated}/embedded_style.c)
+add_executable(portbench ${portbench_sources})
 target_include_directories(portbench PRIVATE tools/portbench)
-target_link_libraries(portbench PRIVATE portkern_bench portkern_outputs)
+target_link_libraries(portbench PRIVATE portkern_bench portkern_reports)
+add_dependencies(portbench reports_alone)

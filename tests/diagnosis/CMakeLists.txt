@@ -14,15 +14,14 @@ foreach(kind nvml old_nvml)
 endforeach()
 
 file(GLOB facts_sources CONFIGURE_DEPENDS ${portbench_folder}/facts/*.c)
-add_library(facts_alone OBJECT ${facts_sources} ${portbench_folder}/output.c
-            ${portbench_folder}/report/fields.c ${portbench_folder}/report/read.c)
+add_library(facts_alone OBJECT ${facts_sources})
 target_include_directories(facts_alone PUBLIC ${portbench_folder})
-target_link_libraries(facts_alone PUBLIC portkern_bench portkern_outputs)
+target_link_libraries(facts_alone PUBLIC portkern_internal portkern_reports)
 # clang-tidy 14 misreads va_start in a file that it is given twice.
 set_target_properties(facts_alone PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_executable(print_facts print_facts.c)
-target_link_libraries(print_facts PRIVATE facts_alone)
+target_link_libraries(print_facts PRIVATE facts_alone portkern_reports)
 set_target_properties(print_facts PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_dependencies(print_facts fake_nvml fake_old_nvml)
 

@@ -1,7 +1,7 @@
 /* Prints the facts as one line of JSON, and again after a reading of each card for each line of
  * input. With --no-nvml it leaves NVML out. With a report, it prints that one's cards as text. */
 #include "facts/facts.h"
-#include "portbench.h"
+#include "reports.h"
 
 #include <string.h>
 

@@ -4,9 +4,7 @@
 #include "base/numbers.h"
 #include "os/os.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 pk_status prepare_files(const struct arguments *arguments, struct output *outputs, size_t count)
 {
@@ -23,12 +21,4 @@ pk_status prepare_files(const struct arguments *arguments, struct output *output
     free(inputs);
     return prepared ? PK_OK
                     : FAIL(PK_ERROR_INVALID, "cannot write %s: %s", refusal.path, refusal.cause);
-}
-
-pk_status write_file(const struct output *output, const void *head, size_t head_size,
-                     const void *body, size_t body_size)
-{
-    if (output_write(output, head, head_size, body, body_size))
-        return PK_OK;
-    return FAIL(PK_ERROR_INVALID, "cannot write %s: %s", output->path, strerror(errno));
 }

@@ -2,20 +2,11 @@
 #ifndef PORTBENCH_H
 #define PORTBENCH_H
 
-#include "outputs.h"
-#include "report/report.h"
+#include "reports.h"
 #include "run.h"
 
 #include <cjson/cJSON.h>
 #include <stdio.h>
-
-enum exit_status {
-    EXIT_DONE = 0,
-    EXIT_FAILED = 1,      /* a wrong result or a failed check */
-    EXIT_USAGE = 2,       /* bad usage or input */
-    EXIT_UNAVAILABLE = 3, /* the backend or device cannot be used */
-    EXIT_INTERRUPTED = 130,
-};
 
 enum option_id {
     OPTION_BACKEND,
@@ -105,43 +96,11 @@ const char *option_name(enum option_id option);
 
 pk_options library_options(const struct arguments *arguments);
 
-/* ---- output.c ---- */
+/* ---- files.c ---- */
 
-/* Prints "portbench: ..." on standard error, and returns `status`. */
-PRINTF_LIKE(2) int complain(int status, const char *format, ...);
-/* The same for the library's last error. */
-int complain_of(pk_status status);
-
-/* Writes out standard output. If it has ever failed, this says so once and gives EXIT_FAILED. */
-int flush_results(void);
-
-void show_progress(const char *what, const char *where);
-void clear_progress(void);
-
-/* Prints a line of text, folded to fit. Lines after the first are indented two more. */
-PRINTF_LIKE(2) void print_wrapped(int indent, const char *format, ...);
-
-/* The same without folding, and with no blanks at its end. */
-PRINTF_LIKE(2) void print_unfolded(int indent, const char *format, ...);
-
-/* A pk_log_fn. A warning that several processes give is printed once. */
-void print_log(void *user, pk_log_level level, const char *message);
-
-/* Prints and deletes. */
-int print_json(cJSON *root);
-/* Adds cleaned text; does nothing if it is empty. */
-void json_text(cJSON *object, const char *name, const char *text);
-/* `items` end with NULL. */
-cJSON *json_list(cJSON *object, const char *name, const char *const *items);
-cJSON *json_append_object(cJSON *array);
-void json_seat(cJSON *object, const struct seat *seat);
-
-/* ---- files.c. A failure names the file and the cause. ---- */
-
-/* As outputs_prepare(), with the files that the command reads for inputs. */
+/* As outputs_prepare(), with the files that the command reads for inputs. A failure names the
+ * file and the cause. */
 pk_status prepare_files(const struct arguments *arguments, struct output *outputs, size_t count);
-pk_status write_file(const struct output *output, const void *head, size_t head_size,
-                     const void *body, size_t body_size);
 
 /* ---- routes.c ---- */
 
@@ -152,9 +111,8 @@ int open_context(const struct arguments *arguments, pk_context **ctx);
 
 /* Lists the backends that are missing and, if asked, the routes that did not open. */
 void print_unavailable(const struct testbed *bed, bool routes_too);
-void print_absent_route(const char *backend, const char *device, const char *reason);
-void print_choice(const char *backend, const char *device, const char *reason);
 const char *verdict_name(pk_verdict verdict);
+void json_seat(cJSON *object, const struct seat *seat);
 void json_choice(cJSON *root, const struct seat *choice);
 
 /* ---- run/worker.c ---- */
@@ -162,7 +120,7 @@ void json_choice(cJSON *root, const struct seat *choice);
 /* An exit status; or -1 at once, unless the process was started as a run's worker. */
 int worker_main(int argc, char **argv);
 
-/* ---- tune_report.c ---- */
+/* ---- tune/report.c ---- */
 
 struct tuner;
 int print_sweeps(const struct tuner *tuner, bool as_json);

@@ -74,10 +74,15 @@ static const char *choice_reason(const struct seat *choice)
     return *reason + (text_starts(*reason, "first: ") ? strlen("first: ") : 0);
 }
 
-void print_choice(const char *backend, const char *device, const char *reason)
+void json_seat(cJSON *object, const struct seat *seat)
 {
-    print_wrapped(0, "Choice: %s on %s", backend, device);
-    print_wrapped(0, "Reason: %s.", reason);
+    json_text(object, "backend", pk_backend_name(seat->backend));
+    cJSON_AddStringToObject(object, "device", seat_device(seat));
+    cJSON_AddStringToObject(object, "pci", seat->card ? seat->card->pci : "");
+    cJSON_AddStringToObject(object, "type",
+                            seat->card ? lab_device_type_name(seat->card->type) : "");
+    if (seat->card)
+        cJSON_AddNumberToObject(object, "index", seat->card->device_index);
 }
 
 void json_choice(cJSON *root, const struct seat *choice)
@@ -89,13 +94,6 @@ void json_choice(cJSON *root, const struct seat *choice)
     cJSON *object = cJSON_AddObjectToObject(root, "choice");
     json_seat(object, choice);
     json_text(object, "reason", choice_reason(choice));
-}
-
-void print_absent_route(const char *backend, const char *device, const char *reason)
-{
-    char name[ERROR_TEXT_SIZE] = "";
-    TEXT_APPEND(name, "%s%s%s: ", backend, device[0] ? " on " : "", device);
-    print_wrapped(2, "%s%s", text_starts(reason, name) ? "" : name, reason);
 }
 
 void print_unavailable(const struct testbed *bed, bool routes_too)

@@ -1,5 +1,5 @@
 /* The facts of a card: those from before the run, with each reading folded in. */
-#include "facts/pcie.h"
+#include "cards/pcie.h"
 #include "facts/sources.h"
 
 cJSON *facts_reading(const cJSON *card)

@@ -20,7 +20,4 @@ cJSON *facts_reading(const cJSON *card);
 /* Folds a reading into its card. Loads no driver. */
 void facts_merge(cJSON *card, const cJSON *reading);
 
-/* A few lines on each of the report's `cards`, then an empty one; nothing if it has none. */
-void print_cards(const cJSON *report);
-
 #endif

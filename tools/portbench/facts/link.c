@@ -1,5 +1,5 @@
 /* A card's PCIe link, from sysfs. Each device's folder lies in that of the port above it. */
-#include "facts/pcie.h"
+#include "cards/pcie.h"
 #include "facts/sources.h"
 
 #include <string.h>

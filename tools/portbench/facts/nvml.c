@@ -1,7 +1,7 @@
 /* What NVIDIA's driver tells. Any call may be absent or refused, and a sandbox may answer nonsense.
  */
+#include "cards/pcie.h"
 #include "facts/nvml_api.h"
-#include "facts/pcie.h"
 #include "facts/sources.h"
 
 #include <limits.h>

@@ -5,9 +5,10 @@
 #include "backend/route_info.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "console.h"
 #include "facts/facts.h"
 #include "os/os.h"
-#include "portbench.h"
+#include "report/report.h"
 
 #include <math.h>
 
@@ -32,12 +33,8 @@ double file_number_after(const char *folder, const char *name, const char *label
 
 /* ---- values.c ---- */
 
-/* Both replace what was there, and do nothing with NAN. */
-void set_number(cJSON *object, const char *name, double value);
-void raise_number(cJSON *object, const char *name, double value); /* if it is higher */
+void raise_number(cJSON *object, const char *name, double value); /* set_number(), if higher */
 void set_flag(cJSON *object, const char *name);
-
-double within(double value, double least, double most); /* NAN if it is not */
 
 /* Both add the member if it is not there. */
 cJSON *member_object(cJSON *object, const char *name);

@@ -1,6 +1,6 @@
 /* The host, and what on it may keep a card from a program. */
+#include "cards/visibility.h"
 #include "facts/sources.h"
-#include "facts/visibility.h"
 #include "os/input.h"
 
 #include <stdlib.h>

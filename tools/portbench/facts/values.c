@@ -3,19 +3,6 @@
 
 #include <string.h>
 
-void set_number(cJSON *object, const char *name, double value)
-{
-    if (isnan(value))
-        return;
-    cJSON *item = cJSON_GetObjectItemCaseSensitive(object, name);
-    if (cJSON_IsNumber(item)) {
-        cJSON_SetNumberHelper(item, value);
-        return;
-    }
-    cJSON_DeleteItemFromObjectCaseSensitive(object, name);
-    cJSON_AddNumberToObject(object, name, value);
-}
-
 void raise_number(cJSON *object, const char *name, double value)
 {
     set_number(object, name, fmax(field_number(object, name), value));
@@ -25,11 +12,6 @@ void set_flag(cJSON *object, const char *name)
 {
     cJSON_DeleteItemFromObjectCaseSensitive(object, name);
     cJSON_AddTrueToObject(object, name);
-}
-
-double within(double value, double least, double most)
-{
-    return value >= least && value <= most ? value : NAN;
 }
 
 cJSON *member_object(cJSON *object, const char *name)

@@ -160,7 +160,7 @@ static void measure(struct session *session, const struct request *request)
 static int measure_and_report(struct session *session, struct request *request)
 {
     char no_card[ERROR_TEXT_SIZE] = "";
-    request->rank.has_own_view |= session->settings.device[0] != '\0';
+    request->rank.sees_only_own |= session->settings.device[0] != '\0';
     if (request->rank.launched && testbed_card(&session->bed, 0) &&
         rank_take_cards(&request->rank, &session->bed) != PK_OK)
         TEXT_COPY(no_card, pk_last_error());

@@ -59,7 +59,7 @@ struct rank rank_from_environment(void)
     }
     /* A batch script has a rank too, but is no step. */
     struct rank rank = {true, .local_count = slurm_local_count(),
-                        .has_own_view = slurm_binds_gpus()};
+                        .sees_only_own = slurm_binds_gpus()};
     if (os_getenv("SLURM_STEP_ID") && read_number("SLURM_PROCID", &rank.number) &&
         read_number("SLURM_LOCALID", &rank.local))
         return rank;
@@ -71,7 +71,7 @@ static bool is_ours(const struct rank *rank, const struct testbed *bed, const st
     const struct seat *card = NULL;
     for (size_t i = 0; (card = testbed_card(bed, i)); i++)
         if (card->card->device_index == seat->card->device_index)
-            return rank->has_own_view ||
+            return rank->sees_only_own ||
                    rank->local == (rank->local_count ? i % rank->local_count : i);
     return false;
 }

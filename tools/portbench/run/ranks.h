@@ -9,7 +9,7 @@ struct rank {
     bool launched;
     uint64_t number;
     uint64_t local, local_count; /* among those on this host; the count is 0 if unknown */
-    bool has_own_view;           /* the launcher shows it only its own cards */
+    bool sees_only_own;          /* the launcher shows it only its own cards */
 };
 
 struct rank rank_from_environment(void);

@@ -1,0 +1,128 @@
+#include "job.h"
+
+#include "base/numbers.h"
+#include "ops/elements.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+pk_status job_load(struct job *job, enum job_array which, const char *path, unsigned least_rank,
+                   unsigned most_rank, const char *axes)
+{
+    struct array *array = &job->arrays[which];
+    TRY(npy_read(path, array));
+    array_shape_text(array, job->shapes[which], sizeof job->shapes[which]);
+    if (array->rank < least_rank || array->rank > most_rank)
+        return FAIL(PK_ERROR_INVALID, "%s has shape %s, and %s is needed", path, job->shapes[which],
+                    axes);
+    if (array->was_double)
+        complain(0, "%s holds float64, which is rounded to float32", path);
+    return PK_OK;
+}
+
+bool holds_floats(const struct array *array)
+{
+    return array->type == PK_TYPE_F32 || array->type == PK_TYPE_F16;
+}
+
+pk_status job_load_floats(struct job *job, enum job_array which, const char *path,
+                          unsigned least_rank, unsigned most_rank, const char *axes)
+{
+    TRY(job_load(job, which, path, least_rank, most_rank, axes));
+    if (!holds_floats(&job->arrays[which]))
+        return FAIL(PK_ERROR_INVALID, "%s holds %s, and floats are needed", path,
+                    array_type_name(&job->arrays[which]));
+    return PK_OK;
+}
+
+pk_operand operand_of(const struct array *array)
+{
+    return (pk_operand){.host = array->count ? array->values : NULL, .type = array->type};
+}
+
+pk_status parse_activation(const char *name, uint32_t *activation)
+{
+    /* In the order of pk_activation. */
+    static const char *const names[] = {"none", "relu", "gelu", "gelu-tanh", "silu", "mish"};
+    for (*activation = 0; *activation < COUNT_OF(names); ++*activation)
+        if (!name || strcmp(name, names[*activation]) == 0)
+            return PK_OK;
+    return FAIL(PK_ERROR_INVALID,
+                "--activation: '%s' is not one of none, relu, gelu, gelu-tanh, silu, mish", name);
+}
+
+pk_status job_choose_result_type(struct job *job)
+{
+    const char *asked = job->arguments->values[OPTION_TYPE];
+    const struct array *a = &job->arrays[FIRST], *b = &job->arrays[SECOND];
+    pk_type *type = &job->arrays[RESULT].type;
+    bool halves = a->type == PK_TYPE_F16 && b->type == PK_TYPE_F16;
+    *type = a->type == PK_TYPE_I8 ? PK_TYPE_I32 : PK_TYPE_F32;
+    if (asked && halves && strcmp(asked, type_name(PK_TYPE_F16)) == 0)
+        *type = PK_TYPE_F16;
+    if (asked && strcmp(asked, type_name(*type)) != 0)
+        return FAIL(PK_ERROR_INVALID, "--type: %s times %s gives %s%s, not '%s'",
+                    array_type_name(a), array_type_name(b), type_name(*type),
+                    halves ? " or f16" : "", asked);
+    return PK_OK;
+}
+
+static int report(const struct job *job, pk_context *ctx)
+{
+    const pk_call_info *call = pk_last_call(pk_default_queue(ctx));
+    const pk_route *route = call ? call->route : pk_context_route(ctx);
+    const struct array *result = &job->arrays[RESULT];
+    cJSON *root = cJSON_CreateObject();
+    cJSON_AddNumberToObject(root, "format", 1);
+    json_seat(root, &(struct seat){.backend = route->backend, .card = route});
+    json_text(root, "variant", call ? call->variant : "");
+    cJSON_AddNumberToObject(root, "scratch_bytes", call ? (double)call->scratch_bytes : 0);
+    json_text(root, "output", job->arguments->values[OPTION_OUTPUT]);
+    json_text(root, "dtype", array_type_name(result));
+    cJSON *shape = cJSON_AddArrayToObject(root, "shape");
+    for (unsigned i = 0; shape && i < result->rank; i++)
+        cJSON_AddItemToArray(shape, cJSON_CreateNumber((double)result->shape[i]));
+    return print_json(root);
+}
+
+static pk_status write_result(const struct job *job)
+{
+    const struct array *result = &job->arrays[RESULT];
+    char header[NPY_HEADER_ROOM];
+    size_t size = npy_header(result, header);
+    return write_file(&job->output, header, size, result->values,
+                      result->count * type_bytes(result->type));
+}
+
+static int compute(struct job *job, pk_context *ctx)
+{
+    pk_queue *queue = pk_default_queue(ctx);
+    pk_status status = PK_OK;
+    /* The library would take a batch of 0 for 1, and another 0 for a size that was forgotten. */
+    if (job->arrays[RESULT].count)
+        status = job->gemm.size ? pk_gemm(queue, &job->gemm) : pk_conv(queue, &job->conv);
+    if (status == PK_OK)
+        status = write_result(job);
+    if (status != PK_OK)
+        return complain_of(status);
+    return job->arguments->values[OPTION_JSON] ? report(job, ctx) : EXIT_DONE;
+}
+
+/* The inputs are checked before any driver is loaded, so that a mistake is answered at once. */
+int job_run(const struct arguments *arguments, pk_status (*prepare)(struct job *))
+{
+    if (!arguments->values[OPTION_OUTPUT] || !arguments->values[OPTION_OUTPUT][0])
+        return complain(EXIT_USAGE, "name the output file with -o");
+    struct job job = {.arguments = arguments, .output.path = arguments->values[OPTION_OUTPUT]};
+    pk_context *ctx = NULL;
+    pk_status prepared = prepare_files(arguments, &job.output, 1);
+    if (prepared == PK_OK)
+        prepared = prepare(&job);
+    int status = prepared == PK_OK ? open_context(arguments, &ctx) : complain_of(prepared);
+    if (status == EXIT_DONE)
+        status = compute(&job, ctx);
+    pk_close(ctx);
+    for (unsigned i = 0; i < ARRAY_COUNT; i++)
+        free(job.arrays[i].values);
+    return status;
+}
