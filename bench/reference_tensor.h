@@ -1,5 +1,5 @@
 /* The reference for tensor operations. As in reference.h, operands are plain host memory without an
- * offset, and their types are written out. docs/portbench.md lists the bounds. */
+ * offset, and their types are written out. bench/check/README.md lists the bounds. */
 #ifndef PK_REFERENCE_TENSOR_H
 #define PK_REFERENCE_TENSOR_H
 

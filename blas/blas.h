@@ -1,4 +1,4 @@
-/* libportkern_blas: sgemm_ and cblas_sgemm on top of the library; see docs/blas.md. */
+/* libportkern_blas: sgemm_ and cblas_sgemm on top of the library; see docs/integration.md. */
 #ifndef PK_BLAS_H
 #define PK_BLAS_H
 

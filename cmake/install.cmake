@@ -19,10 +19,12 @@ endif()
 install(TARGETS portkern-helper EXPORT portkern RUNTIME DESTINATION ${CMAKE_INSTALL_${helper_kind}})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/src/include/ TYPE INCLUDE FILES_MATCHING PATTERN *.h)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC RENAME copyright)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
-              ${PROJECT_BINARY_DIR}/third-party-notices.txt
-        TYPE DOC)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
+install(FILES ${PROJECT_BINARY_DIR}/third-party-notices.txt TYPE DOC)
+# The manual keeps its layout, and brings the examples that it links to.
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md TYPE DOC
+        COMPONENT manual)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples TYPE DOC
+        COMPONENT manual PATTERN CMakeLists.txt EXCLUDE PATTERN support EXCLUDE)
 
 install(EXPORT portkern NAMESPACE portkern:: DESTINATION ${package_folder}
         FILE portkern-targets.cmake)

@@ -1,4 +1,4 @@
-// CUDA's words for the code in ops/*/kernels, which docs/architecture.md lists.
+// CUDA's words for the code in ops/*/kernels, which src/ops/README.md lists.
 #pragma once
 
 #include "common.cuh"

@@ -1,4 +1,4 @@
-/* A program that knows only BLAS, to time with and without libportkern_blas; see docs/blas.md.
+/* A program that knows only BLAS, to time with and without libportkern_blas (docs/integration.md).
  * Each argument is the side of a square product. */
 #include <math.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-// OpenCL's words for the code in ops/*/kernels, which docs/architecture.md lists.
+// OpenCL's words for the code in ops/*/kernels, which src/ops/README.md lists.
 #include "common.cl"
 
 #define FUNCTION INLINE

@@ -1,4 +1,4 @@
-// GLSL's words for the code in ops/*/kernels, which docs/architecture.md lists.
+// GLSL's words for the code in ops/*/kernels, which src/ops/README.md lists.
 #include "common.glsl"
 
 #ifdef INT64

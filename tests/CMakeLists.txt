@@ -261,6 +261,7 @@ endforeach()
 add_dependencies(test_reclaim fake_opencl)
 if(NOT PORTKERN_SANITIZE)
   add_subdirectory(abi)
+  add_subdirectory(manual)
 endif()
 
 if(PORTKERN_SANITIZE)

@@ -1,5 +1,5 @@
-/* Tuning results in memory and as JSON. docs/tuning.md has the format, which later releases must go
- * on reading. */
+/* Tuning results in memory and as JSON. docs/appendix/formats.md has the format, which later
+ * releases must go on reading. */
 #include "select/tuning.h"
 
 #include "base/text.h"

@@ -1,4 +1,4 @@
-# What a program that was built against a release relies on; see docs/building.md.
+# What a program that was built against a release relies on; see docs/contributing.md.
 file(GLOB entry_points CONFIGURE_DEPENDS ${src}/api/*.c)
 
 # libabigail reads the types from the debugging information of the files that define pk_ functions.

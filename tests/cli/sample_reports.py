@@ -1,5 +1,5 @@
-"""Reports as docs/reports.md has them. The rates of GEMM, convolution, hashes and device memory are
-an H200's; the other figures are made up to suit them."""
+"""Reports as docs/appendix/formats.md has them. The rates of GEMM, convolution, hashes and device
+memory are an H200's; the other figures are made up to suit them."""
 
 import math
 

@@ -1,5 +1,5 @@
-"""Each public report behind docs/quirks.md, replayed: the reported set-up, a sibling of the same
-family, and a neighbour just outside the rule."""
+"""Each public report behind docs/appendix/quirks.md, replayed: the reported set-up, a sibling of
+the same family, and a neighbour just outside the rule."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-# Checks for hardware that is not here; see docs/hardware.md. They test compilers' output and
+# Checks for hardware that is not here; see README.md. They test compilers' output and
 # kernels, which sanitizers do not see.
 if(PORTKERN_SANITIZE)
   return()

@@ -8,7 +8,7 @@ endforeach()
 rig_test(knowledge.reports ENVIRONMENT ${program}
          COMMAND ${pytest} ${PROJECT_SOURCE_DIR}/tests/cli/test_reports.py)
 
-set(page ${PROJECT_SOURCE_DIR}/docs/quirks.md)
+set(page ${PROJECT_SOURCE_DIR}/docs/appendix/quirks.md)
 add_executable(quirk_table ${PROJECT_SOURCE_DIR}/tools/quirk_table/main.c)
 target_link_libraries(quirk_table PRIVATE portkern_internal)
 add_custom_target(update_quirk_table COMMAND quirk_table --write ${page} VERBATIM)

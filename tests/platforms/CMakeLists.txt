@@ -1,4 +1,4 @@
-# The tests of a cross build; see docs/platforms.md.
+# The tests of a cross build; see docs/install.md.
 if(NOT WIN32)
   set(on_cpu ENVIRONMENT PORTKERN_BACKEND=cpu)
   set(prefix ${CMAKE_SYSTEM_PROCESSOR})

@@ -1,4 +1,4 @@
-/* Keeps the table of rules in docs/quirks.md in step with the rules that the library embeds. */
+/* Keeps the table of rules in docs/appendix/quirks.md in step with the rules that the library embeds. */
 #include "base/numbers.h"
 #include "base/text.h"
 #include "os/os.h"
@@ -167,7 +167,7 @@ int main(int argc, char **argv)
 {
     bool write = argc == 3 && strcmp(argv[1], "--write") == 0;
     if (argc != 3 || (!write && strcmp(argv[1], "--check") != 0)) {
-        fputs("usage: quirk_table --check|--write docs/quirks.md\n", stderr);
+        fputs("usage: quirk_table --check|--write docs/appendix/quirks.md\n", stderr);
         return 2;
     }
     struct quirks quirks = {0};

@@ -1,4 +1,4 @@
-/* C's words for the code in ops/NAME/kernels, which docs/architecture.md lists. */
+/* C's words for the code in ops/NAME/kernels, which src/ops/README.md lists. */
 #ifndef PK_DIALECT_H
 #define PK_DIALECT_H
 

@@ -1,5 +1,5 @@
-/* What the system tells of itself and its cards, from sysfs and NVML. docs/diagnosis.md lists the
- * fields. What is not known is left out. Delete what these return. */
+/* What the system tells of itself and its cards, from sysfs and NVML. docs/appendix/formats.md
+ * lists the fields. What is not known is left out. Delete what these return. */
 #ifndef PORTBENCH_FACTS_H
 #define PORTBENCH_FACTS_H
 

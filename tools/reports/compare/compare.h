@@ -1,4 +1,4 @@
-/* `compare`, as docs/fleet.md has it. Reports are boiled down to records, a judge (pair.c or
+/* `compare`, as docs/portbench.md has it. Reports are boiled down to records, a judge (pair.c or
  * fleet.c) makes remarks on those, and the remarks are printed. */
 #ifndef PORTBENCH_COMPARE_H
 #define PORTBENCH_COMPARE_H

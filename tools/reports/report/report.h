@@ -1,6 +1,6 @@
-/* A run's report is JSON, as docs/reports.md has it. Tables, findings, the page and comparisons are
- * all made from that, so a stored report serves as a fresh one does. One may come from anywhere:
- * any field may be missing or of another type. */
+/* A run's report is JSON, as docs/appendix/formats.md has it. Tables, findings, the page and
+ * comparisons are all made from that, so a stored report serves as a fresh one does. One may come
+ * from anywhere: any field may be missing or of another type. */
 #ifndef PORTBENCH_REPORT_H
 #define PORTBENCH_REPORT_H
 
