@@ -69,7 +69,8 @@ static void print_man_page(void)
     }
     print_terms("ENVIRONMENT", variables);
     print_terms("EXIT STATUS", exit_statuses);
-    printf(".SH SEE ALSO\nThe manual in\n.IR share/doc/portkern .\n");
+    printf(".SH SEE ALSO\nThe manual begins at\n.IR share/doc/portkern/README.md .\n"
+           "Its page on portbench is\n.IR docs/portbench.md .\n");
 }
 
 /* ---- Completion ---- */
