@@ -463,8 +463,8 @@ def main() -> int:
         failed |= any(result.failure for result in ours + theirs)
         results = [as_json(r, r is fastest(theirs, r.precision)) for r in ours + theirs]
         networks.append({"name": name, "title": network.title, "results": results})
-    if options.output:
-        write_json(options.output, networks, options)
+        if options.output:
+            write_json(options.output, networks, options)
     return int(failed)
 
 

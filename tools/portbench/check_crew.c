@@ -43,6 +43,7 @@ struct crew {
     const struct testbed *bed;
     const struct check_options *options;
     struct route_check *checks; /* one for each seat */
+    size_t count;
     struct checker checkers[MAX_JOBS];
 };
 
@@ -60,7 +61,7 @@ static unsigned room_on(const struct testbed *bed, const struct seat *seat)
 static unsigned workers_on_hardware(const struct crew *crew, const struct route_check *check)
 {
     unsigned count = 0;
-    for (const struct route_check *other = crew->checks; other < crew->checks + crew->bed->count;
+    for (const struct route_check *other = crew->checks; other < crew->checks + crew->count;
          other++)
         count += seats_share_hardware(other->seat, check->seat) ? other->workers : 0;
     return count;
@@ -72,7 +73,7 @@ static bool takes_worker(const struct crew *crew, const struct route_check *chec
     if (check->closed || (check->workers && !check->opened))
         return false;
     bool in_use = false;
-    for (const struct route_check *other = crew->checks; other < crew->checks + crew->bed->count;
+    for (const struct route_check *other = crew->checks; other < crew->checks + crew->count;
          other++)
         in_use |= other->workers && other->opened && seats_share_hardware(other->seat, check->seat);
     unsigned workers = workers_on_hardware(crew, check);
@@ -82,7 +83,7 @@ static bool takes_worker(const struct crew *crew, const struct route_check *chec
 static void start_worker(struct crew *crew, struct checker *checker)
 {
     struct route_check *check = NULL;
-    for (struct route_check *each = crew->checks; each < crew->checks + crew->bed->count; each++)
+    for (struct route_check *each = crew->checks; each < crew->checks + crew->count; each++)
         if (takes_worker(crew, each) && (!check || each->workers < check->workers))
             check = each;
     if (!check)
@@ -222,7 +223,7 @@ static void listen_to(const struct crew *crew, struct checker *checker)
 
 static pk_status plan_checks(struct crew *crew)
 {
-    for (size_t i = 0; i < crew->bed->count; i++) {
+    for (size_t i = 0; i < crew->count; i++) {
         struct seat *seat = &crew->bed->seats[i];
         struct route_check *check = &crew->checks[i];
         check->seat = seat;
@@ -241,13 +242,13 @@ pk_status crew_check(const struct arguments *arguments, const struct testbed *be
                      const struct check_options *options, unsigned jobs, checked_fn checked,
                      void *user)
 {
-    struct crew crew = {arguments, bed, options,
+    struct crew crew = {arguments, bed, options, .count = bed->count,
                         .checks = calloc(bed->count + 1, sizeof(struct route_check))};
     if (!crew.checks)
         return FAIL_HOST_MEMORY();
     jobs = (unsigned)min_u64(jobs, max_u64(os_memory_bytes() / WORKER_BYTES, 1));
     pk_status status = plan_checks(&crew);
-    for (const struct route_check *check = crew.checks; check < crew.checks + bed->count && !status;
+    for (const struct route_check *check = crew.checks; check < crew.checks + crew.count && !status;
          check++) {
         while (!check->closed || check->workers) {
             for (struct checker *checker = crew.checkers; checker < crew.checkers + jobs;
@@ -259,7 +260,7 @@ pk_status crew_check(const struct arguments *arguments, const struct testbed *be
         }
         checked(user, check->seat, &check->report);
     }
-    for (size_t i = 0; i < bed->count; i++) {
+    for (size_t i = 0; i < crew.count; i++) {
         cJSON_Delete(crew.checks[i].claimed);
         cJSON_Delete(crew.checks[i].variants);
     }
