@@ -171,6 +171,7 @@ static pk_status find_fastest(struct cudnn_peer *self)
     }
     TRY(set_layout(self, best_layout));
     TRY(set_algorithm(self, best_algorithm));
+    TRY(convolve(&self->cuda, 0)); /* whatever it sets up again is not to be recorded */
     TEXT_APPEND(base->variant, "version %zu, algorithm %d, %s", cudnn.cudnnGetVersion(),
                 best_algorithm, best_layout == NCHW ? "NCHW" : "NHWC");
     return cuda_peer_poison(&self->cuda);
