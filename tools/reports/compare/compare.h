@@ -180,19 +180,6 @@ bool wants_card(const struct filter *filter, const struct card_record *card);
 void load_runs(struct comparison *c, char *const *paths, int count);
 void free_runs(struct comparison *c);
 
-/* ---- skim.c ---- */
-
-/* Memory that serves one text after another. It starts cleared. */
-struct skimmer {
-    cJSON *nodes;
-    char *strings;
-    size_t room;
-};
-
-/* The tree of a JSON object, good until the next call; NULL if it takes cJSON to tell. */
-const cJSON *skim_json(struct skimmer *skimmer, const char *text);
-void skimmer_free(struct skimmer *skimmer);
-
 /* ---- extract.c ---- */
 
 /* Leaves out the cases that the filter does not want. Forget the run either way. */

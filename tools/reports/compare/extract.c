@@ -28,18 +28,9 @@ struct heading {
     enum state state;
 };
 
-/* As json_member(), but several times as fast: most keys differ in their first letter. */
-static const cJSON *member(const cJSON *object, const char *key)
-{
-    FOR_EACH(item, object)
-        if (item->string && item->string[0] == key[0] && strcmp(item->string, key) == 0)
-            return cJSON_IsNull(item) ? NULL : item;
-    return NULL;
-}
-
 static pk_status read_name(const cJSON *object, const char *key, const char **name)
 {
-    const cJSON *item = member(object, key);
+    const cJSON *item = json_member(object, key);
     if (item && !cJSON_IsString(item))
         return FAIL(PK_ERROR_INVALID, "%s must be a string", key);
     *name = name_for(item ? item->valuestring : "");
@@ -49,7 +40,7 @@ static pk_status read_name(const cJSON *object, const char *key, const char **na
 /* What is absent reads as 0. */
 static pk_status read_amount(const cJSON *object, const char *key, double *amount)
 {
-    const cJSON *item = member(object, key);
+    const cJSON *item = json_member(object, key);
     *amount = !item ? 0 : cJSON_IsNumber(item) ? item->valuedouble : -1;
     if (!(*amount >= 0 && *amount <= FLT_MAX))
         return FAIL(PK_ERROR_INVALID, "%s must be a finite number that is not negative", key);
@@ -61,7 +52,7 @@ static pk_status read_count(const cJSON *object, const char *key, int most, int 
 {
     uint64_t number = 0;
     *count = -1;
-    if (!member(object, key))
+    if (!json_member(object, key))
         return PK_OK;
     TRY(json_read_number(object, key, most, &number));
     *count = (int)number;
@@ -204,7 +195,7 @@ static pk_status read_figures(const cJSON *item, struct case_record *result)
     result->unit = name_for(corrected_unit(result->unit, result->name));
     result->spread = (float)spread;
     result->node = (int16_t)node;
-    if (!member(item, "status"))
+    if (!json_member(item, "status"))
         return FAIL(PK_ERROR_INVALID, "status is missing");
     if (result->is_soak) {
         result->name = name_printf("soak%s%s", result->name[0] ? "." : "", result->name);
@@ -312,10 +303,10 @@ pk_status extract_run(const cJSON *report, const struct filter *filter, struct r
     run->interrupted = field_flag(report, "interrupted");
     run->lists_machine = cJSON_GetArraySize(field_list(machine, "routes")) > 0;
 
-    TRY(read_list(&r, member(machine, "routes"), "machine route", read_route));
-    TRY(read_list(&r, member(report, "routes"), "route", read_route));
-    TRY(read_list(&r, member(report, "results"), "result", read_result));
-    TRY(read_list(&r, member(field(report, "soak"), "cards"), "soak card", read_soak_card));
+    TRY(read_list(&r, json_member(machine, "routes"), "machine route", read_route));
+    TRY(read_list(&r, json_member(report, "routes"), "route", read_route));
+    TRY(read_list(&r, json_member(report, "results"), "result", read_result));
+    TRY(read_list(&r, json_member(field(report, "soak"), "cards"), "soak card", read_soak_card));
     FOR_EACH(why, missing)
         if (why->string && cJSON_IsString(why))
             TRY(note_backend(run, name_for(why->string), name_for(why->valuestring)));

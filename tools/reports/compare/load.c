@@ -50,33 +50,21 @@ static void add_path(struct comparison *c, const char *path)
     c->from_folder |= c->runs.count - first > 1;
 }
 
-struct loader {
-    struct comparison *comparison;
-    struct skimmer skimmers[MAX_READERS];
-};
-
-static pk_status read_run(const struct filter *filter, struct skimmer *skimmer,
-                          struct run_record *run)
+static pk_status read_run(const struct filter *filter, struct run_record *run)
 {
-    char *text = NULL;
-    TRY(report_read_text(run->path, &text));
-    const cJSON *skimmed = skim_json(skimmer, text_skip_mark(text));
-    bool usual = field_number(skimmed, "format") == REPORT_FORMAT && field_list(skimmed, "results");
-    cJSON *parsed = NULL;
-    pk_status status = usual ? PK_OK : report_parse(run->path, text, &parsed);
-    free(text);
-    TRY(status);
-    status = extract_run(usual ? skimmed : parsed, filter, run);
-    cJSON_Delete(parsed);
+    cJSON *report = NULL;
+    TRY(report_read(run->path, &report));
+    pk_status status = extract_run(report, filter, run);
+    cJSON_Delete(report);
     return status == PK_OK ? PK_OK : FAIL(status, "%s: %s", run->file, pk_last_error());
 }
 
 static void load_run(void *user, uint64_t task, unsigned worker)
 {
-    struct loader *loader = user;
-    struct run_record *run = &loader->comparison->runs.items[task];
-    if (run->error ||
-        read_run(&loader->comparison->filter, &loader->skimmers[worker], run) == PK_OK)
+    (void)worker;
+    struct comparison *c = user;
+    struct run_record *run = &c->runs.items[task];
+    if (run->error || read_run(&c->filter, run) == PK_OK)
         return;
     run->error = name_for(pk_last_error());
     forget_run(run);
@@ -86,11 +74,7 @@ void load_runs(struct comparison *c, char *const *paths, int count)
 {
     for (int i = 0; i < count; i++)
         add_path(c, paths[i]);
-    struct loader loader = {.comparison = c};
-    os_parallel_for(c->runs.count, (unsigned)min_u64(os_cpu_count(), MAX_READERS), load_run,
-                    &loader);
-    for (size_t i = 0; i < MAX_READERS; i++)
-        skimmer_free(&loader.skimmers[i]);
+    os_parallel_for(c->runs.count, (unsigned)min_u64(os_cpu_count(), MAX_READERS), load_run, c);
     EACH(const struct run_record, run, c->runs)
         c->unreadable += run->error != NULL;
 }

@@ -95,18 +95,15 @@ static pk_status check_kind(const cJSON *root)
     return PK_OK;
 }
 
-pk_status report_read_text(const char *path, char **text)
+pk_status report_read(const char *path, cJSON **report)
 {
-    if (os_read_text(path, MAX_REPORT_BYTES, text))
-        return PK_OK;
-    return FAIL(PK_ERROR_INVALID, "cannot read %s: %s", path,
-                errno == EILSEQ ? "it is binary, or truncated UTF-16" : strerror(errno));
-}
-
-pk_status report_parse(const char *path, const char *text, cJSON **report)
-{
+    char *text = NULL;
     *report = NULL;
+    if (!os_read_text(path, MAX_REPORT_BYTES, &text))
+        return FAIL(PK_ERROR_INVALID, "cannot read %s: %s", path,
+                    errno == EILSEQ ? "it is binary, or truncated UTF-16" : strerror(errno));
     pk_status status = parse(text_skip_mark(text), report);
+    free(text);
     if (status == PK_OK)
         status = check_kind(*report);
     if (status == PK_OK)
@@ -114,14 +111,4 @@ pk_status report_parse(const char *path, const char *text, cJSON **report)
     cJSON_Delete(*report);
     *report = NULL;
     return FAIL(status, "%s: %s", path, pk_last_error());
-}
-
-pk_status report_read(const char *path, cJSON **report)
-{
-    char *text = NULL;
-    *report = NULL;
-    TRY(report_read_text(path, &text));
-    pk_status status = report_parse(path, text, report);
-    free(text);
-    return status;
 }

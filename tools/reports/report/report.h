@@ -15,9 +15,6 @@
 
 /* A failure names the file and the cause. Delete the report. */
 pk_status report_read(const char *path, cJSON **report);
-/* Its two steps. Free the text. */
-pk_status report_read_text(const char *path, char **text);
-pk_status report_parse(const char *path, const char *text, cJSON **report);
 
 /* ---- limits.c ---- */
 
