@@ -377,6 +377,15 @@ static pk_status take(struct parser *parser, const char *name, char *text)
     return set_key(&parser->rule, key, key == KEY_DEVICE ? value : unquote(value));
 }
 
+/* The lines are split here because inih (read at r62) cannot do it for files that we must take or
+ * refuse, whatever its options:
+ * - It ignores what follows a "]". In "[rule] device = RX 6800" the condition would be lost without
+ *   a word, and the rule would reach every card.
+ * - It ends lines only at "\n". A file with lone "\r" would be one line.
+ * - It cuts a section's name to 49 bytes, silently. A rule's may have 63.
+ * - For a line that is malformed or too long it gives only the number, not which of the two.
+ * A reader callback can make up for these, but has then to split and look into every line itself,
+ * which is all that the functions below do. */
 static void cut_comment(char *line)
 {
     for (char *at = line; *at; at++) {

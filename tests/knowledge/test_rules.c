@@ -35,6 +35,7 @@ static void a_bad_rule_gives_file_and_line(void **state)
         {"format = 1\naction = block\n", "f:2: 'action' stands before"},
         {"format = 1\n[a]\nbackend = metal\n", "f:3: backend: 'metal' is not one of"},
         {"format = 1\r\n\r\n[a]\r\ncolour = red\r\n", "f:4: key: 'colour'"},
+        {"format = 1\r\r[a]\rcolour = red\r", "f:4: key: 'colour'"},
         {"format = 1\n[a]\nbackend\n", "f:3: expected"},
         {"format = 1\n[a\n", "f:2: expected"},
         {"format = 1\n[a]\nvendor =\n", "f:3: vendor has no value"},
