@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "select/json.h"
+#include "select/quirks.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -133,13 +134,26 @@ static pk_status read_route(const cJSON *object, struct description *description
     return read_findings(object, &routes->items[routes->count - 1], &description->results);
 }
 
+/* Under a name such as "Windows 11", the rules for Windows would silently not apply. */
+static pk_status read_system(const cJSON *root, struct description *description)
+{
+    char name[64];
+    unsigned index = 0;
+    TRY(json_read_text(root, "os", name, sizeof name));
+    if (!name[0])
+        return PK_OK;
+    TRY(text_choose(system_names, name, "os", &index));
+    TEXT_COPY(description->os, system_names[index]);
+    return PK_OK;
+}
+
 static pk_status read_machine(const cJSON *root, struct description *description)
 {
     /* A report holds the description of the machine that it was made on. */
     if (cJSON_IsObject(json_member(root, "machine")))
         root = json_member(root, "machine");
     TRY(json_read_format(root, MACHINE_FORMAT));
-    TRY(json_read_text(root, "os", description->os, sizeof description->os));
+    TRY(read_system(root, description));
     const cJSON *routes = json_member(root, "routes"), *item = NULL;
     if (!cJSON_IsArray(routes) || cJSON_GetArraySize(routes) > MAX_ROUTES)
         return FAIL(PK_ERROR_INVALID, "routes must be an array of at most %d", MAX_ROUTES);

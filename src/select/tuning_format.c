@@ -102,7 +102,10 @@ static pk_status check_list(const cJSON *list, const char *name, int most)
 static pk_status read_result(const cJSON *object, struct tuned *tuned)
 {
     struct model *model = &tuned->model;
+    unsigned backend = 0;
     TRY(READ_NAME(object, "backend", true, model->backend));
+    TRY(text_choose(backend_names, model->backend, "backend", &backend));
+    TEXT_COPY(model->backend, backend_names[backend]); /* models are compared by their exact text */
     TRY(READ_NAME(object, "device", false, model->device));
     TRY(READ_NAME(object, "driver", false, model->driver));
     TRY(READ_NAME(object, "platform", false, model->platform));

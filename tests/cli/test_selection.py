@@ -147,6 +147,7 @@ def test_a_bad_user_rule_gives_file_and_line(explain):
         ('{"format": 1,\n"routes": [}', "line 2 is not valid JSON"),
         ("[]", "format is missing"),
         ('{"format": 2, "routes": []}', "format 2 is unknown"),
+        ('{"format": 1, "os": "Windows 11", "routes": []}', "os: 'Windows 11' is not one of linux"),
         ('{"format": 1}', "routes must be an array"),
         ('{"format": 1, "routes": [{"backend": "cuda"}]}', "routes[0]: device is missing"),
         (json.dumps({"format": 1, "routes": [{**RADV, "vendor_id": "AMD"}]}), "vendor_id must be"),

@@ -124,6 +124,12 @@ def test_a_finished_sweep_is_printed_and_not_repeated(tuned):
     assert not launched(machine, "gemm")
 
 
+def test_a_backend_is_named_in_any_case(tuned, machine):
+    results = json.loads(tuned[2])
+    results["results"][0]["backend"] = results["results"][0]["backend"].upper()
+    assert chosen(imported(card(machine), json.dumps(results))) == tuned[1]["winner"]
+
+
 def test_results_serve_a_twin_and_no_other_driver_or_model(tuned, machine):
     imported(machine, tuned[2].replace("\n", "\r\n"), "utf-16")
     assert chosen(card(machine, bus=7)) == tuned[1]["winner"]
@@ -163,6 +169,7 @@ def test_a_bad_file_changes_nothing(tuned, machine):
         ('{"format": 1, "results": []}', "some other file"),
         (json.dumps({**good, "format": 2}), "format 2 is unknown"),
         (json.dumps({**good, "results": [*good["results"], {"backend": "cuda"}]}), "result 2"),
+        (json.dumps({**good, "results": [{"backend": "metal"}]}), "'metal' is not one of vulkan"),
         ("\0\1", "not text"),
     ]:
         (machine.folder / "bad.json").write_text(text)
