@@ -25,6 +25,11 @@ else()
   target_sources(portkern_outputs PRIVATE tools/outputs/posix/target.c tools/outputs/posix/write.c)
 endif()
 
+# Their .npy files, likewise.
+add_library(portkern_npy STATIC tools/npy/npy.c)
+target_include_directories(portkern_npy PUBLIC tools/npy src/include PRIVATE src)
+target_link_libraries(portkern_npy PUBLIC portkern_outputs)
+
 # What only reads reports. Of the library it may use the parts that know no device: text, errors,
 # the system's calls, JSON and PCI addresses.
 file(GLOB_RECURSE reports_sources CONFIGURE_DEPENDS tools/reports/*.c)
@@ -47,5 +52,5 @@ set_target_properties(reports_alone PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${genera
 file(GLOB_RECURSE portbench_sources CONFIGURE_DEPENDS tools/portbench/*.c)
 add_executable(portbench ${portbench_sources})
 target_include_directories(portbench PRIVATE tools/portbench)
-target_link_libraries(portbench PRIVATE portkern_bench portkern_reports)
+target_link_libraries(portbench PRIVATE portkern_bench portkern_npy portkern_reports)
 add_dependencies(portbench reports_alone)

@@ -4,9 +4,9 @@
  * queues them. Nothing leaves the device between the input and the output. */
 #include <portkern.h>
 
+#include "support/arrays.h"
 #include "support/card.h"
 #include "support/fail.h"
-#include "support/npy.h"
 #include "support/options.h"
 #include "support/timing.h"
 #include "support/whisper_checkpoint.h"
@@ -244,7 +244,7 @@ static void save_output(const struct encoder *e, const struct output *file)
         if (!isfinite(output[i]))
             fail(EXIT_WRONG_RESULT, "%s: the output is not finite: weights are damaged%s",
                  e->model->file.input.path, e->type == PK_TYPE_F16 ? ", or overflow f16" : "");
-    npy_write(file, output, SHAPE(e->model->positions, e->model->width));
+    write_floats(file, output, SHAPE(e->model->positions, e->model->width));
     free(output);
 }
 
@@ -270,7 +270,7 @@ int main(int argc, char **argv)
     options_parse(argv, options, usage);
     struct checkpoint model = checkpoint_open(model_path);
     uint64_t frames = 2 * model.positions;
-    float *mel = npy_read_matrix(mel_path, model.mels, frames);
+    float *mel = read_matrix(mel_path, model.mels, frames);
     prepare_outputs(&output, 1, model_path, mel_path);
 
     struct card card = card_open();

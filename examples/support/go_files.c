@@ -1,8 +1,8 @@
 #include "go_files.h"
 
+#include "arrays.h"
 #include "fail.h"
 #include "files.h"
-#include "npy.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -61,7 +61,7 @@ void go_files_write(struct go_files *files, struct array input, struct array out
     files->arrays[INPUT] = input;
     files->arrays[OUTPUT] = output;
     for (size_t i = 0; i < files->count; i++) {
-        npy_write(&files->outputs[i], files->arrays[i].values, files->arrays[i].shape);
+        write_floats(&files->outputs[i], files->arrays[i].values, files->arrays[i].shape);
         free((char *)files->outputs[i].path);
     }
     free(files->outputs);

@@ -1,7 +1,5 @@
 #include "shape.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 uint64_t shape_bytes(struct shape shape, size_t element_size)
@@ -20,11 +18,7 @@ bool shape_equal(struct shape a, struct shape b)
 
 struct shape_text shape_text(struct shape shape)
 {
-    struct shape_text out = {"("};
-    size_t used = 1;
-    for (uint32_t i = 0; i < shape.rank; i++)
-        used += (size_t)snprintf(out.text + used, sizeof out.text - used, "%s%" PRIu64,
-                                 i ? ", " : "", shape.extents[i]);
-    snprintf(out.text + used, sizeof out.text - used, shape.rank == 1 ? ",)" : ")");
+    struct shape_text out;
+    npy_shape_text(shape.rank, shape.extents, out.text);
     return out;
 }

@@ -2,6 +2,8 @@
 #ifndef EXAMPLES_SHAPE_H
 #define EXAMPLES_SHAPE_H
 
+#include "npy.h"
+
 #include <portkern.h>
 
 #include <stdbool.h>
@@ -15,7 +17,7 @@ struct shape {
     ((struct shape){sizeof((uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t), {__VA_ARGS__}})
 
 struct shape_text {
-    char text[PK_MAX_RANK * 22 + 4];
+    char text[NPY_SHAPE_TEXT_SIZE];
 };
 
 /* The size of the array in bytes, or UINT64_MAX if that overflows. */

@@ -1,13 +1,13 @@
-/* Feeds mutations of valid .npy files to portbench's reader. Usage: fuzz_npy SEED ROUNDS. Best
+/* Feeds mutations of valid .npy files to their reader. Usage: fuzz_npy SEED ROUNDS. Best
  * built with sanitizers. */
 #include "base/numbers.h"
 #include "base/text.h"
 #include "mutate.h"
 #include "npy.h"
-#include "ops/elements.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define PICK(random, list) (list)[random_between(random, 0, COUNT_OF(list) - 1)]
 
@@ -49,13 +49,15 @@ static size_t some_file(uint8_t *file, uint64_t *random)
 }
 
 /* What is accepted must be as large as its shape says, and have come from the file. */
-static bool is_sound(struct array *array, size_t file_size)
+static bool is_sound(const struct npy_array *array, const struct npy_header *header,
+                     size_t file_size)
 {
     uint64_t count = 1;
     for (unsigned i = 0; i < array->rank; i++)
         count = size_mul(count, array->shape[i]);
-    return count == array->count && size_mul(count, type_bytes(array->type)) < file_size &&
-           array_widen(array) == PK_OK;
+    return count == array->count && header->size <= file_size &&
+           size_mul(count, header->element_bytes) == file_size - header->size &&
+           npy_bytes(array) < file_size;
 }
 
 static bool try_file(const uint8_t *file, size_t size, uint64_t round)
@@ -65,15 +67,22 @@ static bool try_file(const uint8_t *file, size_t size, uint64_t round)
     if (!copy)
         abort();
     memcpy(copy, file, size);
-    struct array array;
-    pk_status status = npy_parse(copy, size, &array);
-    if (status == PK_OK ? !is_sound(&array, size) : status != PK_ERROR_INVALID || array.values) {
-        fprintf(stderr, "round %" PRIu64 ": %s\n", round, pk_status_name(status));
+    struct npy_array array;
+    struct npy_header header;
+    bool accepted = npy_parse_header(copy, size, &header, &array);
+    if (accepted ? !is_sound(&array, &header, size) : !header.why[0]) {
+        fprintf(stderr, "round %" PRIu64 ": %s\n", round, accepted ? "unsound" : "no reason");
         abort();
     }
-    free(array.values);
+    if (accepted) {
+        array.values = malloc(max_u64(npy_bytes(&array), 1));
+        if (!array.values)
+            abort();
+        npy_read_values(copy + header.size, &header, &array);
+        free(array.values);
+    }
     free(copy);
-    return status == PK_OK;
+    return accepted;
 }
 
 int main(int argc, char **argv)

@@ -65,14 +65,14 @@ struct extents {
     uint64_t count, channels, height, width;
 };
 
-static struct extents extents_of(const struct array *array, bool channels_last)
+static struct extents extents_of(const struct npy_array *array, bool channels_last)
 {
     const uint64_t *spatial = array->shape + (channels_last ? 1 : 2);
     return (struct extents){array->shape[0], array->shape[channels_last ? array->rank - 1 : 1],
                             array->rank == 4 ? spatial[0] : 1, spatial[array->rank - 3]};
 }
 
-static void set_extents(struct array *array, bool channels_last, struct extents extents)
+static void set_extents(struct npy_array *array, bool channels_last, struct extents extents)
 {
     uint64_t *spatial = array->shape + (channels_last ? 1 : 2);
     array->shape[0] = extents.count;
@@ -120,10 +120,10 @@ static pk_status choose_shape(struct job *job)
     c->out_channels = w.count, c->kernel_height = w.height, c->kernel_width = w.width;
     struct extents y = {.count = x.count, .channels = w.count};
     TRY(pk_conv_output_size(c, &y.height, &y.width));
-    struct array *result = &job->arrays[RESULT];
+    struct npy_array *result = &job->arrays[RESULT];
     result->rank = job->arrays[FIRST].rank;
     set_extents(result, last, y);
-    array_shape_text(result, job->shapes[RESULT], sizeof job->shapes[RESULT]);
+    npy_shape_text(result->rank, result->shape, job->shapes[RESULT]);
     return array_allocate(result);
 }
 
@@ -138,8 +138,8 @@ static pk_status load_bias(struct job *job, const char *path)
 
 static pk_status load_residual(struct job *job, const char *path)
 {
-    struct array *residual = &job->arrays[RESIDUAL];
-    const struct array *y = &job->arrays[RESULT];
+    struct npy_array *residual = &job->arrays[RESIDUAL];
+    const struct npy_array *y = &job->arrays[RESULT];
     TRY(job_load_floats(job, RESIDUAL, path, 0, NPY_MAX_RANK, "Y's"));
     if (residual->rank != y->rank ||
         memcmp(residual->shape, y->shape, y->rank * sizeof *y->shape) != 0)
@@ -149,7 +149,7 @@ static pk_status load_residual(struct job *job, const char *path)
         return array_widen(residual);
     if (residual->type != y->type)
         return FAIL(PK_ERROR_INVALID, "the residual %s holds %s, and --type f16 needs float16",
-                    path, array_type_name(residual));
+                    path, npy_type_name(residual));
     return PK_OK;
 }
 

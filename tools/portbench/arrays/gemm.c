@@ -6,13 +6,13 @@
 static pk_status choose_gemm_type(struct job *job)
 {
     char *const *files = job->arguments->files;
-    const struct array *a = &job->arrays[FIRST], *b = &job->arrays[SECOND];
+    const struct npy_array *a = &job->arrays[FIRST], *b = &job->arrays[SECOND];
     bool integer = a->type == PK_TYPE_I8 && b->type == PK_TYPE_I8;
     if (!integer && !(holds_floats(a) && holds_floats(b)))
         return FAIL(PK_ERROR_INVALID,
                     "the types do not go together: %s holds %s and %s holds %s, but both must "
                     "hold floats, or both int8",
-                    files[0], array_type_name(a), files[1], array_type_name(b));
+                    files[0], npy_type_name(a), files[1], npy_type_name(b));
     if (integer && job->gemm.activation > PK_ACTIVATION_RELU)
         return FAIL(PK_ERROR_INVALID, "--activation: with int8 it must be none or relu");
     return job_choose_result_type(job);
@@ -22,7 +22,7 @@ static pk_status choose_gemm_type(struct job *job)
 static pk_status choose_gemm_shape(struct job *job)
 {
     char *const *files = job->arguments->files;
-    const struct array *a = &job->arrays[FIRST], *b = &job->arrays[SECOND];
+    const struct npy_array *a = &job->arrays[FIRST], *b = &job->arrays[SECOND];
     const uint64_t *of_a = a->shape + a->rank - 2, *of_b = b->shape + b->rank - 2;
     uint64_t in_a = a->rank == 3 ? a->shape[0] : 1, in_b = b->rank == 3 ? b->shape[0] : 1;
     const char *rule = of_a[1] != of_b[0] ? "A's columns must equal B's rows"
@@ -38,7 +38,7 @@ static pk_status choose_gemm_shape(struct job *job)
     g->stride_a = in_a > 1 ? g->m * g->k : 0;
     g->stride_b = in_b > 1 ? g->k * g->n : 0;
     g->stride_c = g->m * g->n;
-    struct array *c = &job->arrays[RESULT];
+    struct npy_array *c = &job->arrays[RESULT];
     if (a->rank == 3 || b->rank == 3)
         c->shape[c->rank++] = g->batch;
     c->shape[c->rank++] = g->m;
@@ -48,12 +48,12 @@ static pk_status choose_gemm_shape(struct job *job)
 
 static pk_status load_gemm_bias(struct job *job, const char *path)
 {
-    struct array *bias = &job->arrays[BIAS];
+    struct npy_array *bias = &job->arrays[BIAS];
     bool integer = job->arrays[RESULT].type == PK_TYPE_I32;
     TRY((integer ? job_load : job_load_floats)(job, BIAS, path, 1, 1, "(n,)"));
     if (integer && bias->type != PK_TYPE_I32)
         return FAIL(PK_ERROR_INVALID, "the bias %s holds %s, and int8 needs one of int32", path,
-                    array_type_name(bias));
+                    npy_type_name(bias));
     if (bias->count != job->gemm.n)
         return FAIL(PK_ERROR_INVALID, "the bias %s has shape %s, for %" PRIu64 " columns", path,
                     job->shapes[BIAS], job->gemm.n);

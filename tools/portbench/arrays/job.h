@@ -17,11 +17,16 @@ enum job_array {
 struct job {
     const struct arguments *arguments;
     struct output output;
-    struct array arrays[ARRAY_COUNT];
-    char shapes[ARRAY_COUNT][256];
+    struct npy_array arrays[ARRAY_COUNT];
+    char shapes[ARRAY_COUNT][NPY_SHAPE_TEXT_SIZE];
     pk_gemm_desc gemm; /* one of the two is filled in */
     pk_conv_desc conv;
 };
+
+/* Sets the count and allocates the values for the shape and the type. */
+pk_status array_allocate(struct npy_array *array);
+/* Turns f16 into f32, and leaves the other types alone. */
+pk_status array_widen(struct npy_array *array);
 
 /* `axes` describes the shapes that are taken, for the error. */
 pk_status job_load(struct job *job, enum job_array which, const char *path, unsigned least_rank,
@@ -30,8 +35,8 @@ pk_status job_load(struct job *job, enum job_array which, const char *path, unsi
 pk_status job_load_floats(struct job *job, enum job_array which, const char *path,
                           unsigned least_rank, unsigned most_rank, const char *axes);
 
-bool holds_floats(const struct array *array);
-pk_operand operand_of(const struct array *array);
+bool holds_floats(const struct npy_array *array);
+pk_operand operand_of(const struct npy_array *array);
 /* NULL means none. */
 pk_status parse_activation(const char *name, uint32_t *activation);
 /* Sets the result's type from the two inputs, which go together, and from --type. */
