@@ -169,7 +169,7 @@ def test_a_bad_file_changes_nothing(tuned, machine):
         ('{"format": 1, "results": []}', "some other file"),
         (json.dumps({**good, "format": 2}), "format 2 is unknown"),
         (json.dumps({**good, "results": [*good["results"], {"backend": "cuda"}]}), "result 2"),
-        (json.dumps({**good, "results": [{"backend": "metal"}]}), "'metal' is not one of vulkan"),
+        (json.dumps({**good, "results": [{"backend": "metal"}]}), "'metal' is not one of cpu"),
         ("\0\1", "not text"),
     ]:
         (machine.folder / "bad.json").write_text(text)
