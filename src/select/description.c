@@ -189,8 +189,8 @@ static bool add_findings(cJSON *parent, const struct step_results *results, uint
         if (result->route != route || result->outcome == OUTCOME_NONE)
             continue;
         list = list ? list : cJSON_AddArrayToObject(parent, "findings");
-        cJSON *object = list ? cJSON_CreateObject() : NULL;
-        ok &= cJSON_AddItemToArray(list, object) &&
+        cJSON *object = json_append_object(list);
+        ok &= object &&
               json_add_text(object, "backend", route ? "" : backend_names[result->backend]) &&
               json_add_text(object, "step", result->step) &&
               json_add_text(object, "outcome", outcome_names[result->outcome]) &&
@@ -206,9 +206,8 @@ static bool add_findings(cJSON *parent, const struct step_results *results, uint
 static bool add_route(cJSON *routes, const struct route_info *info, const uint32_t *device_index,
                       const struct step_results *results)
 {
-    cJSON *object = cJSON_CreateObject();
-    bool ok = cJSON_AddItemToArray(routes, object) &&
-              json_add_text(object, "backend", backend_names[info->backend]) &&
+    cJSON *object = json_append_object(routes);
+    bool ok = object && json_add_text(object, "backend", backend_names[info->backend]) &&
               json_add_text(object, "type", device_type_names[info->type]) &&
               (!device_index || cJSON_AddNumberToObject(object, "index", *device_index));
     for (size_t i = 0; i < COUNT_OF(text_fields); i++)

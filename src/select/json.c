@@ -4,8 +4,21 @@
 #include "base/text.h"
 #include "os/os.h"
 
+#include <string.h>
+
+unsigned json_line_of(const char *text, const char *place)
+{
+    unsigned line = 1;
+    for (const char *at = text; at < place && *at; at++)
+        line += *at == '\n';
+    return line;
+}
+
 pk_status json_parse(const char *text, cJSON **root)
 {
+    *root = NULL;
+    if (!text[strspn(text, " \t\r\n")])
+        return FAIL(PK_ERROR_INVALID, "it is empty");
     /* cJSON keeps the place of its last error in a global. */
     static os_mutex lock = OS_MUTEX_INIT;
     const char *end = text;
@@ -14,10 +27,7 @@ pk_status json_parse(const char *text, cJSON **root)
     os_unlock(&lock);
     if (*root)
         return PK_OK;
-    int line = 1;
-    for (const char *at = text; at < end && *at; at++)
-        line += *at == '\n';
-    return FAIL(PK_ERROR_INVALID, "line %d is not valid JSON", line);
+    return FAIL(PK_ERROR_INVALID, "line %u is not valid JSON", json_line_of(text, end));
 }
 
 const cJSON *json_member(const cJSON *object, const char *name)
@@ -66,4 +76,13 @@ bool json_add_text(cJSON *object, const char *name, const char *text)
 bool json_add_number(cJSON *object, const char *name, uint64_t number)
 {
     return !number || cJSON_AddNumberToObject(object, name, (double)number);
+}
+
+cJSON *json_append_object(cJSON *array)
+{
+    cJSON *object = cJSON_CreateObject();
+    if (cJSON_AddItemToArray(array, object))
+        return object;
+    cJSON_Delete(object);
+    return NULL;
 }

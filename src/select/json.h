@@ -8,6 +8,7 @@
 #include <cjson/cJSON.h>
 #include <stdbool.h>
 
+unsigned json_line_of(const char *text, const char *place);
 /* The error gives the line. */
 pk_status json_parse(const char *text, cJSON **root);
 
@@ -20,5 +21,7 @@ pk_status json_read_format(const cJSON *object, unsigned known);
 /* These leave out what is empty or 0. */
 bool json_add_text(cJSON *object, const char *name, const char *text);
 bool json_add_number(cJSON *object, const char *name, uint64_t number);
+
+cJSON *json_append_object(cJSON *array);
 
 #endif

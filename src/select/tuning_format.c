@@ -164,12 +164,6 @@ pk_status tuning_parse(const char *json, struct tuning *tuning)
     return status;
 }
 
-static cJSON *append_object(cJSON *list)
-{
-    cJSON *object = list ? cJSON_CreateObject() : NULL;
-    return cJSON_AddItemToArray(list, object) ? object : NULL;
-}
-
 static bool add_result(cJSON *object, const struct tuned *tuned, bool brief)
 {
     const struct model *model = &tuned->model;
@@ -185,7 +179,7 @@ static bool add_result(cJSON *object, const struct tuned *tuned, bool brief)
     cJSON *list = brief ? NULL : cJSON_AddArrayToObject(object, "candidates");
     for (size_t i = 0; ok && !brief && i < tuned->count; i++) {
         const struct measurement *measurement = &tuned->measurements[i];
-        cJSON *item = append_object(list);
+        cJSON *item = json_append_object(list);
         ok = json_add_text(item, "variant", measurement->variant) &&
              cJSON_AddNumberToObject(item, "seconds", measurement->seconds) &&
              cJSON_AddNumberToObject(item, "spread", measurement->spread) &&
@@ -204,7 +198,7 @@ pk_status tuning_print(const struct tuning *tuning, bool brief, char **json)
     cJSON *list = cJSON_AddArrayToObject(root, "results");
     for (size_t i = 0; ok && i < tuning->count; i++)
         if (!brief || tuning->items[i].winner[0])
-            ok = add_result(append_object(list), &tuning->items[i], brief);
+            ok = add_result(json_append_object(list), &tuning->items[i], brief);
     *json = ok && list ? cJSON_Print(root) : NULL;
     cJSON_Delete(root);
     return *json ? PK_OK : FAIL_HOST_MEMORY();

@@ -106,7 +106,7 @@ def numbered_fields(value):
             yield value, name
 
 
-@pytest.mark.parametrize("odd", [None, "7", 0, 1e308, 1e-320])
+@pytest.mark.parametrize("odd", [None, "7", [7], 0, 1e308, 1e-320])
 def test_no_number_is_made_of_a_field_that_has_none(portbench, odd):
     Path("good.json").write_text(json.dumps(small_report()))
     for spoilt in {name for _, name in numbered_fields(small_report())}:

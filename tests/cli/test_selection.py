@@ -145,6 +145,7 @@ def test_a_bad_user_rule_gives_file_and_line(explain):
     ("text", "cause"),
     [
         ('{"format": 1,\n"routes": [}', "line 2 is not valid JSON"),
+        (" \n", "it is empty"),
         ("[]", "format is missing"),
         ('{"format": 2, "routes": []}', "format 2 is unknown"),
         ('{"format": 1, "os": "Windows 11", "routes": []}', "os: 'Windows 11' is not one of linux"),

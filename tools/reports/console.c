@@ -152,12 +152,3 @@ cJSON *json_list(cJSON *object, const char *name, const char *const *items)
         cJSON_AddItemToArray(array, cJSON_CreateString(*items));
     return array;
 }
-
-cJSON *json_append_object(cJSON *array)
-{
-    cJSON *object = cJSON_CreateObject();
-    if (cJSON_AddItemToArray(array, object))
-        return object;
-    cJSON_Delete(object);
-    return NULL;
-}

@@ -3,6 +3,7 @@
 #define PORTBENCH_CONSOLE_H
 
 #include "base/error.h"
+#include "select/json.h"
 
 #include <cjson/cJSON.h>
 #include <stdio.h>
@@ -41,6 +42,5 @@ int print_json(cJSON *root);
 void json_text(cJSON *object, const char *name, const char *text);
 /* `items` end with NULL. */
 cJSON *json_list(cJSON *object, const char *name, const char *const *items);
-cJSON *json_append_object(cJSON *array);
 
 #endif

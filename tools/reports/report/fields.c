@@ -64,14 +64,10 @@ double within(double value, double least, double most)
     return value >= least && value <= most ? value : NAN;
 }
 
-bool same_card(const cJSON *a, const cJSON *b)
-{
-    return field_number(a, "index") == field_number(b, "index");
-}
-
 bool same_hardware(const cJSON *a, const cJSON *b)
 {
-    return same_card(a, b) || (field_is(a, "type", "cpu") && field_is(b, "type", "cpu"));
+    return field_number(a, "index") == field_number(b, "index") ||
+           (field_is(a, "type", "cpu") && field_is(b, "type", "cpu"));
 }
 
 const char *corrected_unit(const char *unit, const char *case_name)

@@ -13,14 +13,6 @@
 #define MAX_REPORT_BYTES (256 * MIB)
 #define BLANKS " \t\r\n"
 
-static unsigned line_of(const char *text, const char *place)
-{
-    unsigned line = 1;
-    for (const char *at = text; at < place && *at; at++)
-        line += *at == '\n';
-    return line;
-}
-
 /* Whether the fault is in the last line, and the object is still open at the end of that. */
 static bool is_cut_short(const char *text, const char *fault)
 {
@@ -50,17 +42,17 @@ static pk_status parse(const char *text, cJSON **root)
     *root = cJSON_ParseWithOpts(start, &end, false);
     if (!*root && is_cut_short(start, end))
         return FAIL(PK_ERROR_INVALID, "it is truncated: the JSON breaks off in line %u",
-                    line_of(text, end));
+                    json_line_of(text, end));
     if (!*root)
-        return FAIL(PK_ERROR_INVALID, "line %u is not valid JSON%s", line_of(text, end),
+        return FAIL(PK_ERROR_INVALID, "line %u is not valid JSON%s", json_line_of(text, end),
                     *start == '{' ? "" : "; 'portbench run -o FILE' writes a report");
     end += strspn(end, BLANKS);
     if (*text_skip_mark(end) == '{')
         return FAIL(PK_ERROR_INVALID, "a second report begins in line %u; give each its own file",
-                    line_of(text, end));
+                    json_line_of(text, end));
     if (*end)
         return FAIL(PK_ERROR_INVALID, "line %u has text after the end of the JSON",
-                    line_of(text, end));
+                    json_line_of(text, end));
     return PK_OK;
 }
 

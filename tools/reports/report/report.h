@@ -59,9 +59,8 @@ void set_number(cJSON *object, const char *name, double value);
 #define FOR_EACH(item, list)                                                                       \
     for (const cJSON *(item) = (list) ? (list)->child : NULL; (item); (item) = (item)->next)
 
-/* Whether two routes, results or cards of a soak are on one device. */
-bool same_card(const cJSON *a, const cJSON *b);
-/* Or on the host, which the CPU backend and the software drivers all run on. */
+/* Whether two routes, results or cards of a soak are on one device, or on the host, which the CPU
+ * backend and the software drivers all run on. */
 bool same_hardware(const cJSON *a, const cJSON *b);
 
 /* Older reports have GFLOP/s for their three kinds of integer cases too. */
