@@ -48,6 +48,11 @@ endif()
 
 if(PORTKERN_TOOLS OR PORTKERN_TESTS)
   include(cmake/tools.cmake)
+  # portbench.exe is promised to need no other file.
+  if(NOT WIN32)
+    without_kernels(portbench)
+    add_dependencies(portbench portkern)
+  endif()
   add_subdirectory(examples)
   if(NOT WIN32)
     add_subdirectory(tools/latency)

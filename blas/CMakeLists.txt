@@ -1,4 +1,4 @@
-# It holds the library's code, whose settings and estimates it shares. Its contexts and fork handler
+# It holds the library's functions, whose settings and estimates it shares. Its contexts and fork handler
 # last as long as the process, so it is never unloaded.
 add_library(portkern_blas SHARED interface.c neighbours.c pool.c route.c)
 target_link_libraries(portkern_blas PRIVATE portkern_internal)
@@ -7,5 +7,6 @@ target_link_options(portkern_blas PRIVATE LINKER:-z,nodelete
 set_target_properties(portkern_blas PROPERTIES VERSION ${PROJECT_VERSION}
                       SOVERSION ${PROJECT_VERSION_MAJOR}
                       LIBRARY_OUTPUT_DIRECTORY $<TARGET_FILE_DIR:portkern>)
-add_dependencies(portkern_blas portkern-helper)
+without_kernels(portkern_blas)
+add_dependencies(portkern_blas portkern)
 add_library(portkern::blas ALIAS portkern_blas)

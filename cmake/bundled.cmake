@@ -1,7 +1,9 @@
-# xxHash and cJSON are compiled from their sources, which serve every target, and become a hidden part
-# of the library. Defines portkern_xxhash and portkern_cjson, and writes the notices that go with them.
+# xxHash, cJSON and zstd are compiled from their sources, which serve every target, and become a hidden
+# part of the library. Defines portkern_xxhash, portkern_cjson and portkern_zstd, and writes the notices
+# that go with them.
 
 set(bundled_libraries "")
+set(unbundled_libraries "") # the system's, for want of their sources
 set(notices "portkern holds code of these projects.\n")
 
 # Takes the comment around the licence's words.
@@ -51,8 +53,30 @@ if(PORTKERN_CJSON_SOURCE)
 else()
   require_library(cjson cjson/cJSON.h
                   "libcjson-dev, or cJSON's source: set PORTKERN_CJSON_SOURCE, or run tools/sources")
-  message(STATUS "portkern: the system's cJSON is linked, so the static library will call a program's own: run tools/sources and build again to compile it in")
+  list(APPEND unbundled_libraries cjson)
 endif()
+
+# Only the decompressor. CMake does the compressing.
+find_path(PORTKERN_ZSTD_SOURCE lib/zstd.h PATHS ${PROJECT_SOURCE_DIR}/.deps/libzstd
+          NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH DOC "The folder of zstd's source, with lib/zstd.h")
+if(PORTKERN_ZSTD_SOURCE)
+  file(GLOB zstd_decompressor ${PORTKERN_ZSTD_SOURCE}/*/single_file_libs/zstddeclib-in.c)
+  foreign_library(zstd "${zstd_decompressor}" ${PORTKERN_ZSTD_SOURCE}/lib)
+  # Hidden, and with one of each of its loops.
+  target_compile_definitions(portkern_zstd PRIVATE ZSTDLIB_VISIBILITY= ZSTDERRORLIB_VISIBILITY=
+                             DYNAMIC_BMI2=0 HUF_FORCE_DECOMPRESS_X1 ZSTD_FORCE_DECOMPRESS_SEQUENCES_SHORT)
+  list(APPEND bundled_libraries portkern_zstd)
+  file(READ ${PORTKERN_ZSTD_SOURCE}/LICENSE zstd_licence)
+  string(APPEND notices "\nzstd\n/*\n${zstd_licence}*/\n")
+else()
+  require_library(zstd zstd.h
+                  "libzstd-dev, or zstd's source: set PORTKERN_ZSTD_SOURCE, or run tools/sources")
+  list(APPEND unbundled_libraries zstd)
+endif()
+
+foreach(name IN LISTS unbundled_libraries)
+  message(STATUS "portkern: the system's lib${name} is linked, so the static library will call a program's own: run tools/sources and build again to compile it in")
+endforeach()
 
 if(have_vulkan)
   add_notice(volk ${PORTKERN_VOLK_INCLUDE}/volk.h)

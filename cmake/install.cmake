@@ -1,5 +1,4 @@
 # What `cmake --install` and CPack put in place. No file names the prefix, so the tree can be moved.
-include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/portkern)
 
@@ -83,9 +82,8 @@ if(top_level)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   # Loaded at run time, if they are there.
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libvulkan1, ocl-icd-libopencl1 | libopencl1")
-  if(NOT PORTKERN_CJSON_SOURCE)
-    set(CPACK_DEBIAN_PACKAGE_SUGGESTS libcjson-dev)
-  endif()
+  list(TRANSFORM unbundled_libraries REPLACE ".+" "lib\\0-dev" OUTPUT_VARIABLE suggested)
+  list(JOIN suggested ", " CPACK_DEBIAN_PACKAGE_SUGGESTS)
   set(CPACK_VERBATIM_VARIABLES ON)
   include(CPack)
 endif()

@@ -1,5 +1,6 @@
 # Compiles the kernels and embeds them. Every shaders/NAME.comp has a cuda/NAME.cu and an
-# opencl/NAME.cl, except those named matrix_*, which each belong to one kind of matrix unit. Leaves the generated C files in embedded_sources.
+# opencl/NAME.cl, except those named matrix_*, which each belong to one kind of matrix unit.
+# Leaves the generated C files in code_sources, and those of other embedded files in embedded_sources.
 
 set(root ${PROJECT_SOURCE_DIR})
 file(GLOB kernels CONFIGURE_DEPENDS RELATIVE ${root}/shaders ${root}/shaders/*.comp)
@@ -17,17 +18,28 @@ function(embed name)
   set(embedded_sources ${embedded_sources} ${generated}/embedded_${name}.c PARENT_SCOPE)
 endfunction()
 
+function(store_code kind) # FILES...
+  list(JOIN ARGN "|" files)
+  add_custom_command(
+    OUTPUT ${generated}/code_${kind}.c
+    COMMAND ${CMAKE_COMMAND} -DSYMBOL=code_${kind} -DFILES=${files}
+            -DOUTPUT=${generated}/code_${kind}.c -P ${root}/cmake/store_code.cmake
+    DEPENDS ${ARGN} ${root}/cmake/store_code.cmake
+    VERBATIM)
+  set(code_sources ${code_sources} ${generated}/code_${kind}.c PARENT_SCOPE)
+endfunction()
+
 embed(quirks ${root}/src/select/quirks.ini)
 
 # Kernels do not depend on the host's platform, compiler or sanitizers.
 if(PORTKERN_KERNELS_FROM)
   foreach(kind vulkan opencl cuda old_ptx)
     string(REPLACE old_ptx cuda backend ${kind})
-    set(taken ${PORTKERN_KERNELS_FROM}/generated/embedded_${kind}.c)
+    set(taken ${PORTKERN_KERNELS_FROM}/generated/code_${kind}.c)
     if(have_${backend} AND NOT EXISTS ${taken})
       message(FATAL_ERROR "${PORTKERN_KERNELS_FROM} has no ${backend} kernels: build its target portkern_kernels")
     elseif(have_${backend})
-      list(APPEND embedded_sources ${taken})
+      list(APPEND code_sources ${taken})
     endif()
   endforeach()
   return()
@@ -72,7 +84,7 @@ if(have_vulkan)
       endforeach()
     endforeach()
   endif()
-  embed(vulkan ${spirv_files})
+  store_code(vulkan ${spirv_files})
 endif()
 
 if(have_opencl)
@@ -86,7 +98,7 @@ if(have_opencl)
       VERBATIM)
     list(APPEND flat_files ${generated}/${kernel}.cl)
   endforeach()
-  embed(opencl ${flat_files})
+  store_code(opencl ${flat_files})
 endif()
 
 macro(compile_fatbin kernel) # TARGETS...
@@ -133,7 +145,7 @@ if(have_cuda)
   if(BUILD_CUDA_HOPPER)
     compile_fatbin(matrix_f64 -gencode=arch=compute_90a,code=sm_90a)
   endif()
-  embed(cuda ${fatbin_files})
+  store_code(cuda ${fatbin_files})
 endif()
 
 # The same kernels for the cards and drivers that refuse the fatbin. Without clang the list is empty.
@@ -150,13 +162,13 @@ if(have_old_ptx)
   endforeach()
   list(JOIN ptx_files "|" ptx_inputs)
   add_custom_command(
-    OUTPUT ${generated}/embedded_old_ptx.c
-    COMMAND ${CMAKE_COMMAND} -DSYMBOL=embedded_old_ptx -DINPUTS=${ptx_inputs}
-            -DFOLDER=${generated}/old_ptx -DOUTPUT=${generated}/embedded_old_ptx.c
+    OUTPUT ${generated}/code_old_ptx.c
+    COMMAND ${CMAKE_COMMAND} -DSYMBOL=code_old_ptx -DINPUTS=${ptx_inputs}
+            -DFOLDER=${generated}/old_ptx -DOUTPUT=${generated}/code_old_ptx.c
             -P ${root}/cmake/split_ptx.cmake
-    DEPENDS ${ptx_files} ${root}/cmake/split_ptx.cmake ${root}/cmake/embed.cmake
+    DEPENDS ${ptx_files} ${root}/cmake/split_ptx.cmake ${root}/cmake/store_code.cmake
     VERBATIM)
-  list(APPEND embedded_sources ${generated}/embedded_old_ptx.c)
+  list(APPEND code_sources ${generated}/code_old_ptx.c)
 elseif(have_cuda)
-  embed(old_ptx)
+  store_code(old_ptx)
 endif()

@@ -14,13 +14,12 @@ else()
   list(FILTER library_sources EXCLUDE REGEX "/src/os/windows/[^/]*$")
   set(system_libraries m dl pthread)
 endif()
-set(static_needs ${system_libraries})
-if(NOT PORTKERN_CJSON_SOURCE)
-  list(PREPEND static_needs cjson)
-endif()
+set(static_needs ${unbundled_libraries} ${system_libraries})
+set(foreign_libraries portkern_xxhash portkern_cjson portkern_zstd)
 
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${src}/*.h ${src}/*.def)
-set(ingredients ${library_sources} ${headers} ${embedded_sources} ${generated}/build_config.h)
+set(ingredients ${library_sources} ${headers} ${embedded_sources} ${code_sources}
+    ${generated}/build_config.h)
 list(JOIN ingredients "|" joined)
 add_custom_command(
   OUTPUT ${generated}/build_id.c
@@ -29,15 +28,51 @@ add_custom_command(
   DEPENDS ${ingredients} ${CMAKE_CURRENT_LIST_DIR}/build_id.cmake
   VERBATIM)
 
-add_custom_target(portkern_kernels DEPENDS ${embedded_sources})
+add_custom_target(portkern_kernels DEPENDS ${embedded_sources} ${code_sources})
 add_library(portkern_objects OBJECT ${library_sources} ${embedded_sources} ${generated}/build_id.c)
 # Ninja knows each file's needs. With make, two targets would compile the kernels at once.
-if(NOT CMAKE_GENERATOR MATCHES Ninja)
-  add_dependencies(portkern_objects portkern_kernels)
-endif()
+function(after_the_kernels target)
+  if(NOT CMAKE_GENERATOR MATCHES Ninja)
+    add_dependencies(${target} portkern_kernels)
+  endif()
+endfunction()
+after_the_kernels(portkern_objects)
 target_include_directories(portkern_objects PRIVATE ${src} ${src}/include ${generated})
 target_compile_definitions(portkern_objects PRIVATE _GNU_SOURCE)
-target_link_libraries(portkern_objects PRIVATE portkern_xxhash portkern_cjson)
+target_link_libraries(portkern_objects PRIVATE ${foreign_libraries})
+
+# The kernels' code is compiled twice: with its bytes, and as bare lists for without_kernels().
+if(code_sources)
+  foreach(target portkern_code portkern_code_lists)
+    add_library(${target} OBJECT ${code_sources})
+    target_include_directories(${target} PRIVATE ${src} ${src}/include)
+    after_the_kernels(${target})
+  endforeach()
+  target_compile_definitions(portkern_code_lists PRIVATE CODE_WITHOUT_BYTES)
+  set(code_objects $<TARGET_OBJECTS:portkern_code>)
+endif()
+set(library_objects $<TARGET_OBJECTS:portkern_objects> ${code_objects})
+
+# For a target that links portkern_internal. With the lists at hand, the linker leaves the bytes in
+# the archive. src/backend/code.h says where they come from then.
+function(without_kernels target)
+  if(TARGET portkern_code_lists)
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:portkern_code_lists>)
+  endif()
+endfunction()
+
+set(library_folder ../lib)
+if(PORTKERN_INSTALL)
+  include(GNUInstallDirs)
+  file(RELATIVE_PATH library_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+endif()
+set(library_file $<TARGET_SONAME_FILE_NAME:portkern>)
+if(WIN32)
+  set(library_file $<TARGET_FILE_NAME:portkern>)
+endif()
+set_property(SOURCE ${src}/backend/code.c PROPERTY COMPILE_DEFINITIONS LIBRARY_FILE="${library_file}"
+             LIBRARY_FOLDER_FROM_PROGRAMS="${library_folder}")
+
 # ISO C mode would otherwise keep the compiler from using fused multiply-adds.
 set_source_files_properties(${src}/ops/product_cpu.c ${src}/ops/peak/cpu.c
                             PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
@@ -55,16 +90,16 @@ if(have_cuda)
   target_include_directories(portkern_objects SYSTEM PRIVATE ${PORTKERN_CUDA_INCLUDE})
 endif()
 
-add_library(portkern_internal STATIC $<TARGET_OBJECTS:portkern_objects>)
+add_library(portkern_internal STATIC ${library_objects})
 target_include_directories(portkern_internal PUBLIC ${src} ${src}/include)
 target_compile_definitions(portkern_internal PUBLIC _GNU_SOURCE)
-target_link_libraries(portkern_internal PUBLIC portkern_xxhash portkern_cjson ${system_libraries})
+target_link_libraries(portkern_internal PUBLIC ${foreign_libraries} ${system_libraries})
 
-add_library(portkern SHARED $<TARGET_OBJECTS:portkern_objects>)
+add_library(portkern SHARED ${library_objects})
 set_target_properties(portkern PROPERTIES VERSION ${PROJECT_VERSION}
                       SOVERSION ${PROJECT_VERSION_MAJOR})
 target_link_options(portkern PRIVATE -Wl,--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map)
-target_link_libraries(portkern PRIVATE portkern_xxhash portkern_cjson ${system_libraries})
+target_link_libraries(portkern PRIVATE ${foreign_libraries} ${system_libraries})
 if(WIN32)
   # All that the script leaves global, so that the header needs no dllexport.
   target_link_options(portkern PRIVATE -Wl,--export-all-symbols)
@@ -74,7 +109,7 @@ endif()
 if(WIN32)
   # Here `ld -r` garbles the tables by which exceptions unwind, so the other names get a prefix.
   list(TRANSFORM bundled_libraries REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE bundled)
-  add_library(portkern_static STATIC $<TARGET_OBJECTS:portkern_objects> ${bundled})
+  add_library(portkern_static STATIC ${library_objects} ${bundled})
   add_custom_command(
     TARGET portkern_static POST_BUILD
     COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DOBJCOPY=${CMAKE_OBJCOPY}
@@ -85,19 +120,19 @@ else()
   list(TRANSFORM bundled_libraries REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
   add_custom_command(
     OUTPUT ${generated}/portkern.o
-    COMMAND ${CMAKE_LINKER} -r $<TARGET_OBJECTS:portkern_objects> ${archives} -o ${generated}/portkern.o
+    COMMAND ${CMAKE_LINKER} -r ${library_objects} ${archives} -o ${generated}/portkern.o
     COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=pk_* ${generated}/portkern.o
-    DEPENDS portkern_objects $<TARGET_OBJECTS:portkern_objects> ${bundled_libraries}
+    DEPENDS portkern_objects ${library_objects} ${bundled_libraries}
     COMMAND_EXPAND_LISTS VERBATIM)
   add_library(portkern_static STATIC ${generated}/portkern.o)
 endif()
 set_target_properties(portkern_static PROPERTIES OUTPUT_NAME portkern LINKER_LANGUAGE C)
 target_link_libraries(portkern_static PRIVATE ${system_libraries})
-if(NOT PORTKERN_CJSON_SOURCE)
+foreach(name IN LISTS unbundled_libraries)
   # Where it is installed, the linker finds it by name.
-  target_link_libraries(portkern_static PRIVATE $<BUILD_INTERFACE:${PORTKERN_cjson_LIBRARY}>
-                        $<INSTALL_INTERFACE:cjson>)
-endif()
+  target_link_libraries(portkern_static PRIVATE $<BUILD_INTERFACE:${PORTKERN_${name}_LIBRARY}>
+                        $<INSTALL_INTERFACE:${name}>)
+endforeach()
 
 foreach(target portkern portkern_static)
   target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${src}/include>)
@@ -105,9 +140,10 @@ endforeach()
 add_library(portkern::portkern ALIAS portkern)
 add_library(portkern::static ALIAS portkern_static)
 
-# It holds the code itself, so that it serves programs that link the static library too.
+# It holds the library's functions itself, so that it serves programs that link the static library too.
 add_executable(portkern-helper ${PROJECT_SOURCE_DIR}/tools/helper/main.c)
 target_link_libraries(portkern-helper PRIVATE portkern_internal)
+without_kernels(portkern-helper)
 # A project that embeds this one may send its programs and libraries to different folders.
 set_target_properties(portkern-helper PROPERTIES RUNTIME_OUTPUT_DIRECTORY $<TARGET_FILE_DIR:portkern>)
 add_executable(portkern::helper ALIAS portkern-helper)

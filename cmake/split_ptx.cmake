@@ -1,5 +1,5 @@
 # cmake -DSYMBOL=name -DINPUTS=a.ptx|b.ptx -DFOLDER=folder -DOUTPUT=file.c -P split_ptx.cmake
-# Embeds each entry point of clang's PTX as a module of its own, under the entry's name, so that a
+# Stores each entry point of clang's PTX as a module of its own, under the entry's name, so that a
 # driver compiles only what is used. The modules are also left in the folder.
 string(REPLACE "|" ";" inputs "${INPUTS}")
 file(REMOVE_RECURSE ${FOLDER})
@@ -40,4 +40,4 @@ foreach(input IN LISTS inputs)
     list(APPEND FILES ${FOLDER}/${CMAKE_MATCH_1}.ptx)
   endwhile()
 endforeach()
-include(${CMAKE_CURRENT_LIST_DIR}/embed.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/store_code.cmake)

@@ -36,6 +36,19 @@ static void assert_text(const char *path, const char *expected)
     free(text);
 }
 
+static void a_file_is_mapped(void **state)
+{
+    (void)state;
+    size_t size = 0;
+    put_file(FILE_PATH, "abc", 3);
+    const void *data = os_map_file(FILE_PATH, &size);
+    assert_int_equal(size, 3);
+    assert_memory_equal(data, "abc", 3);
+    os_unmap_file(data, size);
+    assert_null(os_map_file(FOLDER "/none", &size));
+    assert_int_equal(errno, ENOENT);
+}
+
 static void patterns_match_as_in_the_shell(void **state)
 {
     (void)state;
@@ -191,6 +204,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(patterns_match_as_in_the_shell),
         cmocka_unit_test(a_file_at_a_long_path_is_written_listed_and_removed),
+        cmocka_unit_test(a_file_is_mapped),
         cmocka_unit_test(failures_name_their_cause),
         cmocka_unit_test(a_lock_has_one_holder),
         cmocka_unit_test(nothing_takes_the_number_of_a_closed_stream),

@@ -71,7 +71,7 @@ fetch_sources() ( # PACKAGES...
 
 # What the build needs, the two loaders, and drivers that work without a GPU.
 install_build_packages() {
-    install_packages build-essential cmake libxxhash-dev libcjson-dev libhwloc-dev \
+    install_packages build-essential cmake libxxhash-dev libcjson-dev libzstd-dev libhwloc-dev \
         glslang-tools libvulkan-dev libvulkan-volk-dev mesa-vulkan-drivers libegl1 \
         ocl-icd-opencl-dev pocl-opencl-icd clang-14
 }

@@ -41,10 +41,24 @@ const char *backend_install_hint(pk_backend id)
     return backends[id].install;
 }
 
+static pk_status check_built(pk_backend id)
+{
+    if (backends[id].backend)
+        return PK_OK;
+    return FAIL(PK_ERROR_UNAVAILABLE, "left out of this build: %s", backends[id].left_out);
+}
+
+pk_status backend_locate(pk_backend id)
+{
+    TRY(check_built(id));
+    for (struct code_set *const *set = backends[id].backend->code; *set; set++)
+        TRY(code_locate(*set));
+    return PK_OK;
+}
+
 pk_status backend_list(pk_backend id, struct route_list *routes)
 {
-    if (!backends[id].backend)
-        return FAIL(PK_ERROR_UNAVAILABLE, "left out of this build: %s", backends[id].left_out);
+    TRY(check_built(id));
     size_t before = routes->count;
     pk_status status = backends[id].backend->list(routes);
     if (routes->count > before)
@@ -77,19 +91,18 @@ unsigned kernel_parameter_count(const struct kernel_source *source)
     return count;
 }
 
-pk_status kernel_find_code(const struct embedded *files, const struct kernel_source *source,
-                           const struct embedded **code)
+pk_status kernel_find_code(const struct code_set *set, const struct kernel_source *source,
+                           const struct code_file **code)
 {
-    const char *names[] = {source->module ? source->module : source->name, source->name};
-    for (size_t i = 0; i < 2; i++)
-        for (*code = files; (*code)->name; ++*code)
-            if (strcmp((*code)->name, names[i]) == 0)
-                return PK_OK;
-    return FAIL(PK_ERROR_UNSUPPORTED, "this build has no code for %s", source->name);
+    *code = source->module ? code_find(set, source->module) : NULL;
+    if (!*code)
+        *code = code_find(set, source->name);
+    return *code ? PK_OK
+                 : FAIL(PK_ERROR_UNSUPPORTED, "this build has no code for %s", source->name);
 }
 
 struct cache_key kernel_cache_key(const struct device *device, const struct kernel_spec *spec,
-                                  const struct embedded *code)
+                                  const struct code_file *code)
 {
     const struct route_info *route = device->route;
     char identity[2048] = "";
@@ -98,5 +111,5 @@ struct cache_key kernel_cache_key(const struct device *device, const struct kern
                 route->driver_info, route->platform_version, route->api_version, spec->threads);
     for (unsigned i = 0; i < MAX_PARAMETERS; i++)
         TEXT_APPEND(identity, ",%u", spec->values[i]);
-    return cache_key_of(identity, code->data, code->size);
+    return cache_key_of(identity, code_stored(code), code->stored_size);
 }

@@ -5,8 +5,8 @@
 #define PK_BACKEND_H
 
 #include "backend/cache.h"
+#include "backend/code.h"
 #include "backend/route_info.h"
-#include "base/embedded.h"
 #include "base/log.h"
 
 #include <stdatomic.h>
@@ -198,12 +198,16 @@ struct backend {
     void (*marker_destroy)(struct device *device, struct marker *marker);
 
     const struct lender *lender; /* loan.h; NULL on the CPU */
+    struct code_set *code[3];    /* all that load may use; ends with NULL */
 };
 
 extern const struct backend backend_cpu, backend_vulkan, backend_cuda, backend_opencl;
 
 /* NULL if the build left it out. */
 const struct backend *backend_get(pk_backend id);
+
+/* Whether the build has the backend, and its kernels are at hand. If not, the error says why. */
+pk_status backend_locate(pk_backend id);
 
 /* Adds a backend's routes. If there are none, the error says why and what to install. */
 pk_status backend_list(pk_backend id, struct route_list *routes);
@@ -213,11 +217,11 @@ const char *backend_install_hint(pk_backend id);
 uint32_t backend_fast_f64(const struct route_info *route);
 
 unsigned kernel_parameter_count(const struct kernel_source *source);
-pk_status kernel_find_code(const struct embedded *files, const struct kernel_source *source,
-                           const struct embedded **code);
+pk_status kernel_find_code(const struct code_set *set, const struct kernel_source *source,
+                           const struct code_file **code);
 
 /* The name under which a compiled kernel is cached: all that its machine code depends on. */
 struct cache_key kernel_cache_key(const struct device *device, const struct kernel_spec *spec,
-                                  const struct embedded *code);
+                                  const struct code_file *code);
 
 #endif

@@ -1,4 +1,4 @@
-/* Files that the build puts into the library (cmake/embed.cmake). */
+/* Small files that the build puts into the library (cmake/embed.cmake). */
 #ifndef PK_EMBEDDED_H
 #define PK_EMBEDDED_H
 
@@ -13,12 +13,7 @@ struct embedded {
 };
 
 /* Each list ends with a NULL name. */
-extern const struct embedded embedded_vulkan[], embedded_cuda[], embedded_opencl[],
-    embedded_quirks[];
-
-/* PTX for old NVIDIA cards and drivers: one module for each entry point, under the entry's name.
- * Each begins with its .version, .target and .address_size lines. Empty if built without clang. */
-extern const struct embedded embedded_old_ptx[];
+extern const struct embedded embedded_quirks[];
 
 /* For the generated lists. `path` has no quote or backslash. */
 #define EMBED(label, path)                                                                         \

@@ -130,6 +130,10 @@ bool os_read_file(const char *path, size_t limit, char **data, size_t *size);
  */
 bool os_read_text(const char *path, size_t limit, char **text);
 
+/* For reading. NULL if it fails, as it does for an empty file. */
+const void *os_map_file(const char *path, size_t *size);
+void os_unmap_file(const void *data, size_t size);
+
 enum os_write_mode {
     OS_WRITE_PRIVATE,
     OS_WRITE_DURABLE, /* private, and on the disk itself when the call returns */

@@ -15,7 +15,8 @@ struct replay;
 
 /* The worker's first message, which is the same in every version: its build id. */
 #define HELPER_GREETING_BYTES 128
-/* A replay follows its request in messages of this size, and a shorter last one. */
+/* The kernels' code follows a request to open, and a replay follows its request. Each goes in
+ * messages of this size, and a shorter last one. */
 #define HELPER_PIECE_BYTES (32 * KIB)
 
 struct helper_request {

@@ -90,12 +90,23 @@ static enum os_receipt await_reply(const struct helper *helper, double seconds,
     }
 }
 
+static bool send_in_pieces(const struct helper *helper, const void *data, uint64_t bytes)
+{
+    bool sent = true;
+    for (uint64_t at = 0; sent && at < bytes; at += HELPER_PIECE_BYTES)
+        sent = os_send(helper->child.channel, (const char *)data + at,
+                       min_u64(bytes - at, HELPER_PIECE_BYTES));
+    return sent;
+}
+
 static bool send_request(const struct helper *helper, const struct helper_request *request)
 {
-    bool sent = os_send(helper->child.channel, request, sizeof *request);
-    for (uint64_t at = 0; sent && at < request->replay_bytes; at += HELPER_PIECE_BYTES)
-        sent = os_send(helper->child.channel, (const char *)request->replay + at,
-                       min_u64(request->replay_bytes - at, HELPER_PIECE_BYTES));
+    bool sent = os_send(helper->child.channel, request, sizeof *request) &&
+                send_in_pieces(helper, request->replay, request->replay_bytes);
+    if (request->what == HELPER_OPEN)
+        for (struct code_set *const *set = backend_get(request->setup.route.backend)->code;
+             sent && *set; set++)
+            sent = send_in_pieces(helper, (*set)->bytes, (*set)->size);
     return sent;
 }
 

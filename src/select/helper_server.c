@@ -28,6 +28,25 @@ struct worker {
     struct variants variants;
 };
 
+/* Without the memory or the rest of it, the worker just ends, which blames no driver. */
+static void *receive_in_pieces(uint64_t bytes)
+{
+    char *data = bytes ? malloc(bytes) : NULL;
+    for (uint64_t at = 0; at < bytes; at += HELPER_PIECE_BYTES)
+        if (!data ||
+            os_receive(os_caller_channel(), data + at, min_u64(bytes - at, HELPER_PIECE_BYTES),
+                       PIECE_SECONDS) != OS_RECEIVED)
+            os_worker_end();
+    return data;
+}
+
+/* The worker tests the very bytes that its caller will run, even if it has a copy of its own. */
+static void receive_code(pk_backend backend)
+{
+    for (struct code_set *const *set = backend_get(backend)->code; *set; set++)
+        (*set)->bytes = receive_in_pieces((*set)->size);
+}
+
 static pk_status list(pk_backend backend)
 {
     struct route_list routes = {0};
@@ -48,6 +67,7 @@ static pk_status serve(struct worker *worker, const struct helper_request *reque
     if (request->what == HELPER_OPEN && request->setup.route.backend < BACKEND_COUNT &&
         backend_get(request->setup.route.backend) && !worker->device.backend) {
         worker->setup = request->setup;
+        receive_code(worker->setup.route.backend);
         /* A driver that failed to start may remember it, so the caller retries in a new process. */
         TRY(device_start(&worker->device, &worker->setup, &worker->cache, &worker->log, NULL, 1));
         worker->cache.write_only = worker->clean;
@@ -67,18 +87,6 @@ static pk_status serve(struct worker *worker, const struct helper_request *reque
     return trial_run(worker->variants.track, variant, &request->trial, result);
 }
 
-/* Without the memory or the rest of it, the worker just ends, which blames no driver. */
-static struct replay *receive_replay(uint64_t bytes)
-{
-    char *replay = bytes ? malloc(bytes) : NULL;
-    for (uint64_t at = 0; at < bytes; at += HELPER_PIECE_BYTES)
-        if (!replay ||
-            os_receive(os_caller_channel(), replay + at, min_u64(bytes - at, HELPER_PIECE_BYTES),
-                       PIECE_SECONDS) != OS_RECEIVED)
-            os_worker_end();
-    return (struct replay *)replay;
-}
-
 static void work(bool clean)
 {
     static struct worker worker;
@@ -93,7 +101,7 @@ static void work(bool clean)
     while (os_receive(os_caller_channel(), &request, sizeof request,
                       request.tuning ? TUNING_IDLE_SECONDS : IDLE_SECONDS) == OS_RECEIVED) {
         struct helper_reply reply = {.what = HELPER_DONE};
-        struct replay *replay = receive_replay(request.replay_bytes);
+        struct replay *replay = receive_in_pieces(request.replay_bytes);
         request.replay = replay;
         reply.status = serve(&worker, &request, &reply.answer.trial);
         free(replay);

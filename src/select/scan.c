@@ -79,9 +79,15 @@ pk_status machine_scan(struct pk_machine *machine)
         struct listing *listing = &scan->listings[backend];
         if (!needs_all && settings_backend_place(settings, backend) < 0)
             continue;
-        listing->needs_driver = backend != PK_BACKEND_CPU && backend_get(backend);
+        /* Kernels that are missing are no fault of a driver's, so the record is not told. */
+        pk_status located = backend_locate(backend);
+        if (located != PK_OK && backend_get(backend))
+            log_say(&settings->log, PK_LOG_WARNING, "no %s: %s", backend_names[backend],
+                    pk_last_error());
+        listing->needs_driver = backend != PK_BACKEND_CPU && located == PK_OK;
         any_driver |= listing->needs_driver;
-        if (!listing->needs_driver && backend_list(backend, &listing->found.routes) != PK_OK)
+        if (located != PK_OK ||
+            (!listing->needs_driver && backend_list(backend, &listing->found.routes) != PK_OK))
             TEXT_COPY(listing->found.missing[backend], pk_last_error());
     }
     pk_status status = any_driver ? list_drivers(machine, scan) : PK_OK;

@@ -23,10 +23,10 @@ def test_symbols_are_those_of_the_header(library):
     assert sorted(defined) == declared_functions()
 
 
-def test_the_static_library_calls_no_xxhash_cjson_or_volk_but_its_own():
+def test_the_static_library_calls_no_xxhash_cjson_zstd_or_volk_but_its_own():
     used = output("nm", "--undefined-only", "--just-symbols", BUILD / "libportkern.a").split()
     assert "dlopen" in used
-    assert not [name for name in used if re.match("XXH|cJSON|volk|vk", name)]
+    assert not [name for name in used if re.match("XXH|cJSON|ZSTD|volk|vk", name)]
 
 
 def test_the_library_links_no_gpu_runtime_and_cannot_end_its_caller():

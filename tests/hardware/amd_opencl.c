@@ -36,8 +36,8 @@ static pk_status read_usage(const char *assembly, struct usage *usage)
 static pk_status compile(const struct device *device, const struct kernel_spec *spec,
                          const char *optimisation, char **assembly)
 {
-    const struct embedded *code = NULL;
-    TRY(kernel_find_code(embedded_opencl, spec->source, &code));
+    const struct code_file *code = NULL;
+    TRY(kernel_find_code(&code_opencl, spec->source, &code));
     char chip[300] = "", libraries[OS_PATH_MAX] = "", macros[1 + MAX_PARAMETERS][64] = {""};
     TEXT_APPEND(chip, "-mcpu=%s", device->route->device);
     TEXT_APPEND(libraries, "--rocm-device-lib-path=%s", ROCM_DEVICE_LIBRARIES);
@@ -61,7 +61,11 @@ static pk_status compile(const struct device *device, const struct kernel_spec *
         TEXT_APPEND(macros[1 + i], "-D%s=%u", spec->source->parameters[i], spec->values[i]);
         arguments[count++] = macros[1 + i];
     }
-    return run_tool(arguments, (const char *)code->data, assembly);
+    char *source = NULL;
+    TRY(code_decompress(code, &source));
+    pk_status status = run_tool(arguments, source, assembly);
+    free(source);
+    return status;
 }
 
 static pk_status accept(struct device *device, const struct kernel_spec *spec)

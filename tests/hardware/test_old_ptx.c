@@ -112,9 +112,10 @@ static void assert_assembles(const char *ptx)
 static void every_module_suits_fermi_and_assembles(void **state)
 {
     (void)state;
-    assert_non_null(embedded_old_ptx[0].name);
-    for (const struct embedded *module = embedded_old_ptx; module->name; module++) {
-        const char *ptx = (const char *)module->data;
+    assert_non_null(code_old_ptx.files[0].name);
+    for (const struct code_file *module = code_old_ptx.files; module->name; module++) {
+        char *ptx = NULL;
+        assert_ok(code_decompress(module, &ptx));
         assert_true(text_starts(ptx, ".version "));
         char *rest = NULL;
         double version = strtod(ptx + strlen(".version "), &rest);
@@ -130,6 +131,7 @@ static void every_module_suits_fermi_and_assembles(void **state)
         if (fuses)
             assert_contains(ptx, "fma.rn.f32");
         assert_assembles(ptx);
+        free(ptx);
     }
 }
 

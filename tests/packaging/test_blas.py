@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -87,6 +88,13 @@ class TestLinked:
 def test_it_shows_two_symbols():
     command = ["nm", "-D", "--defined-only", "--just-symbols", LIBRARY]
     assert sorted(subprocess.check_output(command).split()) == [b"cblas_sgemm", b"sgemm_"]
+
+
+def test_without_the_shared_library_beside_it_says_so_and_computes(run, tmp_path):
+    alone = str(shutil.copy(LIBRARY, tmp_path / "libportkern_blas.so.0"))
+    done = run(USER, LARGE, LD_PRELOAD=alone, **card(tmp_path))
+    assert done.who == ["cpu"]
+    assert f"{tmp_path}/libportkern.so.0 holds the kernels, and cannot be read" in done.stderr
 
 
 def build_plug_in(folder, bits, blas):

@@ -62,15 +62,58 @@ def test_one_static_program_beside_its_own_volk_cjson_and_xxhash(prefix, capfd):
     flags[flags.index("-lportkern")] = "-l:libportkern.a"
     own_copies = os.environ["OWN_COPIES"].split("|")
     output(CC, "-DOWN_HELPER", HERE / "outside.c", *own_copies, *flags, "-o", "program")
-    assert not re.search("NEEDED +lib(portkern|cjson|xxhash)", output("objdump", "-p", "program"))
+    assert not re.search(
+        "NEEDED +lib(portkern|cjson|xxhash|zstd)", output("objdump", "-p", "program")
+    )
     assert_multiplies("./program", "vulkan")
     assert "own copies are apart" in capfd.readouterr().err
 
 
+def test_a_static_program_hands_its_kernels_to_the_installed_helper(prefix):
+    flags = pkg_config(prefix, "--cflags", "--libs", "--static")
+    flags[flags.index("-lportkern")] = "-l:libportkern.a"
+    output(CC, HERE / "outside.c", *flags, "-o", "program")
+    shutil.copy(*pkg_config(prefix, "--variable=helper"), ".")
+    assert_multiplies("./program", "vulkan")
+
+
+def test_only_the_two_libraries_hold_the_kernels(prefix):
+    files = {
+        p.name: p.read_bytes() for p in prefix.rglob("*") if p.is_file() and not p.is_symlink()
+    }
+    [shared] = [name for name in files if name.startswith("libportkern.so")]
+    samples = re.findall(rb"portkern kernels[0-9a-f]{64}(.{256})", files[shared], re.S)
+    assert len(samples) >= 2
+    for sample in samples:
+        copies = {name: data.count(sample) for name, data in files.items() if sample in data}
+        assert copies == {shared: 1, "libportkern.a": 1}
+    assert (ROOT / "opencl/dialect.cl").read_bytes()[:200] not in files[shared]
+    assert len(files["portkern-helper"]) < 2_000_000
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (None, "holds the kernels, and cannot be read: No such file"),
+        (lambda data: data.replace(b"portkern kernels", b"portkern kernelZ"), "from another build"),
+        (lambda data: data[: data.index(b"portkern kernels") + 100], "is damaged"),
+    ],
+)
+def test_portbench_without_its_library_says_so_and_blames_no_driver(prefix, spoil, cause):
+    shutil.copy(prefix / "bin/portbench", ".")
+    [library] = prefix.rglob("libportkern.so.0")
+    if spoil:
+        Path(library.name).write_bytes(spoil(library.read_bytes()))
+    said = " ".join(output("./portbench", "explain").split())
+    assert "Choice: cpu" in said
+    assert re.search(f"libportkern.so.0 [a-z ,]*{cause}", said)
+    assert "Choice: opencl" in output(prefix / "bin/portbench", "explain", "--backend", "opencl")
+
+
 def test_the_notices_of_what_is_compiled_in(prefix):
     notices = (prefix / "share/doc/portkern/third-party-notices.txt").read_text()
-    assert re.findall(r"^(\w+)\n/\*", notices, re.M) == ["xxHash", "cJSON", "volk"]
-    assert len(re.findall(r"Copyright \(c\) 20", notices, re.I)) == 3
+    assert re.findall(r"^(\w+)\n/\*", notices, re.M) == ["xxHash", "cJSON", "zstd", "volk"]
+    assert len(re.findall(r"Copyright \(c\) \w", notices, re.I)) == 4
 
 
 def build_outside(*options):
@@ -86,7 +129,7 @@ def test_find_package(prefix):
 
 def test_fetch_content(tmp_path):
     """The repository is made here, so that the test sees changes that are not committed. It has no
-    .deps, so this is also the build with the system's cJSON."""
+    .deps, so this is also the build with the system's cJSON and zstd."""
     source = tmp_path / "source"
     left_out = shutil.ignore_patterns(".*", "build", "build-*", "dist", "tests")
     shutil.copytree(ROOT, source, ignore=left_out)
@@ -140,7 +183,7 @@ def test_the_packages(tmp_path, prefix):
 
     depends = output("dpkg-deb", "--field", deb, "Depends")
     assert "libc6" in depends
-    assert not re.search("vulkan|opencl|cuda|cjson|xxhash", depends)
+    assert not re.search("vulkan|opencl|cuda|cjson|xxhash|zstd", depends)
     root = tmp_path / "root"
     (root / "var/lib/dpkg").mkdir(parents=True)
     apart = [f"--root={root}", "--log=dpkg.log", "--force-not-root,bad-path"]

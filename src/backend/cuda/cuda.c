@@ -176,6 +176,7 @@ static pk_status cuda_elapsed(struct device *device, struct marker *start, struc
 }
 
 const struct backend backend_cuda = {
+    .code = {&code_cuda, &code_old_ptx},
     .list = cuda_list,
     .open = cuda_open,
     .close = cuda_close,

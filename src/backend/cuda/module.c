@@ -1,5 +1,5 @@
-/* Loading CUDA kernels from the embedded images. The fatbin holds machine code for common cards and
- * PTX for later ones; the old PTX is for the cards and drivers that refuse it. The driver keeps
+/* Loading CUDA kernels from the library's images. The fatbin holds machine code for common cards
+ * and PTX for later ones; the old PTX is for the cards and drivers that refuse it. The driver keeps
  * what it compiles from PTX in a disk cache of its own. */
 #include "backend/cuda/driver.h"
 
@@ -63,14 +63,14 @@ static pk_status try_fatbin(struct search *search, const struct kernel_source *s
 {
     if (!(search->device->features & FEATURE_FATBIN))
         return note_refusal(search, "fatbin", "disabled");
-    const struct embedded *code = NULL;
-    TRY(kernel_find_code(embedded_cuda, source, &code));
-    return try_image(search, "fatbin", code->data);
+    const struct code_file *code = NULL;
+    TRY(kernel_find_code(&code_cuda, source, &code));
+    return try_image(search, "fatbin", code_stored(code));
 }
 
 /* A driver may have dropped sm_20 even as a source. The instructions mean the same for later
  * targets, so a copy is labelled for the card's own generation, which its driver must know. */
-static pk_status try_relabelled(struct search *search, const struct embedded *ptx)
+static pk_status try_relabelled(struct search *search, const char *ptx)
 {
     static const struct {
         unsigned capability;
@@ -82,14 +82,15 @@ static pk_status try_relabelled(struct search *search, const struct embedded *pt
     size_t i = 0;
     while (i < COUNT_OF(targets) && targets[i].capability > capability)
         i++;
-    const char *body = strstr((const char *)ptx->data, ".address_size");
+    const char *body = strstr(ptx, ".address_size");
     if (i == COUNT_OF(targets) || !body)
         return PK_ERROR_UNSUPPORTED;
 
-    char *copy = malloc(ptx->size + 1); /* the new lines are as long as the old */
+    size_t size = strlen(ptx) + 1; /* the new lines are as long as the old */
+    char *copy = malloc(size);
     if (!copy)
         return FAIL_HOST_MEMORY();
-    snprintf(copy, ptx->size + 1, ".version %s\n.target sm_%u\n%s", targets[i].version,
+    snprintf(copy, size, ".version %s\n.target sm_%u\n%s", targets[i].version,
              targets[i].capability, body);
     char name[64] = "";
     TEXT_APPEND(name, "old PTX relabelled as sm_%u", targets[i].capability);
@@ -100,14 +101,15 @@ static pk_status try_relabelled(struct search *search, const struct embedded *pt
 
 static pk_status try_old_ptx(struct search *search)
 {
-    const struct embedded *ptx = embedded_old_ptx;
-    while (ptx->name && strcmp(ptx->name, search->entry) != 0)
-        ptx++;
-    if (!ptx->name)
+    const struct code_file *module = code_find(&code_old_ptx, search->entry);
+    if (!module)
         return note_refusal(search, "old PTX", "left out; install clang-14 and build again");
-    pk_status status = try_image(search, "old PTX for sm_20", ptx->data);
+    char *ptx = NULL;
+    TRY(code_decompress(module, &ptx));
+    pk_status status = try_image(search, "old PTX for sm_20", ptx);
     if (status == PK_ERROR_UNSUPPORTED)
         status = try_relabelled(search, ptx);
+    free(ptx);
     if (status == PK_OK && search->device->features & FEATURE_FATBIN)
         search->device->old_code = true;
     return status;

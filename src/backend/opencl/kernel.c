@@ -63,8 +63,8 @@ static pk_status build(const struct device *device, struct opencl_kernel *kernel
 {
     const struct opencl_device *native = device->native;
     const struct kernel_spec *spec = kernel->spec;
-    const struct embedded *code = NULL;
-    TRY(kernel_find_code(embedded_opencl, spec->source, &code));
+    const struct code_file *code = NULL;
+    TRY(kernel_find_code(&code_opencl, spec->source, &code));
     /* -w: some drivers print their warnings on the caller's standard error. */
     char options[512] = "";
     TEXT_APPEND(options, "-w -DTHREADS=%u", spec->threads);
@@ -75,8 +75,11 @@ static pk_status build(const struct device *device, struct opencl_kernel *kernel
     struct cache_key key = kernel_cache_key(device, spec, code);
     kernel->program = build_cached(device, key, options);
     if (!kernel->program) {
-        const char *source = (const char *)code->data;
+        char *text = NULL;
+        TRY(code_decompress(code, &text));
+        const char *source = text;
         kernel->program = cl.CreateProgramWithSource(native->context, 1, &source, NULL, &result);
+        free(text);
         TRY(opencl_check(result, "clCreateProgramWithSource"));
         pk_status status =
             opencl_check(cl.BuildProgram(kernel->program, 1, &native->id, options, NULL, NULL),

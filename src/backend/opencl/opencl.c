@@ -229,6 +229,7 @@ static void opencl_marker_destroy(struct device *device, struct marker *marker)
 }
 
 const struct backend backend_opencl = {
+    .code = {&code_opencl},
     .list = opencl_list,
     .open = opencl_open,
     .close = opencl_close,

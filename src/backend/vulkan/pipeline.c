@@ -33,17 +33,28 @@ pk_status vulkan_create_layouts(struct vulkan_device *native)
     return PK_OK;
 }
 
-static pk_status create_pipeline(const struct vulkan_device *native, const struct kernel_spec *spec,
-                                 const struct embedded *code, VkPipelineCache cache,
-                                 VkPipeline *pipeline)
+/* Vulkan wants the SPIR-V even for a pipeline that is in its cache. */
+static pk_status create_module(const struct vulkan_device *native, const struct code_file *code,
+                               VkShaderModule *module)
 {
+    char *spirv = NULL;
+    TRY(code_decompress(code, &spirv));
     VkShaderModuleCreateInfo source = {
         .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
         .codeSize = code->size,
-        .pCode = (const void *)code->data,
+        .pCode = (const void *)spirv,
     };
+    VkResult result = native->vk.vkCreateShaderModule(native->handle, &source, NULL, module);
+    free(spirv);
+    return vulkan_check(result, "vkCreateShaderModule");
+}
+
+static pk_status create_pipeline(const struct vulkan_device *native, const struct kernel_spec *spec,
+                                 const struct code_file *code, VkPipelineCache cache,
+                                 VkPipeline *pipeline)
+{
     VkShaderModule module = VK_NULL_HANDLE;
-    VULKAN_CREATE(native, vkCreateShaderModule, &source, module);
+    TRY(create_module(native, code, &module));
 
     uint32_t values[MATRIX_CONSTANTS_AT + MATRIX_CONSTANTS] = {spec->threads};
     memcpy(values + 1, spec->values, sizeof spec->values);
@@ -100,9 +111,9 @@ static void store_cache(const struct device *device, struct cache_key key, VkPip
 pk_status vulkan_load(struct device *device, const struct kernel_spec *spec, struct kernel **out)
 {
     const struct vulkan_device *native = device->native;
-    const struct embedded *code = NULL;
+    const struct code_file *code = NULL;
     TRY(vulkan_check_matrices(device, spec));
-    TRY(kernel_find_code(embedded_vulkan, spec->source, &code));
+    TRY(kernel_find_code(&code_vulkan, spec->source, &code));
     struct vulkan_kernel *kernel = calloc(1, sizeof *kernel);
     if (!kernel)
         return FAIL_HOST_MEMORY();

@@ -172,6 +172,7 @@ static void vulkan_close(struct device *device)
 }
 
 const struct backend backend_vulkan = {
+    .code = {&code_vulkan},
     .list = vulkan_list,
     .open = vulkan_open,
     .close = vulkan_close,

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,6 +19,28 @@ int platform_open(const char *path, enum open_mode mode)
     int file = open(path, flags[mode] | O_CLOEXEC | O_NOCTTY, 0600);
     os_release_streams();
     return file;
+}
+
+const void *os_map_file(const char *path, size_t *size)
+{
+    int file = platform_open(path, OPEN_TO_READ);
+    if (file < 0)
+        return NULL;
+    struct stat status;
+    void *data = MAP_FAILED;
+    if (fstat(file, &status) == 0) {
+        *size = (size_t)status.st_size;
+        data = mmap(NULL, *size, PROT_READ, MAP_PRIVATE, file, 0);
+    }
+    int cause = errno;
+    close(file);
+    errno = cause;
+    return data == MAP_FAILED ? NULL : data;
+}
+
+void os_unmap_file(const void *data, size_t size)
+{
+    munmap((void *)data, size);
 }
 
 FILE *posix_open_lines(const char *path)

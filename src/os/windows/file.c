@@ -68,6 +68,31 @@ int platform_open(const char *path, enum open_mode mode)
     return -1;
 }
 
+const void *os_map_file(const char *path, size_t *size)
+{
+    HANDLE file = open_existing(path, GENERIC_READ);
+    if (!file)
+        return NULL;
+    LARGE_INTEGER length = {0};
+    HANDLE mapping = GetFileSizeEx(file, &length)
+                         ? CreateFileMappingW(file, NULL, PAGE_READONLY, 0, 0, NULL)
+                         : NULL;
+    const void *data = mapping ? MapViewOfFile(mapping, FILE_MAP_READ, 0, 0, 0) : NULL;
+    if (!data)
+        win32_fail();
+    if (mapping)
+        CloseHandle(mapping);
+    CloseHandle(file);
+    *size = (size_t)length.QuadPart;
+    return data;
+}
+
+void os_unmap_file(const void *data, size_t size)
+{
+    (void)size;
+    UnmapViewOfFile(data);
+}
+
 int platform_open_standard_input(void)
 {
     HANDLE self = GetCurrentProcess(), copy = NULL;
