@@ -238,7 +238,7 @@ def as_graph(forward: Forward) -> Forward:
 
 
 def prepare(forward: Forward, result: Result, device: str) -> Forward:
-    # Its ten likeliest convolutions may lack Winograd, which is the fastest in f32.
+    # In f32, where they differ most, it tries all of cuDNN's algorithms and not only ten.
     torch.backends.cudnn.benchmark_limit = 0 if result.precision == "f32" else 10
     if result.method == "compiled":
         torch.compiler.reset()

@@ -7,3 +7,4 @@ endforeach()
 rig_test(manual.links ENVIRONMENT ${program} COMMAND ${pytest} ${here}/test_links.py)
 rig_test(manual.reference ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli
          COMMAND ${pytest} ${here}/test_reference.py)
+rig_test(manual.figures ENVIRONMENT ${program} COMMAND ${pytest} ${here}/test_figures.py)
