@@ -1,118 +1,89 @@
-/* The measured cases. docs/performance.md describes them. */
+/* The timed cases: those that the operations name, and those of the user's own shapes. */
 #ifndef PK_CASES_H
 #define PK_CASES_H
 
-#include "ops/peak/work.h"
+#include "portkern.h"
 
 #include <stdbool.h>
 
-enum case_kind {
-    CASE_GEMM,
-    CASE_CONV,
-    CASE_TENSOR,
-    CASE_HASH,
-    CASE_ETHASH,
-    CASE_READ,
-    CASE_COPY,
-    CASE_UPLOAD,
-    CASE_DOWNLOAD,
-    CASE_PEAK,
-    CASE_LAUNCH, /* a kernel with nothing to do, waited for each time */
-    CASE_QUEUED, /* the same, back to back */
+#define SHAPE_NUMBERS 12
+#define SHAPE_WORDS 4
+
+struct shape {
+    uint64_t numbers[SHAPE_NUMBERS];
+    unsigned words[SHAPE_WORDS]; /* the choice from each list of the operation's syntax */
+    const void *design;
 };
 
 enum {
-    CASE_SMALL = 1,     /* for slow routes */
-    CASE_HEADLINE = 2,  /* part of the default run */
-    CASE_ANY_SPEED = 4, /* for slow routes and fast ones */
-    CASE_FUSED = 8,     /* a GEMM with a bias and GELU */
+    CASE_SMALL = 1,         /* for slow routes */
+    CASE_HEADLINE = 2,      /* part of the default run */
+    CASE_ANY_SPEED = 4,     /* for slow routes and fast ones */
+    CASE_NEEDS_LINK = 8,    /* but not for a processor, whose transfers are plain copies */
+    CASE_HOST_DATA = 16,    /* an operand is in the host's memory */
+    CASE_MEMORY_LIMIT = 32, /* others are held against it, so --variant leaves it as it is */
+    CASE_OWN = 64,          /* from --shape */
 };
 
-/* But for CONV_NCHW, our side is in NHWC. */
-enum conv_form {
-    CONV_PLAIN,
-    CONV_NCHW,
-    CONV_FUSED, /* with a bias, a residual apart from y, and ReLU */
-    CONV_DEPTHWISE,
-};
-
-/* docs/portbench.md describes them. */
-enum tensor_form {
-    FORM_ADD,
-    FORM_MULTIPLY,
-    FORM_CHANNEL,
-    FORM_GELU,
-    FORM_SUM,
-    FORM_POOL_MEAN,
-    FORM_POOL_MAX,
-    FORM_LAYER_NORM,
-    FORM_RMS_NORM,
-    FORM_SOFTMAX,
-    FORM_MASKED_SOFTMAX,
-    FORM_CAST,
-    FORM_TRANSPOSE,
-    FORM_HEADS,
-    FORM_GATHER,
-    FORM_FILL,
-};
-
-/* Where a hash finds its data and leaves its digests, or the host's end of a transfer. */
-enum feed {
-    FEED_DEVICE,
-    FEED_HOST,
-    FEED_PINNED,
-    FEED_HASHER, /* host memory, through pk_hasher_update() */
-};
-
-/* A nonce whose hash is so low that, as a target, it leaves hardly another winner. */
-struct ethash_winner {
-    uint8_t header[32];
-    pk_ethash_result result;
+/* A row of an operation's table. */
+struct timed_case {
+    const char *name;
+    unsigned flags;
+    uint64_t numbers[SHAPE_NUMBERS];
+    const char *words;  /* with commas between them */
+    const void *design; /* optional: more than numbers and words can say */
 };
 
 struct bench_case {
-    const char *name;
-    enum case_kind kind;
+    const struct bench_op *op;
+    char name[128];
     unsigned flags;
-    union {
-        struct {
-            uint64_t m, n, k;
-            pk_type type;       /* of A and B, and of C but for i8, which gives i32 */
-            const char *layout; /* "nt" is C = A * B^T */
-        } gemm;
-        struct {
-            uint64_t batch, channels, height, width, filters, kernel_height, kernel_width, stride;
-            pk_type type; /* of every operand */
-            enum conv_form form;
-        } conv; /* "same" padding */
-        struct {
-            enum tensor_form form;
-            pk_type type;
-            uint64_t bytes, width; /* of x, at most; the extent of its last axis */
-        } tensor;
-        struct {
-            uint64_t bytes, message; /* a message of 0 means lengths from 0 to 1 MiB */
-        } data;
-        struct {
-            uint64_t nonces, cache_bytes, dataset_bytes; /* sizes of 0 are those of epoch 0 */
-            const struct ethash_winner *winner;
-        } ethash;
-        struct peak_work peak;
-    };
-    pk_algorithm algorithm; /* of a hash; 0 means XXH3-64 */
-    enum feed feed;
+    struct shape shape;
 };
 
-extern const struct bench_case bench_cases[];
-extern const size_t bench_case_count;
+pk_status case_from_table(const struct bench_op *op, const struct timed_case *row,
+                          struct bench_case *c);
+/* Refuses a shape that is too large for this host. */
+pk_status case_from_shape(const char *text, struct bench_case *c);
 
 #define FLOAT_UNIT "GFLOP/s"
 #define INTEGER_UNIT "GOP/s"
+#define BYTES_UNIT "GB/s"
+#define CALLS_UNIT "calls/s"
 
-/* One of those two, by the name of a case or of a class of calls. */
+/* One of the first two, by the name of a case or of a class of calls. */
 const char *arithmetic_unit(const char *name);
 const char *case_unit(const struct bench_case *c);
 bool case_is_transfer(const struct bench_case *c);
 bool case_is_latency(const struct bench_case *c);
+
+/* ---- selection.c: which cases go to which routes ---- */
+
+#define MAX_PATTERNS 64
+
+struct run_options {
+    const char *patterns[MAX_PATTERNS]; /* of case names; none means all */
+    size_t pattern_count;
+    const char *shapes[MAX_PATTERNS]; /* with these, no pattern means no named case */
+    size_t shape_count;
+    const char *variants; /* a pattern: time each variant that matches; NULL: the table's choice */
+    bool headline_only, full, peers;
+    struct bench_case *cases; /* from list_cases(), to free */
+    size_t case_count;
+};
+
+/* Lists every named case, and then those of the shapes. Refuses a bad shape, and a pattern that
+ * matches no case. */
+pk_status list_cases(struct run_options *options);
+
+/* Whether the options ask for it on a route of any size. */
+bool case_is_asked_for(const struct bench_case *c, const struct run_options *options);
+
+/* `card` is any route to the device, or NULL. */
+bool case_is_selected(const struct bench_case *c, const pk_route *card,
+                      const struct run_options *options);
+
+/* The first selected case that keeps a card busy by itself, or else the headline f32 GEMM. */
+const struct bench_case *soak_case(const pk_route *card, const struct run_options *options);
 
 #endif

@@ -36,13 +36,15 @@ pk_status load_start(struct load *load, pk_context *ctx, const struct bench_case
 {
     *load = (struct load){0};
     TRY(workload_init(&load->workload, source));
-    TRY(route_contestant(ctx, NULL, &load->workload, &load->contestant));
+    TRY(contestant_create((struct contestant){&route_steps, &load->workload, .ctx = ctx},
+                          &load->contestant));
     TRY(contestant_first_call(load->contestant));
-    if (source->kind == CASE_ETHASH) /* a search must find its winner each time */
+    if (load->workload.output_varies)
         return PK_OK;
-    load->output = route_contestant_output(load->contestant, &load->queue);
+    load->queue = route_placement(load->contestant)->queue;
+    load->output = route_placement(load->contestant)->at[SLOT_OUTPUT];
     TRY(prepare_digests(load, ctx));
-    return load_run(load, 1);
+    return load_repeat(load, 1);
 }
 
 /* The whole pieces, and then what is left. */
@@ -86,7 +88,7 @@ static pk_status compare_digests(const struct load *load, unsigned calls)
     return PK_OK;
 }
 
-pk_status load_run(struct load *load, unsigned calls)
+pk_status load_repeat(struct load *load, unsigned calls)
 {
     struct contestant *c = load->contestant;
     for (unsigned call = 0; call < calls; call++) {

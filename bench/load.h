@@ -20,6 +20,6 @@ struct load {
  * releasing it could hang on a card that has failed. */
 pk_status load_start(struct load *load, pk_context *ctx, const struct bench_case *source);
 /* Runs at most LOAD_MAX_CALLS back to back, and returns when all are verified. */
-pk_status load_run(struct load *load, unsigned calls);
+pk_status load_repeat(struct load *load, unsigned calls);
 
 #endif

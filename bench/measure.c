@@ -23,15 +23,43 @@ uint64_t workload_pitch(const struct workload *w, enum slot slot)
 
 unsigned workload_copies(const struct workload *w)
 {
-    uint64_t bytes = 0;
-    for (enum slot slot = 0; slot < SLOT_COUNT; slot++)
-        bytes += w->size[slot];
-    return (unsigned)min_u64(divide_up(ROTATED_BYTES, bytes), MAX_COPIES);
+    return (unsigned)min_u64(divide_up(ROTATED_BYTES, workload_bytes(w)), MAX_COPIES);
 }
 
 void workload_poison(const struct workload *w)
 {
     memset(w->host[SLOT_OUTPUT], 0xFF, w->size[SLOT_OUTPUT]);
+}
+
+static void note(struct contestant *c, pk_status status)
+{
+    c->status = status;
+    if (status != PK_OK)
+        TEXT_COPY(c->reason, pk_last_error());
+}
+
+pk_status contestant_create(struct contestant start, struct contestant **out)
+{
+    struct contestant *c = *out = calloc(1, start.steps->size);
+    if (!c)
+        return FAIL_HOST_MEMORY();
+    *c = start;
+    c->copies = 1;
+    c->accuracy = PLAIN_ACCURACY;
+    if (c->status != PK_OK)
+        return c->status;
+    note(c, c->steps->set_up(c));
+    c->is_set_up = c->status == PK_OK;
+    if (!c->is_set_up)
+        c->steps->destroy(c); /* at once, since the others may need the memory */
+    return c->status;
+}
+
+void contestant_free(struct contestant *c)
+{
+    if (c && c->is_set_up)
+        c->steps->destroy(c);
+    free(c);
 }
 
 static pk_status enqueue(struct contestant *c, unsigned calls)
@@ -68,13 +96,9 @@ pk_status contestant_first_call(struct contestant *c)
 
 static double round_seconds(const struct workload *w)
 {
-    const struct bench_case *c = w->source;
-    bool on_matrix_units = (c->kind == CASE_GEMM && c->gemm.type != PK_TYPE_F32) ||
-                           (c->kind == CASE_CONV && c->conv.type != PK_TYPE_F32) ||
-                           (c->kind == CASE_PEAK && c->peak.kind >= PEAK_MATRIX_F16);
-    if (on_matrix_units && w->amount >= POWER_BOUND_OPERATIONS)
+    if (w->for_matrix_units && w->amount >= POWER_BOUND_OPERATIONS)
         return POWER_BOUND_ROUND_SECONDS;
-    return case_is_transfer(c) ? TRANSFER_ROUND_SECONDS : ROUND_SECONDS;
+    return case_is_transfer(w->source) ? TRANSFER_ROUND_SECONDS : ROUND_SECONDS;
 }
 
 static pk_status verify_and_calibrate(struct contestant *c)
@@ -102,41 +126,28 @@ double median_of(double *samples, size_t count, double *spread)
     return samples[count / 2];
 }
 
-static void note(struct contestant *c, pk_status status)
+static pk_status verify_and_conclude(struct contestant *c)
 {
-    c->status = status;
-    if (status != PK_OK)
-        TEXT_COPY(c->reason, pk_last_error());
+    TRY(verify_last_call(c));
+    c->seconds = median_of(c->samples, c->rounds, &c->spread);
+    c->rate = workload_rate(c->workload, c->seconds);
+    return PK_OK;
 }
 
-static void tell_no_one(void *user, size_t contestant)
+void measure_in_turns(struct contestant *const *contestants, size_t count, turn_fn turn, void *user)
 {
-    (void)user, (void)contestant;
-}
-
-void measure(struct contestant *const *contestants, size_t count, turn_fn turn, void *user)
-{
-    turn = turn ? turn : tell_no_one;
-    for (size_t i = 0; i < count; i++) {
-        turn(user, i);
-        note(contestants[i], verify_and_calibrate(contestants[i]));
-    }
-    for (unsigned round = 0; round < MAX_ROUNDS; round++) {
+    for (int round = -1; round <= MAX_ROUNDS; round++) {
         for (size_t i = 0; i < count; i++) {
             struct contestant *c = contestants[i];
+            bool is_timed = round >= 0 && round < MAX_ROUNDS;
             /* A call of seconds is timed well enough by its calibration. */
-            if (c->status != PK_OK || c->rounds == 1 || round >= c->rounds)
+            if (c->status != PK_OK || (is_timed && (c->rounds == 1 || round >= (int)c->rounds)))
                 continue;
-            turn(user, i);
-            note(c, contestant_time(c, c->calls_per_round, &c->samples[round]));
+            if (turn)
+                turn(user, c);
+            note(c, is_timed    ? contestant_time(c, c->calls_per_round, &c->samples[round])
+                    : round < 0 ? verify_and_calibrate(c)
+                                : verify_and_conclude(c));
         }
-    }
-    for (size_t i = 0; i < count; i++) {
-        struct contestant *c = contestants[i];
-        turn(user, i);
-        if (c->status == PK_OK)
-            note(c, verify_last_call(c));
-        if (c->status == PK_OK)
-            c->seconds = median_of(c->samples, c->rounds, &c->spread);
     }
 }

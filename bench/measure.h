@@ -7,12 +7,15 @@
 
 #define MAX_ROUNDS 11
 #define MAX_COPIES 64
-/* Winograd and FFT round more than a direct sum does. */
-#define TRANSFORM_SLACK 4
 
 struct contestant;
+struct seat;
 
 struct contestant_steps {
+    const char *name; /* of another library */
+    size_t size;      /* of its struct, which starts as zeros but for its `base` */
+    /* Leaves the inputs on the device and the outputs poisoned. destroy() follows a failure too. */
+    pk_status (*set_up)(struct contestant *self);
     /* Queues one call, on one of the copies of the operands. */
     pk_status (*enqueue)(struct contestant *self, unsigned copy);
     pk_status (*start_clock)(struct contestant *self);
@@ -23,24 +26,35 @@ struct contestant_steps {
     void (*destroy)(struct contestant *self);
 };
 
-/* Each kind of contestant extends this by placing it first in its own struct. It starts with its
- * inputs on the device and its outputs poisoned. */
+/* Each kind of contestant extends this by placing it first in its own struct. */
 struct contestant {
     const struct contestant_steps *steps;
     struct workload *workload;
+    pk_context *ctx;         /* of the route that it runs on, or beside */
+    const pk_route *card;    /* for a library that opens the card by itself */
+    const struct seat *seat; /* that has `ctx`, for whoever made the contestant */
+    bool is_set_up;
+    double host_start; /* for those on the host's clock */
     unsigned copies;
     struct accuracy accuracy;
-    char variant[96];
+    char variant[96];       /* one of ours is pinned to this, unless it starts empty */
     uint64_t scratch_bytes; /* device memory that a call borrows */
 
-    /* Set by measure(). */
+    /* Set by measure_in_turns(). */
     pk_status status;
     char reason[ERROR_TEXT_SIZE];
-    double seconds; /* the median for one call */
-    double spread;  /* the interquartile range over the median */
+    /* The median for one call, the interquartile range over it, and what it makes of the case's
+     * unit. All are 0 unless the output was verified. */
+    double seconds, spread, rate;
     unsigned calls_per_round, rounds, calls_made;
     double samples[MAX_ROUNDS];
 };
+
+/* `start` has the steps, the workload, and what those steps need of `ctx`, `card` and `variant`. It
+ * is not set up if it has a `status` already. After a failure `*out` has the reason too, unless it
+ * is NULL, and contestant_free() is still called. */
+pk_status contestant_create(struct contestant start, struct contestant **out);
+void contestant_free(struct contestant *c);
 
 /* Enough copies of the operands that a card's cache cannot hold them. */
 unsigned workload_copies(const struct workload *w);
@@ -56,25 +70,18 @@ pk_status contestant_time(struct contestant *c, unsigned calls, double *seconds)
 pk_status contestant_first_call(struct contestant *c);
 
 /* Told before each step whose it is, so that a crash can be laid at the right door. */
-typedef void (*turn_fn)(void *user, size_t contestant);
+typedef void (*turn_fn)(void *user, const struct contestant *c);
 
 /* Verifies each, times them in turns, and verifies the last timed output again. `turn` may be NULL.
  */
-void measure(struct contestant *const *contestants, size_t count, turn_fn turn, void *user);
+void measure_in_turns(struct contestant *const *contestants, size_t count, turn_fn turn,
+                      void *user);
 
 /* Sorts the samples. The spread is the interquartile range over the median. */
 double median_of(double *samples, size_t count, double *spread);
 
-/* What the variant that ran the queue's last call is held to. */
-struct accuracy last_call_accuracy(const pk_context *ctx, const pk_queue *queue);
-
-/* route_contestant.c: one of our routes. `variant` may be NULL for the table's own choice. */
-pk_status route_contestant(pk_context *ctx, const char *variant, struct workload *w,
-                           struct contestant **out);
-/* Its queue, and the first copy of its output. Not for Ethash. */
-pk_operand route_contestant_output(const struct contestant *c, pk_queue **queue);
-/* ethash_contestant.c: what that gives for Ethash. */
-pk_status ethash_contestant(pk_context *ctx, const char *variant, struct workload *w,
-                            struct contestant **out);
+/* route_contestant.c: one of our routes, and where it has the first copy of the operands. */
+extern const struct contestant_steps route_steps;
+const struct placement *route_placement(const struct contestant *c);
 
 #endif

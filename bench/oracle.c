@@ -1,46 +1,97 @@
-/* Verifies a large product without computing all of it in f64. Sampled elements are held to the
- * full tolerance. And every element takes part in a projection: the rows of the output, added with
- * random signs, must equal the product of the rows of A, or the filters, added with those signs.
- * An activation is not linear, so behind one every element is a sample. */
-#include "workload.h"
+/* A case of `check` is judged element by element. A timed one is too large for that in f64. So
+ * sampled elements are held to the full tolerance, and every element takes part in a projection:
+ * the rows of the output, added with random signs, must equal the output of the lines of weights,
+ * added with those signs. An activation is not linear, so behind one every element is a sample. */
+#include "oracle.h"
 
-#include "base/error.h"
-#include "base/numbers.h"
+#include "operation.h"
+#include "ops/reference_conv.h"
 #include "os/os.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
+#define WIDEN_CHUNK 65536 /* elements */
 #define SAMPLES 2048
-#define LINES_PER_TASK 64
-#define DOTS_PER_TASK 256
-#define ELEMENTS_PER_TASK 65536
+#define SUMS_PER_TASK 256
 /* Independent roundings add up to this many times their bounds' root sum of squares: over nine
  * standard deviations. */
 #define ROUNDINGS_SPREAD 4
+/* With fewer, the added line may by chance be far smaller than the roundings of its parts allow. */
+#define LEAST_PROJECTED_TERMS 64
+#define F16_SUBNORMAL_ROUNDING 0x1p-25
 
-/* The output is (batch, rows, columns). In NHWC, each pixel is an item of the batch. */
-struct product_oracle {
-    uint64_t batch, rows, columns;
-    pk_type type;
-    float *signs;
-    struct expected *projection; /* (batch, columns); NULL if every element is a sample */
-    uint64_t sample_count;
-    struct expected *samples;
+struct widening {
+    const pk_tensor *from;
+    float *to;
 };
 
-void oracle_free(struct product_oracle *oracle)
+static void widen_chunk(void *user, uint64_t task, unsigned worker)
 {
-    if (!oracle)
-        return;
-    free(oracle->signs);
-    free(oracle->projection);
-    free(oracle->samples);
-    free(oracle);
+    (void)worker;
+    const struct widening *job = user;
+    const pk_tensor *from = job->from;
+    uint64_t width = reference_extent(from, 1), step = reference_step(from, 1);
+    uint64_t end = min_u64((task + 1) * WIDEN_CHUNK, reference_count(from));
+    for (uint64_t i = task * WIDEN_CHUNK; i < end;) {
+        uint64_t row_end = min_u64(i - i % width + width, end);
+        for (uint64_t at = reference_offset(from, from, i); i < row_end; i++, at += step)
+            job->to[i] = (float)reference_load(from->data.host, from->data.type, at);
+    }
+}
+
+static pk_status widen(struct workload *w, unsigned slot, const float **values)
+{
+    struct widening job = {&w->tensors[slot], NULL};
+    uint64_t count = reference_count(job.from);
+    TRY(workload_alloc(w, count * sizeof *job.to, &job.to));
+    os_parallel_for(divide_up(count, WIDEN_CHUNK), w->source ? os_cpu_count() : 1, widen_chunk,
+                    &job);
+    *values = job.to;
+    return PK_OK;
+}
+
+static pk_status name_place(const pk_tensor *output, uint64_t number)
+{
+    char place[128] = "";
+    for (uint64_t axis = 0, inner = reference_count(output); axis < output->rank; axis++) {
+        inner /= output->shape[axis];
+        TEXT_APPEND(place, "%s%" PRIu64, axis ? ", " : "", number / inner % output->shape[axis]);
+    }
+    return FAIL(PK_ERROR_WRONG_RESULT, "%s, at (%s)", pk_last_error(), place);
+}
+
+static pk_status judge_elements(const struct oracle *o, const struct workload *w, const void *found,
+                                struct accuracy accuracy)
+{
+    const pk_tensor *output = &w->tensors[SLOT_OUTPUT];
+    pk_type type = output->data.type;
+    uint64_t count = reference_count(output), random = count;
+    for (uint64_t i = 0, next = 0; i < count; i++) {
+        uint64_t at = reference_offset(output, output, i);
+        double value = reference_load(found, type, at);
+        if (i < next && isfinite(value))
+            continue;
+        next = i + random_between(&random, 1, max_u64(o->longest_step, 1));
+        struct expected sum = o->sum(w, i);
+        if (o->has_nan && isnan(sum.value) && isnan(value))
+            continue;
+        double error = type == PK_TYPE_I32
+                           ? 0
+                           : accuracy.slack * reference_sum_tolerance(sum, accuracy.summation);
+        if (o->least_error)
+            error = fmax(error, o->least_error(w, i, accuracy));
+        struct bound bound = reference_output_bound(type, o->activation, sum.value, error);
+        if (reference_compare(value, bound.value, bound.tolerance, w->op->operands[SLOT_OUTPUT],
+                              at) != PK_OK)
+            return name_place(output, i);
+    }
+    return PK_OK;
 }
 
 /* The first element, the last, and a scatter of others. */
-static uint64_t sample_index(const struct product_oracle *o, uint64_t sample)
+static uint64_t sample_number(const struct oracle *o, uint64_t sample)
 {
     uint64_t count = o->batch * o->rows * o->columns;
     if (!o->projection)
@@ -48,211 +99,106 @@ static uint64_t sample_index(const struct product_oracle *o, uint64_t sample)
     return sample < 2 ? sample * (count - 1) : random_next(&sample) % count;
 }
 
-/* The inputs as f32. `left` is A or the filters, in lines of `depth`; `right` is x, or the columns
- * of B in such lines. */
-struct factors {
-    const struct workload *workload;
-    struct product_oracle *oracle;
-    uint64_t depth;
-    const float *left, *right;
-    float *unpacked; /* unless the workload holds them in that form */
-    float *combined; /* the lines of `left`, added with the signs */
-};
-
-static void unpack_lines(void *user, uint64_t task, unsigned worker)
-{
-    (void)worker;
-    const struct factors *f = user;
-    const pk_gemm_desc *g = &f->workload->gemm;
-    uint64_t end = min_u64((task + 1) * LINES_PER_TASK, g->m + g->n);
-    for (uint64_t line = task * LINES_PER_TASK; line < end; line++) {
-        if (line < g->m)
-            reference_gemm_row(g, 0, line, f->unpacked + line * g->k);
-        else
-            reference_gemm_column(g, 0, line - g->m, f->unpacked + line * g->k);
-    }
-}
-
-static pk_status find_gemm_factors(struct factors *f)
-{
-    const pk_gemm_desc *g = &f->workload->gemm;
-    f->depth = g->k;
-    f->left = g->a.host;
-    f->right = g->b.host;
-    if (g->a.type == PK_TYPE_F32 && !g->transpose_a && g->transpose_b)
-        return PK_OK;
-    f->unpacked = malloc((g->m + g->n) * g->k * sizeof(float));
-    if (!f->unpacked)
-        return FAIL_HOST_MEMORY();
-    os_parallel_for(divide_up(g->m + g->n, LINES_PER_TASK), os_cpu_count(), unpack_lines, f);
-    f->left = f->unpacked;
-    f->right = f->unpacked + g->m * g->k;
-    return PK_OK;
-}
-
-static void widen_x(void *user, uint64_t task, unsigned worker)
-{
-    (void)worker;
-    const struct factors *f = user;
-    const pk_conv_desc *c = &f->workload->conv;
-    uint64_t first = task * ELEMENTS_PER_TASK, count = reference_conv_shape(c).x_count;
-    reference_widen(c->x.host, c->x.type, first, min_u64(count - first, ELEMENTS_PER_TASK),
-                    f->unpacked);
-}
-
-static pk_status find_conv_factors(struct factors *f)
-{
-    const pk_conv_desc *c = &f->workload->conv;
-    struct conv_shape shape = reference_conv_shape(c);
-    f->depth = shape.taps;
-    f->left = c->w.host;
-    f->right = c->x.host;
-    if (c->x.type == PK_TYPE_F32)
-        return PK_OK;
-    f->unpacked = malloc((shape.x_count + shape.w_count) * sizeof(float));
-    if (!f->unpacked)
-        return FAIL_HOST_MEMORY();
-    os_parallel_for(divide_up(shape.x_count, ELEMENTS_PER_TASK), os_cpu_count(), widen_x, f);
-    reference_widen(c->w.host, c->w.type, 0, shape.w_count, f->unpacked + shape.x_count);
-    f->right = f->unpacked;
-    f->left = f->unpacked + shape.x_count;
-    return PK_OK;
-}
-
 static void compute_samples(void *user, uint64_t task, unsigned worker)
 {
     (void)worker;
-    const struct factors *f = user;
-    const struct product_oracle *o = f->oracle;
-    const pk_conv_desc *c = &f->workload->conv;
-    uint64_t end = min_u64((task + 1) * DOTS_PER_TASK, o->sample_count);
-    for (uint64_t i = task * DOTS_PER_TASK; i < end; i++) {
-        uint64_t at = sample_index(o, i);
-        if (f->workload->source->kind == CASE_CONV)
-            o->samples[i] = reference_conv_sum(c, at, reference_conv_dot(c, f->right, f->left, at));
-        else
-            o->samples[i] = reference_dot(f->left + at / o->columns * f->depth,
-                                          f->right + at % o->columns * f->depth, f->depth);
-    }
+    const struct workload *w = user;
+    const struct oracle *o = w->oracle;
+    uint64_t end = min_u64((task + 1) * SUMS_PER_TASK, o->sample_count);
+    for (uint64_t i = task * SUMS_PER_TASK; i < end; i++)
+        o->samples[i] = o->sum(w, sample_number(o, i));
 }
 
-/* The combined line is about sqrt(rows) times a plain one, and so is its tolerance: just how
+/* The added line is about sqrt(rows) times a plain one, and so is its tolerance: just how
  * independent rounding errors grow when they are added. */
 static void compute_projection(void *user, uint64_t task, unsigned worker)
 {
     (void)worker;
-    const struct factors *f = user;
-    const struct product_oracle *o = f->oracle;
-    pk_conv_desc one_filter = f->workload->conv;
-    one_filter.out_channels = one_filter.groups = 1;
-    uint64_t end = min_u64((task + 1) * DOTS_PER_TASK, o->batch * o->columns);
-    for (uint64_t i = task * DOTS_PER_TASK; i < end; i++)
-        o->projection[i] = f->workload->source->kind == CASE_CONV
-                               ? reference_conv_dot(&one_filter, f->right, f->combined, i)
-                               : reference_dot(f->combined, f->right + i * f->depth, f->depth);
+    const struct workload *w = user;
+    const struct oracle *o = w->oracle;
+    uint64_t end = min_u64((task + 1) * SUMS_PER_TASK, o->batch * o->columns);
+    for (uint64_t i = task * SUMS_PER_TASK; i < end; i++)
+        o->projection[i] = o->sum_with_line(w, o->line, i);
 }
 
-/* The filters of all groups add up to one filter over all channels, in which the groups take turns
- * in runs: a group's channels of one tap in NHWC, or else all its taps. */
-static pk_status project(struct factors *f)
+static pk_status project(struct oracle *o, struct workload *w)
 {
-    struct product_oracle *o = f->oracle;
-    const pk_conv_desc *c = &f->workload->conv;
-    uint64_t groups = max_u64(c->groups, 1), length = groups * f->depth, random = 2;
-    uint64_t run = c->flags & PK_CHANNELS_LAST ? c->in_channels / groups : f->depth;
-    o->signs = calloc(o->rows, sizeof *o->signs);
-    o->projection = calloc(o->batch * o->columns, sizeof *o->projection);
-    f->combined = calloc(length, sizeof *f->combined);
-    double *sums = calloc(length, sizeof *sums);
-    if (!o->signs || !o->projection || !f->combined || !sums) {
-        free(sums);
-        return FAIL_HOST_MEMORY();
-    }
+    uint64_t length = o->groups * o->depth, random = 2;
+    double *sums = NULL;
+    TRY(workload_alloc(w, o->rows * sizeof *o->signs, &o->signs));
+    TRY(workload_alloc(w, length * sizeof *o->line, &o->line));
+    TRY(workload_alloc(w, length * sizeof *sums, &sums));
+    TRY(workload_alloc(w, o->batch * o->columns * sizeof *o->projection, &o->projection));
+    memset(sums, 0, length * sizeof *sums);
     for (uint64_t row = 0; row < o->rows; row++) {
         o->signs[row] = random_next(&random) & 1 ? 1 : -1;
-        double *of_group = sums + row / (o->rows / groups) * run;
-        for (uint64_t first = 0; first < f->depth; first += run)
-            for (uint64_t k = 0; k < run; k++)
-                of_group[first * groups + k] += o->signs[row] * f->left[row * f->depth + first + k];
+        double *of_group = sums + row / (o->rows / o->groups) * o->turn;
+        const float *line = o->inputs[o->weights] + row * o->depth;
+        for (uint64_t first = 0; first < o->depth; first += o->turn)
+            for (uint64_t k = 0; k < o->turn; k++)
+                of_group[first * o->groups + k] += o->signs[row] * line[first + k];
     }
     for (uint64_t k = 0; k < length; k++)
-        f->combined[k] = (float)sums[k];
-    free(sums);
-    os_parallel_for(divide_up(o->batch * o->columns, DOTS_PER_TASK), os_cpu_count(),
-                    compute_projection, f);
+        o->line[k] = (float)sums[k];
+    os_parallel_for(divide_up(o->batch * o->columns, SUMS_PER_TASK), os_cpu_count(),
+                    compute_projection, w);
     return PK_OK;
 }
 
-static pk_status compute(struct factors *f)
+static pk_status compute_expected(struct oracle *o, struct workload *w)
 {
-    const struct workload *w = f->workload;
-    struct product_oracle *o = f->oracle;
-    bool is_gemm = w->source->kind == CASE_GEMM;
-    o->type = is_gemm ? w->gemm.c.type : w->conv.y.type;
-    uint64_t count = w->size[SLOT_OUTPUT] / reference_type_bytes(o->type);
-    o->rows = is_gemm ? w->gemm.m : w->conv.out_channels;
-    o->batch = is_gemm ? 1 : w->conv.flags & PK_CHANNELS_LAST ? count / o->rows : w->conv.batch;
-    o->columns = count / o->batch / o->rows;
-    TRY(is_gemm ? find_gemm_factors(f) : find_conv_factors(f));
-    if (!w->conv.activation && !w->gemm.activation)
-        TRY(project(f));
-    o->sample_count = o->projection ? SAMPLES : count;
-    o->samples = calloc(o->sample_count, sizeof *o->samples);
-    if (!o->samples)
-        return FAIL_HOST_MEMORY();
-    os_parallel_for(divide_up(o->sample_count, DOTS_PER_TASK), os_cpu_count(), compute_samples, f);
+    if (!o->activation)
+        TRY(project(o, w));
+    o->sample_count = o->projection ? SAMPLES : o->batch * o->rows * o->columns;
+    TRY(workload_alloc(w, o->sample_count * sizeof *o->samples, &o->samples));
+    os_parallel_for(divide_up(o->sample_count, SUMS_PER_TASK), os_cpu_count(), compute_samples, w);
     return PK_OK;
-}
-
-static pk_status prepare(const struct workload *w, struct product_oracle *o)
-{
-    struct factors f = {.workload = w, .oracle = o};
-    pk_status status = compute(&f);
-    free(f.unpacked);
-    free(f.combined);
-    return status;
 }
 
 /* `size` is what the roundings to a 16-bit output are relative to. */
-static double tolerance(const struct product_oracle *o, struct accuracy accuracy,
-                        struct expected sum, double size)
+static double tolerance(pk_type type, struct accuracy accuracy, struct expected sum, double size)
 {
-    if (o->type == PK_TYPE_I32)
+    if (type == PK_TYPE_I32)
         return 0;
     double error = accuracy.slack * reference_sum_tolerance(sum, accuracy.summation);
-    if (o->type == PK_TYPE_F32)
+    if (type == PK_TYPE_F32)
         return error;
     /* With random signs, partial sums wander about as far as magnitude / sqrt(terms). */
     if (accuracy.narrow_splits)
         size = 2 * size + 16 * sum.magnitude / sqrt((double)sum.terms);
-    return error + reference_rounding(o->type) * (size + error);
+    return error + fmax(reference_rounding(type) * (size + error), F16_SUBNORMAL_ROUNDING);
 }
 
-static struct bound bound_of(const struct workload *w, struct accuracy accuracy,
-                             struct expected sum, uint64_t at)
+static pk_status judge_samples(const struct oracle *o, const void *found, pk_type type,
+                               struct accuracy accuracy)
 {
-    const struct product_oracle *o = w->oracle;
-    if (w->gemm.activation) {
-        struct gemm_index place = {0, at / o->columns, at % o->columns};
-        return reference_gemm_bound(&w->gemm, place, sum, accuracy.summation, accuracy.slack);
+    for (uint64_t i = 0; i < o->sample_count; i++) {
+        struct expected sum = o->samples[i];
+        /* ReLU makes no error larger. */
+        double value = o->activation ? fmax(sum.value, 0) : sum.value;
+        struct bound bound = {value, tolerance(type, accuracy, sum, fabs(value))};
+        if (o->activation > PK_ACTIVATION_RELU)
+            bound = reference_output_bound(type, o->activation, sum.value,
+                                           tolerance(PK_TYPE_F32, accuracy, sum, 0));
+        uint64_t at = sample_number(o, i);
+        TRY(reference_compare(reference_load(found, type, at), bound.value, bound.tolerance,
+                              "output", at));
     }
-    /* ReLU, the only activation among the convolutions, makes no error larger. */
-    double value = w->conv.activation ? fmax(sum.value, 0) : sum.value;
-    return (struct bound){value, tolerance(o, accuracy, sum, fabs(value))};
+    return PK_OK;
 }
 
 struct column {
     double sum, squares;
 };
 
-static pk_status check_projection(const struct product_oracle *o, const void *output,
+static pk_status judge_projection(const struct oracle *o, const void *found, pk_type type,
                                   struct accuracy accuracy, struct column *columns)
 {
     for (uint64_t line = 0; line < o->batch * o->rows; line++) {
         struct column *of_image = columns + line / o->rows * o->columns;
         double sign = o->signs[line % o->rows];
         for (uint64_t i = 0; i < o->columns; i++) {
-            double value = reference_load(output, o->type, line * o->columns + i);
+            double value = reference_load(found, type, line * o->columns + i);
             of_image[i].sum += sign * value;
             of_image[i].squares += value * value;
         }
@@ -262,36 +208,59 @@ static pk_status check_projection(const struct product_oracle *o, const void *ou
         double size =
             isfinite(columns[i].squares) ? ROUNDINGS_SPREAD * sqrt(columns[i].squares) : 0;
         TRY(reference_compare(columns[i].sum, o->projection[i].value,
-                              tolerance(o, accuracy, o->projection[i], size), "the sum of column",
-                              i));
+                              tolerance(type, accuracy, o->projection[i], size),
+                              "the sum of column", i));
     }
     return PK_OK;
 }
 
-pk_status oracle_verify(struct workload *w, struct accuracy accuracy)
+pk_status oracle_judge(struct workload *w, const void *found, struct accuracy accuracy)
 {
-    if (!w->oracle) {
-        struct product_oracle *made = calloc(1, sizeof *made);
-        pk_status status = made ? prepare(w, made) : FAIL_HOST_MEMORY();
-        if (status != PK_OK) {
-            oracle_free(made);
-            return status;
-        }
-        w->oracle = made;
-    }
-    const struct product_oracle *o = w->oracle;
-    const void *output = w->host[SLOT_OUTPUT];
-    for (uint64_t i = 0; i < o->sample_count; i++) {
-        uint64_t at = sample_index(o, i);
-        struct bound bound = bound_of(w, accuracy, o->samples[i], at);
-        TRY(reference_compare(reference_load(output, o->type, at), bound.value, bound.tolerance,
-                              "output", at));
-    }
+    struct oracle *o = w->oracle;
+    for (unsigned slot = SLOT_FIRST; slot <= SLOT_SECOND; slot++)
+        if (!o->inputs[slot])
+            TRY(widen(w, slot, &o->inputs[slot]));
+    if (!w->source || o->terms < LEAST_PROJECTED_TERMS)
+        return judge_elements(o, w, found, accuracy);
+    if (!o->samples)
+        TRY(compute_expected(o, w));
+    if (accuracy.winograd)
+        accuracy.slack *= TRANSFORM_SLACK * reference_winograd_growth(accuracy.winograd);
+    pk_type type = w->tensors[SLOT_OUTPUT].data.type;
+    TRY(judge_samples(o, found, type, accuracy));
     if (!o->projection)
         return PK_OK;
     struct column *columns = calloc(o->batch * o->columns, sizeof *columns);
     pk_status status =
-        columns ? check_projection(o, output, accuracy, columns) : FAIL_HOST_MEMORY();
+        columns ? judge_projection(o, found, type, accuracy, columns) : FAIL_HOST_MEMORY();
     free(columns);
     return status;
+}
+
+void oracle_weigh(struct workload *w)
+{
+    const struct oracle *o = w->oracle;
+    uint64_t columns = size_mul(o->batch, o->columns), count = size_mul(columns, o->rows);
+    bool is_short = o->terms < LEAST_PROJECTED_TERMS;
+    w->amount = 2.0 * (double)count * (double)o->depth;
+    w->for_matrix_units = w->tensors[SLOT_FIRST].data.type != PK_TYPE_F32;
+    w->reference_terms =
+        (double)o->depth *
+        (is_short || o->activation ? (double)count : (double)columns * (double)o->groups + SAMPLES);
+    uint64_t inputs = size_add(reference_count(&w->tensors[SLOT_FIRST]),
+                               reference_count(&w->tensors[SLOT_SECOND]));
+    uint64_t kept = is_short ? 0 : o->activation ? count : columns;
+    w->reference_bytes = size_add(size_mul(inputs, sizeof(float)),
+                                  size_mul(kept, sizeof(struct expected) + sizeof(struct column)));
+}
+
+struct demand demand_of_products(const struct workload *w, const struct lab_variant *ran)
+{
+    bool integers = w->tensors[SLOT_FIRST].data.type == PK_TYPE_I8;
+    if (!ran->name)
+        return (struct demand){0};
+    return (struct demand){!ran->matrix_units ? "f32"
+                           : integers         ? "matrix-i8"
+                                              : "matrix-f16",
+                           w->amount, (double)workload_bytes(w)};
 }

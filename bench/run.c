@@ -1,181 +1,149 @@
 #include "run.h"
 
-#include "base/numbers.h"
-#include "base/text.h"
 #include "numa.h"
+#include "operation.h"
 #include "peers/peers.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-#define MAX_CONTESTANTS 256
-#define MAX_GUESTS 4
+/* Of a shape on the processor, unless --full is given. The largest named GEMM has fewer. */
+#define MOST_AMOUNT_ON_CPU 2e11
 
-/* Another library in a heat. */
-struct guest {
-    const char *name;
-    const struct seat *seat; /* a rival's; NULL for the peer, which is the whole card's */
-    struct contestant *contestant;
-    struct timing timing;
-};
-
-/* The contestants of one case on one device: ours, and then those of the guests. */
+/* The contestants of one case on one device: ours, and then other libraries. */
 struct heat {
-    const struct run *run;
+    const struct lineup *lineup;
     struct workload *workload;
-    struct results *results;
-    size_t first_result, count;
-    struct contestant *contestants[MAX_CONTESTANTS + MAX_GUESTS];
-    size_t result_of[MAX_CONTESTANTS];
-    const char *guest_names[MAX_GUESTS];
+    struct contestant **contestants;
+    size_t count, ours;
 };
 
-static void begin_turn(void *user, size_t contestant)
+static void begin_turn(void *user, const struct contestant *c)
 {
     const struct heat *heat = user;
-    if (contestant < heat->count)
-        heat->run->entering(heat->results->items[heat->result_of[contestant]].seat, NULL);
-    else
-        heat->run->entering(NULL, heat->guest_names[contestant - heat->count]);
+    heat->lineup->entering(c->steps->name ? NULL : c->seat, c->steps->name);
 }
 
-static void record_failure(struct timing *timing, pk_status status, const char *reason)
+/* One that cannot be set up stays in the heat, with its reason. */
+static pk_status enter(struct heat *heat, struct contestant start)
 {
-    timing->status = status;
-    TEXT_COPY(timing->reason, reason);
+    void *grown = realloc(heat->contestants, (heat->count + 1) * sizeof(struct contestant *));
+    if (!grown)
+        return FAIL_HOST_MEMORY();
+    heat->contestants = grown;
+    start.workload = heat->workload;
+    start.ctx = start.seat ? start.seat->ctx : NULL;
+    begin_turn(heat, &start);
+    pk_status status = contestant_create(start, &heat->contestants[heat->count]);
+    if (!heat->contestants[heat->count])
+        return status;
+    heat->count++;
+    heat->ours += !start.steps->name;
+    return PK_OK;
 }
 
-static void record(struct timing *timing, const struct contestant *c)
+static pk_status enter_seat(struct heat *heat, const struct seat *seat)
 {
-    record_failure(timing, c->status, c->reason);
-    TEXT_COPY(timing->variant, c->variant);
-    if (c->status == PK_OK) {
-        timing->seconds = c->seconds;
-        timing->spread = c->spread;
-        timing->scratch_bytes = c->scratch_bytes;
-        timing->rate = workload_rate(c->workload, c->seconds);
+    const struct workload *w = heat->workload;
+    const struct run_options *options = heat->lineup->options;
+    struct contestant start = {&route_steps, .seat = seat};
+    if (w->source->flags & CASE_OWN && w->amount > MOST_AMOUNT_ON_CPU &&
+        seat->card->type == PK_DEVICE_CPU && !options->full) {
+        start.status = PK_ERROR_UNSUPPORTED;
+        TEXT_COPY(start.reason, "it may take a processor very long; --full runs it");
     }
+    if (!options->variants || w->source->flags & CASE_MEMORY_LIMIT)
+        return enter(heat, start);
+    struct lab_variant v;
+    for (size_t cursor = 0; w->op->variants && lab_next_variant(seat->ctx, &cursor, &v);) {
+        TEXT_COPY(start.variant, v.name);
+        if (os_glob_match(options->variants, v.name) && strcmp(v.op, w->op->variants) == 0 &&
+            (!w->op->takes || w->op->takes(w, seat->ctx, &v)))
+            TRY(enter(heat, start));
+    }
+    return PK_OK;
 }
 
-static pk_status enter(struct heat *heat, const struct seat *seat, const char *variant)
+/* The card's peer, and a rival for each route, beside those of ours that could be set up. */
+static pk_status enter_others(struct heat *heat, const pk_route *card)
 {
-    struct results *results = heat->results;
+    const struct contestant_steps *peer = peer_for(card, heat->workload), *rival = NULL;
+    const struct seat *last = NULL;
+    for (size_t i = 0; i < heat->ours; i++) {
+        const struct seat *seat = heat->contestants[i]->seat;
+        if (heat->contestants[i]->status != PK_OK || seat == last)
+            continue;
+        if (peer && !last)
+            TRY(enter(heat, (struct contestant){peer, .card = card}));
+        if ((rival = rival_for(seat->ctx, heat->workload)))
+            TRY(enter(heat, (struct contestant){rival, .seat = seat}));
+        last = seat;
+    }
+    return PK_OK;
+}
+
+static pk_status add_result(const struct heat *heat, const struct contestant *ours,
+                            struct results *results)
+{
     struct result *items = realloc(results->items, (results->count + 1) * sizeof *items);
     if (!items)
         return FAIL_HOST_MEMORY();
     results->items = items;
     struct result *result = &items[results->count++];
-    *result = (struct result){.source = heat->workload->source, .seat = seat, .numa_node = -1};
-    TEXT_COPY(result->ours.variant, variant ? variant : "");
-    heat->run->entering(seat, NULL);
-    pk_status status =
-        heat->count < MAX_CONTESTANTS
-            ? route_contestant(seat->ctx, variant, heat->workload, &heat->contestants[heat->count])
-            : FAIL(PK_ERROR_UNSUPPORTED, "too many variants at once");
-    if (status == PK_OK)
-        heat->result_of[heat->count++] = results->count - 1;
-    else
-        record_failure(&result->ours, status, pk_last_error());
+    *result = (struct result){.ours = *ours, .numa_node = -1};
+    const struct workload *w = heat->workload;
+    struct lab_variant ran = {0};
+    if (ours->status == PK_OK && w->op->demand)
+        result->demand = w->op->demand(
+            w, lab_find_variant(ours->ctx, ours->variant, &ran) ? &ran : &(struct lab_variant){0});
+    for (size_t i = heat->ours; i < heat->count; i++) {
+        const struct contestant *other = heat->contestants[i];
+        if (!other->seat || other->seat == ours->seat)
+            *(other->seat ? &result->rival : &result->peer) = *other;
+    }
     return PK_OK;
 }
 
-static pk_status enter_seat(struct heat *heat, const struct seat *seat, const char *pattern)
+static pk_status measure_heat(struct heat *heat, const pk_route *card, struct results *results)
 {
-    const struct bench_case *c = heat->workload->source;
-    if (!pattern || c->kind == CASE_READ || c->kind == CASE_COPY)
-        return enter(heat, seat, NULL);
-    struct lab_variant v;
-    for (size_t cursor = 0; lab_next_variant(seat->ctx, &cursor, &v);)
-        if (os_glob_match(pattern, v.name) &&
-            workload_fits_variant(heat->workload, seat->ctx, v.name))
-            TRY(enter(heat, seat, v.name));
+    if (heat->lineup->options->peers)
+        TRY(enter_others(heat, card));
+    measure_in_turns(heat->contestants, heat->count, begin_turn, heat);
+    for (size_t i = 0; i < heat->ours; i++)
+        TRY(add_result(heat, heat->contestants[i], results));
     return PK_OK;
 }
 
-static size_t list_guests(const struct heat *heat, const pk_route *card, struct guest *guests)
-{
-    size_t count = 0;
-    const char *name = peer_for(card, heat->workload);
-    if (name)
-        guests[count++] = (struct guest){.name = name};
-    for (size_t i = 0; i < heat->count && count < MAX_GUESTS; i++) {
-        const struct seat *seat = heat->results->items[heat->result_of[i]].seat;
-        name = rival_for(seat->ctx, heat->workload);
-        if (name && (!count || guests[count - 1].seat != seat))
-            guests[count++] = (struct guest){.name = name, .seat = seat};
-    }
-    return count;
-}
-
-static void record_guest(const struct heat *heat, struct guest *guest)
-{
-    if (guest->contestant)
-        record(&guest->timing, guest->contestant);
-    for (size_t i = heat->first_result; i < heat->results->count; i++) {
-        struct result *result = &heat->results->items[i];
-        if (!guest->seat) {
-            result->peer_name = guest->name;
-            result->peer = guest->timing;
-        } else if (guest->seat == result->seat) {
-            result->rival_name = guest->name;
-            result->rival = guest->timing;
-        }
-    }
-}
-
-static void run_heat(struct heat *heat, const pk_route *card)
-{
-    struct guest guests[MAX_GUESTS];
-    bool with_peers = heat->run->options->peers;
-    size_t guest_count = with_peers && heat->count ? list_guests(heat, card, guests) : 0;
-    size_t count = heat->count;
-    for (struct guest *guest = guests; guest < guests + guest_count; guest++) {
-        struct contestant **next = &heat->contestants[count];
-        heat->guest_names[count - heat->count] = guest->name;
-        begin_turn(heat, count);
-        pk_status status = guest->seat ? rival_contestant(guest->seat->ctx, heat->workload, next)
-                                       : peer_contestant(card, heat->workload, next);
-        if (status == PK_OK)
-            guest->contestant = heat->contestants[count++];
-        else
-            record_failure(&guest->timing, status, pk_last_error());
-    }
-    measure(heat->contestants, count, begin_turn, heat);
-    for (size_t i = 0; i < heat->count; i++) {
-        struct result *result = &heat->results->items[heat->result_of[i]];
-        record(&result->ours, heat->contestants[i]);
-        result->demand = demand_of(heat->workload, result->seat->ctx, result->ours.variant);
-    }
-    for (size_t i = 0; i < guest_count; i++)
-        record_guest(heat, &guests[i]);
-    for (size_t i = 0; i < count; i++) {
-        begin_turn(heat, i);
-        heat->contestants[i]->steps->destroy(heat->contestants[i]);
-    }
-}
-
-static pk_status run_heats(const struct run *run, const struct bench_case *c,
-                           struct results *results)
+static pk_status measure_each_device(const struct lineup *lineup, const struct bench_case *c,
+                                     struct results *results)
 {
     struct workload w = {.source = c};
     pk_status status = PK_OK;
-    const struct seat *end = run->seats + run->count;
-    for (const struct seat *first = run->seats, *seat = first; first < end; first = seat) {
-        struct heat heat = {run, &w, results, .first_result = results->count};
+    const struct seat *end = lineup->seats + lineup->count;
+    for (const struct seat *first = lineup->seats, *seat = first; first < end; first = seat) {
+        struct heat heat = {.lineup = lineup, .workload = &w};
         for (; seat < end && seat->card->device_index == first->card->device_index; seat++) {
-            if (status != PK_OK || !seat->ctx || !case_is_selected(c, seat->card, run->options))
+            if (status != PK_OK || !seat->ctx || !case_is_selected(c, seat->card, lineup->options))
                 continue;
-            if (!w.host[SLOT_OUTPUT])
+            if (!w.op)
                 status = workload_init(&w, c);
             if (status == PK_OK)
-                status = enter_seat(&heat, seat, run->options->variants);
+                status = enter_seat(&heat, seat);
         }
-        run_heat(&heat, first->card);
+        if (status == PK_OK)
+            status = measure_heat(&heat, first->card, results);
+        for (size_t i = 0; i < heat.count; i++) {
+            begin_turn(&heat, heat.contestants[i]);
+            contestant_free(heat.contestants[i]);
+        }
+        free(heat.contestants);
     }
     workload_free(&w);
     return status;
 }
 
-pk_status run_case(const struct run *run, const struct bench_case *c, struct results *results)
+pk_status measure_case(const struct lineup *lineup, const struct bench_case *c,
+                       struct results *results)
 {
     *results = (struct results){0};
     unsigned nodes[MAX_NUMA_NODES];
@@ -188,7 +156,7 @@ pk_status run_case(const struct run *run, const struct bench_case *c, struct res
             continue;
         placed++;
         size_t first = results->count;
-        pk_status status = run_heats(run, c, results);
+        pk_status status = measure_each_device(lineup, c, results);
         numa_leave();
         for (; first < results->count; first++) {
             results->items[first].numa_node = (int)nodes[i];
@@ -196,7 +164,18 @@ pk_status run_case(const struct run *run, const struct bench_case *c, struct res
         }
         TRY(status);
     }
-    return placed ? PK_OK : run_heats(run, c, results);
+    return placed ? PK_OK : measure_each_device(lineup, c, results);
+}
+
+/* A failure shows again when the case is run. */
+static void compile_case(const struct bench_case *c, pk_context *ctx)
+{
+    struct workload w;
+    pk_plan *plan = NULL;
+    if (workload_describe(&w, c) == PK_OK && w.op->compile)
+        (void)w.op->compile(&w, ctx, &plan);
+    pk_plan_free(plan);
+    workload_free(&w);
 }
 
 /* Task i takes seat i if it is a card's. The last takes all that run on the CPU, one after another:
@@ -204,51 +183,47 @@ pk_status run_case(const struct run *run, const struct bench_case *c, struct res
 static void compile_for_seat(void *user, uint64_t task, unsigned worker)
 {
     (void)worker;
-    const struct run *run = user;
-    for (size_t i = 0; i < run->count; i++) {
-        const struct seat *seat = &run->seats[i];
-        if (!seat->ctx || task != (seat->card->type == PK_DEVICE_CPU ? run->count : i))
+    const struct lineup *lineup = user;
+    for (size_t i = 0; i < lineup->count; i++) {
+        const struct seat *seat = &lineup->seats[i];
+        if (!seat->ctx || task != (seat->card->type == PK_DEVICE_CPU ? lineup->count : i))
             continue;
-        for (size_t j = 0; j < bench_case_count; j++) {
-            if (!case_is_selected(&bench_cases[j], seat->card, run->options))
+        for (size_t j = 0; j < lineup->options->case_count; j++) {
+            if (!case_is_selected(&lineup->options->cases[j], seat->card, lineup->options))
                 continue;
-            run->entering(NULL, NULL);
-            workload_compile(&bench_cases[j], seat->ctx);
+            lineup->entering(NULL, NULL);
+            compile_case(&lineup->options->cases[j], seat->ctx);
         }
     }
 }
 
-void run_compile(const struct run *run)
+void compile_cases(const struct lineup *lineup)
 {
-    struct run copy = *run;
-    os_parallel_for(run->count + 1, os_cpu_count(), compile_for_seat, &copy);
+    struct lineup copy = *lineup;
+    os_parallel_for(lineup->count + 1, os_cpu_count(), compile_for_seat, &copy);
 }
 
-static pk_status first_call(pk_context *ctx, struct workload *w, double *seconds)
+static pk_status time_one_call(struct contestant *c, double *seconds)
 {
-    struct contestant *c = NULL;
-    TRY(route_contestant(ctx, NULL, w, &c));
-    pk_queue *queue = NULL;
-    route_contestant_output(c, &queue);
     double start = os_now();
-    pk_status status = c->steps->enqueue(c, 0);
-    if (status == PK_OK)
-        status = pk_wait(queue, PK_FOREVER);
+    TRY(c->steps->enqueue(c, 0));
+    TRY(pk_wait(route_placement(c)->queue, PK_FOREVER));
     *seconds = os_now() - start;
-    if (status == PK_OK)
-        status = c->steps->fetch(c, 0);
-    if (status == PK_OK)
-        status = workload_verify(w, c->accuracy);
-    c->steps->destroy(c);
-    return status;
+    TRY(c->steps->fetch(c, 0));
+    return workload_verify(c->workload, c->accuracy);
 }
 
-pk_status time_first_call(pk_context *ctx, double *seconds)
+pk_status time_first_call(pk_context *ctx, const struct run_options *options, double *seconds)
 {
     struct workload w;
-    pk_status status = workload_init(&w, first_call_case());
+    struct contestant *c = NULL;
+    pk_status status =
+        workload_init(&w, soak_case(NULL, &(struct run_options){.cases = options->cases}));
     if (status == PK_OK)
-        status = first_call(ctx, &w, seconds);
+        status = contestant_create((struct contestant){&route_steps, &w, .ctx = ctx}, &c);
+    if (status == PK_OK)
+        status = time_one_call(c, seconds);
+    contestant_free(c);
     workload_free(&w);
     return status;
 }

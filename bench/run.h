@@ -1,35 +1,17 @@
-/* Running cases on the routes of one card, or of the host, and what came of each. */
+/* Measuring cases on the routes of one card, or of the host, and what came of each. */
 #ifndef PK_RUN_H
 #define PK_RUN_H
 
-#include "selection.h"
+#include "measure.h"
 #include "testbed.h"
 
-struct timing {
-    pk_status status;
-    char reason[ERROR_TEXT_SIZE];
-    char variant[96];
-    double seconds, spread, rate; /* 0 unless the output was verified */
-    uint64_t scratch_bytes;
-};
-
-/* What one call needs at the least; see demand.c. */
-struct demand {
-    const char *arithmetic; /* as "f32"; NULL if memory is its only limit, or if it is no kernel */
-    double operations, bytes;
-};
-
+/* The contestants are copies, of which only the figures and the names may be read. */
 struct result {
-    const struct bench_case *source;
-    const struct seat *seat;
+    struct contestant ours;
+    struct contestant peer, rival; /* without steps if none was tried */
+    struct demand demand;
     int numa_node; /* -1 unless it is a transfer on a host with several */
     bool memory_bound;
-    struct timing ours;
-    struct demand demand;
-    const char *peer_name; /* NULL if none was tried */
-    struct timing peer;
-    const char *rival_name; /* likewise: CLBlast or OpenBLAS */
-    struct timing rival;
 };
 
 struct results {
@@ -37,7 +19,8 @@ struct results {
     size_t count;
 };
 
-struct run {
+/* The routes that are measured together. */
+struct lineup {
     const struct seat *seats; /* grouped by device; those without a context are passed over */
     size_t count;
     const struct run_options *options;
@@ -47,15 +30,13 @@ struct run {
 };
 
 /* Compiles what the selected cases need, on all routes side by side. */
-void run_compile(const struct run *run);
+void compile_cases(const struct lineup *lineup);
 
 /* Gives results, to free, for the seats that the case is selected for. */
-pk_status run_case(const struct run *run, const struct bench_case *c, struct results *results);
+pk_status measure_case(const struct lineup *lineup, const struct bench_case *c,
+                       struct results *results);
 
 /* From a fresh context to the end of its first small GEMM, which is then verified. */
-pk_status time_first_call(pk_context *ctx, double *seconds);
-
-struct workload;
-struct demand demand_of(const struct workload *w, const pk_context *ctx, const char *variant);
+pk_status time_first_call(pk_context *ctx, const struct run_options *options, double *seconds);
 
 #endif

@@ -1,88 +1,105 @@
-/* A case's random inputs, and the means to run it and to verify what comes out. */
+/* One call of an operation, with its operands on the host. It is what `run` times and what `check`
+ * tries; operation.h tells how an operation makes one. */
 #ifndef PK_WORKLOAD_H
 #define PK_WORKLOAD_H
 
+#include "api/lab.h"
 #include "cases.h"
-#include "reference_conv.h"
-#include "tensor_request.h"
+#include "reference.h"
 
+/* The places of the operands. Any input may be absent, and further ones follow the output. */
 enum slot {
     SLOT_FIRST,  /* A, x or the data */
-    SLOT_SECOND, /* B, w, a scale or indices; may be empty */
+    SLOT_SECOND, /* B, w, a scale or indices */
     SLOT_OUTPUT,
-    SLOT_BIAS,     /* this and the next are empty but in a fused product or a tensor operation */
-    SLOT_RESIDUAL, /* or a mask */
-    SLOT_COUNT
+    SLOT_COUNT = 5
+};
+
+/* Where a timed operand lies. */
+enum feed {
+    FEED_DEVICE,
+    FEED_HOST,
+    FEED_PINNED,
 };
 
 struct workload {
-    const struct bench_case *source;
+    const struct bench_op *op;
+    const struct bench_case *source; /* NULL unless it is timed */
+    void *params;                    /* the operation's own */
+    struct oracle *oracle;           /* if that is what judges it */
+    pk_tensor tensors[SLOT_COUNT];   /* on the host; all zeros where the call has none */
+    void *host[SLOT_COUNT];          /* their memory */
+    uint64_t size[SLOT_COUNT];       /* in bytes, with their gaps */
+    bool is_output[SLOT_COUNT];      /* the call works in place on this input */
+
+    /* Only for timing. */
     double amount; /* operations or bytes in one call */
-    void *host[SLOT_COUNT];
-    uint64_t size[SLOT_COUNT];
-    pk_gemm_desc gemm;
-    pk_conv_desc conv;
-    struct tensor_request tensor; /* without addresses */
-    pk_hash_desc hash;
-    uint64_t *spans;
-    void *expected;                /* the output of a hash or a read; made on first use */
-    struct product_oracle *oracle; /* likewise */
-    struct dataset *datasets;      /* of Ethash, one for each route */
+    enum feed feeds[SLOT_COUNT];
+    bool for_matrix_units;
+    bool output_varies; /* from call to call, so enqueue() verifies each */
+    /* What judge() takes, where that is more than a pass over the operands. */
+    uint64_t reference_bytes;
+    double reference_terms;
+
+    void *owned[8 * SLOT_COUNT];
+    unsigned owned_count;
 };
 
-/* After a failure, workload_free() is still called. */
+/* Where one call runs, and where it finds its operands. */
+struct placement {
+    pk_context *ctx;
+    pk_queue *queue;
+    pk_operand at[SLOT_COUNT];
+    pk_plan *plan;   /* from the operation's prepare(), or NULL */
+    unsigned number; /* of a timed call, from 1 */
+};
+
+/* What one call needs at the least: arithmetic of one kind, and bytes to and from memory. Whichever
+ * takes longer at the measured peak is its limit. */
+struct demand {
+    const char *arithmetic; /* as "f32"; NULL if memory is its only limit, or if it is no kernel */
+    double operations, bytes;
+};
+
+/* ---- For the operations ---- */
+
+/* The tensor has a type, a shape and strides, and no memory yet. */
+void declare_tensor(struct workload *w, unsigned slot, pk_tensor tensor);
+#define DECLARE_DENSE(w, slot, of, ...)                                                            \
+    declare_tensor(w, slot, PK_DENSE((pk_operand){.type = (of)}, __VA_ARGS__))
+/* The input is the output, which has been declared. */
+void declare_in_place(struct workload *w, unsigned slot);
+
+/* All zeros if the call has no such operand. */
+pk_tensor placed_tensor(const struct workload *w, const struct placement *p, unsigned slot);
+
+/* Memory that lasts as long as the workload. It is not cleared. */
+pk_status workload_alloc(struct workload *w, uint64_t bytes, void *pointer_to_pointer);
+/* Of all operands. */
+uint64_t workload_bytes(const struct workload *w);
+
+/* The demand of a call whose amount is the bytes that it moves. */
+struct demand demand_of_bytes(const struct workload *w, const struct lab_variant *ran);
+
+/* ---- For the harness. After a failure, workload_free() is still called. ---- */
+
+/* With no operands yet. */
+pk_status workload_begin(struct workload *w, const struct bench_op *op);
+/* A timed case without its data, and with. */
+pk_status workload_describe(struct workload *w, const struct bench_case *source);
 pk_status workload_init(struct workload *w, const struct bench_case *source);
 void workload_free(struct workload *w);
 
-/* In the unit of the case, for one call in that time. */
-double workload_rate(const struct workload *w, double seconds);
-
-/* Compiles and tests what the case will use. A failure shows again when the case is run. */
-void workload_compile(const struct bench_case *source, pk_context *ctx);
-
-bool workload_fits_variant(const struct workload *w, pk_context *ctx, const char *variant);
-
-/* For a convolution, a plan that has prepared the weights among `operands`; otherwise NULL. With
- * `variant` NULL, the table chooses. */
-pk_status workload_plan(const struct workload *w, pk_context *ctx, const char *variant,
-                        const pk_operand *operands, pk_plan **plan);
-
-/* `plan` is NULL, or from workload_plan(). Not for Ethash. */
-pk_status workload_enqueue(const struct workload *w, pk_queue *queue, const pk_operand *operands,
-                           const pk_plan *plan);
-
-/* How close to the reference a contestant's floats must come. */
-struct accuracy {
-    enum summation summation;
-    double slack;       /* scales the tolerance */
-    bool narrow_splits; /* it may round partial sums to the output's type */
-};
-#define PLAIN_ACCURACY ((struct accuracy){SUM_ROUNDED, 1, false})
+/* Gives a declared operand its host memory. */
+pk_status workload_alloc_operand(struct workload *w, unsigned slot);
 
 /* Judges host[SLOT_OUTPUT]. */
 pk_status workload_verify(struct workload *w, struct accuracy accuracy);
 
-/* oracle.c: the same for GEMM and convolution. */
-pk_status oracle_verify(struct workload *w, struct accuracy accuracy);
-void oracle_free(struct product_oracle *oracle);
+/* What the variant that ran the queue's last call is held to. */
+struct accuracy last_call_accuracy(const pk_context *ctx, const pk_queue *queue);
 
-/* workload_tensor.c */
-void tensor_workload_shape(struct workload *w);
-/* Turns the random bytes in that part of an input into values that suit it. */
-void tensor_workload_fill(const struct workload *w, enum slot slot, uint64_t start, uint64_t bytes);
-pk_status tensor_workload_enqueue(const struct workload *w, pk_queue *queue,
-                                  const pk_operand *operands);
-pk_status tensor_workload_verify(const struct workload *w);
-
-/* workload_hash.c */
-pk_status hash_workload_shape(struct workload *w);
-pk_status hash_workload_enqueue(const struct workload *w, pk_queue *queue,
-                                const pk_operand *operands);
-pk_status hash_workload_verify(struct workload *w);
-
-/* ethash_contestant.c, which also runs the searches */
-void ethash_workload_shape(struct workload *w);
-pk_status ethash_workload_verify(const struct workload *w);
-void ethash_workload_free(struct workload *w);
+/* In the unit of the case, for one call in that time. */
+double workload_rate(const struct workload *w, double seconds);
 
 #endif

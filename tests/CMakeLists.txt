@@ -14,14 +14,14 @@ else()
   require_library(cmocka cmocka.h "libcmocka-dev for its tests: run tools/test")
 endif()
 
-add_library(test_support STATIC support.c)
+add_library(test_support STATIC support.c tensor_request.c)
 target_link_libraries(test_support PUBLIC portkern_bench portkern_cmocka)
 # These need no driver, and run on every platform.
 set(portable_programs os arguments gemm conv tensor tensor_arguments hash ethash lifetimes overlap
     float_mode)
 set(programs ${portable_programs})
 if(NOT CMAKE_CROSSCOMPILING)
-  list(APPEND programs accuracy winograd faults false_alarms table settings gaps reclaim)
+  list(APPEND programs accuracy winograd faults false_alarms table settings gaps reclaim harness)
 endif()
 foreach(program IN LISTS programs)
   add_executable(test_${program} test_${program}.c)
@@ -237,9 +237,10 @@ rig_test(accuracy.fake_card COMMAND test_accuracy
                      PORTKERN_DISABLE=matrix,f16)
 rig_test(overlap.search COMMAND test_overlap search)
 rig_test(os COMMAND test_os)
+rig_test(harness ENVIRONMENT PORTKERN_BACKEND=cpu COMMAND test_harness)
 rig_test(table COMMAND test_table)
 rig_test(settings COMMAND test_settings)
-foreach(part selection hash_command html compare cards ranks check)
+foreach(part selection hash_command html compare cards ranks check shapes)
   rig_test(portbench.${part} ENVIRONMENT ${program}
            COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_${part}.py)
 endforeach()

@@ -4,8 +4,7 @@
 
 #include "api/lab.h"
 #include "base/numbers.h"
-#include "reference_conv.h"
-#include "reference_gemm.h"
+#include "ops/reference_conv.h"
 
 #include <stdlib.h>
 #include <string.h>

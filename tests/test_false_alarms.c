@@ -4,7 +4,7 @@
 #include "api/lab.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "reference_gemm.h"
+#include "reference.h"
 #include "tensor_request.h"
 
 #include <float.h>

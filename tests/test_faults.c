@@ -6,6 +6,7 @@
 #include "api/lab.h"
 #include "check/check.h"
 #include "measure.h"
+#include "operation.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -239,43 +240,44 @@ static void the_suite_catches_a_kernel_that_goes_wrong_later(void **state)
 
 static void wrong_output_gets_no_time(void **state)
 {
-    const struct bench_case tiny = {"tiny", CASE_GEMM, 0, .gemm = {40, 40, 40, PK_TYPE_F32, "nn"}};
+    struct bench_case tiny;
+    assert_ok(case_from_shape("40,40,64,f32,nn", &tiny));
     struct workload w;
     assert_ok(workload_init(&w, &tiny));
     for (int broken = 0; broken < 2; broken++) {
         struct contestant *c = NULL;
-        assert_ok(route_contestant(*state, NULL, &w, &c));
+        assert_ok(contestant_create((struct contestant){&route_steps, &w, .ctx = *state}, &c));
         fault.launches_to_drop = broken * 1000;
-        measure(&c, 1, NULL, NULL);
+        measure_in_turns(&c, 1, NULL, NULL);
         assert_int_equal(c->status, broken ? PK_ERROR_WRONG_RESULT : PK_OK);
         assert_int_equal(c->seconds > 0, !broken);
-        c->steps->destroy(c);
+        contestant_free(c);
     }
     workload_free(&w);
 }
 
 static void the_benchmark_sees_any_one_wrong_element(void **state)
 {
-    const struct bench_case cases[] = {
-        {"gemm", CASE_GEMM, 0, .gemm = {300, 200, 100, PK_TYPE_F32, "nn"}},
-        {"nhwc", CASE_CONV, 0, .conv = {3, 8, 30, 30, 40, 3, 3, 2, PK_TYPE_F32, CONV_PLAIN}},
-        {"nchw", CASE_CONV, 0, .conv = {3, 8, 30, 30, 40, 3, 3, 2, PK_TYPE_F32, CONV_NCHW}},
-        {"fused", CASE_CONV, 0, .conv = {3, 8, 30, 30, 40, 3, 3, 2, PK_TYPE_F32, CONV_FUSED}},
-        {"groups", CASE_CONV, 0, .conv = {3, 8, 30, 30, 8, 3, 3, 1, PK_TYPE_F32, CONV_DEPTHWISE}},
-        {"hash", CASE_HASH, 0, .data = {1 << 20, 64}},
-    };
-    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+    /* The sums of the last two are too short for a projection. */
+    const char *const shapes[] = {"300,200,100,f32,nn",           "conv:3,8,30,30,40,3,3,2",
+                                  "conv:3,8,30,30,40,3,3,2,nchw", "conv:3,8,30,30,40,3,3,2,fused",
+                                  "conv:3,8,30,30,8,3,3,1,8",     "300,200,2",
+                                  "conv:3,2,30,30,40,1,3"};
+    for (size_t i = 0; i <= COUNT_OF(shapes); i++) {
+        struct bench_case c = {&hash_bench, .shape.numbers = {1 << 20, 64}};
+        if (i < COUNT_OF(shapes))
+            assert_ok(case_from_shape(shapes[i], &c));
         struct workload w;
-        assert_ok(workload_init(&w, &cases[i]));
-        pk_operand operands[SLOT_COUNT];
+        assert_ok(workload_init(&w, &c));
+        struct placement on_host = {.queue = pk_default_queue(*state)};
         for (enum slot slot = 0; slot < SLOT_COUNT; slot++)
-            operands[slot] = pk_host(w.host[slot]);
-        assert_ok(workload_enqueue(&w, pk_default_queue(*state), operands, NULL));
+            on_host.at[slot] = pk_host(w.host[slot]);
+        assert_ok(c.op->enqueue(&w, &on_host));
         assert_ok(workload_verify(&w, PLAIN_ACCURACY));
         float *output = w.host[SLOT_OUTPUT];
         for (size_t at = 0; at < w.size[SLOT_OUTPUT] / sizeof *output; at += 4999) {
             float right = output[at];
-            output[at] = cases[i].kind == CASE_HASH ? 0 : right + 0.01F;
+            output[at] = c.op == &hash_bench ? 0 : right + 0.01F;
             assert_fails(workload_verify(&w, PLAIN_ACCURACY), PK_ERROR_WRONG_RESULT, "instead of");
             output[at] = right;
         }

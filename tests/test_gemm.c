@@ -3,7 +3,7 @@
 #include "support.h"
 
 #include "base/numbers.h"
-#include "reference_gemm.h"
+#include "reference.h"
 
 #include <math.h>
 

@@ -4,7 +4,8 @@
 #include "api/lab.h"
 #include "base/numbers.h"
 #include "measure.h"
-#include "reference_hash.h"
+#include "operation.h"
+#include "ops/reference_hash.h"
 
 #include <string.h>
 
@@ -213,24 +214,25 @@ static void a_hasher_outlives_contexts_and_moves_between_backends(void **state)
 /* With one input bit changed behind its back, the benchmark must give no time. */
 static void the_benchmark_verifies_every_feed(void **state)
 {
-    for (enum feed from = FEED_DEVICE; from <= FEED_HASHER; from++) {
-        const struct bench_case tiny = {"tiny",
-                                        CASE_HASH,
-                                        0,
-                                        .data = {8 * KIB, from == FEED_HASHER ? 8 * KIB : KIB},
-                                        .algorithm = PK_HASH_BLAKE3,
-                                        .feed = from};
+    const struct timed_case rows[] = {
+        {"device", 0, {8 * KIB, KIB}, .words = "blake3"},
+        {"host", 0, {8 * KIB, KIB}, .words = "blake3,host"},
+        {"pinned", 0, {8 * KIB, KIB}, .words = "blake3,pinned"},
+        {"hasher", 0, {8 * KIB, 8 * KIB}, .words = "blake3,host,stream"}};
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        struct bench_case tiny;
+        assert_ok(case_from_table(&hash_bench, &rows[i], &tiny));
         struct workload w;
         assert_ok(workload_init(&w, &tiny));
         for (int changed = 0; changed < 2; changed++) {
             struct contestant *c = NULL;
             ((uint8_t *)w.host[SLOT_FIRST])[8 * KIB - 1] ^= changed;
-            assert_ok(route_contestant(*state, NULL, &w, &c));
-            measure(&c, 1, NULL, NULL);
+            assert_ok(contestant_create((struct contestant){&route_steps, &w, .ctx = *state}, &c));
+            measure_in_turns(&c, 1, NULL, NULL);
             assert_int_equal(c->status, changed ? PK_ERROR_WRONG_RESULT : PK_OK);
             assert_int_equal(c->seconds > 0, !changed);
             assert_contains(c->variant, "hash.blake3.");
-            c->steps->destroy(c);
+            contestant_free(c);
         }
         workload_free(&w);
     }
@@ -239,7 +241,7 @@ static void the_benchmark_verifies_every_feed(void **state)
 static void the_benchmark_requires_the_winning_nonce(void **state)
 {
     struct ethash_winner winner = {.header = "any header"};
-    const struct bench_case tiny = {"tiny", CASE_ETHASH, 0, .ethash = {4, 448, 640, &winner}};
+    const struct bench_case tiny = {&ethash_bench, .shape = {{4, 448, 640}, .design = &winner}};
     pk_ethash_desc desc = {sizeof desc, PK_ETHASH_LIGHT, 0, 448, 640};
     pk_ethash *light = NULL;
     assert_ok(pk_ethash_create(NULL, &desc, &light));
@@ -253,12 +255,12 @@ static void the_benchmark_requires_the_winning_nonce(void **state)
     for (int changed = 0; changed < 2; changed++) {
         struct contestant *c = NULL;
         winner.header[0] ^= changed;
-        assert_ok(route_contestant(*state, NULL, &w, &c));
-        measure(&c, 1, NULL, NULL);
+        assert_ok(contestant_create((struct contestant){&route_steps, &w, .ctx = *state}, &c));
+        measure_in_turns(&c, 1, NULL, NULL);
         assert_int_equal(c->status, changed ? PK_ERROR_WRONG_RESULT : PK_OK);
         assert_contains(c->reason, changed ? "was not found" : "");
         assert_int_equal(c->seconds > 0, !changed);
-        c->steps->destroy(c);
+        contestant_free(c);
     }
     workload_free(&w);
 }

@@ -3,7 +3,8 @@
 #include "support.h"
 
 #include "base/numbers.h"
-#include "reference_tensor.h"
+#include "reference.h"
+#include "tensor_request.h"
 
 #include <math.h>
 #include <string.h>
@@ -235,7 +236,7 @@ static void calls_on_buffers_repeat_bit_for_bit(void **state)
                y = uploaded(*state, first, sizeof first);
     for (uint32_t op = PK_OP_ELEMENTWISE; op < PK_OP_GATHER; op *= 2) {
         struct tensor_request r = on_matrix(op, y, x, pk_host(NULL), 2, LONG_ROW);
-        uint64_t bytes = reference_tensor_count(&r.tensors[ROLE_Y]) * sizeof(float);
+        uint64_t bytes = reference_count(&r.tensors[ROLE_Y]) * sizeof(float);
         for (int call = 0; call < 4; call++) {
             assert_ok(pk_fill(queue, r.tensors[ROLE_Y], call));
             assert_ok(request_submit(queue, &r));

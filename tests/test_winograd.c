@@ -5,7 +5,7 @@
 
 #include "api/lab.h"
 #include "base/numbers.h"
-#include "reference_conv.h"
+#include "ops/reference_conv.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
-#include "check/trial.h"
+#include "operation.h"
 
-#include <stdlib.h>
+#include <math.h>
 #include <string.h>
 
 /* As a float it is NaN, so a guard that is read spoils the result. */
@@ -8,37 +8,20 @@
 
 pk_status trial_alloc(struct trial *t, uint64_t bytes, void *pointer_to_pointer)
 {
-    void *memory = t->memory_count < MAX_OWNED ? malloc(max_u64(bytes, 1)) : NULL;
-    if (!memory)
-        return FAIL_HOST_MEMORY();
-    t->memory[t->memory_count++] = memset(memory, GUARD, bytes);
+    void *memory = NULL;
+    TRY(workload_alloc(&t->workload, bytes, &memory));
+    memset(memory, GUARD, bytes);
     memcpy(pointer_to_pointer, &memory, sizeof memory);
     return PK_OK;
 }
 
 pk_status trial_buffer(struct trial *t, pk_memory memory, uint64_t bytes, pk_buffer **buffer)
 {
-    if (t->buffer_count == MAX_OWNED)
+    if (t->buffer_count == COUNT_OF(t->buffers))
         return FAIL_HOST_MEMORY();
     TRY(pk_buffer_create(t->ctx, memory, bytes, buffer));
     t->buffers[t->buffer_count++] = *buffer;
     return PK_OK;
-}
-
-void trial_clean_up(struct trial *t)
-{
-    while (t->buffer_count)
-        pk_buffer_free(t->buffers[--t->buffer_count]);
-    while (t->memory_count)
-        free(t->memory[--t->memory_count]);
-}
-
-const pk_call_info *trial_note_call(struct trial *t)
-{
-    const pk_call_info *info = pk_last_call(t->queue);
-    if (info && !t->variant.name)
-        TEXT_APPEND(t->what, " by %s", info->variant);
-    return info;
 }
 
 bool trial_on_card(const struct trial *t)
@@ -90,39 +73,93 @@ void trial_shrink_bindings(struct trial *t, uint64_t least, uint64_t largest)
     TEXT_APPEND(t->what, " binding=%" PRIu64, caps.binding_bytes);
 }
 
-void trial_squeeze(struct trial *t, uint64_t least, uint64_t largest)
+/* Between two spans that are laid out as the tensor. The gaps are left alone. */
+static void copy_elements(const pk_tensor *tensor, uint8_t *to, const uint8_t *from)
 {
-    if (t->clamped && t->number % 2)
-        trial_shrink_bindings(t, least, largest);
+    uint64_t element = reference_type_bytes(tensor->data.type), count = reference_count(tensor);
+    uint64_t width = reference_extent(tensor, 1), step = reference_step(tensor, 1) * element;
+    for (uint64_t first = 0; first < count; first += width) {
+        uint64_t at = reference_offset(tensor, tensor, first) * element;
+        for (uint64_t i = 0; i < width; i++, at += step)
+            memcpy(to + at, from + at, element);
+    }
 }
 
-pk_status trial_floats(struct trial *t, uint64_t count, bool exact, float **values)
+pk_status trial_blank(struct workload *w, unsigned slot)
 {
-    TRY(trial_alloc(t, count * sizeof **values, values));
-    if (exact)
-        random_small_integers(&t->random, *values, count);
-    else
-        random_floats(&t->random, *values, count);
+    TRY(workload_alloc_operand(w, slot));
+    memset(w->host[slot], GUARD, w->size[slot]);
     return PK_OK;
 }
 
-pk_status place(struct trial *t, const char *name, const void *data, uint64_t bytes,
-                uint64_t element, struct placed *placed)
+pk_status trial_fill(struct trial *t, struct workload *w, unsigned slot)
 {
+    const pk_tensor *tensor = &w->tensors[slot];
+    uint64_t span = reference_span(tensor);
+    TRY(trial_blank(w, slot));
+    uint8_t *values = w->host[slot];
+    if (span != reference_count(tensor))
+        TRY(trial_alloc(t, w->size[slot], &values));
+    random_elements(&t->random, values, tensor->data.type, span, t->summation == SUM_EXACT);
+    if (values != w->host[slot])
+        copy_elements(tensor, w->host[slot], values);
+    return PK_OK;
+}
+
+uint64_t long_sum_terms(struct trial *t)
+{
+    uint64_t least = t->clamped ? 600 : !t->variant.name ? 200000 : trial_on_card(t) ? 30000 : 8000;
+    return trial_between(t, least, least + least / 2);
+}
+
+pk_status long_sum_fill(struct trial *t, struct workload *w)
+{
+    t->summation = SUM_LONG;
+    t->split = SPLIT_NEVER;
+    for (unsigned slot = SLOT_FIRST; slot <= SLOT_SECOND; slot++) {
+        TRY(workload_alloc_operand(w, slot));
+        float value = 0;
+        for (uint64_t i = 0, count = reference_span(&w->tensors[slot]); i < count; i++) {
+            if (!i || t->number % 2 == 0)
+                random_floats(&t->random, &value, 1);
+            reference_store(w->host[slot], w->tensors[slot].data.type, i, fabsf(value));
+        }
+    }
+    return PK_OK;
+}
+
+unsigned long_sum_recount(const struct trial *t, unsigned count)
+{
+    /* A software driver takes seconds over a large tile. */
+    bool affordable = !t->quick && (t->variant.tile_m <= 32 || trial_on_card(t));
+    return affordable && t->variant.types[0] != PK_TYPE_I8 ? count : 0;
+}
+
+/* An operand between guard bytes, in a random kind of memory, at a random offset. */
+struct placed {
+    pk_operand whole;
+    uint8_t *before; /* the whole as it was placed; NULL if the slot has nothing of its own */
+    uint64_t lead, size;
+};
+
+static pk_status place(struct trial *t, const struct workload *w, unsigned slot,
+                       struct placed *placed, pk_operand *operand)
+{
+    uint64_t bytes = w->size[slot];
+    uint64_t step = max_u64(t->alignment[slot], reference_type_bytes(w->tensors[slot].data.type));
     /* With no guard behind it, an overrun leaves the allocation, where the checking tools see it.
      */
     uint64_t lead =
-        trial_one_in(t, 3) ? element * trial_between(t, 1, 70) : 16 * trial_between(t, 0, 20);
+        trial_one_in(t, 3) ? step * trial_between(t, 1, 70) : 16 * trial_between(t, 0, 20);
     uint64_t size = lead + bytes + (trial_one_in(t, 3) ? 0 : 64);
-    *placed = (struct placed){.name = name, .lead = lead, .bytes = bytes, .size = size};
+    *placed = (struct placed){.lead = lead, .size = size};
     uint64_t padded = round_up(size, 16);
     TRY(trial_alloc(t, padded, &placed->before));
-    if (bytes)
-        memcpy(placed->before + lead, data, bytes);
+    memcpy(placed->before + lead, w->host[slot], bytes);
 
     uint64_t kind = trial_between(t, t->only_device_memory ? 3 : 0, 7);
     const char *where = kind < 2 ? "host" : kind == 2 ? "pinned" : "device";
-    TEXT_APPEND(t->what, " %s=%s+%" PRIu64, name, where, lead);
+    TEXT_APPEND(t->what, " %s=%s+%" PRIu64, w->op->operands[slot], where, lead);
     if (kind < 2) {
         void *host = NULL;
         TRY(trial_alloc(t, size, &host));
@@ -134,37 +171,93 @@ pk_status place(struct trial *t, const char *name, const void *data, uint64_t by
         TRY(trial_buffer(t, kind == 2 ? PK_MEMORY_PINNED : PK_MEMORY_DEVICE, size, &buffer));
         placed->whole = pk_device(buffer, 0);
     }
-    placed->operand = placed->whole;
-    placed->operand.offset = lead;
+    *operand = placed->whole;
+    operand->offset = lead;
     /* A size of 0 is taken as forgotten unless its operands are left empty. */
     if (!bytes)
-        placed->operand = pk_host(NULL);
+        *operand = pk_host(NULL);
     return pk_copy(t->queue, placed->whole, pk_host(placed->before), size);
 }
 
-static pk_status read_back(struct trial *t, const struct placed *placed, uint8_t **after)
+static pk_status place_all(struct trial *t, struct workload *w, struct placed *placed,
+                           struct placement *p)
 {
-    TRY(trial_alloc(t, placed->size, after));
-    return pk_copy(t->queue, pk_host(*after), placed->whole, placed->size);
-}
-
-pk_status collect(struct trial *t, const struct placed *placed, void *data)
-{
-    uint8_t *after = NULL;
-    TRY(read_back(t, placed, &after));
-    uint64_t end = placed->lead + placed->bytes;
-    if (memcmp(after, placed->before, placed->lead) != 0 ||
-        memcmp(after + end, placed->before + end, placed->size - end) != 0)
-        return FAIL(PK_ERROR_WRONG_RESULT, "the guard bytes around %s were written", placed->name);
-    memcpy(data, after + placed->lead, placed->bytes);
+    if (!w->host[SLOT_OUTPUT])
+        TRY(trial_blank(w, SLOT_OUTPUT));
+    uint64_t largest = 0;
+    for (unsigned slot = 0; slot < SLOT_COUNT; slot++) {
+        if (!w->tensors[slot].data.type)
+            continue;
+        if (!w->host[slot])
+            TRY(trial_fill(t, w, slot));
+        largest = max_u64(largest, w->size[slot]);
+    }
+    for (unsigned slot = 0; slot < SLOT_COUNT; slot++)
+        if (w->host[slot] && !w->is_output[slot])
+            TRY(place(t, w, slot, &placed[slot], &p->at[slot]));
+    for (unsigned slot = 0; slot < SLOT_COUNT; slot++)
+        if (w->is_output[slot])
+            p->at[slot] = p->at[SLOT_OUTPUT];
+    if (t->split == SPLIT_ALWAYS || (t->split == SPLIT_SOMETIMES && t->clamped && t->number % 2))
+        trial_shrink_bindings(t, t->least_binding, t->split_bytes ? t->split_bytes : largest);
     return PK_OK;
 }
 
-pk_status check_unchanged(struct trial *t, const struct placed *placed)
+/* Nothing but the output's elements may have been written. Those are copied to `found`. */
+static pk_status read_back(struct trial *t, const struct workload *w, unsigned slot,
+                           const struct placed *placed, uint8_t *found)
 {
     uint8_t *after = NULL;
-    TRY(read_back(t, placed, &after));
-    if (memcmp(after, placed->before, placed->size) != 0)
-        return FAIL(PK_ERROR_WRONG_RESULT, "the input %s was written", placed->name);
-    return PK_OK;
+    TRY(trial_alloc(t, placed->size, &after));
+    TRY(pk_copy(t->queue, pk_host(after), placed->whole, placed->size));
+    if (slot == SLOT_OUTPUT) {
+        memcpy(found, after + placed->lead, w->size[slot]);
+        copy_elements(&w->tensors[slot], after + placed->lead, w->host[slot]);
+    }
+    if (memcmp(after, placed->before, placed->size) == 0)
+        return PK_OK;
+    const char *name = w->op->operands[slot];
+    if (slot != SLOT_OUTPUT)
+        return FAIL(PK_ERROR_WRONG_RESULT, "the input %s was written", name);
+    uint64_t byte = 0;
+    while (after[byte] == placed->before[byte])
+        byte++;
+    if (byte < placed->lead || byte >= placed->lead + w->size[slot])
+        return FAIL(PK_ERROR_WRONG_RESULT, "the guard bytes around %s were written", name);
+    return FAIL(PK_ERROR_WRONG_RESULT, "%s[%" PRIu64 "], in a gap, was written", name,
+                (byte - placed->lead) / reference_type_bytes(w->tensors[slot].data.type));
+}
+
+static pk_status call_and_judge(struct trial *t, const struct check_part *part, struct workload *w)
+{
+    struct placed placed[SLOT_COUNT] = {0};
+    struct placement p = {.ctx = t->ctx, .queue = t->queue};
+    TRY(part->draw(t, w));
+    TRY(place_all(t, w, placed, &p));
+    TRY(part->call ? part->call(t, w, &p) : w->op->enqueue(w, &p));
+    if (t->excused)
+        return PK_OK;
+    if (pk_last_call(t->queue) && !t->variant.name)
+        TEXT_APPEND(t->what, " by %s", pk_last_call(t->queue)->variant);
+    struct accuracy accuracy = last_call_accuracy(t->ctx, t->queue);
+    if (t->summation != SUM_ROUNDED)
+        accuracy.summation = t->summation;
+
+    uint8_t *found = NULL;
+    TRY(trial_alloc(t, w->size[SLOT_OUTPUT], &found));
+    for (unsigned slot = 0; slot < SLOT_COUNT; slot++)
+        if (placed[slot].before)
+            TRY(read_back(t, w, slot, &placed[slot], found));
+    return w->op->judge(w, found, accuracy);
+}
+
+pk_status trial_attempt(struct trial *t, const struct bench_op *op, const struct check_part *part)
+{
+    pk_status status = workload_begin(&t->workload, op);
+    if (status == PK_OK)
+        status = part->attempt ? part->attempt(t) : call_and_judge(t, part, &t->workload);
+    workload_free(&t->workload);
+    while (t->buffer_count)
+        pk_buffer_free(t->buffers[--t->buffer_count]);
+    return status;
 }

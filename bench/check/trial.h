@@ -1,38 +1,47 @@
-/* What the parts of the suite share. */
+/* One case of the conformance suite: its chances, and the harness that puts a workload through it.
+ */
 #ifndef PK_TRIAL_H
 #define PK_TRIAL_H
 
 #include "api/lab.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "reference.h"
+#include "workload.h"
 
-#define MAX_OWNED 32
+/* Whether bindings are made too small for the operands, so that the call is split. */
+enum split {
+    SPLIT_SOMETIMES, /* in every other clamped case */
+    SPLIT_ALWAYS,
+    SPLIT_NEVER,
+};
 
-/* One case. It owns all that it allocates. */
+/* It owns all that it allocates. */
 struct trial {
     pk_context *ctx;
     pk_queue *queue;
-    const char *op;             /* of its part */
     struct lab_variant variant; /* without a name, the table chooses */
     pk_algorithm algorithm;     /* in the parts that hash */
     unsigned number;            /* among the cases of its part */
     bool quick, clamped;
-    bool only_device_memory; /* for the operands that place() makes */
-    bool aligned;            /* a hash's messages all start at multiples of 16 bytes */
     uint64_t random;
     char what[512]; /* for the report of a failure */
-    void *memory[MAX_OWNED];
-    pk_buffer *buffers[MAX_OWNED];
-    unsigned memory_count, buffer_count;
+
+    /* For a part's draw() to set. */
+    enum summation summation;       /* SUM_EXACT makes the default values whole numbers */
+    unsigned alignment[SLOT_COUNT]; /* in bytes; 0 means that of an element */
+    bool only_device_memory;
+    enum split split;
+    uint64_t least_binding; /* the most bytes that cannot be split */
+    uint64_t split_bytes;   /* of the operand that must not fit; 0 means the largest */
+    bool excused;           /* set by a call() that the route may refuse */
+
+    struct workload workload;
+    pk_buffer *buffers[SLOT_COUNT];
+    unsigned buffer_count;
 };
 
 pk_status trial_alloc(struct trial *t, uint64_t bytes, void *pointer_to_pointer);
 pk_status trial_buffer(struct trial *t, pk_memory memory, uint64_t bytes, pk_buffer **buffer);
-void trial_clean_up(struct trial *t);
-
-/* pk_last_call(). Where the table chose the variant, its name is added to `what`. */
-const pk_call_info *trial_note_call(struct trial *t);
 
 /* Software routes are slow, and get fewer and smaller cases. */
 bool trial_on_card(const struct trial *t);
@@ -48,39 +57,20 @@ uint64_t trial_size(struct trial *t, uint32_t tile, unsigned axis);
 /* Has the call split: bindings shrink to a part of its `largest` operand, but not below the `least`
  * that it needs. */
 void trial_shrink_bindings(struct trial *t, uint64_t least, uint64_t largest);
-/* The same, in every other clamped case. */
-void trial_squeeze(struct trial *t, uint64_t least, uint64_t largest);
 
-/* Whole numbers if `exact`, so that the result must be exact too. */
-pk_status trial_floats(struct trial *t, uint64_t count, bool exact, float **values);
+/* Gives a declared operand memory in which every element is NaN, or -1. */
+pk_status trial_blank(struct workload *w, unsigned slot);
+/* The same, with random_elements() everywhere but in the gaps. */
+pk_status trial_fill(struct trial *t, struct workload *w, unsigned slot);
 
-/* An operand between guard bytes, in a random kind of memory, at a random offset. */
-struct placed {
-    const char *name;
-    pk_operand operand;
-    pk_operand whole;
-    uint8_t *before; /* the whole as it was placed */
-    uint64_t lead, bytes, size;
-};
+/* For products with few outputs and very many terms, all positive. Terms that are all the same
+ * round one way, and those of a uniform spread lose their smallest. */
+uint64_t long_sum_terms(struct trial *t);
+pk_status long_sum_fill(struct trial *t, struct workload *w);
+unsigned long_sum_recount(const struct trial *t, unsigned count);
 
-pk_status place(struct trial *t, const char *name, const void *data, uint64_t bytes,
-                uint64_t element, struct placed *placed);
-/* Checks the guards, and copies the operand out. */
-pk_status collect(struct trial *t, const struct placed *placed, void *data);
-pk_status check_unchanged(struct trial *t, const struct placed *placed);
-
-pk_status try_gemm(struct trial *t);
-pk_status try_conv(struct trial *t);
-bool takes_long_sums(pk_context *ctx, struct lab_variant variant);
-pk_status try_long_gemm(struct trial *t);
-pk_status try_long_conv(struct trial *t);
-pk_status try_tensor(struct trial *t);
-pk_status try_hash(struct trial *t);
-pk_status try_stream(struct trial *t);
-pk_status try_huge_stream(struct trial *t);
-pk_status try_ethash(struct trial *t);
-pk_status try_peak(struct trial *t);
-pk_status try_copy(struct trial *t);
-pk_status try_queue(struct trial *t);
+/* Runs the part's case t->number, and judges it. */
+struct check_part;
+pk_status trial_attempt(struct trial *t, const struct bench_op *op, const struct check_part *part);
 
 #endif

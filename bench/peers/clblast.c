@@ -3,7 +3,7 @@
 #include "peers/peers.h"
 
 #include "api/lab.h"
-#include "base/numbers.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 
@@ -11,29 +11,28 @@
 #define READ_WRITE 1
 #define BLOCKING 1
 
-static struct {
-    void *(*clCreateContext)(const intptr_t *, unsigned, void *const *, void *, void *, int *);
-    void *(*clCreateCommandQueue)(void *, void *, uint64_t, int *);
-    void *(*clCreateBuffer)(void *, uint64_t, size_t, void *, int *);
-    int (*clEnqueueWriteBuffer)(void *, void *, unsigned, size_t, size_t, const void *, unsigned,
-                                const void *, void *);
-    int (*clEnqueueReadBuffer)(void *, void *, unsigned, size_t, size_t, void *, unsigned,
-                               const void *, void *);
-    int (*clFinish)(void *);
-    int (*clReleaseMemObject)(void *);
-    int (*clReleaseCommandQueue)(void *);
-} opencl;
+#define OPENCL_FUNCTIONS(F)                                                                        \
+    F(void *, clCreateContext, const intptr_t *, unsigned, void *const *, void *, void *, int *)   \
+    F(void *, clCreateCommandQueue, void *, void *, uint64_t, int *)                               \
+    F(void *, clCreateBuffer, void *, uint64_t, size_t, void *, int *)                             \
+    F(int, clEnqueueWriteBuffer, void *, void *, unsigned, size_t, size_t, const void *, unsigned, \
+      const void *, void *)                                                                        \
+    F(int, clEnqueueReadBuffer, void *, void *, unsigned, size_t, size_t, void *, unsigned,        \
+      const void *, void *)                                                                        \
+    F(int, clFinish, void *)                                                                       \
+    F(int, clReleaseMemObject, void *)                                                             \
+    F(int, clReleaseCommandQueue, void *)
+PEER_LIBRARY(opencl, load_opencl, OPENCL_FUNCTIONS, OS_OPENCL_LIBRARY)
 
-static struct {
-    int (*CLBlastSgemm)(int, int, int, size_t, size_t, size_t, float, void *, size_t, size_t,
-                        void *, size_t, size_t, float, void *, size_t, size_t, void **, void **);
-    int (*CLBlastClearCache)(void);
-} clblast;
+#define CLBLAST_FUNCTIONS(F)                                                                       \
+    F(int, CLBlastSgemm, int, int, int, size_t, size_t, size_t, float, void *, size_t, size_t,     \
+      void *, size_t, size_t, float, void *, size_t, size_t, void **, void **)                     \
+    F(int, CLBlastClearCache, void)
+PEER_LIBRARY(clblast, load_clblast, CLBLAST_FUNCTIONS, "libclblast.so.1")
 
 struct clblast_peer {
     struct contestant base;
     void *queue, *memory[SLOT_COUNT];
-    double start;
 };
 
 static size_t first_float(const struct contestant *base, enum slot slot, unsigned copy)
@@ -44,7 +43,7 @@ static size_t first_float(const struct contestant *base, enum slot slot, unsigne
 static pk_status enqueue(struct contestant *base, unsigned copy)
 {
     struct clblast_peer *self = (struct clblast_peer *)base;
-    const pk_gemm_desc *g = &base->workload->gemm;
+    const pk_gemm_desc *g = base->workload->params;
     PEER_TRY(clblast, CLBlastSgemm, CBLAS_ROW_MAJOR, cblas_transpose(g->transpose_a),
              cblas_transpose(g->transpose_b), g->m, g->n, g->k, 1, self->memory[SLOT_FIRST],
              first_float(base, SLOT_FIRST, copy), g->lda, self->memory[SLOT_SECOND],
@@ -55,17 +54,15 @@ static pk_status enqueue(struct contestant *base, unsigned copy)
 
 static pk_status start_clock(struct contestant *base)
 {
-    struct clblast_peer *self = (struct clblast_peer *)base;
-    PEER_TRY(opencl, clFinish, self->queue);
-    self->start = os_now();
+    PEER_TRY(opencl, clFinish, ((struct clblast_peer *)base)->queue);
+    base->host_start = os_now();
     return PK_OK;
 }
 
 static pk_status stop_clock(struct contestant *base, double *seconds)
 {
-    struct clblast_peer *self = (struct clblast_peer *)base;
-    PEER_TRY(opencl, clFinish, self->queue);
-    *seconds = os_now() - self->start;
+    PEER_TRY(opencl, clFinish, ((struct clblast_peer *)base)->queue);
+    *seconds = os_now() - base->host_start;
     return PK_OK;
 }
 
@@ -87,22 +84,6 @@ static void destroy(struct contestant *base)
             opencl.clReleaseMemObject(self->memory[slot]);
     if (self->queue)
         opencl.clReleaseCommandQueue(self->queue);
-    free(self);
-}
-
-static pk_status load(void)
-{
-    static const char *const loader[] = {OS_OPENCL_LIBRARY, NULL};
-    static const char *const names[] = {"libclblast.so.1", NULL};
-    static const struct os_symbol of_opencl[] = {
-        PEER_SYMBOL(opencl, clCreateContext),     PEER_SYMBOL(opencl, clCreateCommandQueue),
-        PEER_SYMBOL(opencl, clCreateBuffer),      PEER_SYMBOL(opencl, clEnqueueWriteBuffer),
-        PEER_SYMBOL(opencl, clEnqueueReadBuffer), PEER_SYMBOL(opencl, clFinish),
-        PEER_SYMBOL(opencl, clReleaseMemObject),  PEER_SYMBOL(opencl, clReleaseCommandQueue)};
-    static const struct os_symbol of_clblast[] = {PEER_SYMBOL(clblast, CLBlastSgemm),
-                                                  PEER_SYMBOL(clblast, CLBlastClearCache)};
-    TRY(peer_load(names, of_clblast, COUNT_OF(of_clblast), &clblast));
-    return peer_load(loader, of_opencl, COUNT_OF(of_opencl), &opencl);
 }
 
 /* Its programs must go while the driver is still there. */
@@ -134,12 +115,18 @@ static pk_status context_of(void *device, void **context)
     return PK_OK;
 }
 
-static pk_status set_up(struct clblast_peer *self, void *device)
+static pk_status set_up(struct contestant *base)
 {
+    struct clblast_peer *self = (struct clblast_peer *)base;
+    void *device = lab_driver_handle(base->ctx);
+    if (pk_context_route(base->ctx)->type != PK_DEVICE_CPU)
+        base->copies = workload_copies(base->workload);
+    TEXT_COPY(base->variant, "SGEMM");
     const struct workload *w = self->base.workload;
     void *context = NULL;
     int result = 0;
-    TRY(load());
+    TRY(load_clblast());
+    TRY(load_opencl());
     TRY(context_of(device, &context));
     self->queue = opencl.clCreateCommandQueue(context, device, 0, &result);
     TRY(peer_check(result, "clCreateCommandQueue"));
@@ -156,22 +143,6 @@ static pk_status set_up(struct clblast_peer *self, void *device)
     return PK_OK;
 }
 
-pk_status clblast_contestant(const pk_context *ctx, struct workload *w, struct contestant **out)
-{
-    static const struct contestant_steps steps = {enqueue, start_clock, stop_clock, fetch, destroy};
-    struct clblast_peer *self = calloc(1, sizeof *self);
-    if (!self)
-        return FAIL_HOST_MEMORY();
-    bool is_card = pk_context_route(ctx)->type != PK_DEVICE_CPU;
-    self->base = (struct contestant){.steps = &steps,
-                                     .workload = w,
-                                     .copies = is_card ? workload_copies(w) : 1,
-                                     .accuracy = PLAIN_ACCURACY,
-                                     .variant = "SGEMM"};
-    pk_status status = set_up(self, lab_driver_handle(ctx));
-    if (status == PK_OK)
-        *out = &self->base;
-    else
-        destroy(&self->base);
-    return status;
-}
+const struct contestant_steps clblast_steps = {
+    "clblast", sizeof(struct clblast_peer), set_up, enqueue, start_clock, stop_clock, fetch,
+    destroy};

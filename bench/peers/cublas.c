@@ -6,7 +6,6 @@
 #include "base/text.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum {
     COMPUTE_32F = 68,
@@ -34,28 +33,30 @@ struct proposal {
     int reserved[4];
 };
 
-static struct {
-    int (*cublasCreate_v2)(void **);
-    int (*cublasDestroy_v2)(void *);
-    int (*cublasSetStream_v2)(void *, void *);
-    int (*cublasSetWorkspace_v2)(void *, void *, size_t);
-    int (*cublasGetVersion_v2)(void *, int *);
-    int (*cublasGemmEx)(void *, int, int, int, int, int, const void *, const void *, int, int,
-                        const void *, int, int, const void *, void *, int, int, int, int);
-    int (*cublasLtMatmulDescCreate)(void **, int, int);
-    int (*cublasLtMatmulDescSetAttribute)(void *, int, const void *, size_t);
-    int (*cublasLtMatmulDescDestroy)(void *);
-    int (*cublasLtMatrixLayoutCreate)(void **, int, uint64_t, uint64_t, int64_t);
-    int (*cublasLtMatrixLayoutDestroy)(void *);
-    int (*cublasLtMatmulPreferenceCreate)(void **);
-    int (*cublasLtMatmulPreferenceSetAttribute)(void *, int, const void *, size_t);
-    int (*cublasLtMatmulPreferenceDestroy)(void *);
-    int (*cublasLtMatmulAlgoGetHeuristic)(void *, void *, void *, void *, void *, void *, void *,
-                                          int, struct proposal *, int *);
-    int (*cublasLtMatmul)(void *, void *, const void *, const void *, void *, const void *, void *,
-                          const void *, const void *, void *, void *, void *, const void *, void *,
-                          size_t, void *);
-} cublas;
+#define CUBLAS_FUNCTIONS(F)                                                                        \
+    F(int, cublasCreate_v2, void **)                                                               \
+    F(int, cublasDestroy_v2, void *)                                                               \
+    F(int, cublasSetStream_v2, void *, void *)                                                     \
+    F(int, cublasSetWorkspace_v2, void *, void *, size_t)                                          \
+    F(int, cublasGetVersion_v2, void *, int *)                                                     \
+    F(int, cublasGemmEx, void *, int, int, int, int, int, const void *, const void *, int, int,    \
+      const void *, int, int, const void *, void *, int, int, int, int)                            \
+    F(int, cublasLtMatmulDescCreate, void **, int, int)                                            \
+    F(int, cublasLtMatmulDescSetAttribute, void *, int, const void *, size_t)                      \
+    F(int, cublasLtMatmulDescDestroy, void *)                                                      \
+    F(int, cublasLtMatrixLayoutCreate, void **, int, uint64_t, uint64_t, int64_t)                  \
+    F(int, cublasLtMatrixLayoutDestroy, void *)                                                    \
+    F(int, cublasLtMatmulPreferenceCreate, void **)                                                \
+    F(int, cublasLtMatmulPreferenceSetAttribute, void *, int, const void *, size_t)                \
+    F(int, cublasLtMatmulPreferenceDestroy, void *)                                                \
+    F(int, cublasLtMatmulAlgoGetHeuristic, void *, void *, void *, void *, void *, void *, void *, \
+      int, struct proposal *, int *)                                                               \
+    F(int, cublasLtMatmul, void *, void *, const void *, const void *, void *, const void *,       \
+      void *, const void *, const void *, void *, void *, void *, const void *, void *, size_t,    \
+      void *)
+/* cuBLAS depends on cuBLASLt, so the matching version of that is found through it. */
+PEER_LIBRARY(cublas, load, CUBLAS_FUNCTIONS, "libcublas.so.13", "libcublas.so.12",
+             "libcublas.so.11", "libcublas.so")
 
 struct cublas_peer {
     struct cuda_peer cuda;
@@ -77,7 +78,7 @@ static pk_status multiply(const struct cuda_peer *peer, unsigned copy)
     static const float float_one = 1;
     static const int32_t whole_one = 1, zero = 0; /* as a float too */
     const struct cublas_peer *self = (const struct cublas_peer *)peer;
-    const pk_gemm_desc *g = &peer->base.workload->gemm;
+    const pk_gemm_desc *g = peer->base.workload->params;
     const void *one = g->c.type == PK_TYPE_I32 ? (const void *)&whole_one : &float_one;
     void *a = cuda_peer_operand(peer, SLOT_FIRST, copy);
     void *b = cuda_peer_operand(peer, SLOT_SECOND, copy);
@@ -99,7 +100,7 @@ static pk_status multiply(const struct cuda_peer *peer, unsigned copy)
 /* Gives cuBLASLt the product that multiply() gives cuBLAS. */
 static pk_status describe(struct cublas_peer *self)
 {
-    const pk_gemm_desc *g = &self->cuda.base.workload->gemm;
+    const pk_gemm_desc *g = self->cuda.base.workload->params;
     const int32_t turn_a = g->transpose_a != 0, turn_b = g->transpose_b != 0;
     const uint64_t workspace = WORKSPACE;
     PEER_TRY(cublas, cublasLtMatmulDescCreate, &self->product, compute_type(g),
@@ -159,40 +160,17 @@ static void destroy(struct contestant *base)
         cublas.cublasDestroy_v2(self->handle);
     cuda_peer_release(self->workspace);
     cuda_peer_close(&self->cuda);
-    free(self);
 }
 
-/* cuBLAS depends on cuBLASLt, so the matching version of that is found through it. */
-static pk_status load(void)
+static pk_status set_up(struct contestant *base)
 {
-    static const char *const names[] = {"libcublas.so.13", "libcublas.so.12", "libcublas.so.11",
-                                        "libcublas.so", NULL};
-    static const struct os_symbol symbols[] = {
-        PEER_SYMBOL(cublas, cublasCreate_v2),
-        PEER_SYMBOL(cublas, cublasDestroy_v2),
-        PEER_SYMBOL(cublas, cublasSetStream_v2),
-        PEER_SYMBOL(cublas, cublasSetWorkspace_v2),
-        PEER_SYMBOL(cublas, cublasGetVersion_v2),
-        PEER_SYMBOL(cublas, cublasGemmEx),
-        PEER_SYMBOL(cublas, cublasLtMatmulDescCreate),
-        PEER_SYMBOL(cublas, cublasLtMatmulDescSetAttribute),
-        PEER_SYMBOL(cublas, cublasLtMatmulDescDestroy),
-        PEER_SYMBOL(cublas, cublasLtMatrixLayoutCreate),
-        PEER_SYMBOL(cublas, cublasLtMatrixLayoutDestroy),
-        PEER_SYMBOL(cublas, cublasLtMatmulPreferenceCreate),
-        PEER_SYMBOL(cublas, cublasLtMatmulPreferenceSetAttribute),
-        PEER_SYMBOL(cublas, cublasLtMatmulPreferenceDestroy),
-        PEER_SYMBOL(cublas, cublasLtMatmulAlgoGetHeuristic),
-        PEER_SYMBOL(cublas, cublasLtMatmul),
-    };
-    return peer_load(names, symbols, COUNT_OF(symbols), &cublas);
-}
-
-static pk_status set_up(struct cublas_peer *self, const pk_route *card)
-{
+    struct cublas_peer *self = (struct cublas_peer *)base;
+    self->cuda.call = multiply;
+    if (reference_type_bytes(base->workload->tensors[SLOT_OUTPUT].data.type) == 2)
+        base->accuracy = NARROW_PEER_ACCURACY;
     int version = 0;
     TRY(load());
-    TRY(cuda_peer_open(&self->cuda, card));
+    TRY(cuda_peer_open(&self->cuda));
     PEER_TRY(cublas, cublasCreate_v2, &self->handle);
     PEER_TRY(cublas, cublasSetStream_v2, self->handle, self->cuda.stream);
     /* Without one, it would record an allocation beside each call. */
@@ -205,21 +183,6 @@ static pk_status set_up(struct cublas_peer *self, const pk_route *card)
     return cuda_peer_poison(&self->cuda);
 }
 
-pk_status cublas_contestant(const pk_route *card, struct workload *w, struct contestant **out)
-{
-    static const struct contestant_steps steps = {replay_enqueue, replay_start_clock,
-                                                  replay_stop_clock, replay_fetch, destroy};
-    struct cublas_peer *self = calloc(1, sizeof *self);
-    if (!self)
-        return FAIL_HOST_MEMORY();
-    self->cuda.base =
-        (struct contestant){.steps = &steps, .workload = w, .accuracy = PLAIN_ACCURACY};
-    self->cuda.call = multiply;
-    if (reference_type_bytes(w->gemm.c.type) == 2)
-        self->cuda.base.accuracy = NARROW_PEER_ACCURACY;
-    *out = &self->cuda.base;
-    pk_status status = set_up(self, card);
-    if (status != PK_OK)
-        destroy(*out);
-    return status;
-}
+const struct contestant_steps cublas_steps = {
+    "cublas",           sizeof(struct cublas_peer), set_up,       replay_enqueue,
+    replay_start_clock, replay_stop_clock,          replay_fetch, destroy};

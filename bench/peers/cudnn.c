@@ -5,6 +5,7 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "ops/reference_conv.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -26,28 +27,27 @@ static const int data_types[] = {[PK_TYPE_F32] = 0, [PK_TYPE_F16] = 2, [PK_TYPE_
 #define PEER_SLACK (4 * TRANSFORM_SLACK)
 #define MAX_WORKSPACE (4 * GIB)
 
-static struct {
-    size_t (*cudnnGetVersion)(void);
-    int (*cudnnCreate)(void **);
-    int (*cudnnDestroy)(void *);
-    int (*cudnnSetStream)(void *, void *);
-    int (*cudnnCreateTensorDescriptor)(void **);
-    int (*cudnnSetTensor4dDescriptor)(void *, int, int, int, int, int, int);
-    int (*cudnnDestroyTensorDescriptor)(void *);
-    int (*cudnnCreateFilterDescriptor)(void **);
-    int (*cudnnSetFilter4dDescriptor)(void *, int, int, int, int, int, int);
-    int (*cudnnDestroyFilterDescriptor)(void *);
-    int (*cudnnCreateConvolutionDescriptor)(void **);
-    int (*cudnnSetConvolution2dDescriptor)(void *, int, int, int, int, int, int, int, int);
-    int (*cudnnSetConvolutionMathType)(void *, int);
-    int (*cudnnSetConvolutionGroupCount)(void *, int);
-    int (*cudnnDestroyConvolutionDescriptor)(void *);
-    int (*cudnnGetConvolutionForwardWorkspaceSize)(void *, void *, void *, void *, void *, int,
-                                                   size_t *);
-    int (*cudnnConvolutionForward)(void *, const float *, void *, const void *, void *,
-                                   const void *, void *, int, void *, size_t, const float *, void *,
-                                   void *);
-} cudnn;
+#define CUDNN_FUNCTIONS(F)                                                                         \
+    F(size_t, cudnnGetVersion, void)                                                               \
+    F(int, cudnnCreate, void **)                                                                   \
+    F(int, cudnnDestroy, void *)                                                                   \
+    F(int, cudnnSetStream, void *, void *)                                                         \
+    F(int, cudnnCreateTensorDescriptor, void **)                                                   \
+    F(int, cudnnSetTensor4dDescriptor, void *, int, int, int, int, int, int)                       \
+    F(int, cudnnDestroyTensorDescriptor, void *)                                                   \
+    F(int, cudnnCreateFilterDescriptor, void **)                                                   \
+    F(int, cudnnSetFilter4dDescriptor, void *, int, int, int, int, int, int)                       \
+    F(int, cudnnDestroyFilterDescriptor, void *)                                                   \
+    F(int, cudnnCreateConvolutionDescriptor, void **)                                              \
+    F(int, cudnnSetConvolution2dDescriptor, void *, int, int, int, int, int, int, int, int)        \
+    F(int, cudnnSetConvolutionMathType, void *, int)                                               \
+    F(int, cudnnSetConvolutionGroupCount, void *, int)                                             \
+    F(int, cudnnDestroyConvolutionDescriptor, void *)                                              \
+    F(int, cudnnGetConvolutionForwardWorkspaceSize, void *, void *, void *, void *, void *, int,   \
+      size_t *)                                                                                    \
+    F(int, cudnnConvolutionForward, void *, const float *, void *, const void *, void *,           \
+      const void *, void *, int, void *, size_t, const float *, void *, void *)
+PEER_LIBRARY(cudnn, load, CUDNN_FUNCTIONS, "libcudnn.so.9", "libcudnn.so.8", "libcudnn.so")
 
 struct cudnn_peer {
     struct cuda_peer cuda;
@@ -59,13 +59,13 @@ struct cudnn_peer {
 
 static int layout_of(const struct workload *w)
 {
-    return w->conv.flags & PK_CHANNELS_LAST ? NHWC : NCHW;
+    return ((const pk_conv_desc *)w->params)->flags & PK_CHANNELS_LAST ? NHWC : NCHW;
 }
 
 /* Turns a tensor, in place, from that layout into the other. */
 static pk_status turn(const struct workload *w, enum slot slot, char *values, int layout)
 {
-    const pk_conv_desc *c = &w->conv;
+    const pk_conv_desc *c = w->params;
     struct conv_shape shape = reference_conv_shape(c);
     const uint64_t channels[] = {c->in_channels, c->in_channels / c->groups, c->out_channels};
     const uint64_t planes[] = {c->height * c->width, c->kernel_height * c->kernel_width,
@@ -105,7 +105,7 @@ static pk_status upload(struct cudnn_peer *self, enum slot slot)
 
 static pk_status set_layout(struct cudnn_peer *self, int layout)
 {
-    const pk_conv_desc *c = &self->cuda.base.workload->conv;
+    const pk_conv_desc *c = self->cuda.base.workload->params;
     struct conv_shape shape = reference_conv_shape(c);
     int type = data_types[c->x.type];
     self->layout = layout;
@@ -189,39 +189,18 @@ static void destroy(struct contestant *base)
         cudnn.cudnnDestroy(self->handle);
     }
     cuda_peer_close(&self->cuda);
-    free(self);
 }
 
-static pk_status load(void)
+static pk_status set_up(struct contestant *base)
 {
-    static const char *const names[] = {"libcudnn.so.9", "libcudnn.so.8", "libcudnn.so", NULL};
-    static const struct os_symbol symbols[] = {
-        PEER_SYMBOL(cudnn, cudnnGetVersion),
-        PEER_SYMBOL(cudnn, cudnnCreate),
-        PEER_SYMBOL(cudnn, cudnnDestroy),
-        PEER_SYMBOL(cudnn, cudnnSetStream),
-        PEER_SYMBOL(cudnn, cudnnCreateTensorDescriptor),
-        PEER_SYMBOL(cudnn, cudnnSetTensor4dDescriptor),
-        PEER_SYMBOL(cudnn, cudnnDestroyTensorDescriptor),
-        PEER_SYMBOL(cudnn, cudnnCreateFilterDescriptor),
-        PEER_SYMBOL(cudnn, cudnnSetFilter4dDescriptor),
-        PEER_SYMBOL(cudnn, cudnnDestroyFilterDescriptor),
-        PEER_SYMBOL(cudnn, cudnnCreateConvolutionDescriptor),
-        PEER_SYMBOL(cudnn, cudnnSetConvolution2dDescriptor),
-        PEER_SYMBOL(cudnn, cudnnSetConvolutionMathType),
-        PEER_SYMBOL(cudnn, cudnnSetConvolutionGroupCount),
-        PEER_SYMBOL(cudnn, cudnnDestroyConvolutionDescriptor),
-        PEER_SYMBOL(cudnn, cudnnGetConvolutionForwardWorkspaceSize),
-        PEER_SYMBOL(cudnn, cudnnConvolutionForward),
-    };
-    return peer_load(names, symbols, COUNT_OF(symbols), &cudnn);
-}
-
-static pk_status set_up(struct cudnn_peer *self, const pk_route *card)
-{
-    const pk_conv_desc *c = &self->cuda.base.workload->conv;
+    struct cudnn_peer *self = (struct cudnn_peer *)base;
+    self->cuda.call = convolve;
+    base->accuracy.slack = PEER_SLACK;
+    if (base->workload->tensors[SLOT_FIRST].data.type != PK_TYPE_F32)
+        base->accuracy = NARROW_PEER_ACCURACY;
+    const pk_conv_desc *c = self->cuda.base.workload->params;
     TRY(load());
-    TRY(cuda_peer_open(&self->cuda, card));
+    TRY(cuda_peer_open(&self->cuda));
     PEER_TRY(cudnn, cudnnCreate, &self->handle);
     PEER_TRY(cudnn, cudnnSetStream, self->handle, self->cuda.stream);
     PEER_TRY(cudnn, cudnnCreateTensorDescriptor, &self->x);
@@ -237,21 +216,11 @@ static pk_status set_up(struct cudnn_peer *self, const pk_route *card)
     return find_fastest(self);
 }
 
-pk_status cudnn_contestant(const pk_route *card, struct workload *w, struct contestant **out)
-{
-    static const struct contestant_steps steps = {replay_enqueue, replay_start_clock,
-                                                  replay_stop_clock, fetch, destroy};
-    struct cudnn_peer *self = calloc(1, sizeof *self);
-    if (!self)
-        return FAIL_HOST_MEMORY();
-    self->cuda.base = (struct contestant){
-        .steps = &steps, .workload = w, .accuracy = {SUM_ROUNDED, PEER_SLACK, false}};
-    self->cuda.call = convolve;
-    if (w->conv.x.type != PK_TYPE_F32)
-        self->cuda.base.accuracy = NARROW_PEER_ACCURACY;
-    *out = &self->cuda.base;
-    pk_status status = set_up(self, card);
-    if (status != PK_OK)
-        destroy(*out);
-    return status;
-}
+const struct contestant_steps cudnn_steps = {"cudnn",
+                                             sizeof(struct cudnn_peer),
+                                             set_up,
+                                             replay_enqueue,
+                                             replay_start_clock,
+                                             replay_stop_clock,
+                                             fetch,
+                                             destroy};

@@ -1,47 +1,45 @@
 /* OpenBLAS's SGEMM, on as many threads as it likes, and on the workload's own inputs. */
 #include "peers/peers.h"
 
-#include "base/numbers.h"
 #include "base/text.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* Its threads spin for about half of this after a call, and would slow whoever is timed next. */
 #define SETTLE_SECONDS 0.06
 
-static struct {
-    void (*cblas_sgemm)(int, int, int, int, int, int, float, const void *, int, const void *, int,
-                        float, void *, int);
-    const char *(*openblas_get_config)(void);
-} openblas;
+#define OPENBLAS_FUNCTIONS(F)                                                                      \
+    F(void, cblas_sgemm, int, int, int, int, int, int, float, const void *, int, const void *,     \
+      int, float, void *, int)                                                                     \
+    F(const char *, openblas_get_config, void)
+PEER_LIBRARY(openblas, load, OPENBLAS_FUNCTIONS, "libopenblas.so.0")
 
 struct openblas_peer {
     struct contestant base;
     void *output;
-    double start;
 };
 
 static pk_status enqueue(struct contestant *base, unsigned copy)
 {
     (void)copy;
-    const pk_gemm_desc *g = &base->workload->gemm;
+    const pk_gemm_desc *g = base->workload->params;
     openblas.cblas_sgemm(CBLAS_ROW_MAJOR, cblas_transpose(g->transpose_a),
                          cblas_transpose(g->transpose_b), (int)g->m, (int)g->n, (int)g->k, 1,
-                         g->a.host, (int)g->lda, g->b.host, (int)g->ldb, 0,
+                         base->workload->host[SLOT_FIRST], (int)g->lda,
+                         base->workload->host[SLOT_SECOND], (int)g->ldb, 0,
                          ((struct openblas_peer *)base)->output, (int)g->ldc);
     return PK_OK;
 }
 
 static pk_status start_clock(struct contestant *base)
 {
-    ((struct openblas_peer *)base)->start = os_now();
+    base->host_start = os_now();
     return PK_OK;
 }
 
 static pk_status stop_clock(struct contestant *base, double *seconds)
 {
-    *seconds = os_now() - ((struct openblas_peer *)base)->start;
+    *seconds = os_now() - base->host_start;
     os_sleep(SETTLE_SECONDS);
     return PK_OK;
 }
@@ -57,26 +55,22 @@ static pk_status fetch(struct contestant *base, unsigned copy)
 static void destroy(struct contestant *base)
 {
     os_aligned_free(((struct openblas_peer *)base)->output);
-    free(base);
 }
 
-pk_status openblas_contestant(struct workload *w, struct contestant **out)
+static pk_status set_up(struct contestant *base)
 {
-    static const struct contestant_steps steps = {enqueue, start_clock, stop_clock, fetch, destroy};
-    static const char *const names[] = {"libopenblas.so.0", NULL};
-    static const struct os_symbol symbols[] = {PEER_SYMBOL(openblas, cblas_sgemm),
-                                               PEER_SYMBOL(openblas, openblas_get_config)};
-    TRY(peer_load(names, symbols, COUNT_OF(symbols), &openblas));
-    struct openblas_peer *self = calloc(1, sizeof *self);
-    if (!self || !(self->output = os_aligned_alloc(w->size[SLOT_OUTPUT]))) {
-        free(self);
+    struct openblas_peer *self = (struct openblas_peer *)base;
+    const struct workload *w = base->workload;
+    TRY(load());
+    self->output = os_aligned_alloc(w->size[SLOT_OUTPUT]);
+    if (!self->output)
         return FAIL_HOST_MEMORY();
-    }
-    self->base = (struct contestant){
-        .steps = &steps, .workload = w, .copies = 1, .accuracy = PLAIN_ACCURACY};
-    TEXT_COPY(self->base.variant, openblas.openblas_get_config());
+    TEXT_COPY(base->variant, openblas.openblas_get_config());
     workload_poison(w);
     memcpy(self->output, w->host[SLOT_OUTPUT], w->size[SLOT_OUTPUT]);
-    *out = &self->base;
     return PK_OK;
 }
+
+const struct contestant_steps openblas_steps = {
+    "openblas", sizeof(struct openblas_peer), set_up, enqueue, start_clock, stop_clock, fetch,
+    destroy};

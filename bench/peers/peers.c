@@ -1,58 +1,57 @@
 #include "peers/peers.h"
 
 #include "backend/route_info.h"
-#include "base/numbers.h"
-#include "base/text.h"
+#include "operation.h"
 
 /* Device addresses are 64 bits wide, like the pointers of every host that has these libraries. */
-static struct {
-    int (*cuInit)(unsigned);
-    int (*cuDeviceGetByPCIBusId)(int *, const char *);
-    int (*cuDevicePrimaryCtxRetain)(void **, int);
-    int (*cuDevicePrimaryCtxRelease)(int);
-    int (*cuCtxPushCurrent_v2)(void *);
-    int (*cuCtxPopCurrent_v2)(void **);
-    int (*cuCtxSynchronize)(void);
-    int (*cuStreamCreate)(void **, unsigned);
-    int (*cuStreamDestroy_v2)(void *);
-    int (*cuMemAlloc_v2)(void **, size_t);
-    int (*cuMemFree_v2)(void *);
-    int (*cuMemcpy)(void *, const void *, size_t);
-    int (*cuEventCreate)(void **, unsigned);
-    int (*cuEventRecord)(void *, void *);
-    int (*cuEventSynchronize)(void *);
-    int (*cuEventElapsedTime)(float *, void *, void *);
-    int (*cuEventDestroy_v2)(void *);
-} cuda;
+#define CUDA_FUNCTIONS(F)                                                                          \
+    F(int, cuInit, unsigned)                                                                       \
+    F(int, cuDeviceGetByPCIBusId, int *, const char *)                                             \
+    F(int, cuDevicePrimaryCtxRetain, void **, int)                                                 \
+    F(int, cuDevicePrimaryCtxRelease, int)                                                         \
+    F(int, cuCtxPushCurrent_v2, void *)                                                            \
+    F(int, cuCtxPopCurrent_v2, void **)                                                            \
+    F(int, cuCtxSynchronize, void)                                                                 \
+    F(int, cuStreamCreate, void **, unsigned)                                                      \
+    F(int, cuStreamDestroy_v2, void *)                                                             \
+    F(int, cuMemAlloc_v2, void **, size_t)                                                         \
+    F(int, cuMemFree_v2, void *)                                                                   \
+    F(int, cuMemcpy, void *, const void *, size_t)                                                 \
+    F(int, cuEventCreate, void **, unsigned)                                                       \
+    F(int, cuEventRecord, void *, void *)                                                          \
+    F(int, cuEventSynchronize, void *)                                                             \
+    F(int, cuEventElapsedTime, float *, void *, void *)                                            \
+    F(int, cuEventDestroy_v2, void *)
+PEER_LIBRARY(cuda, load_driver, CUDA_FUNCTIONS, OS_CUDA_LIBRARY)
 
-const char *peer_for(const pk_route *card, const struct workload *w)
+/* Others are timed on products with no bias and no activation, and whose inputs have one type. */
+static bool is_plain_product(const struct workload *w)
 {
-    if (card->vendor_id != VENDOR_ID_NVIDIA || !card->pci[0])
+    pk_type type = w->tensors[SLOT_FIRST].data.type;
+    bool fused =
+        workload_bytes(w) > w->size[SLOT_FIRST] + w->size[SLOT_SECOND] + w->size[SLOT_OUTPUT];
+    if (fused || w->tensors[SLOT_SECOND].data.type != type)
+        return false;
+    return w->op == &gemm_bench ||
+           (w->op == &conv_bench && w->tensors[SLOT_OUTPUT].data.type == type);
+}
+
+const struct contestant_steps *peer_for(const pk_route *card, const struct workload *w)
+{
+    if (card->vendor_id != VENDOR_ID_NVIDIA || !card->pci[0] || !is_plain_product(w))
         return NULL;
-    /* Peers are timed on plain products only. */
-    if (w->source->kind == CASE_CONV)
-        return w->source->conv.form == CONV_FUSED ? NULL : "cudnn";
-    return w->source->kind == CASE_GEMM && !w->gemm.activation ? "cublas" : NULL;
+    return w->op == &gemm_bench ? &cublas_steps : &cudnn_steps;
 }
 
-pk_status peer_contestant(const pk_route *card, struct workload *w, struct contestant **out)
-{
-    return w->source->kind == CASE_GEMM ? cublas_contestant(card, w, out)
-                                        : cudnn_contestant(card, w, out);
-}
-
-const char *rival_for(const pk_context *ctx, const struct workload *w)
+const struct contestant_steps *rival_for(const pk_context *ctx, const struct workload *w)
 {
     pk_backend backend = pk_context_route(ctx)->backend;
-    if (w->source->kind != CASE_GEMM || w->source->gemm.type != PK_TYPE_F32 || w->gemm.activation)
+    if (w->op != &gemm_bench || !is_plain_product(w) ||
+        w->tensors[SLOT_FIRST].data.type != PK_TYPE_F32)
         return NULL;
-    return backend == PK_BACKEND_CPU ? "openblas" : backend == PK_BACKEND_OPENCL ? "clblast" : NULL;
-}
-
-pk_status rival_contestant(const pk_context *ctx, struct workload *w, struct contestant **out)
-{
-    return pk_context_route(ctx)->backend == PK_BACKEND_CPU ? openblas_contestant(w, out)
-                                                            : clblast_contestant(ctx, w, out);
+    return backend == PK_BACKEND_CPU      ? &openblas_steps
+           : backend == PK_BACKEND_OPENCL ? &clblast_steps
+                                          : NULL;
 }
 
 pk_status peer_check(int result, const char *call)
@@ -74,33 +73,6 @@ pk_status peer_load(const char *const *names, const struct os_symbol *symbols, s
                 first);
 }
 
-static pk_status load_driver(void)
-{
-    static const struct os_symbol symbols[] = {
-        PEER_SYMBOL(cuda, cuInit),
-        PEER_SYMBOL(cuda, cuDeviceGetByPCIBusId),
-        PEER_SYMBOL(cuda, cuDevicePrimaryCtxRetain),
-        PEER_SYMBOL(cuda, cuDevicePrimaryCtxRelease),
-        PEER_SYMBOL(cuda, cuCtxPushCurrent_v2),
-        PEER_SYMBOL(cuda, cuCtxPopCurrent_v2),
-        PEER_SYMBOL(cuda, cuCtxSynchronize),
-        PEER_SYMBOL(cuda, cuStreamCreate),
-        PEER_SYMBOL(cuda, cuStreamDestroy_v2),
-        PEER_SYMBOL(cuda, cuMemAlloc_v2),
-        PEER_SYMBOL(cuda, cuMemFree_v2),
-        PEER_SYMBOL(cuda, cuMemcpy),
-        PEER_SYMBOL(cuda, cuEventCreate),
-        PEER_SYMBOL(cuda, cuEventRecord),
-        PEER_SYMBOL(cuda, cuEventSynchronize),
-        PEER_SYMBOL(cuda, cuEventElapsedTime),
-        PEER_SYMBOL(cuda, cuEventDestroy_v2),
-    };
-    static const char *const names[] = {OS_CUDA_LIBRARY, NULL};
-    TRY(peer_load(names, symbols, COUNT_OF(symbols), &cuda));
-    PEER_TRY(cuda, cuInit, 0);
-    return PK_OK;
-}
-
 pk_status cuda_peer_allocate(uint64_t size, void **memory)
 {
     PEER_TRY(cuda, cuMemAlloc_v2, memory, max_u64(size, 1));
@@ -113,13 +85,14 @@ void cuda_peer_release(void *memory)
         cuda.cuMemFree_v2(memory);
 }
 
-pk_status cuda_peer_open(struct cuda_peer *peer, const pk_route *card)
+pk_status cuda_peer_open(struct cuda_peer *peer)
 {
     const struct workload *w = peer->base.workload;
     peer->base.copies = workload_copies(w);
     TRY(load_driver());
+    PEER_TRY(cuda, cuInit, 0);
     TRY(replay_load());
-    PEER_TRY(cuda, cuDeviceGetByPCIBusId, &peer->card, card->pci);
+    PEER_TRY(cuda, cuDeviceGetByPCIBusId, &peer->card, peer->base.card->pci);
     PEER_TRY(cuda, cuDevicePrimaryCtxRetain, &peer->context, peer->card);
     PEER_TRY(cuda, cuCtxPushCurrent_v2, peer->context);
     PEER_TRY(cuda, cuStreamCreate, &peer->stream, 0);

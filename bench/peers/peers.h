@@ -6,16 +6,12 @@
 #include "measure.h"
 #include "os/os.h"
 
-/* The peer's name for this case on this card, or NULL if there is none. */
-const char *peer_for(const pk_route *card, const struct workload *w);
-pk_status peer_contestant(const pk_route *card, struct workload *w, struct contestant **out);
-
+/* The peer for this case on this card, or NULL if there is none. */
+const struct contestant_steps *peer_for(const pk_route *card, const struct workload *w);
 /* The same for a rival: an open library on the route's own API, timed beside that route alone. */
-const char *rival_for(const pk_context *ctx, const struct workload *w);
-pk_status rival_contestant(const pk_context *ctx, struct workload *w, struct contestant **out);
+const struct contestant_steps *rival_for(const pk_context *ctx, const struct workload *w);
 
-pk_status openblas_contestant(struct workload *w, struct contestant **out);
-pk_status clblast_contestant(const pk_context *ctx, struct workload *w, struct contestant **out);
+extern const struct contestant_steps cublas_steps, cudnn_steps, openblas_steps, clblast_steps;
 
 /* CLBlast uses the numbers of CBLAS. */
 #define CBLAS_ROW_MAJOR 101
@@ -27,7 +23,7 @@ static inline int cblas_transpose(bool transposed)
 /* ---- What the CUDA peers share ---- */
 
 /* For results of 16 bits. */
-#define NARROW_PEER_ACCURACY ((struct accuracy){SUM_TRUNCATED, 2, true})
+#define NARROW_PEER_ACCURACY ((struct accuracy){SUM_TRUNCATED, 2, .narrow_splits = true})
 
 struct cuda_peer {
     struct contestant base;
@@ -45,7 +41,7 @@ pk_status peer_load(const char *const *names, const struct os_symbol *symbols, s
                     void *table);
 
 /* Makes the card's context current and allocates the operands. Close it also after a failure. */
-pk_status cuda_peer_open(struct cuda_peer *peer, const pk_route *card);
+pk_status cuda_peer_open(struct cuda_peer *peer);
 void cuda_peer_close(struct cuda_peer *peer);
 
 /* Fills every copy of an operand. */
@@ -72,15 +68,24 @@ void replay_discard(struct cuda_peer *peer);
  */
 double replay_trial(struct cuda_peer *peer, double to_beat);
 
-pk_status cublas_contestant(const pk_route *card, struct workload *w, struct contestant **out);
-pk_status cudnn_contestant(const pk_route *card, struct workload *w, struct contestant **out);
-
 /* For the status codes of these libraries and their drivers, where 0 is success. */
 pk_status peer_check(int result, const char *call);
 #define PEER_TRY(table, function, ...) TRY(peer_check((table).function(__VA_ARGS__), #function))
-#define PEER_SYMBOL(table, function)                                                               \
+
+/* Defines a table of the `functions`, each given as F(result, name, parameters...), and a function
+ * that fills it from the first of the named libraries that is there. */
+#define PEER_FIELD(result, name, ...) result (*(name))(__VA_ARGS__);
+#define PEER_SYMBOL(result, name, ...) {#name, offsetof(table_type, name)},
+#define PEER_LIBRARY(table, load, functions, ...)                                                  \
+    static struct {                                                                                \
+        functions(PEER_FIELD)                                                                      \
+    }(table);                                                                                      \
+    static pk_status load(void)                                                                    \
     {                                                                                              \
-#function, offsetof(__typeof__(table), function)                                           \
+        typedef __typeof__(table) table_type;                                                      \
+        static const struct os_symbol symbols[] = {functions(PEER_SYMBOL)};                        \
+        static const char *const names[] = {__VA_ARGS__, NULL};                                    \
+        return peer_load(names, symbols, sizeof symbols / sizeof *symbols, &(table));              \
     }
 
 #endif

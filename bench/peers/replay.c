@@ -13,29 +13,19 @@
 #define HOPELESS_FACTOR 3
 #define LAUNCH_SECONDS 100e-6
 
-static struct {
-    int (*cuStreamBeginCapture_v2)(void *, int);
-    int (*cuStreamEndCapture)(void *, void **);
-    int (*cuGraphInstantiateWithFlags)(void **, void *, unsigned long long);
-    int (*cuGraphUpload)(void *, void *);
-    int (*cuGraphLaunch)(void *, void *);
-    int (*cuGraphDestroy)(void *);
-    int (*cuGraphExecDestroy)(void *);
-} cuda;
+#define CUDA_FUNCTIONS(F)                                                                          \
+    F(int, cuStreamBeginCapture_v2, void *, int)                                                   \
+    F(int, cuStreamEndCapture, void *, void **)                                                    \
+    F(int, cuGraphInstantiateWithFlags, void **, void *, unsigned long long)                       \
+    F(int, cuGraphUpload, void *, void *)                                                          \
+    F(int, cuGraphLaunch, void *, void *)                                                          \
+    F(int, cuGraphDestroy, void *)                                                                 \
+    F(int, cuGraphExecDestroy, void *)
+PEER_LIBRARY(cuda, load_driver, CUDA_FUNCTIONS, OS_CUDA_LIBRARY)
 
 pk_status replay_load(void)
 {
-    static const struct os_symbol symbols[] = {
-        PEER_SYMBOL(cuda, cuStreamBeginCapture_v2),
-        PEER_SYMBOL(cuda, cuStreamEndCapture),
-        PEER_SYMBOL(cuda, cuGraphInstantiateWithFlags),
-        PEER_SYMBOL(cuda, cuGraphUpload),
-        PEER_SYMBOL(cuda, cuGraphLaunch),
-        PEER_SYMBOL(cuda, cuGraphDestroy),
-        PEER_SYMBOL(cuda, cuGraphExecDestroy),
-    };
-    static const char *const names[] = {OS_CUDA_LIBRARY, NULL};
-    return peer_load(names, symbols, COUNT_OF(symbols), &cuda);
+    return load_driver();
 }
 
 pk_status replay_enqueue(struct contestant *base, unsigned copy)

@@ -110,7 +110,7 @@ def test_a_variant_gets_only_the_cases_that_it_takes(portbench):
 def test_hashes_of_host_memory_have_no_ceiling_and_ethash_needs_a_card(portbench):
     cases = ["hash.xxh3.host-*", "hash.xxh3.pinned-4k", "hash.ethash.search", "memory.read"]
     done = portbench("run", "--json", "--backend", "cpu", *(f"--case={case}" for case in cases))
-    search, *uploads, _ = json.loads(done.stdout)["results"]
+    *uploads, search, _ = json.loads(done.stdout)["results"]
     assert (search["status"], "discrete card" in search["reason"]) == ("skipped", True)
     assert len(uploads) == 3
     for entry in uploads:

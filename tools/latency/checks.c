@@ -3,8 +3,9 @@
 #include "latency.h"
 
 #include "base/numbers.h"
-#include "measure.h"
+#include "operation.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define TURN_SECONDS 0.15
@@ -16,7 +17,7 @@ static const char *const case_names[] = {"gemm.f32.square-4096", "gemm.f32.squar
 struct side {
     pk_context *ctx;
     pk_buffer *buffers[SLOT_COUNT];
-    pk_operand operands[SLOT_COUNT];
+    struct placement placement;
     double seconds;
     unsigned calls;
 };
@@ -29,23 +30,23 @@ struct excesses {
 static pk_status place(struct side *side, const struct workload *w, bool on_host)
 {
     for (enum slot slot = 0; slot < SLOT_COUNT; slot++) {
-        pk_operand host = side->operands[slot] = pk_host(w->host[slot]);
-        if (on_host)
+        pk_operand host = side->placement.at[slot] = pk_host(w->host[slot]);
+        if (on_host || !w->size[slot])
             continue;
         TRY(pk_buffer_create(side->ctx, PK_MEMORY_DEVICE, w->size[slot], &side->buffers[slot]));
-        side->operands[slot] = pk_device(side->buffers[slot], 0);
-        TRY(pk_copy(pk_default_queue(side->ctx), side->operands[slot], host, w->size[slot]));
+        side->placement.at[slot] = pk_device(side->buffers[slot], 0);
+        TRY(pk_copy(pk_default_queue(side->ctx), side->placement.at[slot], host, w->size[slot]));
     }
     return PK_OK;
 }
 
 static pk_status take_turn(struct side *side, const struct workload *w, bool on_host)
 {
-    pk_queue *queue = pk_default_queue(side->ctx);
+    pk_queue *queue = side->placement.queue = pk_default_queue(side->ctx);
     double start = os_now();
     do {
         for (int i = 0; i < (on_host ? 1 : CALLS_BETWEEN_WAITS); i++, side->calls++)
-            TRY(workload_enqueue(w, queue, side->operands, NULL));
+            TRY(w->op->enqueue(w, &side->placement));
         TRY(pk_wait(queue, PK_FOREVER));
     } while (os_now() - start < TURN_SECONDS);
     side->seconds += os_now() - start;
@@ -67,7 +68,7 @@ static pk_status compare(const struct subject *subject, struct side sides[2], st
     pk_queue *queue = pk_default_queue(sides[1].ctx);
     struct accuracy accuracy = last_call_accuracy(sides[1].ctx, queue);
     if (!on_host)
-        TRY(pk_copy(queue, pk_host(w->host[SLOT_OUTPUT]), sides[1].operands[SLOT_OUTPUT],
+        TRY(pk_copy(queue, pk_host(w->host[SLOT_OUTPUT]), sides[1].placement.at[SLOT_OUTPUT],
                     w->size[SLOT_OUTPUT]));
     return workload_verify(w, accuracy);
 }
@@ -75,13 +76,15 @@ static pk_status compare(const struct subject *subject, struct side sides[2], st
 static pk_status time_cases(const struct subject *subject, void *data)
 {
     struct side sides[2] = {{0}};
+    struct run_options all = {0};
+    TRY(list_cases(&all));
     for (int i = 0; i < 2; i++) {
         pk_options options = {
             .size = sizeof options, .flags = PK_OPTION_FROM_USER, .verify = i ? "sample" : "off"};
         TRY(pk_open(&options, &sides[i].ctx));
     }
     for (size_t i = 0; i < 2 * COUNT_OF(case_names); i++) {
-        const struct bench_case *source = bench_cases;
+        const struct bench_case *source = all.cases;
         while (strcmp(source->name, case_names[i / 2]) != 0)
             source++;
         struct workload w;
@@ -93,6 +96,7 @@ static pk_status time_cases(const struct subject *subject, void *data)
             sides[j % 2].buffers[j / 2] = NULL;
         }
     }
+    free(all.cases);
     return PK_OK;
 }
 

@@ -65,10 +65,10 @@ static int read_options(int argc, char **argv, struct arguments *arguments)
             return complain(EXIT_USAGE, "--case may be given at most %d times", MAX_PATTERNS);
         if (id == OPTION_CASE)
             arguments->run.patterns[arguments->run.pattern_count++] = optarg;
-        if (id == OPTION_SHAPE && arguments->shape_count == MAX_PATTERNS)
+        if (id == OPTION_SHAPE && arguments->run.shape_count == MAX_PATTERNS)
             return complain(EXIT_USAGE, "--shape may be given at most %d times", MAX_PATTERNS);
         if (id == OPTION_SHAPE)
-            arguments->shapes[arguments->shape_count++] = optarg;
+            arguments->run.shapes[arguments->run.shape_count++] = optarg;
     }
     arguments->files = argv + optind;
     arguments->file_count = argc - optind;

@@ -8,15 +8,24 @@
 #define RUN_OPTIONS                                                                                \
     (TAKES(CASE) | TAKES(FULL) | TAKES(PEERS) | TAKES(VARIANT) | TAKES(HTML) | TAKES(SOAK) |       \
      TAKES(REQUIRE_GPUS) | TAKES(OUTPUT))
+#define SHAPE_HELP                                                                                 \
+    "A SHAPE is one of:\n"                                                                         \
+    "  M,N,K[,TYPE[,LAYOUT]]\n"                                                                    \
+    "    TYPE is f32 (the default), f16, bf16, i8, f32-f16, f16-f32, f16-f16-f32 or\n"             \
+    "    bf16-bf16-f32; LAYOUT is nn, nt (the default), tn or tt.\n"                               \
+    "  conv:N,C,H,W,K,R,S[,STRIDE[,GROUPS]][,TYPE][,nchw][,unprepared]\n"                          \
+    "    K filters of R x S; TYPE is f32 (the default), f16, bf16, f16-f32 or bf16-f32."
 
 const struct command commands[] = {
     {"", command_default, 0, 0, RUN_OPTIONS, "[OPTION]...",
      "verify and time the routes, then say which is chosen and why", ""},
-    {"run", command_run, 0, 0, RUN_OPTIONS, "run [OPTION]...", "verify and time all cases",
+    {"run", command_run, 0, 0, RUN_OPTIONS | TAKES(LIST) | TAKES(SHAPE), "run [OPTION]...",
+     "verify and time all cases",
      "Cases are named like gemm.f32.square-4096, conv.f32.go-tower, hash.xxh3.batch-4k and\n"
      "memory.read. Without --full, all but large discrete cards run smaller cases under other\n"
      "names. A time is reported only for output that was verified. With --soak, the first --case\n"
-     "is the load. In the names of files, %h stands for the host and %r for the MPI rank."},
+     "is the load. In the names of files, %h stands for the host and %r for the MPI rank.\n"
+     "With --shape, the named cases run only if --case asks for them. " SHAPE_HELP},
     {"show", command_show, 1, 1, TAKES(HTML), "show REPORT.json [OPTION]...",
      "print a stored report, or make its page", "The findings are worked out afresh."},
     {"compare", command_compare, 1, INT_MAX, TAKES(CASE) | TAKES(TOLERANCE) | TAKES(FLEET),
@@ -42,12 +51,7 @@ const struct command commands[] = {
          TAKES(IMPORT),
      "tune [OPTION]...", "find the fastest kernel variants, for all programs to use",
      "Each candidate is verified and timed in the helper process. Results are saved as they\n"
-     "come, and the next run goes on from there. A SHAPE is one of:\n"
-     "  M,N,K[,TYPE[,LAYOUT]]\n"
-     "    TYPE is f32 (the default), f16, bf16, i8, f32-f16, f16-f32, f16-f16-f32 or\n"
-     "    bf16-bf16-f32; LAYOUT is nn, nt (the default), tn or tt.\n"
-     "  conv:N,C,H,W,K,R,S[,STRIDE[,GROUPS]][,TYPE][,nchw][,unprepared]\n"
-     "    K filters of R x S; TYPE is f32 (the default), f16, bf16, f16-f32 or bf16-f32."},
+     "come, and the next run goes on from there. " SHAPE_HELP},
     {"forget", command_forget, 0, 0, TAKES(TUNING), "forget [OPTION]...",
      "clear the record of what drivers have done on this host",
      "Routes and variants that have crashed, hung, given wrong results or taken the machine\n"

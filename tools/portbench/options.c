@@ -12,6 +12,7 @@ const struct option_text options[OPTION_COUNT] = {
     [OPTION_HELP] = {"help", NULL, "print this help", 'h'},
     [OPTION_VERSION] = {"version", NULL, "print the version", 0},
     [OPTION_CASE] = {"case", "GLOB", "run only the cases that match; may be repeated", 0},
+    [OPTION_LIST] = {"list", NULL, "print the names of the cases, and run none", 0},
     [OPTION_FULL] = {"full", NULL, "run the full sizes on slow routes too", 0},
     [OPTION_PEERS] = {"peers", NULL, "time cuBLAS, cuDNN, CLBlast and OpenBLAS beside us", 0},
     [OPTION_VARIANT] = {"variant", "GLOB", "take each kernel variant that matches, in turn", 0},

@@ -15,6 +15,7 @@ enum option_id {
     OPTION_HELP,
     OPTION_VERSION,
     OPTION_CASE,
+    OPTION_LIST,
     OPTION_FULL,
     OPTION_PEERS,
     OPTION_VARIANT,
@@ -67,9 +68,7 @@ _Static_assert(OPTION_COUNT <= 64, "a command has one bit for each option");
 
 struct arguments {
     const char *values[OPTION_COUNT]; /* NULL if not given; "" for a flag */
-    struct run_options run;           /* holds every --case */
-    const char *shapes[MAX_PATTERNS];
-    size_t shape_count;
+    struct run_options run;           /* holds every --case and --shape */
     char **files;
     int file_count;
 };

@@ -33,9 +33,9 @@ static cJSON *add_result(struct session *session, const struct bench_case *c,
 static void add_absences(struct session *session, const struct seat *seat, const pk_route *card,
                          size_t first)
 {
-    for (size_t i = first; i < bench_case_count; i++)
-        if (case_is_selected(&bench_cases[i], card, &session->options))
-            add_result(session, &bench_cases[i], seat, "", seat->status, seat->reason);
+    for (size_t i = first; i < session->options.case_count; i++)
+        if (case_is_selected(&session->options.cases[i], card, &session->options))
+            add_result(session, &session->options.cases[i], seat, "", seat->status, seat->reason);
 }
 
 static void give_up(const struct card *card, struct seat *seat, pk_status status, const char *why)
@@ -56,7 +56,7 @@ static void add_fields(cJSON *to, const cJSON *message)
 static void take_result(const struct card *card, const struct seat *seat, const cJSON *message)
 {
     pk_status status = message_status(message);
-    add_fields(add_result(card->session, &bench_cases[card->next_case], seat,
+    add_fields(add_result(card->session, &card->options.cases[card->next_case], seat,
                           field_text(message, "variant"), status, field_text(message, "reason")),
                message);
     card->session->failed |=
@@ -69,13 +69,13 @@ static void take_message(struct card *card, const cJSON *message)
     if (field_is(message, "what", "entering")) {
         card->inside = seat;
         TEXT_COPY(card->guest, field_text(message, "guest"));
-        show_progress(card->in_case ? bench_cases[card->next_case].name
+        show_progress(card->in_case ? card->options.cases[card->next_case].name
                       : seat        ? "opening"
                                     : "compiling kernels",
                       seat_device(seat ? seat : card->first));
     } else if (field_is(message, "what", "case")) {
         card->next_case = (size_t)field_number(message, "index");
-        card->in_case = card->next_case < bench_case_count;
+        card->in_case = card->next_case < card->options.case_count;
         card->inside = NULL;
         card->guest[0] = '\0';
     } else if (seat && field_is(message, "what", "result")) {
@@ -128,7 +128,7 @@ static void lay_blame(struct card *card, const char *how)
                 : card->inside ? "the driver"
                                : "the process that measures it",
                 how, card->in_case ? "in " : "before the first case",
-                card->in_case ? bench_cases[card->next_case].name : "");
+                card->in_case ? card->options.cases[card->next_case].name : "");
     if (card->guest[0]) {
         complain(0, "%s; going on without peers", why);
         card->options.peers = false;
@@ -192,7 +192,8 @@ static void measure_card(struct card *card)
                       "a software driver, left out because a GPU works; 'portbench run', --backend "
                       "or --device includes it");
     cJSON *job = NULL;
-    while (card->next_case < bench_case_count && !session_interrupted() && (job = make_job(card)))
+    while (card->next_case < card->options.case_count && !session_interrupted() &&
+           (job = make_job(card)))
         follow_worker(card, job);
 }
 

@@ -23,7 +23,7 @@ static void entering(const struct seat *seat, const char *guest)
 /* Its fields are named after it, as clblast_seconds is. */
 static void json_rival(cJSON *object, const struct result *result)
 {
-    const struct timing *rival = &result->rival;
+    const struct contestant *rival = &result->rival;
     const struct {
         const char *name;
         double value;
@@ -32,17 +32,17 @@ static void json_rival(cJSON *object, const struct result *result)
                    {"ratio", rival->seconds / result->ours.seconds}};
     bool timed = rival->status == PK_OK;
     char key[64];
-    snprintf(key, sizeof key, "%s_%s", result->rival_name, timed ? "variant" : "reason");
+    snprintf(key, sizeof key, "%s_%s", rival->steps->name, timed ? "variant" : "reason");
     json_text(object, key, timed ? rival->variant : rival->reason);
     for (size_t i = 0; timed && i < COUNT_OF(numbers); i++) {
-        snprintf(key, sizeof key, "%s_%s", result->rival_name, numbers[i].name);
+        snprintf(key, sizeof key, "%s_%s", rival->steps->name, numbers[i].name);
         cJSON_AddNumberToObject(object, key, numbers[i].value);
     }
 }
 
 static void json_measured(cJSON *object, const struct result *result)
 {
-    const struct timing *ours = &result->ours, *peer = &result->peer;
+    const struct contestant *ours = &result->ours, *peer = &result->peer;
     cJSON_AddNumberToObject(object, "seconds", ours->seconds);
     cJSON_AddNumberToObject(object, "spread", ours->spread);
     cJSON_AddNumberToObject(object, "rate", ours->rate);
@@ -53,21 +53,21 @@ static void json_measured(cJSON *object, const struct result *result)
         json_text(object, "arithmetic", result->demand.arithmetic);
         cJSON_AddNumberToObject(object, "operations", result->demand.operations);
     }
-    if (result->peer_name && peer->status == PK_OK) {
-        json_text(object, "peer", result->peer_name);
+    if (peer->steps && peer->status == PK_OK) {
+        json_text(object, "peer", peer->steps->name);
         json_text(object, "peer_variant", peer->variant);
         cJSON_AddNumberToObject(object, "peer_seconds", peer->seconds);
         cJSON_AddNumberToObject(object, "peer_spread", peer->spread);
         cJSON_AddNumberToObject(object, "ratio", peer->seconds / ours->seconds);
     }
     json_text(object, "peer_reason", peer->reason);
-    if (result->rival_name)
+    if (result->rival.steps)
         json_rival(object, result);
 }
 
 static void say_result(const struct result *result)
 {
-    cJSON *message = job_message(the_job, "result", result->seat);
+    cJSON *message = job_message(the_job, "result", result->ours.seat);
     message_set_status(message, result->ours.status, result->ours.reason);
     json_text(message, "variant", result->ours.variant);
     cJSON *fields = cJSON_AddObjectToObject(message, "fields");
@@ -96,9 +96,10 @@ static void say_route(const struct seat *seat, const char *name, cJSON *value)
 
 static bool wants_latency(const struct job *job, const struct seat *seat)
 {
-    for (const struct bench_case *c = bench_cases; c < bench_cases + bench_case_count; c++)
-        if (case_is_latency(c) && case_is_selected(c, seat->card, &job->options))
-            return !job->options.variants;
+    const struct run_options *options = &job->options;
+    for (const struct bench_case *c = options->cases; c < options->cases + options->case_count; c++)
+        if (case_is_latency(c) && case_is_selected(c, seat->card, options))
+            return !options->variants;
     return false;
 }
 
@@ -117,7 +118,7 @@ static void time_first_call_of(const struct job *job, const struct seat *seat)
     if (!seat->ctx || !wants_latency(job, seat))
         return;
     entering(seat, NULL);
-    if (time_first_call(seat->ctx, &seconds) == PK_OK)
+    if (time_first_call(seat->ctx, &job->options, &seconds) == PK_OK)
         say_route(seat, "first_call_seconds", cJSON_CreateNumber(seconds));
 }
 
@@ -129,12 +130,12 @@ static void say_case(size_t index)
 }
 
 /* The host has no memory for the case's data. */
-static void say_refused(const struct run *run, const struct bench_case *c, pk_status status)
+static void say_refused(const struct lineup *lineup, const struct bench_case *c, pk_status status)
 {
-    for (const struct seat *seat = run->seats; seat < run->seats + run->count; seat++) {
-        struct result result = {c, seat, .numa_node = -1, .ours.status = status};
+    for (const struct seat *seat = lineup->seats; seat < lineup->seats + lineup->count; seat++) {
+        struct result result = {.ours = {.seat = seat, .status = status}, .numa_node = -1};
         TEXT_COPY(result.ours.reason, pk_last_error());
-        if (seat->ctx && case_is_selected(c, seat->card, run->options))
+        if (seat->ctx && case_is_selected(c, seat->card, lineup->options))
             say_result(&result);
     }
 }
@@ -142,7 +143,7 @@ static void say_refused(const struct run *run, const struct bench_case *c, pk_st
 pk_status work_on_cases(struct job *job)
 {
     the_job = job;
-    struct run run = {job->bed.seats, job->bed.count, &job->options, entering};
+    struct lineup lineup = {job->bed.seats, job->bed.count, &job->options, entering};
     bool resumed = field_flag(job->message, "resumed");
     for (size_t i = 0; i < job->bed.count; i++)
         open_seat(job, &job->bed.seats[i]);
@@ -150,17 +151,18 @@ pk_status work_on_cases(struct job *job)
         time_first_call_of(job, &job->bed.seats[i]);
     /* With a cold cache this halves a short run. After a crash, it must be clear whose it is. */
     if (!resumed && !job->options.variants)
-        run_compile(&run);
-    for (size_t i = (size_t)field_number(job->message, "first_case"); i < bench_case_count; i++) {
+        compile_cases(&lineup);
+    for (size_t i = (size_t)field_number(job->message, "first_case"); i < job->options.case_count;
+         i++) {
         say_case(i);
         struct results results;
-        pk_status status = run_case(&run, &bench_cases[i], &results);
+        pk_status status = measure_case(&lineup, &job->options.cases[i], &results);
         for (size_t j = 0; status == PK_OK && j < results.count; j++)
             say_result(&results.items[j]);
         if (status != PK_OK)
-            say_refused(&run, &bench_cases[i], status);
+            say_refused(&lineup, &job->options.cases[i], status);
         free(results.items);
     }
-    say_case(bench_case_count);
+    say_case(job->options.case_count);
     return PK_OK;
 }

@@ -63,7 +63,7 @@ static pk_status read_request(struct session *session, bool headline_only, struc
     session->options.full = values[OPTION_FULL];
     session->options.peers = values[OPTION_PEERS];
     session->options.variants = values[OPTION_VARIANT];
-    TRY(run_check_patterns(&session->options));
+    TRY(list_cases(&session->options));
     pk_options options = library_options(arguments);
     TRY(settings_resolve(&options, &session->settings));
 
@@ -134,7 +134,7 @@ static bool write_files(const cJSON *report, const struct request *request)
     return written;
 }
 
-static void measure(struct session *session, const struct request *request)
+static void fill_report(struct session *session, const struct request *request)
 {
     session_begin(session);
     cJSON *unfinished = soak_journal_unfinished(&session->settings);
@@ -164,7 +164,7 @@ static int measure_and_report(struct session *session, struct request *request)
     if (request->rank.launched && testbed_card(&session->bed, 0) &&
         rank_take_cards(&request->rank, &session->bed) != PK_OK)
         TEXT_COPY(no_card, pk_last_error());
-    measure(session, request);
+    fill_report(session, request);
 
     /* A fleet needs the report of a host whose card is gone, too. */
     const cJSON *report = session->report;
@@ -185,12 +185,14 @@ static int measure_and_report(struct session *session, struct request *request)
                                          : EXIT_DONE;
 }
 
-static int run(const struct arguments *arguments, bool headline_only)
+static int scan_and_measure(const struct arguments *arguments, bool headline_only)
 {
     struct session session = {.arguments = arguments};
     struct request request;
-    if (read_request(&session, headline_only, &request) != PK_OK)
+    if (read_request(&session, headline_only, &request) != PK_OK) {
+        free(session.options.cases);
         return complain_of(PK_ERROR_INVALID);
+    }
     /* Written in one piece, the ranks' outputs do not mix line by line. */
     static char whole_output[64 * KIB];
     if (request.rank.launched)
@@ -200,15 +202,50 @@ static int run(const struct arguments *arguments, bool headline_only)
         status = measure_and_report(&session, &request);
     cJSON_Delete(session.report);
     testbed_free(&session.bed);
+    free(session.options.cases);
+    return status;
+}
+
+static int print_names(const struct run_options *options, bool as_json)
+{
+    cJSON *root = as_json ? cJSON_CreateObject() : NULL;
+    cJSON_AddNumberToObject(root, "format", 1);
+    cJSON *names = cJSON_AddArrayToObject(root, "cases");
+    for (const struct bench_case *c = options->cases; c < options->cases + options->case_count;
+         c++) {
+        if (!case_is_asked_for(c, options))
+            continue;
+        if (as_json)
+            cJSON_AddItemToArray(names, cJSON_CreateString(c->name));
+        else
+            puts(c->name);
+    }
+    return as_json ? print_json(root) : EXIT_DONE;
+}
+
+/* It opens no driver, so it names the cases of every size. */
+static int list_names(const struct arguments *arguments)
+{
+    static const enum option_id need_a_run[] = {OPTION_OUTPUT, OPTION_HTML, OPTION_SOAK,
+                                                OPTION_REQUIRE_GPUS};
+    for (size_t i = 0; i < COUNT_OF(need_a_run); i++)
+        if (arguments->values[need_a_run[i]])
+            return complain(EXIT_USAGE, "--%s does not go with --list", option_name(need_a_run[i]));
+    struct run_options options = arguments->run;
+    pk_status listed = list_cases(&options);
+    int status = listed == PK_OK ? print_names(&options, arguments->values[OPTION_JSON])
+                                 : complain_of(listed);
+    free(options.cases);
     return status;
 }
 
 int command_default(const struct arguments *arguments)
 {
-    return run(arguments, true);
+    return scan_and_measure(arguments, true);
 }
 
 int command_run(const struct arguments *arguments)
 {
-    return run(arguments, false);
+    return arguments->values[OPTION_LIST] ? list_names(arguments)
+                                          : scan_and_measure(arguments, false);
 }

@@ -15,6 +15,8 @@ cJSON *job_new(const char *what, const struct arguments *arguments,
     cJSON_AddStringToObject(job, "variants", options->variants);
     cJSON_AddItemToObject(job, "patterns",
                           cJSON_CreateStringArray(options->patterns, (int)options->pattern_count));
+    cJSON_AddItemToObject(job, "shapes",
+                          cJSON_CreateStringArray(options->shapes, (int)options->shape_count));
     cJSON_AddBoolToObject(job, "headline_only", options->headline_only);
     cJSON_AddBoolToObject(job, "full", options->full);
     cJSON_AddBoolToObject(job, "peers", options->peers);
@@ -69,9 +71,12 @@ pk_status job_read(const cJSON *message, struct job *job)
                          .peers = field_flag(message, "peers")},
                         {0}};
     const cJSON *patterns = field_list(message, "patterns"),
-                *routes = field_list(message, "routes");
+                *shapes = field_list(message, "shapes"), *routes = field_list(message, "routes");
     FOR_EACH(pattern, patterns)
         job->options.patterns[job->options.pattern_count++] = pattern->valuestring;
+    FOR_EACH(shape, shapes)
+        job->options.shapes[job->options.shape_count++] = shape->valuestring;
+    TRY(list_cases(&job->options));
 
     pk_options options = PK_OPTIONS_INIT;
     options.flags = PK_OPTION_FROM_USER;

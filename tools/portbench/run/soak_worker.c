@@ -50,7 +50,7 @@ static pk_status keep_loaded(struct load *load, double sample_seconds)
                              ? 1
                              : (unsigned)fmin(ceil(BATCH_SECONDS / call_seconds), LOAD_MAX_CALLS);
         double start = os_now();
-        pk_status status = load_run(load, calls);
+        pk_status status = load_repeat(load, calls);
         if (status != PK_OK)
             return status;
         double now = os_now();

@@ -134,8 +134,8 @@ int command_tune(const struct arguments *arguments)
         return move_results(arguments);
     struct tuner_options options = {.patterns = arguments->run.patterns,
                                     .pattern_count = arguments->run.pattern_count,
-                                    .shapes = arguments->shapes,
-                                    .shape_count = arguments->shape_count,
+                                    .shapes = arguments->run.shapes,
+                                    .shape_count = arguments->run.shape_count,
                                     .seconds = DEFAULT_SECONDS,
                                     .again = arguments->values[OPTION_AGAIN],
                                     .full = arguments->values[OPTION_FULL],

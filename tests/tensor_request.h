@@ -1,4 +1,4 @@
-/* Any call of the five tensor operations in one form, so that it can be made, run and judged by the
+/* Any call of the five tensor operations in one form, so that it can be made and run by the
  * same code. The fields are those of the public descriptors. */
 #ifndef PK_TENSOR_REQUEST_H
 #define PK_TENSOR_REQUEST_H
@@ -14,8 +14,6 @@ enum tensor_role {
     ROLE_Y,
     ROLE_COUNT
 };
-
-extern const char *const role_names[ROLE_COUNT];
 
 struct tensor_request {
     uint32_t op;                   /* one PK_OP_* */

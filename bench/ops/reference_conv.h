@@ -3,7 +3,7 @@
 #ifndef PK_REFERENCE_CONV_H
 #define PK_REFERENCE_CONV_H
 
-#include "reference_gemm.h"
+#include "reference.h"
 
 struct conv_shape {
     uint64_t out_height, out_width;
@@ -23,9 +23,6 @@ struct conv_index reference_conv_index(const pk_conv_desc *c, uint64_t y_index);
  * own, widened to f32. */
 struct expected reference_conv_dot(const pk_conv_desc *c, const float *x, const float *w,
                                    uint64_t y_index);
-
-/* Adds the bias and the residual, if there are any. */
-struct expected reference_conv_sum(const pk_conv_desc *c, uint64_t y_index, struct expected dot);
 
 /* How much more Winograd rounds with tiles of this side than with tiles of 4. */
 double reference_winograd_growth(uint32_t side);

@@ -62,16 +62,6 @@ struct expected reference_conv_dot(const pk_conv_desc *c, const float *x, const 
     return sum;
 }
 
-struct expected reference_conv_sum(const pk_conv_desc *c, uint64_t y_index, struct expected dot)
-{
-    if (c->bias.host)
-        reference_add(&dot, reference_load(c->bias.host, c->bias.type,
-                                           reference_conv_index(c, y_index).filter));
-    if (c->residual.host)
-        reference_add(&dot, reference_load(c->residual.host, c->residual.type, y_index));
-    return dot;
-}
-
 double reference_winograd_growth(uint32_t side)
 {
     return side > 4 ? 4 : 1;

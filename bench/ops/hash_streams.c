@@ -1,5 +1,5 @@
-/* Messages that go through a hasher, in pieces. */
-#include "check/hash_case.h"
+/* The conformance cases of hash.c whose messages go through a hasher, in pieces. */
+#include "hash.h"
 
 #include <string.h>
 
@@ -7,7 +7,7 @@
 #define HUGE_PERIOD (100 * MIB + KIB)
 #define HUGE_LENGTH (5 * GIB + 777)
 
-struct stream {
+struct message {
     pk_hash_desc h;
     pk_hasher *hasher;
     uint8_t *data;
@@ -15,7 +15,7 @@ struct stream {
     uint64_t gather;       /* the bytes that the hasher collects before it hashes */
 };
 
-static pk_status compare_digest(struct trial *t, const struct stream *s, uint64_t length,
+static pk_status compare_digest(struct trial *t, const struct message *s, uint64_t length,
                                 const uint8_t *expected)
 {
     uint8_t found[PK_MAX_DIGEST_SIZE + 1];
@@ -27,7 +27,7 @@ static pk_status compare_digest(struct trial *t, const struct stream *s, uint64_
     return reference_compare_digests(&one, found, expected);
 }
 
-static pk_status check_so_far(struct trial *t, const struct stream *s, uint64_t length)
+static pk_status check_so_far(struct trial *t, const struct message *s, uint64_t length)
 {
     uint8_t expected[PK_MAX_DIGEST_SIZE];
     TEXT_APPEND(t->what, " digest");
@@ -35,7 +35,7 @@ static pk_status check_so_far(struct trial *t, const struct stream *s, uint64_t 
     return compare_digest(t, s, length, expected);
 }
 
-static uint64_t choose_piece(struct trial *t, const struct stream *s, uint64_t done)
+static uint64_t choose_piece(struct trial *t, const struct message *s, uint64_t done)
 {
     switch (trial_between(t, 0, 4)) {
     case 0:
@@ -51,7 +51,7 @@ static uint64_t choose_piece(struct trial *t, const struct stream *s, uint64_t d
     }
 }
 
-static pk_status feed(struct trial *t, const struct stream *s, uint64_t length)
+static pk_status feed_in_pieces(struct trial *t, const struct message *s, uint64_t length)
 {
     static const char letters[] = "hpd"; /* host, pinned, device */
     for (uint64_t done = 0; done < length;) {
@@ -68,7 +68,7 @@ static pk_status feed(struct trial *t, const struct stream *s, uint64_t length)
     return check_so_far(t, s, length);
 }
 
-static pk_status copy_to(struct trial *t, const struct stream *s, pk_memory memory, uint64_t bytes,
+static pk_status copy_to(struct trial *t, const struct message *s, pk_memory memory, uint64_t bytes,
                          pk_operand *operand)
 {
     pk_buffer *buffer = NULL;
@@ -77,7 +77,7 @@ static pk_status copy_to(struct trial *t, const struct stream *s, pk_memory memo
     return pk_copy(t->queue, *operand, pk_host(s->data), bytes);
 }
 
-static pk_status cut_at_random(struct trial *t, struct stream *s)
+static pk_status cut_at_random(struct trial *t, struct message *s)
 {
     /* One case on a card leaves the hasher as its users get it. */
     s->gather = MIB;
@@ -96,13 +96,13 @@ static pk_status cut_at_random(struct trial *t, struct stream *s)
     TEXT_APPEND(t->what, "gather=%" PRIu64, s->gather);
     if (t->number % 2)
         trial_shrink_bindings(t, 0, length / 2);
-    TRY(feed(t, s, length));
+    TRY(feed_in_pieces(t, s, length));
     TEXT_APPEND(t->what, " reset");
     pk_hasher_reset(s->hasher);
-    return feed(t, s, hash_short_length(t));
+    return feed_in_pieces(t, s, hash_short_length(t));
 }
 
-static pk_status pass_32_bits(struct trial *t, struct stream *s)
+static pk_status pass_32_bits(struct trial *t, struct message *s)
 {
     pk_operand source;
     TEXT_APPEND(t->what, "%" PRIu64 " bytes", HUGE_LENGTH);
@@ -116,10 +116,10 @@ static pk_status pass_32_bits(struct trial *t, struct stream *s)
     return compare_digest(t, s, HUGE_LENGTH, expected);
 }
 
-static pk_status with_hasher(struct trial *t, pk_status (*use)(struct trial *t, struct stream *s))
+static pk_status with_hasher(struct trial *t, pk_status (*use)(struct trial *t, struct message *s))
 {
-    struct stream s = {0};
-    TRY(hash_describe(t, &s.h));
+    struct message s = {0};
+    TRY(hash_draw_key(t, &s.h));
     TRY(pk_hasher_create(&s.h, &s.hasher));
     pk_status status = use(t, &s);
     pk_hasher_free(s.hasher);
@@ -134,4 +134,11 @@ pk_status try_stream(struct trial *t)
 pk_status try_huge_stream(struct trial *t)
 {
     return with_hasher(t, pass_32_bits);
+}
+
+unsigned recount_huge(const struct trial *t, unsigned count)
+{
+    bool is_fast = hash_spreads(t->algorithm) && t->algorithm != PK_HASH_BLAKE3_KEYED;
+    bool is_discrete = pk_context_route(t->ctx)->type == PK_DEVICE_DISCRETE;
+    return is_fast && is_discrete && !t->quick && !t->clamped ? count : 0;
 }

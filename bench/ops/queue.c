@@ -1,33 +1,10 @@
-/* Copies, order, fences and lifetimes. */
-#include "check/trial.h"
+/* A queue's order, fences and lifetimes. */
+#include "operation.h"
 
 #include <string.h>
 
 #define SIDE 24
 #define MATRIX_BYTES (sizeof(float) * SIDE * SIDE)
-
-pk_status try_copy(struct trial *t)
-{
-    /* Some are longer than the staging memory. */
-    uint64_t bytes = t->number < 2 ? t->number : trial_between(t, 2, 5000);
-    if (!t->quick && t->number % 4 == 3)
-        bytes += (t->number == 7 ? trial_between(t, 32, 36) : trial_between(t, 2, 5)) * MIB;
-    TEXT_APPEND(t->what, "%" PRIu64 " bytes", bytes);
-    uint8_t *data = NULL, *found = NULL;
-    TRY(trial_alloc(t, bytes, &data));
-    TRY(trial_alloc(t, bytes, &found));
-    random_bytes(&t->random, data, bytes);
-    struct placed from, to;
-    /* The kernel takes what is aligned, and within the device. */
-    t->only_device_memory = t->variant.name || t->number % 8 == 3;
-    uint64_t alignment = t->only_device_memory ? 16 : 1;
-    TRY(place(t, "from", data, bytes, alignment, &from));
-    TRY(place(t, "to", found, bytes, alignment, &to));
-    TRY(pk_copy(t->queue, to.operand, from.operand, bytes));
-    TRY(collect(t, &to, found));
-    TRY(check_unchanged(t, &from));
-    return memcmp(found, data, bytes) ? FAIL(PK_ERROR_WRONG_RESULT, "the copy differs") : PK_OK;
-}
 
 /* Each step multiplies the last one's result by a matrix that moves its columns one to the right.
  * That matrix's buffer is freed while the steps are still queued. */
@@ -65,14 +42,14 @@ static pk_status wait_and_time(struct trial *t, pk_fence *start)
     return status == PK_ERROR_UNSUPPORTED ? PK_OK : status;
 }
 
-pk_status try_queue(struct trial *t)
+static pk_status try_queue(struct trial *t)
 {
     /* More steps than one submission holds. */
     unsigned steps = t->quick ? 3 : (unsigned)trial_between(t, 65, 200);
     TEXT_APPEND(t->what, "%u dependent products", steps);
-    float *first = NULL;
+    float first[SIDE * SIDE];
+    random_floats(&t->random, first, COUNT_OF(first));
     pk_buffer *pinned = NULL, *pair = NULL;
-    TRY(trial_floats(t, MATRIX_BYTES / sizeof *first, false, &first));
     TRY(trial_buffer(t, PK_MEMORY_PINNED, MATRIX_BYTES, &pinned));
     TRY(trial_buffer(t, PK_MEMORY_DEVICE, 2 * MATRIX_BYTES, &pair));
     float(*host)[SIDE] = memcpy(pk_buffer_host(pinned), first, MATRIX_BYTES);
@@ -94,3 +71,7 @@ pk_status try_queue(struct trial *t)
                 return FAIL(PK_ERROR_WRONG_RESULT, "the steps did not all run, in order");
     return PK_OK;
 }
+
+static const struct check_part parts[] = {{"queue", 0, 2, .attempt = try_queue}, {0}};
+
+const struct bench_op queue_bench = {.name = "queue", .parts = parts};

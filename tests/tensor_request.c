@@ -1,7 +1,5 @@
 #include "tensor_request.h"
 
-const char *const role_names[ROLE_COUNT] = {"x", "scale", "bias", "mask", "indices", "y"};
-
 const char *request_op_name(uint32_t op)
 {
     static const char *const names[] = {[PK_OP_ELEMENTWISE] = "tensor.elementwise",

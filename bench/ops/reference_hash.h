@@ -20,6 +20,13 @@ void reference_digests(const pk_hash_desc *h, uint8_t *digests);
 pk_status reference_compare_digests(const pk_hash_desc *h, const uint8_t *found,
                                     const uint8_t *expected);
 
+/* A nonce whose hash is so low that, as a target, it leaves hardly another winner. It is the design
+ * of a timed search. */
+struct ethash_winner {
+    uint8_t header[32];
+    pk_ethash_result result;
+};
+
 /* reference_sha256.c */
 void reference_sha256(const uint8_t *message, uint64_t length, uint8_t *digest);
 void reference_hmac_sha256(const uint8_t *key, uint64_t key_size, const uint8_t *message,

@@ -1,0 +1,22 @@
+/* The operations, in the order in which they are run. */
+#ifndef PK_BENCH_LIST_H
+#define PK_BENCH_LIST_H
+
+#define EACH_BENCH_OP(OP)                                                                          \
+    OP(gemm)                                                                                       \
+    OP(conv)                                                                                       \
+    OP(elementwise)                                                                                \
+    OP(reduce)                                                                                     \
+    OP(normalize)                                                                                  \
+    OP(softmax)                                                                                    \
+    OP(gather)                                                                                     \
+    OP(hash)                                                                                       \
+    OP(ethash)                                                                                     \
+    OP(read)                                                                                       \
+    OP(copy)                                                                                       \
+    OP(transfer)                                                                                   \
+    OP(queue)                                                                                      \
+    OP(peak)                                                                                       \
+    OP(latency)
+
+#endif
