@@ -13,6 +13,7 @@
  * or so. Short rounds would catch another part of that in each run. */
 #define POWER_BOUND_ROUND_SECONDS 0.1
 #define POWER_BOUND_OPERATIONS 1e11
+#define LONG_ROUNDS_IN_A_HURRY 5
 #define MAX_CALLS_PER_ROUND 1000
 #define ROTATED_BYTES (192 * MIB) /* over three times an H200's cache */
 
@@ -110,6 +111,8 @@ static pk_status verify_and_calibrate(struct contestant *c)
     c->calls_per_round =
         (unsigned)fmin(ceil(round_seconds(c->workload) / seconds), MAX_CALLS_PER_ROUND);
     c->rounds = seconds < 0.03 ? MAX_ROUNDS : seconds < 0.3 ? 5 : seconds < 2 ? 3 : 1;
+    if (c->in_a_hurry && round_seconds(c->workload) > ROUND_SECONDS)
+        c->rounds = (unsigned)min_u64(c->rounds, LONG_ROUNDS_IN_A_HURRY);
     return PK_OK;
 }
 

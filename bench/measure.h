@@ -33,6 +33,7 @@ struct contestant {
     pk_context *ctx;         /* of the route that it runs on, or beside */
     const pk_route *card;    /* for a library that opens the card by itself */
     const struct seat *seat; /* that has `ctx`, for whoever made the contestant */
+    bool in_a_hurry;         /* it gets fewer rounds if they are long */
     bool is_set_up;
     double host_start; /* for those on the host's clock */
     unsigned copies;

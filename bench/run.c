@@ -32,6 +32,7 @@ static pk_status enter(struct heat *heat, struct contestant start)
         return FAIL_HOST_MEMORY();
     heat->contestants = grown;
     start.workload = heat->workload;
+    start.in_a_hurry = heat->lineup->options->headline_only;
     start.ctx = start.seat ? start.seat->ctx : NULL;
     begin_turn(heat, &start);
     pk_status status = contestant_create(start, &heat->contestants[heat->count]);
@@ -165,42 +166,6 @@ pk_status measure_case(const struct lineup *lineup, const struct bench_case *c,
         TRY(status);
     }
     return placed ? PK_OK : measure_each_device(lineup, c, results);
-}
-
-/* A failure shows again when the case is run. */
-static void compile_case(const struct bench_case *c, pk_context *ctx)
-{
-    struct workload w;
-    pk_plan *plan = NULL;
-    if (workload_describe(&w, c) == PK_OK && w.op->compile)
-        (void)w.op->compile(&w, ctx, &plan);
-    pk_plan_free(plan);
-    workload_free(&w);
-}
-
-/* Task i takes seat i if it is a card's. The last takes all that run on the CPU, one after another:
- * software drivers may share one LLVM. */
-static void compile_for_seat(void *user, uint64_t task, unsigned worker)
-{
-    (void)worker;
-    const struct lineup *lineup = user;
-    for (size_t i = 0; i < lineup->count; i++) {
-        const struct seat *seat = &lineup->seats[i];
-        if (!seat->ctx || task != (seat->card->type == PK_DEVICE_CPU ? lineup->count : i))
-            continue;
-        for (size_t j = 0; j < lineup->options->case_count; j++) {
-            if (!case_is_selected(&lineup->options->cases[j], seat->card, lineup->options))
-                continue;
-            lineup->entering(NULL, NULL);
-            compile_case(&lineup->options->cases[j], seat->ctx);
-        }
-    }
-}
-
-void compile_cases(const struct lineup *lineup)
-{
-    struct lineup copy = *lineup;
-    os_parallel_for(lineup->count + 1, os_cpu_count(), compile_for_seat, &copy);
 }
 
 static pk_status time_one_call(struct contestant *c, double *seconds)

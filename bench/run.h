@@ -21,6 +21,7 @@ struct results {
 
 /* The routes that are measured together. */
 struct lineup {
+    pk_machine *machine;
     const struct seat *seats; /* grouped by device; those without a context are passed over */
     size_t count;
     const struct run_options *options;
@@ -29,7 +30,7 @@ struct lineup {
     void (*entering)(const struct seat *seat, const char *guest);
 };
 
-/* Compiles what the selected cases need, on all routes side by side. */
+/* compile.c: compiles what the selected cases need, on all routes side by side. */
 void compile_cases(const struct lineup *lineup);
 
 /* Gives results, to free, for the seats that the case is selected for. */

@@ -144,6 +144,11 @@ bool seats_share_hardware(const struct seat *a, const struct seat *b)
             (a->card->type == PK_DEVICE_CPU && b->card->type == PK_DEVICE_CPU));
 }
 
+bool seat_bears_company(const pk_machine *machine, const struct seat *seat)
+{
+    return machine->settings.duty == 100 && !machine->routes[seat->index].card_went_down;
+}
+
 const char *seat_device(const struct seat *seat)
 {
     return seat->card ? seat->card->device : "";

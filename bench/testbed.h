@@ -42,6 +42,10 @@ const struct seat *testbed_card(const struct testbed *bed, size_t number);
 /* One card; or the host, which the CPU backend and the software drivers all run on. */
 bool seats_share_hardware(const struct seat *a, const struct seat *b);
 
+/* Whether several contexts may work on the route's card at once. Not if the machine has gone down
+ * under it, nor below full duty: each would keep to that by itself, and all together would not. */
+bool seat_bears_company(const pk_machine *machine, const struct seat *seat);
+
 /* The device's name, or "" for a missing backend. */
 const char *seat_device(const struct seat *seat);
 

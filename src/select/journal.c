@@ -40,7 +40,7 @@ static void name_scope(char *name, size_t size, const struct record *record, pk_
                                                                    : route->device);
 }
 
-static atomic_uint own_place;
+static _Thread_local unsigned own_place;
 
 void journal_take_place(unsigned place)
 {

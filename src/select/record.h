@@ -58,8 +58,8 @@ struct journal_scope {
 void journal_scope_init(struct journal_scope *scope, const struct record *record,
                         pk_backend backend, const struct route_info *route);
 
-/* For processes that check a card together, and would otherwise take turns to compile: from now on
- * this one waits only for those with the same place. All others have place 0. */
+/* For contexts that test kernels on one card together, and would otherwise take turns to compile.
+ * Those that this thread opens from now on wait only for others of that place. The default is 0. */
 void journal_take_place(unsigned place);
 
 /* One process at a time takes steps in a scope. After `seconds`, this one goes on regardless. */

@@ -3,11 +3,12 @@
 import json
 import os
 import signal
+from collections import Counter
 from pathlib import Path
 
 import pytest
 from cards import FIRST, SECOND, finish, kinds, launches, on_cards, start, statuses, wait_until
-from fake_drivers import HAVE_CUDA
+from fake_drivers import HAVE_CUDA, driver_log
 
 READ, PEAK, LAUNCH = "memory.read-small", "peak.f32-small", "latency.queued"
 COPY = "memory.upload.pinned.1k"
@@ -144,6 +145,18 @@ def test_the_default_run_leaves_out_software_beside_a_gpu(
     assert route["status"] == status
     assert ((COPY, "vulkan", "") in statuses(report)) == (status == "ok")
     assert ("left out because a GPU works" in " ".join(done.stdout.split())) == (status != "ok")
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="a spare context needs a core")
+@pytest.mark.parametrize(("memory", "contexts"), [("16G", 2), ("4G", 1)])
+def test_a_large_card_gets_a_spare_context_to_compile_in(portbench, tmp_path, memory, contexts):
+    # The first kernel's test is slow, as its compilation would be.
+    slow = {"memory": memory, "fault": "slow", "kernel": "gemm", "us": 20_000, "times": 3}
+    command = cases("gemm.f32.square-512", "conv.f32.go-small")
+    done = portbench(*command, "--backend=opencl", **on_cards(tmp_path, opencl=slow))
+    assert set(statuses(json.loads(done.stdout)).values()) == {"ok"}
+    opens = Counter(pid for _, pid, event, _ in driver_log(tmp_path) if event == "open")
+    assert min(max(opens.values()), 2) == contexts
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

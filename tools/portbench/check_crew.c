@@ -51,8 +51,7 @@ static unsigned room_on(const struct testbed *bed, const struct seat *seat)
 {
     if (seat->card->type == PK_DEVICE_CPU)
         return (unsigned)max_u64(os_cpu_count() / CORES_FOR_WORKER_ON_HOST, 1);
-    /* Each worker would keep to the duty by itself, and all together would not. */
-    if (bed->machine->settings.duty < 100 || bed->machine->routes[seat->index].card_went_down)
+    if (!seat_bears_company(bed->machine, seat))
         return 1;
     uint64_t most = seat->card->type == PK_DEVICE_DISCRETE ? MAX_JOBS : WORKERS_ON_INTEGRATED_GPU;
     return (unsigned)min_u64(max_u64(seat->card->memory_bytes / WORKER_BYTES, 1), most);

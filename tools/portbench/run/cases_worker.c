@@ -8,6 +8,7 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "select/record.h"
 
 #include <stdlib.h>
 
@@ -106,6 +107,10 @@ static bool wants_latency(const struct job *job, const struct seat *seat)
 static void open_seat(const struct job *job, struct seat *seat)
 {
     entering(seat, NULL);
+    /* Or the routes of a card would take turns to compile. */
+    bool apart = seat->route && seat->route->type != PK_DEVICE_CPU &&
+                 seat_bears_company(job->bed.machine, seat);
+    journal_take_place(apart ? (unsigned)(seat - job->bed.seats) : 0);
     double start = os_now();
     testbed_open(&job->bed, seat);
     say_route(seat, "open_seconds", cJSON_CreateNumber(os_now() - start));
@@ -143,13 +148,14 @@ static void say_refused(const struct lineup *lineup, const struct bench_case *c,
 pk_status work_on_cases(struct job *job)
 {
     the_job = job;
-    struct lineup lineup = {job->bed.seats, job->bed.count, &job->options, entering};
+    struct lineup lineup = {job->bed.machine, job->bed.seats, job->bed.count, &job->options,
+                            entering};
     bool resumed = field_flag(job->message, "resumed");
     for (size_t i = 0; i < job->bed.count; i++)
         open_seat(job, &job->bed.seats[i]);
     for (size_t i = 0; i < job->bed.count; i++)
         time_first_call_of(job, &job->bed.seats[i]);
-    /* With a cold cache this halves a short run. After a crash, it must be clear whose it is. */
+    /* After a crash, it must be clear whose it is. */
     if (!resumed && !job->options.variants)
         compile_cases(&lineup);
     for (size_t i = (size_t)field_number(job->message, "first_case"); i < job->options.case_count;
