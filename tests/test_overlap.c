@@ -1,7 +1,7 @@
 /* An output that shares a byte with an input, or with itself, is refused; all else is computed. */
 #include "support.h"
 
-#include "ops/region.h"
+#include "core/region.h"
 
 #include <string.h>
 

@@ -3,8 +3,6 @@
 
 #include "base/numbers.h"
 #include "ops/conv/conv.h"
-#include "ops/gemm/gemm.h"
-#include "ops/tensor/tensor.h"
 
 #include <string.h>
 
@@ -13,10 +11,10 @@ static const atomic_bool none_ruled_out[512];
 static void every_op_has_a_baseline_that_needs_nothing(void **state)
 {
     (void)state;
-    assert_true(table_size <= COUNT_OF(none_ruled_out));
-    for (size_t i = 0; i < table_size; i++) {
-        const struct row *first = table;
-        while (first->op != table[i].op || !first->cpu != !table[i].cpu)
+    assert_true(row_count() <= COUNT_OF(none_ruled_out));
+    for (size_t i = 0; i < row_count(); i++) {
+        const struct row *row = row_at(i), *first = row_op(row)->rows->rows;
+        while (first->cpu != row->cpu)
             first++;
         assert_contains(first->name, "baseline");
         assert_int_equal(first->features, 0);
@@ -24,10 +22,21 @@ static void every_op_has_a_baseline_that_needs_nothing(void **state)
         assert_true(first->cpu || first->specs[0].source->bindings <= LEAST_BINDINGS);
         for (size_t profile = 0; profile < PROFILE_COUNT; profile++)
             assert_true(first->speed[profile] > 0);
-        for (size_t j = 0; j < MAX_ROW_KERNELS && table[i].specs[j].source; j++) {
-            assert_true(table[i].specs[j].source->bindings <= MAX_BINDINGS);
-            assert_true(table[i].specs[j].source->argument_bytes <= MAX_ARGUMENT_BYTES);
+        for (size_t j = 0; j < MAX_ROW_KERNELS && row->specs[j].source; j++) {
+            assert_true(row->specs[j].source->bindings <= MAX_BINDINGS);
+            assert_true(row->specs[j].source->argument_bytes <= MAX_ARGUMENT_BYTES);
         }
+    }
+}
+
+static void a_name_finds_its_row(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < row_count(); i++) {
+        const struct row *row = row_at(i);
+        struct route_info route = {.backend = row->cpu ? PK_BACKEND_CPU : PK_BACKEND_VULKAN};
+        assert_ptr_equal(row_named(row->name, &(struct device){.route = &route}), row);
+        assert_int_equal(row_number(row), i);
     }
 }
 
@@ -49,33 +58,25 @@ static struct device hopper_with(uint32_t features, uint32_t threads)
     };
 }
 
-static const char *choice(const struct op *op, const void *call, uint32_t features,
-                          uint32_t threads)
+static const char *choice(const struct call *call, uint32_t features, uint32_t threads)
 {
     struct device device = hopper_with(features, threads);
-    const struct row *row = table_best(op, call, &device, none_ruled_out);
+    const struct row *row = row_fastest(call, &device, none_ruled_out);
     return row ? row->name : "none";
 }
 
-/* Never read: an operand's place only has to be known. */
-static struct matrix on_host(uint64_t rows, uint64_t columns, pk_type type)
+/* C = A * B^T on the host, all of one type but for the sums of bytes. */
+static struct call product(uint64_t m, uint64_t n, uint64_t k, pk_type type)
 {
-    static char somewhere;
-    return matrix_dense((struct matrix){.rows = rows, .columns = columns, .type = type},
-                        &somewhere);
-}
-
-/* C = A * B^T, all of one type but for the sums of bytes. */
-static struct gemm_call product(uint64_t m, uint64_t n, uint64_t k, pk_type type)
-{
-    return (struct gemm_call){.m = m,
-                              .n = n,
-                              .k = k,
-                              .batch = 1,
-                              .alpha = 1,
-                              .a = {on_host(m, k, type), true},
-                              .b = {on_host(n, k, type), true},
-                              .c = on_host(m, n, type == PK_TYPE_I8 ? PK_TYPE_I32 : type)};
+    static char never_read;
+    struct call g;
+    gemm_start(&g, (struct product){1, m, n, k});
+    g.operands[GEMM_A] = gemm_dense(&g, GEMM_A, type, true);
+    g.operands[GEMM_B] = gemm_dense(&g, GEMM_B, type, true);
+    g.operands[GEMM_C] = gemm_dense(&g, GEMM_C, type == PK_TYPE_I8 ? PK_TYPE_I32 : type, true);
+    for (unsigned slot = 0; slot <= GEMM_C; slot++)
+        g.operands[slot].data.host = g.operands[slot].type ? &never_read : NULL;
+    return g;
 }
 
 struct decision {
@@ -85,13 +86,12 @@ struct decision {
 };
 
 /* Without the matrix units. */
-static struct decision decide(struct gemm_call g)
+static struct decision decide(struct call g)
 {
     struct device device = hopper_with(FEATURE_TUNED, 1024);
-    const struct row *row = table_best(&op_gemm, &g, &device, none_ruled_out);
+    const struct row *row = row_fastest(&g, &device, none_ruled_out);
     assert_non_null(row);
-    uint64_t staging = matrix_scratch(&g.a.matrix, &device) + matrix_scratch(&g.b.matrix, &device) +
-                       matrix_scratch(&g.c, &device);
+    uint64_t staging = staging_scratch(&g, &device);
     return (struct decision){row, gemm_plan_steps(row, &g, &device),
                              op_gemm.scratch(row, &g, &device) - staging};
 }
@@ -100,26 +100,22 @@ static void the_choice_follows_shape_limits_and_features(void **state)
 {
     (void)state;
     const uint32_t all = FEATURE_TUNED | FEATURE_WINOGRAD;
-    struct gemm_call g = product(4096, 4096, 4096, PK_TYPE_F32);
-    assert_string_equal(choice(&op_gemm, &g, all, 1024), "gemm.f32.128x128x8-16x8.nt");
-    assert_string_equal(choice(&op_gemm, &g, all, 64), "gemm.f32.32x32x16-4x4.nt");
-    assert_string_equal(choice(&op_gemm, &g, 0, 1024), "gemm.f32.baseline");
-    assert_string_equal(choice(&op_gemm, &g, all, 32), "none");
+    struct call g = product(4096, 4096, 4096, PK_TYPE_F32);
+    assert_string_equal(choice(&g, all, 1024), "gemm.f32.128x128x8-16x8.nt");
+    assert_string_equal(choice(&g, all, 64), "gemm.f32.32x32x16-4x4.nt");
+    assert_string_equal(choice(&g, 0, 1024), "gemm.f32.baseline");
+    assert_string_equal(choice(&g, all, 32), "none");
     g = product(400, 400, 200, PK_TYPE_F32);
-    assert_string_equal(choice(&op_gemm, &g, all, 1024), "gemm.f32.32x32x16-4x4.nt");
+    assert_string_equal(choice(&g, all, 1024), "gemm.f32.32x32x16-4x4.nt");
 
-    const struct conv_axis board = {19, 19, 3, 1, 1, 1};
-    struct conv_call c = {.batch = 32,
-                          .in_channels = 256,
-                          .out_channels = 256,
-                          .groups = 1,
-                          .rows = board,
-                          .columns = board};
-    conv_shape_tensors(&c, PK_TYPE_F32, PK_TYPE_F32);
-    assert_contains(choice(&op_conv, &c, all, 1024), "winograd");
-    assert_null(strstr(choice(&op_conv, &c, FEATURE_TUNED, 1024), "winograd"));
-    c.strict = true;
-    assert_null(strstr(choice(&op_conv, &c, all, 1024), "winograd"));
+    const struct window board = {19, 19, 3, 1, 1, 1};
+    const struct conv layer = {.batch = 32, .in_channels = 256, .out_channels = 256, .groups = 1, .rows = board, .columns = board};
+    struct call c = {0};
+    conv_start(&c, &layer, (pk_type[]){PK_TYPE_F32, PK_TYPE_F32, [CONV_Y] = PK_TYPE_F32});
+    assert_contains(choice(&c, all, 1024), "winograd");
+    assert_null(strstr(choice(&c, FEATURE_TUNED, 1024), "winograd"));
+    conv_params(&c)->strict = true;
+    assert_null(strstr(choice(&c, all, 1024), "winograd"));
 }
 
 static void one_row_or_column_goes_to_a_skinny_kernel(void **state)
@@ -140,8 +136,8 @@ static void one_row_or_column_goes_to_a_skinny_kernel(void **state)
             assert_int_equal(d.scratch_bytes, 0);
         }
     }
-    struct gemm_call mixed = product(1, 4096, 4096, PK_TYPE_F32);
-    mixed.b.matrix = on_host(4096, 4096, PK_TYPE_F16);
+    struct call mixed = product(1, 4096, 4096, PK_TYPE_F32);
+    mixed.operands[GEMM_B].type = PK_TYPE_F16;
     assert_string_equal(decide(mixed).row->name, "gemm.f32-f16.skinny-1");
 }
 
@@ -167,8 +163,8 @@ static void other_types_are_packed_for_an_f32_row(void **state)
         assert_int_equal(d.row->family, GEMM_F32);
         assert_true(d.steps.packs[0] && d.steps.packs[1] && d.steps.through_sums);
     }
-    struct gemm_call mixed = product(2048, 2048, 1024, PK_TYPE_F32);
-    mixed.b.matrix = on_host(2048, 1024, PK_TYPE_F16);
+    struct call mixed = product(2048, 2048, 1024, PK_TYPE_F32);
+    mixed.operands[GEMM_B].type = PK_TYPE_F16;
     struct gemm_steps steps = decide(mixed).steps;
     assert_true(!steps.packs[0] && steps.packs[1] && !steps.through_sums);
 }
@@ -181,7 +177,7 @@ static void scratch_memory_stays_under_the_size_of_the_operands(void **state)
                                          {1, 50257, 768},   {8191, 3, 8191},    {4096, 4096, 16}};
     for (size_t t = 0; t < COUNT_OF(types); t++) {
         for (size_t s = 0; s < COUNT_OF(shapes); s++) {
-            struct gemm_call g = product(shapes[s][0], shapes[s][1], shapes[s][2], types[t]);
+            struct call g = product(shapes[s][0], shapes[s][1], shapes[s][2], types[t]);
             struct decision d = decide(g);
             assert_in_range(d.scratch_bytes, 0, gemm_operand_bytes(&g));
             /* A call that needs more is run in parts. A split of k must never be the cause. */
@@ -204,10 +200,10 @@ static void strict_math_keeps_floats_off_the_matrix_units(void **state)
 {
     (void)state;
     struct device device = with_matrix_units(&hopper, MATRIX_CUDA_HOPPER);
-    struct gemm_call g = product(4096, 4096, 4096, PK_TYPE_F16);
-    assert_int_equal(table_best(&op_gemm, &g, &device, none_ruled_out)->family, GEMM_MATRIX);
-    g.strict = true;
-    assert_int_equal(table_best(&op_gemm, &g, &device, none_ruled_out)->family, GEMM_F32);
+    struct call g = product(4096, 4096, 4096, PK_TYPE_F16);
+    assert_int_equal(row_fastest(&g, &device, none_ruled_out)->family, GEMM_MATRIX);
+    gemm_params(&g)->strict = true;
+    assert_int_equal(row_fastest(&g, &device, none_ruled_out)->family, GEMM_F32);
 }
 
 static void nv2_is_left_only_what_it_can_store(void **state)
@@ -216,23 +212,24 @@ static void nv2_is_left_only_what_it_can_store(void **state)
     const struct route_info vulkan = {.backend = PK_BACKEND_VULKAN, .vendor_id = VENDOR_ID_NVIDIA};
     struct device device =
         with_matrix_units(&vulkan, MATRIX_VULKAN_F16 | MATRIX_VULKAN_BF16 | MATRIX_VULKAN_NV2);
-    struct gemm_call plain = product(4096, 4096, 4096, PK_TYPE_F16);
-    const struct row *row = table_best(&op_gemm, &plain, &device, none_ruled_out);
+    struct call plain = product(4096, 4096, 4096, PK_TYPE_F16);
+    const struct row *row = row_fastest(&plain, &device, none_ruled_out);
     assert_contains(row->name, "nv2");
     assert_false(gemm_plan_steps(row, &plain, &device).through_sums);
 
-    struct gemm_call others[] = {plain, plain, product(4096, 4096, 4096, PK_TYPE_BF16)};
-    others[0].beta = 1;
-    others[1].activation = PK_ACTIVATION_RELU;
+    struct call others[] = {plain, plain, product(4096, 4096, 4096, PK_TYPE_BF16)};
+    gemm_set_beta(&others[0], 1);
+    gemm_params(&others[1])->activation = PK_ACTIVATION_RELU;
     for (size_t i = 0; i < COUNT_OF(others); i++)
         assert_true(gemm_plan_steps(row, &others[i], &device).through_sums);
 }
 
-static void a_tensor_operation_without_examples_fails_its_self_test(void **state)
+static void an_operation_without_examples_fails_its_self_test(void **state)
 {
     (void)state;
-    struct row row = {.name = "tensor.new.baseline", .family = 99};
-    assert_int_equal(tensor_self_test(NULL, &(struct variant){.row = &row}, 1),
+    struct row row = {.name = "tensor.new.baseline"};
+    struct op op = {.name = "new"};
+    assert_int_equal(variant_self_test(NULL, &(struct variant){.op = &op, .row = &row}, 1),
                      PK_ERROR_UNSUPPORTED);
     assert_contains(pk_last_error(), "tensor.new.baseline has no known-answer test");
 }
@@ -241,7 +238,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_op_has_a_baseline_that_needs_nothing),
-        cmocka_unit_test(a_tensor_operation_without_examples_fails_its_self_test),
+        cmocka_unit_test(an_operation_without_examples_fails_its_self_test),
+        cmocka_unit_test(a_name_finds_its_row),
         cmocka_unit_test(the_choice_follows_shape_limits_and_features),
         cmocka_unit_test(one_row_or_column_goes_to_a_skinny_kernel),
         cmocka_unit_test(k_is_split_only_where_tiles_are_few),

@@ -6,14 +6,12 @@
 #define PK_API_H
 
 #include "api/spot_check.h"
-#include "ops/gemm/gemm.h"
-#include "ops/region.h"
+#include "core/request.h"
 #include "os/float_mode.h"
 #include "select/machine.h"
 #include "select/variants.h"
 
 #define REMEMBERED_CHOICES 64
-#define MOST_TRAITS 13
 
 /* Where calls on host memory may go instead; see failover.c. */
 enum detour {
@@ -65,29 +63,6 @@ struct pk_context {
     char error[ERROR_TEXT_SIZE];
 };
 
-struct pk_buffer {
-    pk_context *ctx;
-    struct buffer *buffer;
-    uint64_t start, size; /* the part of it that is the caller's */
-    bool pinned, read_only;
-};
-
-struct pk_plan {
-    pk_context *ctx;
-    const struct variant *variant;
-    uint64_t traits[MOST_TRAITS]; /* see traits.c */
-    pk_call_info info;
-    /* GEMM's a and b; or a convolution's w, as it was given and as the variant reads it. */
-    struct prepared prepared[2];
-    uint64_t scratch_limit;
-};
-
-#define REQUIRE(pointer)                                                                           \
-    do {                                                                                           \
-        if (!(pointer))                                                                            \
-            return FAIL(PK_ERROR_INVALID, "%s is NULL", #pointer);                                 \
-    } while (0)
-
 /* ---- context.c ---- */
 
 pk_status context_open(pk_machine *machine, const struct route *route, pk_context **out);
@@ -130,101 +105,7 @@ pk_status read_options(const pk_options *given, pk_options *options);
 /* Copies the text of a failure to where the options ask for it. */
 pk_status options_report(const pk_options *options, pk_status status);
 
-/* ---- arguments.c ---- */
-
-/* Copies a struct that begins with its size, from a program that may be older or newer than the
- * library. `first_size` is its size in the first release. */
-pk_status read_sized(const void *from, const char *name, size_t first_size, void *to, size_t size);
-/* NOLINTNEXTLINE(bugprone-sizeof-expression): the member may be a pointer */
-#define SIZE_THROUGH(type, member) (offsetof(type, member) + sizeof(((type *)0)->member))
-
-static inline bool is_given(const pk_operand *operand)
-{
-    return operand->host || operand->buffer;
-}
-
-/* The end of a buffer has none. */
-static inline bool has_room(const pk_operand *operand)
-{
-    return operand->buffer ? operand->offset < operand->buffer->size : operand->host != NULL;
-}
-
-static inline pk_type type_or(const pk_operand *operand, pk_type otherwise)
-{
-    return operand->type ? operand->type : otherwise;
-}
-
-/* Refuses flags outside `known`, a reserved word that is set, and an activation past the last. */
-pk_status check_known(uint32_t flags, uint32_t known, uint32_t reserved, uint32_t activation);
-
-/* A size of 0 is taken as forgotten if an operand that it measures has room for data. */
-pk_status check_size(uint64_t size, const char *name, const pk_operand *operand,
-                     const char *operand_name);
-
-/* Checks the operands of one call. */
-struct checker {
-    pk_context *ctx;
-    bool planning;  /* empty operands are allowed */
-    bool on_host;   /* an operand is in host memory, so the call returns only when done */
-    bool in_buffer; /* an operand is in a buffer, so the call is tied to this route */
-    bool must_wait; /* the host is to touch a buffer that queued work may be using */
-};
-
-/* Checks that `bytes` of the given type are there, and resolves the operand. With no bytes, it may
- * be empty. */
-pk_status check_operand(struct checker *checker, const pk_operand *operand, const char *name,
-                        pk_type type, uint64_t bytes, struct operand *out);
-
-pk_status check_writable(const pk_operand *operand, const char *name);
-
-/* As check_operand() for a matrix, of which all but the data is set. */
-pk_status check_matrix(struct checker *checker, const pk_operand *operand, const char *name,
-                       struct matrix *matrix);
-
-/* Refuse an output that shares a byte with an input, or of which that cannot be told. */
-pk_status refuse_overlap(enum overlap overlap, const char *output_name, const char *input_name);
-pk_status check_apart(const char *output_name, struct operand output, uint64_t output_bytes,
-                      const char *input_name, struct operand input, uint64_t input_bytes);
-pk_status check_matrices_apart(const char *output_name, const struct matrix *output,
-                               const char *input_name, const struct matrix *input);
-
-/* views.c gives it to a tensor that was made from a bad argument. */
-#define RANK_OF_A_BAD_VIEW 0xBAD0BAD0U
-
 /* ---- call.c: what the operations have in common ---- */
-
-/* A descriptor, checked and turned into an op's call. */
-struct request {
-    struct checker checker;
-    const struct op *op;
-    void *call;
-    const pk_plan *plan;
-    bool empty; /* valid, with nothing to do */
-
-    /* While planning. */
-    uint64_t traits[MOST_TRAITS];
-    struct prepared prepared[2];
-    bool prepares_for_variant; /* into prepared[1] */
-    uint64_t scratch_limit;
-};
-
-/* traits.c: something in a descriptor that a plan fixes. */
-struct trait {
-    const char *topic, *name; /* for errors */
-    enum trait_kind {
-        TRAIT_NUMBER,
-        TRAIT_FLAG,
-        TRAIT_TYPE,
-        TRAIT_ALGORITHM
-    } kind;
-    uint64_t value;
-};
-
-/* Sets the request's plan from the descriptor's, which may be NULL. */
-pk_status request_take_plan(struct request *request, const pk_plan *plan);
-/* Keeps them while planning, and otherwise refuses any that is not the plan's. An op always gives
- * the same traits, in the same order. */
-pk_status request_hold_to_traits(struct request *request, const struct trait *traits, size_t count);
 
 /* After a failure for want of memory, reclaims all that it can and says whether there was any. An
  * allocation does that by itself. But drivers also allocate to load a kernel, or when a buffer is
@@ -236,20 +117,15 @@ pk_status request_run(pk_queue *queue, const struct request *request);
 /* failover.c: runs one that is wholly on host memory on whichever route can. */
 pk_status request_run_anywhere(pk_queue *queue, const struct request *request);
 
-typedef pk_status (*prepare_fn)(const void *desc, struct request *request);
-pk_status prepare_gemm(const void *given, struct request *request);
-pk_status prepare_conv(const void *given, struct request *request);
-pk_status prepare_hash(const void *given, struct request *request);
+/* call_run() for a descriptor that is not the op's own. */
+pk_status call_run_as(pk_queue *queue, const struct op *op,
+                      pk_status (*describe)(const void *desc, struct request *request),
+                      const void *desc);
 
-/* hash.c: copies a descriptor, and starts a call from its algorithm, seed and key. */
-struct hash_call;
-pk_status read_hash_setup(const void *given, pk_hash_desc *desc, struct hash_call *h);
+/* ---- plan.c ---- */
 
-/* `call` is room for the op's call, which `prepare` fills from the descriptor. */
-pk_status call_run(pk_queue *queue, const struct op *op, prepare_fn prepare, const void *desc,
-                   void *call);
-/* The plan is for `row`, or with NULL for the best one. */
-pk_status call_plan(pk_context *ctx, const struct op *op, prepare_fn prepare, const void *desc,
-                    void *call, const struct row *row, pk_plan **plan);
+/* call_plan() for that row, or with NULL for the best one. */
+pk_status plan_for_row(pk_context *ctx, const struct op *op, const void *desc, const struct row *row,
+                       pk_plan **plan);
 
 #endif

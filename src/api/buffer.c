@@ -1,6 +1,6 @@
 /* Buffers, operands and copies. */
 #include "api/api.h"
-#include "ops/memory/copy.h"
+#include "ops/memory/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -68,19 +68,19 @@ pk_operand pk_device(pk_buffer *buffer, uint64_t offset)
 }
 
 /* If the kernel cannot be had, the driver's copy serves. */
-static pk_status copy_on_device(pk_queue *queue, struct copy_call call)
+static pk_status copy_on_device(pk_queue *queue, struct place to, struct place from, uint64_t bytes)
 {
     pk_context *ctx = queue->ctx;
     const struct variant *variant = NULL;
-    bool pinned = queue->pinned && queue->pinned->op == &op_copy;
+    bool pinned = queue->pinned && op_has_row(&op_copy, queue->pinned);
     queue->last_copy = NULL;
-    if (!copy_is_aligned(&call) || !(pinned || copy_needs_kernel(&call, &ctx->device)))
-        return track_copy(queue->track, call.to, call.from, call.bytes);
-    pk_status status = variants_choose(&ctx->variants, &op_copy, &call, &variant);
+    if ((to.offset | from.offset) % VECTOR_BYTES || !(pinned || copy_needs_kernel(bytes, &ctx->device)))
+        return track_copy(queue->track, to, from, bytes);
+    pk_status status = variants_choose(&ctx->variants, &(struct call){.op = &op_copy}, &variant);
     if (status != PK_OK)
-        return pinned ? status : track_copy(queue->track, call.to, call.from, call.bytes);
+        return pinned ? status : track_copy(queue->track, to, from, bytes);
     queue->last_copy = variant->row->name;
-    return variant_run(queue->track, variant, &call);
+    return copy_by_kernel(queue->track, variant, to, from, bytes);
 }
 
 static pk_status copy(pk_queue *queue, const pk_operand *to, const pk_operand *from, uint64_t bytes)
@@ -103,7 +103,7 @@ static pk_status copy(pk_queue *queue, const pk_operand *to, const pk_operand *f
     TRY(pk_context_status(queue->ctx));
     queue->has_work = true;
     if (!target.host && !source.host)
-        return copy_on_device(queue, (struct copy_call){target.place, source.place, bytes});
+        return copy_on_device(queue, target.place, source.place, bytes);
     if (target.place.buffer && source.place.buffer)
         return track_copy(track, target.place, source.place, bytes);
     TRY(target.host ? track_download(track, (struct rows){target.host, 1, bytes, bytes},

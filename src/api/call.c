@@ -1,7 +1,7 @@
-/* From a checked call to a variant, and plans. */
+/* From a checked call to a variant, and through it. */
 #include "api/api.h"
 
-#include "base/numbers.h"
+#include "core/run.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,35 +10,30 @@
 
 static bool still_good(const pk_context *ctx, const struct variant *variant)
 {
-    return !ctx->variants.failed[variant->row - table] && row_fits(variant->row, &ctx->device);
-}
-
-static pk_status check_limits(const pk_context *ctx, const struct request *request)
-{
-    return request->op->check ? request->op->check(request->call, &ctx->device) : PK_OK;
+    return !ctx->variants.failed[row_number(variant->row)] && row_fits(variant->row, &ctx->device);
 }
 
 static pk_status choose_variant(pk_queue *queue, const struct request *request,
                                 const struct variant **variant)
 {
     pk_context *ctx = queue->ctx;
-    const struct op *op = request->op;
-    TRY(check_limits(ctx, request));
+    const struct call *c = &request->call;
+    TRY(call_check(c, &ctx->device));
     if (request->plan && still_good(ctx, request->plan->variant)) {
         *variant = request->plan->variant;
         return PK_OK;
     }
-    if (queue->pinned && !row_takes(queue->pinned, op, request->call))
+    if (queue->pinned && !row_takes(queue->pinned, c))
         return FAIL(PK_ERROR_UNSUPPORTED, "%s cannot run this call", queue->pinned->name);
     if (queue->pinned)
         return variants_require(&ctx->variants, queue->pinned, variant);
 
-    uint64_t shape = (op->shape ? op->shape(request->call) : 0) + ctx->device.limits.max_binding;
+    uint64_t shape = call_shape_hash(c) + ctx->device.limits.max_binding;
     struct remembered *last =
-        &queue->choices[(shape ^ (uintptr_t)op / sizeof *op) % REMEMBERED_CHOICES];
+        &queue->choices[(shape ^ (uintptr_t)c->op / sizeof *c->op) % REMEMBERED_CHOICES];
     if (!last->variant || last->shape != shape ||
-        !row_takes(last->variant->row, op, request->call) || !still_good(ctx, last->variant)) {
-        TRY(variants_choose(&ctx->variants, op, request->call, variant));
+        !row_takes(last->variant->row, c) || !still_good(ctx, last->variant)) {
+        TRY(variants_choose(&ctx->variants, c, variant));
         *last = (struct remembered){shape, *variant};
     }
     *variant = last->variant;
@@ -66,9 +61,9 @@ static pk_status run_once(pk_queue *queue, const struct request *request,
                           enum run_mode mode)
 {
     if (!updated || !updated->data.host || variant->row->cpu)
-        return spot_checker_run(&queue->spot_checker, variant, request->call, mode);
+        return spot_checker_run(&queue->spot_checker, variant, &request->call, mode);
     TRY(keep_spare(queue, updated));
-    pk_status status = spot_checker_run(&queue->spot_checker, variant, request->call, mode);
+    pk_status status = spot_checker_run(&queue->spot_checker, variant, &request->call, mode);
     if (status != PK_OK)
         region_scatter(updated, queue->spare);
     if (queue->spare_size > KEPT_SPARE_BYTES) {
@@ -114,10 +109,9 @@ bool worth_another_try(pk_context *ctx, pk_status *status)
 
 static pk_status run_in_the_memory_there_is(pk_queue *queue, const struct request *request)
 {
-    const struct op *op = request->op;
-    struct region output;
-    const struct region *updated =
-        op->updates && op->updates(request->call, &output) ? &output : NULL;
+    struct region output, *updated = call_updates(&request->call) ? &output : NULL;
+    if (updated)
+        output = tensor_region(&request->call, call_output(&request->call));
     bool spoiled = false; /* an output that is also an input may be half written */
     pk_status status = run_until_right(queue, request, updated, &spoiled);
     if (!spoiled && worth_another_try(queue->ctx, &status))
@@ -137,12 +131,12 @@ pk_status request_run(pk_queue *queue, const struct request *request)
     return status;
 }
 
-static pk_status run(pk_queue *queue, const struct op *op, prepare_fn prepare, const void *desc,
-                     void *call)
+static pk_status describe_and_run(pk_queue *queue, const struct op *op,
+                     pk_status (*describe)(const void *desc, struct request *request), const void *desc)
 {
     REQUIRE(queue);
-    struct request request = {.checker.ctx = queue->ctx, .op = op, .call = call};
-    TRY(prepare(desc, &request));
+    struct request request = {.checker.ctx = queue->ctx, .call.op = op};
+    TRY(describe(desc, &request));
     queue->last_call.variant = NULL;
     if (request.empty)
         return PK_OK;
@@ -154,84 +148,20 @@ static pk_status run(pk_queue *queue, const struct op *op, prepare_fn prepare, c
     return request_run_anywhere(queue, &request);
 }
 
-pk_status call_run(pk_queue *queue, const struct op *op, prepare_fn prepare, const void *desc,
-                   void *call)
+pk_status call_run_as(pk_queue *queue, const struct op *op,
+                      pk_status (*describe)(const void *desc, struct request *request),
+                      const void *desc)
 {
     USE_DEFAULT_FLOAT_MODE();
-    pk_status status = run(queue, op, prepare, desc, call);
+    pk_status status = describe_and_run(queue, op, describe, desc);
     if (queue && status != PK_OK)
         queue->last_call.variant = NULL;
     return queue_report(queue, status);
 }
 
-static pk_status prepare_for_variant(struct request *request, const struct variant *variant)
+pk_status call_run(pk_queue *queue, const struct op *op, const void *desc)
 {
-    struct track *track = NULL;
-    TRY(track_create(&request->checker.ctx->device, &track));
-    pk_status status =
-        request->op->prepare(track, variant, request->call, &request->prepared[1].buffer);
-    if (status == PK_OK)
-        status = track_wait(track, PK_FOREVER);
-    track_destroy(track);
-    return status;
-}
-
-static pk_status make_plan(prepare_fn prepare, const void *desc, struct request *request,
-                           const struct row *wanted, pk_plan **plan)
-{
-    pk_context *ctx = request->checker.ctx;
-    const struct op *op = request->op;
-    REQUIRE(plan);
-    *plan = NULL;
-    TRY(pk_context_status(ctx));
-    TRY(prepare(desc, request));
-    const struct variant *variant = NULL;
-    TRY(check_limits(ctx, request));
-    if (wanted && !row_takes(wanted, op, request->call))
-        return FAIL(PK_ERROR_UNSUPPORTED, "%s cannot run this call", wanted->name);
-    TRY(wanted ? variants_require(&ctx->variants, wanted, &variant)
-               : variants_choose(&ctx->variants, op, request->call, &variant));
-    if (request->prepares_for_variant)
-        TRY(prepare_for_variant(request, variant));
-    *plan = malloc(sizeof **plan);
-    if (!*plan)
-        return FAIL_HOST_MEMORY();
-    const struct row *row = variant->row;
-    uint64_t scratch = row->cpu || !op->scratch ? 0 : op->scratch(row, request->call, &ctx->device);
-    **plan = (pk_plan){.ctx = context_retain(ctx),
-                       .variant = variant,
-                       .info = {&ctx->route->shown, row->name, scratch},
-                       .prepared = {request->prepared[0], request->prepared[1]},
-                       .scratch_limit = request->scratch_limit};
-    memcpy((*plan)->traits, request->traits, sizeof request->traits);
-    return PK_OK;
-}
-
-pk_status call_plan(pk_context *ctx, const struct op *op, prepare_fn prepare, const void *desc,
-                    void *call, const struct row *row, pk_plan **plan)
-{
-    USE_DEFAULT_FLOAT_MODE();
-    struct request request = {.checker = {.ctx = ctx, .planning = true}, .op = op, .call = call};
-    pk_status status = make_plan(prepare, desc, &request, row, plan);
-    for (size_t i = 0; status != PK_OK && i < COUNT_OF(request.prepared); i++)
-        buffer_release(request.prepared[i].buffer);
-    return context_report(ctx, status);
-}
-
-void pk_plan_free(pk_plan *plan)
-{
-    USE_DEFAULT_FLOAT_MODE();
-    if (!plan)
-        return;
-    for (size_t i = 0; i < COUNT_OF(plan->prepared); i++)
-        buffer_release(plan->prepared[i].buffer);
-    context_release(plan->ctx);
-    free(plan);
-}
-
-const pk_call_info *pk_plan_info(const pk_plan *plan)
-{
-    return plan ? &plan->info : NULL;
+    return call_run_as(queue, op, op->describe, desc);
 }
 
 const pk_call_info *pk_last_call(const pk_queue *queue)

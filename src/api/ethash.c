@@ -21,9 +21,9 @@ static pk_status choose_variant(pk_queue *queue, const struct ethash_light *ligh
     pk_context *ctx = queue->ctx;
     TRY(queue_drain(queue, PK_FOREVER));
     TRY(ethash_check_sizes(light, &ctx->device));
-    if (queue->pinned && queue->pinned->op == &op_ethash)
+    if (queue->pinned && op_has_row(&op_ethash, queue->pinned))
         return variants_require(&ctx->variants, queue->pinned, variant);
-    return variants_choose(&ctx->variants, &op_ethash, NULL, variant);
+    return variants_choose(&ctx->variants, &(struct call){.op = &op_ethash}, variant);
 }
 
 /* Whatever can be refused is, before the second or more that the cache takes. */
@@ -142,7 +142,7 @@ static pk_status assign_blame(pk_queue *queue, const struct row *row,
 static pk_status run_search(pk_queue *queue, const pk_ethash_search_desc *desc,
                             struct ethash_outcome *outcome)
 {
-    if (queue->pinned && queue->pinned->op != &op_ethash)
+    if (queue->pinned && !op_has_row(&op_ethash, queue->pinned))
         return FAIL(PK_ERROR_UNSUPPORTED, "%s cannot run this call", queue->pinned->name);
     const struct variant *variant = NULL;
     TRY(choose_variant(queue, &desc->ethash->light, &variant));
@@ -160,7 +160,7 @@ static pk_status run_search(pk_queue *queue, const pk_ethash_search_desc *desc,
                                .seed = random_next(&queue->spot_checker.random),
                                .outcome = outcome};
     queue->track->scratch_peak = 0;
-    pk_status status = variant_run(queue->track, variant, &call);
+    pk_status status = ethash_search(queue->track, variant, &call);
     if (status == PK_ERROR_WRONG_RESULT) {
         queue->witness_due = 0;
         return assign_blame(queue, variant->row, &call);

@@ -36,8 +36,8 @@ static pk_queue *other_queue(pk_queue *queue, enum detour detour)
 
 static bool suits_cpu(const pk_queue *queue, const struct request *request)
 {
-    return queue->ctx->cpu_route && !request->plan && !queue->pinned && request->op->suits_cpu &&
-           request->op->suits_cpu(request->call, queue->ctx->cpu_threads);
+    return queue->ctx->cpu_route && !request->plan && !queue->pinned && request->call.op->suits_cpu &&
+           request->call.op->suits_cpu(&request->call, queue->ctx->cpu_threads);
 }
 
 /* A plan holds only on the route that it was made for. */

@@ -32,11 +32,10 @@ struct part {
     void *output;
 };
 
-static pk_status prepare_part(const void *given, struct request *request)
+static pk_status describe_part(const void *given, struct request *request)
 {
     const struct part *part = given;
-    struct hash_call *h = request->call;
-    *h = part->hasher->start;
+    struct hash_call call = part->hasher->start, *h = &call;
     h->count = 1;
     h->length = h->stride = h->longest = h->total = part->size;
     h->before = part->progress->hashed;
@@ -44,7 +43,9 @@ static pk_status prepare_part(const void *given, struct request *request)
     h->goes_on = part->goes_on;
     h->digests.host = part->output;
     request->checker.on_host = true;
-    return check_operand(&request->checker, &part->data, "data", PK_TYPE_U8, part->size, &h->data);
+    TRY(check_operand(&request->checker, &part->data, "data", PK_TYPE_U8, part->size, &h->data));
+    hash_to_call(h, part->size, &request->call);
+    return PK_OK;
 }
 
 static pk_status advance(pk_queue *queue, const pk_hasher *hasher, struct progress *progress,
@@ -54,8 +55,7 @@ static pk_status advance(pk_queue *queue, const pk_hasher *hasher, struct progre
         return PK_OK;
     struct progress next = {.hashed = progress->hashed + size};
     struct part part = {hasher, progress, data, size, true, next.state};
-    struct hash_call call;
-    TRY(call_run(queue, &op_hash, prepare_part, &part, &call));
+    TRY(call_run_as(queue, &op_hash, describe_part, &part));
     *progress = next;
     return PK_OK;
 }
@@ -149,8 +149,7 @@ pk_status pk_hasher_digest(pk_queue *queue, const pk_hasher *hasher, void *diges
         return PK_OK;
     }
     struct part part = {hasher, progress, pk_host(hasher->bytes), hasher->held, false, digest};
-    struct hash_call call;
-    return call_run(queue, &op_hash, prepare_part, &part, &call);
+    return call_run_as(queue, &op_hash, describe_part, &part);
 }
 
 pk_status pk_hasher_create(const pk_hash_desc *desc, pk_hasher **hasher)

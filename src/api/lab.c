@@ -1,11 +1,8 @@
 #include "api/lab.h"
 
 #include "api/api.h"
-#include "base/numbers.h"
 #include "ops/conv/conv.h"
-#include "ops/gemm/gemm.h"
-#include "ops/hash/hash.h"
-#include "ops/memory/read.h"
+#include "ops/memory/memory.h"
 #include "ops/peak/peak.h"
 
 #include <string.h>
@@ -14,25 +11,26 @@ _Static_assert(LAB_READ_BLOCK_BYTES == READ_BLOCK_BYTES, "one block size");
 
 bool lab_next_variant(const pk_context *ctx, size_t *cursor, struct lab_variant *variant)
 {
-    while (*cursor < table_size) {
-        const struct row *row = &table[(*cursor)++];
+    while (*cursor < row_count()) {
+        const struct row *row = row_at((*cursor)++);
+        const struct op *op = row_op(row);
         if (!row_fits(row, &ctx->device) ||
             !restrictions_allow_kernel(&ctx->setup.restrictions, row->name))
             continue;
-        bool typed = row->op == &op_gemm && row->family != GEMM_F32;
-        bool conv = row->op == &op_conv && !row->cpu,
+        bool typed = op == &op_gemm && row->family != GEMM_F32;
+        bool conv = op == &op_conv && !row->cpu,
              pointwise = conv && row->family < CONV_BASELINE;
         bool depthwise = conv && row->family == CONV_DEPTHWISE;
         bool one_type = pointwise || depthwise || (conv && row->matrix_units);
         *variant = (struct lab_variant){
             .name = row->name,
-            .op = row->op->name,
+            .op = op->name,
             .family = row->family,
             .tile_m = row->tile_m,
             .tile_n = row->tile_n,
             .tile_k = row->tile_k,
             .any_layout =
-                row->layout == LAYOUT_ANY || (row->op != &op_gemm && row->op != &op_conv) ||
+                row->layout == LAYOUT_ANY || (op != &op_gemm && op != &op_conv) ||
                 (conv && !pointwise && !row->layout) ||
                 ((typed || (pointwise && row->matrix_units)) && row->layout == LAYOUT_TRANSPOSE_B),
             .types = {one_type ? row->type
@@ -62,41 +60,38 @@ bool lab_find_variant(const pk_context *ctx, const char *name, struct lab_varian
     return false;
 }
 
-static const struct row *row_named(const pk_context *ctx, const char *name)
+static const struct row *fitting_row(const pk_context *ctx, const char *name)
 {
-    for (size_t i = 0; i < table_size; i++)
-        if (strcmp(table[i].name, name) == 0 && row_fits(&table[i], &ctx->device))
-            return &table[i];
-    return NULL;
+    const struct row *row = row_named(name, &ctx->device);
+    return row && row_fits(row, &ctx->device) ? row : NULL;
 }
 
-static bool takes(pk_context *ctx, const char *name, const struct op *op, prepare_fn prepare,
-                  const void *desc, void *call)
+static bool takes(pk_context *ctx, const char *name, const struct op *op, const void *desc)
 {
-    const struct row *row = row_named(ctx, name);
-    struct request request = {.checker = {.ctx = ctx, .planning = true}, .op = op, .call = call};
-    bool taken = row && prepare(desc, &request) == PK_OK && row_takes(row, op, call);
-    for (size_t i = 0; i < COUNT_OF(request.prepared); i++)
-        buffer_release(request.prepared[i].buffer);
+    const struct row *row = fitting_row(ctx, name);
+    pk_plan plan = {0};
+    struct request request = {.checker = {.ctx = ctx, .allows_empty = true},
+                              .new_plan = &plan,
+                              .device = &ctx->device,
+                              .call.op = op};
+    bool taken = row && op->describe(desc, &request) == PK_OK && row_takes(row, &request.call);
+    plan_release_memory(&plan);
     return taken;
 }
 
 bool lab_takes_gemm(pk_context *ctx, const char *name, const pk_gemm_desc *desc)
 {
-    struct gemm_call call;
-    return takes(ctx, name, &op_gemm, prepare_gemm, desc, &call);
+    return takes(ctx, name, &op_gemm, desc);
 }
 
 bool lab_takes_conv(pk_context *ctx, const char *name, const pk_conv_desc *desc)
 {
-    struct conv_call call;
-    return takes(ctx, name, &op_conv, prepare_conv, desc, &call);
+    return takes(ctx, name, &op_conv, desc);
 }
 
 bool lab_takes_hash(pk_context *ctx, const char *name, const pk_hash_desc *desc)
 {
-    struct hash_call call;
-    return takes(ctx, name, &op_hash, prepare_hash, desc, &call);
+    return takes(ctx, name, &op_hash, desc);
 }
 
 uint32_t lab_compute_units(const pk_context *ctx)
@@ -111,7 +106,7 @@ void *lab_driver_handle(const pk_context *ctx)
 
 pk_status lab_pin(pk_queue *queue, const char *name)
 {
-    queue->pinned = name ? row_named(queue->ctx, name) : NULL;
+    queue->pinned = name ? fitting_row(queue->ctx, name) : NULL;
     if (name && !queue->pinned)
         return FAIL(PK_ERROR_UNSUPPORTED, "this route has no variant %s", name);
     return PK_OK;
@@ -119,11 +114,10 @@ pk_status lab_pin(pk_queue *queue, const char *name)
 
 pk_status lab_plan_conv(pk_context *ctx, const char *name, const pk_conv_desc *desc, pk_plan **plan)
 {
-    const struct row *row = name ? row_named(ctx, name) : NULL;
+    const struct row *row = name ? fitting_row(ctx, name) : NULL;
     if (name && !row)
         return FAIL(PK_ERROR_UNSUPPORTED, "this route has no variant %s", name);
-    struct conv_call call;
-    return call_plan(ctx, &op_conv, prepare_conv, desc, &call, row, plan);
+    return plan_for_row(ctx, &op_conv, desc, row, plan);
 }
 
 void lab_clamp(pk_context *ctx, uint64_t max_binding)
@@ -153,50 +147,14 @@ void lab_set_caps(pk_context *ctx, struct lab_caps caps)
     ctx->device.limits.max_binding = caps.binding_bytes;
 }
 
-struct read_desc {
-    pk_operand data, sums;
-    uint64_t blocks;
-};
-
-static pk_status prepare_read(const void *given, struct request *request)
-{
-    const struct read_desc *desc = given;
-    struct read_call *call = request->call;
-    call->blocks = desc->blocks;
-    if (desc->data.offset % READ_BLOCK_BYTES)
-        return FAIL(PK_ERROR_INVALID, "data does not start on a block");
-    TRY(check_operand(&request->checker, &desc->data, "data", PK_TYPE_F32,
-                      size_mul(desc->blocks, READ_BLOCK_BYTES), &call->data));
-    return check_operand(&request->checker, &desc->sums, "sums", PK_TYPE_F32,
-                         size_mul(desc->blocks, sizeof(u32)), &call->sums);
-}
-
 pk_status lab_read(pk_queue *queue, pk_operand data, uint64_t blocks, pk_operand sums)
 {
-    struct read_call call;
-    return call_run(queue, &op_read, prepare_read, &(struct read_desc){data, sums, blocks}, &call);
-}
-
-struct peak_desc {
-    struct peak_work work;
-    pk_operand words;
-};
-
-static pk_status prepare_peak(const void *given, struct request *request)
-{
-    const struct peak_desc *desc = given;
-    struct peak_call *call = request->call;
-    call->work = desc->work;
-    if (desc->work.trips > PEAK_MAX_TRIPS)
-        return FAIL(PK_ERROR_INVALID, "trips is over %d", PEAK_MAX_TRIPS);
-    return check_operand(&request->checker, &desc->words, "words", PK_TYPE_F32,
-                         sizeof(u32) * PEAK_THREADS * desc->work.groups, &call->words);
+    return call_run(queue, &op_read, &(struct read_desc){data, sums, blocks});
 }
 
 pk_status lab_peak(pk_queue *queue, const struct peak_work *work, pk_operand words)
 {
-    struct peak_call call;
-    return call_run(queue, &op_peak, prepare_peak, &(struct peak_desc){*work, words}, &call);
+    return call_run(queue, &op_peak, &(struct peak_desc){*work, words});
 }
 
 const char *lab_last_copy(const pk_queue *queue)

@@ -4,7 +4,7 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
-#include "ops/replay.h"
+#include "core/replay.h"
 #include "select/variants.h"
 
 #include <math.h>
@@ -29,9 +29,8 @@ struct spot_check {
     atomic_uint references;
     struct variants *variants;
     const struct row *row;
-    struct sampler sampler;
-    void *sample;
-    struct replay_source source;
+    struct call call; /* whose operands may be gone by the time that it is judged */
+    struct sample sample;
     bool futile; /* it failed, and the variant stays in use */
 
     /* For a queued call. */
@@ -66,23 +65,22 @@ void spot_check_release(struct spot_check *check)
 {
     if (!check || --check->references)
         return;
-    sampler_release(&check->sampler);
+    sample_release(&check->sample);
     event_release(check->arrival);
     buffer_release(check->room);
     os_mutex_destroy(&check->lock);
-    free(check->sample);
     free(check);
 }
 
 static pk_status verify(struct spot_check *check)
 {
-    pk_status status = check->row->op->verify(check->row, check->sample, check->sampler.random);
+    pk_status status = check->call.op->verify(check->row, &check->sample);
     if (status == PK_OK)
         variants_note_passed_check(check->variants, check->row);
     if (status != PK_ERROR_WRONG_RESULT)
         return status;
     struct replay *replay =
-        replay_create(check->row->op, &check->source, &check->sampler, check->sample);
+        replay_create(&check->call, &check->sample);
     check->futile = !variants_report_wrong(check->variants, check->row, replay);
     free(replay);
     return status;
@@ -149,24 +147,17 @@ void spot_checker_destroy(struct spot_checker *spot_checker)
 }
 
 static struct spot_check *plan_check(struct spot_checker *spot_checker, const struct row *row,
-                                     const void *call, uint64_t budget)
+                                     const struct call *call, uint64_t budget)
 {
     struct spot_check *check = calloc(1, sizeof *check);
-    void *sample = malloc(row->op->sample_size);
-    if (!check || !sample) {
-        free(check);
-        free(sample);
+    if (!check)
         return NULL;
-    }
     check->references = 1;
     check->variants = spot_checker->variants;
     check->row = row;
-    check->sample = sample;
-    check->sampler =
-        (struct sampler){.budget = budget, .random = random_next(&spot_checker->random)};
+    check->call = *call;
     os_mutex_init(&check->lock);
-    replay_note_source(&check->source, row->op, call, &check->sampler);
-    row->op->sample(call, &check->sampler, sample);
+    sample_start(&check->sample, call, budget, random_next(&spot_checker->random), false);
     return check;
 }
 
@@ -191,7 +182,7 @@ static bool is_due(struct spot_checker *spot_checker, bool queued)
 }
 
 static struct spot_check *plan_within_credit(struct spot_checker *spot_checker,
-                                             const struct row *row, const void *call, bool queued)
+                                             const struct row *row, const struct call *call, bool queued)
 {
     if (!is_due(spot_checker, queued))
         return NULL;
@@ -201,8 +192,8 @@ static struct spot_check *plan_within_credit(struct spot_checker *spot_checker,
     struct spot_check *check = plan_check(spot_checker, row, call, budget);
     if (!check)
         return NULL;
-    const struct sampler *needs = &check->sampler;
-    double copies = (double)needs->rows * COST_OF_A_COPY + (double)needs->bytes * COST_OF_A_BYTE;
+    const struct sample *needs = &check->sample;
+    double copies = (double)needs->copies * COST_OF_A_COPY + (double)needs->bytes * COST_OF_A_BYTE;
     double cost = (double)needs->floats * COST_OF_A_FLOAT + copies;
     if (cost > spot_checker->credit || (queued && needs->bytes > room_bytes(spot_checker))) {
         spot_checker->wanted = fmin(1.5 * spot_checker->credit, MOST_CREDIT);
@@ -223,8 +214,7 @@ static pk_status take_sample(struct spot_checker *spot_checker, struct spot_chec
 {
     double start = os_now();
     struct track *track = spot_checker->track;
-    pk_status status = check->room ? sampler_queue(&check->sampler, track, time, check->room)
-                                   : sampler_fetch(&check->sampler, track, time);
+    pk_status status = sample_take(&check->sample, track, time, check->room);
     if (status == PK_OK && time == TAKE_AFTER)
         status = check->room ? track_mark(track, false, &check->arrival) : verify(check);
     spot_checker->credit -= os_now() - start;
@@ -247,7 +237,7 @@ static bool find_room(struct spot_checker *spot_checker, struct spot_check *chec
 }
 
 static pk_status run(struct spot_checker *spot_checker, const struct variant *variant,
-                     const void *call, bool waits, struct spot_check *check)
+                     const struct call *call, bool waits, struct spot_check *check)
 {
     if (check && !waits && !find_room(spot_checker, check))
         check = NULL;
@@ -264,11 +254,11 @@ static pk_status run(struct spot_checker *spot_checker, const struct variant *va
 }
 
 pk_status spot_checker_run(struct spot_checker *spot_checker, const struct variant *variant,
-                           const void *call, enum run_mode mode)
+                           const struct call *call, enum run_mode mode)
 {
     const struct row *row = variant->row;
     bool waits = mode != RUN_QUEUED;
-    if (spot_checker->off || row->cpu || !row->op->sample)
+    if (spot_checker->off || row->cpu || !call->op->sample)
         return run(spot_checker, variant, call, waits, NULL);
     earn(spot_checker, true);
     struct spot_check *check = NULL;

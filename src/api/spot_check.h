@@ -3,7 +3,7 @@
 #ifndef PK_SPOT_CHECK_H
 #define PK_SPOT_CHECK_H
 
-#include "ops/table.h"
+#include "core/op.h"
 
 struct variants;
 struct spot_check;
@@ -35,7 +35,7 @@ enum run_mode {
 /* Runs the call, and perhaps checks it. A mismatch gives PK_ERROR_WRONG_RESULT, and trying again
  * makes progress: either the variant is out of use, or the third such try gives PK_ERROR_DRIVER. */
 pk_status spot_checker_run(struct spot_checker *spot_checker, const struct variant *variant,
-                           const void *call, enum run_mode mode);
+                           const struct call *call, enum run_mode mode);
 
 /* Judges a queued call's sample if it is known to have arrived. Reports a mismatch once. */
 pk_status spot_checker_settle(struct spot_checker *spot_checker);

@@ -1,8 +1,6 @@
 /* Making tensors, and views of them. A bad argument is told by the rank of the result, since these
  * functions have no status. */
-#include "api/api.h"
-
-#include "base/numbers.h"
+#include "core/request.h"
 
 static pk_tensor spoiled(pk_tensor tensor)
 {
@@ -18,7 +16,7 @@ pk_operand pk_typed(pk_operand operand, pk_type type)
 
 size_t pk_type_size(pk_type type)
 {
-    return (uint32_t)type <= PK_TYPE_I32 ? type_bytes(type) : 0;
+    return type_bytes(type);
 }
 
 pk_tensor pk_dense(pk_operand data, uint32_t rank, const uint64_t *shape)

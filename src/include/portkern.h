@@ -691,8 +691,18 @@ enum {
     PK_OP_REDUCE = 2,
     PK_OP_NORMALIZE = 4,
     PK_OP_SOFTMAX = 8,
-    PK_OP_GATHER = 16
+    PK_OP_GATHER = 16,
+    PK_OP_GEMM = 32, /* these three are no tensor operations */
+    PK_OP_CONV = 64,
+    PK_OP_HASH = 128
 };
+
+/* Whether the call could run on the context's route. `operation` is one PK_OP_*, and `desc` points
+ * to that operation's descriptor. The result is PK_OK, or the error that the call would give, with
+ * its text in pk_last_error(). Operands may be left empty, and then count as device buffers.
+ * It takes microseconds, compiles nothing, logs nothing, and may be called from any thread. So it
+ * cannot foresee a want of memory, or that a kernel will fail its first test. */
+PK_API pk_status pk_supports(pk_context *ctx, uint32_t operation, const void *desc);
 
 /* The kernels of a tensor operation serve every shape and type, so it needs no handle: after this,
  * no call of those PK_OP_* on the context compiles anything. */

@@ -1,10 +1,6 @@
 #include "ops/product.h"
 
-#include "base/numbers.h"
-#include "ops/elements.h"
-
 #include <math.h>
-#include <xxhash.h>
 
 /* Starting a tile and storing it take about as long as this many steps of k. */
 #define TILE_OVERHEAD 32
@@ -26,11 +22,6 @@
 #define ROUND_TRIP_SECONDS 50e-6
 #define TRANSFER_RATE 1.5e9 /* floats a second */
 #define GPU_RATE 2e12       /* multiplications a second */
-
-uint64_t product_hash(struct product size, uint64_t seed)
-{
-    return XXH3_64bits_withSeed(&size, sizeof size, seed);
-}
 
 uint64_t product_tiles(const struct row *row, struct product size)
 {

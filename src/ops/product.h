@@ -2,13 +2,12 @@
 #ifndef PK_PRODUCT_H
 #define PK_PRODUCT_H
 
-#include "ops/table.h"
+#include "core/op.h"
 
 struct product {
     uint64_t batch, m, n, k;
 };
 
-uint64_t product_hash(struct product size, uint64_t seed);
 uint64_t product_tiles(const struct row *row, struct product size);
 double product_tile_work(const struct row *row, uint64_t k); /* in multiplications of f32 */
 
@@ -111,6 +110,7 @@ struct product_form {
     double slack; /* allowed on top of the rounding */
     pk_type type;
     pk_activation activation;
+    bool is_exact; /* f32 holds every sum, so only the slack is allowed */
 };
 
 /* Fails if an output is further from that than rounding can take it. */

@@ -3,11 +3,9 @@
  * rounding usually does, so it is sharp but proves nothing. Then the rows that stand out most are
  * computed in f64 and held to what rounding can do at worst, so that no data raises a false alarm.
  * Behind an activation nothing can be projected, so every row takes the second step.
+ * Where the sums are exact, as in a known-answer test, every output is compared.
  * Outputs that depend on NaN or infinity, or that may overflow, are not judged. */
 #include "ops/product.h"
-
-#include "base/numbers.h"
-#include "ops/elements.h"
 
 #include <float.h>
 #include <math.h>
@@ -185,9 +183,46 @@ static pk_status judge_row(struct checker *c, uint64_t row)
     return PK_OK;
 }
 
+static pk_status compare_exactly(const struct checker *c, uint64_t j, float sum)
+{
+    float expected = activate(c->form.activation, (float)(c->form.alpha * sum + c->out.added[j]));
+    if (c->form.type != PK_TYPE_I32)
+        expected = element_to_float(c->form.type, float_to_element(c->form.type, expected));
+    if (fabs(c->out.found[j] - expected) <= c->form.slack)
+        return PK_OK;
+    return FAIL(PK_ERROR_WRONG_RESULT, "an output is %g instead of %g", c->out.found[j], expected);
+}
+
+/* The strip has room for all of B, and for one row of sums after it. */
+static pk_status judge_exactly(struct checker *c)
+{
+    uint64_t n = c->size.n;
+    float *b = c->strip, *sums = b + c->size.k * n;
+    for (uint64_t first = 0; first < n; first += STRIP) {
+        struct panel panel = {c->batch, first, min_u64(STRIP, n - first), 0, c->size.k, n, NULL};
+        panel.out = b + first;
+        c->source->pack_b(c->source->call, &panel);
+    }
+    for (uint64_t row = 0; row < c->size.m; row++) {
+        c->source->load(c->source->call, c->batch, row, &c->out);
+        pack(c, true, row, 1, c->a_row);
+        memset(sums, 0, n * sizeof *sums);
+        for (uint64_t k = 0; k < c->size.k; k++)
+            for (uint64_t j = 0; j < n; j++)
+                sums[j] += c->a_row[k] * b[k * n + j];
+        for (uint64_t j = 0; j < n; j++)
+            TRY(compare_exactly(c, j, sums[j]));
+    }
+    return PK_OK;
+}
+
 static pk_status check_batches(struct checker *c, uint64_t seed)
 {
     for (c->batch = 0; c->batch < c->size.batch; c->batch++) {
+        if (c->form.is_exact) {
+            TRY(judge_exactly(c));
+            continue;
+        }
         for (uint64_t row = 0; c->form.activation && row < c->size.m; row++)
             TRY(judge_row(c, row));
         if (c->form.activation)
@@ -206,7 +241,7 @@ pk_status product_verify(struct product size, const struct product_source *sourc
 {
     if (form.alpha != 0 && fabs(form.alpha) < FLT_MIN)
         return PK_OK;
-    uint64_t strip = min_u64(STRIP, max_u64(size.m, size.n)) * size.k;
+    uint64_t strip = form.is_exact ? (size.k + 1) * size.n : min_u64(STRIP, max_u64(size.m, size.n)) * size.k;
     double *doubles = malloc((4 * size.n + 2 * size.k) * sizeof *doubles);
     float *floats = malloc((strip + size.k + 1) * sizeof *floats);
     pk_status status = doubles && floats ? PK_OK : FAIL_HOST_MEMORY();

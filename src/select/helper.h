@@ -28,7 +28,7 @@ struct helper_request {
         HELPER_REPEAT /* a test, and then variants_repeat() */
     } what;
     struct setup setup; /* for a listing, only the route's backend */
-    size_t row;         /* to test, after an open */
+    char row[STEP_SIZE]; /* the name of the one to test, after an open */
     struct trial trial;
     const struct replay *replay; /* in the caller; may be NULL */
     uint64_t replay_bytes;

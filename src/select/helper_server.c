@@ -74,12 +74,14 @@ static pk_status serve(struct worker *worker, const struct helper_request *reque
         return variants_start(&worker->variants, &worker->device, &worker->setup.restrictions,
                               NULL);
     }
-    if (request->what < HELPER_TEST || request->row >= table_size || !worker->variants.track)
+    bool is_test = request->what >= HELPER_TEST && worker->variants.track;
+    const struct row *row = is_test ? row_named(request->row, &worker->device) : NULL;
+    if (!row)
         return FAIL(PK_ERROR_INVALID, "the helper was asked something out of turn");
-    const struct row_state *state = &worker->variants.rows[request->row];
+    const struct row_state *state = &worker->variants.rows[row_number(row)];
     const struct variant *variant = &state->variant;
     if (request->what == HELPER_TEST || !state->passed)
-        TRY(variants_test_here(&worker->variants, &table[request->row], &variant));
+        TRY(variants_test_here(&worker->variants, row, &variant));
     if (request->what == HELPER_TEST)
         return PK_OK;
     if (request->what == HELPER_REPEAT)

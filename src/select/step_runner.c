@@ -1,7 +1,7 @@
 #include "select/step_runner.h"
 
 #include "base/text.h"
-#include "ops/replay.h"
+#include "core/replay.h"
 #include "select/advice.h"
 
 #include <stdlib.h>
@@ -390,16 +390,17 @@ pk_status step_open(struct step_runner *runner, step_fn here, void *user)
     return take_then_run_here(&step);
 }
 
-pk_status step_test_row(struct step_runner *runner, size_t row, step_fn here, void *user)
+pk_status step_test_row(struct step_runner *runner, const struct row *row, step_fn here, void *user)
 {
     struct step step = {.runner = runner,
-                        .request = {.what = HELPER_TEST, .row = row},
+                        .request = {.what = HELPER_TEST},
                         .seconds = setup_time_limit(runner->setup, TEST_TIMEOUTS),
-                        .result = about(runner, table[row].name),
+                        .result = about(runner, row->name),
                         .here = here,
                         .user = user};
+    TEXT_COPY(step.request.row, row->name);
     /* A driver that hangs on one tuned kernel may well hang on them all, one after another. */
-    if (runner->hang_score >= TOO_MANY_HANGS && table[row].features & FEATURE_TUNED) {
+    if (runner->hang_score >= TOO_MANY_HANGS && row->features & FEATURE_TUNED) {
         bool known = recall(&step);
         free(step.routes.items);
         step.routes = (struct route_list){0};
@@ -435,15 +436,16 @@ pk_status step_describe_device(struct step_runner *runner, struct device *device
     return PK_OK;
 }
 
-pk_status step_trial(struct step_runner *runner, size_t row, const struct trial *trial,
+pk_status step_trial(struct step_runner *runner, const struct row *row, const struct trial *trial,
                      struct trial_result *result, enum outcome *outcome)
 {
     const struct setup *setup = runner->setup;
     double calls = TRIAL_CALLS * trial->longest_call * 100 / setup->duty;
     struct step step = {.runner = runner,
-                        .request = {.what = HELPER_TRIAL, .row = row, .trial = *trial},
+                        .request = {.what = HELPER_TRIAL, .trial = *trial},
                         .seconds = setup_time_limit(setup, TEST_TIMEOUTS) + calls,
-                        .result = about(runner, table[row].name)};
+                        .result = about(runner, row->name)};
+    TEXT_COPY(step.request.row, row->name);
     step.hurried = trial->compile_limit > 0 && trial->compile_limit + calls < step.seconds;
     if (step.hurried)
         step.seconds = trial->compile_limit + calls;
@@ -453,16 +455,16 @@ pk_status step_trial(struct step_runner *runner, size_t row, const struct trial 
     return status;
 }
 
-bool step_repeat_wrong_result(struct step_runner *runner, size_t row, const struct replay *replay)
+bool step_repeat_wrong_result(struct step_runner *runner, const struct row *row, const struct replay *replay)
 {
     struct step step = {.runner = runner,
                         .request = {.what = HELPER_REPEAT,
-                                    .row = row,
                                     .replay = replay,
                                     .replay_bytes = replay ? replay_bytes(replay) : 0},
                         .seconds = setup_time_limit(runner->setup, TEST_TIMEOUTS),
-                        .result = about(runner, table[row].name),
+                        .result = about(runner, row->name),
                         .hurried = true};
+    TEXT_COPY(step.request.row, row->name);
     return take_again(&step);
 }
 

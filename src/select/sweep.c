@@ -7,7 +7,7 @@
 /* Times drift by this much between trials, however steady each is in itself. */
 #define LEAST_GAIN 0.02
 
-/* Equal estimates keep the table's order, as they do in table_best(). */
+/* Equal estimates keep the table's order, as they do in row_fastest(). */
 static int compare_candidates(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
@@ -18,36 +18,28 @@ static int compare_candidates(const void *left, const void *right)
     return (a->row > b->row) - (a->row < b->row);
 }
 
-static pk_status fill(struct sweep *sweep, const struct op *op, const char *shape,
-                      const struct device *device, void *call)
+pk_status sweep_init(struct sweep *sweep, const struct op *op, const char *shape,
+                     const struct device *device)
 {
-    struct specimen specimen;
-    TRY(op->tuning->make(shape, 1, call, &specimen));
+    struct tuning_job job;
+    const struct call *call = &job.call;
+    TRY(op->tuning->make(shape, 1, &job));
     op->tuning->classify(call, sweep->class_name);
-    TEXT_COPY(sweep->shape, specimen.shape);
-    sweep->flops = specimen.flops;
+    TEXT_COPY(sweep->shape, job.shape);
+    sweep->flops = job.flops;
     if (!device)
         return PK_OK;
-    sweep->candidates = calloc(table_size, sizeof *sweep->candidates);
+    sweep->candidates = calloc(op->rows->count, sizeof *sweep->candidates);
     if (!sweep->candidates)
         return FAIL_HOST_MEMORY();
-    for (const struct row *row = table; row < table + table_size; row++)
-        if (row_takes(row, op, call) && row_fits(row, device))
+    for (const struct row *row = op->rows->rows; op_has_row(op, row); row++)
+        if (row_takes(row, call) && row_fits(row, device))
             sweep->candidates[sweep->count++] =
                 (struct candidate){.row = row,
                                    .estimate = row_estimate(row, call, device),
                                    .rated = row->speed[profile_of(device->route)]};
     qsort(sweep->candidates, sweep->count, sizeof *sweep->candidates, compare_candidates);
     return PK_OK;
-}
-
-pk_status sweep_init(struct sweep *sweep, const struct op *op, const char *shape,
-                     const struct device *device)
-{
-    void *call = malloc(op->tuning->call_size);
-    pk_status status = call ? fill(sweep, op, shape, device, call) : FAIL_HOST_MEMORY();
-    free(call);
-    return status;
 }
 
 void sweep_recall(struct sweep *sweep, const struct tuned *earlier)
@@ -90,7 +82,7 @@ pk_status sweep_note(const struct sweep *sweep, const struct model *model, struc
 
 const char *sweep_barred(const struct sweep *sweep, const struct candidate *candidate)
 {
-    return sweep->barred[candidate->row - table];
+    return sweep->barred[row_number(candidate->row)];
 }
 
 const struct candidate *sweep_default(const struct sweep *sweep)

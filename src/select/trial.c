@@ -1,7 +1,7 @@
 #include "select/trial.h"
 
 #include "base/numbers.h"
-#include "ops/sampler.h"
+#include "core/sample.h"
 
 #include <stdlib.h>
 
@@ -28,16 +28,12 @@
 struct stand {
     struct track *track;
     const struct variant *variant;
-    const struct op *op;
-    void *call, *sample;
     char *pattern;
-    struct specimen specimen;
-    struct buffer *buffers[MAX_BINDINGS];
-    uint64_t pitches[MAX_BINDINGS];
+    struct tuning_job job;
+    struct buffer *buffers[MAX_OPERANDS]; /* of the operands that are there */
+    uint64_t pitches[MAX_OPERANDS];
     uint64_t room, bytes, copies, turn, random;
-    /* Once the weights are prepared: the call for each copy, and what it points to. */
-    char *prepared_calls;
-    struct buffer *prepared[MOST_COPIES];
+    struct prepared prepared[MOST_COPIES]; /* the weights of each copy, once they are prepared */
 };
 
 /* Repeats the pattern over the start of the buffer, by copies on the device. */
@@ -65,51 +61,48 @@ static pk_status fill_randomly(struct stand *stand, struct buffer *buffer, pk_ty
 static pk_status make_operands(struct stand *stand)
 {
     struct device *device = stand->track->device;
-    const struct specimen *specimen = &stand->specimen;
+    const struct call *c = &stand->job.call;
+    unsigned count = c->op->operand_count;
     uint64_t copies = device->route->type == PK_DEVICE_CPU ? 1 : MOST_COPIES;
-    for (unsigned i = 0; i < specimen->count; i++) {
-        stand->pitches[i] = round_up(matrix_span_bytes(specimen->operands[i]), COPY_ALIGNMENT);
+    for (unsigned i = 0; i < count; i++) {
+        stand->pitches[i] = round_up(tensor_span_bytes(c, &c->operands[i]), COPY_ALIGNMENT);
         stand->bytes += stand->pitches[i];
-        copies = min_u64(copies, device->limits.max_buffer / stand->pitches[i]);
+        copies = min_u64(copies, device->limits.max_buffer / max_u64(stand->pitches[i], 1));
     }
     stand->room = min_u64(ROTATED_BYTES, device->route->memory_bytes / 16);
     stand->copies = max_u64(min_u64(copies, divide_up(stand->room, max_u64(stand->bytes, 1))), 1);
-    for (unsigned i = 0; i < specimen->count; i++)
-        TRY(buffer_create(device, stand->copies * stand->pitches[i], false, &stand->buffers[i]));
-    for (unsigned i = 0; i + 1 < specimen->count; i++)
-        TRY(fill_randomly(stand, stand->buffers[i], specimen->operands[i]->type));
+    for (unsigned i = 0; i < count; i++)
+        if (stand->pitches[i])
+            TRY(buffer_create(device, stand->copies * stand->pitches[i], false, &stand->buffers[i]));
+    for (unsigned i = 0; i + 1 < count; i++)
+        if (stand->pitches[i])
+            TRY(fill_randomly(stand, stand->buffers[i], c->operands[i].type));
     return PK_OK;
 }
 
 static void aim(struct stand *stand, uint64_t copy)
 {
-    size_t size = stand->op->tuning->call_size;
-    if (stand->prepared_calls)
-        memcpy(stand->call, stand->prepared_calls + copy * size, size);
-    for (unsigned i = 0; i < stand->specimen.count; i++)
-        stand->specimen.operands[i]->data.place =
-            (struct place){stand->buffers[i], copy * stand->pitches[i]};
+    struct call *c = &stand->job.call;
+    c->prepared = stand->prepared[copy];
+    for (unsigned i = 0; i < c->op->operand_count; i++)
+        c->operands[i].data.place = (struct place){stand->buffers[i], copy * stand->pitches[i]};
 }
 
 /* Each copy gets its own, so that they leave the cache too. They may be many times larger than the
  * weights, and then fewer copies fill the room. */
 static pk_status prepare_weights(struct stand *stand)
 {
-    size_t size = stand->op->tuning->call_size;
-    char *calls = malloc(stand->copies * size);
-    pk_status status = calls ? PK_OK : FAIL_HOST_MEMORY();
+    struct call *c = &stand->job.call;
     uint64_t copy = 0;
-    for (uint64_t used = 0;
-         status == PK_OK && copy < stand->copies && (!copy || used < stand->room); copy++) {
+    for (uint64_t used = 0; copy < stand->copies && (!copy || used < stand->room); copy++) {
         aim(stand, copy);
-        void *call = memcpy(calls + copy * size, stand->call, size);
-        status = stand->op->prepare(stand->track, stand->variant, call, &stand->prepared[copy]);
+        pk_status status = c->op->prepare(stand->track, stand->variant, c);
+        stand->prepared[copy] = c->prepared;
         scratch_return_all(stand->track);
-        used += stand->bytes + (stand->prepared[copy] ? stand->prepared[copy]->size : 0);
+        TRY(status);
+        used += stand->bytes + (c->prepared.row ? c->prepared.place.buffer->size : 0);
     }
-    stand->prepared_calls = calls;
     stand->copies = copy;
-    TRY(status);
     return track_wait(stand->track, PK_FOREVER);
 }
 
@@ -128,7 +121,7 @@ static pk_status run_calls(struct stand *stand, uint64_t count, double *seconds)
     pk_status status = track_mark(track, true, &first);
     for (uint64_t i = 0; i < count && status == PK_OK; i++) {
         aim(stand, stand->turn++ % stand->copies);
-        status = variant_run(track, stand->variant, stand->call);
+        status = variant_run(track, stand->variant, &stand->job.call);
     }
     if (status == PK_OK)
         status = track_mark(track, true, &last);
@@ -167,31 +160,31 @@ static pk_status time_calls(struct stand *stand, uint64_t count, bool burst, dou
 static pk_status run_pilot(struct stand *stand, const struct trial *trial,
                            struct trial_result *result)
 {
-    double whole = stand->specimen.flops;
-    TRY(stand->op->tuning->make(trial->shape, PILOT_DIVISOR, stand->call, &stand->specimen));
+    double whole = stand->job.flops;
+    TRY(stand->variant->op->tuning->make(trial->shape, PILOT_DIVISOR, &stand->job));
     result->abandoned = true;
     for (int i = 0; i < 2 && result->abandoned; i++) {
         double seconds = 0;
         TRY(time_calls(stand, 1, false, &seconds));
-        result->seconds = seconds * whole / stand->specimen.flops;
+        result->seconds = seconds * whole / stand->job.flops;
         result->abandoned = result->seconds > trial->longest_call && seconds > trial->best / 2;
     }
-    return stand->op->tuning->make(trial->shape, 1, stand->call, &stand->specimen);
+    return stand->variant->op->tuning->make(trial->shape, 1, &stand->job);
 }
 
 /* Judges the latest output: a window that costs `floats`, or all if that costs no more. */
 static pk_status verify(struct stand *stand, uint64_t floats)
 {
     aim(stand, (stand->turn - 1) % stand->copies);
-    struct sampler sampler = {.budget = stand->bytes / 2 <= floats ? SIZE_OVERFLOW : floats,
-                              .random = random_next(&stand->random)};
-    stand->op->sample(stand->call, &sampler, stand->sample);
-    pk_status status = sampler_fetch(&sampler, stand->track, TAKE_AFTER);
+    struct sample sample;
+    sample_start(&sample, &stand->job.call, stand->bytes / 2 <= floats ? SIZE_OVERFLOW : floats,
+                 random_next(&stand->random), false);
+    pk_status status = sample_take(&sample, stand->track, TAKE_AFTER, NULL);
     if (status == PK_OK)
-        status = stand->op->verify(stand->variant->row, stand->sample, sampler.random);
-    sampler_release(&sampler);
+        status = stand->variant->op->verify(stand->variant->row, &sample);
+    sample_release(&sample);
     if (status == PK_ERROR_WRONG_RESULT)
-        error_set("it gave a wrong result at %s: %s", stand->specimen.shape, pk_last_error());
+        error_set("it gave a wrong result at %s: %s", stand->job.shape, pk_last_error());
     return status;
 }
 
@@ -228,16 +221,16 @@ static pk_status measure(struct stand *stand, double once, double best, struct t
 
 static pk_status run(struct stand *stand, const struct trial *trial, struct trial_result *result)
 {
-    TRY(stand->op->tuning->make(trial->shape, 1, stand->call, &stand->specimen));
+    TRY(stand->variant->op->tuning->make(trial->shape, 1, &stand->job));
     TRY(make_operands(stand));
     TRY(run_pilot(stand, trial, result));
     if (result->abandoned)
         return PK_OK;
-    if (stand->specimen.prepared)
+    if (stand->job.call.prepared.promised)
         TRY(prepare_weights(stand));
 
     /* All ones is NaN in every floating type, so an output that is left unwritten shows. */
-    unsigned output = stand->specimen.count - 1;
+    unsigned output = stand->variant->op->operand_count - 1;
     memset(stand->pattern, 0xFF, PATTERN_BYTES);
     TRY(fill(stand, stand->buffers[output], stand->pitches[output]));
     double once = 0;
@@ -255,27 +248,20 @@ static pk_status run(struct stand *stand, const struct trial *trial, struct tria
 pk_status trial_run(struct track *track, const struct variant *variant, const struct trial *trial,
                     struct trial_result *result)
 {
-    const struct op *op = variant->row->op;
     /* Each row gets its own data: what another left in scratch memory must not pass for its own. */
     struct stand stand = {.track = track,
                           .variant = variant,
-                          .op = op,
-                          .call = malloc(op->tuning->call_size),
-                          .sample = malloc(op->sample_size),
                           .pattern = malloc(PATTERN_BYTES),
-                          .random = (uint64_t)(variant->row - table)};
+                          .random = row_number(variant->row)};
     *result = (struct trial_result){0};
-    pk_status status = stand.call && stand.sample && stand.pattern ? run(&stand, trial, result)
+    pk_status status = stand.pattern ? run(&stand, trial, result)
                                                                    : FAIL_HOST_MEMORY();
     /* The next trial may reach the same card through another API. */
     rest(&track->device->pacing);
     for (size_t i = 0; i < COUNT_OF(stand.buffers); i++)
         buffer_release(stand.buffers[i]);
     for (size_t i = 0; i < COUNT_OF(stand.prepared); i++)
-        buffer_release(stand.prepared[i]);
-    free(stand.prepared_calls);
-    free(stand.call);
-    free(stand.sample);
+        buffer_release(stand.prepared[i].place.buffer);
     free(stand.pattern);
     return status;
 }

@@ -2,8 +2,8 @@
 #ifndef PK_TRIAL_H
 #define PK_TRIAL_H
 
-#include "ops/table.h"
-#include "ops/tuning.h"
+#include "core/op.h"
+#include "core/tuning.h"
 
 /* A trial takes no longer than this many calls, once they are long. */
 #define TRIAL_CALLS 8

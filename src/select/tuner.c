@@ -31,9 +31,9 @@ static pk_status bar(struct route_search *search, size_t row, const char *why)
 static pk_status bar_known(const struct tuner *tuner, struct route_search *search)
 {
     const struct route *route = search->route;
-    for (size_t i = 0; i < table_size; i++) {
+    for (size_t i = 0; i < row_count(); i++) {
         struct step_result subject =
-            step_result_about(&route->info, table[i].name, route->restrictions.disabled);
+            step_result_about(&route->info, row_at(i)->name, route->restrictions.disabled);
         const struct step_result *result =
             step_results_find(&tuner->machine->description.results, &subject);
         if (result && step_result_bars(result) && step_result_explain(result) != PK_OK)
@@ -115,7 +115,7 @@ static pk_status start_route(struct tuner *tuner, struct route_search *search)
         TEXT_COPY(search->stopped, why ? why : pk_last_error());
         return PK_OK;
     }
-    search->barred = calloc(table_size, sizeof *search->barred);
+    search->barred = calloc(row_count(), sizeof *search->barred);
     if (!search->barred)
         return FAIL_HOST_MEMORY();
     TRY(bar_known(tuner, search));
@@ -153,15 +153,15 @@ static void abandon_row(struct route_search *search, const struct row *row, doub
 static pk_status try_candidate(struct tuner *tuner, struct route_search *search,
                                struct sweep *sweep, struct candidate *candidate)
 {
-    size_t row = (size_t)(candidate->row - table);
+    size_t row = row_number(candidate->row);
     struct trial trial = trial_for(tuner, search, sweep);
     struct trial_result result = {0};
     enum outcome outcome = OUTCOME_NONE;
     tuner->options->progress(search, sweep->name, candidate->row->name, seconds_left(tuner));
     tuner->trials++;
-    pk_status status = step_trial(&search->runner, row, &trial, &result, &outcome);
+    pk_status status = step_trial(&search->runner, candidate->row, &trial, &result, &outcome);
     if (outcome == OUTCOME_NONE && make_way(tuner, search, status))
-        status = step_trial(&search->runner, row, &trial, &result, &outcome);
+        status = step_trial(&search->runner, candidate->row, &trial, &result, &outcome);
 
     if (status == PK_ERROR_TIMEOUT && outcome == OUTCOME_NONE) {
         abandon_row(search, candidate->row, trial.compile_limit);
@@ -257,7 +257,7 @@ void tuner_free(struct tuner *tuner)
         step_runner_stop_helper(&search->runner);
         for (size_t j = 0; j < search->count; j++)
             free(search->sweeps[j].candidates);
-        for (size_t j = 0; search->barred && j < table_size; j++)
+        for (size_t j = 0; search->barred && j < row_count(); j++)
             free(search->barred[j]);
         free(search->sweeps);
         free(search->barred);

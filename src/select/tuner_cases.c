@@ -3,8 +3,6 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
-#include "ops/conv/conv.h"
-#include "ops/gemm/gemm.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #ifndef PK_TUNING_H
 #define PK_TUNING_H
 
-#include "ops/tuning.h"
+#include "core/tuning.h"
 #include "select/settings.h"
 #include "select/step_results.h"
 

@@ -1,8 +1,7 @@
 #include "select/variants.h"
 
 #include "base/text.h"
-#include "ops/memory/read.h"
-#include "ops/replay.h"
+#include "core/replay.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,13 +11,13 @@
 #define REPEATING_SECONDS 1.0
 #define CHECKS_OWED 16
 
-static pk_status explain_none(const struct variants *variants, const struct op *op,
-                              const void *call)
+static pk_status explain_none(const struct variants *variants, const struct call *call)
 {
     const struct device *device = variants->device;
+    const struct op *op = call->op;
     /* The first in the table is the baseline, whose failure says the most. */
-    for (size_t i = 0; i < table_size; i++)
-        if (variants->failed[i] && row_takes(&table[i], op, call))
+    for (size_t i = 0; i < row_count(); i++)
+        if (variants->failed[i] && row_takes(row_at(i), call))
             return FAIL(variants->rows[i].failure, "no %s kernel works on this route; %s", op->name,
                         variants->rows[i].why);
     if (op->lacking)
@@ -42,20 +41,21 @@ pk_status variants_start(struct variants *variants, struct device *device,
 {
     variants->device = device;
     os_mutex_init(&variants->lock);
-    variants->rows = calloc(table_size, sizeof *variants->rows);
-    variants->failed = calloc(table_size, sizeof *variants->failed);
+    variants->rows = calloc(row_count(), sizeof *variants->rows);
+    variants->failed = calloc(row_count(), sizeof *variants->failed);
     if (!variants->rows || !variants->failed)
         return FAIL_HOST_MEMORY();
     TRY(track_create(device, &variants->track));
     const struct variant *variant = NULL;
-    const struct row *smoke_test = table_best(&op_read, NULL, device, variants->failed);
+    const struct call read = {.op = &op_read};
+    const struct row *smoke_test = row_fastest(&read, device, variants->failed);
     if (!smoke_test)
-        return explain_none(variants, &op_read, NULL);
+        return explain_none(variants, &read);
     TRY(variants_test_here(variants, smoke_test, &variant));
-    for (size_t i = 0; i < table_size; i++)
-        if (!restrictions_allow_kernel(restrictions, table[i].name))
+    for (size_t i = 0; i < row_count(); i++)
+        if (!restrictions_allow_kernel(restrictions, row_at(i)->name))
             rule_out(variants, i,
-                     FAIL(PK_ERROR_UNSUPPORTED, "%s: a rule disables it", table[i].name));
+                     FAIL(PK_ERROR_UNSUPPORTED, "%s: a rule disables it", row_at(i)->name));
     variants->runner = runner;
     return PK_OK;
 }
@@ -65,7 +65,7 @@ void variants_destroy(struct variants *variants)
     if (!variants->device)
         return;
     track_destroy(variants->track);
-    for (size_t i = 0; variants->rows && !variants->device->hung && i < table_size; i++)
+    for (size_t i = 0; variants->rows && !variants->device->hung && i < row_count(); i++)
         for (size_t j = 0; j < MAX_ROW_KERNELS; j++)
             if (variants->rows[i].owns[j])
                 variants->device->backend->unload(variants->device,
@@ -79,13 +79,14 @@ void variants_destroy(struct variants *variants)
 /* Rows have many kernels in common, and each is loaded once. */
 static pk_status load_kernel(struct variants *variants, size_t index, size_t place)
 {
-    const struct kernel_spec *spec = &table[index].specs[place];
+    const struct kernel_spec *spec = &row_at(index)->specs[place];
     struct kernel **kernel = &variants->rows[index].variant.kernels[place];
-    for (size_t i = 0; i < table_size * MAX_ROW_KERNELS && !*kernel; i++) {
-        const struct kernel_spec *other = &table[i / MAX_ROW_KERNELS].specs[i % MAX_ROW_KERNELS];
-        if (other->source == spec->source && other->threads == spec->threads &&
-            memcmp(other->values, spec->values, sizeof spec->values) == 0)
-            *kernel = variants->rows[i / MAX_ROW_KERNELS].variant.kernels[i % MAX_ROW_KERNELS];
+    for (size_t i = 0, end = row_count() * MAX_ROW_KERNELS; i < end && !*kernel; i++) {
+        const struct variant *other = &variants->rows[i / MAX_ROW_KERNELS].variant;
+        const struct kernel_spec *its = other->row ? &other->row->specs[i % MAX_ROW_KERNELS] : NULL;
+        if (its && its->source == spec->source && its->threads == spec->threads &&
+            memcmp(its->values, spec->values, sizeof spec->values) == 0)
+            *kernel = other->kernels[i % MAX_ROW_KERNELS];
     }
     if (*kernel)
         return PK_OK;
@@ -97,8 +98,9 @@ static pk_status load_kernel(struct variants *variants, size_t index, size_t pla
 pk_status variants_test_here(struct variants *variants, const struct row *row,
                              const struct variant **out)
 {
-    size_t index = (size_t)(row - table);
+    size_t index = row_number(row);
     struct variant *variant = &variants->rows[index].variant;
+    variant->op = row_op(row);
     variant->row = row;
     variant->paces = variants->rows[index].paces;
     *out = variant;
@@ -106,7 +108,7 @@ pk_status variants_test_here(struct variants *variants, const struct row *row,
         TRY(load_kernel(variants, index, i));
     /* Each row gets its own data: what another left in scratch memory must not pass for its answer.
      */
-    pk_status status = row->op->self_test(variants->track, variant, index + 1);
+    pk_status status = variant_self_test(variants->track, variant, index + 1);
     if (status == PK_ERROR_WRONG_RESULT)
         error_set("it failed its known-answer test: %s", pk_last_error());
     variants->rows[index].passed = status == PK_OK;
@@ -151,16 +153,16 @@ static pk_status require_locked(struct variants *variants, size_t index)
         return FAIL(state->failure, "%s", state->why);
 
     double start = os_now();
-    struct row_test test = {variants, &table[index]};
+    struct row_test test = {variants, row_at(index)};
     pk_status status = variants->runner
-                           ? step_test_row(variants->runner, index, run_row_test, &test)
+                           ? step_test_row(variants->runner, row_at(index), run_row_test, &test)
                            : run_row_test(&test);
     if (status == PK_OK) {
-        log_say(device->log, PK_LOG_DEBUG, "%s passed its test on %s in %.0f ms", table[index].name,
+        log_say(device->log, PK_LOG_DEBUG, "%s passed its test on %s in %.0f ms", row_at(index)->name,
                 backend_names[device->route->backend], (os_now() - start) * 1e3);
         return PK_OK;
     }
-    error_set("%s: %s", table[index].name, pk_last_error());
+    error_set("%s: %s", row_at(index)->name, pk_last_error());
     if (is_lasting(status))
         give_up(variants, index, status);
     return status;
@@ -169,7 +171,7 @@ static pk_status require_locked(struct variants *variants, size_t index)
 pk_status variants_require(struct variants *variants, const struct row *row,
                            const struct variant **variant)
 {
-    size_t index = (size_t)(row - table);
+    size_t index = row_number(row);
     *variant = &variants->rows[index].variant;
     if (variants->rows[index].passed)
         return PK_OK;
@@ -188,37 +190,38 @@ void variants_read_tuning(struct variants *variants, const struct settings *sett
 }
 
 static const struct row *tuned_or(const struct variants *variants, const struct row *standard,
-                                  const void *call)
+                                  const struct call *call)
 {
     const struct device *device = variants->device;
-    const struct op *op = standard->op;
-    if (!op->tuning || !variants->tuning.count)
+    if (!call->op->tuning || !variants->tuning.count)
         return standard;
     char class_name[CLASS_SIZE];
-    op->tuning->classify(call, class_name);
+    call->op->tuning->classify(call, class_name);
     struct model model = model_of(device->route);
     const struct tuned *tuned = tuning_find(&variants->tuning, &model, class_name);
-    for (size_t i = 0; tuned && i < table_size; i++) {
-        const struct row *row = &table[i];
-        /* One that is hopeless now won before a far better row was there, or while that was off. */
-        if (strcmp(row->name, tuned->winner) == 0 && !variants->failed[i] &&
-            row_fits(row, device) && row_takes(row, op, call) &&
-            row_estimate(row, call, device) <= HOPELESS * row_estimate(standard, call, device))
-            return row;
-    }
+    const struct row *row = tuned ? row_named(tuned->winner, device) : NULL;
+    /* One that is hopeless now won before a far better row was there, or while that was off. */
+    if (row && !variants->failed[row_number(row)] && row_fits(row, device) && row_takes(row, call) &&
+        row_estimate(row, call, device) <= HOPELESS * row_estimate(standard, call, device))
+        return row;
     return standard;
 }
 
-pk_status variants_choose(struct variants *variants, const struct op *op, const void *call,
+pk_status variants_have_one(const struct variants *variants, const struct call *call)
+{
+    return row_first(call, variants->device, variants->failed) ? PK_OK : explain_none(variants, call);
+}
+
+pk_status variants_choose(struct variants *variants, const struct call *call,
                           const struct variant **variant)
 {
     const struct device *device = variants->device;
-    for (const struct row *row; (row = table_best(op, call, device, variants->failed));) {
+    for (const struct row *row; (row = row_fastest(call, device, variants->failed));) {
         pk_status status = variants_require(variants, tuned_or(variants, row, call), variant);
         if (!is_lasting(status))
             return status;
     }
-    return explain_none(variants, op, call);
+    return explain_none(variants, call);
 }
 
 pk_status variants_repeat(struct variants *variants, const struct variant *variant,
@@ -227,7 +230,7 @@ pk_status variants_repeat(struct variants *variants, const struct variant *varia
     double end = os_now() + REPEATING_SECONDS;
     for (unsigned i = 0; i < times && (i < LEAST_REPEATS || os_now() < end); i++)
         TRY(replay ? replay_run(variants->track, variant, replay)
-                   : variant->row->op->self_test(variants->track, variant, table_size + 1 + i));
+                   : variant_self_test(variants->track, variant, row_count() + 1 + i));
     return PK_OK;
 }
 
@@ -235,16 +238,16 @@ static bool deserves_to_stay(struct variants *variants, size_t index, const stru
 {
     struct row_state *state = &variants->rows[index];
     bool asks = variants->runner && !state->checks_owed;
-    if (asks && step_repeat_wrong_result(variants->runner, index, replay))
+    if (asks && step_repeat_wrong_result(variants->runner, row_at(index), replay))
         return false;
-    return !(table[index].features & FEATURE_TUNED) &&
+    return !(row_at(index)->features & FEATURE_TUNED) &&
            variants_repeat(variants, &state->variant, replay, REPEATS_HERE) == PK_OK;
 }
 
 bool variants_report_wrong(struct variants *variants, const struct row *row,
                            const struct replay *replay)
 {
-    size_t index = (size_t)(row - table);
+    size_t index = row_number(row);
     char why[ERROR_TEXT_SIZE];
     error_set("it failed a spot check: %s", pk_last_error());
     TEXT_COPY(why, pk_last_error());
@@ -271,12 +274,12 @@ void variants_report_wrong_no_replay(struct variants *variants, const struct row
 
 bool variants_owes_checks(const struct variants *variants, const struct row *row)
 {
-    return variants->rows[row - table].checks_owed;
+    return variants->rows[row_number(row)].checks_owed;
 }
 
 void variants_note_passed_check(struct variants *variants, const struct row *row)
 {
-    atomic_uint *owed = &variants->rows[row - table].checks_owed;
+    atomic_uint *owed = &variants->rows[row_number(row)].checks_owed;
     for (unsigned seen = *owed; seen && !atomic_compare_exchange_weak(owed, &seen, seen - 1);)
         continue;
 }

@@ -2,7 +2,7 @@
 #ifndef PK_VARIANTS_H
 #define PK_VARIANTS_H
 
-#include "ops/table.h"
+#include "core/op.h"
 #include "select/step_runner.h"
 #include "select/tuning.h"
 
@@ -21,7 +21,7 @@ struct variants {
         pk_status failure;
         char why[ERROR_TEXT_SIZE];
     } * rows;
-    atomic_bool *failed;  /* apart, as table_best() wants it */
+    atomic_bool *failed;  /* apart, as row_fastest() wants it */
     struct tuning tuning; /* read once, so that a call keeps its row and its bits */
 };
 
@@ -43,8 +43,11 @@ pk_status variants_require(struct variants *variants, const struct row *row,
                            const struct variant **variant);
 
 /* The best row for the call that passes: the tuned winner of its class, or the table's choice. */
-pk_status variants_choose(struct variants *variants, const struct op *op, const void *call,
+pk_status variants_choose(struct variants *variants, const struct call *call,
                           const struct variant **variant);
+
+/* PK_OK if a row that is not known to fail can run the call. Nothing is compiled or tested. */
+pk_status variants_have_one(const struct variants *variants, const struct call *call);
 
 /* Runs the replay, or without one the known-answer test on new data, until it fails. It stops after
  * `times`, and sooner if they are slow. Not thread-safe. */

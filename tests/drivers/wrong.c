@@ -2,7 +2,7 @@
  * that are its own: nothing else is spoiled, and no earlier right answer is left standing. */
 #include "card.h"
 
-#include "ops/elements.h"
+#include "core/types.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -90,7 +90,7 @@ static void check_row(struct survey *survey, const struct row *row)
 /* A tiled GEMM with so few threads that each needs more than its 256 registers. */
 static struct row oversized_row(void)
 {
-    const struct row *tiled = table;
+    const struct row *tiled = gemm_rows.rows;
     while (tiled->cpu || strcmp(tiled->specs[0].source->name, "gemm_tiled") != 0)
         tiled++;
     return (struct row){.name = "oversized",
@@ -114,7 +114,7 @@ int check_registers(struct device *device, struct compiler compiler, const char 
     else
         pattern = "*";
     struct survey survey = {.device = device, .compiler = compiler};
-    survey.kernels = calloc(table_size * MAX_ROW_KERNELS, sizeof *survey.kernels);
+    survey.kernels = calloc(row_count() * MAX_ROW_KERNELS, sizeof *survey.kernels);
     if (!survey.kernels)
         return EXIT_FAILURE;
     printf("%s\n%-34s speed VGPRs spills scratch shared waves x lanes\n", device->route->device,
@@ -122,9 +122,9 @@ int check_registers(struct device *device, struct compiler compiler, const char 
     struct row oversized = oversized_row();
     if (strcmp(pattern, oversized.name) == 0)
         check_row(&survey, &oversized);
-    for (size_t i = 0; i < table_size; i++)
-        if (row_fits(&table[i], device) && is_wanted(&table[i], pattern))
-            check_row(&survey, &table[i]);
+    for (size_t i = 0; i < row_count(); i++)
+        if (row_fits(row_at(i), device) && is_wanted(row_at(i), pattern))
+            check_row(&survey, row_at(i));
     printf("%u rows, %u failed\n", survey.rows, survey.failures);
     free(survey.kernels);
     return survey.rows && !survey.failures ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -3,7 +3,7 @@
 #ifndef PK_TEST_REGISTERS_H
 #define PK_TEST_REGISTERS_H
 
-#include "ops/table.h"
+#include "core/op.h"
 
 /* What a compiler says of one kernel. */
 struct usage {

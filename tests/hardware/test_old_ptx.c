@@ -138,7 +138,8 @@ static void every_module_suits_fermi_and_assembles(void **state)
 static void every_kernel_of_the_table_has_a_module_to_itself(void **state)
 {
     (void)state;
-    for (const struct row *row = table; row < table + table_size; row++) {
+    for (size_t number = 0; number < row_count(); number++) {
+        const struct row *row = row_at(number);
         if (row->features & (FEATURE_INT64 | FEATURE_FATBIN))
             continue; /* Vulkan's alone, or too new */
         /* A row for the matrix units never fits a card or driver that needs the old PTX. */

@@ -1,6 +1,6 @@
 #include "owner.h"
 
-#include "ops/elements.h"
+#include "core/types.h"
 
 #include <stdlib.h>
 #include <string.h>

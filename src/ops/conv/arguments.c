@@ -1,8 +1,6 @@
 /* The parts of a launch that the algorithms share. */
 #include "ops/conv/conv.h"
 
-#include "base/numbers.h"
-
 struct divisor conv_divisor(uint64_t value)
 {
     value = max_u64(value, 1); /* a filter without channels is never divided up */
@@ -12,41 +10,33 @@ struct divisor conv_divisor(uint64_t value)
     return (struct divisor){(u32)value, (u32)(((power - value) << 32) / value + 1)};
 }
 
-struct bound_matrix conv_bind(const struct conv_call *c, const struct matrix *operand)
-{
-    return matrix_bind(operand->rows && operand->columns ? operand : &c->y);
-}
-
 struct binding conv_bind_place(struct place place, uint64_t bytes)
 {
     return (struct binding){place.buffer, place.offset, max_u64(bytes, VECTOR_BYTES)};
 }
 
-struct conv_output conv_describe_output(const struct conv_call *c, struct binding bindings[3])
+struct conv_output conv_describe_output(const struct conv *c, struct binding bindings[3])
 {
-    struct bound_matrix bias = conv_bind(c, &c->bias), residual = conv_bind(c, &c->residual),
-                        y = matrix_bind(&c->y);
-    bindings[0] = bias.binding;
-    bindings[1] = residual.binding;
-    bindings[2] = y.binding;
-    bool vectors =
-        c->channels_last && (c->out_channels | c->y.ld | y.offset | residual.offset) % 4 == 0;
+    u32 bias = bind_tensor(c->call, c->bias, &bindings[0]),
+        residual = bind_tensor(c->call, c->residual, &bindings[1]),
+        y = bind_tensor(c->call, c->y, &bindings[2]), pitch = (u32)conv_steps(c, c->y).pitch;
+    bool vectors = c->channels_last && (c->out_channels | pitch | y | residual) % 4 == 0;
     return (struct conv_output){
-        .form = FORM_OF(c->y.type, c->bias.columns ? c->bias.type : TYPE_NONE, c->activation,
-                        c->x.type) |
-                (c->residual.rows ? FORM_RESIDUAL : 0) |
+        .form = FORM_OF(c->y->type, c->bias->type, c->activation,
+                        c->x->type) |
+                (c->residual->type ? FORM_RESIDUAL : 0) |
                 (c->channels_last ? FORM_CHANNELS_LAST : 0) | (vectors ? FORM_VECTORS : 0),
         .pixels = (u32)conv_as_product(c).n,
         .channels = (u32)c->out_channels,
         .plane = conv_divisor(c->rows.out * c->columns.out),
-        .pitch = (u32)c->y.ld,
-        .offset = y.offset,
-        .bias_offset = bias.offset,
-        .residual_offset = residual.offset,
+        .pitch = pitch,
+        .offset = y,
+        .bias_offset = bias,
+        .residual_offset = residual,
     };
 }
 
-struct conv_args conv_describe_geometry(const struct conv_call *c)
+struct conv_args conv_describe_geometry(const struct conv *c)
 {
     return (struct conv_args){
         .groups = (u32)c->groups,
@@ -76,15 +66,15 @@ uint64_t conv_packed_bytes(const struct conv_packing *p)
 }
 
 pk_status conv_pack_into(struct track *track, const struct variant *variant,
-                         const struct conv_call *c, const struct conv_packing *p, struct place to)
+                         const struct conv *c, const struct conv_packing *p, struct place to)
 {
-    struct bound_matrix from = conv_bind(c, p->from);
+    struct binding from;
     uint64_t pixels = p->images * p->height * p->columns.out, vectors = packed_vectors(p);
     struct conv_pack_args args = {
         .from_type = p->from->type,
         .to_type = p->type,
         .channels_last = p->steps.channel == 1,
-        .offset = from.offset,
+        .offset = bind_tensor(c->call, p->from, &from),
         .step_image = (u32)p->steps.image,
         .step_channel = (u32)p->steps.channel,
         .step_pixel = (u32)p->steps.pixel,
@@ -105,5 +95,5 @@ pk_status conv_pack_into(struct track *track, const struct variant *variant,
     return variant_launch(
         track, variant, CONV_KERNEL_PACK, divide_up(items, CONV_THREADS),
         CONV_THREADS * 4.0 * VECTOR_BYTES, &args,
-        (struct binding[]){from.binding, conv_bind_place(to, conv_packed_bytes(p))});
+        (struct binding[]){from, conv_bind_place(to, conv_packed_bytes(p))});
 }

@@ -1,7 +1,7 @@
 /* The convolution that takes any call as it is, and needs no scratch memory. */
 #include "ops/conv/conv.h"
 
-static struct conv_needs needs(const struct row *row, const struct conv_call *c,
+static struct conv_needs needs(const struct row *row, const struct conv *c,
                                const struct device *device, uint64_t room)
 {
     (void)room;
@@ -9,22 +9,21 @@ static struct conv_needs needs(const struct row *row, const struct conv_call *c,
 }
 
 static pk_status launch(struct track *track, const struct variant *variant,
-                        const struct conv_call *c, uint64_t room)
+                        const struct conv *c, uint64_t room)
 {
     (void)room;
-    struct bound_matrix x = conv_bind(c, &c->x), w = conv_bind(c, &c->w);
-    struct binding output[3];
+    struct binding x, w, output[3];
     struct conv_args args = conv_describe_geometry(c);
-    args.k = args.depth = (u32)c->w.columns;
+    args.k = args.depth = (u32)c->taps;
     args.inner = conv_divisor(c->channels_last || !args.k ? c->in_channels / c->groups
                                                           : c->rows.kernel * c->columns.kernel);
-    args.x_offset = x.offset;
-    args.x_pitch = (u32)c->x.ld;
-    args.w_offset = w.offset;
+    args.x_offset = bind_tensor(c->call, c->x, &x);
+    args.x_pitch = (u32)conv_steps(c, c->x).pitch;
+    args.w_offset = bind_tensor(c->call, c->w, &w);
     args.y = conv_describe_output(c, output);
     return variant_launch(track, variant, 0, product_tiles(variant->row, conv_as_product(c)),
                           product_tile_work(variant->row, args.k), &args,
-                          (struct binding[]){x.binding, w.binding, output[0], output[2]});
+                          (struct binding[]){x, w, output[0], output[2]});
 }
 
 /* A baseline has four bindings, and so none for the residual. */

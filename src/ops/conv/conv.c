@@ -1,12 +1,6 @@
 /* Convolution as an op: which rows take a call, and how they compare. */
 #include "ops/conv/conv.h"
 
-#include "base/numbers.h"
-#include "ops/region.h"
-#include "ops/tuning.h"
-
-#include <xxhash.h>
-
 const struct conv_algorithm *conv_algorithm_of(const struct row *row)
 {
     switch (row->family) {
@@ -23,102 +17,91 @@ const struct conv_algorithm *conv_algorithm_of(const struct row *row)
     }
 }
 
-static pk_status conv_check(const void *call, const struct device *device)
+static pk_status check(const struct call *call, const struct device *device)
 {
     static const struct row baseline = {
         .name = "any kernel", .family = CONV_BASELINE, .tile_m = 1, .tile_n = 1};
-    const struct conv_call *c = call;
-    if (device->route->backend == PK_BACKEND_CPU)
-        return PK_OK;
-    TRY(conv_check_parts(&baseline, c, device));
-    if (c->w.columns > product_max_depth(device))
+    /* The baseline borrows nothing for operands that are where it can read them. */
+    if (staged_slots(call, device))
+        TRY(conv_check_parts(&baseline, call, device));
+    if (call->extents[CONV_TAPS] > product_max_depth(device))
         return FAIL(PK_ERROR_UNSUPPORTED,
                     "w has %" PRIu64 " values in a filter, and this driver cuts long loops short: "
                     "its limit is %" PRIu64,
-                    c->w.columns, product_max_depth(device));
+                    call->extents[CONV_TAPS], product_max_depth(device));
     return PK_OK;
 }
 
-/* All that decides which rows take a call, and what their weights look like. */
-static uint32_t conv_layout(const void *call)
+static bool takes(const struct row *row, const struct call *call)
 {
-    const struct conv_call *c = call;
-    const uint64_t traits[] = {
-        c->in_channels,       c->out_channels,     c->groups,        c->x.type,
-        c->rows.kernel,       c->columns.kernel,   c->rows.stride,   c->columns.stride,
-        c->rows.dilation,     c->columns.dilation, c->channels_last, c->strict,
-        conv_is_pointwise(c),
-    };
-    return (uint32_t)XXH3_64bits(traits, sizeof traits);
-}
-
-static bool conv_takes(const struct row *row, const void *call)
-{
-    const struct conv_call *c = call;
     if (row->cpu || row->family == CONV_BASELINE)
         return true;
-    if (row->matrix_units && (c->strict || c->x.type != row->type))
+    struct conv c = conv_of(call);
+    if (row->matrix_units && (c.strict || c.x->type != row->type))
         return false;
-    return c->in_channels && conv_algorithm_of(row)->takes(row, c);
+    return c.in_channels && conv_algorithm_of(row)->takes(row, &c);
 }
 
-static double conv_cost(const struct row *row, const void *call, const struct device *device)
+static double cost(const struct row *row, const struct call *call, const struct device *device)
 {
-    if (row->cpu)
-        return 1;
     return conv_foresee(row, call, device).seconds * row->speed[profile_of(device->route)];
 }
 
-static uint64_t conv_shape(const void *call)
+static uint64_t hash_params(const struct call *call)
 {
-    const struct conv_call *c = call;
-    const struct matrix *operands[] = {&c->x, &c->w, &c->y, &c->residual, &c->bias};
-    uint64_t form =
-        c->y.type << 3 | !!c->activation << 2 | conv_adds_in_place(c) << 1 | !!c->prepared.row;
-    for (size_t i = 0; i < COUNT_OF(operands); i++)
-        form = form << 3 | !!operands[i]->columns << 2 | !!operands[i]->data.host << 1 |
-               (operands[i]->data.place.offset % VECTOR_BYTES == 0);
-    const uint64_t sizes[] = {c->batch,       c->rows.in,       c->columns.in, c->rows.out,
-                              c->columns.out, c->scratch_limit, form};
-    return XXH3_64bits_withSeed(sizes, sizeof sizes, conv_layout(c));
+    const struct conv_params *p = conv_params(call);
+    return p->strict << 2 | p->channels_last << 1 | !p->activation;
 }
 
-static uint64_t conv_scratch(const struct row *row, const void *call, const struct device *device)
+static uint64_t scratch(const struct row *row, const struct call *call, const struct device *device)
 {
     return conv_foresee(row, call, device).scratch_bytes;
 }
 
-static bool conv_updates(const void *call, struct region *output)
+static void narrow(struct call *call, unsigned axis, uint64_t first, uint64_t count)
 {
-    const struct conv_call *c = call;
-    if (!conv_adds_in_place(c))
-        return false;
-    *output = region_of_matrix(&c->y);
-    return true;
+    (void)first;
+    if (call->operands[CONV_W].steps[axis] && count < call->extents[axis])
+        call->prepared = (struct prepared){0};
 }
 
-static bool conv_suits_cpu(const void *call, unsigned threads)
+static bool suits_cpu(const struct call *call, unsigned threads)
 {
-    const struct conv_call *c = call;
-    uint64_t bytes = matrix_dense_bytes(&c->x) + matrix_dense_bytes(&c->w) +
-                     matrix_dense_bytes(&c->y) + matrix_dense_bytes(&c->residual);
-    return product_suits_cpu(conv_as_product(c), bytes / sizeof(float), threads);
+    struct conv c = conv_of(call);
+    uint64_t bytes = conv_bytes(&c, c.x) + conv_bytes(&c, c.w) + conv_bytes(&c, c.y) +
+                     conv_bytes(&c, c.residual);
+    return product_suits_cpu(conv_as_product(&c), bytes / sizeof(float), threads);
 }
+
+static const struct operand_rule operands[] = {
+    [CONV_X] = {.name = "x", .types = FLOAT_TYPES},
+    [CONV_W] = {.name = "w", .types = FLOAT_TYPES},
+    [CONV_BIAS] = {.name = "bias", .types = FLOAT_TYPES},
+    [CONV_RESIDUAL] = {.name = "residual", .types = FLOAT_TYPES, .may_be_output = true},
+    [CONV_Y] = {.name = "y", .types = FLOAT_TYPES},
+};
 
 const struct op op_conv = {
     .name = "conv",
-    .check = conv_check,
-    .takes = conv_takes,
-    .cost = conv_cost,
-    .shape = conv_shape,
-    .scratch = conv_scratch,
-    .prepare = conv_prepare,
-    .run = conv_run,
-    .self_test = conv_self_test,
-    .updates = conv_updates,
-    .suits_cpu = conv_suits_cpu,
-    .sample_size = sizeof(struct conv_sample),
-    .sample = conv_sample,
-    .verify = conv_verify,
+    .id = PK_OP_CONV,
+    .rows = &conv_rows,
+    OPERANDS(operands),
+    .has_windows = true,
+    .describe = describe_conv,
+    .check = check,
+    .takes = takes,
+    .cost = cost,
+    .hash_params = hash_params,
+    .suits_cpu = suits_cpu,
     .tuning = &conv_tuning,
+    .on_cpu = conv_on_cpu,
+    .encode = conv_encode,
+    .narrow = narrow,
+    .run = conv_run,
+    .scratch = scratch,
+    .prepare = conv_prepare,
+    .verify = conv_verify,
+    .sample = conv_sample,
+    .example = conv_example,
+    .draw = conv_draw,
 };

@@ -2,86 +2,82 @@
 #define PK_CONV_H
 
 #include "ops/gemm/gemm.h"
-#include "ops/product.h"
 
 #include "ops/conv/args.h"
+#include "ops/conv/rows.h"
 
-/* One spatial axis. With its padding it is shorter than 2^31, and so are stride and dilation. */
-struct conv_axis {
-    uint64_t in, out, kernel, stride, dilation, pad;
+/* A call's axes, after those of its windows. The extents of the first three are not 0. Only a part
+ * of one image has gaps. */
+enum {
+    CONV_IMAGES = WINDOW_AXES,
+    CONV_GROUPS,
+    CONV_FILTERS,  /* of a group */
+    CONV_CHANNELS, /* of a group */
+    CONV_TAPS,     /* the values of a filter, in the order of its memory */
+    CONV_AXES
 };
 
-/* The weights in the form that one row reads. */
-struct conv_prepared {
-    const struct row *row; /* NULL: there are none */
-    struct place place;
-    bool promised; /* to whichever row is chosen */
+enum {
+    CONV_X,
+    CONV_W,
+    CONV_BIAS,
+    CONV_RESIDUAL,
+    CONV_Y,
 };
 
-/* batch and out_channels are not 0. */
-struct conv_call {
-    uint64_t batch, in_channels, out_channels, groups;
-    struct conv_axis rows, columns;
+struct conv_params {
     bool strict, channels_last;
     pk_activation activation;
-    uint64_t scratch_limit; /* 0: none */
-    /* A matrix for each image: of pixels by channels if those are last, and otherwise of channels
-     * by pixels. Only a part of one image has gaps. The residual has no rows if it is unused. */
-    struct matrix x, y, residual;
-    struct matrix w;    /* a row for each filter */
-    struct matrix bias; /* one row, of no columns if unused */
-    struct conv_prepared prepared;
     bool splits_k; /* wherever it can, and not only where that pays: for self-tests */
+    /* For `encode`: the scratch memory that the algorithm may use, and that its weights need. */
+    uint64_t room, weight_bytes;
+    /* For a sample: unless the count is 0, only these lines are judged. The others hold input on
+     * which Winograd's rounding depends. */
+    uint64_t first_judged, judged;
 };
+DEFINE_PARAMS(conv_params)
 
-/* How a row computes. Those below CONV_BASELINE are GEMM's own rows, for 1x1 kernels. */
-enum conv_family {
-    CONV_BASELINE = GEMM_FAMILY_COUNT,
-    CONV_IMPLICIT,
-    CONV_WINOGRAD,
-    CONV_DEPTHWISE,
+/* A call under convolution's own names, for reading. */
+struct conv {
+    const struct call *call;
+    const struct tensor *x, *w, *bias, *residual, *y;
+    uint64_t batch, groups, in_channels, out_channels, taps;
+    struct window rows, columns;
+    bool strict, channels_last;
+    pk_activation activation;
 };
-
-/* The kernels of an implicit or a depthwise row. */
-enum {
-    CONV_KERNEL_MAIN,
-    CONV_KERNEL_PACK,
-    CONV_KERNEL_FINISH,
-};
-
-extern const struct op op_conv;
-pk_status conv_on_cpu(const struct row *row, const void *call, unsigned threads);
 
 /* ---- shape.c ---- */
 
-/* Gives x, w and y their dense shapes from the geometry, with no data; and no bias or residual. */
-void conv_shape_tensors(struct conv_call *c, pk_type type, pk_type y_type);
+struct conv conv_of(const struct call *call);
+
+/* Makes the call that has the shape and params in `c`, with dense operands and no data. A type of 0
+ * leaves that operand out. */
+void conv_start(struct call *call, const struct conv *c, const pk_type types[CONV_Y + 1]);
+
+static inline uint64_t conv_bytes(const struct conv *c, const struct tensor *t)
+{
+    return tensor_dense_bytes(c->call, t);
+}
+
 /* A product for each group: of m filters by n pixels, over k taps. */
-struct product conv_as_product(const struct conv_call *c);
-bool conv_is_pointwise(const struct conv_call *c);
-bool conv_suits_winograd(const struct conv_call *c);
-bool conv_adds_in_place(const struct conv_call *c); /* the residual is y */
+struct product conv_as_product(const struct conv *c);
+bool conv_is_pointwise(const struct conv *c);
+bool conv_suits_winograd(const struct conv *c);
+/* The rows of the output, or its columns if it has one row. */
+unsigned conv_lines_axis(const struct call *call);
 
 /* In elements. The images of w are its filters, and its pixels are the taps. */
-struct tensor_steps {
+struct image_steps {
     uint64_t image, channel, pixel;
+    uint64_t pitch; /* whichever of those two is not 1 */
 };
-struct tensor_steps conv_tensor_steps(const struct conv_call *c, const struct matrix *tensor);
-struct tensor_steps conv_filter_steps(const struct conv_call *c);
+struct image_steps conv_steps(const struct conv *c, const struct tensor *t);
+struct image_steps conv_filter_steps(const struct conv *c);
 
-/* Only a call of one image is cut otherwise, and filters only of one group. */
-enum conv_cut {
-    CUT_IMAGES,
-    CUT_GROUPS,
-    CUT_FILTERS,
-    CUT_LINES, /* rows of the output, or columns if it has one row */
-    CUT_NONE,
-};
-
-uint64_t conv_extent(const struct conv_call *c, enum conv_cut cut);
-struct conv_call conv_part(struct conv_call c, enum conv_cut cut, uint64_t first, uint64_t count);
-/* As large as any part of `count` can be, but with no place in the whole. */
-struct conv_call conv_largest_part(struct conv_call c, enum conv_cut cut, uint64_t count);
+/* x, y or the residual as an operand of GEMM, with a matrix for each image. */
+struct tensor conv_as_matrices(const struct conv *c, const struct tensor *t, unsigned channel_axis,
+                               unsigned pixel_axis);
 
 /* ---- The algorithms. Their calls are on the device, and each operand fits a binding. ---- */
 
@@ -92,15 +88,15 @@ struct conv_needs {
 };
 
 struct conv_algorithm {
-    bool (*takes)(const struct row *row, const struct conv_call *c);
+    bool (*takes)(const struct row *row, const struct conv *c);
     /* It spends no more than `room` bytes on what it could do without. */
-    struct conv_needs (*needs)(const struct row *row, const struct conv_call *c,
+    struct conv_needs (*needs)(const struct row *row, const struct conv *c,
                                const struct device *device, uint64_t room);
     /* Optional: writes the weights to c->prepared. */
     pk_status (*prepare)(struct track *track, const struct variant *variant,
-                         const struct conv_call *c);
+                         const struct conv *c);
     pk_status (*launch)(struct track *track, const struct variant *variant,
-                        const struct conv_call *c, uint64_t room);
+                        const struct conv *c, uint64_t room);
     bool adds_only_in_place; /* a residual is copied to y first */
     bool uses_room;          /* otherwise it needs the same in any */
 };
@@ -114,41 +110,39 @@ const struct conv_algorithm *conv_algorithm_of(const struct row *row);
 
 struct divisor conv_divisor(uint64_t value);
 /* `bindings` receives the bias, the residual and y. */
-struct conv_output conv_describe_output(const struct conv_call *c, struct binding bindings[3]);
+struct conv_output conv_describe_output(const struct conv *c, struct binding bindings[3]);
 /* All but the operands, `inner` and what counts k. */
-struct conv_args conv_describe_geometry(const struct conv_call *c);
-/* An operand that is not read must still be bound to something: y. */
-struct bound_matrix conv_bind(const struct conv_call *c, const struct matrix *operand);
+struct conv_args conv_describe_geometry(const struct conv *c);
 struct binding conv_bind_place(struct place place, uint64_t bytes);
 
 /* A tensor on its way into whole vectors, with its channels last. */
 struct conv_packing {
-    const struct matrix *from;
-    struct tensor_steps steps;
+    const struct tensor *from;
+    struct image_steps steps;
     uint64_t images, height, groups, channels; /* the channels of a group */
-    struct conv_axis columns; /* a pixel of the copy holds `kernel` pixels of the source */
+    struct window columns; /* a pixel of the copy holds `kernel` pixels of the source */
     pk_type type;
 };
 uint64_t conv_packed_bytes(const struct conv_packing *packing);
 pk_status conv_pack_into(struct track *track, const struct variant *variant,
-                         const struct conv_call *c, const struct conv_packing *packing,
+                         const struct conv *c, const struct conv_packing *packing,
                          struct place to);
 
-/* ---- run.c: staging a call, and cutting one that is too large ---- */
+/* ---- run.c: where to cut a call that is too large, and its weights ---- */
 
 struct conv_outlook {
     double seconds;         /* infinite if the row cannot do it within the limits */
     uint64_t scratch_bytes; /* at most, staging included */
 };
 
-struct conv_outlook conv_foresee(const struct row *row, const struct conv_call *c,
+struct conv_outlook conv_foresee(const struct row *row, const struct call *call,
                                  const struct device *device);
 /* Refuses, naming the cause, a call of which even the smallest part is too large for the row. */
-pk_status conv_check_parts(const struct row *row, const struct conv_call *c,
+pk_status conv_check_parts(const struct row *row, const struct call *call,
                            const struct device *device);
-pk_status conv_run(struct track *track, const struct variant *variant, const void *call);
-pk_status conv_prepare(struct track *track, const struct variant *variant, void *call,
-                       struct buffer **kept);
+pk_status conv_run(struct track *track, const struct variant *variant, const struct call *call);
+pk_status conv_encode(struct track *track, const struct variant *variant, const struct call *call);
+pk_status conv_prepare(struct track *track, const struct variant *variant, struct call *call);
 
 /* ---- winograd.c ---- */
 
@@ -156,19 +150,18 @@ pk_status conv_prepare(struct track *track, const struct variant *variant, void 
 
 unsigned winograd_side(const struct row *row); /* of its tiles of outputs; 0 for other rows */
 /* How far rounding may take any output, for operands on the host. Infinite if nothing is sure. */
-double winograd_slack(const struct row *row, const struct conv_call *c);
+double winograd_slack(const struct row *row, const struct conv *c);
 
-/* ---- self_test.c and cpu.c ---- */
+/* ---- describe.c, tuning.c, cpu.c and examples.c ---- */
 
-/* If `count` is not 0, only that many lines are judged, from `first` on. The others hold input on
- * which Winograd's rounding depends. */
-struct conv_sample {
-    struct conv_call call; /* first, so that a sample can be read as a call */
-    uint64_t first, count;
-};
-
-pk_status conv_self_test(struct track *track, const struct variant *variant, uint64_t seed);
-void conv_sample(const void *call, struct sampler *sampler, void *sample);
-pk_status conv_verify(const struct row *row, const void *sample, uint64_t seed);
+pk_status describe_conv(const void *given, struct request *request);
+extern const struct op_tuning conv_tuning;
+pk_status conv_on_cpu(const struct row *row, const struct call *call, unsigned threads);
+void conv_sample(struct sample *sample);
+pk_status conv_verify(const struct row *row, const struct sample *sample);
+bool conv_example(const struct row *row, unsigned index, const struct device *device,
+                  struct call *call);
+double conv_draw(const struct row *row, const struct call *call, unsigned slot, uint64_t index,
+                 uint64_t *random);
 
 #endif

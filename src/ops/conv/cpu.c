@@ -2,25 +2,24 @@
  * checking a sample of it. k runs through a filter in the order of its memory. */
 #include "ops/conv/conv.h"
 
-#include "base/numbers.h"
-#include "ops/sampler.h"
+#include "core/sample.h"
 
 #include <math.h>
 
+/* Winograd rounds, but in an example a dropped or misplaced term is off by a whole number. */
+#define WINOGRAD_EXAMPLE_SLACK 0.05
+
 static void pack_filters(const void *call, const struct panel *panel)
 {
-    const struct conv_call *c = call;
-    struct gemm_input filters = {c->w, true};
-    filters.matrix.count = c->groups;
-    filters.matrix.stride = c->out_channels / c->groups * c->w.ld;
-    gemm_pack_panel(&filters, panel);
+    const struct conv *c = call;
+    gemm_pack_panel(c->w, c->w->steps[CONV_GROUPS], c->w->steps[CONV_FILTERS], 1, panel);
 }
 
 struct tap {
     uint64_t channel, row, column;
 };
 
-static struct tap tap_at(const struct conv_call *c, uint64_t k)
+static struct tap tap_at(const struct conv *c, uint64_t k)
 {
     uint64_t channels = c->in_channels / c->groups, area = c->rows.kernel * c->columns.kernel;
     uint64_t place = c->channels_last ? k / channels : k % area;
@@ -39,9 +38,9 @@ static bool wraps(uint64_t *counter, uint64_t end)
  */
 static void pack_pixels(const void *call, const struct panel *panel)
 {
-    const struct conv_call *c = call;
-    const struct conv_axis rows = c->rows, columns = c->columns;
-    const struct tensor_steps steps = conv_tensor_steps(c, &c->x);
+    const struct conv *c = call;
+    const struct window rows = c->rows, columns = c->columns;
+    const struct image_steps steps = conv_steps(c, c->x);
     const uint64_t channels = c->in_channels / c->groups;
 
     uint64_t top[PANEL_MAX_COUNT], left[PANEL_MAX_COUNT], corner[PANEL_MAX_COUNT];
@@ -52,7 +51,7 @@ static void pack_pixels(const void *call, const struct panel *panel)
         corner[i] = line / rows.out * steps.image + panel->batch * channels * steps.channel +
                     (top[i] * columns.in + left[i]) * steps.pixel;
     }
-    bool floats = c->x.type == PK_TYPE_F32;
+    bool floats = c->x->type == PK_TYPE_F32;
     struct tap tap = tap_at(c, panel->first_k);
     for (uint64_t k = 0; k < panel->depth; k++) {
         uint64_t down = tap.row * rows.dilation, right = tap.column * columns.dilation;
@@ -61,8 +60,8 @@ static void pack_pixels(const void *call, const struct panel *panel)
         for (uint64_t i = 0; i < panel->count; i++) {
             bool inside = top[i] + down < rows.in && left[i] + right < columns.in;
             out[i] = !inside  ? 0
-                     : floats ? ((const float *)c->x.data.host)[corner[i] + at]
-                              : (float)element_value(c->x.data.host, c->x.type, corner[i] + at);
+                     : floats ? ((const float *)c->x->data.host)[corner[i] + at]
+                              : (float)element_value(c->x->data.host, c->x->type, corner[i] + at);
         }
         if ((!c->channels_last || wraps(&tap.channel, channels)) &&
             wraps(&tap.column, columns.kernel) && wraps(&tap.row, rows.kernel))
@@ -70,28 +69,28 @@ static void pack_pixels(const void *call, const struct panel *panel)
     }
 }
 
-static uint64_t index_in(const struct conv_call *c, const struct matrix *tensor, uint64_t channel,
+static uint64_t index_in(const struct conv *c, const struct tensor *tensor, uint64_t channel,
                          uint64_t pixel)
 {
-    struct tensor_steps steps = conv_tensor_steps(c, tensor);
+    struct image_steps steps = conv_steps(c, tensor);
     uint64_t plane = c->rows.out * c->columns.out;
     return pixel / plane * steps.image + channel * steps.channel + pixel % plane * steps.pixel;
 }
 
-static float bias_of(const struct conv_call *c, uint64_t channel)
+static float bias_of(const struct conv *c, uint64_t channel)
 {
-    return c->bias.columns ? (float)element_value(c->bias.data.host, c->bias.type, channel) : 0;
+    return c->bias->type ? (float)element_value(c->bias->data.host, c->bias->type, channel) : 0;
 }
 
 static void store(const void *call, uint64_t group, uint64_t row, uint64_t pixel, const float *sums,
                   uint64_t count)
 {
-    const struct conv_call *c = call;
-    const struct matrix *y = &c->y, *residual = &c->residual;
-    uint64_t plane = c->rows.out * c->columns.out, step = conv_tensor_steps(c, y).pixel;
+    const struct conv *c = call;
+    const struct tensor *y = c->y, *residual = c->residual;
+    uint64_t plane = c->rows.out * c->columns.out, step = conv_steps(c, y).pixel;
     uint64_t channel = group * (c->out_channels / c->groups) + row;
     float bias = bias_of(c, channel);
-    bool plain = y->type == PK_TYPE_F32 && !residual->rows && !c->activation;
+    bool plain = y->type == PK_TYPE_F32 && !residual->type && !c->activation;
     for (uint64_t j = 0; j < count;) {
         uint64_t at = index_in(c, y, channel, pixel + j);
         uint64_t end = min_u64(count, j + plane - (pixel + j) % plane);
@@ -99,27 +98,28 @@ static void store(const void *call, uint64_t group, uint64_t row, uint64_t pixel
             ((float *)y->data.host)[at] = sums[j] + bias;
         for (; j < end; j++, at += step) {
             float value = sums[j] + bias;
-            if (residual->rows)
+            if (residual->type)
                 value += (float)element_value(residual->data.host, y->type, at);
             element_set(y->data.host, y->type, at, activate(c->activation, value));
         }
     }
 }
 
-pk_status conv_on_cpu(const struct row *row, const void *call, unsigned threads)
+pk_status conv_on_cpu(const struct row *row, const struct call *call, unsigned threads)
 {
-    struct product_source source = {call, pack_filters, pack_pixels, store, NULL};
-    return product_on_cpu(row, conv_as_product(call), &source, threads);
+    struct conv c = conv_of(call);
+    struct product_source source = {&c, pack_filters, pack_pixels, store, NULL};
+    return product_on_cpu(row, conv_as_product(&c), &source, threads);
 }
 
 static void load(const void *call, uint64_t group, uint64_t row, const struct output_row *out)
 {
-    const struct conv_call *c = call;
-    const struct matrix *y = &c->y, *residual = &c->residual;
+    const struct conv *c = call;
+    const struct tensor *y = c->y, *residual = c->residual;
     uint64_t channel = group * (c->out_channels / c->groups) + row, pixels = conv_as_product(c).n;
     double bias = bias_of(c, channel);
     for (uint64_t j = 0; j < pixels; j++) {
-        double added = residual->rows ? element_value(residual->data.host, y->type,
+        double added = residual->type ? element_value(residual->data.host, y->type,
                                                       index_in(c, residual, channel, j))
                                       : 0;
         out->found[j] = element_value(y->data.host, y->type, index_in(c, y, channel, j));
@@ -128,62 +128,62 @@ static void load(const void *call, uint64_t group, uint64_t row, const struct ou
     }
 }
 
-static void narrow(struct conv_call *c, struct sampler *sampler, enum conv_cut cut, uint64_t most)
+static struct product size_of(const struct call *call)
 {
-    uint64_t extent = conv_extent(c, cut), count = min_u64(most, extent);
-    *c = conv_part(*c, cut, sampler_pick(sampler, extent, count), count);
+    struct conv c = conv_of(call);
+    return conv_as_product(&c);
 }
 
-static void narrow_lines(struct conv_sample *s, struct sampler *sampler, uint64_t pixels)
+static void narrow_lines(struct sample *sample, uint64_t pixels)
 {
-    struct conv_call *c = &s->call;
-    uint64_t extent = conv_extent(c, CUT_LINES), each = conv_as_product(c).n / extent;
-    uint64_t around = conv_suits_winograd(c) ? WINOGRAD_LARGEST_SIDE - 1 : 0;
-    s->count = min_u64(max_u64(pixels / each, 1), extent);
-    uint64_t first = sampler_pick(sampler, extent, s->count),
-             start = first - min_u64(first, around);
-    uint64_t count = min_u64(first + s->count + around, extent) - start;
-    *c = conv_part(*c, CUT_LINES, start, count);
-    s->first = first - start;
-    s->count = s->count < count ? s->count : 0;
+    struct call *call = &sample->part;
+    struct conv c = conv_of(call);
+    unsigned axis = conv_lines_axis(call);
+    uint64_t extent = call->extents[axis], each = conv_as_product(&c).n / extent;
+    uint64_t around = conv_suits_winograd(&c) ? WINOGRAD_LARGEST_SIDE - 1 : 0;
+    uint64_t judged = min_u64(max_u64(pixels / each, 1), extent);
+    uint64_t first = sample_pick(sample, extent, judged), start = first - min_u64(first, around);
+    uint64_t count = min_u64(first + judged + around, extent) - start;
+    call_narrow(call, axis, start, count);
+    conv_params(call)->first_judged = first - start;
+    conv_params(call)->judged = judged < count ? judged : 0;
 }
 
-static struct conv_call judged_part(const struct conv_sample *s)
+static struct call judged_part(struct call call)
 {
-    return s->count ? conv_part(s->call, CUT_LINES, s->first, s->count) : s->call;
+    struct conv_params p = *conv_params(&call);
+    if (p.judged)
+        call_narrow(&call, conv_lines_axis(&call), p.first_judged, p.judged);
+    return call;
 }
 
-void conv_sample(const void *call, struct sampler *sampler, void *sample)
+void conv_sample(struct sample *sample)
 {
-    struct conv_sample *s = sample;
-    *s = (struct conv_sample){.call = *(const struct conv_call *)call};
-    struct conv_call *c = &s->call;
     /* An activation rules out the projection, so every filter costs a pass over the pixels. */
-    if (product_check_floats(conv_as_product(c)) > sampler->budget ||
-        (c->activation && sampler->budget != SIZE_OVERFLOW)) {
-        uint64_t side = product_window(c->w.columns, sampler->budget);
-        narrow(c, sampler, CUT_IMAGES, 1);
-        narrow(c, sampler, CUT_GROUPS, 1);
-        narrow(c, sampler, CUT_FILTERS, c->activation ? 1 : side);
-        narrow_lines(s, sampler, side);
+    bool activates = conv_params(&sample->part)->activation;
+    if (product_check_floats(size_of(&sample->part)) > sample->budget ||
+        (activates && sample->budget != SIZE_OVERFLOW)) {
+        uint64_t side = product_window(sample->part.extents[CONV_TAPS], sample->budget);
+        sample_narrow(sample, CONV_IMAGES, 1);
+        sample_narrow(sample, CONV_GROUPS, 1);
+        sample_narrow(sample, CONV_FILTERS, activates ? 1 : side);
+        narrow_lines(sample, side);
     }
-    struct conv_call judged = judged_part(s);
-    sampler->floats = product_check_floats(conv_as_product(&judged));
-    sampler_ask_matrix(sampler, &c->residual, conv_adds_in_place(c) ? TAKE_BEFORE : TAKE_AFTER);
-    sampler_ask_matrix(sampler, &c->x, TAKE_AFTER);
-    sampler_ask_matrix(sampler, &c->w, TAKE_AFTER);
-    sampler_ask_matrix(sampler, &c->bias, TAKE_AFTER);
-    sampler_ask_matrix(sampler, &c->y, TAKE_AFTER);
+    struct call judged = judged_part(sample->part);
+    sample->floats = product_check_floats(size_of(&judged));
 }
 
-pk_status conv_verify(const struct row *row, const void *sample, uint64_t seed)
+pk_status conv_verify(const struct row *row, const struct sample *sample)
 {
-    const struct conv_sample *s = sample;
-    double slack = winograd_side(row) ? winograd_slack(row, &s->call) : 0;
+    struct conv c = conv_of(&sample->call);
+    double slack = !winograd_side(row)  ? 0
+                   : sample->is_example ? WINOGRAD_EXAMPLE_SLACK
+                                        : winograd_slack(row, &c);
     if (isinf(slack))
         return PK_OK;
-    struct conv_call c = judged_part(s);
+    struct call judged = judged_part(sample->call);
+    c = conv_of(&judged);
     struct product_source source = {&c, pack_filters, pack_pixels, NULL, load};
-    return product_verify(conv_as_product(&c), &source,
-                          (struct product_form){1, slack, c.y.type, c.activation}, seed);
+    struct product_form form = {1, slack, c.y->type, c.activation, sample->is_example};
+    return product_verify(conv_as_product(&c), &source, form, sample->random);
 }

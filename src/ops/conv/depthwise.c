@@ -2,24 +2,22 @@
  * would leave nearly all of a tile idle. */
 #include "ops/conv/conv.h"
 
-#include "base/numbers.h"
-
 #define TAP_RATE 40e9 /* multiplications a second on an H200's multiprocessor */
 
 /* The filters are the channels of one image, whose pixels are the taps. */
-static struct conv_packing packing_of_w(const struct conv_call *c)
+static struct conv_packing packing_of_w(const struct conv *c)
 {
-    uint64_t taps = c->w.columns;
+    uint64_t taps = c->taps;
     return (struct conv_packing){
-        &c->w, {0, taps, 1}, 1, 1, 1, c->out_channels, {taps, taps, 1, 1, 1, 0}, PK_TYPE_F32};
+        c->w, {.channel = taps, .pixel = 1}, 1, 1, 1, c->out_channels, {taps, taps, 1, 1, 1, 0}, PK_TYPE_F32};
 }
 
-static bool takes(const struct row *row, const struct conv_call *c)
+static bool takes(const struct row *row, const struct conv *c)
 {
-    return c->in_channels == c->groups && c->x.type == row->type;
+    return c->in_channels == c->groups && c->x->type == row->type;
 }
 
-static struct conv_needs needs(const struct row *row, const struct conv_call *c,
+static struct conv_needs needs(const struct row *row, const struct conv *c,
                                const struct device *device, uint64_t room)
 {
     (void)row;
@@ -27,37 +25,35 @@ static struct conv_needs needs(const struct row *row, const struct conv_call *c,
     struct conv_packing w = packing_of_w(c);
     struct product size = conv_as_product(c);
     double work = (double)c->out_channels * (double)size.n * (double)size.k;
-    double bytes = (double)matrix_dense_bytes(&c->x) + (double)matrix_dense_bytes(&c->y);
+    double bytes = (double)conv_bytes(c, c->x) + (double)conv_bytes(c, c->y);
     return (struct conv_needs){
         fmax(pass_seconds(device, bytes), work / TAP_RATE / device->limits.compute_units), 0,
         conv_packed_bytes(&w)};
 }
 
 static pk_status prepare(struct track *track, const struct variant *variant,
-                         const struct conv_call *c)
+                         const struct conv *c)
 {
     struct conv_packing w = packing_of_w(c);
-    return conv_pack_into(track, variant, c, &w, c->prepared.place);
+    return conv_pack_into(track, variant, c, &w, c->call->prepared.place);
 }
 
 static pk_status launch(struct track *track, const struct variant *variant,
-                        const struct conv_call *c, uint64_t room)
+                        const struct conv *c, uint64_t room)
 {
     (void)room;
     /* Threads take several rows each, so one long row is read as a column. */
     bool turned = c->rows.in == 1 && c->rows.out == 1 && c->rows.kernel == 1;
-    struct conv_axis rows = turned ? c->columns : c->rows, columns = turned ? c->rows : c->columns;
-    struct bound_matrix x = conv_bind(c, &c->x);
+    struct window rows = turned ? c->columns : c->rows, columns = turned ? c->rows : c->columns;
     struct conv_packing w = packing_of_w(c);
-    struct binding bindings[5] = {x.binding,
-                                  conv_bind_place(c->prepared.place, conv_packed_bytes(&w))};
+    struct binding bindings[5] = {[1] = conv_bind_place(c->call->prepared.place, conv_packed_bytes(&w))};
     struct depthwise_args args = {
         .out_width = conv_divisor(columns.out),
         .bands = conv_divisor(divide_up(rows.out, DEPTHWISE_ROWS)),
         .multiplier = (u32)(c->out_channels / c->groups),
-        .x_offset = x.offset,
-        .x_pitch = (u32)c->x.ld,
-        .x_step_image = (u32)c->x.stride,
+        .x_offset = bind_tensor(c->call, c->x, &bindings[0]),
+        .x_pitch = (u32)conv_steps(c, c->x).pitch,
+        .x_step_image = (u32)c->x->steps[CONV_IMAGES],
         .height = (u32)rows.in,
         .width = (u32)columns.in,
         .out_height = (u32)rows.out,
@@ -71,12 +67,12 @@ static pk_status launch(struct track *track, const struct variant *variant,
         .pad_left = (u32)columns.pad,
         .y = conv_describe_output(c, bindings + 2),
     };
-    if (args.multiplier > 1 || (args.x_offset | args.x_pitch) % 4 || c->w.columns > SHORT_SUM)
+    if (args.multiplier > 1 || (args.x_offset | args.x_pitch) % 4 || c->taps > SHORT_SUM)
         args.y.form &= ~FORM_VECTORS;
     args.lanes = conv_divisor(c->out_channels / (args.y.form & FORM_VECTORS ? 4 : 1));
     args.items = (u32)(c->batch * args.lanes.value * args.bands.value * columns.out);
     return variant_launch(track, variant, CONV_KERNEL_MAIN, divide_up(args.items, CONV_THREADS),
-                          CONV_THREADS * DEPTHWISE_ROWS * 16.0 * (double)(c->w.columns + 2), &args,
+                          CONV_THREADS * DEPTHWISE_ROWS * 16.0 * (double)(c->taps + 2), &args,
                           bindings);
 }
 

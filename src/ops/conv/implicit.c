@@ -6,8 +6,6 @@
  * is split along k, and so is one whose k is too long for a plain sum. */
 #include "ops/conv/conv.h"
 
-#include "base/numbers.h"
-
 /* Packing takes as long as moving this many times the bytes that it writes. */
 #define PACKING_PASSES 2.5
 /* The least time for a panel on the matrix units, which is what a group with no neighbour takes.
@@ -24,12 +22,12 @@ struct steps {
     uint64_t sums_bytes; /* of one slice of k */
 };
 
-static struct conv_axis as_it_is(uint64_t width)
+static struct window as_it_is(uint64_t width)
 {
-    return (struct conv_axis){width, width, 1, 1, 1, 0};
+    return (struct window){width, width, 1, 1, 1, 0};
 }
 
-static void plan_packing(const struct row *row, const struct conv_call *c, struct steps *s)
+static void plan_packing(const struct row *row, const struct conv *c, struct steps *s)
 {
     uint64_t channels = c->in_channels / c->groups, width = c->columns.kernel;
     s->vector = VECTOR_BYTES / type_bytes(row->type);
@@ -37,23 +35,23 @@ static void plan_packing(const struct row *row, const struct conv_call *c, struc
              folded = round_up(width * channels, s->vector);
     /* Folding the only row of a kernel would write out the whole im2col matrix. */
     s->folds = c->rows.kernel > 1 && folded <= apart - apart / 8 && folded < apart;
-    s->x = (struct conv_packing){&c->x,
-                                 conv_tensor_steps(c, &c->x),
+    s->x = (struct conv_packing){c->x,
+                                 conv_steps(c, c->x),
                                  c->batch,
                                  c->rows.in,
                                  c->groups,
                                  channels,
                                  s->folds ? c->columns : as_it_is(c->columns.in),
                                  row->type};
-    s->w = (struct conv_packing){&c->w,    conv_filter_steps(c), c->out_channels, c->rows.kernel, 1,
+    s->w = (struct conv_packing){c->w,    conv_filter_steps(c), c->out_channels, c->rows.kernel, 1,
                                  channels, as_it_is(width),      row->type};
     if (s->folds)
-        s->w.columns = (struct conv_axis){width, 1, width, 1, 1, 0};
-    bool in_vectors = c->x.type == row->type && channels % s->vector == 0;
-    s->packs_x = !in_vectors || !c->channels_last || c->x.ld % s->vector ||
-                 c->x.data.place.offset % VECTOR_BYTES;
-    s->packs_w = !in_vectors || (!c->channels_last && channels != c->w.columns) ||
-                 c->w.data.place.offset % VECTOR_BYTES;
+        s->w.columns = (struct window){width, 1, width, 1, 1, 0};
+    bool in_vectors = c->x->type == row->type && channels % s->vector == 0;
+    s->packs_x = !in_vectors || !c->channels_last || conv_steps(c, c->x).pitch % s->vector ||
+                 c->x->data.place.offset % VECTOR_BYTES;
+    s->packs_w = !in_vectors || (!c->channels_last && channels != c->taps) ||
+                 c->w->data.place.offset % VECTOR_BYTES;
     s->size = conv_as_product(c);
     s->size.k = c->rows.kernel * (s->folds ? folded : apart);
 }
@@ -72,13 +70,13 @@ static double kernel_seconds(const struct row *row, struct product size,
                 row->matrix_units ? (double)divide_up(size.k, row->tile_k) * each : 0);
 }
 
-static struct steps plan_steps(const struct row *row, const struct conv_call *c,
+static struct steps plan_steps(const struct row *row, const struct conv *c,
                                const struct device *device, uint64_t room)
 {
     struct steps s;
     plan_packing(row, c, &s);
     s.sums_bytes = size_mul(s.size.n, round_up(c->out_channels, 4) * sizeof(float));
-    double y_bytes = (double)matrix_dense_bytes(&c->y);
+    double y_bytes = (double)conv_bytes(c, c->y);
     struct split_terms terms = {.estimate = kernel_seconds,
                                 .sums_bytes = s.sums_bytes,
                                 .output_bytes = y_bytes,
@@ -87,7 +85,7 @@ static struct steps plan_steps(const struct row *row, const struct conv_call *c,
                                 .most_depth = SIZE_OVERFLOW};
     /* In a call this short, the host's time for a second launch counts as well as the device's. */
     s.split = (struct split){1, s.size.k, kernel_seconds(row, s.size, device) - LAUNCH_SECONDS};
-    uint64_t longest = product_sum_depth(row, c->y.type, device);
+    uint64_t longest = product_sum_depth(row, c->y->type, device);
     if (s.size.k > longest) {
         /* Past tens of millions of taps, the slices have to grow. */
         uint64_t least = 8 * divide_up(s.size.k, product_most_slices(device));
@@ -97,23 +95,23 @@ static struct steps plan_steps(const struct row *row, const struct conv_call *c,
     }
     product_consider_splits(row, s.size, device, &terms, &s.split);
     s.split.seconds += LAUNCH_SECONDS;
-    if (c->splits_k && terms.room / 2 >= s.sums_bytes) {
+    if (conv_params(c->call)->splits_k && terms.room / 2 >= s.sums_bytes) {
         s.split.depth = round_up(divide_up(s.size.k, 2), terms.step);
         s.split.count = divide_up(s.size.k, s.split.depth);
     }
     s.split.seconds =
-        fmax(s.split.seconds, memory_seconds(device, (double)matrix_dense_bytes(&c->x) + y_bytes));
+        fmax(s.split.seconds, memory_seconds(device, (double)conv_bytes(c, c->x) + y_bytes));
     return s;
 }
 
-static bool takes(const struct row *row, const struct conv_call *c)
+static bool takes(const struct row *row, const struct conv *c)
 {
     (void)row;
     (void)c;
     return true;
 }
 
-static struct conv_needs needs(const struct row *row, const struct conv_call *c,
+static struct conv_needs needs(const struct row *row, const struct conv *c,
                                const struct device *device, uint64_t room)
 {
     struct steps s = plan_steps(row, c, device, room);
@@ -125,19 +123,19 @@ static struct conv_needs needs(const struct row *row, const struct conv_call *c,
 }
 
 static pk_status prepare(struct track *track, const struct variant *variant,
-                         const struct conv_call *c)
+                         const struct conv *c)
 {
     struct steps s;
     plan_packing(variant->row, c, &s);
-    return conv_pack_into(track, variant, c, &s.w, c->prepared.place);
+    return conv_pack_into(track, variant, c, &s.w, c->call->prepared.place);
 }
 
 /* Fills in all but the output, and the first two bindings. */
 static pk_status bind_inputs(struct track *track, const struct variant *variant,
-                             const struct conv_call *c, const struct steps *s,
+                             const struct conv *c, const struct steps *s,
                              struct conv_args *args, struct binding *bindings)
 {
-    struct conv_call seen = *c;
+    struct conv seen = *c;
     if (s->folds)
         seen.columns = as_it_is(c->columns.out);
     *args = conv_describe_geometry(&seen);
@@ -151,20 +149,18 @@ static pk_status bind_inputs(struct track *track, const struct variant *variant,
         bindings[0] = conv_bind_place(packed, x_bytes(s));
         args->x_pitch = args->groups * args->inner.value;
     } else {
-        struct bound_matrix x = conv_bind(c, &c->x);
-        bindings[0] = x.binding;
-        args->x_offset = (u32)(x.offset / s->vector);
-        args->x_pitch = (u32)(c->x.ld / s->vector);
+        args->x_offset = (u32)(bind_tensor(c->call, c->x, &bindings[0]) / s->vector);
+        args->x_pitch = (u32)(conv_steps(c, c->x).pitch / s->vector);
     }
-    struct bound_matrix w = matrix_bind(&c->w);
-    bindings[1] =
-        s->packs_w ? conv_bind_place(c->prepared.place, conv_packed_bytes(&s->w)) : w.binding;
-    args->w_offset = s->packs_w ? 0 : (u32)(w.offset / s->vector);
+    if (s->packs_w)
+        bindings[1] = conv_bind_place(c->call->prepared.place, conv_packed_bytes(&s->w));
+    else
+        args->w_offset = (u32)(bind_tensor(c->call, c->w, &bindings[1]) / s->vector);
     return PK_OK;
 }
 
 static pk_status multiply(struct track *track, const struct variant *variant,
-                          const struct conv_call *c, const struct steps *s, struct conv_args *args,
+                          const struct conv *c, const struct steps *s, struct conv_args *args,
                           const struct binding *bindings)
 {
     const struct row *row = variant->row;
@@ -186,7 +182,7 @@ static pk_status multiply(struct track *track, const struct variant *variant,
 }
 
 static pk_status launch(struct track *track, const struct variant *variant,
-                        const struct conv_call *c, uint64_t room)
+                        const struct conv *c, uint64_t room)
 {
     struct steps s = plan_steps(variant->row, c, track->device, room);
     struct conv_args args;

@@ -1,64 +1,59 @@
 /* 1x1 convolution as a plain GEMM, on GEMM's own kernels. */
 #include "ops/conv/conv.h"
 
-#include "base/numbers.h"
-
-/* The rows of a whole batch whose channels are last. */
-static struct matrix all_pixels(struct matrix images)
-{
-    images.rows *= matrix_count(&images);
-    images.count = 1;
-    return images;
-}
-
-/* Y = X W^T if channels are last, and otherwise Y = W X for each image. */
-static struct gemm_call as_gemm(const struct conv_call *c)
+/* Y = X W^T over the pixels of all images if channels are last, and otherwise Y = W X for each. */
+static void as_gemm(const struct conv *c, struct call *g)
 {
     bool last = c->channels_last;
-    struct gemm_input x = {last ? all_pixels(c->x) : c->x, last}, w = {c->w, true};
-    struct matrix y = last ? all_pixels(c->y) : c->y;
-    return (struct gemm_call){
-        .m = y.rows,
-        .n = y.columns,
-        .k = c->in_channels,
-        .batch = matrix_count(&y),
-        .alpha = 1,
-        .beta = c->residual.rows ? 1 : 0,
-        .a = last ? x : w,
-        .b = last ? w : x,
-        .c = y,
-        .bias = c->bias,
-        .bias_per_row = !last,
-        .activation = c->activation,
-        .strict = c->strict,
-    };
+    uint64_t pixels = c->rows.out * c->columns.out;
+    gemm_start(g, last ? (struct product){1, c->batch * pixels, c->out_channels, c->in_channels}
+                       : (struct product){c->batch, c->out_channels, pixels, c->in_channels});
+    *gemm_params(g) =
+        (struct gemm_params){.alpha = 1, .activation = c->activation, .strict = c->strict};
+    gemm_set_beta(g, c->residual->type ? 1 : 0);
+
+    unsigned of_filters = last ? GEMM_N : GEMM_M, of_pixels = last ? GEMM_M : GEMM_N;
+    struct tensor *w = &g->operands[last ? GEMM_B : GEMM_A], *bias = &g->operands[GEMM_BIAS];
+    g->operands[last ? GEMM_A : GEMM_B] = conv_as_matrices(c, c->x, GEMM_K, of_pixels);
+    g->operands[GEMM_C] = conv_as_matrices(c, c->y, of_filters, of_pixels);
+    *w = gemm_matrix(c->w->type, GEMM_K, of_filters, c->taps, 0);
+    w->data = c->w->data;
+    if (c->bias->type)
+        *bias = gemm_matrix(c->bias->type, of_filters, of_filters, 1, 0);
+    bias->data = c->bias->data;
 }
 
-static bool takes(const struct row *row, const struct conv_call *c)
+static bool takes(const struct row *row, const struct conv *c)
 {
-    struct gemm_call g = as_gemm(c);
-    return conv_is_pointwise(c) && c->x.type == row->type && op_gemm.takes(row, &g);
+    if (!conv_is_pointwise(c) || c->x->type != row->type)
+        return false;
+    struct call g;
+    as_gemm(c, &g);
+    return gemm_takes(row, &g);
 }
 
-static struct conv_needs needs(const struct row *row, const struct conv_call *c,
+static struct conv_needs needs(const struct row *row, const struct conv *c,
                                const struct device *device, uint64_t room)
 {
     (void)room;
-    struct gemm_call g = as_gemm(c);
+    struct call g;
+    as_gemm(c, &g);
     struct gemm_steps steps = gemm_plan_steps(row, &g, device);
     /* GEMM's steps heed no limit, and a smaller part may take more than a larger one. So a limit
      * has to cover what they can take at worst. */
-    uint64_t bytes = c->scratch_limit ? max_u64(steps.scratch_bytes, gemm_scratch_budget(&g))
+    uint64_t bytes = c->call->scratch_limit ? max_u64(steps.scratch_bytes, gemm_scratch_budget(&g))
                                       : steps.scratch_bytes;
     double moved = memory_seconds(device, (double)gemm_operand_bytes(&g));
     return (struct conv_needs){fmax(steps.seconds, moved) + LAUNCH_SECONDS, bytes, 0};
 }
 
 static pk_status launch(struct track *track, const struct variant *variant,
-                        const struct conv_call *c, uint64_t room)
+                        const struct conv *c, uint64_t room)
 {
-    struct gemm_call g = as_gemm(c);
-    return gemm_on_device(track, variant, &g, room);
+    struct call g;
+    as_gemm(c, &g);
+    g.scratch_limit = room;
+    return gemm_encode(track, variant, &g);
 }
 
 const struct conv_algorithm conv_pointwise_algorithm = {

@@ -1,152 +1,118 @@
-/* The shape of a convolution, and its parts: for calls that are too large, and for samples. */
+/* The shape of a convolution. */
 #include "ops/conv/conv.h"
 
-#include "base/numbers.h"
-
-static struct matrix dense_images(const struct conv_call *c, uint64_t channels, uint64_t pixels,
-                                  pk_type type)
+struct conv conv_of(const struct call *call)
 {
-    struct matrix images = {.rows = c->channels_last ? pixels : channels,
-                            .columns = c->channels_last ? channels : pixels,
-                            .type = type,
-                            .count = c->batch,
-                            .stride = size_mul(channels, pixels)};
-    images.ld = images.columns;
-    return images;
+    const struct conv_params *p = conv_params(call);
+    const struct tensor *t = call->operands;
+    const uint64_t *extents = call->extents;
+    return (struct conv){.call = call,
+                         .x = &t[CONV_X],
+                         .w = &t[CONV_W],
+                         .bias = &t[CONV_BIAS],
+                         .residual = &t[CONV_RESIDUAL],
+                         .y = &t[CONV_Y],
+                         .batch = extents[CONV_IMAGES],
+                         .groups = extents[CONV_GROUPS],
+                         .in_channels = extents[CONV_GROUPS] * extents[CONV_CHANNELS],
+                         .out_channels = extents[CONV_GROUPS] * extents[CONV_FILTERS],
+                         .taps = extents[CONV_TAPS],
+                         .rows = call->windows[OUT_ROWS],
+                         .columns = call->windows[OUT_COLUMNS],
+                         .strict = p->strict,
+                         .channels_last = p->channels_last,
+                         .activation = p->activation};
 }
 
-void conv_shape_tensors(struct conv_call *c, pk_type type, pk_type y_type)
+void conv_start(struct call *call, const struct conv *c, const pk_type types[CONV_Y + 1])
 {
-    uint64_t taps = size_mul(c->in_channels / c->groups, c->rows.kernel * c->columns.kernel);
-    c->x = dense_images(c, c->in_channels, c->rows.in * c->columns.in, type);
-    c->y = dense_images(c, c->out_channels, c->rows.out * c->columns.out, y_type);
-    c->w = (struct matrix){.rows = c->out_channels, .columns = taps, .ld = taps, .type = type};
-    c->bias = (struct matrix){.rows = 1, .type = PK_TYPE_F32};
-    c->residual = (struct matrix){.type = y_type};
+    static const unsigned of_x[][5] = {
+        {IN_COLUMNS, IN_ROWS, CONV_CHANNELS, CONV_GROUPS, CONV_IMAGES},
+        {CONV_CHANNELS, CONV_GROUPS, IN_COLUMNS, IN_ROWS, CONV_IMAGES}};
+    static const unsigned of_y[][5] = {
+        {OUT_COLUMNS, OUT_ROWS, CONV_FILTERS, CONV_GROUPS, CONV_IMAGES},
+        {CONV_FILTERS, CONV_GROUPS, OUT_COLUMNS, OUT_ROWS, CONV_IMAGES}};
+    static const unsigned of_w[] = {CONV_TAPS, CONV_FILTERS, CONV_GROUPS};
+    call->op = &op_conv;
+    call_set_windows(call, c->rows, c->columns, CONV_AXES);
+    uint64_t *extents = call->extents;
+    extents[CONV_IMAGES] = c->batch;
+    extents[CONV_GROUPS] = c->groups;
+    extents[CONV_FILTERS] = c->out_channels / c->groups;
+    extents[CONV_CHANNELS] = c->in_channels / c->groups;
+    extents[CONV_TAPS] = size_mul(extents[CONV_CHANNELS], c->rows.kernel * c->columns.kernel);
+    *conv_params(call) = (struct conv_params){
+        .strict = c->strict, .channels_last = c->channels_last, .activation = c->activation};
+
+    struct tensor *t = call->operands;
+    t[CONV_X] = tensor_laid(call, types[CONV_X], of_x[c->channels_last], 5, false);
+    t[CONV_W] = tensor_laid(call, types[CONV_W], of_w, 3, false);
+    t[CONV_Y] = tensor_laid(call, types[CONV_Y], of_y[c->channels_last], 5, false);
+    if (types[CONV_BIAS])
+        t[CONV_BIAS] = tensor_laid(call, types[CONV_BIAS], of_w + 1, 2, false);
+    if (types[CONV_RESIDUAL])
+        t[CONV_RESIDUAL] = t[CONV_Y];
 }
 
-struct product conv_as_product(const struct conv_call *c)
+struct product conv_as_product(const struct conv *c)
 {
     return (struct product){
         .batch = c->groups,
         .m = c->out_channels / c->groups,
         .n = c->batch * c->rows.out * c->columns.out,
-        .k = c->w.columns,
+        .k = c->taps,
     };
 }
 
-static bool passes_through(const struct conv_axis *axis)
+static bool passes_through(const struct window *axis)
 {
     return axis->kernel == 1 && axis->stride == 1 && axis->out == axis->in && !axis->pad;
 }
 
-bool conv_is_pointwise(const struct conv_call *c)
+bool conv_is_pointwise(const struct conv *c)
 {
     return passes_through(&c->rows) && passes_through(&c->columns) && c->groups == 1;
 }
 
-static bool is_plain_three(const struct conv_axis *axis)
+static bool is_plain_three(const struct window *axis)
 {
     return axis->kernel == 3 && axis->stride == 1 && axis->dilation == 1;
 }
 
-bool conv_suits_winograd(const struct conv_call *c)
+bool conv_suits_winograd(const struct conv *c)
 {
     return is_plain_three(&c->rows) && is_plain_three(&c->columns) && c->groups == 1 && !c->strict;
 }
 
-bool conv_adds_in_place(const struct conv_call *c)
+unsigned conv_lines_axis(const struct call *call)
 {
-    struct operand y = c->y.data, residual = c->residual.data;
-    return c->residual.rows && y.host == residual.host &&
-           buffer_same_memory(y.place.buffer, residual.place.buffer) &&
-           y.place.offset == residual.place.offset;
+    return call->extents[IN_ROWS] == 1 && call->extents[OUT_ROWS] == 1 ? OUT_COLUMNS : OUT_ROWS;
 }
 
-struct tensor_steps conv_tensor_steps(const struct conv_call *c, const struct matrix *tensor)
+struct image_steps conv_steps(const struct conv *c, const struct tensor *t)
 {
-    return (struct tensor_steps){tensor->stride, c->channels_last ? 1 : tensor->ld,
-                                 c->channels_last ? tensor->ld : 1};
+    /* Each operand runs along only one axis of each pair. */
+    uint64_t channel = t->steps[CONV_CHANNELS] | t->steps[CONV_FILTERS];
+    uint64_t pixel = t->steps[IN_COLUMNS] | t->steps[OUT_COLUMNS];
+    return (struct image_steps){t->steps[CONV_IMAGES], channel, pixel,
+                                c->channels_last ? pixel : channel};
 }
 
-struct tensor_steps conv_filter_steps(const struct conv_call *c)
+struct image_steps conv_filter_steps(const struct conv *c)
 {
     uint64_t channels = c->in_channels / c->groups, area = c->rows.kernel * c->columns.kernel;
-    return (struct tensor_steps){c->w.ld, c->channels_last ? 1 : area,
-                                 c->channels_last ? channels : 1};
+    return (struct image_steps){.image = c->taps,
+                                .channel = c->channels_last ? 1 : area,
+                                .pixel = c->channels_last ? channels : 1};
 }
 
-static bool is_one_row(const struct conv_call *c)
+struct tensor conv_as_matrices(const struct conv *c, const struct tensor *t, unsigned channel_axis,
+                               unsigned pixel_axis)
 {
-    return c->rows.in == 1 && c->rows.out == 1;
-}
-
-uint64_t conv_extent(const struct conv_call *c, enum conv_cut cut)
-{
-    if (cut == CUT_LINES)
-        return is_one_row(c) ? c->columns.out : c->rows.out;
-    return cut == CUT_IMAGES ? c->batch : cut == CUT_GROUPS ? c->groups : c->out_channels;
-}
-
-static void keep_outputs(struct conv_call *c, bool of_rows, uint64_t first, uint64_t count)
-{
-    c->y = matrix_part(c->y, of_rows, first, count);
-    if (c->residual.rows)
-        c->residual = matrix_part(c->residual, of_rows, first, count);
-}
-
-static void keep_filters(struct conv_call *c, uint64_t first, uint64_t count)
-{
-    keep_outputs(c, !c->channels_last, first, count);
-    c->w = matrix_part(c->w, true, first, count);
-    if (c->bias.columns)
-        c->bias = matrix_part(c->bias, false, first, count);
-    if (count < c->out_channels)
-        c->prepared = (struct conv_prepared){0};
-    c->out_channels = count;
-}
-
-static void keep_lines(struct conv_call *c, uint64_t first, uint64_t count)
-{
-    bool one_row = is_one_row(c);
-    struct conv_axis *axis = one_row ? &c->columns : &c->rows;
-    uint64_t x_line = one_row ? 1 : c->columns.in, y_line = one_row ? 1 : c->columns.out;
-    /* The input that these lines reach, counted from the start of the padding. */
-    uint64_t low = first * axis->stride;
-    uint64_t high = low + (count - 1) * axis->stride + (axis->kernel - 1) * axis->dilation + 1;
-    uint64_t start = min_u64(max_u64(low, axis->pad) - axis->pad, axis->in);
-    uint64_t end = min_u64(max_u64(high, axis->pad) - axis->pad, axis->in);
-    c->x = matrix_part(c->x, c->channels_last, start * x_line, (end - start) * x_line);
-    keep_outputs(c, c->channels_last, first * y_line, count * y_line);
-    axis->pad -= min_u64(low, axis->pad);
-    axis->in = end - start;
-    axis->out = count;
-}
-
-struct conv_call conv_part(struct conv_call c, enum conv_cut cut, uint64_t first, uint64_t count)
-{
-    if (cut == CUT_IMAGES) {
-        c.x = matrix_batch_part(c.x, first, count);
-        c.y = matrix_batch_part(c.y, first, count);
-        c.residual = matrix_batch_part(c.residual, first, count);
-        c.batch = count;
-    } else if (cut == CUT_GROUPS) {
-        uint64_t channels = c.in_channels / c.groups, filters = c.out_channels / c.groups;
-        c.x = matrix_part(c.x, !c.channels_last, first * channels, count * channels);
-        keep_filters(&c, first * filters, count * filters);
-        c.in_channels = count * channels;
-        c.groups = count;
-    } else if (cut == CUT_FILTERS) {
-        keep_filters(&c, first, count);
-    } else {
-        keep_lines(&c, first, count);
-    }
-    return c;
-}
-
-struct conv_call conv_largest_part(struct conv_call c, enum conv_cut cut, uint64_t count)
-{
-    if (cut == CUT_LINES)
-        (is_one_row(&c) ? &c.columns : &c.rows)->pad = 0;
-    return conv_part(c, cut, 0, count);
+    struct image_steps steps = conv_steps(c, t);
+    struct tensor matrices =
+        gemm_matrix(t->type, c->channels_last ? channel_axis : pixel_axis,
+                    c->channels_last ? pixel_axis : channel_axis, steps.pitch, steps.image);
+    matrices.data = t->data;
+    return matrices;
 }

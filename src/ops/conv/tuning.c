@@ -1,8 +1,7 @@
 /* Convolution's shapes for the tuner, "conv:N,C,H,W,K,R,S[,STRIDE[,GROUPS]][,WORD]...", and the
  * classes that calls fall into. */
-#include "ops/tuning.h"
+#include "core/tuning.h"
 
-#include "base/numbers.h"
 #include "base/text.h"
 #include "ops/conv/conv.h"
 
@@ -106,20 +105,19 @@ static void reduce_work(uint64_t *numbers, unsigned divisor)
 }
 
 /* The padding is half the kernel on either side. */
-static struct conv_axis axis_of(uint64_t in, uint64_t kernel, uint64_t stride)
+static struct window axis_of(uint64_t in, uint64_t kernel, uint64_t stride)
 {
     uint64_t pad = kernel / 2;
-    return (struct conv_axis){in, (in + 2 * pad - kernel) / stride + 1, kernel, stride, 1, pad};
+    return (struct window){in, (in + 2 * pad - kernel) / stride + 1, kernel, stride, 1, pad};
 }
 
-static pk_status make(const char *shape, unsigned divisor, void *call, struct specimen *specimen)
+static pk_status make(const char *shape, unsigned divisor, struct tuning_job *job)
 {
     struct layer layer;
     TRY(parse(shape, &layer));
     uint64_t *n = layer.numbers;
     reduce_work(n, divisor);
-    struct conv_call *c = call;
-    *c = (struct conv_call){
+    struct conv c = {
         .batch = n[BATCH],
         .in_channels = n[CHANNELS],
         .out_channels = n[FILTERS],
@@ -128,21 +126,20 @@ static pk_status make(const char *shape, unsigned divisor, void *call, struct sp
         .rows = axis_of(n[HEIGHT], n[KERNEL_HEIGHT], n[HEIGHT] > 1 ? n[STRIDE] : 1),
         .columns = axis_of(n[WIDTH], n[KERNEL_WIDTH], n[STRIDE]),
         .channels_last = layer.layout == WORD_NHWC,
-        .prepared.promised = layer.weights == WORD_PREPARED,
     };
-    conv_shape_tensors(c, forms[layer.form][0], forms[layer.form][1]);
-    *specimen = (struct specimen){.operands = {&c->x, &c->w, &c->y},
-                                  .count = 3,
-                                  .prepared = c->prepared.promised,
-                                  .shape = PREFIX};
-    for (unsigned i = 0; i < specimen->count; i++)
-        if (matrix_span_bytes(specimen->operands[i]) > (uint64_t)1 << 40)
+    *job = (struct tuning_job){.call.prepared.promised = layer.weights == WORD_PREPARED,
+                               .shape = PREFIX};
+    const pk_type *types = forms[layer.form];
+    conv_start(&job->call, &c, (pk_type[]){types[0], types[0], [CONV_Y] = types[1]});
+    for (unsigned slot = 0; slot <= CONV_Y; slot++)
+        if (tensor_span_bytes(&job->call, &job->call.operands[slot]) > (uint64_t)1 << 40)
             return FAIL(PK_ERROR_INVALID, "an operand would be over a terabyte");
-    struct product product = conv_as_product(c);
-    specimen->flops = 2.0 * (double)(product.batch * product.m * product.n) * (double)product.k;
+    c = conv_of(&job->call);
+    struct product product = conv_as_product(&c);
+    job->flops = 2.0 * (double)(product.batch * product.m * product.n) * (double)product.k;
     for (size_t i = 0; i < NUMBERS; i++)
-        TEXT_APPEND(specimen->shape, "%" PRIu64 ",", n[i]);
-    TEXT_APPEND(specimen->shape, "%s,%s,%s", words[layer.form], words[layer.layout],
+        TEXT_APPEND(job->shape, "%" PRIu64 ",", n[i]);
+    TEXT_APPEND(job->shape, "%s,%s,%s", words[layer.form], words[layer.layout],
                 words[layer.weights]);
     return PK_OK;
 }
@@ -153,11 +150,11 @@ static uint64_t side_bucket(uint64_t side)
     return side <= SMALL_SIDE ? side : max_u64(tuning_bucket(side), 2 * (uint64_t)SMALL_SIDE);
 }
 
-static void classify(const void *call, char name[CLASS_SIZE])
+static void classify(const struct call *call, char name[CLASS_SIZE])
 {
-    const struct conv_call *c = call;
+    const struct conv layer = conv_of(call), *c = &layer;
     snprintf(name, CLASS_SIZE, "conv.%s-%s.%s.%" PRIu64 "x%" PRIu64 "-s%" PRIu64 "x%" PRIu64,
-             type_name(c->x.type), type_name(c->y.type), c->channels_last ? "nhwc" : "nchw",
+             type_name(c->x->type), type_name(c->y->type), c->channels_last ? "nhwc" : "nchw",
              c->rows.kernel, c->columns.kernel, c->rows.in > 1 ? c->rows.stride : 1,
              c->columns.stride);
     text_append(name, CLASS_SIZE, ".%" PRIu64 "x%" PRIu64 "x%" PRIu64 ".%" PRIu64 "to%" PRIu64,
@@ -168,7 +165,7 @@ static void classify(const void *call, char name[CLASS_SIZE])
     bool in_vectors = (c->in_channels | c->out_channels) % VECTOR_CHANNELS == 0;
     text_append(name, CLASS_SIZE, "%s%s%s", in_vectors ? "" : ".unaligned",
                 c->rows.dilation > 1 || c->columns.dilation > 1 ? ".dilated" : "",
-                c->prepared.promised || c->prepared.row ? "" : ".unprepared");
+                c->call->prepared.promised || c->call->prepared.row ? "" : ".unprepared");
 }
 
-const struct op_tuning conv_tuning = {PREFIX, cases, sizeof(struct conv_call), make, classify};
+const struct op_tuning conv_tuning = {PREFIX, cases, make, classify};

@@ -5,7 +5,7 @@
  * inputs differ too much in size for that, and sum those directly. */
 #include "ops/conv/conv.h"
 
-#include "base/numbers.h"
+#include "core/region.h"
 
 #include <float.h>
 #include <math.h>
@@ -25,30 +25,12 @@ static unsigned side_of(const struct row *row)
 
 unsigned winograd_side(const struct row *row)
 {
-    return row->op == &op_conv && row->family == CONV_WINOGRAD ? side_of(row) : 0;
-}
-
-/* The transformed tensors have a matrix for each point, whose rows are tiles and whose columns are
- * channels. So each product is y = x * w. The matrix units read w transposed. */
-struct tensors {
-    struct matrix w, x, y;
-    uint64_t tiles_across, tiles_per_image;
-};
-
-/* The points' rows are interleaved, so that what a transform's group touches lies together. */
-static struct matrix transformed(uint64_t points, uint64_t rows, uint64_t columns)
-{
-    struct matrix one =
-        matrix_padded((struct matrix){.rows = rows, .columns = columns, .type = PK_TYPE_F32});
-    one.count = points;
-    one.stride = one.ld;
-    one.ld *= points;
-    return one;
+    return op_has_row(&op_conv, row) && row->family == CONV_WINOGRAD ? side_of(row) : 0;
 }
 
 /* How many channels a group of a transform takes. Unless they are last in x and y, each more is
  * another place in memory for every load or store, which costs the stores to y most. */
-static unsigned team_log2(const struct conv_call *c, unsigned stage, uint64_t channels)
+static unsigned team_log2(const struct conv *c, unsigned stage, uint64_t channels)
 {
     unsigned log2 = LEAST_TEAM_LOG2;
     unsigned most = c->channels_last ? MOST_TEAM_LOG2 : log2 + (stage == WINOGRAD_INPUT);
@@ -62,21 +44,30 @@ static bool turns_w(const struct row *row)
     return !row->matrix_units;
 }
 
-static struct tensors shape_tensors(const struct row *row, const struct conv_call *c)
+static struct product size_of_products(const struct row *row, const struct conv *c)
 {
-    uint64_t side = side_of(row), points = (side + 2) * (side + 2);
-    uint64_t across = divide_up(c->columns.out, side),
-             per_image = across * divide_up(c->rows.out, side);
-    uint64_t tiles = c->batch * per_image;
-    struct matrix w = turns_w(row) ? transformed(points, c->in_channels, c->out_channels)
-                                   : transformed(points, c->out_channels, c->in_channels);
-    return (struct tensors){w, transformed(points, tiles, c->in_channels),
-                            transformed(points, tiles, c->out_channels), across, per_image};
+    uint64_t side = side_of(row);
+    uint64_t tiles = c->batch * divide_up(c->rows.out, side) * divide_up(c->columns.out, side);
+    return (struct product){(side + 2) * (side + 2), tiles, c->out_channels, c->in_channels};
 }
 
-static uint64_t bytes_of(const struct matrix *padded)
+/* The transformed tensors have a matrix for each point: of tiles by channels for x and y, so each
+ * product is y = x * w. The matrix units read w transposed. The points' rows are interleaved, so
+ * that what a transform's group touches lies together. */
+struct transformed {
+    uint64_t rows, columns, points, pitch, bytes; /* a row of one point is `pitch` long */
+};
+
+static struct transformed transformed(const struct row *row, struct product size, unsigned slot)
 {
-    return round_up(min_u64(matrix_span_bytes(padded), PTRDIFF_MAX), VECTOR_BYTES);
+    bool k_major = slot == GEMM_A || (slot == GEMM_B && !turns_w(row));
+    struct transformed t = {.rows = slot != GEMM_B ? size.m : k_major ? size.n : size.k,
+                            .columns = k_major ? size.k : size.n,
+                            .points = size.batch};
+    t.pitch = round_up(t.columns, 4);
+    t.bytes = min_u64(size_mul(size_mul(t.rows, t.pitch), t.points * sizeof(float)),
+                      PTRDIFF_MAX / VECTOR_BYTES * VECTOR_BYTES);
+    return t;
 }
 
 /* So that a binding can start after them. */
@@ -85,44 +76,55 @@ static uint64_t bindable(uint64_t bytes, const struct device *device)
     return round_up(bytes, max_u64(device->limits.bind_alignment, VECTOR_BYTES));
 }
 
-/* x itself, unless it has to be widened. */
-static struct matrix widened(const struct conv_call *c)
+static bool is_widened(const struct conv *c)
 {
-    bool narrow = c->x.type != PK_TYPE_F32 && matrix_dense_bytes(&c->x);
-    return narrow ? gemm_packed(&(struct gemm_input){c->x, true}, PK_TYPE_F32, true) : c->x;
+    return c->x->type != PK_TYPE_F32 && conv_bytes(c, c->x);
 }
 
-static bool takes(const struct row *row, const struct conv_call *c)
+/* x as the A of a product, and its copy in f32. */
+static struct tensor widen(const struct conv *c, struct call *g)
+{
+    uint64_t pixels = c->rows.in * c->columns.in;
+    gemm_start(g, (struct product){c->batch, pixels, 1, c->in_channels});
+    g->operands[GEMM_A] = conv_as_matrices(c, c->x, GEMM_K, GEMM_M);
+    return gemm_packed(g, GEMM_A, PK_TYPE_F32, c->channels_last);
+}
+
+static bool takes(const struct row *row, const struct conv *c)
 {
     return conv_suits_winograd(c) && c->in_channels <= MOST_CHANNELS &&
            (!row->matrix_units || c->in_channels % 4 == 0);
 }
 
 /* The levels that each team of the input's transform finds in its tile. */
-static uint64_t level_bytes(const struct conv_call *c, const struct tensors *t)
+static uint64_t level_bytes(const struct conv *c, uint64_t tiles)
 {
     uint64_t team = 1U << team_log2(c, WINOGRAD_INPUT, c->in_channels);
-    return size_mul(divide_up(c->in_channels, team) * LEVEL_WORDS * sizeof(u32),
-                    c->batch * t->tiles_per_image);
+    return size_mul(divide_up(c->in_channels, team) * LEVEL_WORDS * sizeof(u32), tiles);
 }
 
-static struct conv_needs needs(const struct row *row, const struct conv_call *c,
+static struct conv_needs needs(const struct row *row, const struct conv *c,
                                const struct device *device, uint64_t room)
 {
     (void)room;
-    struct tensors t = shape_tensors(row, c);
-    struct matrix x = widened(c);
-    uint64_t copy = x.type != c->x.type ? bytes_of(&x) : 0;
-    uint64_t w_bytes = bytes_of(&t.w), x_bytes = bytes_of(&t.x), y_bytes = bytes_of(&t.y);
-    struct product size = {t.y.count, t.y.rows, t.y.columns, c->in_channels};
+    uint64_t copy = 0;
+    if (is_widened(c)) {
+        struct call g;
+        struct tensor wide = widen(c, &g);
+        copy = round_up(tensor_span_bytes(&g, &wide), VECTOR_BYTES);
+    }
+    struct product size = size_of_products(row, c);
+    uint64_t w_bytes = transformed(row, size, GEMM_B).bytes,
+             x_bytes = transformed(row, size, GEMM_A).bytes,
+             y_bytes = transformed(row, size, GEMM_C).bytes;
     double seconds =
-        pass_seconds(device, (double)matrix_dense_bytes(&x) + (double)x_bytes) +
+        pass_seconds(device, (double)conv_bytes(c, c->x) * (copy ? 2 : 1) + (double)x_bytes) +
         fmax(LAUNCH_SECONDS + product_seconds(row, size, device),
              pass_seconds(device, (double)w_bytes + (double)x_bytes + (double)y_bytes)) +
-        pass_seconds(device, (double)y_bytes + (double)matrix_dense_bytes(&c->y)) +
+        pass_seconds(device, (double)y_bytes + (double)conv_bytes(c, c->y)) +
         (copy ? pass_seconds(device, 2 * (double)copy) : 0);
     uint64_t points = size_add(bindable(x_bytes, device), bindable(y_bytes, device));
-    return (struct conv_needs){seconds, size_add(size_add(points, level_bytes(c, &t)), copy),
+    return (struct conv_needs){seconds, size_add(size_add(points, level_bytes(c, size.m)), copy),
                                w_bytes};
 }
 
@@ -140,19 +142,19 @@ enum {
 };
 
 static pk_status transform(struct track *track, const struct variant *variant, unsigned stage,
-                           const struct conv_call *c, const struct matrix *tensor,
+                           const struct conv *c, const struct transformed *tensor,
                            struct winograd_args args, const struct binding bindings[BIND_COUNT])
 {
     unsigned team = team_log2(c, stage, tensor->columns);
     args.tiles = (u32)tensor->rows;
     args.columns = (u32)tensor->columns;
-    args.ld = (u32)tensor->ld;
-    args.point_step = (u32)tensor->stride;
+    args.ld = (u32)(tensor->pitch * tensor->points);
+    args.point_step = (u32)tensor->pitch;
     args.teams = conv_divisor(divide_up(tensor->columns, 1U << team));
     args.y.form |= FORM_OF_TEAMS(team, team_log2(c, WINOGRAD_INPUT, c->in_channels));
     return variant_launch(track, variant, KERNEL_OF(stage),
                           args.teams.value * divide_up(tensor->rows, CONV_THREADS >> team),
-                          CONV_THREADS * 8.0 * (double)tensor->count, &args, bindings);
+                          CONV_THREADS * 8.0 * (double)tensor->points, &args, bindings);
 }
 
 /* A binding that a stage does not read must still be bound to something. */
@@ -162,75 +164,88 @@ static void bind_all(struct binding bindings[BIND_COUNT], struct binding filler)
         bindings[i] = filler;
 }
 
-static struct winograd_args describe_w(const struct conv_call *c, struct binding *binding)
+static struct winograd_args describe_w(const struct conv *c, struct binding *binding)
 {
-    struct bound_matrix w = matrix_bind(&c->w);
-    *binding = w.binding;
     return (struct winograd_args){
         .channels = (u32)c->in_channels,
-        .w_offset = w.offset,
-        .y.form = FORM_OF(TYPE_F32, TYPE_NONE, 0, c->w.type) |
+        .w_offset = bind_tensor(c->call, c->w, binding),
+        .y.form = FORM_OF(TYPE_F32, TYPE_NONE, 0, c->w->type) |
                   (c->channels_last ? FORM_CHANNELS_LAST : 0),
     };
 }
 
 static pk_status prepare(struct track *track, const struct variant *variant,
-                         const struct conv_call *c)
+                         const struct conv *c)
 {
-    struct matrix w = shape_tensors(variant->row, c).w;
-    w.data.place = c->prepared.place;
+    struct transformed w = transformed(variant->row, size_of_products(variant->row, c), GEMM_B);
     struct binding bindings[BIND_COUNT];
-    bind_all(bindings, matrix_bind(&w).binding);
+    bind_all(bindings, conv_bind_place(c->call->prepared.place, w.bytes));
     struct winograd_args args = describe_w(c, &bindings[BIND_W]);
     args.y.form |= turns_w(variant->row) ? FORM_TURNED_WEIGHTS : 0;
     return transform(track, variant, WINOGRAD_FILTER, c, &w, args, bindings);
 }
 
-static pk_status multiply(struct track *track, const struct variant *variant,
-                          const struct conv_call *c, const struct tensors *t)
+static struct tensor as_matrices(const struct transformed *t, unsigned row_axis, unsigned lines_axis,
+                                 struct place place)
 {
-    struct gemm_call g = {.m = t->y.rows,
-                          .n = t->y.columns,
-                          .k = c->in_channels,
-                          .batch = t->y.count,
-                          .alpha = 1,
-                          .a = {t->x, true},
-                          .b = {t->w, !turns_w(variant->row)},
-                          .c = t->y};
+    struct tensor matrices =
+        gemm_matrix(PK_TYPE_F32, row_axis, lines_axis, t->pitch * t->points, t->pitch);
+    matrices.data.place = place;
+    return matrices;
+}
+
+static pk_status multiply(struct track *track, const struct variant *variant, const struct conv *c,
+                          struct product size, struct place x, struct place y)
+{
+    const struct row *row = variant->row;
+    struct transformed a = transformed(row, size, GEMM_A), b = transformed(row, size, GEMM_B),
+                       sums = transformed(row, size, GEMM_C);
+    struct call g;
+    gemm_start(&g, size);
+    g.operands[GEMM_A] = as_matrices(&a, GEMM_K, GEMM_M, x);
+    g.operands[GEMM_B] = as_matrices(&b, turns_w(row) ? GEMM_N : GEMM_K,
+                                     turns_w(row) ? GEMM_K : GEMM_N, c->call->prepared.place);
+    g.operands[GEMM_C] = as_matrices(&sums, GEMM_N, GEMM_M, y);
     /* The output's transform enlarges the sums' rounding. The sums in f64 need no slices. */
-    uint64_t longest = variant->row->matrix_units ? g.k : 2 * SHORT_SUM;
+    uint64_t longest = variant->row->matrix_units ? size.k : 2 * SHORT_SUM;
     return gemm_multiply(
         track, variant, &g,
         (struct gemm_steps){.splits = 1,
-                            .depth = g.k,
+                            .depth = size.k,
                             .longest = min_u64(longest, product_max_depth(track->device))});
 }
 
 static pk_status launch(struct track *track, const struct variant *variant,
-                        const struct conv_call *c, uint64_t room)
+                        const struct conv *c, uint64_t room)
 {
     (void)room;
-    struct tensors t = shape_tensors(variant->row, c);
-    struct matrix x = widened(c);
-    t.w.data.place = c->prepared.place;
+    const struct row *row = variant->row;
+    struct product size = size_of_products(row, c);
+    struct transformed x = transformed(row, size, GEMM_A), y = transformed(row, size, GEMM_C);
     /* In one buffer, since some drivers spend time on each that a launch names. */
-    uint64_t room_for_x = bindable(bytes_of(&t.x), track->device),
-             room_for_y = bindable(bytes_of(&t.y), track->device);
-    TRY(scratch_take(track, room_for_x + room_for_y + level_bytes(c, &t), &t.x.data.place));
-    t.y.data = operand_advance(t.x.data, room_for_x);
-    struct place levels = operand_advance(t.y.data, room_for_y).place;
-    if (x.type != c->x.type)
-        TRY(gemm_pack(track, variant, &c->x, false, &x));
+    uint64_t x_room = bindable(x.bytes, track->device), y_room = bindable(y.bytes, track->device);
+    struct place x_place;
+    TRY(scratch_take(track, x_room + y_room + level_bytes(c, size.m), &x_place));
+    struct place y_place = {x_place.buffer, x_room}, levels = {x_place.buffer, x_room + y_room};
 
     struct binding bindings[BIND_COUNT], w;
+    bind_all(bindings, conv_bind_place(x_place, x.bytes));
     struct winograd_args args = describe_w(c, &w);
-    struct bound_matrix bound = conv_bind(c, &x);
     /* The padding loads the first pixel of its channel, so that no load waits for a branch. */
-    struct tensor_steps steps =
-        matrix_dense_bytes(&x) ? conv_tensor_steps(c, &x) : (struct tensor_steps){0};
-    args.tiles_across = conv_divisor(t.tiles_across);
-    args.tiles_per_image = conv_divisor(t.tiles_per_image);
-    args.offset = bound.offset;
+    struct image_steps steps = conv_bytes(c, c->x) ? conv_steps(c, c->x) : (struct image_steps){0};
+    if (is_widened(c)) {
+        struct call g;
+        TRY(gemm_pack(track, variant, &g, GEMM_A, widen(c, &g)));
+        const struct tensor *wide = &g.operands[GEMM_A];
+        steps = (struct image_steps){.image = wide->steps[GEMM_BATCH],
+                                     .channel = wide->steps[GEMM_K],
+                                     .pixel = wide->steps[GEMM_M]};
+        args.offset = bind_tensor(&g, wide, &bindings[BIND_X]);
+    } else {
+        args.offset = bind_tensor(c->call, c->x, &bindings[BIND_X]);
+    }
+    args.tiles_across = conv_divisor(divide_up(c->columns.out, side_of(row)));
+    args.tiles_per_image = conv_divisor(size.m / c->batch);
     args.step_image = (u32)steps.image;
     args.step_channel = (u32)steps.channel;
     args.step_pixel = (u32)steps.pixel;
@@ -239,36 +254,35 @@ static pk_status launch(struct track *track, const struct variant *variant,
     args.pad_top = (u32)c->rows.pad;
     args.pad_left = (u32)c->columns.pad;
     args.out_width = (u32)c->columns.out;
-    bind_all(bindings, matrix_bind(&t.x).binding);
-    bindings[BIND_X] = bound.binding;
-    bindings[BIND_LEVELS] = conv_bind_place(levels, level_bytes(c, &t));
-    TRY(transform(track, variant, WINOGRAD_INPUT, c, &t.x, args, bindings));
-    TRY(multiply(track, variant, c, &t));
+    bindings[BIND_LEVELS] = conv_bind_place(levels, level_bytes(c, size.m));
+    TRY(transform(track, variant, WINOGRAD_INPUT, c, &x, args, bindings));
+    TRY(multiply(track, variant, c, size, x_place, y_place));
     bindings[BIND_W] = w;
-    bindings[BIND_PRODUCTS] = matrix_bind(&t.y).binding;
+    bindings[BIND_PRODUCTS] = conv_bind_place(y_place, y.bytes);
     args.y = conv_describe_output(c, bindings + BIND_BIAS);
-    return transform(track, variant, WINOGRAD_OUTPUT, c, &t.y, args, bindings);
+    return transform(track, variant, WINOGRAD_OUTPUT, c, &y, args, bindings);
 }
 
 const struct conv_algorithm conv_winograd_algorithm = {
     .takes = takes, .needs = needs, .prepare = prepare, .launch = launch};
 
-static double largest_magnitude(const struct matrix *tensor)
+static double largest_magnitude(const struct conv *c, const struct tensor *t)
 {
+    struct region region = tensor_region(c->call, t);
+    struct region_cursor at = {0};
     double largest = 0;
-    for (uint64_t line = 0; line < matrix_count(tensor) * tensor->rows; line++) {
-        uint64_t start = line / tensor->rows * tensor->stride + line % tensor->rows * tensor->ld;
-        for (uint64_t i = 0; i < tensor->columns; i++) {
-            double value = element_value(tensor->data.host, tensor->type, start + i);
+    for (bool more = region.run; more; more = region_advance(&region, &at)) {
+        for (uint64_t i = 0; i < region.run / type_bytes(t->type); i++) {
+            double value = element_value(t->data.host + at.offset, t->type, i);
             largest = isnan(value) ? INFINITY : fmax(largest, fabs(value));
         }
     }
     return largest;
 }
 
-double winograd_slack(const struct row *row, const struct conv_call *c)
+double winograd_slack(const struct row *row, const struct conv *c)
 {
-    double x = largest_magnitude(&c->x), w = largest_magnitude(&c->w);
+    double x = largest_magnitude(c, c->x), w = largest_magnitude(c, c->w);
     double channels = (double)c->in_channels, factor = winograd_side(row) == 4 ? 256 : 1024;
     if (!((x + 1) * (w + 1) * channels * AMPLIFICATION < FLT_MAX))
         return INFINITY;

@@ -50,10 +50,10 @@ static void search_pair(void *user, uint64_t pair, unsigned worker)
     piece->pairs[2 * pair + 1] = (u32)pair;
 }
 
-pk_status ethash_search_on_cpu(const struct row *row, const void *call, unsigned threads)
+pk_status ethash_search_on_cpu(const struct row *row, const struct call *c, unsigned threads)
 {
     (void)row;
-    const struct ethash_call *e = call;
+    const struct ethash_call *e = ethash_params(c)->call;
     uint64_t size = ethash_piece_size(e, (uint64_t)threads * LEAST_NONCES_PER_THREAD,
                                       min_u64(MOST_NONCES, e->count));
     u32 *pairs = calloc(divide_up(size, ETHASH_PAIR_NONCES), 2 * sizeof *pairs);

@@ -2,8 +2,7 @@
 #ifndef PK_ETHASH_H
 #define PK_ETHASH_H
 
-#include "ops/operand.h"
-#include "ops/table.h"
+#include "core/run.h"
 
 #include "ops/ethash/args.h"
 
@@ -15,8 +14,6 @@ enum {
     ETHASH_KERNEL_SEARCH,
     ETHASH_KERNEL_DATASET
 };
-
-extern const struct op op_ethash;
 
 /* ---- light.c: the algorithm on the host ---- */
 
@@ -81,6 +78,14 @@ struct ethash_call {
     struct ethash_outcome *outcome; /* starts at zero */
 };
 
+/* A search checks its own results, and is never repeated elsewhere, so its params may point. */
+struct ethash_params {
+    const struct ethash_call *call;
+};
+DEFINE_PARAMS(ethash_params)
+pk_status ethash_search(struct track *track, const struct variant *variant,
+                        const struct ethash_call *call);
+
 bool ethash_meets_target(const struct ethash_call *call, const pk_ethash_result *result);
 bool ethash_is_done(const struct ethash_call *call);
 
@@ -94,7 +99,7 @@ pk_status ethash_collect(const struct ethash_call *call, const u32 *pairs, uint6
 /* ---- cpu.c, self_test.c ---- */
 
 void ethash_build_on_cpu(const struct ethash_light *light, u32 *dataset, unsigned threads);
-pk_status ethash_search_on_cpu(const struct row *row, const void *call, unsigned threads);
+pk_status ethash_search_on_cpu(const struct row *row, const struct call *c, unsigned threads);
 pk_status ethash_self_test(struct track *track, const struct variant *variant, uint64_t seed);
 
 #endif

@@ -89,9 +89,9 @@ static uint64_t choose_piece_size(const struct ethash_call *call, const struct d
                              most);
 }
 
-static pk_status run(struct track *track, const struct variant *variant, const void *given)
+static pk_status run(struct track *track, const struct variant *variant, const struct call *c)
 {
-    const struct ethash_call *call = given;
+    const struct ethash_call *call = ethash_params(c)->call;
     struct search search = {.track = track,
                             .variant = variant,
                             .call = call,
@@ -120,8 +120,18 @@ static pk_status run(struct track *track, const struct variant *variant, const v
     return status;
 }
 
+pk_status ethash_search(struct track *track, const struct variant *variant,
+                        const struct ethash_call *call)
+{
+    struct call c = {.op = &op_ethash};
+    ethash_params(&c)->call = call;
+    return variant_run(track, variant, &c);
+}
+
 const struct op op_ethash = {
     .name = "ethash",
+    .rows = &ethash_rows,
+    .on_cpu = ethash_search_on_cpu,
     .run = run,
     .self_test = ethash_self_test,
 };

@@ -29,7 +29,7 @@ static pk_status test_search(struct track *track, const struct variant *variant,
         if (ethash_meets_target(&call, &expected[i]))
             expected[hits++] = expected[i];
 
-    TRY(variant_run(track, variant, &call));
+    TRY(ethash_search(track, variant, &call));
     if (call.outcome->found != hits || memcmp(call.results, expected, hits * sizeof *expected) != 0)
         return FAIL(PK_ERROR_WRONG_RESULT,
                     "a search found %" PRIu64 " nonces, not the right %" PRIu64,

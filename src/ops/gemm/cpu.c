@@ -1,18 +1,15 @@
 /* GEMM on the CPU: computing it, and checking a sample of it. */
 #include "ops/gemm/gemm.h"
 
-#include "base/numbers.h"
-#include "ops/product.h"
-#include "ops/sampler.h"
+#include "core/sample.h"
 
 #include <float.h>
 
 #define WIDENED_DEPTH 128
 
-static const char *start_of(const struct matrix *matrix, uint64_t batch, uint64_t row)
+static char *row_of(const struct tensor *c, uint64_t batch, uint64_t row)
 {
-    uint64_t skipped = (matrix->count > 1 ? batch * matrix->stride : 0) + row * matrix->ld;
-    return matrix->data.host + skipped * type_bytes(matrix->type);
+    return c->data.host + type_size(c->type, batch * c->steps[GEMM_BATCH] + row * c->steps[GEMM_M]);
 }
 
 static void widen(pk_type type, const void *from, uint64_t count, float *restrict to)
@@ -31,15 +28,14 @@ static void widen(pk_type type, const void *from, uint64_t count, float *restric
 }
 
 /* Elements are widened along memory, and then transposed as floats are. */
-static void pack_narrow(const struct gemm_input *input, const struct panel *panel)
+static void pack_narrow(pk_type type, const char *data, uint64_t step, uint64_t k_step,
+                        const struct panel *panel)
 {
-    const struct matrix *matrix = &input->matrix;
-    uint64_t element = type_bytes(matrix->type);
-    if (!input->k_major) {
+    uint64_t element = type_bytes(type);
+    data += (panel->first * step + panel->first_k * k_step) * element;
+    if (k_step != 1) {
         for (uint64_t k = 0; k < panel->depth; k++)
-            widen(matrix->type,
-                  start_of(matrix, panel->batch, panel->first_k + k) + panel->first * element,
-                  panel->count, panel->out + k * panel->pitch);
+            widen(type, data + k * k_step * element, panel->count, panel->out + k * panel->pitch);
         return;
     }
     float lines[PANEL_MAX_COUNT * WIDENED_DEPTH];
@@ -49,119 +45,115 @@ static void pack_narrow(const struct gemm_input *input, const struct panel *pane
                              .pitch = panel->pitch,
                              .out = panel->out + k * panel->pitch};
         for (uint64_t i = 0; i < part.count; i++)
-            widen(matrix->type,
-                  start_of(matrix, panel->batch, panel->first + i) + (panel->first_k + k) * element,
-                  part.depth, lines + i * WIDENED_DEPTH);
+            widen(type, data + (i * step + k) * element, part.depth, lines + i * WIDENED_DEPTH);
         panel_pack(&part, lines, WIDENED_DEPTH, 1);
     }
 }
 
-void gemm_pack_panel(const struct gemm_input *input, const struct panel *panel)
+void gemm_pack_panel(const struct tensor *t, uint64_t batch_step, uint64_t step, uint64_t k_step,
+                     const struct panel *panel)
 {
-    const struct matrix *matrix = &input->matrix;
-    uint64_t step = input->k_major ? matrix->ld : 1, k_step = input->k_major ? 1 : matrix->ld;
-    if (matrix->type == PK_TYPE_F32)
-        panel_pack(panel, (const float *)start_of(matrix, panel->batch, 0), step, k_step);
+    const char *data = t->data.host + type_size(t->type, panel->batch * batch_step);
+    if (t->type == PK_TYPE_F32)
+        panel_pack(panel, (const float *)data, step, k_step);
     else
-        pack_narrow(input, panel);
+        pack_narrow(t->type, data, step, k_step, panel);
 }
 
 static void pack_a(const void *call, const struct panel *panel)
 {
-    gemm_pack_panel(&((const struct gemm_call *)call)->a, panel);
+    const struct tensor *a = &((const struct call *)call)->operands[GEMM_A];
+    gemm_pack_panel(a, a->steps[GEMM_BATCH], a->steps[GEMM_M], a->steps[GEMM_K], panel);
 }
 
 static void pack_b(const void *call, const struct panel *panel)
 {
-    gemm_pack_panel(&((const struct gemm_call *)call)->b, panel);
+    const struct tensor *b = &((const struct call *)call)->operands[GEMM_B];
+    gemm_pack_panel(b, b->steps[GEMM_BATCH], b->steps[GEMM_N], b->steps[GEMM_K], panel);
 }
 
 static void store(const void *call, uint64_t batch, uint64_t row, uint64_t column,
                   const float *sums, uint64_t count)
 {
-    const struct gemm_call *g = call;
-    pk_type type = g->c.type, bias_type = g->bias.columns ? g->bias.type : PK_TYPE_DEFAULT;
-    void *c = (char *)start_of(&g->c, batch, row) + column * type_bytes(type);
-    float alpha = g->alpha, beta = g->beta, *floats = c;
+    const struct call *g = call;
+    const struct tensor *bias = &g->operands[GEMM_BIAS];
+    const struct gemm_params p = *gemm_params(g);
+    pk_type type = g->operands[GEMM_C].type;
+    void *c = row_of(&g->operands[GEMM_C], batch, row) + column * type_bytes(type);
+    float *floats = c;
     if (type == PK_TYPE_F32 && !gemm_has_epilogue(g)) {
         for (uint64_t j = 0; j < count; j++)
-            floats[j] = beta == 0 ? alpha * sums[j] : alpha * sums[j] + beta * floats[j];
+            floats[j] = p.beta == 0 ? p.alpha * sums[j] : p.alpha * sums[j] + p.beta * floats[j];
         return;
     }
     for (uint64_t j = 0; j < count; j++) {
-        u32 old = beta != 0 ? element_bits(c, type, j) : 0;
-        u32 bias = bias_type ? element_bits(g->bias.data.host, bias_type,
-                                            g->bias_per_row ? row : column + j)
-                             : 0;
-        element_set_bits(
-            c, type, j,
-            type == PK_TYPE_I32
-                ? finish_integer(g->activation, (u32)(int32_t)sums[j], old, bias)
-                : finish_float(type, bias_type, g->activation, alpha * sums[j], beta, old, bias));
+        u32 old = p.beta != 0 ? element_bits(c, type, j) : 0;
+        uint64_t at = bias->row_axis == GEMM_M ? row : column + j;
+        u32 added = bias->type ? element_bits(bias->data.host, bias->type, at) : 0;
+        element_set_bits(c, type, j,
+                         type == PK_TYPE_I32
+                             ? finish_integer(p.activation, (u32)(int32_t)sums[j], old, added)
+                             : finish_float(type, bias->type, p.activation, p.alpha * sums[j],
+                                            p.beta, old, added));
     }
 }
 
-pk_status gemm_on_cpu(const struct row *row, const void *call, unsigned threads)
+pk_status gemm_on_cpu(const struct row *row, const struct call *g, unsigned threads)
 {
-    const struct gemm_call *g = call;
-    uint64_t depth = g->c.type == PK_TYPE_I32 ? EXACT_INTEGER_DEPTH : SIZE_OVERFLOW, first = 0;
+    uint64_t k = g->extents[GEMM_K], first = 0;
+    uint64_t depth = call_output(g)->type == PK_TYPE_I32 ? EXACT_INTEGER_DEPTH : k;
     do {
-        struct gemm_call part = gemm_part(*g, GEMM_K, first, min_u64(depth, g->k - first));
+        struct call part = *g;
+        call_narrow(&part, GEMM_K, first, min_u64(depth, k - first));
         struct product_source source = {&part, pack_a, pack_b, store, NULL};
-        TRY(product_on_cpu(row, gemm_as_product(&part), &source, threads));
-        first += part.k;
-    } while (first < g->k);
+        TRY(product_on_cpu(row, gemm_size(&part), &source, threads));
+        first += depth;
+    } while (first < k);
     return PK_OK;
 }
 
-static void load(const void *sample, uint64_t batch, uint64_t row, const struct output_row *out)
+/* For a check, the product's `call` is that of a sample. */
+static void load(const void *call, uint64_t batch, uint64_t row, const struct output_row *out)
 {
-    const struct gemm_sample *s = sample;
-    const struct gemm_call *g = &s->call;
-    const char *c = start_of(&g->c, batch, row),
-               *before = g->beta != 0 ? start_of(&s->c_before, batch, row) : NULL;
-    for (uint64_t j = 0; j < g->n; j++) {
-        double old = before ? g->beta * element_value(before, g->c.type, j) : 0;
-        double bias = g->bias.columns ? element_value(g->bias.data.host, g->bias.type,
-                                                      g->bias_per_row ? row : j)
-                                      : 0;
-        out->found[j] = element_value(c, g->c.type, j);
-        out->added[j] = old + bias;
-        out->added_magnitude[j] = fabs(old) + fabs(bias);
+    const struct call *g = call;
+    const struct sample *s = call;
+    const struct tensor *c = call_output(g), *bias = &g->operands[GEMM_BIAS];
+    const char *found = row_of(c, batch, row);
+    const char *before = g->reads_output ? row_of(&s->before, batch, row) : NULL;
+    for (uint64_t j = 0; j < g->extents[GEMM_N]; j++) {
+        double old = before ? gemm_params(g)->beta * element_value(before, c->type, j) : 0;
+        uint64_t at = bias->row_axis == GEMM_M ? row : j;
+        double added = bias->type ? element_value(bias->data.host, bias->type, at) : 0;
+        out->found[j] = element_value(found, c->type, j);
+        out->added[j] = old + added;
+        out->added_magnitude[j] = fabs(old) + fabs(added);
     }
 }
 
-void gemm_sample(const void *call, struct sampler *sampler, void *sample)
+void gemm_sample(struct sample *sample)
 {
-    struct gemm_sample *s = sample;
-    struct gemm_call g = *(const struct gemm_call *)call;
-    if (sampler->budget != SIZE_OVERFLOW) {
+    const struct call *g = &sample->part;
+    if (sample->budget != SIZE_OVERFLOW) {
         /* An activation rules out the projection, so every row costs a pass over B. */
-        uint64_t side = product_window(g.k, sampler->budget);
-        uint64_t m = min_u64(g.m, g.activation ? 1 : side), n = min_u64(g.n, side);
-        g = gemm_part(g, GEMM_BATCH, sampler_pick(sampler, g.batch, 1), 1);
-        g = gemm_part(g, GEMM_M, sampler_pick(sampler, g.m, m), m);
-        g = gemm_part(g, GEMM_N, sampler_pick(sampler, g.n, n), n);
+        uint64_t side = product_window(g->extents[GEMM_K], sample->budget);
+        sample_narrow(sample, GEMM_BATCH, 1);
+        sample_narrow(sample, GEMM_M, gemm_params(g)->activation ? 1 : side);
+        sample_narrow(sample, GEMM_N, side);
     }
-    *s = (struct gemm_sample){g, g.c};
-    sampler->floats = product_check_floats(gemm_as_product(&g));
-    sampler_ask_matrix(sampler, &s->call.a.matrix, TAKE_AFTER);
-    sampler_ask_matrix(sampler, &s->call.b.matrix, TAKE_AFTER);
-    sampler_ask_matrix(sampler, &s->call.bias, TAKE_AFTER);
-    sampler_ask_matrix(sampler, &s->call.c, TAKE_AFTER);
-    if (g.beta != 0)
-        sampler_ask_matrix(sampler, &s->c_before, TAKE_BEFORE);
+    sample->floats = product_check_floats(gemm_size(g));
 }
 
-pk_status gemm_verify(const struct row *row, const void *sample, uint64_t seed)
+pk_status gemm_verify(const struct row *row, const struct sample *sample)
 {
     (void)row;
-    const struct gemm_call *g = &((const struct gemm_sample *)sample)->call;
+    _Static_assert(offsetof(struct sample, call) == 0, "load() takes the one for the other");
+    const struct call *g = &sample->call;
+    const struct gemm_params *p = gemm_params(g);
     /* A GPU may take a subnormal value for zero: beta, or an element of C or the bias. */
-    if (fpclassify(g->beta) == FP_SUBNORMAL)
+    if (fpclassify(p->beta) == FP_SUBNORMAL)
         return PK_OK;
     struct product_source source = {sample, pack_a, pack_b, NULL, load};
-    struct product_form form = {g->alpha, (1 + fabsf(g->beta)) * (double)FLT_MIN, g->c.type,
-                                g->activation};
-    return product_verify(gemm_as_product(g), &source, form, seed);
+    struct product_form form = {p->alpha, (1 + fabsf(p->beta)) * (double)FLT_MIN,
+                                call_output(g)->type, p->activation, sample->is_example};
+    return product_verify(gemm_size(g), &source, form, sample->random);
 }

@@ -1,7 +1,6 @@
 /* GEMM's shapes for the tuner, "M,N,K[,TYPE[,LAYOUT]]", and the classes that calls fall into. */
-#include "ops/tuning.h"
+#include "core/tuning.h"
 
-#include "base/numbers.h"
 #include "base/text.h"
 #include "ops/gemm/gemm.h"
 
@@ -39,14 +38,7 @@ static const pk_type forms[][3] = {
     {PK_TYPE_F16, PK_TYPE_F16, PK_TYPE_F32},    {PK_TYPE_BF16, PK_TYPE_BF16, PK_TYPE_F32},
 };
 
-static struct gemm_input input_of(uint64_t extent, uint64_t k, pk_type type, bool k_major)
-{
-    struct matrix matrix = {
-        .rows = k_major ? extent : k, .columns = k_major ? k : extent, .type = type};
-    return (struct gemm_input){matrix_dense(matrix, NULL), k_major};
-}
-
-static pk_status make(const char *shape, unsigned divisor, void *call, struct specimen *specimen)
+static pk_status make(const char *shape, unsigned divisor, struct tuning_job *job)
 {
     char item[SHAPE_SIZE];
     uint64_t sizes[3];
@@ -64,36 +56,27 @@ static pk_status make(const char *shape, unsigned divisor, void *call, struct sp
         return FAIL(PK_ERROR_INVALID, "nothing may follow the layout");
 
     uint64_t m = sizes[0], n = sizes[1], k = divide_up(sizes[2], divisor);
-    struct gemm_call *g = call;
-    *g = (struct gemm_call){
-        .m = m,
-        .n = n,
-        .k = k,
-        .batch = 1,
-        .alpha = 1,
-        .a = input_of(m, k, forms[form][0], !(layout & LAYOUT_TRANSPOSE_A)),
-        .b = input_of(n, k, forms[form][1], layout & LAYOUT_TRANSPOSE_B),
-        .c = input_of(m, n, forms[form][2], true).matrix,
-        .bias = {.rows = 1, .type = forms[form][2]},
-    };
-    *specimen = (struct specimen){.operands = {&g->a.matrix, &g->b.matrix, &g->c},
-                                  .count = 3,
-                                  .flops = 2.0 * (double)(m * n) * (double)k};
-    TEXT_APPEND(specimen->shape, "%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%s,%s", m, n, k,
+    *job = (struct tuning_job){.flops = 2.0 * (double)(m * n) * (double)k};
+    struct call *g = &job->call;
+    gemm_start(g, (struct product){1, m, n, k});
+    g->operands[GEMM_A] = gemm_dense(g, GEMM_A, forms[form][0], !(layout & LAYOUT_TRANSPOSE_A));
+    g->operands[GEMM_B] = gemm_dense(g, GEMM_B, forms[form][1], layout & LAYOUT_TRANSPOSE_B);
+    g->operands[GEMM_C] = gemm_dense(g, GEMM_C, forms[form][2], true);
+    TEXT_APPEND(job->shape, "%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%s,%s", m, n, k,
                 form_names[form], layouts[layout]);
     return PK_OK;
 }
 
-static void classify(const void *call, char name[CLASS_SIZE])
+static void classify(const struct call *g, char name[CLASS_SIZE])
 {
-    const struct gemm_call *g = call;
-    bool aligned = matrix_is_aligned(&g->a.matrix) && matrix_is_aligned(&g->b.matrix);
+    const struct tensor *a = &g->operands[GEMM_A], *b = &g->operands[GEMM_B];
+    struct product size = gemm_size(g);
     snprintf(name, CLASS_SIZE, "gemm.%s-%s-%s.%s.%" PRIu64 "x%" PRIu64 "x%" PRIu64 "%s",
-             type_name(g->a.matrix.type), type_name(g->b.matrix.type), type_name(g->c.type),
-             layouts[gemm_transposes(g)], tuning_bucket(g->m), tuning_bucket(g->n),
-             tuning_bucket(g->k), aligned ? "" : ".unaligned");
-    if (g->batch > 1)
-        text_append(name, CLASS_SIZE, ".batch-%" PRIu64, tuning_bucket(g->batch));
+             type_name(a->type), type_name(b->type), type_name(call_output(g)->type),
+             layouts[gemm_transposes(g)], tuning_bucket(size.m), tuning_bucket(size.n),
+             tuning_bucket(size.k), gemm_is_aligned(g, a) && gemm_is_aligned(g, b) ? "" : ".unaligned");
+    if (size.batch > 1)
+        text_append(name, CLASS_SIZE, ".batch-%" PRIu64, tuning_bucket(size.batch));
 }
 
-const struct op_tuning gemm_tuning = {"", cases, sizeof(struct gemm_call), make, classify};
+const struct op_tuning gemm_tuning = {"", cases, make, classify};

@@ -1,12 +1,13 @@
 /* Holds a variant to the host's results: in its known-answer test, and in spot checks. */
 #include "ops/hash/pieces.h"
-#include "ops/sampler.h"
+#include "core/sample.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define TEST_BYTES (XXH3_LONGEST_MEDIUM + 2 * KIB)
 #define MAX_TEST_MESSAGES 24
+#define MAX_SAMPLED_MESSAGES 64
 
 static bool is_right(const struct hash_call *h, const char *message, uint64_t length,
                      const char *found)
@@ -24,7 +25,9 @@ static pk_status run_and_compare(struct track *track, const struct variant *vari
         h.total += message_length(&h, i);
     }
     memset(h.digests.host, 0, h.count * hash_output_bytes(&h));
-    TRY(variant_run(track, variant, &h));
+    struct call c = {0};
+    hash_to_call(&h, TEST_BYTES, &c);
+    TRY(variant_run(track, variant, &c));
     for (uint64_t i = 0; i < h.count; i++)
         if (!is_right(&h, h.data.host + message_offset(&h, i), message_length(&h, i),
                       h.digests.host + i * hash_output_bytes(&h)))
@@ -90,67 +93,54 @@ pk_status hash_self_test(struct track *track, const struct variant *variant, uin
     return status;
 }
 
-static struct matrix bytes_at(struct operand operand, uint64_t start, uint64_t count)
-{
-    return (struct matrix){.data = operand_advance(operand, start),
-                           .rows = 1,
-                           .columns = count,
-                           .ld = count,
-                           .type = PK_TYPE_U8};
-}
-
 /* Takes consecutive messages, at least one, for as long as their span is within the budget. */
-void hash_sample(const void *call, struct sampler *sampler, void *sample)
+void hash_sample(struct sample *sample)
 {
-    const struct hash_call *h = call;
-    struct hash_sample *s = sample;
+    struct call *c = &sample->part;
+    const struct hash_call call = hash_of(c), *h = &call;
     /* In the time that the check of a product takes for so many floats, the CPU hashes 1 KiB. */
     uint64_t floats_per_kib = h->algorithm->seed_bits ? 128 : 1024;
-    bool whole = sampler->budget == SIZE_OVERFLOW;
-    uint64_t first = whole ? 0 : sampler_pick(sampler, h->count, 1);
+    bool whole = sample->budget == SIZE_OVERFLOW;
+    uint64_t first = whole ? 0 : sample_pick(sample, h->count, 1);
     uint64_t most = min_u64(h->count - first, whole ? h->count : MAX_SAMPLED_MESSAGES);
-    uint64_t count = 0, low = SIZE_OVERFLOW, high = 0;
+    uint64_t count = 0, low = SIZE_OVERFLOW, high = 0, longest = 0, total = 0;
     for (; count < most; count++) {
         uint64_t start = message_offset(h, first + count),
                  length = message_length(h, first + count);
         if (!length)
             continue;
         uint64_t span = max_u64(high, start + length) - min_u64(low, start);
-        if (high && span / KIB * floats_per_kib > sampler->budget)
+        if (high && span / KIB * floats_per_kib > sample->budget)
             break;
         low = min_u64(low, start);
         high = low + span;
-        sampler->floats += (length + h->algorithm->block_bytes / 4) * floats_per_kib / KIB;
+        longest = max_u64(longest, length);
+        total += length;
+        sample->floats += (length + h->algorithm->block_bytes / 4) * floats_per_kib / KIB;
     }
     low = min_u64(low, high);
-    *s = (struct hash_sample){.call = *h, .first = first, .data_start = low};
-    s->call.count = count;
-    for (uint64_t i = 0; !whole && i < count; i++) {
-        s->offsets[i] = message_offset(h, first + i);
-        s->lengths[i] = message_length(h, first + i);
-    }
-    if (!whole) {
-        s->call.offsets = s->offsets;
-        s->call.lengths = s->lengths;
-    }
-    s->data = bytes_at(h->data, low, high - low);
-    s->digests = bytes_at(h->digests, first * hash_output_bytes(h), count * hash_output_bytes(h));
-    sampler_ask_matrix(sampler, &s->data, TAKE_AFTER);
-    sampler_ask_matrix(sampler, &s->digests, TAKE_AFTER);
+    call_narrow(c, HASH_DATA, low, high - low);
+    call_narrow(c, HASH_DIGESTS, first * hash_output_bytes(h), count * hash_output_bytes(h));
+    for (unsigned list = HASH_OFFSETS; h->lengths && list <= HASH_LENGTHS; list++)
+        call_narrow(c, list, first * sizeof *h->lengths, count * sizeof *h->lengths);
+    struct hash_params *p = hash_params(c);
+    p->first = first;
+    p->count = count;
+    p->longest = longest;
+    p->total = total;
+    p->data_start = h->lengths ? low : 0;
 }
 
-pk_status hash_verify(const struct row *row, const void *sample, uint64_t seed)
+pk_status hash_verify(const struct row *row, const struct sample *sample)
 {
-    (void)row, (void)seed;
-    const struct hash_sample *s = sample;
-    const struct hash_call *h = &s->call;
+    (void)row;
+    const struct hash_call call = hash_of(&sample->call), *h = &call;
     for (uint64_t i = 0; i < h->count; i++) {
         uint64_t length = message_length(h, i);
-        const char *message =
-            length ? s->data.data.host + (message_offset(h, i) - s->data_start) : "";
-        if (!is_right(h, message, length, s->digests.data.host + i * hash_output_bytes(h)))
+        if (!is_right(h, length ? h->data.host + message_offset(h, i) : "", length,
+                      h->digests.host + i * hash_output_bytes(h)))
             return FAIL(PK_ERROR_WRONG_RESULT, "the %s digest of message %" PRIu64 " is wrong",
-                        h->algorithm->name, s->first + i);
+                        h->algorithm->name, hash_params(&sample->call)->first + i);
     }
     return PK_OK;
 }

@@ -2,7 +2,7 @@
 #ifndef PK_DIALECT_H
 #define PK_DIALECT_H
 
-#include "ops/operand.h"
+#include "core/run.h"
 
 #undef FUNCTION
 #define FUNCTION static inline __attribute__((always_inline))

@@ -28,10 +28,11 @@ static struct needs needs_of(const struct cutter *cutter, const struct device *d
     };
 }
 
-static uint64_t hash_scratch(const struct row *row, const void *call, const struct device *device)
+static uint64_t hash_scratch(const struct row *row, const struct call *c, const struct device *device)
 {
     (void)row;
-    struct cutter cutter = cutter_start(call, device);
+    struct hash_call h = hash_of(c);
+    struct cutter cutter = cutter_start(&h, device);
     struct needs needs = needs_of(&cutter, device);
     return needs.uploads * needs.data + needs.spans + needs.state + needs.digests;
 }
@@ -119,9 +120,9 @@ static pk_status hash_pieces(struct track *track, const struct variant *variant,
     return PK_OK;
 }
 
-static pk_status hash_run(struct track *track, const struct variant *variant, const void *call)
+static pk_status hash_run(struct track *track, const struct variant *variant, const struct call *c)
 {
-    const struct hash_call *h = call;
+    const struct hash_call call = hash_of(c), *h = &call;
     struct cutter cutter = cutter_start(h, track->device);
     struct needs needs = needs_of(&cutter, track->device);
     struct hash_places places = {.state_bytes = needs.state};
@@ -143,19 +144,31 @@ static pk_status hash_run(struct track *track, const struct variant *variant, co
     return PK_OK;
 }
 
-static bool hash_takes(const struct row *row, const void *call)
+static bool hash_takes(const struct row *row, const struct call *c)
 {
-    return row->family == ((const struct hash_call *)call)->algorithm->kernel;
+    return row->family == hash_algorithm(hash_params(c)->algorithm)->kernel;
 }
+
+static const struct operand_rule operands[] = {
+    [HASH_DATA] = {.name = "data"},
+    [HASH_OFFSETS] = {.name = "offsets", .stays_on_host = true},
+    [HASH_LENGTHS] = {.name = "lengths", .stays_on_host = true},
+    [HASH_STATE] = {.name = "state", .stays_on_host = true},
+    [HASH_DIGESTS] = {.name = "digests"},
+};
 
 const struct op op_hash = {
     .name = "hash",
+    .id = PK_OP_HASH,
+    .rows = &hash_rows,
+    OPERANDS(operands),
+    .describe = describe_hash,
     .takes = hash_takes,
-    .scratch = hash_scratch,
-    .run = hash_run,
-    .self_test = hash_self_test,
     .suits_cpu = hash_suits_cpu,
-    .sample_size = sizeof(struct hash_sample),
-    .sample = hash_sample,
+    .on_cpu = hash_on_cpu,
+    .run = hash_run,
+    .scratch = hash_scratch,
     .verify = hash_verify,
+    .sample = hash_sample,
+    .self_test = hash_self_test,
 };

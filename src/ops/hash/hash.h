@@ -1,22 +1,10 @@
 #ifndef PK_HASH_H
 #define PK_HASH_H
 
-#include "ops/operand.h"
-#include "ops/table.h"
+#include "core/run.h"
 
 #include "ops/hash/args.h"
-
-/* A row's family. Algorithms that differ only in their setup share one. */
-enum hash_kernel {
-    KERNEL_XXH32,
-    KERNEL_XXH64,
-    KERNEL_SHA256,
-    KERNEL_KECCAK256,
-    KERNEL_KECCAK512,
-    KERNEL_XXH3, /* those before it are serial */
-    KERNEL_BLAKE3,
-    KERNEL_COUNT
-};
+#include "ops/hash/rows.h"
 
 #define MAX_STATE_BYTES (CARRIED_VECTORS * VECTOR_BYTES)
 #define MAX_BLOCK_BYTES 1024
@@ -31,7 +19,7 @@ struct hash_algorithm {
     uint32_t seed_bits;
 };
 
-/* count is not 0. `data` is unused if every message is empty. */
+/* A call under the names of hashing, which cuts and stages for itself. count is not 0. `data` is unused if every message is empty. */
 struct hash_call {
     const struct hash_algorithm *algorithm;
     struct hash_setup setup;
@@ -71,7 +59,34 @@ static inline uint64_t hash_output_bytes(const struct hash_call *h)
     return h->goes_on ? h->algorithm->state_bytes : h->algorithm->digest_bytes;
 }
 
-extern const struct op op_hash;
+/* ---- describe.c ---- */
+
+/* Each operand is bytes, along an axis of its own with the same number. */
+enum {
+    HASH_DATA,
+    HASH_OFFSETS,
+    HASH_LENGTHS,
+    HASH_STATE,
+    HASH_DIGESTS,
+    HASH_SLOTS
+};
+
+struct hash_params {
+    uint32_t algorithm;
+    struct hash_setup setup;
+    uint64_t count, length, stride, longest, total, before;
+    bool goes_on;
+    uint64_t first, data_start; /* of a sample: its first message, and the offset of its data */
+};
+DEFINE_PARAMS(hash_params)
+
+/* Between the two forms. The messages end `data_bytes` into the data. */
+struct hash_call hash_of(const struct call *c);
+void hash_to_call(const struct hash_call *h, uint64_t data_bytes, struct call *c);
+
+/* Copies a descriptor, and starts a call from its algorithm, seed and key. */
+pk_status read_hash_setup(const void *given, pk_hash_desc *desc, struct hash_call *h);
+pk_status describe_hash(const void *given, struct request *request);
 
 /* ---- algorithms.c ---- */
 
@@ -91,25 +106,15 @@ void hash_tidy_state(const struct hash_call *h, char *state);
 
 /* ---- cpu/cpu.c ---- */
 
-pk_status hash_on_cpu(const struct row *row, const void *call, unsigned threads);
+pk_status hash_on_cpu(const struct row *row, const struct call *c, unsigned threads);
 /* One message or part of the call, as fast as one thread of this CPU can. */
 void hash_on_host(const struct hash_call *h, const char *message, uint64_t length, char *output);
-bool hash_suits_cpu(const void *call, unsigned threads);
+bool hash_suits_cpu(const struct call *c, unsigned threads);
 
 /* ---- checks.c ---- */
 
-#define MAX_SAMPLED_MESSAGES 64
-
-/* The caller's arrays may be gone by the time a sample is judged, so it has its own. */
-struct hash_sample {
-    struct hash_call call;
-    struct matrix data, digests; /* of bytes, in place of the call's */
-    uint64_t first, data_start;
-    uint64_t offsets[MAX_SAMPLED_MESSAGES], lengths[MAX_SAMPLED_MESSAGES];
-};
-
 pk_status hash_self_test(struct track *track, const struct variant *variant, uint64_t seed);
-void hash_sample(const void *call, struct sampler *sampler, void *sample);
-pk_status hash_verify(const struct row *row, const void *sample, uint64_t seed);
+void hash_sample(struct sample *sample);
+pk_status hash_verify(const struct row *row, const struct sample *sample);
 
 #endif

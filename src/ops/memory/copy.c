@@ -1,72 +1,87 @@
-#include "ops/memory/copy.h"
+/* A copy within the device, by a kernel. NVIDIA's Vulkan driver gives its own copies to an engine
+ * that reaches a fifth of the memory's speed. */
+#include "core/sample.h"
+#include "ops/memory/memory.h"
 
-#include "base/numbers.h"
-
-#include "ops/memory/args.h"
-
-#include <string.h>
-
-#define GROUP_BYTES ((uint64_t)COPY_THREADS * COPY_VECTORS * VECTOR_BYTES)
+#define GROUP_VECTORS ((uint64_t)COPY_THREADS * COPY_VECTORS)
+#define VECTOR_WORDS 4
 /* Below this, the driver's copy is over in a few microseconds. */
 #define LEAST_BYTES MIB
 
-bool copy_is_aligned(const struct copy_call *call)
-{
-    return (call->to.offset | call->from.offset) % VECTOR_BYTES == 0;
-}
+enum {
+    WORDS,
+    VECTORS
+};
+enum {
+    FROM,
+    TO
+};
 
-bool copy_needs_kernel(const struct copy_call *call, const struct device *device)
+bool copy_needs_kernel(uint64_t bytes, const struct device *device)
 {
     return profile_of(device->route) == PROFILE_NVIDIA_VULKAN && device->features & FEATURE_TUNED &&
-           call->bytes >= LEAST_BYTES;
+           bytes >= LEAST_BYTES;
 }
 
-static pk_status copy_run(struct track *track, const struct variant *variant, const void *call)
+static struct call call_of(uint64_t vectors)
 {
-    struct copy_call c = *(const struct copy_call *)call;
-    while (c.bytes >= VECTOR_BYTES) {
-        uint64_t count = min_u64(c.bytes, operand_limit(track->device)) / VECTOR_BYTES;
-        uint64_t bytes = count * VECTOR_BYTES;
-        u32 from_skip = 0, to_skip = 0;
-        struct binding bindings[] = {bind_place(c.from, bytes, &from_skip),
-                                     bind_place(c.to, bytes, &to_skip)};
-        struct copy_args args = {0, (u32)count, from_skip / VECTOR_BYTES, to_skip / VECTOR_BYTES};
-        /* As work, a vector is one step. */
-        TRY(variant_launch(track, variant, 0, divide_up(bytes, GROUP_BYTES),
-                           COPY_THREADS * COPY_VECTORS, &args, bindings));
-        c.from.offset += bytes;
-        c.to.offset += bytes;
-        c.bytes -= bytes;
-    }
-    return track_copy(track, c.to, c.from, c.bytes);
+    const struct tensor words = {.type = PK_TYPE_I32, .steps = {1, VECTOR_WORDS}};
+    return (struct call){
+        .op = &op_copy, .rank = 2, .extents = {VECTOR_WORDS, vectors}, .operands = {words, words}};
 }
 
-static pk_status copy_random_bytes(struct track *track, const struct variant *variant,
-                                   uint64_t seed)
+pk_status copy_by_kernel(struct track *track, const struct variant *variant, struct place to,
+                         struct place from, uint64_t bytes)
 {
-    uint8_t data[GROUP_BYTES + 100], found[sizeof data];
-    random_bytes(&seed, data, sizeof data);
-    struct copy_call call = {.bytes = sizeof data};
-    TRY(scratch_take(track, sizeof data, &call.from));
-    TRY(scratch_take(track, sizeof data, &call.to));
-    TRY(track_upload(track, call.from, sizeof data,
-                     (struct rows){(char *)data, 1, sizeof data, sizeof data}));
-    TRY(copy_run(track, variant, &call));
-    TRY(track_download(track, (struct rows){(char *)found, 1, sizeof data, sizeof data}, call.to,
-                       sizeof data));
-    return memcmp(found, data, sizeof data) == 0 ? PK_OK
-                                                 : FAIL(PK_ERROR_WRONG_RESULT, "the copy differs");
+    struct call c = call_of(bytes / VECTOR_BYTES);
+    c.operands[FROM].data.place = from;
+    c.operands[TO].data.place = to;
+    uint64_t rest = bytes % VECTOR_BYTES;
+    if (bytes > rest)
+        TRY(variant_run(track, variant, &c));
+    from.offset += bytes - rest;
+    to.offset += bytes - rest;
+    return track_copy(track, to, from, rest);
 }
 
-static pk_status copy_self_test(struct track *track, const struct variant *variant, uint64_t seed)
+static pk_status encode(struct track *track, const struct variant *variant, const struct call *c)
 {
-    pk_status status = copy_random_bytes(track, variant, seed);
-    scratch_return_all(track);
-    return status;
+    struct binding bindings[2];
+    struct copy_args args = {
+        .count = (u32)c->extents[VECTORS],
+        .from_offset = bind_tensor(c, &c->operands[FROM], &bindings[FROM]) / VECTOR_WORDS,
+        .to_offset = bind_tensor(c, &c->operands[TO], &bindings[TO]) / VECTOR_WORDS};
+    /* As work, a vector is one step. */
+    return variant_launch(track, variant, 0, divide_up(args.count, GROUP_VECTORS), GROUP_VECTORS,
+                          &args, bindings);
 }
+
+static bool example(const struct row *row, unsigned index, const struct device *device,
+                    struct call *c)
+{
+    (void)row, (void)device;
+    *c = call_of(GROUP_VECTORS + 6);
+    return index == 0;
+}
+
+static pk_status verify(const struct row *row, const struct sample *sample)
+{
+    (void)row;
+    const struct tensor *t = sample->call.operands;
+    if (memcmp(t[TO].data.host, t[FROM].data.host, tensor_span_bytes(&sample->call, t)) != 0)
+        return FAIL(PK_ERROR_WRONG_RESULT, "the copy differs");
+    return PK_OK;
+}
+
+static const struct operand_rule operands[] = {[FROM] = {.name = "from"}, [TO] = {.name = "to"}};
 
 const struct op op_copy = {
     .name = "memory.copy",
-    .run = copy_run,
-    .self_test = copy_self_test,
+    .rows = &copy_rows,
+    OPERANDS(operands),
+    .encode = encode,
+    .cuttable = 1 << VECTORS,
+    .verify = verify,
+    .example = example,
+    .draw = draw_any_word,
 };

@@ -1,43 +1,52 @@
-#include "ops/memory/read.h"
-
-#include "base/numbers.h"
-
-#include <stdlib.h>
+/* A streaming read that adds up the 32-bit words of each block. It is the ceiling that hashes are
+ * measured against, and the smoke test of a route. */
+#include "core/request.h"
+#include "core/sample.h"
+#include "ops/memory/memory.h"
 
 #define BLOCK_WORDS (READ_BLOCK_BYTES / sizeof(u32))
 #define BLOCKS_PER_THREAD 32
 
-static pk_status read_check(const void *call, const struct device *device)
+enum {
+    WORDS,
+    BLOCKS
+};
+enum {
+    DATA,
+    SUMS
+};
+
+static void start(struct call *c, uint64_t blocks)
 {
-    (void)call;
-    return operand_check(device, "data: a block", READ_BLOCK_BYTES);
+    c->rank = 2;
+    c->extents[WORDS] = BLOCK_WORDS;
+    c->extents[BLOCKS] = blocks;
+    c->operands[DATA] = (struct tensor){.type = PK_TYPE_I32, .steps = {1, BLOCK_WORDS}};
+    c->operands[SUMS] = (struct tensor){.type = PK_TYPE_I32, .steps = {0, 1}};
 }
 
-static pk_status read_run(struct track *track, const struct variant *variant, const void *call)
+static pk_status describe(const void *given, struct request *request)
 {
-    const struct read_call *r = call;
-    uint64_t most = operand_limit(track->device) / READ_BLOCK_BYTES;
-    for (uint64_t first = 0; first < r->blocks; first += most) {
-        uint64_t blocks = min_u64(most, r->blocks - first), words = blocks * BLOCK_WORDS;
-        struct matrix data =
-            matrix_of_floats(operand_advance(r->data, first * READ_BLOCK_BYTES), words);
-        struct matrix sums =
-            matrix_of_floats(operand_advance(r->sums, first * sizeof(u32)), blocks);
-        struct matrix staged_data, staged_sums;
-        TRY(dense_stage(track, &data, true, &staged_data));
-        TRY(dense_stage(track, &sums, false, &staged_sums));
-        struct bound_matrix in = matrix_bind(&staged_data), out = matrix_bind(&staged_sums);
-        struct read_args args = {.blocks = (u32)blocks, .sum_offset = out.offset};
-        struct binding bindings[] = {in.binding, out.binding};
-        TRY(variant_launch(track, variant, 0, blocks, READ_BLOCK_BYTES, &args, bindings));
-        TRY(dense_unstage(track, &sums, &staged_sums));
-        scratch_return_all(track);
-    }
-    return PK_OK;
+    const struct read_desc *desc = given;
+    if (desc->data.offset % READ_BLOCK_BYTES)
+        return FAIL(PK_ERROR_INVALID, "data does not start on a block");
+    start(&request->call, desc->blocks);
+    request->empty = !desc->blocks;
+    return request_resolve(request, (const pk_operand *[]){&desc->data, &desc->sums});
 }
 
-static u32 sum_block(const u32 *words)
+static pk_status encode(struct track *track, const struct variant *variant, const struct call *c)
 {
+    struct binding bindings[2];
+    bind_tensor(c, &c->operands[DATA], &bindings[DATA]);
+    struct read_args args = {.blocks = (u32)c->extents[BLOCKS],
+                             .sum_offset = bind_tensor(c, &c->operands[SUMS], &bindings[SUMS])};
+    return variant_launch(track, variant, 0, args.blocks, READ_BLOCK_BYTES, &args, bindings);
+}
+
+static u32 sum_block(const struct call *c, uint64_t block)
+{
+    const u32 *words = (const u32 *)c->operands[DATA].data.host + block * BLOCK_WORDS;
     u32 sum = 0;
     for (size_t i = 0; i < BLOCK_WORDS; i++)
         sum += words[i];
@@ -47,38 +56,50 @@ static u32 sum_block(const u32 *words)
 static void read_block(void *user, uint64_t block, unsigned worker)
 {
     (void)worker;
-    const struct read_call *r = user;
-    ((u32 *)r->sums.host)[block] = sum_block((const u32 *)r->data.host + block * BLOCK_WORDS);
+    const struct call *c = user;
+    ((u32 *)c->operands[SUMS].data.host)[block] = sum_block(c, block);
 }
 
-pk_status read_on_cpu(const struct row *row, const void *call, unsigned threads)
+static pk_status on_cpu(const struct row *row, const struct call *c, unsigned threads)
 {
     (void)row;
-    struct read_call r = *(const struct read_call *)call;
-    threads = (unsigned)min_u64(threads, 1 + r.blocks / BLOCKS_PER_THREAD);
-    os_parallel_for(r.blocks, threads, read_block, &r);
+    threads = (unsigned)min_u64(threads, 1 + c->extents[BLOCKS] / BLOCKS_PER_THREAD);
+    os_parallel_for(c->extents[BLOCKS], threads, read_block, (void *)c);
     return PK_OK;
 }
 
-static pk_status read_self_test(struct track *track, const struct variant *variant, uint64_t seed)
+static bool example(const struct row *row, unsigned index, const struct device *device,
+                    struct call *c)
 {
-    u32 sums[2] = {0};
-    u32 *words = malloc(COUNT_OF(sums) * READ_BLOCK_BYTES);
-    if (!words)
-        return FAIL_HOST_MEMORY();
-    random_bytes(&seed, (uint8_t *)words, COUNT_OF(sums) * READ_BLOCK_BYTES);
-    struct read_call call = {COUNT_OF(sums), {.host = (char *)words}, {.host = (char *)sums}};
-    pk_status status = variant_run(track, variant, &call);
-    for (size_t i = 0; i < COUNT_OF(sums) && status == PK_OK; i++)
-        if (sums[i] != sum_block(words + i * BLOCK_WORDS))
-            status = FAIL(PK_ERROR_WRONG_RESULT, "the sum of a block of memory is wrong");
-    free(words);
-    return status;
+    (void)row, (void)device;
+    start(c, 2);
+    return index == 0;
 }
+
+static pk_status verify(const struct row *row, const struct sample *sample)
+{
+    (void)row;
+    const struct call *c = &sample->call;
+    for (uint64_t i = 0; i < c->extents[BLOCKS]; i++)
+        if (((const u32 *)c->operands[SUMS].data.host)[i] != sum_block(c, i))
+            return FAIL(PK_ERROR_WRONG_RESULT, "the sum of a block of memory is wrong");
+    return PK_OK;
+}
+
+static const struct operand_rule operands[] = {
+    [DATA] = {.name = "data", .types = TYPE_BIT(PK_TYPE_I32)},
+    [SUMS] = {.name = "sums", .types = TYPE_BIT(PK_TYPE_I32)},
+};
 
 const struct op op_read = {
     .name = "memory.read",
-    .check = read_check,
-    .run = read_run,
-    .self_test = read_self_test,
+    .rows = &read_rows,
+    OPERANDS(operands),
+    .describe = describe,
+    .on_cpu = on_cpu,
+    .encode = encode,
+    .cuttable = 1 << BLOCKS,
+    .verify = verify,
+    .example = example,
+    .draw = draw_any_word,
 };

@@ -45,7 +45,7 @@ GROUP_FUNCTION(int32_group_avx2, OS_TARGET_AVX2, u32, 32, INTEGER_STEP)
 typedef void (*group_fn)(u32 trips, u32 unit, u32 *words);
 
 struct job {
-    const struct peak_call *call;
+    const struct call *call;
     group_fn run;
     u32 unit;
 };
@@ -54,16 +54,16 @@ static void run_group(void *user, uint64_t group, unsigned worker)
 {
     (void)worker;
     const struct job *job = user;
-    job->run(job->call->work.trips, job->unit, (u32 *)job->call->words.host + group * PEAK_THREADS);
+    job->run(peak_work(job->call)->trips, job->unit, (u32 *)call_output(job->call)->data.host + group * PEAK_THREADS);
 }
 
-pk_status peak_on_cpu(const struct row *row, const void *call, unsigned threads)
+pk_status peak_on_cpu(const struct row *row, const struct call *c, unsigned threads)
 {
     static const group_fn functions[][2] = {[PEAK_F32] = {f32_group, f32_group_avx2},
                                             [PEAK_F64] = {f64_group, f64_group_avx2},
                                             [PEAK_INT32] = {int32_group, int32_group_avx2}};
-    struct job job = {call, functions[row->family][!!(row->features & FEATURE_AVX2)], 1};
-    struct peak_work work = job.call->work;
+    struct job job = {c, functions[row->family][!!(row->features & FEATURE_AVX2)], 1};
+    struct peak_work work = *peak_work(c);
     threads = (unsigned)min_u64(threads, 1 + (uint64_t)work.groups * work.trips / TRIPS_PER_THREAD);
     os_parallel_for(work.groups, threads, run_group, &job);
     return PK_OK;

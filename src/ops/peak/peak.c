@@ -1,6 +1,7 @@
 #include "ops/peak/peak.h"
 
-#include "base/numbers.h"
+#include "core/request.h"
+#include "core/sample.h"
 
 static bool on_matrix_units(uint32_t kind)
 {
@@ -50,51 +51,66 @@ pk_status peak_verify(struct peak_work work, const u32 *words)
     return PK_OK;
 }
 
-static struct matrix words_of(const struct peak_call *p)
+static void start(struct call *c, struct peak_work work)
 {
-    return matrix_of_floats(p->words, (uint64_t)p->work.groups * PEAK_THREADS);
+    *peak_work(c) = work;
+    c->rank = 1;
+    c->extents[0] = (uint64_t)work.groups * PEAK_THREADS;
+    c->operands[0] = (struct tensor){.type = PK_TYPE_I32, .steps = {1}};
 }
 
-static pk_status peak_check(const void *call, const struct device *device)
+static pk_status describe(const void *given, struct request *request)
 {
-    struct matrix words = words_of(call);
-    return operand_check(device, "words", matrix_span_bytes(&words));
+    const struct peak_desc *desc = given;
+    if (desc->work.trips > PEAK_MAX_TRIPS)
+        return FAIL(PK_ERROR_INVALID, "trips is over %d", PEAK_MAX_TRIPS);
+    start(&request->call, desc->work);
+    return request_resolve(request, (const pk_operand *[]){&desc->words});
 }
 
-static bool peak_takes(const struct row *row, const void *call)
+static bool takes(const struct row *row, const struct call *c)
 {
-    return row->family == ((const struct peak_call *)call)->work.kind;
+    return row->family == peak_work(c)->kind;
 }
 
-static pk_status peak_run(struct track *track, const struct variant *variant, const void *call)
+static pk_status encode(struct track *track, const struct variant *variant, const struct call *c)
 {
-    struct peak_work work = ((const struct peak_call *)call)->work;
-    struct matrix words = words_of(call), staged;
-    TRY(dense_stage(track, &words, false, &staged));
-    struct bound_matrix out = matrix_bind(&staged);
+    struct peak_work work = *peak_work(c);
+    struct binding words;
     struct peak_args args = {.groups = work.groups,
                              .trips = work.trips,
                              .one = 1,
                              .ones = work.kind == PEAK_MATRIX_F16 ? 0x3C003C00 : 0x01010101,
-                             .offset = out.offset};
+                             .offset = bind_tensor(c, call_output(c), &words)};
     double group_work = PEAK_THREADS + peak_operations(work) / 2 / work.groups;
-    TRY(variant_launch(track, variant, 0, work.groups, group_work, &args, &out.binding));
-    return dense_unstage(track, &words, &staged);
+    return variant_launch(track, variant, 0, work.groups, group_work, &args, &words);
 }
 
-static pk_status peak_self_test(struct track *track, const struct variant *variant, uint64_t seed)
+static bool example(const struct row *row, unsigned index, const struct device *device,
+                    struct call *c)
 {
-    u32 words[2 * PEAK_THREADS] = {0};
-    struct peak_call call = {{variant->row->family, 2, 2 + seed % 2}, {.host = (char *)words}};
-    TRY(variant_run(track, variant, &call));
-    return peak_verify(call.work, words);
+    (void)device;
+    start(c, (struct peak_work){row->family, 2, 3});
+    return index == 0;
 }
+
+static pk_status verify(const struct row *row, const struct sample *sample)
+{
+    (void)row;
+    return peak_verify(*peak_work(&sample->call), (const u32 *)call_output(&sample->call)->data.host);
+}
+
+static const struct operand_rule operands[] = {{.name = "words", .types = TYPE_BIT(PK_TYPE_I32)}};
 
 const struct op op_peak = {
     .name = "peak",
+    .rows = &peak_rows,
+    OPERANDS(operands),
+    .describe = describe,
+    .takes = takes,
     .lacking = "the route has no such arithmetic, or it is disabled",
-    .check = peak_check,
-    .takes = peak_takes,
-    .run = peak_run,
-    .self_test = peak_self_test,
+    .on_cpu = peak_on_cpu,
+    .encode = encode,
+    .verify = verify,
+    .example = example,
 };

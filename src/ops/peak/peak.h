@@ -3,18 +3,17 @@
 #ifndef PK_PEAK_H
 #define PK_PEAK_H
 
-#include "ops/operand.h"
+#include "core/run.h"
 #include "ops/peak/work.h"
-#include "ops/table.h"
 
-struct peak_call {
+/* op_peak's descriptor. The work is the params of its call, and the words its only operand. */
+struct peak_desc {
     struct peak_work work;
-    struct operand words;
+    pk_operand words;
 };
-
-extern const struct op op_peak;
+DEFINE_PARAMS(peak_work)
 
 /* cpu.c */
-pk_status peak_on_cpu(const struct row *row, const void *call, unsigned threads);
+pk_status peak_on_cpu(const struct row *row, const struct call *c, unsigned threads);
 
 #endif

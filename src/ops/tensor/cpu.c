@@ -11,14 +11,14 @@
 
 /* A piece is the unit of work: a line of outputs, or one row or output along the inner axes. */
 struct work {
-    const struct tensor_call *c;
+    const struct call *c;
     void (*run_piece)(const struct work *work, struct spot spot, size_t count);
     unsigned along;        /* the axis of a piece's outputs, if it has a line of them */
     unsigned outer, inner; /* the axes that tell pieces apart, and those within one */
     uint64_t lines, pieces, pieces_per_task;
 };
 
-static void load_line(const struct tensor_call *c, enum tensor_slot slot, struct spot spot,
+static void load_line(const struct call *c, enum tensor_slot slot, struct spot spot,
                       unsigned axis, size_t count, float absent, float *values)
 {
     const struct tensor *t = &c->operands[slot];
@@ -38,7 +38,7 @@ static void load_line(const struct tensor_call *c, enum tensor_slot slot, struct
     }
 }
 
-static void store_line(const struct tensor_call *c, struct spot spot, unsigned axis, size_t count,
+static void store_line(const struct call *c, struct spot spot, unsigned axis, size_t count,
                        const float *values)
 {
     const struct tensor *y = &c->operands[TENSOR_Y];
@@ -52,7 +52,7 @@ static void store_line(const struct tensor_call *c, struct spot spot, unsigned a
 }
 
 /* Applies the operands that are there. */
-static void finish_line(const struct tensor_call *c, struct spot spot, unsigned axis, size_t count,
+static void finish_line(const struct call *c, struct spot spot, unsigned axis, size_t count,
                         pk_activation activation, float *values)
 {
     float other[LINE];
@@ -64,7 +64,7 @@ static void finish_line(const struct tensor_call *c, struct spot spot, unsigned 
     if (c->operands[TENSOR_BIAS].type) {
         load_line(c, TENSOR_BIAS, spot, axis, count, 0, other);
         for (size_t i = 0; i < count; i++)
-            values[i] += c->beta * other[i];
+            values[i] += tensor_params(c)->beta * other[i];
     }
     for (size_t i = 0; activation && i < count; i++)
         values[i] = activate(activation, values[i]);
@@ -77,18 +77,18 @@ static void finish_line(const struct tensor_call *c, struct spot spot, unsigned 
 
 static void elementwise_piece(const struct work *work, struct spot spot, size_t count)
 {
-    const struct tensor_call *c = work->c;
+    const struct call *c = work->c;
     float values[LINE];
     load_line(c, TENSOR_X, spot, work->along, count, 1, values);
-    for (size_t i = 0; c->alpha != 1 && i < count; i++)
-        values[i] *= c->alpha;
-    finish_line(c, spot, work->along, count, c->mode, values);
+    for (size_t i = 0; tensor_params(c)->alpha != 1 && i < count; i++)
+        values[i] *= tensor_params(c)->alpha;
+    finish_line(c, spot, work->along, count, tensor_params(c)->mode, values);
     store_line(c, spot, work->along, count, values);
 }
 
 static void gather_piece(const struct work *work, struct spot spot, size_t count)
 {
-    const struct tensor_call *c = work->c;
+    const struct call *c = work->c;
     float values[LINE];
     uint64_t row =
         element_bits(c->operands[TENSOR_INDICES].data.host, PK_TYPE_I32, spot.at[TENSOR_INDICES]);
@@ -107,7 +107,7 @@ struct line {
     size_t count;
 };
 
-static bool next_line(const struct tensor_call *c, unsigned axis, struct line *line)
+static bool next_line(const struct call *c, unsigned axis, struct line *line)
 {
     line->first += line->count;
     for (unsigned slot = 0; slot < TENSOR_SLOTS; slot++)
@@ -119,10 +119,10 @@ static bool next_line(const struct tensor_call *c, unsigned axis, struct line *l
 static void normalize_piece(const struct work *work, struct spot spot, size_t unused)
 {
     (void)unused;
-    const struct tensor_call *c = work->c;
+    const struct call *c = work->c;
     float values[LINE];
     /* The mean is taken around the first element, so that equal values give exactly 0. */
-    bool centres = c->mode != NORMALIZE_RMS;
+    bool centres = tensor_params(c)->mode != NORMALIZE_RMS;
     double pivot = centres ? tensor_value(&c->operands[TENSOR_X], spot.at[TENSOR_X]) : 0;
     double sum = 0, squares = 0, length = (double)c->extents[OWN_AXIS];
     for (struct line l = {.spot = spot}; centres && next_line(c, OWN_AXIS, &l);) {
@@ -136,7 +136,7 @@ static void normalize_piece(const struct work *work, struct spot spot, size_t un
         for (size_t i = 0; i < l.count; i++)
             squares += (values[i] - mean) * (values[i] - mean);
     }
-    double factor = 1 / sqrt(squares / length + c->alpha);
+    double factor = 1 / sqrt(squares / length + tensor_params(c)->alpha);
     for (struct line l = {.spot = spot}; next_line(c, OWN_AXIS, &l);) {
         load_line(c, TENSOR_X, l.spot, OWN_AXIS, l.count, 0, values);
         for (size_t i = 0; i < l.count; i++)
@@ -147,14 +147,14 @@ static void normalize_piece(const struct work *work, struct spot spot, size_t un
 }
 
 /* In f64, where alpha * x + bias cannot overflow. */
-static void load_logits(const struct tensor_call *c, const struct line *line, double *logits)
+static void load_logits(const struct call *c, const struct line *line, double *logits)
 {
     float x[LINE], bias[LINE], kept[LINE];
     load_line(c, TENSOR_X, line->spot, OWN_AXIS, line->count, 0, x);
     load_line(c, TENSOR_BIAS, line->spot, OWN_AXIS, line->count, 0, bias);
     load_line(c, TENSOR_MASK, line->spot, OWN_AXIS, line->count, 1, kept);
     for (size_t i = 0; i < line->count; i++) {
-        double logit = (double)c->alpha * x[i] + bias[i];
+        double logit = (double)tensor_params(c)->alpha * x[i] + bias[i];
         logits[i] = kept[i] == 0 ? -INFINITY : logit;
     }
 }
@@ -162,7 +162,7 @@ static void load_logits(const struct tensor_call *c, const struct line *line, do
 static void softmax_piece(const struct work *work, struct spot spot, size_t unused)
 {
     (void)unused;
-    const struct tensor_call *c = work->c;
+    const struct call *c = work->c;
     double logits[LINE], top = -DBL_MAX, sum = 0;
     for (struct line l = {.spot = spot}; next_line(c, OWN_AXIS, &l);) {
         load_logits(c, &l, logits);
@@ -184,7 +184,7 @@ static void softmax_piece(const struct work *work, struct spot spot, size_t unus
 }
 
 /* Folds a line into as many outputs, or with a `step` of 0 into one. */
-static void fold_line(const struct tensor_call *c, struct spot spot, size_t count, size_t step,
+static void fold_line(const struct call *c, struct spot spot, size_t count, size_t step,
                       double *totals, double *counts)
 {
     float values[LINE], kept[LINE];
@@ -194,7 +194,7 @@ static void fold_line(const struct tensor_call *c, struct spot spot, size_t coun
         if (kept[i] == 0)
             continue;
         *counts += 1;
-        if (!(c->mode & REDUCE_MAX))
+        if (!(tensor_params(c)->mode & REDUCE_MAX))
             *totals += values[i];
         else if (values[i] > *totals || isnan(values[i]))
             *totals = values[i];
@@ -204,15 +204,15 @@ static void fold_line(const struct tensor_call *c, struct spot spot, size_t coun
 /* Lines run along x's densest axis, whether that is kept or reduced. */
 static void reduce_piece(const struct work *work, struct spot spot, size_t count)
 {
-    const struct tensor_call *c = work->c;
+    const struct call *c = work->c;
     double totals[LINE], counts[LINE];
     for (size_t i = 0; i < count; i++) {
-        totals[i] = c->mode & REDUCE_MAX ? -INFINITY : 0;
+        totals[i] = tensor_params(c)->mode & REDUCE_MAX ? -INFINITY : 0;
         counts[i] = 0;
     }
     unsigned across = work->inner & ~2U;
-    for (uint64_t i = 0, end = tensor_count(c, across); i < end; i++) {
-        struct line l = {.spot = tensor_spot(c, across, i, spot)};
+    for (uint64_t i = 0, end = call_count(c, across); i < end; i++) {
+        struct line l = {.spot = call_spot(c, across, i, spot)};
         if (work->along)
             fold_line(c, l.spot, count, 1, totals, counts);
         while (!work->along && next_line(c, 1, &l))
@@ -220,8 +220,8 @@ static void reduce_piece(const struct work *work, struct spot spot, size_t count
     }
     float values[LINE];
     for (size_t i = 0; i < count; i++)
-        values[i] = (float)(c->mode & REDUCE_DIVIDES ? totals[i] / fmax(counts[i], 1)
-                                                     : totals[i] * c->alpha);
+        values[i] = (float)(tensor_params(c)->mode & REDUCE_DIVIDES ? totals[i] / fmax(counts[i], 1)
+                                                     : totals[i] * tensor_params(c)->alpha);
     store_line(c, spot, work->along, count, values);
 }
 
@@ -229,17 +229,17 @@ static void run_task(void *user, uint64_t task, unsigned worker)
 {
     (void)worker;
     const struct work *work = user;
-    const struct tensor_call *c = work->c;
+    const struct call *c = work->c;
     uint64_t end = min_u64((task + 1) * work->pieces_per_task, work->pieces);
     for (uint64_t piece = task * work->pieces_per_task; piece < end; piece++) {
         uint64_t first = piece % work->lines * LINE;
-        struct spot spot = tensor_spot(c, work->outer, piece / work->lines, (struct spot){0});
-        spot = tensor_spot(c, 1U << work->along, first, spot);
+        struct spot spot = call_spot(c, work->outer, piece / work->lines, (struct spot){0});
+        spot = call_spot(c, 1U << work->along, first, spot);
         work->run_piece(work, spot, work->along ? min_u64(c->extents[1] - first, LINE) : 1);
     }
 }
 
-pk_status tensor_on_cpu(const struct row *row, const void *call, unsigned threads)
+pk_status tensor_on_cpu(const struct row *row, const struct call *c, unsigned threads)
 {
     (void)row;
     static void (*const pieces[])(const struct work *, struct spot, size_t) = {
@@ -247,15 +247,14 @@ pk_status tensor_on_cpu(const struct row *row, const void *call, unsigned thread
         [TENSOR_NORMALIZE] = normalize_piece,     [TENSOR_SOFTMAX] = softmax_piece,
         [TENSOR_GATHER] = gather_piece,
     };
-    const struct tensor_call *c = call;
-    struct work work = {c, pieces[c->kind], .inner = tensor_inner_axes(c)};
-    bool many_indices = c->kind == TENSOR_GATHER && c->operands[TENSOR_INDICES].steps[1];
+    struct work work = {c, pieces[tensor_params(c)->kind], .inner = tensor_inner_axes(c)};
+    bool many_indices = tensor_params(c)->kind == TENSOR_GATHER && c->operands[TENSOR_INDICES].steps[1];
     work.along = !tensor_has_rows(c) && !many_indices && !(work.inner & 2);
     work.outer = ALL_AXES & ~work.inner & ~(1U << work.along);
     work.lines = work.along ? divide_up(c->extents[1], LINE) : 1;
-    work.pieces = work.lines * tensor_count(c, work.outer);
+    work.pieces = work.lines * call_count(c, work.outer);
     uint64_t each = (work.along ? min_u64(c->extents[1], LINE) : 1) *
-                    (c->kind == TENSOR_GATHER ? 1 : tensor_count(c, work.inner));
+                    (tensor_params(c)->kind == TENSOR_GATHER ? 1 : call_count(c, work.inner));
     work.pieces_per_task = divide_up(TASK_ELEMENTS, max_u64(each, 1));
     os_parallel_for(divide_up(work.pieces, work.pieces_per_task), threads, run_task, &work);
     return PK_OK;

@@ -1,7 +1,6 @@
 /* Picks a kernel for a call on the device, and lays the call's axes on the kernel's four. */
 #include "ops/tensor/tensor.h"
 
-#define NO_AXIS TENSOR_AXES
 /* Along a shorter side, most of a tile would be idle. */
 #define LEAST_TRANSPOSED_SIDE 16
 /* A dense run this long goes in fours, and leaves its odd end to a second launch. */
@@ -21,18 +20,18 @@ struct layout {
     unsigned axes[4];
 };
 
-static uint64_t extent_of(const struct tensor_call *c, unsigned axis)
+static uint64_t extent_of(const struct call *c, unsigned axis)
 {
     return axis < c->rank ? c->extents[axis] : 1;
 }
 
-static uint64_t step_of(const struct tensor_call *c, const struct tensor *t, unsigned axis)
+static uint64_t step_of(const struct call *c, const struct tensor *t, unsigned axis)
 {
     return extent_of(c, axis) > 1 ? t->steps[axis] : 0;
 }
 
 /* Whether the operand can be read in aligned fours along that axis, or repeats along it. */
-static bool is_aligned(const struct tensor_call *c, const struct tensor *t, unsigned along)
+static bool is_aligned(const struct call *c, const struct tensor *t, unsigned along)
 {
     if (!t->type || !step_of(c, t, along))
         return true;
@@ -42,16 +41,16 @@ static bool is_aligned(const struct tensor_call *c, const struct tensor *t, unsi
     return t->steps[along] == 1 && starts % 4 == 0;
 }
 
-static bool all_aligned(const struct tensor_call *c, unsigned along)
+static bool all_aligned(const struct call *c, unsigned along)
 {
     /* A reduction stores its outputs one by one. */
-    for (unsigned slot = 0; slot < (c->kind == TENSOR_REDUCE ? TENSOR_Y : TENSOR_SLOTS); slot++)
+    for (unsigned slot = 0; slot < (tensor_params(c)->kind == TENSOR_REDUCE ? TENSOR_Y : TENSOR_SLOTS); slot++)
         if (!is_aligned(c, &c->operands[slot], along))
             return false;
     return true;
 }
 
-static bool goes_in_fours(const struct tensor_call *c, unsigned along)
+static bool goes_in_fours(const struct call *c, unsigned along)
 {
     return extent_of(c, along) % 4 == 0 && all_aligned(c, along);
 }
@@ -61,29 +60,29 @@ static bool is_tuned(const struct variant *variant)
     return variant->row->features & FEATURE_TUNED;
 }
 
-bool tensor_own_axis_is_densest(const struct tensor_call *c)
+bool tensor_own_axis_is_densest(const struct call *c)
 {
     const struct tensor *x = &c->operands[TENSOR_X];
     return step_of(c, x, 1) == 0 || x->steps[OWN_AXIS] <= x->steps[1];
 }
 
-static bool reduces_down(const struct variant *variant, const struct tensor_call *c)
+static bool reduces_down(const struct variant *variant, const struct call *c)
 {
-    return is_tuned(variant) && c->kind == TENSOR_REDUCE && !tensor_own_axis_is_densest(c) &&
+    return is_tuned(variant) && tensor_params(c)->kind == TENSOR_REDUCE && !tensor_own_axis_is_densest(c) &&
            goes_in_fours(c, 1);
 }
 
-uint64_t tensor_most_slices(const struct variant *variant, const struct tensor_call *c)
+uint64_t tensor_most_slices(const struct variant *variant, const struct call *c)
 {
     return reduces_down(variant, c) ? MOST_SLICES : 1;
 }
 
 /* The axis along which a plain copy reads runs, if it writes them along another. */
-static unsigned transposed_axis(const struct tensor_call *c)
+static unsigned transposed_axis(const struct call *c)
 {
     const struct tensor *t = c->operands;
-    if (c->kind != TENSOR_ELEMENTWISE || t[TENSOR_SCALE].type || t[TENSOR_BIAS].type ||
-        t[TENSOR_MASK].type || c->alpha != 1 || c->mode || t[TENSOR_Y].steps[1] != 1 ||
+    if (tensor_params(c)->kind != TENSOR_ELEMENTWISE || t[TENSOR_SCALE].type || t[TENSOR_BIAS].type ||
+        t[TENSOR_MASK].type || tensor_params(c)->alpha != 1 || tensor_params(c)->mode || t[TENSOR_Y].steps[1] != 1 ||
         t[TENSOR_X].steps[1] <= 1 || c->extents[1] < LEAST_TRANSPOSED_SIDE)
         return NO_AXIS;
     for (unsigned axis = 2; axis < c->rank; axis++)
@@ -92,7 +91,7 @@ static unsigned transposed_axis(const struct tensor_call *c)
     return NO_AXIS;
 }
 
-static struct layout transposing(const struct tensor_call *c, unsigned turned)
+static struct layout transposing(const struct call *c, unsigned turned)
 {
     bool fours = (c->extents[1] | c->extents[turned]) % 4 == 0 &&
                  is_aligned(c, &c->operands[TENSOR_X], turned) &&
@@ -123,20 +122,20 @@ static unsigned kernel_for_rows(const struct row *row, uint64_t columns)
     return best;
 }
 
-static struct layout lay_out(const struct variant *variant, const struct tensor_call *c)
+static struct layout lay_out(const struct variant *variant, const struct call *c)
 {
     bool tuned = is_tuned(variant);
     unsigned turned = tuned ? transposed_axis(c) : NO_AXIS;
     if (turned != NO_AXIS)
         return transposing(c, turned);
-    unsigned shrinks = c->kind == TENSOR_REDUCE && c->mode & REDUCE_SHRINKS;
+    unsigned shrinks = tensor_params(c)->kind == TENSOR_REDUCE && tensor_params(c)->mode & REDUCE_SHRINKS;
     if (reduces_down(variant, c))
         return (struct layout){TENSOR_KERNEL_DOWN + shrinks, {1, 2, 3, OWN_AXIS}};
 
     struct layout layout = {TENSOR_KERNEL_ONES, {OWN_AXIS, 1, 2, 3}};
-    if (c->kind == TENSOR_GATHER && c->operands[TENSOR_INDICES].steps[1])
+    if (tensor_params(c)->kind == TENSOR_GATHER && c->operands[TENSOR_INDICES].steps[1])
         layout.axes[0] = NO_AXIS; /* a thread has one index */
-    else if (c->kind == TENSOR_GATHER || c->kind == TENSOR_ELEMENTWISE)
+    else if (tensor_params(c)->kind == TENSOR_GATHER || tensor_params(c)->kind == TENSOR_ELEMENTWISE)
         layout = (struct layout){TENSOR_KERNEL_ONES, {1, 2, 3, 4}};
     if (tuned && goes_in_fours(c, layout.axes[0]))
         layout.kernel = tensor_has_rows(c) ? kernel_for_rows(variant->row, c->extents[OWN_AXIS])
@@ -145,32 +144,30 @@ static struct layout lay_out(const struct variant *variant, const struct tensor_
 }
 
 /* An operand that is absent must still be bound to something, and keeps the binding it has. */
-static struct tensor_operand describe(const struct tensor_call *c, const struct tensor *t,
+static struct tensor_operand describe(const struct call *c, const struct tensor *t,
                                       const struct layout *layout, struct binding *binding)
 {
     struct tensor_operand operand = {0};
     if (!t->type)
         return operand;
-    u32 skip = 0;
-    *binding = bind_place(t->data.place, tensor_span_bytes(c, t), &skip);
-    operand.form = TENSOR_FORM(t->type, 0, skip / (u32)type_bytes(t->type));
+    operand.form = TENSOR_FORM(t->type, 0, bind_tensor(c, t, binding));
     for (unsigned i = 0; i < 4; i++)
         operand.steps[i] = (u32)step_of(c, t, layout->axes[i]);
     return operand;
 }
 
 /* Sets the lanes of a row, and gives the groups and the elements that each takes. */
-static uint64_t tile(const struct variant *variant, const struct tensor_call *c, unsigned kernel,
+static uint64_t tile(const struct variant *variant, const struct call *c, unsigned kernel,
                      struct tensor_args *args, uint64_t *elements)
 {
     const struct kernel_spec *spec = &variant->row->specs[kernel];
     uint64_t width = spec->values[0], held = spec->values[1];
     *elements = TENSOR_THREADS * held;
-    if (c->kind == TENSOR_ELEMENTWISE && kernel >= TENSOR_KERNEL_TRANSPOSE_ONES)
+    if (tensor_params(c)->kind == TENSOR_ELEMENTWISE && kernel >= TENSOR_KERNEL_TRANSPOSE_ONES)
         return divide_up(args->columns, TRANSPOSE_SIDE) * divide_up(args->extent1, TRANSPOSE_SIDE) *
                (args->rows / args->extent1);
 
-    bool reduces = c->kind == TENSOR_REDUCE, down = reduces && kernel >= TENSOR_KERNEL_DOWN;
+    bool reduces = tensor_params(c)->kind == TENSOR_REDUCE, down = reduces && kernel >= TENSOR_KERNEL_DOWN;
     uint64_t each = down ? width : reduces ? CHUNKS_FOR_A_LANE * held : held;
     uint64_t slices =
         min_u64(tensor_most_slices(variant, c),
@@ -191,7 +188,7 @@ static uint64_t tile(const struct variant *variant, const struct tensor_call *c,
 }
 
 static pk_status launch_box(struct track *track, const struct variant *variant,
-                            const struct tensor_call *c, const struct layout *layout)
+                            const struct call *c, const struct layout *layout)
 {
     const struct kernel_spec *spec = &variant->row->specs[layout->kernel];
     const unsigned *axes = layout->axes;
@@ -199,8 +196,8 @@ static pk_status launch_box(struct track *track, const struct variant *variant,
         .columns = (u32)max_u64(extent_of(c, axes[0]), 1),
         .extent1 = (u32)extent_of(c, axes[1]),
         .extent2 = (u32)extent_of(c, axes[2]),
-        .alpha = c->alpha,
-        .beta = c->kind == TENSOR_NORMALIZE ? sqrtf(c->alpha) : c->beta,
+        .alpha = tensor_params(c)->alpha,
+        .beta = tensor_params(c)->kind == TENSOR_NORMALIZE ? sqrtf(tensor_params(c)->alpha) : tensor_params(c)->beta,
     };
     args.rows =
         args.extent1 * args.extent2 * (axes[3] == OWN_AXIS ? 1 : (u32)extent_of(c, axes[3]));
@@ -208,7 +205,7 @@ static pk_status launch_box(struct track *track, const struct variant *variant,
     struct binding bindings[TENSOR_SLOTS];
     unsigned inputs = spec->source->bindings - 1;
     args.y = describe(c, &c->operands[TENSOR_Y], layout, &bindings[inputs]);
-    args.y.form |= TENSOR_FORM(0, c->mode, 0);
+    args.y.form |= TENSOR_FORM(0, tensor_params(c)->mode, 0);
     for (unsigned slot = 0; slot < inputs; slot++) {
         /* With three inputs, a mask is the second, since none of those calls has a scale too. */
         bool is_mask = slot == 1 && inputs == 3 && c->operands[TENSOR_MASK].type;
@@ -216,11 +213,11 @@ static pk_status launch_box(struct track *track, const struct variant *variant,
         args.inputs[slot] =
             describe(c, &c->operands[is_mask ? TENSOR_MASK : slot], layout, &bindings[slot]);
     }
-    if (c->kind == TENSOR_REDUCE)
+    if (tensor_params(c)->kind == TENSOR_REDUCE)
         REDUCE_DEPTH(args) = (u32)c->extents[OWN_AXIS];
-    if (c->kind == TENSOR_GATHER) {
+    if (tensor_params(c)->kind == TENSOR_GATHER) {
         GATHER_STEP(args) = (u32)step_of(c, &c->operands[TENSOR_X], OWN_AXIS);
-        GATHER_FIRST(args) = (u32)c->first_row;
+        GATHER_FIRST(args) = (u32)tensor_params(c)->first_row;
         GATHER_COUNT(args) = (u32)c->extents[OWN_AXIS];
     }
     uint64_t elements = 0, groups = tile(variant, c, layout->kernel, &args, &elements);
@@ -229,7 +226,7 @@ static pk_status launch_box(struct track *track, const struct variant *variant,
 }
 
 /* The shortest free axis past the first, if the kernel has no room for them all. */
-static unsigned axis_too_many(const struct tensor_call *c, const struct layout *layout)
+static unsigned axis_too_many(const struct call *c, const struct layout *layout)
 {
     unsigned room = 0, shortest = 2;
     for (unsigned i = 0; i < 4; i++)
@@ -239,35 +236,33 @@ static unsigned axis_too_many(const struct tensor_call *c, const struct layout *
     return c->rank - 1 > room ? shortest : NO_AXIS;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion) */
+/* NOLINTBEGIN(misc-no-recursion): each level takes away an axis, a tail or the mask */
 static pk_status launch_part(struct track *track, const struct variant *variant,
-                             const struct tensor_call *c, unsigned axis, uint64_t first,
+                             const struct call *c, unsigned axis, uint64_t first,
                              uint64_t count)
 {
-    struct tensor_call part = tensor_part(*c, axis, first, count);
-    tensor_simplify(&part);
-    return tensor_launch(track, variant, &part);
+    struct call part = *c;
+    call_narrow(&part, axis, first, count);
+    return tensor_encode(track, variant, &part);
 }
 
 /* For the elementwise baseline, which has one binding too few. */
-/* NOLINTNEXTLINE(misc-no-recursion) */
 static pk_status mask_afterwards(struct track *track, const struct variant *variant,
-                                 struct tensor_call c)
+                                 struct call c)
 {
     struct tensor mask = c.operands[TENSOR_MASK], absent = {0};
     c.operands[TENSOR_MASK] = absent;
-    TRY(tensor_launch(track, variant, &c));
+    TRY(tensor_encode(track, variant, &c));
     c.operands[TENSOR_X] = c.operands[TENSOR_Y];
     c.operands[TENSOR_SCALE] = c.operands[TENSOR_BIAS] = absent;
     c.operands[TENSOR_MASK] = mask;
-    c.alpha = 1;
-    c.mode = ELEMENTWISE_SECOND_IS_MASK;
-    return tensor_launch(track, variant, &c);
+    tensor_params(&c)->alpha = 1;
+    tensor_params(&c)->mode = ELEMENTWISE_SECOND_IS_MASK;
+    return tensor_encode(track, variant, &c);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): each level takes away an axis, a tail or the mask */
-pk_status tensor_launch(struct track *track, const struct variant *variant,
-                        const struct tensor_call *c)
+static pk_status launch_simplified(struct track *track, const struct variant *variant,
+                        const struct call *c)
 {
     struct layout layout = lay_out(variant, c);
     unsigned extra = axis_too_many(c, &layout);
@@ -276,10 +271,10 @@ pk_status tensor_launch(struct track *track, const struct variant *variant,
             TRY(launch_part(track, variant, c, extra, i, 1));
         return PK_OK;
     }
-    if (c->kind != TENSOR_ELEMENTWISE)
+    if (tensor_params(c)->kind != TENSOR_ELEMENTWISE)
         return launch_box(track, variant, c, &layout);
     if (!is_tuned(variant) && c->operands[TENSOR_MASK].type &&
-        c->mode != ELEMENTWISE_SECOND_IS_MASK)
+        tensor_params(c)->mode != ELEMENTWISE_SECOND_IS_MASK)
         return mask_afterwards(track, variant, *c);
     uint64_t run = c->extents[1], tail = run % 4;
     if (!is_tuned(variant) || !tail || run < LEAST_RUN_WITH_A_TAIL || !all_aligned(c, 1))
@@ -287,3 +282,12 @@ pk_status tensor_launch(struct track *track, const struct variant *variant,
     TRY(launch_part(track, variant, c, 1, 0, run - tail));
     return launch_part(track, variant, c, 1, run - tail, tail);
 }
+
+/* A part may have lost an axis, and a staged operand its gaps. */
+pk_status tensor_encode(struct track *track, const struct variant *variant, const struct call *c)
+{
+    struct call simple = *c;
+    tensor_simplify(&simple);
+    return launch_simplified(track, variant, &simple);
+}
+/* NOLINTEND(misc-no-recursion) */

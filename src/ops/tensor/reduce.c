@@ -12,15 +12,15 @@
 #define MOST_PARTIAL_BYTES (64 * MIB)
 
 struct step {
-    struct tensor_call call; /* the own axis is the one that is reduced */
+    struct call call; /* the own axis is the one that is reduced */
     uint64_t part, parts;    /* the length of all parts but the last, and how many there are */
     bool is_last;
 };
 
-static uint64_t part_length(const struct variant *variant, const struct tensor_call *c,
+static uint64_t part_length(const struct variant *variant, const struct call *c,
                             const struct device *device)
 {
-    uint64_t depth = c->extents[OWN_AXIS], outputs = tensor_count(c, FREE_AXES);
+    uint64_t depth = c->extents[OWN_AXIS], outputs = call_count(c, FREE_AXES);
     bool shared = tensor_own_axis_is_densest(c);
     uint64_t lanes = shared ? TENSOR_THREADS : tensor_most_slices(variant, c);
     /* In whole fours, where a thread takes four outputs. */
@@ -44,15 +44,16 @@ static uint64_t part_length(const struct variant *variant, const struct tensor_c
 }
 
 /* The longest axis goes first, since that leaves the least. */
-static struct step next_step(const struct variant *variant, const struct tensor_call *c,
+static struct step next_step(const struct variant *variant, const struct call *c,
                              const struct device *device)
 {
     struct step step = {.call = *c};
+    tensor_params(&step.call)->is_step = true;
     unsigned reduced = tensor_inner_axes(c) & FREE_AXES, longest = OWN_AXIS;
     for (unsigned axis = 1; axis < c->rank; axis++)
         if (reduced >> axis & 1 && (!longest || c->extents[axis] > c->extents[longest]))
             longest = axis;
-    tensor_swap_axes(&step.call, OWN_AXIS, longest);
+    call_swap_axes(&step.call, OWN_AXIS, longest);
     tensor_simplify(&step.call);
     step.part = part_length(variant, &step.call, device);
     step.parts = step.part ? divide_up(step.call.extents[OWN_AXIS], step.part) : 1;
@@ -60,21 +61,21 @@ static struct step next_step(const struct variant *variant, const struct tensor_
     return step;
 }
 
-static bool counts(const struct tensor_call *c)
+static bool counts(const struct call *c)
 {
-    return c->mode & REDUCE_DIVIDES;
+    return tensor_params(c)->mode & REDUCE_DIVIDES;
 }
 
 /* A power of two, so that what follows a sum lies within the same 16 bytes, and a binding of the
  * sums covers it. */
-static uint64_t partial_floats(const struct tensor_call *c)
+static uint64_t partial_floats(const struct call *c)
 {
-    return counts(c) ? 4 : c->mode & REDUCE_SHRINKS ? 2 : 1;
+    return counts(c) ? 4 : tensor_params(c)->mode & REDUCE_SHRINKS ? 2 : 1;
 }
 
 static uint64_t partial_bytes(const struct step *step)
 {
-    uint64_t results = size_mul(tensor_count(&step->call, FREE_AXES), step->parts);
+    uint64_t results = size_mul(call_count(&step->call, FREE_AXES), step->parts);
     return step->is_last ? 0 : size_mul(results, partial_floats(&step->call) * sizeof(float));
 }
 
@@ -87,9 +88,9 @@ static struct tensor beside(struct tensor sums, unsigned place, bool is_there)
 
 /* Runs a step that is not the last, and gives the reduction that is left. */
 static pk_status take_step(struct track *track, const struct variant *variant,
-                           const struct step *step, struct place room, struct tensor_call *left)
+                           const struct step *step, struct place room, struct call *left)
 {
-    struct tensor_call c = step->call;
+    struct call c = step->call;
     unsigned parts_axis = c.rank++;
     uint64_t depth = c.extents[OWN_AXIS], whole = depth / step->part;
     c.extents[parts_axis] = step->parts;
@@ -108,20 +109,20 @@ static pk_status take_step(struct track *track, const struct variant *variant,
         distance *= c.extents[axis];
     }
     c.operands[TENSOR_Y] = partial;
-    c.alpha = 1;
-    c.mode |= REDUCE_PARTIAL;
+    tensor_params(&c)->alpha = 1;
+    tensor_params(&c)->mode |= REDUCE_PARTIAL;
     for (uint64_t first = 0; first < step->parts; first += whole) {
-        struct tensor_call run = tensor_part(c, parts_axis, first, first ? 1 : whole);
+        struct call run = c;
+        call_narrow(&run, parts_axis, first, first ? 1 : whole);
         run.extents[OWN_AXIS] = first ? depth % step->part : step->part;
-        tensor_simplify(&run);
-        TRY(tensor_run(track, variant, &run));
+        TRY(run_part(track, variant, &run));
     }
 
     left->extents[OWN_AXIS] = 1;
     left->operands[TENSOR_X] = partial;
-    left->operands[TENSOR_BIAS] = beside(partial, PARTIAL_SHRUNK, left->mode & REDUCE_SHRINKS);
+    left->operands[TENSOR_BIAS] = beside(partial, PARTIAL_SHRUNK, tensor_params(left)->mode & REDUCE_SHRINKS);
     left->operands[TENSOR_MASK] = beside(partial, PARTIAL_COUNT, counts(left));
-    left->mode |= counts(left) ? REDUCE_WEIGHTED : 0;
+    tensor_params(left)->mode |= counts(left) ? REDUCE_WEIGHTED : 0;
     tensor_simplify(left);
     return PK_OK;
 }
@@ -130,46 +131,33 @@ static pk_status take_steps(struct track *track, const struct variant *variant, 
 {
     /* No step leaves more than the one before, so two places can take turns. */
     struct place rooms[2] = {0};
-    uint32_t mark = scratch_mark(track);
     for (unsigned turn = 0; !step.is_last; turn ^= 1) {
-        struct tensor_call left;
+        struct call left;
         if (!rooms[turn].buffer)
             TRY(scratch_take(track, partial_bytes(&step), &rooms[turn]));
         TRY(take_step(track, variant, &step, rooms[turn], &left));
         step = next_step(variant, &left, track->device);
     }
-    TRY(tensor_run(track, variant, &step.call));
-    scratch_return_to(track, mark);
-    return PK_OK;
+    return run_in_parts(track, variant, &step.call);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): each level halves the outputs */
-static pk_status reduce(struct track *track, const struct variant *variant,
-                        const struct tensor_call *c)
+pk_status tensor_run_reduction(struct track *track, const struct variant *variant,
+                               const struct call *given)
 {
-    struct step step = next_step(variant, c, track->device);
-    unsigned kept = ~tensor_inner_axes(c), axis = c->rank - 1;
+    if (tensor_params(given)->is_step)
+        return run_in_parts(track, variant, given);
+    struct call c = *given;
+    tensor_simplify(&c);
+    pk_type type = c.operands[TENSOR_X].type;
+    /* No sum of halves or bytes can overflow. */
+    if (!(tensor_params(&c)->mode & REDUCE_MAX) && (type == PK_TYPE_F32 || type == PK_TYPE_BF16))
+        tensor_params(&c)->mode |= REDUCE_SHRINKS;
+    struct step step = next_step(variant, &c, track->device);
+    unsigned kept = ~tensor_inner_axes(&c), axis = c.rank - 1;
     while (axis && !(kept >> axis & 1))
         axis--;
     uint64_t room = min_u64(MOST_PARTIAL_BYTES, track->device->limits.max_buffer);
     if (partial_bytes(&step) <= room || !axis)
         return take_steps(track, variant, step);
-    uint64_t count = c->extents[axis], half = split_point(count);
-    for (unsigned second = 0; second < 2; second++) {
-        struct tensor_call part =
-            tensor_part(*c, axis, second * half, second ? count - half : half);
-        tensor_simplify(&part);
-        TRY(reduce(track, variant, &part));
-    }
-    return PK_OK;
-}
-
-pk_status tensor_run_reduction(struct track *track, const struct variant *variant, const void *call)
-{
-    struct tensor_call c = *(const struct tensor_call *)call;
-    pk_type type = c.operands[TENSOR_X].type;
-    /* No sum of halves or bytes can overflow. */
-    if (!(c.mode & REDUCE_MAX) && (type == PK_TYPE_F32 || type == PK_TYPE_BF16))
-        c.mode |= REDUCE_SHRINKS;
-    return reduce(track, variant, &c);
+    return run_halves(track, variant, &c, axis);
 }

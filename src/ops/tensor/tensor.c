@@ -4,58 +4,61 @@
 /* One group takes a whole row, and must end well inside a submission. */
 #define LONGEST_ROW (16 * MIB)
 
-static pk_status check_row(const void *call, const struct device *device)
+static pk_status check_row(const struct call *c, const struct device *device)
 {
-    static const char *const names[] = {"x: one row", "scale: one row", "bias: one row",
-                                        "mask: one row", "y: one row"};
-    const struct tensor_call *c = call;
-    if (device->route->backend == PK_BACKEND_CPU)
-        return PK_OK;
     /* A baseline makes two trips for every 512 elements; the rest is margin. */
     uint64_t cap = device->limits.max_loop;
     uint64_t longest = cap ? min_u64(LONGEST_ROW, (cap + 1) * 16) : LONGEST_ROW;
-    uint64_t length = c->extents[OWN_AXIS];
-    if (length > longest)
-        return FAIL(PK_ERROR_UNSUPPORTED,
-                    "x: a row has %" PRIu64 " elements, over this route's limit of %" PRIu64,
-                    length, longest);
-    for (unsigned slot = 0; slot < TENSOR_SLOTS; slot++) {
-        const struct tensor *t = &c->operands[slot];
-        uint64_t step = t->data.host ? !!t->steps[OWN_AXIS] : t->steps[OWN_AXIS];
-        TRY(operand_check(device, names[slot], size_span(length, 1, step) * type_bytes(t->type)));
-    }
-    return PK_OK;
+    if (c->extents[OWN_AXIS] <= longest)
+        return PK_OK;
+    return FAIL(PK_ERROR_UNSUPPORTED,
+                "x: a row has %" PRIu64 " elements, over this route's limit of %" PRIu64,
+                c->extents[OWN_AXIS], longest);
 }
 
-static bool tensor_updates(const void *call, struct region *output)
+/* A later part of gather's x leaves alone what the earlier ones have found. */
+static void narrow_table(struct call *c, unsigned axis, uint64_t first, uint64_t count)
 {
-    const struct tensor_call *c = call;
-    if (!c->in_place)
-        return false;
-    *output = tensor_region(c, &c->operands[TENSOR_Y]);
-    return true;
+    (void)count;
+    if (axis != OWN_AXIS || !first)
+        return;
+    tensor_params(c)->first_row += first;
+    tensor_params(c)->mode &= ~GATHER_CLEARS;
+    c->reads_output = true;
 }
 
-/* The CPU is done with an element in about the time that it takes to send it anywhere. */
-static bool always_suits_cpu(const void *call, unsigned threads)
-{
-    (void)call;
-    (void)threads;
-    return true;
-}
+#define INPUT_TYPES (FLOAT_TYPES | TYPE_BIT(PK_TYPE_U8))
+#define INPUT(label, ...) .name = (label), .types = INPUT_TYPES, __VA_ARGS__
+#define AFTER_X                                                                                    \
+    {INPUT("scale", .optional = true, .may_be_output = true)},                                     \
+        {INPUT("bias", .optional = true, .may_be_output = true)},                                  \
+        {INPUT("mask", .optional = true)}, {.name = "y", .types = FLOAT_TYPES},
 
-#define TENSOR_OP(label, how, limits)                                                              \
-    {                                                                                              \
-        .name = "tensor." label, .check = (limits), .run = (how), .self_test = tensor_self_test,   \
-        .updates = tensor_updates, .suits_cpu = always_suits_cpu,                                  \
-        .sample_size = sizeof(struct tensor_sample), .sample = tensor_sample,                      \
-        .verify = tensor_verify                                                                    \
-    }
-
-const struct op tensor_ops[TENSOR_KIND_COUNT] = {
-    [TENSOR_ELEMENTWISE] = TENSOR_OP("elementwise", tensor_run, NULL),
-    [TENSOR_REDUCE] = TENSOR_OP("reduce", tensor_run_reduction, NULL),
-    [TENSOR_NORMALIZE] = TENSOR_OP("normalize", tensor_run, check_row),
-    [TENSOR_SOFTMAX] = TENSOR_OP("softmax", tensor_run, check_row),
-    [TENSOR_GATHER] = TENSOR_OP("gather", tensor_run, NULL),
+static const struct operand_rule of_elementwise[] = {
+    {INPUT("x", .optional = true, .may_be_output = true)}, AFTER_X};
+static const struct operand_rule of_rows[] = {{INPUT("x", .may_be_output = true)}, AFTER_X};
+static const struct operand_rule of_reduce[] = {{INPUT("x", .optional = false)}, AFTER_X};
+static const struct operand_rule of_gather[] = {
+    {INPUT("x", .optional = false)},
+    {.name = "indices", .types = TYPE_BIT(PK_TYPE_I32)},
+    [TENSOR_Y] = {.name = "y", .types = FLOAT_TYPES},
 };
+
+#define TENSOR_OP(label, bit, rules, ...)                                                          \
+    {                                                                                              \
+        .name = "tensor." #label, .id = (bit), .rows = &label##_rows, OPERANDS(rules),             \
+        .describe = describe_##label, .suits_cpu = always_suits_cpu, .on_cpu = tensor_on_cpu,      \
+        .encode = tensor_encode, .verify = tensor_verify, .sample = tensor_sample,                 \
+        .example = tensor_example, .draw = tensor_draw, __VA_ARGS__                                \
+    }
+
+const struct op op_elementwise =
+    TENSOR_OP(elementwise, PK_OP_ELEMENTWISE, of_elementwise, .cuttable = FREE_AXES);
+const struct op op_reduce =
+    TENSOR_OP(reduce, PK_OP_REDUCE, of_reduce, .cuttable = FREE_AXES, .run = tensor_run_reduction);
+const struct op op_normalize =
+    TENSOR_OP(normalize, PK_OP_NORMALIZE, of_rows, .cuttable = FREE_AXES, .check = check_row);
+const struct op op_softmax =
+    TENSOR_OP(softmax, PK_OP_SOFTMAX, of_rows, .cuttable = FREE_AXES, .check = check_row);
+const struct op op_gather =
+    TENSOR_OP(gather, PK_OP_GATHER, of_gather, .cuttable = ALL_AXES, .narrow = narrow_table);

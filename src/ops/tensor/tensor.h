@@ -2,8 +2,7 @@
 #ifndef PK_TENSOR_H
 #define PK_TENSOR_H
 
-#include "ops/region.h"
-#include "ops/table.h"
+#include "core/run.h"
 
 #include "ops/tensor/args.h"
 
@@ -13,9 +12,7 @@
 #define TENSOR_AXES (PK_MAX_RANK + 1)
 #define OWN_AXIS 0U
 
-/* As masks of axes. */
-#define ALL_AXES ((1U << TENSOR_AXES) - 1)
-#define FREE_AXES (ALL_AXES & ~1U)
+#define FREE_AXES (ALL_AXES & ~1U) /* as a mask */
 
 enum tensor_kind {
     TENSOR_ELEMENTWISE,
@@ -23,7 +20,6 @@ enum tensor_kind {
     TENSOR_NORMALIZE,
     TENSOR_SOFTMAX,
     TENSOR_GATHER,
-    TENSOR_KIND_COUNT
 };
 
 enum tensor_slot {
@@ -47,91 +43,60 @@ enum {
     TENSOR_KERNEL_DOWN = TENSOR_KERNEL_FOURS + 2,
 };
 
-struct tensor {
-    struct operand data;
-    pk_type type;                /* PK_TYPE_DEFAULT: it is absent */
-    uint64_t steps[TENSOR_AXES]; /* in elements; 0 where it repeats, or the extent is 1 */
-};
-
 /* In a reduction, the free axes along which y repeats are reduced. One of them may have an extent
- * of 0, and then there are no inputs. */
-struct tensor_call {
+ * of 0, and then there are no inputs. The extents after a call's rank are 1. */
+struct tensor_params {
     enum tensor_kind kind;
-    unsigned rank; /* with the own axis; the extents after it are 1 */
-    uint64_t extents[TENSOR_AXES];
-    struct tensor operands[TENSOR_SLOTS];
     float alpha, beta;
     uint32_t mode;      /* as in args.h; a whole reduction has REDUCE_MAX, REDUCE_DIVIDES or 0 */
     uint64_t first_row; /* of gather's x: the index that its data starts at */
-    bool in_place;      /* y is an input too */
+    float example_offset; /* of the values of x in a known-answer test */
+    bool is_step;       /* of a reduction: it folds only the own axis */
 };
+DEFINE_PARAMS(tensor_params)
 
-extern const struct op tensor_ops[TENSOR_KIND_COUNT];
-
-static inline bool tensor_has_rows(const struct tensor_call *c)
+static inline bool tensor_has_rows(const struct call *c)
 {
-    return c->kind == TENSOR_NORMALIZE || c->kind == TENSOR_SOFTMAX;
+    return tensor_params(c)->kind == TENSOR_NORMALIZE || tensor_params(c)->kind == TENSOR_SOFTMAX;
 }
 
 /* ---- box.c ---- */
 
+/* Starts a call whose op is set, with every extent 1. */
+void tensor_start(struct call *c, double alpha, uint32_t mode);
 /* Drops free axes of extent 1, puts the densest first, and merges those that continue each other.
  */
-void tensor_simplify(struct tensor_call *c);
-void tensor_swap_axes(struct tensor_call *c, unsigned a, unsigned b);
-
-/* Lists the axes along which the operand moves, from the smallest step up, and counts them. */
-unsigned tensor_order(const struct tensor_call *c, const struct tensor *t,
-                      unsigned order[TENSOR_AXES]);
-
-/* From the operand's first byte to its last, and the bytes of its elements alone. */
-uint64_t tensor_span_bytes(const struct tensor_call *c, const struct tensor *t);
-uint64_t tensor_dense_bytes(const struct tensor_call *c, const struct tensor *t);
-/* Its elements, with the axes in tensor_order(). */
-struct region tensor_region(const struct tensor_call *c, const struct tensor *t);
-/* The span as one row. */
-struct matrix tensor_as_matrix(const struct tensor_call *c, const struct tensor *t);
-
+void tensor_simplify(struct call *c);
 /* The axes that are folded into one output, or that make a row; the others tell outputs apart. */
-unsigned tensor_inner_axes(const struct tensor_call *c);
-/* How many positions there are along some axes, and where each operand is at one of them. */
-uint64_t tensor_count(const struct tensor_call *c, unsigned axes);
-struct spot {
-    uint64_t at[TENSOR_SLOTS];
-};
-struct spot tensor_spot(const struct tensor_call *c, unsigned axes, uint64_t index,
-                        struct spot from);
+unsigned tensor_inner_axes(const struct call *c);
 
-struct tensor_call tensor_part(struct tensor_call c, unsigned axis, uint64_t first, uint64_t count);
+/* ---- describe.c ---- */
 
-/* ---- run.c, reduce.c and launch.c ---- */
+pk_status describe_elementwise(const void *given, struct request *request);
+pk_status describe_reduce(const void *given, struct request *request);
+pk_status describe_normalize(const void *given, struct request *request);
+pk_status describe_softmax(const void *given, struct request *request);
+pk_status describe_gather(const void *given, struct request *request);
 
-pk_status tensor_run(struct track *track, const struct variant *variant, const void *call);
+/* ---- reduce.c and launch.c ---- */
+
 pk_status tensor_run_reduction(struct track *track, const struct variant *variant,
-                               const void *call);
-
-/* Every operand is on the device and fits a binding, and the call is simplified. */
-pk_status tensor_launch(struct track *track, const struct variant *variant,
-                        const struct tensor_call *c);
+                               const struct call *c);
+pk_status tensor_encode(struct track *track, const struct variant *variant, const struct call *c);
 /* Whether the own axis is denser in x than any other, so that threads should share it. */
-bool tensor_own_axis_is_densest(const struct tensor_call *c);
+bool tensor_own_axis_is_densest(const struct call *c);
 /* Otherwise, how many threads may take turns along it in a reduction. */
-uint64_t tensor_most_slices(const struct variant *variant, const struct tensor_call *c);
+uint64_t tensor_most_slices(const struct variant *variant, const struct call *c);
 
-/* ---- cpu.c, verify.c and self_test.c ---- */
+/* ---- cpu.c, verify.c and examples.c ---- */
 
-pk_status tensor_on_cpu(const struct row *row, const void *call, unsigned threads);
-
-struct tensor_sample {
-    struct tensor_call call;
-    struct matrix spans[TENSOR_SLOTS];
-};
-
-/* Judges a call whose operands are on the host, and whose y is apart from its inputs. */
-pk_status tensor_judge(const struct tensor_call *c);
-void tensor_sample(const void *call, struct sampler *sampler, void *sample);
-pk_status tensor_verify(const struct row *row, const void *sample, uint64_t seed);
-pk_status tensor_self_test(struct track *track, const struct variant *variant, uint64_t seed);
+pk_status tensor_on_cpu(const struct row *row, const struct call *c, unsigned threads);
+void tensor_sample(struct sample *sample);
+pk_status tensor_verify(const struct row *row, const struct sample *sample);
+bool tensor_example(const struct row *row, unsigned index, const struct device *device,
+                    struct call *c);
+double tensor_draw(const struct row *row, const struct call *c, unsigned slot, uint64_t index,
+                   uint64_t *random);
 
 /* Any type that an input may have. */
 static inline float tensor_value(const struct tensor *t, uint64_t index)

@@ -1,7 +1,7 @@
 #include "job.h"
 
 #include "base/numbers.h"
-#include "ops/elements.h"
+#include "core/types.h"
 #include "os/os.h"
 
 #include <errno.h>

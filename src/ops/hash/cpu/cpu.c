@@ -113,9 +113,9 @@ static double upload_seconds(const struct hash_call *h)
     return moved / GPU_UPLOAD_RATE / sqrt(staging_threads(h->lengths ? h->longest : h->total));
 }
 
-bool hash_suits_cpu(const void *call, unsigned threads)
+bool hash_suits_cpu(const struct call *c, unsigned threads)
 {
-    const struct hash_call *h = call;
+    const struct hash_call call = hash_of(c), *h = &call;
     enum hash_kernel kernel = h->algorithm->kernel;
     /* A core computes the xxHash family faster than it copies. So a GPU wins only where one core
      * would hash what several can upload. */
@@ -166,9 +166,9 @@ static void hash_range(void *user, uint64_t task, unsigned worker)
     }
 }
 
-pk_status hash_on_cpu(const struct row *row, const void *call, unsigned threads)
+pk_status hash_on_cpu(const struct row *row, const struct call *c, unsigned threads)
 {
-    const struct hash_call *h = call;
+    const struct hash_call call = hash_of(c), *h = &call;
     threads = threads_that_pay(h, threads);
     struct job job = {h,
                       {row->features & FEATURE_TUNED, row->features & FEATURE_AVX2, 1},

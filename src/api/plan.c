@@ -1,0 +1,137 @@
+/* Asking about a call, and getting ready for it, without running it. */
+#include "api/api.h"
+
+#include "core/run.h"
+
+#include <stdlib.h>
+
+static const struct op *op_with_id(uint32_t id)
+{
+    const struct op *const *op = all_ops;
+    while (*op && (!id || (*op)->id != id))
+        op++;
+    return *op;
+}
+
+pk_status pk_supports(pk_context *ctx, uint32_t operation, const void *desc)
+{
+    USE_DEFAULT_FLOAT_MODE();
+    TRY(pk_context_status(ctx));
+    struct request request = {.checker = {.ctx = ctx, .allows_empty = true},
+                              .call.op = op_with_id(operation)};
+    if (!request.call.op)
+        return FAIL(PK_ERROR_UNSUPPORTED, "operation 0x%x is unknown to this version", operation);
+    TRY(request.call.op->describe(desc, &request));
+    if (request.empty)
+        return PK_OK;
+    TRY(call_check(&request.call, &ctx->device));
+    return variants_have_one(&ctx->variants, &request.call);
+}
+
+static pk_status prepare_for_variant(struct request *request, const struct variant *variant)
+{
+    struct track *track = NULL;
+    TRY(track_create(request->device, &track));
+    pk_status status = variant->op->prepare(track, variant, &request->call);
+    request->new_plan->prepared = request->call.prepared;
+    if (status == PK_OK)
+        status = track_wait(track, PK_FOREVER);
+    track_destroy(track);
+    return status;
+}
+
+static pk_status fill_plan(pk_plan *plan, pk_context *ctx, const struct op *op, const void *desc,
+                           const struct row *wanted)
+{
+    struct request request = {.checker = {.ctx = ctx, .allows_empty = true},
+                              .new_plan = plan,
+                              .device = &ctx->device,
+                              .call.op = op};
+    const struct call *c = &request.call;
+    TRY(op->describe(desc, &request));
+    TRY(call_check(c, &ctx->device));
+    if (wanted && !row_takes(wanted, c))
+        return FAIL(PK_ERROR_UNSUPPORTED, "%s cannot run this call", wanted->name);
+    TRY(wanted ? variants_require(&ctx->variants, wanted, &plan->variant)
+               : variants_choose(&ctx->variants, c, &plan->variant));
+    if (c->prepared.promised)
+        TRY(prepare_for_variant(&request, plan->variant));
+    const struct row *row = plan->variant->row;
+    uint64_t scratch = row->cpu || !op->scratch ? 0 : op->scratch(row, c, &ctx->device);
+    plan->info = (pk_call_info){&ctx->route->shown, row->name, scratch};
+    plan->scratch_limit = c->scratch_limit;
+    return PK_OK;
+}
+
+static pk_status make_plan(pk_context *ctx, const struct op *op, const void *desc,
+                           const struct row *row, pk_plan **plan)
+{
+    REQUIRE(plan);
+    *plan = NULL;
+    TRY(pk_context_status(ctx));
+    pk_plan *made = calloc(1, sizeof *made);
+    if (!made)
+        return FAIL_HOST_MEMORY();
+    made->ctx = context_retain(ctx);
+    pk_status status = fill_plan(made, ctx, op, desc, row);
+    if (status == PK_OK)
+        *plan = made;
+    else
+        pk_plan_free(made);
+    return status;
+}
+
+pk_status plan_for_row(pk_context *ctx, const struct op *op, const void *desc, const struct row *row,
+                       pk_plan **plan)
+{
+    USE_DEFAULT_FLOAT_MODE();
+    return context_report(ctx, make_plan(ctx, op, desc, row, plan));
+}
+
+pk_status call_plan(pk_context *ctx, const struct op *op, const void *desc, pk_plan **plan)
+{
+    return plan_for_row(ctx, op, desc, NULL, plan);
+}
+
+void pk_plan_free(pk_plan *plan)
+{
+    USE_DEFAULT_FLOAT_MODE();
+    if (!plan)
+        return;
+    plan_release_memory(plan);
+    context_release(plan->ctx);
+    free(plan);
+}
+
+const pk_call_info *pk_plan_info(const pk_plan *plan)
+{
+    return plan ? &plan->info : NULL;
+}
+
+static pk_status plan_tensors(pk_context *ctx, uint32_t operations)
+{
+    REQUIRE(ctx);
+    uint32_t others = operations;
+    for (const struct op *const *op = all_ops; *op; op++) {
+        if (operations & (*op)->id && (*op)->takes)
+            return FAIL(PK_ERROR_UNSUPPORTED,
+                        "operations 0x%x include %s, whose kernel depends on the call: use "
+                        "pk_plan_%s", operations, (*op)->name, (*op)->name);
+        others &= ~(*op)->id;
+    }
+    if (others)
+        return FAIL(PK_ERROR_UNSUPPORTED, "operations 0x%x are unknown to this version",
+                    operations);
+    TRY(pk_context_status(ctx));
+    const struct variant *variant = NULL;
+    for (const struct op *const *op = all_ops; *op; op++)
+        if (operations & (*op)->id)
+            TRY(variants_choose(&ctx->variants, &(struct call){.op = *op}, &variant));
+    return PK_OK;
+}
+
+pk_status pk_plan_tensors(pk_context *ctx, uint32_t operations)
+{
+    USE_DEFAULT_FLOAT_MODE();
+    return context_report(ctx, plan_tensors(ctx, operations));
+}

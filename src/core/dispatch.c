@@ -1,0 +1,120 @@
+/* Choosing a row for a call. */
+#include "core/op.h"
+
+#include <math.h>
+#include <xxhash.h>
+
+static bool has_bindings_for(const struct row *row, const struct device *device)
+{
+    for (size_t i = 0; i < MAX_ROW_KERNELS && row->specs[i].source; i++)
+        if (row->specs[i].source->bindings > device->limits.max_bindings)
+            return false;
+    return true;
+}
+
+bool row_fits(const struct row *row, const struct device *device)
+{
+    bool on_cpu = device->route->backend == PK_BACKEND_CPU;
+    return on_cpu == row->cpu && !(row->features & ~device->features) &&
+           !(row->matrix_units & ~device->limits.matrix_units) && has_bindings_for(row, device) &&
+           row->specs[0].threads <= device->limits.max_threads &&
+           row->shared_bytes <= device->limits.max_shared;
+}
+
+bool row_takes(const struct row *row, const struct call *c)
+{
+    return op_has_row(c->op, row) && (!c->op->takes || c->op->takes(row, c));
+}
+
+bool always_suits_cpu(const struct call *c, unsigned threads)
+{
+    (void)c, (void)threads;
+    return true;
+}
+
+enum profile profile_of(const struct route_info *route)
+{
+    if (route->type == PK_DEVICE_CPU)
+        return PROFILE_HOST;
+    if (route->vendor_id != VENDOR_ID_NVIDIA)
+        return PROFILE_OTHER_GPU;
+    return route->backend == PK_BACKEND_CUDA     ? PROFILE_NVIDIA_CUDA
+           : route->backend == PK_BACKEND_VULKAN ? PROFILE_NVIDIA_VULKAN
+                                                 : PROFILE_NVIDIA_OPENCL;
+}
+
+static double time_at(const struct row *row, const struct call *c, const struct device *device,
+                      enum profile profile)
+{
+    return (c->op->cost && !row->cpu ? c->op->cost(row, c, device) : 1) / row->speed[profile];
+}
+
+double row_estimate(const struct row *row, const struct call *c, const struct device *device)
+{
+    enum profile profile = profile_of(device->route);
+    struct row rated = *row;
+    for (int i = 0; i < PROFILE_COUNT && !row->speed[profile]; i++)
+        if (row->speed[i] > rated.speed[profile])
+            rated.speed[profile] = row->speed[i];
+    return rated.speed[profile] ? time_at(&rated, c, device, profile) : INFINITY;
+}
+
+static const struct row *search(const struct call *c, const struct device *device,
+                                const atomic_bool *ruled_out, bool any_will_do)
+{
+    const struct row_list *list = c->op->rows;
+    enum profile profile = profile_of(device->route);
+    const struct row *best = NULL;
+    double best_time = INFINITY;
+    ruled_out += row_number(list->rows);
+    for (size_t i = 0; i < list->count && !(best && any_will_do); i++) {
+        const struct row *row = &list->rows[i];
+        if (!row->speed[profile] || ruled_out[i] || !row_fits(row, device) || !row_takes(row, c))
+            continue;
+        double time = time_at(row, c, device, profile);
+        if (time < best_time) {
+            best = row;
+            best_time = time;
+        }
+    }
+    return best;
+}
+
+const struct row *row_fastest(const struct call *c, const struct device *device,
+                              const atomic_bool *ruled_out)
+{
+    return search(c, device, ruled_out, false);
+}
+
+const struct row *row_first(const struct call *c, const struct device *device,
+                            const atomic_bool *ruled_out)
+{
+    return search(c, device, ruled_out, true);
+}
+
+uint64_t call_shape_hash(const struct call *c)
+{
+    if (!c->op->cost)
+        return 0;
+    uint64_t words[MAX_AXES + MAX_OPERANDS + 2], *next = words;
+    for (unsigned axis = 0; axis < c->rank; axis++)
+        *next++ = c->extents[axis];
+    for (const struct tensor *t = c->operands; t < c->operands + c->op->operand_count; t++) {
+        /* The steps themselves do not count: only which there are, and how they are aligned. */
+        uint64_t axes = 0, starts = t->data.host ? 0 : t->data.place.offset;
+        for (unsigned axis = 0; t->type && axis < c->rank; axis++) {
+            axes = axes << 1 | !!t->steps[axis];
+            if (axis != t->row_axis && c->extents[axis] > 1)
+                starts |= t->steps[axis] * type_bytes(t->type);
+        }
+        *next++ = (uint64_t)t->type << 32 | axes << 12 | t->row_axis << 8 | t->padded << 4 |
+                  t->is_output << 3 | !t->data.host << 2 | !(starts % VECTOR_BYTES) << 1 |
+                  !(t->data.place.offset % VECTOR_BYTES);
+    }
+    *next++ = c->scratch_limit;
+    *next++ = c->reads_output << 2 | !c->prepared.row << 1 | c->prepared.promised;
+    uint64_t seed = c->op->hash_params(c);
+    if (c->op->has_windows)
+        seed = XXH3_64bits_withSeed(c->windows, sizeof c->windows, seed);
+    return XXH3_64bits_withSeed(words, (size_t)(next - words) * sizeof *words, seed);
+}

@@ -1,0 +1,145 @@
+/* What an operation tells the core, and what the core does with its rows. An op knows nothing of
+ * Vulkan, CUDA or OpenCL. */
+#ifndef PK_OP_H
+#define PK_OP_H
+
+#include "core/call.h"
+#include "core/row.h"
+
+struct op_tuning;
+struct request;
+struct sample;
+
+/* A row made ready on one device. */
+struct variant {
+    const struct op *op;
+    const struct row *row;
+    struct kernel *kernels[MAX_ROW_KERNELS];
+    struct pace *paces; /* one for each kernel */
+};
+
+struct operand_rule {
+    const char *name;
+    uint32_t types;     /* of TYPE_BIT() */
+    bool optional;      /* as a pk_tensor */
+    bool may_be_output; /* if it lies exactly as the output does */
+    bool stays_on_host; /* the op reads it there, before the call returns */
+};
+
+/* All is optional but the name, the rows, `encode` or `run`, and a known-answer test. */
+struct op {
+    const char *name;
+    uint32_t id; /* its PK_OP_* */
+    const struct row_list *rows;
+
+    /* ---- Its calls ---- */
+    const struct operand_rule *operands; /* the last is the output */
+    unsigned operand_count;
+    bool has_windows;
+    /* Checks a descriptor, and fills the request's call from it. */
+    pk_status (*describe)(const void *desc, struct request *request);
+    /* Refuses, naming the cause, a call that is beyond the device for a reason of the op's own. */
+    pk_status (*check)(const struct call *c, const struct device *device);
+
+    /* ---- Choosing a row. Without these, the row with the highest speed runs every call. ---- */
+    bool (*takes)(const struct row *row, const struct call *c);
+    /* The time that a row would take at speed 1, in any unit. */
+    double (*cost)(const struct row *row, const struct call *c, const struct device *device);
+    /* With `cost`: a hash of all in the params that the choice of a row depends on. */
+    uint64_t (*hash_params)(const struct call *c);
+    /* Whether the CPU would be done with host operands before a GPU. */
+    bool (*suits_cpu)(const struct call *c, unsigned threads);
+    const char *lacking; /* why no row fits, if not for the limits of a group */
+    const struct op_tuning *tuning;
+
+    /* ---- Running ---- */
+    pk_status (*on_cpu)(const struct row *row, const struct call *c, unsigned threads);
+    /* Launches a call whose operands are all on the device, and each fit a binding. */
+    pk_status (*encode)(struct track *track, const struct variant *variant, const struct call *c);
+    unsigned cuttable; /* the axes along which the core may halve a call, as a mask */
+    /* Brings the params up to date, before the call is narrowed. */
+    void (*narrow)(struct call *c, unsigned axis, uint64_t first, uint64_t count);
+    bool pads_rows;      /* of the operands that are staged */
+    bool rereads_inputs; /* so its parts are as large as the device allows */
+    /* In place of run_in_parts(), for an op that knows better where to cut. */
+    pk_status (*run)(struct track *track, const struct variant *variant, const struct call *c);
+    /* The most scratch memory that the call borrows. */
+    uint64_t (*scratch)(const struct row *row, const struct call *c, const struct device *device);
+    /* For a plan: puts the call's weights, which are on the device, into the form that the variant
+     * reads, if they lack it. Release the buffer of c->prepared, also after a failure. */
+    pk_status (*prepare)(struct track *track, const struct variant *variant, struct call *c);
+
+    /* ---- Checking results ---- */
+    /* Judges a sample whose operands have arrived on the host. */
+    pk_status (*verify)(const struct row *row, const struct sample *sample);
+    /* For spot checks: narrows the sample's part to its budget. */
+    void (*sample)(struct sample *sample);
+    /* For the known-answer test: shapes call `index` of those that between them go through all of
+     * the row's kernels, with no data. False after the last. */
+    bool (*example)(const struct row *row, unsigned index, const struct device *device,
+                    struct call *c);
+    /* The value of one element of an example. Without this, it is a whole number from -2 to 2. */
+    double (*draw)(const struct row *row, const struct call *c, unsigned slot, uint64_t index,
+                   uint64_t *random);
+    /* In place of examples. */
+    pk_status (*self_test)(struct track *track, const struct variant *variant, uint64_t seed);
+};
+
+#define OPERANDS(rules) .operands = (rules), .operand_count = COUNT_OF(rules)
+
+static inline const struct tensor *call_output(const struct call *c)
+{
+    return &c->operands[c->op->operand_count - 1];
+}
+
+/* For an op whose element the CPU is done with in the time that it takes to send it anywhere. */
+bool always_suits_cpu(const struct call *c, unsigned threads);
+
+/* ---- registry.c ---- */
+
+#define OP(name) extern const struct op op_##name;
+#include "ops/list.def"
+#undef OP
+
+extern const struct op *const all_ops[]; /* ends with NULL */
+
+static inline bool op_has_row(const struct op *op, const struct row *row)
+{
+    return (uintptr_t)row - (uintptr_t)op->rows->rows < op->rows->count * sizeof *row;
+}
+
+/* The rows of all ops are numbered from 0, so that a device can keep something for each. Only a
+ * name means the same row in another process. */
+size_t row_count(void);
+const struct row *row_at(size_t number);
+size_t row_number(const struct row *row);
+const struct op *row_op(const struct row *row);
+/* NULL if there is none for that kind of backend. */
+const struct row *row_named(const char *name, const struct device *device);
+
+/* ---- dispatch.c: choosing a row ---- */
+
+enum profile profile_of(const struct route_info *route);
+bool row_fits(const struct row *row, const struct device *device);
+bool row_takes(const struct row *row, const struct call *c);
+
+/* The time that the table expects, in the op's own unit. A row that has no speed on this kind of
+ * route is taken at its best on any other. */
+double row_estimate(const struct row *row, const struct call *c, const struct device *device);
+
+/* Of the rows that fit and are not ruled out by their numbers, the fastest for a call, or the first
+ * that can run it. NULL if there is none. */
+const struct row *row_fastest(const struct call *c, const struct device *device,
+                              const atomic_bool *ruled_out);
+const struct row *row_first(const struct call *c, const struct device *device,
+                            const atomic_bool *ruled_out);
+
+/* Calls of one op that share this get the same row, if it takes them. */
+uint64_t call_shape_hash(const struct call *c);
+
+/* ---- self_test.c ---- */
+
+/* Runs the variant on inputs that the seed gives, and judges all of its results. */
+pk_status variant_self_test(struct track *track, const struct variant *variant, uint64_t seed);
+
+#endif

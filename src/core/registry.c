@@ -1,0 +1,53 @@
+/* All ops, and their rows. */
+#include "core/op.h"
+
+#define OP(name) &op_##name,
+const struct op *const all_ops[] = {
+#include "ops/list.def"
+    NULL};
+
+size_t row_count(void)
+{
+    size_t count = 0;
+    for (const struct op *const *op = all_ops; *op; op++)
+        count += (*op)->rows->count;
+    return count;
+}
+
+const struct row *row_at(size_t number)
+{
+    const struct op *const *op = all_ops;
+    for (; number >= (*op)->rows->count; op++)
+        number -= (*op)->rows->count;
+    return &(*op)->rows->rows[number];
+}
+
+static const struct op *locate(const struct row *row, size_t *number)
+{
+    const struct op *const *op = all_ops;
+    for (*number = 0; !op_has_row(*op, row); op++)
+        *number += (*op)->rows->count;
+    *number += (size_t)(row - (*op)->rows->rows);
+    return *op;
+}
+
+size_t row_number(const struct row *row)
+{
+    size_t number = 0;
+    locate(row, &number);
+    return number;
+}
+
+const struct op *row_op(const struct row *row)
+{
+    return locate(row, &(size_t){0});
+}
+
+const struct row *row_named(const char *name, const struct device *device)
+{
+    bool on_cpu = device->route->backend == PK_BACKEND_CPU;
+    for (size_t i = 0, count = row_count(); i < count; i++)
+        if (row_at(i)->cpu == on_cpu && strcmp(row_at(i)->name, name) == 0)
+            return row_at(i);
+    return NULL;
+}

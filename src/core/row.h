@@ -1,0 +1,73 @@
+/* A row is one way to run an op: some kernels with their parameters, or the op's C function. Rows
+ * are plain data, so that the build and the test drivers can read them without the library. */
+#ifndef PK_ROW_H
+#define PK_ROW_H
+
+#include "backend/backend.h"
+#include "core/types.h"
+
+/* The kinds of route that rank the rows differently. */
+enum profile {
+    PROFILE_NVIDIA_VULKAN,
+    PROFILE_NVIDIA_CUDA,
+    PROFILE_NVIDIA_OPENCL,
+    PROFILE_OTHER_GPU,
+    PROFILE_HOST, /* the CPU backend, and software Vulkan and OpenCL */
+    PROFILE_COUNT
+};
+
+/* Each op sorts its calls into layouts of its own, below this one. */
+#define LAYOUT_ANY 0xFF
+
+#define MAX_ROW_KERNELS 5
+
+struct row {
+    const char *name; /* a row of the CPU backend may share it with one of the others */
+    bool cpu;
+    struct kernel_spec specs[MAX_ROW_KERNELS]; /* the first is the most demanding */
+
+    /* What it needs. A baseline needs no feature, and the least of the rest. */
+    uint32_t features;
+    uint32_t matrix_units; /* of enum matrix_unit, which also ties it to a backend */
+    uint32_t shared_bytes;
+
+    /* What it suits. */
+    pk_type type, other_type; /* of its inputs; GEMM reads the first most */
+    uint32_t family;          /* the op's own */
+    uint32_t layout;
+    uint32_t tile_m, tile_n, tile_k;
+    /* Relative, on full tiles; 0: only when asked for by name. NVIDIA's were measured on Hopper
+     * with `portbench run --variant`; those of other GPUs, and of the tensor rows, are estimates. */
+    uint8_t speed[PROFILE_COUNT];
+};
+
+/* An op's rows. The first for the CPU and the first for the others are its baselines. */
+struct row_list {
+    const struct row *rows;
+    size_t count;
+};
+
+#define OP(name) extern const struct row_list name##_rows;
+#include "ops/list.def"
+#undef OP
+
+/* ---- For each op's rows.c ---- */
+/* clang-format off */
+
+#define ROWS(op, ...)                                                                              \
+    static const struct row rows_of_##op[] = {__VA_ARGS__};                                        \
+    ROW_LIST(op, rows_of_##op)
+#define ROW_LIST(op, array) const struct row_list op##_rows = {array, COUNT_OF(array)};
+
+#define SOURCE(source_name, count, block, ...)                                                     \
+    const struct kernel_source kernel_##source_name = {.name = #source_name, .bindings = (count),  \
+                                                       .argument_bytes = sizeof(struct block), __VA_ARGS__};
+#define NO_PARAMETERS .parameters = {0}
+#define SPEC(kernel, thread_count, ...) {.source = &kernel_##kernel, .threads = (thread_count), .values = {__VA_ARGS__}}
+
+#define EVERYWHERE(speed) {speed, speed, speed, speed, speed}
+#define CPU_ROW(row_name, needs, row_speed)                                                        \
+    {.name = (row_name), .cpu = true, .features = (needs), .layout = LAYOUT_ANY, .speed = EVERYWHERE(row_speed)}
+/* clang-format on */
+
+#endif

@@ -1,0 +1,119 @@
+/* The types of elements, and their values on the host. */
+#ifndef PK_TYPES_H
+#define PK_TYPES_H
+
+#include "base/numbers.h"
+#include "portkern.h"
+
+#include <math.h>
+#include <string.h>
+
+/* For the headers that C shares with the three kernel languages. */
+typedef uint32_t u32;
+
+static inline float float_of_bits(u32 bits)
+{
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+static inline u32 bits_of_float(float value)
+{
+    u32 bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+#define FUNCTION static inline
+#define AS_FLOAT float_of_bits
+#define AS_BITS bits_of_float
+#define ABSOLUTE fabsf
+#define EXP expf
+#define RECIPROCAL(x) (1.0F / (x))
+#include "ops/gemm/element.h"
+
+/* Values are stored in blocks, which for a plain type have one value each. */
+struct type_traits {
+    const char *name;
+    uint8_t block_log2; /* of the values in a block */
+    uint8_t block_bytes;
+    bool is_float;
+};
+
+#define TYPE_COUNT (PK_TYPE_I32 + 1U)
+#define TYPE_BIT(type) (1U << (type))
+#define FLOAT_TYPES (TYPE_BIT(PK_TYPE_F32) | TYPE_BIT(PK_TYPE_F16) | TYPE_BIT(PK_TYPE_BF16))
+
+/* A number that is no type has no bytes. Calls refuse it before they use a size. */
+static inline const struct type_traits *type_traits(uint32_t type)
+{
+    static const struct type_traits traits[TYPE_COUNT + 1] = {
+        [PK_TYPE_DEFAULT] = {"f32", 0, 4, false}, [PK_TYPE_F32] = {"f32", 0, 4, true},
+        [PK_TYPE_U8] = {"u8", 0, 1, false},       [PK_TYPE_F16] = {"f16", 0, 2, true},
+        [PK_TYPE_BF16] = {"bf16", 0, 2, true},    [PK_TYPE_I8] = {"i8", 0, 1, false},
+        [PK_TYPE_I32] = {"i32", 0, 4, false},     [TYPE_COUNT] = {"?", 0, 0, false},
+    };
+    return &traits[type < TYPE_COUNT ? type : TYPE_COUNT];
+}
+
+/* Of one block. */
+static inline uint64_t type_bytes(pk_type type)
+{
+    return type_traits(type)->block_bytes;
+}
+
+/* Of so many values, which are whole blocks. */
+static inline uint64_t type_size(pk_type type, uint64_t values)
+{
+    return size_mul(values >> type_traits(type)->block_log2, type_bytes(type));
+}
+
+static inline bool type_is_float(pk_type type)
+{
+    return type_traits(type)->is_float;
+}
+
+static inline const char *type_name(uint32_t type)
+{
+    return type_traits(type)->name;
+}
+
+static inline u32 element_bits(const void *data, pk_type type, uint64_t index)
+{
+    u32 bits = 0;
+    if (type_bytes(type) == 4)
+        memcpy(&bits, (const char *)data + 4 * index, 4);
+    else
+        bits = type_bytes(type) == 2 ? ((const uint16_t *)data)[index]
+                                     : ((const uint8_t *)data)[index];
+    return bits;
+}
+
+static inline void element_set_bits(void *data, pk_type type, uint64_t index, u32 bits)
+{
+    if (type_bytes(type) == 4)
+        memcpy((char *)data + 4 * index, &bits, 4);
+    else if (type_bytes(type) == 2)
+        ((uint16_t *)data)[index] = (uint16_t)bits;
+    else
+        ((uint8_t *)data)[index] = (uint8_t)bits;
+}
+
+static inline double element_value(const void *data, pk_type type, uint64_t index)
+{
+    u32 bits = element_bits(data, type, index);
+    if (type == PK_TYPE_I32 || type == PK_TYPE_U8)
+        return (int32_t)bits;
+    return element_to_float(type, bits);
+}
+
+/* For an integer type the value must be one of its own. */
+static inline void element_set(void *data, pk_type type, uint64_t index, double value)
+{
+    bool integer = type == PK_TYPE_I8 || type == PK_TYPE_U8 || type == PK_TYPE_I32;
+    element_set_bits(data, type, index,
+                     integer ? (u32)(int32_t)value : float_to_element(type, (float)value));
+}
+
+#endif

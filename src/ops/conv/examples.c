@@ -1,0 +1,72 @@
+/* The known-answer test of a convolution row: two calls that between them go through all of its
+ * kernels. The values are small whole numbers, so their sums are exact. */
+#include "ops/conv/conv.h"
+
+#include "core/sample.h"
+
+static struct window axis_for(uint64_t out, uint64_t kernel, uint64_t stride, uint64_t dilation)
+{
+    uint64_t pad = kernel > 1;
+    return (struct window){(out - 1) * stride + (kernel - 1) * dilation + 1 - 2 * pad,
+                              out,
+                              kernel,
+                              stride,
+                              dilation,
+                              pad};
+}
+
+bool conv_example(const struct row *row, unsigned index, const struct device *device,
+                  struct call *call)
+{
+    (void)device;
+    /* The first is the call that a row likes best. The other has to be packed, split and widened. */
+    bool in_vectors = index == 0;
+    struct product size = product_for_self_test(row);
+    uint64_t step = in_vectors ? 8 : 1, width = divide_up(size.n, 8);
+    struct conv c = {
+        .batch = 2,
+        .in_channels = in_vectors ? round_up(divide_up(size.k, 6), 8) : 3,
+        .out_channels = round_up(size.m, step),
+        .groups = 1,
+        .rows = axis_for(4, in_vectors ? 3 : 5, 2, 1),
+        .columns = axis_for(width, in_vectors ? 2 : 3, 1, 2),
+        .channels_last = in_vectors,
+        .activation = in_vectors ? PK_ACTIVATION_NONE : PK_ACTIVATION_RELU,
+    };
+    pk_type type = row->cpu ? PK_TYPE_F32 : row->type;
+    if (row->family == CONV_DEPTHWISE) {
+        c.groups = c.in_channels = in_vectors ? 8 : 3;
+        c.out_channels = in_vectors ? 8 : 6;
+        c.rows = axis_for(5, 3, in_vectors ? 1 : 2, 1);
+    } else if (row->family == CONV_WINOGRAD) {
+        c.in_channels = in_vectors ? round_up(size.k, row->matrix_units ? 4 : 1) : 4;
+        c.out_channels = 19;
+        c.rows = axis_for(6, 3, 1, 1);
+        c.columns = axis_for(7, 3, 1, 1);
+    } else if (row->family < CONV_BASELINE) {
+        c.channels_last = row->layout & LAYOUT_TRANSPOSE_B;
+        c.in_channels = round_up(size.k, step);
+        c.rows = axis_for(4, 1, 1, 1);
+        c.columns = axis_for(width, 1, 1, 1);
+    }
+    bool any_type =
+        !row->matrix_units && row->family >= CONV_BASELINE && row->family != CONV_DEPTHWISE;
+    if (any_type && !in_vectors)
+        type = PK_TYPE_F16;
+    pk_type y = in_vectors ? type : PK_TYPE_F32;
+    conv_start(call, &c, (pk_type[]){type, type, PK_TYPE_F32, y, y});
+    conv_params(call)->splits_k = !in_vectors;
+    return index < 2;
+}
+
+double conv_draw(const struct row *row, const struct call *call, unsigned slot, uint64_t index,
+                 uint64_t *random)
+{
+    pk_type type = call->operands[CONV_X].type;
+    /* The tiles around an outlier must be found, and summed directly. */
+    if (winograd_side(row) && slot == CONV_X && !index)
+        return type == PK_TYPE_F32 ? 0x1p22 : 0x1p15;
+    /* These kernels leave the widening to the driver, which must keep subnormal halves. */
+    bool scales = row->family == CONV_DEPTHWISE && type == PK_TYPE_F16 && slot <= CONV_W;
+    return small_integer(random) * (!scales ? 1 : slot == CONV_X ? 0x1p-24 : 0x1p14);
+}

@@ -1,0 +1,215 @@
+/* The tensor operations' descriptors, as calls. */
+#include "core/request.h"
+#include "ops/tensor/tensor.h"
+
+/* Lays the tensors, of which some may be NULL, over the shape of the one in slot `box`. */
+static pk_status lay_tensors(struct request *request, const pk_tensor *const *tensors, unsigned box)
+{
+    struct call *c = &request->call;
+    TRY(check_tensor(tensors[box], c->op->operands[box].name));
+    for (uint32_t axis = 1; axis <= tensors[box]->rank; axis++)
+        c->extents[axis] = tensors[box]->shape[tensors[box]->rank - axis];
+    for (unsigned slot = 0; slot < TENSOR_SLOTS; slot++)
+        if (tensors[slot])
+            TRY(request_broadcast(request, slot, tensors[slot], box, tensors[box]));
+    for (uint32_t axis = 0; axis < tensors[TENSOR_Y]->rank; axis++)
+        request->empty |= !tensors[TENSOR_Y]->shape[axis];
+    return PK_OK;
+}
+
+static pk_status resolve_tensors(struct request *request, const pk_tensor *const *tensors)
+{
+    if (request->empty)
+        return PK_OK;
+    const pk_operand *given[TENSOR_SLOTS];
+    for (unsigned slot = 0; slot < TENSOR_SLOTS; slot++)
+        given[slot] = tensors[slot] ? &tensors[slot]->data : NULL;
+    tensor_simplify(&request->call);
+    return request_resolve(request, given);
+}
+
+pk_status describe_elementwise(const void *given, struct request *request)
+{
+    pk_elementwise_desc desc;
+    TRY(READ_DESC(given, pk_elementwise_desc, reserved, &desc));
+    TRY(check_known(desc.flags, 0, desc.reserved, desc.activation));
+    tensor_start(&request->call, desc.alpha, desc.activation);
+    tensor_params(&request->call)->beta = (float)desc.beta;
+    const pk_tensor *tensors[] = {&desc.x, &desc.scale, &desc.bias, &desc.mask, &desc.y};
+    TRY(lay_tensors(request, tensors, TENSOR_Y));
+    return resolve_tensors(request, tensors);
+}
+
+/* Leaves one reduced axis, of extent 0, and no inputs. */
+static void reduce_nothing(struct call *c)
+{
+    unsigned reduced = tensor_inner_axes(c) & FREE_AXES;
+    for (unsigned axis = 1; axis < c->rank; axis++)
+        if (reduced >> axis & 1)
+            c->extents[axis] = reduced >> axis > 1;
+    c->operands[TENSOR_X] = c->operands[TENSOR_MASK] = (struct tensor){0};
+}
+
+pk_status describe_reduce(const void *given, struct request *request)
+{
+    pk_reduce_desc desc;
+    TRY(READ_DESC(given, pk_reduce_desc, reserved, &desc));
+    TRY(check_known(desc.flags, 0, desc.reserved, 0));
+    if (desc.reduction > PK_REDUCE_MAX)
+        return FAIL(PK_ERROR_UNSUPPORTED, "reduction %u is unknown to this version",
+                    desc.reduction);
+    struct call *c = &request->call;
+    tensor_start(c, 1, desc.reduction == PK_REDUCE_MAX ? REDUCE_MAX : 0);
+    const pk_tensor *tensors[] = {&desc.x, NULL, NULL, &desc.mask, &desc.y};
+    TRY(lay_tensors(request, tensors, TENSOR_X));
+    uint64_t count = call_count(c, tensor_inner_axes(c));
+    if (!count)
+        reduce_nothing(c);
+    else if (desc.reduction == PK_REDUCE_MEAN && c->operands[TENSOR_MASK].type)
+        tensor_params(c)->mode = REDUCE_DIVIDES;
+    else if (desc.reduction == PK_REDUCE_MEAN)
+        tensor_params(c)->alpha = (float)(1 / (double)count);
+    return resolve_tensors(request, tensors);
+}
+
+static pk_status resolve_rows(struct request *request, const pk_tensor *const *tensors)
+{
+    TRY(lay_tensors(request, tensors, TENSOR_Y));
+    call_swap_axes(&request->call, OWN_AXIS, 1);
+    return resolve_tensors(request, tensors);
+}
+
+pk_status describe_normalize(const void *given, struct request *request)
+{
+    pk_normalize_desc desc;
+    TRY(READ_DESC(given, pk_normalize_desc, y, &desc));
+    TRY(check_known(desc.flags, PK_NORMALIZE_RMS, 0, 0));
+    if (!(desc.epsilon >= 0) || isinf((float)desc.epsilon))
+        return FAIL(PK_ERROR_INVALID, "epsilon is %g; it must be finite and not negative",
+                    desc.epsilon);
+    tensor_start(&request->call, desc.epsilon, desc.flags & PK_NORMALIZE_RMS ? NORMALIZE_RMS : 0);
+    return resolve_rows(request, (const pk_tensor *[]){&desc.x, &desc.scale, &desc.bias, NULL, &desc.y});
+}
+
+pk_status describe_softmax(const void *given, struct request *request)
+{
+    pk_softmax_desc desc;
+    TRY(READ_DESC(given, pk_softmax_desc, y, &desc));
+    TRY(check_known(desc.flags, 0, 0, 0));
+    tensor_start(&request->call, desc.alpha, 0);
+    return resolve_rows(request, (const pk_tensor *[]){&desc.x, NULL, &desc.bias, &desc.mask, &desc.y});
+}
+
+static pk_status check_gathered_shape(const pk_gather_desc *desc)
+{
+    const pk_tensor *x = &desc->x, *indices = &desc->indices, *y = &desc->y;
+    TRY(check_tensor_form(x, "x"));
+    TRY(check_tensor_form(indices, "indices"));
+    TRY(check_tensor_form(y, "y"));
+    if (!x->rank)
+        return FAIL(PK_ERROR_INVALID, "x has a rank of 0, and so no rows to gather");
+    bool fits = y->rank == indices->rank + x->rank - 1;
+    for (uint32_t axis = 0; fits && axis < y->rank; axis++)
+        fits = y->shape[axis] ==
+               (axis < indices->rank ? indices->shape[axis] : x->shape[axis - indices->rank + 1]);
+    if (fits)
+        return PK_OK;
+    return FAIL(PK_ERROR_INVALID,
+                "y has the shape %s, which is not that of the indices, %s, and then that of x, %s, "
+                "without its first axis",
+                shape_text(y).text, shape_text(indices).text, shape_text(x).text);
+}
+
+pk_status describe_gather(const void *given, struct request *request)
+{
+    pk_gather_desc desc;
+    TRY(READ_DESC(given, pk_gather_desc, y, &desc));
+    TRY(check_known(desc.flags, 0, 0, 0));
+    TRY(check_gathered_shape(&desc));
+    struct call *c = &request->call;
+    tensor_start(c, 1, GATHER_CLEARS);
+
+    /* One row of x broadcasts to y, and so do the indices once they have y's rank. */
+    pk_tensor row = desc.x, indices = desc.indices;
+    row.rank--;
+    memmove(row.shape, row.shape + 1, row.rank * sizeof *row.shape);
+    memmove(row.strides, row.strides + 1, row.rank * sizeof *row.strides);
+    row.shape[row.rank] = 0;
+    for (; indices.rank < desc.y.rank; indices.rank++) {
+        indices.shape[indices.rank] = 1;
+        indices.strides[indices.rank] = 0;
+    }
+    const pk_tensor *tensors[] = {&row, &indices, NULL, NULL, &desc.y};
+    TRY(lay_tensors(request, tensors, TENSOR_Y));
+    /* No index reaches further, and a negative one then lies past the end when read as unsigned. */
+    c->extents[OWN_AXIS] = min_u64(desc.x.shape[0], (uint64_t)INT32_MAX + 1);
+    c->operands[TENSOR_X].steps[OWN_AXIS] = desc.x.strides[0];
+    if (!desc.x.shape[0])
+        c->operands[TENSOR_X] = (struct tensor){0};
+    return resolve_tensors(request, tensors);
+}
+
+pk_status pk_elementwise(pk_queue *queue, const pk_elementwise_desc *desc)
+{
+    return call_run(queue, &op_elementwise, desc);
+}
+
+pk_status pk_reduce(pk_queue *queue, const pk_reduce_desc *desc)
+{
+    return call_run(queue, &op_reduce, desc);
+}
+
+pk_status pk_normalize(pk_queue *queue, const pk_normalize_desc *desc)
+{
+    return call_run(queue, &op_normalize, desc);
+}
+
+pk_status pk_softmax(pk_queue *queue, const pk_softmax_desc *desc)
+{
+    return call_run(queue, &op_softmax, desc);
+}
+
+pk_status pk_gather(pk_queue *queue, const pk_gather_desc *desc)
+{
+    return call_run(queue, &op_gather, desc);
+}
+
+/* A common case needs its inputs. With a rank, one that has no data is refused and not skipped. */
+static pk_tensor required(pk_tensor tensor)
+{
+    return tensor.rank || is_given(&tensor.data) ? tensor : PK_DENSE(tensor.data, 1);
+}
+
+pk_status pk_add(pk_queue *queue, pk_tensor y, pk_tensor a, pk_tensor b)
+{
+    pk_elementwise_desc desc = PK_ELEMENTWISE_DESC_INIT;
+    desc.x = required(a);
+    desc.bias = required(b);
+    desc.y = y;
+    return pk_elementwise(queue, &desc);
+}
+
+pk_status pk_multiply(pk_queue *queue, pk_tensor y, pk_tensor a, pk_tensor b)
+{
+    pk_elementwise_desc desc = PK_ELEMENTWISE_DESC_INIT;
+    desc.x = required(a);
+    desc.scale = required(b);
+    desc.y = y;
+    return pk_elementwise(queue, &desc);
+}
+
+pk_status pk_convert(pk_queue *queue, pk_tensor y, pk_tensor x)
+{
+    pk_elementwise_desc desc = PK_ELEMENTWISE_DESC_INIT;
+    desc.x = required(x);
+    desc.y = y;
+    return pk_elementwise(queue, &desc);
+}
+
+pk_status pk_fill(pk_queue *queue, pk_tensor y, double value)
+{
+    pk_elementwise_desc desc = PK_ELEMENTWISE_DESC_INIT;
+    desc.alpha = value;
+    desc.y = y;
+    return pk_elementwise(queue, &desc);
+}

@@ -1,0 +1,42 @@
+/* The tensor rows. A kernel's parameters are the neighbours in a unit and the values that a thread
+ * holds. */
+#include "core/row.h"
+
+#include "ops/tensor/args.h"
+
+/* clang-format off */
+#define TENSOR_SOURCE(label, count, ...)                                                           \
+    SOURCE(label, count, tensor_args, .parameters = {"WIDTH", "HELD", __VA_ARGS__})
+TENSOR_SOURCE(elementwise_baseline, 4, NULL)
+TENSOR_SOURCE(elementwise,          5, NULL)
+TENSOR_SOURCE(transpose,            4, NULL)
+TENSOR_SOURCE(reduce,               4, "BY_OUTPUT", "CAN_SHRINK")
+TENSOR_SOURCE(normalization,        4, NULL)
+TENSOR_SOURCE(softmax,              4, NULL)
+TENSOR_SOURCE(gather,               4, NULL)
+
+#define TENSOR_SPEC(label, ...) SPEC(label, TENSOR_THREADS, __VA_ARGS__)
+
+/* Software drivers keep to the baseline, which they compile far sooner. */
+#define TENSOR_ROWS(label, baseline_floats, floats, baseline, ...)                                 \
+    ROWS(label, CPU_ROW("tensor." #label ".baseline", 0, 1),                                       \
+         {.name = "tensor." #label ".baseline", .specs = {baseline},                               \
+          .shared_bytes = 4 * (baseline_floats), .speed = EVERYWHERE(1)},                          \
+         {.name = "tensor." #label ".vectors", .specs = {__VA_ARGS__}, .features = FEATURE_TUNED,  \
+          .shared_bytes = 4 * (floats), .speed = {2, 2, 2, 2, 0}})
+
+TENSOR_ROWS(elementwise, 0, TRANSPOSE_FLOATS, TENSOR_SPEC(elementwise_baseline, 1, 4),
+            TENSOR_SPEC(elementwise, 1, 16), TENSOR_SPEC(elementwise, 4, 16),
+            TENSOR_SPEC(transpose, 1, 32), TENSOR_SPEC(transpose, 4, 32))
+TENSOR_ROWS(reduce, REDUCE_FLOATS(1), REDUCE_FLOATS(1), TENSOR_SPEC(reduce, 1, 4, 0, 1),
+            TENSOR_SPEC(reduce, 1, 16, 0, 1), TENSOR_SPEC(reduce, 4, 32, 0, 0), TENSOR_SPEC(reduce, 4, 32, 0, 1),
+            TENSOR_SPEC(reduce, 4, 32, 1, 0), TENSOR_SPEC(reduce, 4, 32, 1, 1))
+TENSOR_ROWS(normalize, NORMALIZE_FLOATS, NORMALIZE_FLOATS, TENSOR_SPEC(normalization, 1, 4),
+            TENSOR_SPEC(normalization, 1, 16), TENSOR_SPEC(normalization, 4, 16),
+            TENSOR_SPEC(normalization, 4, 24), TENSOR_SPEC(normalization, 4, 32))
+TENSOR_ROWS(softmax, TEAM_FLOATS, TEAM_FLOATS, TENSOR_SPEC(softmax, 1, 4),
+            TENSOR_SPEC(softmax, 1, 16), TENSOR_SPEC(softmax, 4, 16),
+            TENSOR_SPEC(softmax, 4, 24), TENSOR_SPEC(softmax, 4, 32))
+TENSOR_ROWS(gather, 0, 0, TENSOR_SPEC(gather, 1, 4),
+            TENSOR_SPEC(gather, 1, 16), TENSOR_SPEC(gather, 4, 16))
+/* clang-format on */
