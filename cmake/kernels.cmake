@@ -1,11 +1,10 @@
 # Compiles the kernels and embeds them. Every shaders/NAME.comp has a cuda/NAME.cu and an
 # opencl/NAME.cl, except those named matrix_*, which each belong to one kind of matrix unit.
+# For a kernel that is one body in the dialect, entry_points.cmake writes the three.
 # Leaves the generated C files in code_sources, and those of other embedded files in embedded_sources.
 
 set(root ${PROJECT_SOURCE_DIR})
-file(GLOB kernels CONFIGURE_DEPENDS RELATIVE ${root}/shaders ${root}/shaders/*.comp)
-list(TRANSFORM kernels REPLACE "\\.comp$" "")
-list(FILTER kernels EXCLUDE REGEX "^matrix_")
+include(${CMAKE_CURRENT_LIST_DIR}/entry_points.cmake)
 
 function(embed name)
   list(JOIN ARGN "|" files)
@@ -50,12 +49,13 @@ file(GLOB argument_blocks CONFIGURE_DEPENDS ${root}/src/ops/*/*args.h ${root}/sr
      ${root}/src/ops/gemm/tile_order.h ${root}/src/ops/conv/indices.h
      ${root}/src/ops/*/kernels/*.h)
 
-macro(compile_shader name source) # FLAGS...
+macro(compile_shader name kernel) # FLAGS...
+  find_kernel(shaders ${kernel}.comp)
   add_custom_command(
     OUTPUT ${generated}/${name}.spv
-    COMMAND ${PORTKERN_GLSLANG} --quiet ${ARGN} -I${root}/src ${root}/shaders/${source}.comp
+    COMMAND ${PORTKERN_GLSLANG} --quiet ${ARGN} -I${root}/src -I${root}/shaders ${source}
             -o ${generated}/${name}.spv
-    DEPENDS ${shader_files} ${argument_blocks}
+    DEPENDS ${source} ${shader_files} ${argument_blocks}
     VERBATIM)
   list(APPEND spirv_files ${generated}/${name}.spv)
 endmacro()
@@ -90,11 +90,12 @@ endif()
 if(have_opencl)
   file(GLOB opencl_files CONFIGURE_DEPENDS ${root}/opencl/*)
   foreach(kernel IN LISTS kernels ITEMS matrix_mma matrix_mma_conv matrix_mma_peak matrix_f64)
+    find_kernel(opencl ${kernel}.cl)
     add_custom_command(
       OUTPUT ${generated}/${kernel}.cl
-      COMMAND ${CMAKE_COMMAND} -DINPUT=${root}/opencl/${kernel}.cl -DINCLUDE=${root}/src
+      COMMAND ${CMAKE_COMMAND} -DINPUT=${source} -DROOT=${root}
               -DOUTPUT=${generated}/${kernel}.cl -P ${root}/cmake/flatten.cmake
-      DEPENDS ${opencl_files} ${argument_blocks} ${root}/cmake/flatten.cmake
+      DEPENDS ${source} ${opencl_files} ${argument_blocks} ${root}/cmake/flatten.cmake
       VERBATIM)
     list(APPEND flat_files ${generated}/${kernel}.cl)
   endforeach()
@@ -102,11 +103,12 @@ if(have_opencl)
 endif()
 
 macro(compile_fatbin kernel) # TARGETS...
+  find_kernel(cuda ${kernel}.cu)
   add_custom_command(
     OUTPUT ${generated}/${kernel}.fatbin
     COMMAND ${PORTKERN_NVCC} ${nvcc_flags} ${ARGN} -MD -MF ${generated}/${kernel}.d
-            -fatbin ${root}/cuda/${kernel}.cu -o ${generated}/${kernel}.fatbin
-    DEPENDS ${root}/cuda/${kernel}.cu
+            -fatbin ${source} -o ${generated}/${kernel}.fatbin
+    DEPENDS ${source}
     DEPFILE ${generated}/${kernel}.d
     VERBATIM)
   list(APPEND fatbin_files ${generated}/${kernel}.fatbin)
@@ -128,7 +130,8 @@ if(have_cuda)
       string(APPEND ampere_codes ,sm_${architecture})
     endif()
   endforeach()
-  set(nvcc_flags -std=c++17 -Wno-deprecated-gpu-targets -Xfatbin=-compress-all -I${root}/src)
+  set(nvcc_flags -std=c++17 -Wno-deprecated-gpu-targets -Xfatbin=-compress-all -I${root}/src
+                 ${cuda_includes})
   if(PORTKERN_WERROR)
     list(APPEND nvcc_flags -Werror all-warnings)
   endif()
@@ -151,11 +154,12 @@ endif()
 # The same kernels for the cards and drivers that refuse the fatbin. Without clang the list is empty.
 if(have_old_ptx)
   foreach(kernel IN LISTS kernels)
+    find_kernel(cuda ${kernel}.cu)
     add_custom_command(
       OUTPUT ${generated}/${kernel}.ptx
-      COMMAND ${PORTKERN_CLANG} ${old_ptx_flags} -MD -MF ${generated}/${kernel}.ptx.d
-              -MT ${generated}/${kernel}.ptx ${root}/cuda/${kernel}.cu -o ${generated}/${kernel}.ptx
-      DEPENDS ${root}/cuda/${kernel}.cu
+      COMMAND ${PORTKERN_CLANG} ${old_ptx_flags} ${cuda_includes} -MD -MF ${generated}/${kernel}.ptx.d
+              -MT ${generated}/${kernel}.ptx ${source} -o ${generated}/${kernel}.ptx
+      DEPENDS ${source}
       DEPFILE ${generated}/${kernel}.ptx.d
       VERBATIM)
     list(APPEND ptx_files ${generated}/${kernel}.ptx)

@@ -4,6 +4,5 @@
 
 #include "ops/hash/kernels/blake3.h"
 
-HASH_KERNEL(blake3_0, 1, blake3_stage, BLAKE3_CHUNKS)
-HASH_KERNEL(blake3_1, 1, blake3_stage, BLAKE3_PARENTS)
-HASH_KERNEL(blake3_2, 1, blake3_stage, BLAKE3_CARRY)
+#define ENTRY(name, stage) HASH_KERNEL(name, 1, blake3_stage, stage)
+#include "entries/blake3.h"

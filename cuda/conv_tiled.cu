@@ -78,12 +78,11 @@ DEVICE void conv(const conv_args &args, const Four<float> *x, const Four<float> 
     }
 }
 
-#define CONV_TILE(bm, bn, bk, tm, tn, ...)                                                         \
+#define ENTRY(name, bm, bn, bk, tm, tn)                                                            \
     TILE_KERNEL(bm, bn, tm, tn)                                                                    \
-    conv_tiled_##bm##_##bn##_##bk##_##tm##_##tn(conv_args args, const Four<float> *__restrict__ x, \
-                                                const Four<float> *__restrict__ w,                 \
-                                                const void *bias, const void *residual, void *y)   \
+    name(conv_args args, const Four<float> *__restrict__ x, const Four<float> *__restrict__ w,     \
+         const void *bias, const void *residual, void *y)                                          \
     {                                                                                              \
         conv<bm, bn, bk, tm, tn>(args, x, w, {args.y, bias, residual, y});                         \
     }
-#include "ops/conv/tiles.def"
+#include "entries/conv_tiled.h"

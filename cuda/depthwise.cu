@@ -76,10 +76,10 @@ DEVICE void depthwise(const depthwise_args &args, u32 item, const void *x, const
     out.store_run(at, apart, count, run);
 }
 
-#define DEPTHWISE_KERNEL(type)                                                                     \
+#define ENTRY(name, type)                                                                          \
     KERNEL(CONV_THREADS)                                                                           \
-    depthwise_##type(depthwise_args args, const void *__restrict__ x, const float *__restrict__ w, \
-                     const void *bias, const void *residual, void *y)                              \
+    name(depthwise_args args, const void *__restrict__ x, const float *__restrict__ w,             \
+         const void *bias, const void *residual, void *y)                                          \
     {                                                                                              \
         u32 item = group_index(args.first_group) * CONV_THREADS + threadIdx.x;                     \
         if (item < args.items && has_form(args.y, FORM_VECTORS))                                   \
@@ -87,6 +87,4 @@ DEVICE void depthwise(const depthwise_args &args, u32 item, const void *x, const
         else if (item < args.items)                                                                \
             depthwise<type, 1>(args, item, x, w, {args.y, bias, residual, y});                     \
     }
-DEPTHWISE_KERNEL(1)
-DEPTHWISE_KERNEL(3)
-DEPTHWISE_KERNEL(4)
+#include "entries/depthwise.h"

@@ -13,15 +13,13 @@ struct Group {
 #include "ops/ethash/kernels/search.h"
 };
 
-#define ETHASH_CPU_ROW
-#define ETHASH_ROW(name, needs, teams, mixes, ...)                                                 \
+#define ENTRY(name, teams, mixes)                                                                  \
     KERNEL(ETHASH_TEAM *(teams))                                                                   \
-    ethash_search_##teams##_##mixes(ethash_search_args args, const u32x4 *__restrict__ dataset,    \
-                                    u32 *__restrict__ report)                                      \
+    name(ethash_search_args args, const u32x4 *__restrict__ dataset, u32 *__restrict__ report)     \
     {                                                                                              \
         constexpr u32 THREADS = ETHASH_TEAM * (teams);                                             \
         __shared__ u32x4 seeds[4 * THREADS], pages[THREADS / 2];                                   \
         __shared__ u32 digests[8 * THREADS];                                                       \
         Group<THREADS, mixes>::search(MEMORY args);                                                \
     }
-#include "ops/ethash/rows.def"
+#include "entries/ethash_search.h"

@@ -52,16 +52,10 @@ DEVICE void gemm(const gemm_args &args, const float *a, const float *b, float *c
     });
 }
 
-#define GEMM_LAYOUT(bm, bn, bk, tm, tn, ta, tb)                                                    \
+#define ENTRY(name, bm, bn, bk, tm, tn, ta, tb)                                                    \
     TILE_KERNEL(bm, bn, tm, tn)                                                                    \
-    gemm_tiled_##bm##_##bn##_##bk##_##tm##_##tn##_##ta##_##tb(                                     \
-        gemm_args args, const float *__restrict__ a, const float *__restrict__ b, float *c)        \
+    name(gemm_args args, const float *__restrict__ a, const float *__restrict__ b, float *c)       \
     {                                                                                              \
         gemm<bm, bn, bk, tm, tn, ta, tb>(args, a, b, c);                                           \
     }
-#define GEMM_TILE(bm, bn, bk, tm, tn, ...)                                                         \
-    GEMM_LAYOUT(bm, bn, bk, tm, tn, 0, 0)                                                          \
-    GEMM_LAYOUT(bm, bn, bk, tm, tn, 0, 1)                                                          \
-    GEMM_LAYOUT(bm, bn, bk, tm, tn, 1, 0)                                                          \
-    GEMM_LAYOUT(bm, bn, bk, tm, tn, 1, 1)
-#include "ops/gemm/tiles.def"
+#include "entries/gemm_tiled.h"

@@ -7,4 +7,5 @@
 
 #include "ops/hash/kernels/serial.h"
 
-HASH_KERNEL(keccak256_0, SERIAL_SHARED_VECTORS(0), hash_serially, 0)
+#define ENTRY(name, staged) HASH_KERNEL(name, SERIAL_SHARED_VECTORS(staged), hash_serially, staged)
+#include "entries/keccak256.h"

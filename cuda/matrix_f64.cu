@@ -28,12 +28,11 @@ DEVICE void product(const fused_args &args, const float *a, const float *b, Four
     });
 }
 
-#define F64_TILE(bm, bn, wm, wn, stages, ...)                                                      \
+#define ENTRY(name, bm, bn, wm, wn, stages)                                                        \
     KERNEL((bm) / (wm) * ((bn) / (wn)) * 32)                                                       \
-    matrix_f64_##bm##_##bn##_##wm##_##wn##_##stages(fused_args args, const float *__restrict__ a,  \
-                                                    const float *__restrict__ b, const void *,     \
-                                                    Four<u32> *c)                                  \
+    name(fused_args args, const float *__restrict__ a, const float *__restrict__ b, const void *,  \
+         Four<u32> *c)                                                                             \
     {                                                                                              \
         product<bm, bn, wm, wn, stages>(args, a, b, c);                                            \
     }
-#include "ops/conv/f64_tiles.def"
+#include "entries/matrix_f64.h"

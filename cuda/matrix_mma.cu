@@ -75,13 +75,10 @@ DEVICE void gemm(const fused_args &args, const char *a, const char *b, const voi
                         reinterpret_cast<u32 *>(shared_memory) + row * BN + column, BN);
 }
 
-#define MMA_KERNEL(type, bm, bn, wm, wn, stages, ampere)                                           \
-    extern "C" __global__ void __launch_bounds__((bm) / (wm) * ((bn) / (wn)) * 32, 1)              \
-        matrix_mma_##type##_##bm##_##bn##_##wm##_##wn##_##stages##_##ampere(                       \
-            fused_args args, const char *__restrict__ a, const char *__restrict__ b,               \
-            const void *bias, void *c)                                                             \
-    {                                                                                              \
-        gemm<type, bm, bn, wm, wn, stages, ampere>(args, a, b, bias, c);                           \
-    }
-#define OPENCL_ROW(...)
-#include "ops/gemm/mma.def"
+#define ENTRY(name, type, bm, bn, wm, wn, stages, ampere)                                          \
+    ONLY_WHERE_IT_RUNS_##ampere(                                                                   \
+        extern "C" __global__ void __launch_bounds__((bm) / (wm) * ((bn) / (wn)) * 32, 1)          \
+            name(fused_args args, const char *__restrict__ a, const char *__restrict__ b,          \
+                 const void *bias,                                                                 \
+                 void *c) { gemm<type, bm, bn, wm, wn, stages, ampere>(args, a, b, bias, c); })
+#include "entries/matrix_mma.h"

@@ -40,17 +40,11 @@ DEVICE void conv(const conv_args &args, const Four<u32> *x, const Four<u32> *w, 
     }
 }
 
-#define MMA_KERNEL(type, bm, bn, wm, wn, stages, ampere)                                           \
-    extern "C" __global__ void __launch_bounds__((bm) / (wm) * ((bn) / (wn)) * 32, 1)              \
-        matrix_mma_conv_##type##_##bm##_##bn##_##wm##_##wn##_##stages##_##ampere(                  \
+#define ENTRY(name, type, bm, bn, wm, wn, stages, ampere)                                          \
+    ONLY_WHERE_IT_RUNS_##ampere(                                                                   \
+        extern "C" __global__ void __launch_bounds__((bm) / (wm) * ((bn) / (wn)) * 32, 1) name(    \
             conv_args args, const Four<u32> *__restrict__ x, const Four<u32> *__restrict__ w,      \
-            const void *bias, const void *residual, void *y)                                       \
-    {                                                                                              \
-        conv<type, bm, bn, wm, wn, stages, ampere>(args, x, w, {args.y, bias, residual, y});       \
-    }
-#define CONV_TURING_ROW TURING_ROW
-#define CONV_AMPERE_ROW AMPERE_ROW
-#define CONV_WGMMA_ROW(...)
-#define CONV_OPENCL_ROW(...)
-#define CONV_KHR_HALVES(...)
-#include "ops/conv/matrices.def"
+            const void *bias, const void *residual, void *y) {                                     \
+            conv<type, bm, bn, wm, wn, stages, ampere>(args, x, w, {args.y, bias, residual, y});   \
+        })
+#include "entries/matrix_mma_conv.h"

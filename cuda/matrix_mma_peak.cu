@@ -27,14 +27,8 @@ DEVICE void peak(const peak_args &args, u32 *words)
     store_depth<TYPE>(args, gains, words);
 }
 
-#define PEAK_KERNEL(type, ampere)                                                                  \
-    KERNEL(PEAK_THREADS) matrix_mma_peak_##type##_##ampere(peak_args args, u32 *words)             \
-    {                                                                                              \
+#define ENTRY(name, type, ampere)                                                                  \
+    ONLY_WHERE_IT_RUNS_##ampere(KERNEL(PEAK_THREADS) name(peak_args args, u32 *words) {            \
         peak<type, ampere>(args, words);                                                           \
-    }
-PEAK_KERNEL(3, 0)
-PEAK_KERNEL(5, 0)
-#if __CUDA_ARCH__ >= 800
-PEAK_KERNEL(3, 1)
-PEAK_KERNEL(5, 1)
-#endif
+    })
+#include "entries/matrix_mma_peak.h"

@@ -178,13 +178,12 @@ DEVICE void gemm(const fused_args &args, const void *bias, void *c, const Tensor
 
 #define CLUSTER_OF_1
 #define CLUSTER_OF_2 __cluster_dims__(2, 1, 1)
-#define WGMMA_ROW(label, type, suffix, ta, tb, bm, bn, stages, cluster, ...)                       \
+#define ENTRY(name, type, bm, bn, stages, cluster, ta, tb)                                         \
     extern "C" __global__ void CLUSTER_OF_##cluster __launch_bounds__(2 * (bm) + 32, 1)            \
-        matrix_wgmma_##type##_##bm##_##bn##_##stages##_##cluster##_##ta##_##tb(                    \
-            const __grid_constant__ fused_args args, const void *, const void *, const void *bias, \
-            void *c, const __grid_constant__ TensorMap a_map,                                      \
-            const __grid_constant__ TensorMap b_map, const __grid_constant__ TensorMap c_map)      \
+        name(const __grid_constant__ fused_args args, const void *, const void *,                  \
+             const void *bias, void *c, const __grid_constant__ TensorMap a_map,                   \
+             const __grid_constant__ TensorMap b_map, const __grid_constant__ TensorMap c_map)     \
     {                                                                                              \
         gemm<type, bm, bn, stages, cluster, !(ta), tb>(args, bias, c, a_map, b_map, c_map);        \
     }
-#include "ops/gemm/wgmma.def"
+#include "entries/matrix_wgmma.h"

@@ -64,17 +64,12 @@ DEVICE void conv(const conv_args &args, const Four<u32> *x, const TensorMap &fil
     }
 }
 
-#define CONV_WGMMA_ROW(label, type, bm, bn, stages, ...)                                           \
+#define ENTRY(name, type, bm, bn, stages)                                                          \
     extern "C" __global__ void __launch_bounds__(2 * (bm) + PRODUCERS, 1)                          \
-        matrix_wgmma_conv_##type##_##bm##_##bn##_##stages(                                         \
-            const __grid_constant__ conv_args args, const Four<u32> *x, const void *,              \
-            const void *bias, const void *residual, void *y,                                       \
-            const __grid_constant__ TensorMap filters)                                             \
+        name(const __grid_constant__ conv_args args, const Four<u32> *x, const void *,             \
+             const void *bias, const void *residual, void *y,                                      \
+             const __grid_constant__ TensorMap filters)                                            \
     {                                                                                              \
         conv<type, bm, bn, stages>(args, x, filters, {args.y, bias, residual, y});                 \
     }
-#define CONV_TURING_ROW(...)
-#define CONV_AMPERE_ROW(...)
-#define CONV_OPENCL_ROW(...)
-#define CONV_KHR_HALVES(...)
-#include "ops/conv/matrices.def"
+#include "entries/matrix_wgmma_conv.h"

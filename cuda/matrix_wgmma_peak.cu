@@ -31,10 +31,9 @@ DEVICE void peak(const peak_args &args, u32 *words)
     store_depth<TYPE>(args, sums, words);
 }
 
-#define PEAK_KERNEL(type)                                                                          \
-    KERNEL(PEAK_THREADS) matrix_wgmma_peak_##type(peak_args args, u32 *words)                      \
+#define ENTRY(name, type)                                                                          \
+    KERNEL(PEAK_THREADS) name(peak_args args, u32 *words)                                          \
     {                                                                                              \
         peak<type>(args, words);                                                                   \
     }
-PEAK_KERNEL(3)
-PEAK_KERNEL(5)
+#include "entries/matrix_wgmma_peak.h"

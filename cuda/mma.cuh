@@ -271,12 +271,10 @@ struct Group {
     }
 };
 
-// The including file defines MMA_KERNEL.
-#define TURING_ROW(label, type, bm, bn, wm, wn, stages, ...)                                       \
-    MMA_KERNEL(type, bm, bn, wm, wn, stages, 0)
+// By a kernel's AMPERE.
+#define ONLY_WHERE_IT_RUNS_0(...) __VA_ARGS__
 #if __CUDA_ARCH__ >= 800
-#define AMPERE_ROW(label, type, bm, bn, wm, wn, stages, ...)                                       \
-    MMA_KERNEL(type, bm, bn, wm, wn, stages, 1)
+#define ONLY_WHERE_IT_RUNS_1(...) __VA_ARGS__
 #else
-#define AMPERE_ROW(...)
+#define ONLY_WHERE_IT_RUNS_1(...)
 #endif

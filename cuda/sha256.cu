@@ -6,5 +6,5 @@
 
 #include "ops/hash/kernels/serial.h"
 
-HASH_KERNEL(sha256_0, SERIAL_SHARED_VECTORS(0), hash_serially, 0)
-HASH_KERNEL(sha256_1, SERIAL_SHARED_VECTORS(1), hash_serially, 1)
+#define ENTRY(name, staged) HASH_KERNEL(name, SERIAL_SHARED_VECTORS(staged), hash_serially, staged)
+#include "entries/sha256.h"

@@ -88,12 +88,11 @@ DEVICE void skinny(const fused_args &args, const Four<u32> *a, const Four<u32> *
     store_output(args.c, bias, c, batch, row, column, AS_BITS(total));
 }
 
-#define SKINNY_ROW(name, rows, a_type, b_type, ...)                                                \
+#define ENTRY(name, rows, a_type, b_type)                                                          \
     KERNEL(SKINNY_THREADS)                                                                         \
-    skinny_##rows##_##a_type##_##b_type(fused_args args, const Four<u32> *__restrict__ a,          \
-                                        const Four<u32> *__restrict__ b, const void *bias,         \
-                                        void *c)                                                   \
+    name(fused_args args, const Four<u32> *__restrict__ a, const Four<u32> *__restrict__ b,        \
+         const void *bias, void *c)                                                                \
     {                                                                                              \
         skinny<rows, a_type, b_type>(args, a, b, bias, c);                                         \
     }
-#include "ops/gemm/skinny.def"
+#include "entries/skinny.h"

@@ -1,13 +1,11 @@
-// The bindings of the tensor kernels. Each body is included in a template, whose parameters it
-// reads as the other two APIs' constants.
+// The bindings of a kernel that is one body in the dialect. tools/entry_points writes the file
+// that includes this, and defines JOB_ARGS.
 #pragma once
 
 #include "output.cuh"
 
 #undef FUNCTION
 #include "dialect.cuh"
-
-#include "ops/tensor/args.h"
 
 #define TO_FLOAT static_cast<float>
 #define IS_NAN(value) ((value) != (value))
@@ -25,8 +23,8 @@ struct alignas(8) u32x2 {
 
 // An input may be y itself, so nothing here is __restrict__.
 struct tensor_job {
-    const tensor_args &args;
-    const void *inputs[4];
+    const JOB_ARGS &args;
+    const void *inputs[7];
     void *y;
     float *shared;
 };
@@ -80,12 +78,3 @@ DEVICE bool narrows_to_nearest(const tensor_job & /*job*/)
 {
     return true;
 }
-
-// An entry point with three inputs, for a body whose parameters its name ends in.
-#define TENSOR_KERNEL(name, shared_floats, ...)                                                    \
-    KERNEL(TENSOR_THREADS)                                                                         \
-    name(tensor_args args, const void *x, const void *second, const void *third, void *y)          \
-    {                                                                                              \
-        __shared__ float shared[shared_floats];                                                    \
-        __VA_ARGS__::run({args, {x, second, third, nullptr}, y, shared});                          \
-    }

@@ -46,19 +46,14 @@ struct winograd_body {
 #include "ops/conv/kernels/winograd.h"
 };
 
-#define WINOGRAD_KERNEL(stage, side)                                                               \
+#define ENTRY(name, stage, side)                                                                   \
     KERNEL(CONV_THREADS)                                                                           \
-    winograd_##stage##_##side(winograd_args args, const float *__restrict__ points,                \
-                              const u32 *__restrict__ x, u32 *levels, const void *__restrict__ w,  \
-                              const void *bias, const void *residual, void *to)                    \
+    name(winograd_args args, const float *__restrict__ points, const u32 *__restrict__ x,          \
+         u32 *levels, const void *__restrict__ w, const void *bias, const void *residual,          \
+         void *to)                                                                                 \
     {                                                                                              \
         __shared__ u32 shared[WINOGRAD_SHARED_WORDS(stage)];                                       \
         winograd_body<stage, side>::run(                                                           \
             {args, points, x, w, levels, shared, {args.y, bias, residual, to}});                   \
     }
-WINOGRAD_KERNEL(0, 4)
-WINOGRAD_KERNEL(1, 4)
-WINOGRAD_KERNEL(2, 4)
-WINOGRAD_KERNEL(0, 5)
-WINOGRAD_KERNEL(1, 5)
-WINOGRAD_KERNEL(2, 5)
+#include "entries/winograd.h"

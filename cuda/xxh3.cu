@@ -4,10 +4,6 @@
 
 #include "ops/hash/kernels/xxh3.h"
 
-#define XXH3_KERNEL(stage, ahead)                                                                  \
-    HASH_KERNEL(xxh3_##stage##_##ahead, XXH3_SHARED_LANES(stage), xxh3_stage, stage, ahead)
-XXH3_KERNEL(0, 0)
-XXH3_KERNEL(3, 1)
-XXH3_KERNEL(3, 32)
-#define XXH3_ROW(name, needs, ahead, ...) XXH3_KERNEL(1, ahead) XXH3_KERNEL(2, ahead)
-#include "ops/hash/xxh3.def"
+#define ENTRY(name, stage, ahead)                                                                  \
+    HASH_KERNEL(name, XXH3_SHARED_LANES(stage), xxh3_stage, stage, ahead)
+#include "entries/xxh3.h"

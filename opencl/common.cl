@@ -1,4 +1,6 @@
 // What every kernel starts from. The kernels are OpenCL C 1.1, with no extension.
+#ifndef COMMON_CL
+#define COMMON_CL
 typedef uint u32;
 
 // Private arrays stay in registers only if the functions that index them are inlined. OpenCL C 1.1
@@ -36,3 +38,5 @@ INLINE void spread(float4 vector, float *values)
     values[2] = vector.z;
     values[3] = vector.w;
 }
+
+#endif

@@ -1,9 +1,8 @@
-// The bindings of the tensor kernels.
+// The bindings of a kernel that is one body in the dialect. tools/entry_points writes the file
+// that includes this, and defines JOB_ARGS.
 #include "dialect.cl"
 
 #include "output.cl"
-
-#include "ops/tensor/args.h"
 
 #define TO_FLOAT convert_float
 #define IS_NAN isnan
@@ -13,8 +12,8 @@
 typedef uint2 u32x2;
 
 struct tensor_job {
-    struct tensor_args args;
-    __global const uchar *inputs[4];
+    struct JOB_ARGS args;
+    __global const uchar *inputs[7];
     __global uchar *y;
     __local float *shared;
 };
@@ -51,17 +50,3 @@ FUNCTION u32 narrow_halves(float low, float high)
 #define widen_half f16_to_float
 #define narrow_halves(low, high) 0
 #endif
-
-// An entry point with three inputs.
-#define TENSOR_KERNEL(name, shared_floats)                                                         \
-    KERNEL name(struct tensor_args args, BINDING(const uchar, x), BINDING(const uchar, second),    \
-                BINDING(const uchar, third), BINDING(uchar, y))                                    \
-    {                                                                                              \
-        __local float shared[shared_floats];                                                       \
-        struct tensor_job job = {                                                                  \
-            args,                                                                                  \
-            {BOUND(const uchar, x), BOUND(const uchar, second), BOUND(const uchar, third), 0},     \
-            BOUND(uchar, y),                                                                       \
-            shared};                                                                               \
-        run(job);                                                                                  \
-    }

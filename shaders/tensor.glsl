@@ -1,13 +1,8 @@
-// The bindings of the tensor kernels. The including file declares `shared_memory` if it needs any,
-// and defines FOURTH_INPUT if it has one.
+// The bindings of a kernel that is one body in the dialect. tools/entry_points writes the file
+// that includes this, and defines JOB_ARGS, JOB_NAME and INPUTS.
 #include "dialect.glsl"
 
 #include "elements.glsl"
-
-#include "ops/tensor/args.h"
-
-layout(constant_id = 1) const uint WIDTH = 1;
-layout(constant_id = 2) const uint HELD = 4;
 
 #define TO_FLOAT float
 #define IS_NAN isnan
@@ -18,34 +13,59 @@ layout(constant_id = 2) const uint HELD = 4;
 #define two uvec2
 
 struct tensor_job {
-    tensor_args args;
+    JOB_ARGS args;
 };
 
 // clang-format off
-#define VIEWS(name, place, access)                                                                 \
+#define BUFFERS(name, place, access)                                                               \
     layout(binding = place) access buffer name##Words { uint name##_words[]; };                    \
     layout(binding = place) access buffer name##Twos { uvec2 name##_twos[]; };                     \
     layout(binding = place) access buffer name##Fours { uvec4 name##_fours[]; };
 
-layout(push_constant) uniform Arguments { tensor_job the_job; };
-VIEWS(first, 0, readonly)
-VIEWS(second, 1, readonly)
-VIEWS(third, 2, readonly)
-#ifdef FOURTH_INPUT
-VIEWS(fourth, 3, readonly)
-VIEWS(y, 4, )
-#define LAST_INPUT(view, slot, index) ((slot) == 2 ? third##view[index] : fourth##view[index])
-#else
-VIEWS(y, 3, )
-#define LAST_INPUT(view, slot, index) third##view[index]
-#endif
-// clang-format on
+layout(push_constant) uniform JOB_NAME { tensor_job the_job; };
+BUFFERS(input0, 0, readonly)
+BUFFERS(y, INPUTS, )
 
 // A function cannot be handed a buffer. The slot is a constant wherever these are used.
-#define INPUT(view, slot, index)                                                                   \
-    ((slot) == 0   ? first##view[index]                                                            \
-     : (slot) == 1 ? second##view[index]                                                           \
-                   : LAST_INPUT(view, slot, index))
+#define INPUT FROM_0
+#if INPUTS > 1
+BUFFERS(input1, 1, readonly)
+#define FROM_0(as, slot, index) ((slot) == 0 ? input0##as[index] : FROM_1(as, slot, index))
+#else
+#define FROM_0(as, slot, index) input0##as[index]
+#endif
+#if INPUTS > 2
+BUFFERS(input2, 2, readonly)
+#define FROM_1(as, slot, index) ((slot) == 1 ? input1##as[index] : FROM_2(as, slot, index))
+#else
+#define FROM_1(as, slot, index) input1##as[index]
+#endif
+#if INPUTS > 3
+BUFFERS(input3, 3, readonly)
+#define FROM_2(as, slot, index) ((slot) == 2 ? input2##as[index] : FROM_3(as, slot, index))
+#else
+#define FROM_2(as, slot, index) input2##as[index]
+#endif
+#if INPUTS > 4
+BUFFERS(input4, 4, readonly)
+#define FROM_3(as, slot, index) ((slot) == 3 ? input3##as[index] : FROM_4(as, slot, index))
+#else
+#define FROM_3(as, slot, index) input3##as[index]
+#endif
+#if INPUTS > 5
+BUFFERS(input5, 5, readonly)
+#define FROM_4(as, slot, index) ((slot) == 4 ? input4##as[index] : FROM_5(as, slot, index))
+#else
+#define FROM_4(as, slot, index) input4##as[index]
+#endif
+#if INPUTS > 6
+BUFFERS(input6, 6, readonly)
+#define FROM_5(as, slot, index) ((slot) == 5 ? input5##as[index] : FROM_6(as, slot, index))
+#else
+#define FROM_5(as, slot, index) input5##as[index]
+#endif
+#define FROM_6(as, slot, index) input6##as[index]
+// clang-format on
 
 #define load_two_words(job, slot, index) INPUT(_twos, slot, index)
 #define load_four_words(job, slot, index) INPUT(_fours, slot, index)

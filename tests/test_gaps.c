@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 enum {
-    ROWS = 4,
+    ROWS = 64,
     COLUMNS = 6
 };
 
@@ -51,7 +51,7 @@ static void assert_all_are(struct fenced m, float value)
         assert_true(m.first[i / COLUMNS * m.pitch + i % COLUMNS] == value);
 }
 
-static const float ones[COLUMNS] = {1, 1, 1, 1, 1, 1};
+static float ones[ROWS];
 
 static pk_status add_one_as_a_tensor(pk_queue *queue, struct fenced m)
 {
@@ -59,7 +59,7 @@ static pk_status add_one_as_a_tensor(pk_queue *queue, struct fenced m)
     return pk_add(queue, y, y, PK_DENSE(pk_host(ones), COLUMNS));
 }
 
-/* The rows of the two products take turns, so that C comes back in two transfers. */
+/* The rows of the two products take turns. */
 static pk_status add_one_as_a_batch(pk_queue *queue, struct fenced m)
 {
     pk_gemm_desc g = PK_GEMM_DESC_INIT;
@@ -69,22 +69,28 @@ static pk_status add_one_as_a_batch(pk_queue *queue, struct fenced m)
     return pk_gemm(queue, &g);
 }
 
-static void try_in_place(pk_status (*add_one)(pk_queue *, struct fenced), int downloads)
+static void try_in_place(pk_status (*add_one)(pk_queue *, struct fenced))
 {
     pk_options options = {.size = sizeof options, .flags = PK_OPTION_NO_HELPER, .verify = "off"};
     pk_context *ctx = NULL;
     assert_ok(pk_open(&options, &ctx));
     struct fenced m = fence_rows();
+    for (size_t i = 0; i < ROWS; i++)
+        ones[i] = 1;
     assert_ok(add_one(pk_default_queue(ctx), m));
     assert_all_are(m, 6);
     if (pk_context_route(ctx)->backend != PK_BACKEND_CPU) {
+        /* The output then comes back in parts, and the failure leaves it half written. */
+        ctx->device.limits.max_binding = KIB + ctx->device.limits.bind_alignment;
+        assert_ok(add_one(pk_default_queue(ctx), m));
+        assert_all_are(m, 7);
         real = ctx->device.backend;
         wrapper = *real;
         wrapper.copy = copy;
         ctx->device.backend = &wrapper;
-        downloads_until_failure = downloads;
+        downloads_until_failure = 2;
         assert_fails(add_one(pk_default_queue(ctx), m), PK_ERROR_DRIVER, "broke off");
-        assert_all_are(m, 6);
+        assert_all_are(m, 7);
     }
     pk_close(ctx);
     munmap(m.pages, ROWS * m.pitch * sizeof(float));
@@ -93,13 +99,13 @@ static void try_in_place(pk_status (*add_one)(pk_queue *, struct fenced), int do
 static void a_tensor_in_place(void **state)
 {
     (void)state;
-    try_in_place(add_one_as_a_tensor, 1);
+    try_in_place(add_one_as_a_tensor);
 }
 
 static void a_product_that_adds_to_c(void **state)
 {
     (void)state;
-    try_in_place(add_one_as_a_batch, 2);
+    try_in_place(add_one_as_a_batch);
 }
 
 int main(void)

@@ -109,7 +109,12 @@ static void the_choice_follows_shape_limits_and_features(void **state)
     assert_string_equal(choice(&g, all, 1024), "gemm.f32.32x32x16-4x4.nt");
 
     const struct window board = {19, 19, 3, 1, 1, 1};
-    const struct conv layer = {.batch = 32, .in_channels = 256, .out_channels = 256, .groups = 1, .rows = board, .columns = board};
+    const struct conv layer = {.batch = 32,
+                               .in_channels = 256,
+                               .out_channels = 256,
+                               .groups = 1,
+                               .rows = board,
+                               .columns = board};
     struct call c = {0};
     conv_start(&c, &layer, (pk_type[]){PK_TYPE_F32, PK_TYPE_F32, [CONV_Y] = PK_TYPE_F32});
     assert_contains(choice(&c, all, 1024), "winograd");

@@ -125,7 +125,7 @@ pk_status call_run_as(pk_queue *queue, const struct op *op,
 /* ---- plan.c ---- */
 
 /* call_plan() for that row, or with NULL for the best one. */
-pk_status plan_for_row(pk_context *ctx, const struct op *op, const void *desc, const struct row *row,
-                       pk_plan **plan);
+pk_status plan_for_row(pk_context *ctx, const struct op *op, const void *desc,
+                       const struct row *row, pk_plan **plan);
 
 #endif

@@ -74,7 +74,8 @@ static pk_status copy_on_device(pk_queue *queue, struct place to, struct place f
     const struct variant *variant = NULL;
     bool pinned = queue->pinned && op_has_row(&op_copy, queue->pinned);
     queue->last_copy = NULL;
-    if ((to.offset | from.offset) % VECTOR_BYTES || !(pinned || copy_needs_kernel(bytes, &ctx->device)))
+    if ((to.offset | from.offset) % VECTOR_BYTES ||
+        !(pinned || copy_needs_kernel(bytes, &ctx->device)))
         return track_copy(queue->track, to, from, bytes);
     pk_status status = variants_choose(&ctx->variants, &(struct call){.op = &op_copy}, &variant);
     if (status != PK_OK)

@@ -31,8 +31,8 @@ static pk_status choose_variant(pk_queue *queue, const struct request *request,
     uint64_t shape = call_shape_hash(c) + ctx->device.limits.max_binding;
     struct remembered *last =
         &queue->choices[(shape ^ (uintptr_t)c->op / sizeof *c->op) % REMEMBERED_CHOICES];
-    if (!last->variant || last->shape != shape ||
-        !row_takes(last->variant->row, c) || !still_good(ctx, last->variant)) {
+    if (!last->variant || last->shape != shape || !row_takes(last->variant->row, c) ||
+        !still_good(ctx, last->variant)) {
         TRY(variants_choose(&ctx->variants, c, variant));
         *last = (struct remembered){shape, *variant};
     }
@@ -132,7 +132,8 @@ pk_status request_run(pk_queue *queue, const struct request *request)
 }
 
 static pk_status describe_and_run(pk_queue *queue, const struct op *op,
-                     pk_status (*describe)(const void *desc, struct request *request), const void *desc)
+                                  pk_status (*describe)(const void *desc, struct request *request),
+                                  const void *desc)
 {
     REQUIRE(queue);
     struct request request = {.checker.ctx = queue->ctx, .call.op = op};

@@ -36,7 +36,8 @@ static pk_queue *other_queue(pk_queue *queue, enum detour detour)
 
 static bool suits_cpu(const pk_queue *queue, const struct request *request)
 {
-    return queue->ctx->cpu_route && !request->plan && !queue->pinned && request->call.op->suits_cpu &&
+    return queue->ctx->cpu_route && !request->plan && !queue->pinned &&
+           request->call.op->suits_cpu &&
            request->call.op->suits_cpu(&request->call, queue->ctx->cpu_threads);
 }
 

@@ -18,8 +18,7 @@ bool lab_next_variant(const pk_context *ctx, size_t *cursor, struct lab_variant 
             !restrictions_allow_kernel(&ctx->setup.restrictions, row->name))
             continue;
         bool typed = op == &op_gemm && row->family != GEMM_F32;
-        bool conv = op == &op_conv && !row->cpu,
-             pointwise = conv && row->family < CONV_BASELINE;
+        bool conv = op == &op_conv && !row->cpu, pointwise = conv && row->family < CONV_BASELINE;
         bool depthwise = conv && row->family == CONV_DEPTHWISE;
         bool one_type = pointwise || depthwise || (conv && row->matrix_units);
         *variant = (struct lab_variant){

@@ -81,8 +81,8 @@ static pk_status make_plan(pk_context *ctx, const struct op *op, const void *des
     return status;
 }
 
-pk_status plan_for_row(pk_context *ctx, const struct op *op, const void *desc, const struct row *row,
-                       pk_plan **plan)
+pk_status plan_for_row(pk_context *ctx, const struct op *op, const void *desc,
+                       const struct row *row, pk_plan **plan)
 {
     USE_DEFAULT_FLOAT_MODE();
     return context_report(ctx, make_plan(ctx, op, desc, row, plan));
@@ -116,7 +116,8 @@ static pk_status plan_tensors(pk_context *ctx, uint32_t operations)
         if (operations & (*op)->id && (*op)->takes)
             return FAIL(PK_ERROR_UNSUPPORTED,
                         "operations 0x%x include %s, whose kernel depends on the call: use "
-                        "pk_plan_%s", operations, (*op)->name, (*op)->name);
+                        "pk_plan_%s",
+                        operations, (*op)->name, (*op)->name);
         others &= ~(*op)->id;
     }
     if (others)

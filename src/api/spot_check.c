@@ -79,8 +79,7 @@ static pk_status verify(struct spot_check *check)
         variants_note_passed_check(check->variants, check->row);
     if (status != PK_ERROR_WRONG_RESULT)
         return status;
-    struct replay *replay =
-        replay_create(&check->call, &check->sample);
+    struct replay *replay = replay_create(&check->call, &check->sample);
     check->futile = !variants_report_wrong(check->variants, check->row, replay);
     free(replay);
     return status;
@@ -182,7 +181,8 @@ static bool is_due(struct spot_checker *spot_checker, bool queued)
 }
 
 static struct spot_check *plan_within_credit(struct spot_checker *spot_checker,
-                                             const struct row *row, const struct call *call, bool queued)
+                                             const struct row *row, const struct call *call,
+                                             bool queued)
 {
     if (!is_due(spot_checker, queued))
         return NULL;

@@ -118,6 +118,7 @@ struct kernel_source {
     uint32_t bindings;
     /* OpenCL: if not 0, the kernel takes only so many of them. Each costs a launch time. */
     uint32_t taken_bindings;
+    const char *argument_block; /* the name of its struct */
     uint32_t argument_bytes;
     const char *parameters[MAX_PARAMETERS]; /* names; unused places are NULL */
     uint32_t tile_maps;                     /* that a launch comes with */
@@ -131,6 +132,13 @@ struct kernel_source {
     /* Vulkan: the unit of matrices that span the group. The first three parameters are their m, n
      * and bytes along k. */
     enum matrix_unit group_matrix_unit;
+    /* If it has no such files, but is one body for which the build writes them: that is
+     * ops/FOLDER/kernels/BODY, and its arguments are in ops/FOLDER/args.h. Its last binding is its
+     * output. */
+    struct {
+        const char *folder, *body;
+        const char *shared_floats; /* an expression; NULL for none */
+    } dialect;
 };
 
 /* Vulkan gets the threads as specialization constant 0 and the values as constants 1 and up. OpenCL

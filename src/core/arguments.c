@@ -57,7 +57,8 @@ pk_status check_window(const char *name, uint64_t pad_after, struct window *wind
                     LONGEST_WINDOWED_AXIS);
     if (window->stride > LONGEST_WINDOWED_AXIS || window->dilation > LONGEST_WINDOWED_AXIS)
         return FAIL(PK_ERROR_INVALID, "%s_%s overflows the limit of %d",
-                    window->stride > LONGEST_WINDOWED_AXIS ? "stride" : "dilation", name, LONGEST_WINDOWED_AXIS);
+                    window->stride > LONGEST_WINDOWED_AXIS ? "stride" : "dilation", name,
+                    LONGEST_WINDOWED_AXIS);
     if (!window->kernel)
         return FAIL(PK_ERROR_INVALID, "kernel_%s is 0", name);
     uint64_t reach = size_span(window->kernel, 1, window->dilation);
@@ -147,7 +148,8 @@ pk_status check_writable(const pk_operand *operand, const char *name)
     return PK_OK;
 }
 
-static pk_status refuse_overlap(enum overlap overlap, const char *output_name, const char *input_name)
+static pk_status refuse_overlap(enum overlap overlap, const char *output_name,
+                                const char *input_name)
 {
     if (overlap == OVERLAP_FOUND)
         return FAIL(PK_ERROR_INVALID, "%s overlaps %s", output_name, input_name);
@@ -187,7 +189,8 @@ static pk_status check_overlaps(struct request *request, const uint64_t *spans)
                                                : OVERLAP_NONE;
     request->output_repeats = own == OVERLAP_FOUND;
     if (request->output_repeats)
-        return FAIL(PK_ERROR_INVALID, "%s overlaps itself: its strides give two elements the same place", name);
+        return FAIL(PK_ERROR_INVALID,
+                    "%s overlaps itself: its strides give two elements the same place", name);
     TRY(refuse_overlap(own, name, "itself"));
     for (unsigned slot = 0; slot < last; slot++) {
         const struct operand_rule *rule = &c->op->operands[slot];

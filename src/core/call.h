@@ -24,7 +24,8 @@ struct tensor {
     uint8_t row_axis; /* for an op that pads rows: the axis whose step is 1 */
     bool padded;      /* every row goes on with zeros to the end of a vector */
     bool is_output;   /* an input that is the call's output too */
-    /* In elements. The operand runs along the axes whose step is not 0, and repeats along others. */
+    /* In elements. The operand runs along the axes whose step is not 0, and repeats along others.
+     */
     uint64_t steps[MAX_AXES];
 };
 

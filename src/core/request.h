@@ -140,7 +140,7 @@ pk_status request_take_plan(struct request *request, const pk_plan *plan);
 
 /* Something in a descriptor that a plan fixes. */
 struct trait {
-    const char *topic, *name;           /* for errors */
+    const char *topic, *name;            /* for errors */
     const char *(*word)(uint32_t value); /* likewise; NULL for a number */
     uint64_t value;
 };

@@ -37,7 +37,8 @@ struct row {
     uint32_t layout;
     uint32_t tile_m, tile_n, tile_k;
     /* Relative, on full tiles; 0: only when asked for by name. NVIDIA's were measured on Hopper
-     * with `portbench run --variant`; those of other GPUs, and of the tensor rows, are estimates. */
+     * with `portbench run --variant`; those of other GPUs, and of the tensor rows, are estimates.
+     */
     uint8_t speed[PROFILE_COUNT];
 };
 
@@ -59,9 +60,11 @@ struct row_list {
     ROW_LIST(op, rows_of_##op)
 #define ROW_LIST(op, array) const struct row_list op##_rows = {array, COUNT_OF(array)};
 
-#define SOURCE(source_name, count, block, ...)                                                     \
-    const struct kernel_source kernel_##source_name = {.name = #source_name, .bindings = (count),  \
-                                                       .argument_bytes = sizeof(struct block), __VA_ARGS__};
+#define SOURCE(source_name, ...) SOURCE_AS(source_name, source_name, __VA_ARGS__)
+/* For a second use of one file. */
+#define SOURCE_AS(label, source_name, count, block, ...)                                           \
+    const struct kernel_source kernel_##label = {.name = #source_name, .bindings = (count),        \
+        .argument_block = #block, .argument_bytes = sizeof(struct block), __VA_ARGS__};
 #define NO_PARAMETERS .parameters = {0}
 #define SPEC(kernel, thread_count, ...) {.source = &kernel_##kernel, .threads = (thread_count), .values = {__VA_ARGS__}}
 

@@ -136,7 +136,8 @@ pk_status variant_run(struct track *track, const struct variant *variant, const 
 
 /* ---- Staging ---- */
 
-static bool tensor_is_staged(const struct call *c, const struct tensor *t, const struct device *device)
+static bool tensor_is_staged(const struct call *c, const struct tensor *t,
+                             const struct device *device)
 {
     uint64_t span = tensor_span_bytes(c, t);
     return span && (t->data.host || span > operand_limit(device));

@@ -99,7 +99,7 @@ void sample_release(struct sample *sample)
 }
 
 pk_status sample_take(struct sample *sample, struct track *track, enum take_time time,
-                       struct buffer *room)
+                      struct buffer *room)
 {
     struct place to = {room, 0};
     for (unsigned take = 0; take < MAX_TAKES; take++) {

@@ -18,7 +18,8 @@ struct tuning_case {
 
 /* The call that a shape names. Its operands have no data yet. */
 struct tuning_job {
-    struct call call; /* if its weights are promised, they go through `prepare` before it is timed */
+    struct call
+        call; /* if its weights are promised, they go through `prepare` before it is timed */
     double flops;
     char shape[SHAPE_SIZE]; /* with nothing left out */
 };

@@ -241,7 +241,8 @@ pk_status product_verify(struct product size, const struct product_source *sourc
 {
     if (form.alpha != 0 && fabs(form.alpha) < FLT_MIN)
         return PK_OK;
-    uint64_t strip = form.is_exact ? (size.k + 1) * size.n : min_u64(STRIP, max_u64(size.m, size.n)) * size.k;
+    uint64_t strip =
+        form.is_exact ? (size.k + 1) * size.n : min_u64(STRIP, max_u64(size.m, size.n)) * size.k;
     double *doubles = malloc((4 * size.n + 2 * size.k) * sizeof *doubles);
     float *floats = malloc((strip + size.k + 1) * sizeof *floats);
     pk_status status = doubles && floats ? PK_OK : FAIL_HOST_MEMORY();

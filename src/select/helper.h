@@ -27,7 +27,7 @@ struct helper_request {
         HELPER_TRIAL, /* a test, and then a trial */
         HELPER_REPEAT /* a test, and then variants_repeat() */
     } what;
-    struct setup setup; /* for a listing, only the route's backend */
+    struct setup setup;  /* for a listing, only the route's backend */
     char row[STEP_SIZE]; /* the name of the one to test, after an open */
     struct trial trial;
     const struct replay *replay; /* in the caller; may be NULL */

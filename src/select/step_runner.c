@@ -455,7 +455,8 @@ pk_status step_trial(struct step_runner *runner, const struct row *row, const st
     return status;
 }
 
-bool step_repeat_wrong_result(struct step_runner *runner, const struct row *row, const struct replay *replay)
+bool step_repeat_wrong_result(struct step_runner *runner, const struct row *row,
+                              const struct replay *replay)
 {
     struct step step = {.runner = runner,
                         .request = {.what = HELPER_REPEAT,

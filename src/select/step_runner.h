@@ -44,7 +44,8 @@ typedef pk_status (*step_fn)(void *user);
 
 /* Both call `here` once the driver is known to survive it, or at once if there is no helper. */
 pk_status step_open(struct step_runner *runner, step_fn here, void *user);
-pk_status step_test_row(struct step_runner *runner, const struct row *row, step_fn here, void *user);
+pk_status step_test_row(struct step_runner *runner, const struct row *row, step_fn here,
+                        void *user);
 
 /* The tuner's steps, which only the helper takes. The first gives a device that is not open, and
  * serves only to weigh rows. */
@@ -54,7 +55,8 @@ pk_status step_trial(struct step_runner *runner, const struct row *row, const st
 
 /* The row has given a wrong result, which the error text describes. Has a clean helper try it
  * again, and records what comes of that. True if it fails there too. `replay` may be NULL. */
-bool step_repeat_wrong_result(struct step_runner *runner, const struct row *row, const struct replay *replay);
+bool step_repeat_wrong_result(struct step_runner *runner, const struct row *row,
+                              const struct replay *replay);
 /* Has the next scan list the backend again. */
 void step_runner_forget_listing(const struct step_runner *runner);
 

@@ -73,7 +73,8 @@ static pk_status make_operands(struct stand *stand)
     stand->copies = max_u64(min_u64(copies, divide_up(stand->room, max_u64(stand->bytes, 1))), 1);
     for (unsigned i = 0; i < count; i++)
         if (stand->pitches[i])
-            TRY(buffer_create(device, stand->copies * stand->pitches[i], false, &stand->buffers[i]));
+            TRY(buffer_create(device, stand->copies * stand->pitches[i], false,
+                              &stand->buffers[i]));
     for (unsigned i = 0; i + 1 < count; i++)
         if (stand->pitches[i])
             TRY(fill_randomly(stand, stand->buffers[i], c->operands[i].type));
@@ -254,8 +255,7 @@ pk_status trial_run(struct track *track, const struct variant *variant, const st
                           .pattern = malloc(PATTERN_BYTES),
                           .random = row_number(variant->row)};
     *result = (struct trial_result){0};
-    pk_status status = stand.pattern ? run(&stand, trial, result)
-                                                                   : FAIL_HOST_MEMORY();
+    pk_status status = stand.pattern ? run(&stand, trial, result) : FAIL_HOST_MEMORY();
     /* The next trial may reach the same card through another API. */
     rest(&track->device->pacing);
     for (size_t i = 0; i < COUNT_OF(stand.buffers); i++)

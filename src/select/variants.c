@@ -158,8 +158,9 @@ static pk_status require_locked(struct variants *variants, size_t index)
                            ? step_test_row(variants->runner, row_at(index), run_row_test, &test)
                            : run_row_test(&test);
     if (status == PK_OK) {
-        log_say(device->log, PK_LOG_DEBUG, "%s passed its test on %s in %.0f ms", row_at(index)->name,
-                backend_names[device->route->backend], (os_now() - start) * 1e3);
+        log_say(device->log, PK_LOG_DEBUG, "%s passed its test on %s in %.0f ms",
+                row_at(index)->name, backend_names[device->route->backend],
+                (os_now() - start) * 1e3);
         return PK_OK;
     }
     error_set("%s: %s", row_at(index)->name, pk_last_error());
@@ -201,7 +202,8 @@ static const struct row *tuned_or(const struct variants *variants, const struct 
     const struct tuned *tuned = tuning_find(&variants->tuning, &model, class_name);
     const struct row *row = tuned ? row_named(tuned->winner, device) : NULL;
     /* One that is hopeless now won before a far better row was there, or while that was off. */
-    if (row && !variants->failed[row_number(row)] && row_fits(row, device) && row_takes(row, call) &&
+    if (row && !variants->failed[row_number(row)] && row_fits(row, device) &&
+        row_takes(row, call) &&
         row_estimate(row, call, device) <= HOPELESS * row_estimate(standard, call, device))
         return row;
     return standard;
@@ -209,7 +211,8 @@ static const struct row *tuned_or(const struct variants *variants, const struct 
 
 pk_status variants_have_one(const struct variants *variants, const struct call *call)
 {
-    return row_first(call, variants->device, variants->failed) ? PK_OK : explain_none(variants, call);
+    return row_first(call, variants->device, variants->failed) ? PK_OK
+                                                               : explain_none(variants, call);
 }
 
 pk_status variants_choose(struct variants *variants, const struct call *call,

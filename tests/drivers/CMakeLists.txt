@@ -12,11 +12,12 @@ if(PORTKERN_FAKE_KERNELS)
   add_library(fake_kernels SHARED IMPORTED GLOBAL)
   set_target_properties(fake_kernels PROPERTIES IMPORTED_LOCATION ${PORTKERN_FAKE_KERNELS})
 else()
-  file(GLOB cuda_kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cuda/*.cu)
+  file(GLOB cuda_kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cuda/*.cu ${entry_points}/*.cu)
   list(FILTER cuda_kernels EXCLUDE REGEX "/matrix_[^/]*$") # inline PTX
   set_source_files_properties(${cuda_kernels} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS
       "-std=c++17;-O1;-fno-exceptions;-fno-strict-aliasing;-include;kernels/cuda_on_host.h")
-  add_library(fake_kernels SHARED kernels/find.c kernels/run.c ${cuda_kernels})
+  add_library(fake_kernels SHARED kernels/find.c kernels/run.c ${cuda_kernels} ${row_sources})
+  target_include_directories(fake_kernels PRIVATE ${PROJECT_SOURCE_DIR}/cuda ${entry_points})
   target_link_libraries(fake_kernels PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
   # This replaces the project's options: sanitizers cannot follow fibers, and the warnings are for C.
   set_target_properties(fake_kernels PROPERTIES COMPILE_OPTIONS "-fcf-protection=none"

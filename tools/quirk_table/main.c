@@ -1,4 +1,5 @@
-/* Keeps the table of rules in docs/appendix/quirks.md in step with the rules that the library embeds. */
+/* Keeps the table of rules in docs/appendix/quirks.md in step with the rules that the library
+ * embeds. */
 #include "base/numbers.h"
 #include "base/text.h"
 #include "os/os.h"

@@ -22,8 +22,7 @@ struct conv_output conv_describe_output(const struct conv *c, struct binding bin
         y = bind_tensor(c->call, c->y, &bindings[2]), pitch = (u32)conv_steps(c, c->y).pitch;
     bool vectors = c->channels_last && (c->out_channels | pitch | y | residual) % 4 == 0;
     return (struct conv_output){
-        .form = FORM_OF(c->y->type, c->bias->type, c->activation,
-                        c->x->type) |
+        .form = FORM_OF(c->y->type, c->bias->type, c->activation, c->x->type) |
                 (c->residual->type ? FORM_RESIDUAL : 0) |
                 (c->channels_last ? FORM_CHANNELS_LAST : 0) | (vectors ? FORM_VECTORS : 0),
         .pixels = (u32)conv_as_product(c).n,
@@ -65,8 +64,8 @@ uint64_t conv_packed_bytes(const struct conv_packing *p)
                     size_mul(p->groups, packed_vectors(p) * VECTOR_BYTES));
 }
 
-pk_status conv_pack_into(struct track *track, const struct variant *variant,
-                         const struct conv *c, const struct conv_packing *p, struct place to)
+pk_status conv_pack_into(struct track *track, const struct variant *variant, const struct conv *c,
+                         const struct conv_packing *p, struct place to)
 {
     struct binding from;
     uint64_t pixels = p->images * p->height * p->columns.out, vectors = packed_vectors(p);
@@ -92,8 +91,7 @@ pk_status conv_pack_into(struct track *track, const struct variant *variant,
     };
     uint64_t items =
         pixels * (args.channels_last ? p->groups * vectors : round_up(p->groups * vectors, 2));
-    return variant_launch(
-        track, variant, CONV_KERNEL_PACK, divide_up(items, CONV_THREADS),
-        CONV_THREADS * 4.0 * VECTOR_BYTES, &args,
-        (struct binding[]){from, conv_bind_place(to, conv_packed_bytes(p))});
+    return variant_launch(track, variant, CONV_KERNEL_PACK, divide_up(items, CONV_THREADS),
+                          CONV_THREADS * 4.0 * VECTOR_BYTES, &args,
+                          (struct binding[]){from, conv_bind_place(to, conv_packed_bytes(p))});
 }

@@ -8,8 +8,8 @@ static struct conv_needs needs(const struct row *row, const struct conv *c,
     return (struct conv_needs){.seconds = product_seconds(row, conv_as_product(c), device)};
 }
 
-static pk_status launch(struct track *track, const struct variant *variant,
-                        const struct conv *c, uint64_t room)
+static pk_status launch(struct track *track, const struct variant *variant, const struct conv *c,
+                        uint64_t room)
 {
     (void)room;
     struct binding x, w, output[3];

@@ -93,10 +93,9 @@ struct conv_algorithm {
     struct conv_needs (*needs)(const struct row *row, const struct conv *c,
                                const struct device *device, uint64_t room);
     /* Optional: writes the weights to c->prepared. */
-    pk_status (*prepare)(struct track *track, const struct variant *variant,
-                         const struct conv *c);
-    pk_status (*launch)(struct track *track, const struct variant *variant,
-                        const struct conv *c, uint64_t room);
+    pk_status (*prepare)(struct track *track, const struct variant *variant, const struct conv *c);
+    pk_status (*launch)(struct track *track, const struct variant *variant, const struct conv *c,
+                        uint64_t room);
     bool adds_only_in_place; /* a residual is copied to y first */
     bool uses_room;          /* otherwise it needs the same in any */
 };
@@ -124,9 +123,8 @@ struct conv_packing {
     pk_type type;
 };
 uint64_t conv_packed_bytes(const struct conv_packing *packing);
-pk_status conv_pack_into(struct track *track, const struct variant *variant,
-                         const struct conv *c, const struct conv_packing *packing,
-                         struct place to);
+pk_status conv_pack_into(struct track *track, const struct variant *variant, const struct conv *c,
+                         const struct conv_packing *packing, struct place to);
 
 /* ---- run.c: where to cut a call that is too large, and its weights ---- */
 

@@ -8,8 +8,14 @@
 static struct conv_packing packing_of_w(const struct conv *c)
 {
     uint64_t taps = c->taps;
-    return (struct conv_packing){
-        c->w, {.channel = taps, .pixel = 1}, 1, 1, 1, c->out_channels, {taps, taps, 1, 1, 1, 0}, PK_TYPE_F32};
+    return (struct conv_packing){c->w,
+                                 {.channel = taps, .pixel = 1},
+                                 1,
+                                 1,
+                                 1,
+                                 c->out_channels,
+                                 {taps, taps, 1, 1, 1, 0},
+                                 PK_TYPE_F32};
 }
 
 static bool takes(const struct row *row, const struct conv *c)
@@ -31,22 +37,22 @@ static struct conv_needs needs(const struct row *row, const struct conv *c,
         conv_packed_bytes(&w)};
 }
 
-static pk_status prepare(struct track *track, const struct variant *variant,
-                         const struct conv *c)
+static pk_status prepare(struct track *track, const struct variant *variant, const struct conv *c)
 {
     struct conv_packing w = packing_of_w(c);
     return conv_pack_into(track, variant, c, &w, c->call->prepared.place);
 }
 
-static pk_status launch(struct track *track, const struct variant *variant,
-                        const struct conv *c, uint64_t room)
+static pk_status launch(struct track *track, const struct variant *variant, const struct conv *c,
+                        uint64_t room)
 {
     (void)room;
     /* Threads take several rows each, so one long row is read as a column. */
     bool turned = c->rows.in == 1 && c->rows.out == 1 && c->rows.kernel == 1;
     struct window rows = turned ? c->columns : c->rows, columns = turned ? c->rows : c->columns;
     struct conv_packing w = packing_of_w(c);
-    struct binding bindings[5] = {[1] = conv_bind_place(c->call->prepared.place, conv_packed_bytes(&w))};
+    struct binding bindings[5] = {
+        [1] = conv_bind_place(c->call->prepared.place, conv_packed_bytes(&w))};
     struct depthwise_args args = {
         .out_width = conv_divisor(columns.out),
         .bands = conv_divisor(divide_up(rows.out, DEPTHWISE_ROWS)),

@@ -8,18 +8,19 @@ static struct window axis_for(uint64_t out, uint64_t kernel, uint64_t stride, ui
 {
     uint64_t pad = kernel > 1;
     return (struct window){(out - 1) * stride + (kernel - 1) * dilation + 1 - 2 * pad,
-                              out,
-                              kernel,
-                              stride,
-                              dilation,
-                              pad};
+                           out,
+                           kernel,
+                           stride,
+                           dilation,
+                           pad};
 }
 
 bool conv_example(const struct row *row, unsigned index, const struct device *device,
                   struct call *call)
 {
     (void)device;
-    /* The first is the call that a row likes best. The other has to be packed, split and widened. */
+    /* The first is the call that a row likes best. The other has to be packed, split and widened.
+     */
     bool in_vectors = index == 0;
     struct product size = product_for_self_test(row);
     uint64_t step = in_vectors ? 8 : 1, width = divide_up(size.n, 8);

@@ -43,7 +43,7 @@ static void plan_packing(const struct row *row, const struct conv *c, struct ste
                                  channels,
                                  s->folds ? c->columns : as_it_is(c->columns.in),
                                  row->type};
-    s->w = (struct conv_packing){c->w,    conv_filter_steps(c), c->out_channels, c->rows.kernel, 1,
+    s->w = (struct conv_packing){c->w,     conv_filter_steps(c), c->out_channels, c->rows.kernel, 1,
                                  channels, as_it_is(width),      row->type};
     if (s->folds)
         s->w.columns = (struct window){width, 1, width, 1, 1, 0};
@@ -122,8 +122,7 @@ static struct conv_needs needs(const struct row *row, const struct conv *c,
         s.packs_w ? conv_packed_bytes(&s.w) : 0};
 }
 
-static pk_status prepare(struct track *track, const struct variant *variant,
-                         const struct conv *c)
+static pk_status prepare(struct track *track, const struct variant *variant, const struct conv *c)
 {
     struct steps s;
     plan_packing(variant->row, c, &s);
@@ -132,8 +131,8 @@ static pk_status prepare(struct track *track, const struct variant *variant,
 
 /* Fills in all but the output, and the first two bindings. */
 static pk_status bind_inputs(struct track *track, const struct variant *variant,
-                             const struct conv *c, const struct steps *s,
-                             struct conv_args *args, struct binding *bindings)
+                             const struct conv *c, const struct steps *s, struct conv_args *args,
+                             struct binding *bindings)
 {
     struct conv seen = *c;
     if (s->folds)
@@ -159,8 +158,8 @@ static pk_status bind_inputs(struct track *track, const struct variant *variant,
     return PK_OK;
 }
 
-static pk_status multiply(struct track *track, const struct variant *variant,
-                          const struct conv *c, const struct steps *s, struct conv_args *args,
+static pk_status multiply(struct track *track, const struct variant *variant, const struct conv *c,
+                          const struct steps *s, struct conv_args *args,
                           const struct binding *bindings)
 {
     const struct row *row = variant->row;
@@ -181,8 +180,8 @@ static pk_status multiply(struct track *track, const struct variant *variant,
     return track_launch(track, &task);
 }
 
-static pk_status launch(struct track *track, const struct variant *variant,
-                        const struct conv *c, uint64_t room)
+static pk_status launch(struct track *track, const struct variant *variant, const struct conv *c,
+                        uint64_t room)
 {
     struct steps s = plan_steps(variant->row, c, track->device, room);
     struct conv_args args;

@@ -42,13 +42,13 @@ static struct conv_needs needs(const struct row *row, const struct conv *c,
     /* GEMM's steps heed no limit, and a smaller part may take more than a larger one. So a limit
      * has to cover what they can take at worst. */
     uint64_t bytes = c->call->scratch_limit ? max_u64(steps.scratch_bytes, gemm_scratch_budget(&g))
-                                      : steps.scratch_bytes;
+                                            : steps.scratch_bytes;
     double moved = memory_seconds(device, (double)gemm_operand_bytes(&g));
     return (struct conv_needs){fmax(steps.seconds, moved) + LAUNCH_SECONDS, bytes, 0};
 }
 
-static pk_status launch(struct track *track, const struct variant *variant,
-                        const struct conv *c, uint64_t room)
+static pk_status launch(struct track *track, const struct variant *variant, const struct conv *c,
+                        uint64_t room)
 {
     struct call g;
     as_gemm(c, &g);

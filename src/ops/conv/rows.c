@@ -11,8 +11,7 @@ SOURCE(conv_pack,     2, conv_pack_args,   NO_PARAMETERS)
 SOURCE(conv_finish,   4, conv_finish_args, NO_PARAMETERS)
 SOURCE(depthwise,     5, depthwise_args,   .parameters = {"TYPE"})
 SOURCE(winograd,      7, winograd_args,    .parameters = {"STAGE", "SIDE"})
-static const struct kernel_source kernel_winograd_input = {.name = "winograd", .bindings = 7, .taken_bindings = 3,
-    .argument_bytes = sizeof(struct winograd_args), .parameters = {"STAGE", "SIDE"}};
+SOURCE_AS(winograd_input, winograd, 7, winograd_args, .taken_bindings = 3, .parameters = {"STAGE", "SIDE"})
 SOURCE(matrix_wgmma_conv, 5, conv_args, .tile_maps = 1, .persistent = true, .starts_early = true,
        .parameters = {"TYPE", "BM", "BN", "STAGES"})
 SOURCE(matrix_f64,           4, fused_args, .parameters = {"BM", "BN", "WM", "WN", "STAGES"})
@@ -81,8 +80,6 @@ SOURCE(matrix_khr_conv_bf16, 5, conv_args, .parameters = {KHR_PARAMETERS}, .matr
      .specs = {SPEC(depthwise, CONV_THREADS, element), CONV_PACK},                                 \
      .tile_m = 4, .tile_n = CONV_THREADS, .tile_k = 4, .speed = {100, 100, 100, 100, 0}},
 
-#define WGMMA_HALVES(...) WGMMA_ROW("f16", 3, __VA_ARGS__) WGMMA_ROW("bf16", 4, __VA_ARGS__)
-
 static const struct row rows[] = {
 CPU_ROW("conv.f32.baseline", 0, 1),
 CPU_ROW("conv.f32.avx2", FEATURE_TUNED | FEATURE_AVX2, 4),
@@ -90,10 +87,85 @@ CPU_ROW("conv.f32.avx2", FEATURE_TUNED | FEATURE_AVX2, 4),
  .specs = {SPEC(conv_baseline, 64, 0)}, .tile_m = 8, .tile_n = 64, .tile_k = 1,
  .speed = EVERYWHERE(1)},
 
-#include "ops/conv/tiles.def"
-#include "ops/conv/matrices.def"
-#include "ops/conv/f64_tiles.def"
-#include "ops/conv/others.def"
+/* The implicit GEMMs in f32. A group computes BM filters of BN
+ * pixels, BK taps at a time, and a thread TM x TN of them.
+ *
+ *         BM   BN  BK  TM  TN   speed: NVIDIA Vulkan, CUDA, OpenCL; other GPUs; software */
+CONV_TILE(128,  64,  8,  8,  8,  90, 90, 94,  0,  0)
+CONV_TILE( 64, 128,  8,  8,  8,  89, 91, 90,  0,  0)
+CONV_TILE( 64,  64, 16,  8,  4,  78, 77, 75,  0,  0)
+CONV_TILE( 64,  64,  8,  4,  8,   0,  0,  0, 60,  0) /* 16 taps spill on AMD */
+CONV_TILE( 32,  32, 16,  4,  4,  60, 57, 59,  0,  0)
+
+/* The implicit GEMMs on the matrix units. A group computes
+ * BM pixels of BN filters, and a warp WM x WN of them. The types are numbers of gemm/element.h. CUDA's
+ * speeds for mma.sync keep those rows behind wgmma's, and are estimates for the cards that lack that. */
+#define BOTH_HALVES(ROW, ...) ROW("f16", 3, __VA_ARGS__) ROW("bf16", 4, __VA_ARGS__)
+
+/*                           BM   BN  stages  speed */
+BOTH_HALVES(CONV_WGMMA_ROW, 128, 256, 4,      113)
+BOTH_HALVES(CONV_WGMMA_ROW, 192, 128, 4,      108)
+BOTH_HALVES(CONV_WGMMA_ROW, 128, 128, 5,      100)
+BOTH_HALVES(CONV_WGMMA_ROW, 256,  64, 4,       70)
+BOTH_HALVES(CONV_WGMMA_ROW,  64,  64, 8,       49)
+BOTH_HALVES(CONV_WGMMA_ROW,  64,  32, 8,       28)
+
+/*                            BM   BN  WM  WN  stages  speed */
+CONV_TURING_ROW("f16", 3,     96, 128, 48, 64, 2,      22)
+CONV_TURING_ROW("f16", 3,     64,  64, 32, 32, 2,      14)
+BOTH_HALVES(CONV_AMPERE_ROW,  96, 128, 48, 64, 3,      50)
+BOTH_HALVES(CONV_AMPERE_ROW, 128,  64, 32, 64, 3,      38)
+BOTH_HALVES(CONV_AMPERE_ROW,  32,  64, 16, 32, 6,      18)
+
+BOTH_HALVES(CONV_OPENCL_ROW, 192, 128, 48, 64, 3,      67)
+BOTH_HALVES(CONV_OPENCL_ROW,  96, 128, 48, 64, 3,      64)
+BOTH_HALVES(CONV_OPENCL_ROW, 128,  64, 32, 64, 3,      48)
+BOTH_HALVES(CONV_OPENCL_ROW,  64,  64, 32, 32, 4,      36)
+BOTH_HALVES(CONV_OPENCL_ROW,  32,  32, 16, 32, 6,      15)
+
+/*               BM   BN  WM  WN  speed: NVIDIA; other GPUs */
+CONV_KHR_HALVES(128, 128, 64, 32,  0, 30)
+CONV_KHR_HALVES( 96, 128, 48, 64, 36,  0)
+CONV_KHR_HALVES(128,  64, 32, 64, 33,  0)
+CONV_KHR_HALVES( 64,  64, 32, 32, 22, 20)
+CONV_KHR_HALVES( 32,  32, 16, 32, 11,  8)
+
+/* Winograd with its products on the matrix units for f64. A
+ * group computes BM tiles of BN filters, and a warp WM x WN of them.
+ *
+ *        BM   BN  WM  WN  stages  speed: CUDA, OpenCL */
+F64_TILE( 64,  64, 32, 32, 3,      17, 17)
+F64_TILE( 32,  64, 16, 32, 4,      16, 16)
+
+/* The convolution rows that are no implicit GEMM. Winograd and the 1x1 rows take their
+ * products from GEMM's kernels.
+ *
+ *             BM   BN  BK  TM  TN   speed: NVIDIA Vulkan, CUDA, OpenCL; other GPUs; software */
+WINOGRAD_TILE(128, 128,  8,  8,  8,   0,  0,  0, 75,  0)
+WINOGRAD_TILE(128,  64,  8,  8,  8,  90, 96, 97,  0,  0)
+WINOGRAD_TILE( 64, 128,  8,  8,  8,  94, 95, 99,  0,  0)
+WINOGRAD_TILE( 64,  64,  8,  8,  4,  83, 84, 88, 70,  0)
+WINOGRAD_TILE( 32,  32, 16,  4,  4,  57, 52, 56, 50,  0)
+
+DEPTHWISE_ROW("f32", PK_TYPE_F32)
+DEPTHWISE_ROW("f16", PK_TYPE_F16)
+DEPTHWISE_ROW("bf16", PK_TYPE_BF16)
+
+/* From here on GEMM's macros make rows for 1x1 kernels: "nt" where channels are last, else "nn". */
+#undef GEMM_ROW
+#define GEMM_ROW(label, rest) .name = "conv." label ".1x1." rest
+#define POINTWISE_TILE(...) GEMM_LAYOUT("nn", 0, 0, __VA_ARGS__) GEMM_LAYOUT("nt", 0, 1, __VA_ARGS__)
+
+POINTWISE_TILE(128, 128,  8, 16,  8,  93, 98, 94,  0,  0)
+POINTWISE_TILE(128,  64,  8,  8,  8,  88, 89, 75,  0,  0)
+POINTWISE_TILE( 64,  64,  8,  8,  4,  75, 67, 75, 75,  0)
+POINTWISE_TILE( 32,  32, 16,  4,  4,  52, 48, 51, 50,  0)
+WGMMA_HALVES("nt", 0, 1, 128, 256, 4, 2, 98)
+WGMMA_HALVES("nn", 0, 0, 128, 128, 6, 1, 80)
+WGMMA_HALVES("nt", 0, 1, 128, 128, 6, 1, 80)
+WGMMA_HALVES("nt", 0, 1, 128,  64, 8, 1, 58)
+BOTH_HALVES(OPENCL_ROW, 128, 256, 64, 64, 3, 69)
+NV2_ROW(f16, F16, 128, 128, 128, 8, 128, 45)
 };
 /* clang-format on */
 

@@ -61,7 +61,9 @@ struct transformed {
 static struct transformed transformed(const struct row *row, struct product size, unsigned slot)
 {
     bool k_major = slot == GEMM_A || (slot == GEMM_B && !turns_w(row));
-    struct transformed t = {.rows = slot != GEMM_B ? size.m : k_major ? size.n : size.k,
+    struct transformed t = {.rows = slot != GEMM_B ? size.m
+                                    : k_major      ? size.n
+                                                   : size.k,
                             .columns = k_major ? size.k : size.n,
                             .points = size.batch};
     t.pitch = round_up(t.columns, 4);
@@ -174,8 +176,7 @@ static struct winograd_args describe_w(const struct conv *c, struct binding *bin
     };
 }
 
-static pk_status prepare(struct track *track, const struct variant *variant,
-                         const struct conv *c)
+static pk_status prepare(struct track *track, const struct variant *variant, const struct conv *c)
 {
     struct transformed w = transformed(variant->row, size_of_products(variant->row, c), GEMM_B);
     struct binding bindings[BIND_COUNT];
@@ -185,8 +186,8 @@ static pk_status prepare(struct track *track, const struct variant *variant,
     return transform(track, variant, WINOGRAD_FILTER, c, &w, args, bindings);
 }
 
-static struct tensor as_matrices(const struct transformed *t, unsigned row_axis, unsigned lines_axis,
-                                 struct place place)
+static struct tensor as_matrices(const struct transformed *t, unsigned row_axis,
+                                 unsigned lines_axis, struct place place)
 {
     struct tensor matrices =
         gemm_matrix(PK_TYPE_F32, row_axis, lines_axis, t->pitch * t->points, t->pitch);
@@ -215,8 +216,8 @@ static pk_status multiply(struct track *track, const struct variant *variant, co
                             .longest = min_u64(longest, product_max_depth(track->device))});
 }
 
-static pk_status launch(struct track *track, const struct variant *variant,
-                        const struct conv *c, uint64_t room)
+static pk_status launch(struct track *track, const struct variant *variant, const struct conv *c,
+                        uint64_t room)
 {
     (void)room;
     const struct row *row = variant->row;

@@ -17,7 +17,13 @@ SOURCE(ethash_dataset, 2, ethash_dataset_args, NO_PARAMETERS)
 
 static const struct row rows[] = {
 CPU_ROW("ethash.search.baseline", 0, 1),
-#include "ops/ethash/rows.def"
+/* The Ethash rows. A name gives the threads in a group
+ * and the loads that each has in flight. TEAMS is a multiple of 4. Groups of 128 are slower on Hopper.
+ *
+ *         name        needs          TEAMS MIXES speed: NVIDIA Vulkan, CUDA, OpenCL; other GPUs; software */
+ETHASH_ROW("baseline", 0,              4,   4,     1,  1,  1,  1,  1)
+ETHASH_ROW("32x8",     FEATURE_TUNED,  4,   8,    93, 93, 93,  0,  0)
+ETHASH_ROW("64x8",     FEATURE_TUNED,  8,   8,    90, 90, 90, 90,  0)
 };
 /* clang-format on */
 

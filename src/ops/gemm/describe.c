@@ -51,8 +51,9 @@ static pk_status lay_matrix(struct call *g, unsigned slot, pk_type type, unsigne
         return FAIL(PK_ERROR_INVALID,
                     "ld%s is %" PRIu64 ", less than the %" PRIu64 " elements in a stored row of %s",
                     name, ld, columns, name);
-    g->operands[slot] = gemm_matrix(type, along, across, ld && g->extents[across] > 1 ? ld : columns,
-                                    g->extents[GEMM_BATCH] > 1 ? stride : 0);
+    g->operands[slot] =
+        gemm_matrix(type, along, across, ld && g->extents[across] > 1 ? ld : columns,
+                    g->extents[GEMM_BATCH] > 1 ? stride : 0);
     return PK_OK;
 }
 
@@ -91,7 +92,8 @@ static pk_status lay_operands(const pk_gemm_desc *desc, pk_type c, struct reques
                              k_major ? GEMM_K : own, k_major ? own : GEMM_K,
                              is_a ? desc->lda : desc->ldb, is_a ? desc->stride_a : desc->stride_b));
     }
-    pk_status status = request_resolve(request, (const pk_operand *[]){&desc->a, &desc->b, &desc->bias, NULL, &desc->c});
+    pk_status status = request_resolve(
+        request, (const pk_operand *[]){&desc->a, &desc->b, &desc->bias, NULL, &desc->c});
     if (status == PK_ERROR_INVALID && request->output_repeats)
         error_set("stride_c is %" PRIu64 ", so the outputs of the batch overlap", desc->stride_c);
     return status;

@@ -15,7 +15,8 @@ bool gemm_example(const struct row *row, unsigned index, const struct device *de
     gemm_params(g)->alpha = integer ? 1 : 2;
     gemm_set_beta(g, plain ? 0 : integer ? 1 : -3);
     /* LAYOUT_ANY has both bits. */
-    bool turns_b = row->layout & LAYOUT_TRANSPOSE_B && !(plain && row->layout == LAYOUT_TRANSPOSE_B);
+    bool turns_b =
+        row->layout & LAYOUT_TRANSPOSE_B && !(plain && row->layout == LAYOUT_TRANSPOSE_B);
     pk_type c = integer ? PK_TYPE_I32 : plain ? row->other_type : PK_TYPE_F32;
     g->operands[GEMM_A] = gemm_dense(g, GEMM_A, in_f32 ? PK_TYPE_F32 : row->other_type,
                                      !(row->layout & LAYOUT_TRANSPOSE_A));

@@ -266,7 +266,8 @@ static pk_status take_steps(struct track *track, const struct variant *variant,
     if (!steps->through_sums)
         return gemm_multiply(track, variant, &product, *steps);
     bool integers = variant->row->family != GEMM_F32 && call_output(g)->type == PK_TYPE_I32;
-    TRY(divert_to_sums(track, &product, integers ? PK_TYPE_I32 : PK_TYPE_F32, steps->splits, &rest));
+    TRY(divert_to_sums(track, &product, integers ? PK_TYPE_I32 : PK_TYPE_F32, steps->splits,
+                       &rest));
     TRY(gemm_multiply(track, variant, &product, *steps));
     return finish(track, variant, &rest);
 }

@@ -4,8 +4,8 @@
 #include "ops/gemm/args.h"
 #include "ops/gemm/rows.h"
 
-extern const struct kernel_source kernel_gemm_tiled, kernel_pack, kernel_finish, kernel_matrix_wgmma,
-    kernel_matrix_mma, kernel_matrix_nv2_f16;
+extern const struct kernel_source kernel_gemm_tiled, kernel_pack, kernel_finish,
+    kernel_matrix_wgmma, kernel_matrix_mma, kernel_matrix_nv2_f16;
 
 /* clang-format off */
 #define TILE_PARAMETERS "BM", "BN", "BK", "TM", "TN"
@@ -55,6 +55,7 @@ extern const struct kernel_source kernel_gemm_tiled, kernel_pack, kernel_finish,
      .specs = {{&kernel_matrix_wgmma, 2 * (bm) + 32, {type, bm, bn, stages, blocks, ta, tb},              \
                 WGMMA_SHARED(bm, bn, stages), blocks}, PACK_AND_FINISH},                           \
      .layout = (ta) + 2 * (tb), .speed = {[PROFILE_NVIDIA_CUDA] = (row_speed)}},
+#define WGMMA_HALVES(...) WGMMA_ROW("f16", 3, __VA_ARGS__) WGMMA_ROW("bf16", 4, __VA_ARGS__)
 
 #define MMA_SHARED(bm, bn, stages) ((stages) * ((bm) + (bn)) * 128)
 #define MMA_ROW(kind, units, profile, ampere, label, type, bm, bn, wm, wn, stages, row_speed)      \

@@ -24,11 +24,76 @@ CPU_ROW("gemm.f32.avx2", FEATURE_TUNED | FEATURE_AVX2, 4),
  .specs = {SPEC(gemm_baseline, 64, 0), PACK_AND_FINISH}, .tile_m = 32, .tile_n = 32, .tile_k = 1,
  .speed = EVERYWHERE(1)},
 
-#include "ops/gemm/tiles.def"
-#include "ops/gemm/skinny.def"
-#include "ops/gemm/wgmma.def"
-#include "ops/gemm/mma.def"
-#include "ops/gemm/cooperative.def"
+/* The tuned GEMM rows, four layouts each. A group computes
+ * BM x BN outputs, BK deep at a time, and a thread TM x TN of them.
+ *
+ *         BM   BN  BK  TM  TN   speed: NVIDIA Vulkan, CUDA, OpenCL; other GPUs; software */
+GEMM_TILE(128, 128,  8, 16,  8,  93, 98, 94,  0,  0)
+GEMM_TILE(128, 128,  8,  8,  8,  76, 91, 86, 90,  0)
+GEMM_TILE(128,  64,  8,  8,  8,  88, 89, 75,  0,  0)
+GEMM_TILE(128,  64, 16,  8,  8,  77, 90, 83,  0,  0)
+GEMM_TILE( 64,  64,  8,  8,  4,  75, 67, 75, 75,  0)
+GEMM_TILE( 32,  32, 16,  4,  4,  52, 48, 51, 50,  0)
+
+/* The skinny GEMM rows. The types are numbers of element.h: of the
+ * few rows, and of the large operand.
+ *
+ *         name       rows  types  speed: NVIDIA Vulkan, CUDA, OpenCL; other GPUs; software */
+SKINNY_ROW("f32",     1,    1, 1,  100, 100, 100, 100, 0)
+SKINNY_ROW("f32",     4,    1, 1,   90,  90,  90,  90, 0)
+SKINNY_ROW("f16",     1,    3, 3,  100, 100, 100, 100, 0)
+SKINNY_ROW("f16",     4,    3, 3,   60,  60,  60,  60, 0)
+SKINNY_ROW("bf16",    1,    4, 4,  100, 100, 100, 100, 0)
+SKINNY_ROW("bf16",    4,    4, 4,   60,  60,  60,  60, 0)
+SKINNY_ROW("f32-f16", 1,    1, 3,  100, 100, 100, 100, 0)
+SKINNY_ROW("f32-f16", 4,    1, 3,   60,  60,  60,  60, 0)
+
+/* The GEMM rows for Hopper. The types are numbers of
+ * element.h. A tile that has only the layout "nt" gets the others by packing. */
+#define WGMMA_EVERY_LAYOUT(...)                                                                    \
+    WGMMA_HALVES("nn", 0, 0, __VA_ARGS__) WGMMA_HALVES("nt", 0, 1, __VA_ARGS__)                    \
+    WGMMA_HALVES("tn", 1, 0, __VA_ARGS__) WGMMA_HALVES("tt", 1, 1, __VA_ARGS__)
+
+/*                              BM   BN  stages  cluster  speed */
+WGMMA_EVERY_LAYOUT(            128, 256, 4,      2,       98)
+WGMMA_HALVES("nt", 0, 1,       128, 256, 4,      1,       95)
+WGMMA_HALVES("nt", 0, 1,       192, 192, 3,      1,       92)
+WGMMA_EVERY_LAYOUT(            128, 128, 6,      1,       80)
+WGMMA_HALVES("nt", 0, 1,       128,  96, 6,      1,       72)
+WGMMA_HALVES("nt", 0, 1,       128,  64, 8,      1,       58)
+WGMMA_HALVES("nt", 0, 1,        64,  64, 8,      1,       40)
+WGMMA_ROW("i8", 5, "nt", 0, 1, 128, 256, 4,      2,       98)
+WGMMA_ROW("i8", 5, "nt", 0, 1, 128,  64, 8,      1,       58)
+
+/* The GEMM rows that use mma.sync. A group computes BM x BN
+ * outputs and a warp WM x WN. The types are numbers of element.h. CUDA's speeds keep these rows behind
+ * Hopper's, and are estimates for the cards that lack those. */
+#define EVERY_TYPE(ROW, ...) ROW("f16", 3, __VA_ARGS__) ROW("bf16", 4, __VA_ARGS__) ROW("i8", 5, __VA_ARGS__)
+
+/*                      BM   BN  WM  WN  stages  speed */
+TURING_ROW("f16", 3,   128, 128, 64, 64, 2,      25)
+TURING_ROW("i8",  5,   128, 128, 64, 64, 2,      25)
+EVERY_TYPE(AMPERE_ROW, 128, 128, 64, 64, 3,      55)
+EVERY_TYPE(AMPERE_ROW,  64,  64, 32, 32, 4,      30)
+
+EVERY_TYPE(OPENCL_ROW, 128, 256, 64, 64, 3,      69)
+EVERY_TYPE(OPENCL_ROW,  96, 128, 48, 32, 4,      52)
+EVERY_TYPE(OPENCL_ROW, 128,  64, 64, 32, 2,      35)
+EVERY_TYPE(OPENCL_ROW,  64,  64, 32, 32, 3,      40)
+
+/* The GEMM rows for Vulkan's cooperative matrices. A group computes BM x BN outputs,
+ * BK bytes of k at a time. With KHR a subgroup computes WM x WN of them, in matrices of the shape that
+ * the device reports.
+ *
+ *              BM   BN  BK   WM  WN  speed: NVIDIA; other GPUs */
+KHR_EVERY_TYPE(128, 128, 64,  64, 64, 33,  0)
+KHR_EVERY_TYPE(128, 128, 64,  64, 32, 30, 30)
+KHR_EVERY_TYPE( 64,  64, 64,  32, 32, 20, 20)
+KHR_EVERY_TYPE( 32,  32, 64,  16, 16,  8,  8)
+
+/*              BM   BN  BK   steps  threads  speed */
+NV2_EVERY_TYPE(128, 128, 128, 8,     128,     45)
+NV2_ROW(f16, F16, 64, 64, 256, 4,   128,     27)
 };
 /* clang-format on */
 

@@ -9,14 +9,16 @@
 static uint64_t longest_depth(const struct row *row, const struct call *g,
                               const struct device *device)
 {
-    uint64_t accurate = row->family == GEMM_SKINNY ? SKINNY_THREADS * SHORT_SUM
-                                                   : product_sum_depth(row, call_output(g)->type, device);
+    uint64_t accurate = row->family == GEMM_SKINNY
+                            ? SKINNY_THREADS * SHORT_SUM
+                            : product_sum_depth(row, call_output(g)->type, device);
     return min_u64(min_u64(accurate, LONGEST_DEPTH), product_max_depth(device));
 }
 
 bool gemm_takes_too_many_turns(const struct call *g, const struct gemm_steps *steps)
 {
-    return call_output(g)->type != PK_TYPE_I32 && steps->splits == 1 && g->extents[GEMM_K] > MOST_TURNS * steps->longest;
+    return call_output(g)->type != PK_TYPE_I32 && steps->splits == 1 &&
+           g->extents[GEMM_K] > MOST_TURNS * steps->longest;
 }
 
 uint64_t gemm_scratch_budget(const struct call *g)
@@ -140,11 +142,10 @@ struct gemm_steps gemm_plan_steps(const struct row *row, const struct call *g,
     steps.through_sums |= !finishes_itself(row, g);
     steps.seconds = kernel_seconds(row, size, device);
     if (steps.through_sums || (row->family == GEMM_F32 && gemm_has_epilogue(g)))
-        steps.seconds += pass_seconds(device, 2 * sums_bytes +
-                                                  (double)tensor_dense_bytes(g, call_output(g)));
+        steps.seconds +=
+            pass_seconds(device, 2 * sums_bytes + (double)tensor_dense_bytes(g, call_output(g)));
     uint64_t more_turns = size.k > steps.longest ? (size.k - 1) / steps.longest : 0;
-    steps.seconds += (double)more_turns *
-                     pass_seconds(device, 2 * sums_bytes);
+    steps.seconds += (double)more_turns * pass_seconds(device, 2 * sums_bytes);
     consider_splits(row, g, size, device, &steps);
     steps.through_sums |= steps.splits > 1;
     if (steps.through_sums)

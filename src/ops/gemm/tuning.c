@@ -62,8 +62,8 @@ static pk_status make(const char *shape, unsigned divisor, struct tuning_job *jo
     g->operands[GEMM_A] = gemm_dense(g, GEMM_A, forms[form][0], !(layout & LAYOUT_TRANSPOSE_A));
     g->operands[GEMM_B] = gemm_dense(g, GEMM_B, forms[form][1], layout & LAYOUT_TRANSPOSE_B);
     g->operands[GEMM_C] = gemm_dense(g, GEMM_C, forms[form][2], true);
-    TEXT_APPEND(job->shape, "%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%s,%s", m, n, k,
-                form_names[form], layouts[layout]);
+    TEXT_APPEND(job->shape, "%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%s,%s", m, n, k, form_names[form],
+                layouts[layout]);
     return PK_OK;
 }
 
@@ -74,7 +74,8 @@ static void classify(const struct call *g, char name[CLASS_SIZE])
     snprintf(name, CLASS_SIZE, "gemm.%s-%s-%s.%s.%" PRIu64 "x%" PRIu64 "x%" PRIu64 "%s",
              type_name(a->type), type_name(b->type), type_name(call_output(g)->type),
              layouts[gemm_transposes(g)], tuning_bucket(size.m), tuning_bucket(size.n),
-             tuning_bucket(size.k), gemm_is_aligned(g, a) && gemm_is_aligned(g, b) ? "" : ".unaligned");
+             tuning_bucket(size.k),
+             gemm_is_aligned(g, a) && gemm_is_aligned(g, b) ? "" : ".unaligned");
     if (size.batch > 1)
         text_append(name, CLASS_SIZE, ".batch-%" PRIu64, tuning_bucket(size.batch));
 }

@@ -1,6 +1,6 @@
 /* Holds a variant to the host's results: in its known-answer test, and in spot checks. */
-#include "ops/hash/pieces.h"
 #include "core/sample.h"
+#include "ops/hash/pieces.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -28,7 +28,8 @@ static struct needs needs_of(const struct cutter *cutter, const struct device *d
     };
 }
 
-static uint64_t hash_scratch(const struct row *row, const struct call *c, const struct device *device)
+static uint64_t hash_scratch(const struct row *row, const struct call *c,
+                             const struct device *device)
 {
     (void)row;
     struct hash_call h = hash_of(c);

@@ -19,7 +19,8 @@ struct hash_algorithm {
     uint32_t seed_bits;
 };
 
-/* A call under the names of hashing, which cuts and stages for itself. count is not 0. `data` is unused if every message is empty. */
+/* A call under the names of hashing, which cuts and stages for itself. count is not 0. `data` is
+ * unused if every message is empty. */
 struct hash_call {
     const struct hash_algorithm *algorithm;
     struct hash_setup setup;

@@ -10,8 +10,7 @@ SERIAL_SOURCE(xxh32)
 SERIAL_SOURCE(xxh64)
 SERIAL_SOURCE(sha256)
 /* NVIDIA's Vulkan compiler needs the rounds unrolled to match its other two. */
-static const struct kernel_source kernel_sha256_unrolled = {.name = "sha256", .module = "sha256_unrolled",
-    .bindings = 4, .argument_bytes = sizeof(struct hash_args), .parameters = {"STAGED"}};
+SOURCE_AS(sha256_unrolled, sha256, 4, hash_args, .module = "sha256_unrolled", .parameters = {"STAGED"})
 SERIAL_SOURCE(keccak256)
 SERIAL_SOURCE(keccak512)
 SOURCE(xxh3, 4, hash_args, .parameters = {"STAGE", "AHEAD"})
@@ -62,7 +61,15 @@ SERIAL_ROW("sha256.staged",      KERNEL_SHA256,    sha256_unrolled,   1,  2, 2, 
 SERIAL_ROW("keccak256.baseline", KERNEL_KECCAK256, keccak256,         0,  1, 1, 1, 1, 1)
 SERIAL_ROW("sha3-512.baseline",  KERNEL_KECCAK512, keccak512,         0,  1, 1, 1, 1, 1)
 
-#include "ops/hash/xxh3.def"
+/* The XXH3 rows. AHEAD is the number of stripes that a thread
+ * loads before it uses the first.
+ *
+ *       name        needs          AHEAD  speed: NVIDIA Vulkan, CUDA, OpenCL; other GPUs; software */
+XXH3_ROW("baseline", 0,             1,      1,  1,  1,  1,  1)
+XXH3_ROW("ahead-4",  FEATURE_TUNED, 4,     80, 82, 84, 80,  0)
+XXH3_ROW("ahead-8",  FEATURE_TUNED, 8,     91, 91, 92,  0,  0)
+XXH3_ROW("ahead-16", FEATURE_TUNED, 16,    92, 94, 93,  0,  0)
+
 /* With pairs of words, the chain of one long message takes twice as long. */
 XXH3_ROW_OF(xxh3_int64, "int64", FEATURE_TUNED | FEATURE_INT64, 8, 95, 0, 0, 0, 0)
 

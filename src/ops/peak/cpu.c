@@ -54,7 +54,8 @@ static void run_group(void *user, uint64_t group, unsigned worker)
 {
     (void)worker;
     const struct job *job = user;
-    job->run(peak_work(job->call)->trips, job->unit, (u32 *)call_output(job->call)->data.host + group * PEAK_THREADS);
+    job->run(peak_work(job->call)->trips, job->unit,
+             (u32 *)call_output(job->call)->data.host + group * PEAK_THREADS);
 }
 
 pk_status peak_on_cpu(const struct row *row, const struct call *c, unsigned threads)

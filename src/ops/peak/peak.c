@@ -97,7 +97,8 @@ static bool example(const struct row *row, unsigned index, const struct device *
 static pk_status verify(const struct row *row, const struct sample *sample)
 {
     (void)row;
-    return peak_verify(*peak_work(&sample->call), (const u32 *)call_output(&sample->call)->data.host);
+    return peak_verify(*peak_work(&sample->call),
+                       (const u32 *)call_output(&sample->call)->data.host);
 }
 
 static const struct operand_rule operands[] = {{.name = "words", .types = TYPE_BIT(PK_TYPE_I32)}};

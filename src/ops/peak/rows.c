@@ -4,9 +4,7 @@
 #include "ops/peak/args.h"
 
 /* clang-format off */
-#define PEAK_SOURCE(label)                                                                         \
-    static const struct kernel_source kernel_peak_##label = {.name = "peak", .module = "peak_" #label,    \
-        .bindings = 1, .argument_bytes = sizeof(struct peak_args), .parameters = {"KIND"}};
+#define PEAK_SOURCE(label) SOURCE_AS(peak_##label, peak, 1, peak_args, .module = "peak_" #label, .parameters = {"KIND"})
 PEAK_SOURCE(f32)
 PEAK_SOURCE(f64)
 PEAK_SOURCE(f16)

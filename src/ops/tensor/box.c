@@ -43,7 +43,8 @@ void tensor_simplify(struct call *c)
         if (c->extents[axis] == 1)
             drop_axis(c, axis);
     /* By the larger operand. Subtracting 1 puts an axis along which it repeats last. */
-    const uint64_t *steps = c->operands[tensor_params(c)->kind == TENSOR_REDUCE ? TENSOR_X : TENSOR_Y].steps;
+    const uint64_t *steps =
+        c->operands[tensor_params(c)->kind == TENSOR_REDUCE ? TENSOR_X : TENSOR_Y].steps;
     for (unsigned next = 2; next < c->rank; next++)
         for (unsigned axis = next; axis > 1 && steps[axis] - 1 < steps[axis - 1] - 1; axis--)
             call_swap_axes(c, axis, axis - 1);

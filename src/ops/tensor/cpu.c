@@ -18,8 +18,8 @@ struct work {
     uint64_t lines, pieces, pieces_per_task;
 };
 
-static void load_line(const struct call *c, enum tensor_slot slot, struct spot spot,
-                      unsigned axis, size_t count, float absent, float *values)
+static void load_line(const struct call *c, enum tensor_slot slot, struct spot spot, unsigned axis,
+                      size_t count, float absent, float *values)
 {
     const struct tensor *t = &c->operands[slot];
     uint64_t step = t->steps[axis], at = spot.at[slot];
@@ -220,8 +220,9 @@ static void reduce_piece(const struct work *work, struct spot spot, size_t count
     }
     float values[LINE];
     for (size_t i = 0; i < count; i++)
-        values[i] = (float)(tensor_params(c)->mode & REDUCE_DIVIDES ? totals[i] / fmax(counts[i], 1)
-                                                     : totals[i] * tensor_params(c)->alpha);
+        values[i] =
+            (float)(tensor_params(c)->mode & REDUCE_DIVIDES ? totals[i] / fmax(counts[i], 1)
+                                                            : totals[i] * tensor_params(c)->alpha);
     store_line(c, spot, work->along, count, values);
 }
 
@@ -248,7 +249,8 @@ pk_status tensor_on_cpu(const struct row *row, const struct call *c, unsigned th
         [TENSOR_GATHER] = gather_piece,
     };
     struct work work = {c, pieces[tensor_params(c)->kind], .inner = tensor_inner_axes(c)};
-    bool many_indices = tensor_params(c)->kind == TENSOR_GATHER && c->operands[TENSOR_INDICES].steps[1];
+    bool many_indices =
+        tensor_params(c)->kind == TENSOR_GATHER && c->operands[TENSOR_INDICES].steps[1];
     work.along = !tensor_has_rows(c) && !many_indices && !(work.inner & 2);
     work.outer = ALL_AXES & ~work.inner & ~(1U << work.along);
     work.lines = work.along ? divide_up(c->extents[1], LINE) : 1;

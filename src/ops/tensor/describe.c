@@ -88,7 +88,8 @@ pk_status describe_normalize(const void *given, struct request *request)
         return FAIL(PK_ERROR_INVALID, "epsilon is %g; it must be finite and not negative",
                     desc.epsilon);
     tensor_start(&request->call, desc.epsilon, desc.flags & PK_NORMALIZE_RMS ? NORMALIZE_RMS : 0);
-    return resolve_rows(request, (const pk_tensor *[]){&desc.x, &desc.scale, &desc.bias, NULL, &desc.y});
+    return resolve_rows(request,
+                        (const pk_tensor *[]){&desc.x, &desc.scale, &desc.bias, NULL, &desc.y});
 }
 
 pk_status describe_softmax(const void *given, struct request *request)
@@ -97,7 +98,8 @@ pk_status describe_softmax(const void *given, struct request *request)
     TRY(READ_DESC(given, pk_softmax_desc, y, &desc));
     TRY(check_known(desc.flags, 0, 0, 0));
     tensor_start(&request->call, desc.alpha, 0);
-    return resolve_rows(request, (const pk_tensor *[]){&desc.x, NULL, &desc.bias, &desc.mask, &desc.y});
+    return resolve_rows(request,
+                        (const pk_tensor *[]){&desc.x, NULL, &desc.bias, &desc.mask, &desc.y});
 }
 
 static pk_status check_gathered_shape(const pk_gather_desc *desc)

@@ -107,7 +107,7 @@ double tensor_draw(const struct row *row, const struct call *c, unsigned slot, u
         return (double)random_between(random, 0, 16) / 2 - 3 +
                (slot == TENSOR_X ? p->example_offset : 0);
     /* As halves, every other one of these is a tie, and some are subnormal or too large. */
-    double size = ldexp((double)random_between(random, 2048, 4095),
-                        (int)random_between(random, 0, 41) - 36);
+    double size =
+        ldexp((double)random_between(random, 2048, 4095), (int)random_between(random, 0, 41) - 36);
     return random_between(random, 0, 1) ? size : -size;
 }

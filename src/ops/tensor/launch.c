@@ -44,7 +44,8 @@ static bool is_aligned(const struct call *c, const struct tensor *t, unsigned al
 static bool all_aligned(const struct call *c, unsigned along)
 {
     /* A reduction stores its outputs one by one. */
-    for (unsigned slot = 0; slot < (tensor_params(c)->kind == TENSOR_REDUCE ? TENSOR_Y : TENSOR_SLOTS); slot++)
+    for (unsigned slot = 0;
+         slot < (tensor_params(c)->kind == TENSOR_REDUCE ? TENSOR_Y : TENSOR_SLOTS); slot++)
         if (!is_aligned(c, &c->operands[slot], along))
             return false;
     return true;
@@ -68,8 +69,8 @@ bool tensor_own_axis_is_densest(const struct call *c)
 
 static bool reduces_down(const struct variant *variant, const struct call *c)
 {
-    return is_tuned(variant) && tensor_params(c)->kind == TENSOR_REDUCE && !tensor_own_axis_is_densest(c) &&
-           goes_in_fours(c, 1);
+    return is_tuned(variant) && tensor_params(c)->kind == TENSOR_REDUCE &&
+           !tensor_own_axis_is_densest(c) && goes_in_fours(c, 1);
 }
 
 uint64_t tensor_most_slices(const struct variant *variant, const struct call *c)
@@ -81,9 +82,10 @@ uint64_t tensor_most_slices(const struct variant *variant, const struct call *c)
 static unsigned transposed_axis(const struct call *c)
 {
     const struct tensor *t = c->operands;
-    if (tensor_params(c)->kind != TENSOR_ELEMENTWISE || t[TENSOR_SCALE].type || t[TENSOR_BIAS].type ||
-        t[TENSOR_MASK].type || tensor_params(c)->alpha != 1 || tensor_params(c)->mode || t[TENSOR_Y].steps[1] != 1 ||
-        t[TENSOR_X].steps[1] <= 1 || c->extents[1] < LEAST_TRANSPOSED_SIDE)
+    if (tensor_params(c)->kind != TENSOR_ELEMENTWISE || t[TENSOR_SCALE].type ||
+        t[TENSOR_BIAS].type || t[TENSOR_MASK].type || tensor_params(c)->alpha != 1 ||
+        tensor_params(c)->mode || t[TENSOR_Y].steps[1] != 1 || t[TENSOR_X].steps[1] <= 1 ||
+        c->extents[1] < LEAST_TRANSPOSED_SIDE)
         return NO_AXIS;
     for (unsigned axis = 2; axis < c->rank; axis++)
         if (t[TENSOR_X].steps[axis] == 1 && c->extents[axis] >= LEAST_TRANSPOSED_SIDE)
@@ -128,14 +130,16 @@ static struct layout lay_out(const struct variant *variant, const struct call *c
     unsigned turned = tuned ? transposed_axis(c) : NO_AXIS;
     if (turned != NO_AXIS)
         return transposing(c, turned);
-    unsigned shrinks = tensor_params(c)->kind == TENSOR_REDUCE && tensor_params(c)->mode & REDUCE_SHRINKS;
+    unsigned shrinks =
+        tensor_params(c)->kind == TENSOR_REDUCE && tensor_params(c)->mode & REDUCE_SHRINKS;
     if (reduces_down(variant, c))
         return (struct layout){TENSOR_KERNEL_DOWN + shrinks, {1, 2, 3, OWN_AXIS}};
 
     struct layout layout = {TENSOR_KERNEL_ONES, {OWN_AXIS, 1, 2, 3}};
     if (tensor_params(c)->kind == TENSOR_GATHER && c->operands[TENSOR_INDICES].steps[1])
         layout.axes[0] = NO_AXIS; /* a thread has one index */
-    else if (tensor_params(c)->kind == TENSOR_GATHER || tensor_params(c)->kind == TENSOR_ELEMENTWISE)
+    else if (tensor_params(c)->kind == TENSOR_GATHER ||
+             tensor_params(c)->kind == TENSOR_ELEMENTWISE)
         layout = (struct layout){TENSOR_KERNEL_ONES, {1, 2, 3, 4}};
     if (tuned && goes_in_fours(c, layout.axes[0]))
         layout.kernel = tensor_has_rows(c) ? kernel_for_rows(variant->row, c->extents[OWN_AXIS])
@@ -167,7 +171,8 @@ static uint64_t tile(const struct variant *variant, const struct call *c, unsign
         return divide_up(args->columns, TRANSPOSE_SIDE) * divide_up(args->extent1, TRANSPOSE_SIDE) *
                (args->rows / args->extent1);
 
-    bool reduces = tensor_params(c)->kind == TENSOR_REDUCE, down = reduces && kernel >= TENSOR_KERNEL_DOWN;
+    bool reduces = tensor_params(c)->kind == TENSOR_REDUCE,
+         down = reduces && kernel >= TENSOR_KERNEL_DOWN;
     uint64_t each = down ? width : reduces ? CHUNKS_FOR_A_LANE * held : held;
     uint64_t slices =
         min_u64(tensor_most_slices(variant, c),
@@ -197,7 +202,8 @@ static pk_status launch_box(struct track *track, const struct variant *variant,
         .extent1 = (u32)extent_of(c, axes[1]),
         .extent2 = (u32)extent_of(c, axes[2]),
         .alpha = tensor_params(c)->alpha,
-        .beta = tensor_params(c)->kind == TENSOR_NORMALIZE ? sqrtf(tensor_params(c)->alpha) : tensor_params(c)->beta,
+        .beta = tensor_params(c)->kind == TENSOR_NORMALIZE ? sqrtf(tensor_params(c)->alpha)
+                                                           : tensor_params(c)->beta,
     };
     args.rows =
         args.extent1 * args.extent2 * (axes[3] == OWN_AXIS ? 1 : (u32)extent_of(c, axes[3]));
@@ -238,8 +244,7 @@ static unsigned axis_too_many(const struct call *c, const struct layout *layout)
 
 /* NOLINTBEGIN(misc-no-recursion): each level takes away an axis, a tail or the mask */
 static pk_status launch_part(struct track *track, const struct variant *variant,
-                             const struct call *c, unsigned axis, uint64_t first,
-                             uint64_t count)
+                             const struct call *c, unsigned axis, uint64_t first, uint64_t count)
 {
     struct call part = *c;
     call_narrow(&part, axis, first, count);
@@ -247,8 +252,7 @@ static pk_status launch_part(struct track *track, const struct variant *variant,
 }
 
 /* For the elementwise baseline, which has one binding too few. */
-static pk_status mask_afterwards(struct track *track, const struct variant *variant,
-                                 struct call c)
+static pk_status mask_afterwards(struct track *track, const struct variant *variant, struct call c)
 {
     struct tensor mask = c.operands[TENSOR_MASK], absent = {0};
     c.operands[TENSOR_MASK] = absent;
@@ -262,7 +266,7 @@ static pk_status mask_afterwards(struct track *track, const struct variant *vari
 }
 
 static pk_status launch_simplified(struct track *track, const struct variant *variant,
-                        const struct call *c)
+                                   const struct call *c)
 {
     struct layout layout = lay_out(variant, c);
     unsigned extra = axis_too_many(c, &layout);

@@ -12,8 +12,8 @@
 #define MOST_PARTIAL_BYTES (64 * MIB)
 
 struct step {
-    struct call call; /* the own axis is the one that is reduced */
-    uint64_t part, parts;    /* the length of all parts but the last, and how many there are */
+    struct call call;     /* the own axis is the one that is reduced */
+    uint64_t part, parts; /* the length of all parts but the last, and how many there are */
     bool is_last;
 };
 
@@ -120,7 +120,8 @@ static pk_status take_step(struct track *track, const struct variant *variant,
 
     left->extents[OWN_AXIS] = 1;
     left->operands[TENSOR_X] = partial;
-    left->operands[TENSOR_BIAS] = beside(partial, PARTIAL_SHRUNK, tensor_params(left)->mode & REDUCE_SHRINKS);
+    left->operands[TENSOR_BIAS] =
+        beside(partial, PARTIAL_SHRUNK, tensor_params(left)->mode & REDUCE_SHRINKS);
     left->operands[TENSOR_MASK] = beside(partial, PARTIAL_COUNT, counts(left));
     tensor_params(left)->mode |= counts(left) ? REDUCE_WEIGHTED : 0;
     tensor_simplify(left);

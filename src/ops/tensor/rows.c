@@ -5,15 +5,16 @@
 #include "ops/tensor/args.h"
 
 /* clang-format off */
-#define TENSOR_SOURCE(label, count, ...)                                                           \
-    SOURCE(label, count, tensor_args, .parameters = {"WIDTH", "HELD", __VA_ARGS__})
-TENSOR_SOURCE(elementwise_baseline, 4, NULL)
-TENSOR_SOURCE(elementwise,          5, NULL)
-TENSOR_SOURCE(transpose,            4, NULL)
-TENSOR_SOURCE(reduce,               4, "BY_OUTPUT", "CAN_SHRINK")
-TENSOR_SOURCE(normalization,        4, NULL)
-TENSOR_SOURCE(softmax,              4, NULL)
-TENSOR_SOURCE(gather,               4, NULL)
+#define TENSOR_SOURCE(label, body, count, shared, ...)                                             \
+    SOURCE(label, count, tensor_args, .dialect = {"tensor", body, shared},                         \
+           .parameters = {"WIDTH", "HELD", __VA_ARGS__})
+TENSOR_SOURCE(elementwise_baseline, "elementwise.h",   4, NULL, NULL)
+TENSOR_SOURCE(elementwise,          "elementwise.h",   5, NULL, NULL)
+TENSOR_SOURCE(transpose,            "transpose.h",     4, "TRANSPOSE_FLOATS", NULL)
+TENSOR_SOURCE(reduce,               "reduce.h",        4, "REDUCE_FLOATS(CAN_SHRINK)", "BY_OUTPUT", "CAN_SHRINK")
+TENSOR_SOURCE(normalization,        "normalization.h", 4, "NORMALIZE_FLOATS", NULL)
+TENSOR_SOURCE(softmax,              "softmax.h",       4, "TEAM_FLOATS", NULL)
+TENSOR_SOURCE(gather,               "gather.h",        4, NULL, NULL)
 
 #define TENSOR_SPEC(label, ...) SPEC(label, TENSOR_THREADS, __VA_ARGS__)
 

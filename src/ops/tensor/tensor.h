@@ -48,10 +48,10 @@ enum {
 struct tensor_params {
     enum tensor_kind kind;
     float alpha, beta;
-    uint32_t mode;      /* as in args.h; a whole reduction has REDUCE_MAX, REDUCE_DIVIDES or 0 */
-    uint64_t first_row; /* of gather's x: the index that its data starts at */
+    uint32_t mode;        /* as in args.h; a whole reduction has REDUCE_MAX, REDUCE_DIVIDES or 0 */
+    uint64_t first_row;   /* of gather's x: the index that its data starts at */
     float example_offset; /* of the values of x in a known-answer test */
-    bool is_step;       /* of a reduction: it folds only the own axis */
+    bool is_step;         /* of a reduction: it folds only the own axis */
 };
 DEFINE_PARAMS(tensor_params)
 

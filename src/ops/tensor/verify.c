@@ -8,8 +8,7 @@
 #define ULP 0x1p-23
 #define LARGEST_TAME 1e12
 
-static double value_at(const struct call *c, enum tensor_slot slot, struct spot spot,
-                       double absent)
+static double value_at(const struct call *c, enum tensor_slot slot, struct spot spot, double absent)
 {
     return c->operands[slot].type ? tensor_value(&c->operands[slot], spot.at[slot]) : absent;
 }
@@ -32,11 +31,14 @@ static pk_status judge_elementwise(const struct call *c, struct spot spot)
         return PK_OK;
     if (!is_kept(c, spot))
         return compare(c, spot, 0, 0);
-    if (!is_tame(x) || !is_tame(scale) || !is_tame(bias) || !is_tame(tensor_params(c)->alpha) || !is_tame(tensor_params(c)->beta))
+    if (!is_tame(x) || !is_tame(scale) || !is_tame(bias) || !is_tame(tensor_params(c)->alpha) ||
+        !is_tame(tensor_params(c)->beta))
         return PK_OK;
-    double product = tensor_params(c)->alpha * x * scale, sum = product + tensor_params(c)->beta * bias;
+    double product = tensor_params(c)->alpha * x * scale,
+           sum = product + tensor_params(c)->beta * bias;
     bool is_copy = tensor_params(c)->alpha * scale == 1 && scale == 1 && bias == 0;
-    double bound = is_copy ? 0 : 3 * ULP * (fabs(product) + fabs(tensor_params(c)->beta * bias)) + 1e-37;
+    double bound =
+        is_copy ? 0 : 3 * ULP * (fabs(product) + fabs(tensor_params(c)->beta * bias)) + 1e-37;
     if (tensor_params(c)->mode > PK_ACTIVATION_RELU)
         bound = 1.2 * bound + 1e-5 * fabs(sum) + 1e-37;
     return compare(c, spot, activate(tensor_params(c)->mode, (float)sum), bound);
@@ -68,7 +70,8 @@ static pk_status judge_reduction(const struct call *c, struct spot start)
     }
     if (tensor_params(c)->mode & REDUCE_MAX)
         return compare(c, start, top, 0);
-    double factor = tensor_params(c)->mode & REDUCE_DIVIDES ? 1 / fmax(count, 1) : tensor_params(c)->alpha;
+    double factor =
+        tensor_params(c)->mode & REDUCE_DIVIDES ? 1 / fmax(count, 1) : tensor_params(c)->alpha;
     /* No thread adds more than 512 terms in a step, and there is a step for each axis or cut. */
     return compare(c, start, sum * factor, (fmin(count, 8192) + 4) * ULP * size * factor);
 }
@@ -99,7 +102,8 @@ static pk_status judge_normalized(const struct call *c, struct spot start)
     }
     for (uint64_t i = 0; i < length; i++)
         variance += pow(value_at(c, TENSOR_X, in_row(c, start, i), 0) - mean, 2) / (double)length;
-    double factor = 1 / sqrt(variance + tensor_params(c)->alpha), error = row_error(c) * (1 + size * factor);
+    double factor = 1 / sqrt(variance + tensor_params(c)->alpha),
+           error = row_error(c) * (1 + size * factor);
     if (!is_tame(factor) || error > 0.01)
         return PK_OK;
     for (uint64_t i = 0; i < length; i++) {

@@ -1,100 +1,125 @@
-/* Finding a kernel by name. A new tile needs nothing here; a new file in cuda/ needs a family. */
+/* Finding a kernel by name. The list comes from the library's rows, so a new kernel needs nothing
+ * here. */
 #include "kernels.h"
+
+#include "core/row.h"
+
+#include "ops/conv/args.h"
+#include "ops/gemm/args.h"
+#include "ops/tensor/args.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
-#include <string.h>
+#include <stdlib.h>
 
-typedef uint32_t u32;
-#include "ops/conv/args.h"
-#include "ops/ethash/args.h"
-#include "ops/gemm/args.h"
-#include "ops/hash/args.h"
-#include "ops/memory/args.h"
-#include "ops/peak/args.h"
-#include "ops/tensor/args.h"
-
-/* A kernel with fewer bindings never looks at the registers that hold the others. */
-#define INVOKER(block)                                                                             \
-    static void invoke_##block(const struct call *call)                                            \
+/* How a block is passed depends only on its size in words of 64 bits, since those with floats are
+ * too large for registers. A kernel with fewer bindings never looks at the others. */
+#define INVOKER(words)                                                                             \
+    static void invoke_##words(const struct call *call)                                            \
     {                                                                                              \
-        struct block arguments;                                                                    \
+        struct block {                                                                             \
+            uint64_t at[words];                                                                    \
+        } arguments;                                                                               \
         memcpy(&arguments, call->arguments, sizeof arguments);                                     \
         void *const *at = call->bindings;                                                          \
-        ((void (*)(struct block, void *, void *, void *, void *, void *, void *,                   \
+        ((void (*)(struct block, void *, void *, void *, void *, void *, void *, void *,           \
                    void *))call->entry.function)(arguments, at[0], at[1], at[2], at[3], at[4],     \
-                                                 at[5], at[6]);                                    \
+                                                 at[5], at[6], at[7]);                             \
     }
-INVOKER(gemm_args)
-INVOKER(fused_args)
-INVOKER(pack_args)
-INVOKER(finish_args)
-INVOKER(conv_args)
-INVOKER(conv_pack_args)
-INVOKER(conv_finish_args)
-INVOKER(depthwise_args)
-INVOKER(winograd_args)
-INVOKER(hash_args)
-INVOKER(read_args)
-INVOKER(copy_args)
-INVOKER(peak_args)
-INVOKER(ethash_dataset_args)
-INVOKER(ethash_search_args)
-INVOKER(tensor_args)
+#define NAME_OF_INVOKER(words) invoke_##words,
+#define EACH_SIZE(X)                                                                               \
+    X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15) X(16)
+EACH_SIZE(INVOKER)
+static void (*const invokers[])(const struct call *) = {EACH_SIZE(NAME_OF_INVOKER)};
 
-#define TAKES(block, count) invoke_##block, sizeof(struct block), .bindings = (count)
-#define STORES_Y(block) .reads_output = true, .type_offset = offsetof(struct block, y.form)
-#define UNITS "WIDTH", "HELD"
-#define TILE "BM", "BN", "BK", "TM", "TN"
-
-static const struct family families[] = {
-    {"gemm_baseline", TAKES(gemm_args, 3), .reads_output = true, .writes_floats = true},
-    {"gemm_tiled", TAKES(gemm_args, 3), .barriers = true, .reads_output = true,
-     .writes_floats = true, .parameters = {TILE, "TRANSPOSE_A", "TRANSPOSE_B"}},
-    {"skinny", TAKES(fused_args, 4), .barriers = true, .reads_output = true,
-     .type_offset = offsetof(struct fused_args, c.type),
-     .parameters = {"ROWS", "A_TYPE", "B_TYPE"}},
-    {"pack", TAKES(pack_args, 2), .type_offset = offsetof(struct pack_args, to_type)},
-    {"finish", TAKES(finish_args, 3), .reads_output = true,
-     .type_offset = offsetof(struct finish_args, c.type)},
-    {"conv_baseline", TAKES(conv_args, 4), STORES_Y(conv_args)},
-    {"conv_tiled", TAKES(conv_args, 5), STORES_Y(conv_args), .barriers = true,
-     .parameters = {TILE}},
-    {"conv_pack", TAKES(conv_pack_args, 2),
-     .type_offset = offsetof(struct conv_pack_args, to_type)},
-    {"conv_finish", TAKES(conv_finish_args, 4), STORES_Y(conv_finish_args)},
-    {"depthwise", TAKES(depthwise_args, 5), STORES_Y(depthwise_args), .parameters = {"TYPE"}},
-    {"winograd", TAKES(winograd_args, 7), STORES_Y(winograd_args), .barriers = true,
-     .parameters = {"STAGE", "SIDE"}},
-    {"xxh32", TAKES(hash_args, 4), .barriers = true, .parameters = {"STAGED"}},
-    {"xxh64", TAKES(hash_args, 4), .barriers = true, .parameters = {"STAGED"}},
-    {"xxh3", TAKES(hash_args, 4), .barriers = true, .parameters = {"STAGE", "AHEAD"}},
-    {"sha256", TAKES(hash_args, 4), .barriers = true, .parameters = {"STAGED"}},
-    {"keccak256", TAKES(hash_args, 4), .parameters = {"STAGED"}},
-    {"keccak512", TAKES(hash_args, 4), .parameters = {"STAGED"}},
-    {"blake3", TAKES(hash_args, 4), .parameters = {"STAGE"}},
-    {"memory_read", TAKES(read_args, 2), .barriers = true},
-    {"memory_copy", TAKES(copy_args, 2)},
-    {"peak", TAKES(peak_args, 1), .parameters = {"KIND"}},
-    {"ethash_dataset", TAKES(ethash_dataset_args, 2)},
-    {"ethash_search", TAKES(ethash_search_args, 2), .barriers = true,
-     .parameters = {"TEAMS", "MIXES"}},
-    {"elementwise_baseline", TAKES(tensor_args, 4), STORES_Y(tensor_args), .parameters = {UNITS}},
-    {"elementwise", TAKES(tensor_args, 5), STORES_Y(tensor_args), .parameters = {UNITS}},
-    {"transpose", TAKES(tensor_args, 4), STORES_Y(tensor_args), .barriers = true,
-     .parameters = {UNITS}},
-    {"reduce", TAKES(tensor_args, 4), STORES_Y(tensor_args), .barriers = true,
-     .parameters = {UNITS, "BY_OUTPUT", "CAN_SHRINK"}},
-    {"normalization", TAKES(tensor_args, 4), STORES_Y(tensor_args), .barriers = true,
-     .parameters = {UNITS}},
-    {"softmax", TAKES(tensor_args, 4), STORES_Y(tensor_args), .barriers = true,
-     .parameters = {UNITS}},
-    {"gather", TAKES(tensor_args, 4), STORES_Y(tensor_args), .parameters = {UNITS}},
+/* For wrong results that only arithmetic can tell. Other kernels get a bit of each word flipped. */
+#define TYPE_AT(block, field, reads)                                                               \
+    {                                                                                              \
+#block, offsetof(struct block, field), reads                                               \
+    }
+static const struct output {
+    const char *block;
+    size_t type_offset; /* 0: f32 */
+    bool is_read;
+} outputs[] = {
+    {"gemm_args", 0, true},
+    TYPE_AT(fused_args, c.type, true),
+    TYPE_AT(finish_args, c.type, true),
+    TYPE_AT(pack_args, to_type, false),
+    TYPE_AT(conv_pack_args, to_type, false),
+    TYPE_AT(conv_args, y.form, true),
+    TYPE_AT(conv_finish_args, y.form, true),
+    TYPE_AT(depthwise_args, y.form, true),
+    TYPE_AT(winograd_args, y.form, true),
+    TYPE_AT(tensor_args, y.form, true),
 };
+
+#define OP(name) &name##_rows,
+static const struct row_list *const lists[] = {
+#include "ops/list.def"
+};
+
+static struct family families[256];
+static const struct kernel_spec *specs[4096];
+static const struct family *family_of_spec[COUNT_OF(specs)];
+static size_t family_count, spec_count;
+
+static const struct family *family_of(const struct kernel_source *source)
+{
+    for (size_t i = 0; i < family_count; i++)
+        if (families[i].parameters == source->parameters)
+            return &families[i];
+    if (family_count == COUNT_OF(families))
+        abort();
+    struct family *family = &families[family_count++];
+    *family = (struct family){
+        .name = source->name,
+        .invoke = invokers[divide_up(source->argument_bytes, sizeof(uint64_t)) - 1],
+        .argument_bytes = source->argument_bytes,
+        .bindings = source->bindings,
+        .opencl_bindings = source->taken_bindings ? source->taken_bindings : source->bindings,
+        .parameters = source->parameters,
+    };
+    for (const struct output *output = outputs; output < outputs + COUNT_OF(outputs); output++) {
+        if (strcmp(output->block, source->argument_block) == 0) {
+            family->reads_output = output->is_read;
+            family->writes_floats = !output->type_offset;
+            family->type_offset = output->type_offset;
+        }
+    }
+    return family;
+}
+
+static __attribute__((constructor)) void list_kernels(void)
+{
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        for (const struct row *row = lists[i]->rows; row < lists[i]->rows + lists[i]->count;
+             row++) {
+            for (size_t k = 0; k < MAX_ROW_KERNELS && row->specs[k].source; k++) {
+                if (spec_count == COUNT_OF(specs))
+                    abort();
+                family_of_spec[spec_count] = family_of(row->specs[k].source);
+                specs[spec_count++] = &row->specs[k];
+            }
+        }
+    }
+}
 
 const struct family *kernel_family(size_t index)
 {
-    return index < sizeof families / sizeof *families ? &families[index] : NULL;
+    return index < family_count ? &families[index] : NULL;
+}
+
+static bool is_named(const struct kernel_spec *spec, const char *name)
+{
+    size_t length = strlen(spec->source->name);
+    if (strncmp(name, spec->source->name, length) != 0)
+        return false;
+    char *rest = (char *)name + length;
+    for (size_t i = 0; i < MAX_PARAMETERS && spec->source->parameters[i]; i++)
+        if (*rest != '_' || strtoul(rest + 1, &rest, 10) != spec->values[i])
+            return false;
+    return !*rest;
 }
 
 bool kernel_find(const char *name, struct entry *entry)
@@ -104,8 +129,10 @@ bool kernel_find(const char *name, struct entry *entry)
     void *address = library ? dlsym(library, name) : NULL;
     memcpy(&entry->function, &address, sizeof address);
     snprintf(entry->name, sizeof entry->name, "%s", name);
-    for (size_t i = 0; address && (entry->family = kernel_family(i)); i++)
-        if (strncmp(name, entry->family->name, strlen(entry->family->name)) == 0)
+    for (size_t i = 0; address && i < spec_count; i++) {
+        entry->family = family_of_spec[i];
+        if (is_named(specs[i], name))
             return true;
+    }
     return false;
 }

@@ -4,21 +4,22 @@
 
 #include "control.h"
 
-#define MAX_BINDINGS 7
+#define MAX_BINDINGS 8
 #define MAX_ARGUMENT_BYTES 128
 #define MAX_THREADS 1024
 
 struct call;
 
-/* One source file. Its last binding is its output. */
+/* One source file, as the library's rows describe it. Its last binding is its output. */
 struct family {
     const char *name;
     void (*invoke)(const struct call *call);
     size_t argument_bytes;
     unsigned bindings;
-    bool barriers, reads_output, writes_floats;
-    size_t type_offset;        /* of the byte that names the output's type; 0 if it has only one */
-    const char *parameters[8]; /* OpenCL's macros, in the order of the entry's name */
+    unsigned opencl_bindings;      /* if fewer, the first stands for the rest */
+    const char *const *parameters; /* OpenCL's macros, in the order of the entry's name */
+    bool reads_output, writes_floats;
+    size_t type_offset; /* of the byte that names the output's type; 0 if that is not known */
 };
 
 struct entry {

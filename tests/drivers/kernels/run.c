@@ -1,4 +1,4 @@
-/* Running a launch, a group at a time. Where the kernel has barriers, each of its threads is a
+/* Running a launch, a group at a time. For the sake of barriers, each of its threads is a
  * fiber. They switch with the compiler's own setjmp: swapcontext makes a system call each time. */
 #include "kernels.h"
 #include "thread.h"
@@ -30,8 +30,6 @@ static __attribute__((noinline)) void jump(void **to)
 
 __attribute__((noinline)) void wait_at_barrier(void)
 {
-    if (!running->entry.family->barriers)
-        abort(); /* the kernel's family in find.c is out of date */
     if (!__builtin_setjmp(fibers[threadIdx.x].resume))
         jump(scheduler);
 }
@@ -89,13 +87,8 @@ void kernel_run(const struct call *call)
     running = call;
     gridDim = (struct place){call->groups[0], call->groups[1]};
     for (blockIdx.y = 0; blockIdx.y < gridDim.y; blockIdx.y++) {
-        for (blockIdx.x = 0; blockIdx.x < gridDim.x; blockIdx.x++) {
-            if (call->entry.family->barriers)
-                run_group_on_fibers(call->threads);
-            else
-                for (threadIdx.x = 0; threadIdx.x < call->threads; threadIdx.x++)
-                    call->entry.family->invoke(call);
-        }
+        for (blockIdx.x = 0; blockIdx.x < gridDim.x; blockIdx.x++)
+            run_group_on_fibers(call->threads);
     }
     running = NULL;
     pthread_mutex_unlock(&lock);

@@ -132,18 +132,12 @@ static cl_int get_group_info(cl_kernel kernel, cl_device_id device, cl_kernel_wo
                                              : CL_INVALID_VALUE;
 }
 
-/* In OpenCL, the transform of Winograd's input has no more, and its first is its output. */
-static unsigned taken_bindings(const struct entry *entry)
-{
-    return strstr(entry->name, "winograd_1") ? 3 : entry->family->bindings;
-}
-
 /* The argument block, then a buffer and a byte offset for each binding. */
 static cl_int set_argument(cl_kernel handle, cl_uint index, size_t size, const void *value)
 {
     struct kernel *kernel = (struct kernel *)handle;
     const struct family *family = kernel->call.entry.family;
-    if (index > 2 * taken_bindings(&kernel->call.entry))
+    if (index > 2 * family->opencl_bindings)
         return misuse(CL_INVALID_ARG_INDEX, "too many arguments");
     if (size != (!index ? family->argument_bytes : index % 2 ? sizeof(cl_mem) : sizeof(cl_ulong)))
         return misuse(CL_INVALID_ARG_SIZE, "an argument of the wrong size");
@@ -178,7 +172,7 @@ static cl_int launch(cl_command_queue queue, cl_kernel handle, cl_uint dimension
     call.threads = (unsigned)local[0];
     call.groups[0] = (unsigned)(global[0] / local[0]);
     call.groups[1] = (unsigned)global[1];
-    unsigned taken = taken_bindings(&call.entry);
+    unsigned taken = call.entry.family->opencl_bindings;
     for (unsigned i = 0; i < taken; i++) {
         const struct buffer *buffer = kernel->buffers[i];
         if (!buffer || card_of(buffer) != card || kernel->offsets[i] >= buffer->bytes)

@@ -2,6 +2,7 @@
  * recorded. */
 #include "driver.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -39,14 +40,22 @@ static const struct shader {
     {"peak_args", "peak", "peak", {0}, 0},
     {"ethash_dataset_args", "ethash_dataset", "ethash_dataset", {0}, 0},
     {"ethash_search_args", "ethash_search", "ethash_search", {0}, 0},
-    {"apply_activation", "elementwise", "elementwise", {0}, 0},
-    {"lines_left", "transpose", "transpose", {0}, 0},
-    {"fold_units", "reduce", "reduce", {0}, 0},
-    {"add_chunk", "normalization", "normalization", {0}, 0},
-    {"load_logits", "softmax", "softmax", {0}, 0},
-    {"tensor_args", "gather", "gather", {0}, 0},
     {"", "unknown", "unknown", {0}, 0},
 };
+
+/* They last as long as the process, as the others do. */
+static const struct shader *shader_named(const char *name)
+{
+    static struct {
+        struct shader shader;
+        char name[NAME_BYTES];
+    } named[256];
+    static atomic_uint count;
+    unsigned place = count++ % 256;
+    snprintf(named[place].name, NAME_BYTES, "%s", name);
+    named[place].shader = (struct shader){"", named[place].name, named[place].name, {0}, 0};
+    return &named[place].shader;
+}
 
 VkResult hook_CreateShaderModule(VkDevice device, const VkShaderModuleCreateInfo *info,
                                  const VkAllocationCallbacks *allocator, VkShaderModule *module)
@@ -54,6 +63,10 @@ VkResult hook_CreateShaderModule(VkDevice device, const VkShaderModuleCreateInfo
     const struct shader *shader = shaders;
     while (!memmem(info->pCode, info->codeSize, shader->block, strlen(shader->block)))
         shader++;
+    /* A kernel that is one body in the dialect tells its name. */
+    const char *told = memmem(info->pCode, info->codeSize, "kernel_is_", strlen("kernel_is_"));
+    if (told)
+        shader = shader_named(told + strlen("kernel_is_"));
     VkResult result = lavapipe.CreateShaderModule(device, info, allocator, module);
     if (result == VK_SUCCESS)
         new_note(*module)->shader = shader;

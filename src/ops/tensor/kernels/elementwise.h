@@ -1,6 +1,6 @@
 /* y = activation(alpha * x * scale + beta * bias), masked. A thread takes HELD columns of one row,
  * and the lanes of a row are as few as cover it, so that short rows share a group. */
-#include "ops/tensor/kernels/units.h"
+#include "ops/tensor/kernels/positions.h"
 
 FUNCTION void apply_activation(u32 activation, INOUT float values[HELD])
 {

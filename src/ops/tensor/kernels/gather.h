@@ -1,5 +1,5 @@
 /* Rows of x by index, tiled as the elementwise kernel is. */
-#include "ops/tensor/kernels/units.h"
+#include "ops/tensor/kernels/positions.h"
 
 FUNCTION void run(STRUCT tensor_job job)
 {

@@ -1,5 +1,5 @@
 /* Sums and maxima over the lanes of a row, through shared memory and in a fixed order. */
-#include "ops/tensor/kernels/units.h"
+#include "ops/tensor/kernels/positions.h"
 
 #define TEAM_FAN_IN 8u
 /* The kernels that hold more get only rows of one chunk: a loop would double their registers. */

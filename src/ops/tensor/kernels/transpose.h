@@ -1,7 +1,7 @@
 /* A copy whose x is dense along axis 1 and whose y along the columns. A group turns a square tile
  * in shared memory, so that it both reads and writes runs of neighbours. A thread's units are in
  * different lines of the tile. */
-#include "ops/tensor/kernels/units.h"
+#include "ops/tensor/kernels/positions.h"
 
 #define LINE_LANES (TRANSPOSE_SIDE / WIDTH)
 #define LINES_AT_ONCE (TENSOR_THREADS / LINE_LANES)

@@ -1,7 +1,6 @@
-/* What the tensor kernels share. A thread holds HELD values, in units of WIDTH neighbours: 4 where
- * every operand is aligned to as many, else 1. The threads of a row, its lanes, take consecutive
- * units. A thread asks for all its units before it converts any, which keeps the memory busy.
- * Types are run-time arguments, tested once for all the values.
+/* Loading and storing any type. A thread holds HELD values, in units of WIDTH neighbours: 4 where
+ * every operand is aligned to as many, else 1. A thread asks for all its units before it converts
+ * any, which keeps the memory busy. Types are run-time arguments, tested once for all the values.
  *
  * The including file gives load_*() and store_*() on the bindings, and the device's conversions of
  * halves, which the baselines do without. */
@@ -16,96 +15,11 @@
 #define EACH_PAIR(k) EACH_OF(k, HELD / 2u)
 #define EACH_IN_UNIT(j) EACH_OF(j, WIDTH)
 
-/* A thread's place in the box. */
-struct position {
-    u32 index[4];
-    u32 lanes;
-    u32 left; /* columns from its own to the row's end; 0 if it is outside */
-};
-
-/* Where its units of one operand are. */
+/* Where a thread's units of one operand are. */
 struct span {
     u32 form, at, step, count;
     bool repeats; /* one element stands for a unit */
 };
-
-FUNCTION bool has_input(STRUCT tensor_job job, u32 slot)
-{
-    return TYPE_OF(job.args.inputs[slot].form) != TYPE_NONE;
-}
-
-/* A row is cut into `tiles`, in each of which a thread has `each` columns. Several sets of lanes,
- * the slices, may have the same place. A division costs as much as the work on several values, so
- * the usual boxes go without. */
-FUNCTION STRUCT position find_position(STRUCT tensor_job job, u32 tiles, u32 each, u32 slices_log2)
-{
-    u32 shift = LANES_LOG2(job.args), group = group_index(job.args.first_group), tile = 0u;
-    if (group < tiles) {
-        tile = group;
-        group = 0u;
-    } else if (tiles > 1u) {
-        tile = group % tiles;
-        group /= tiles;
-    }
-    u32 row =
-        group * (TENSOR_THREADS >> shift >> slices_log2) + (thread_index() >> shift >> slices_log2);
-    STRUCT position p;
-    p.lanes = 1u << shift;
-    p.index[0] = tile * p.lanes * each + (thread_index() & (p.lanes - 1u)) * WIDTH;
-    p.index[1] = row;
-    p.index[2] = p.index[3] = 0u;
-    if (job.args.rows > job.args.extent1) {
-        p.index[1] = row % job.args.extent1;
-        p.index[2] = row / job.args.extent1 % job.args.extent2;
-        p.index[3] = row / job.args.extent1 / job.args.extent2;
-    }
-    bool inside = row < job.args.rows && p.index[0] < job.args.columns;
-    p.left = inside ? job.args.columns - p.index[0] : 0u;
-    return p;
-}
-
-FUNCTION STRUCT position in_whole_rows(STRUCT tensor_job job)
-{
-    return find_position(job, 1u, 0u, 0u);
-}
-
-FUNCTION STRUCT position in_sliced_tiles(STRUCT tensor_job job, u32 each, u32 slices_log2)
-{
-    u32 tiles = ((job.args.columns - 1u) / each >> LANES_LOG2(job.args)) + 1u;
-    return find_position(job, tiles, each, slices_log2);
-}
-
-FUNCTION STRUCT position in_tiles(STRUCT tensor_job job, u32 each)
-{
-    return in_sliced_tiles(job, each, 0u);
-}
-
-FUNCTION STRUCT span span_along(STRUCT tensor_operand o, STRUCT position p, u32 step, u32 count)
-{
-    STRUCT span s;
-    s.form = o.form;
-    s.at = OFFSET_OF(o.form) + p.index[0] * o.steps[0] + p.index[1] * o.steps[1] +
-           p.index[2] * o.steps[2] + p.index[3] * o.steps[3];
-    s.step = step;
-    s.count = count;
-    s.repeats = o.steps[0] == 0u;
-    return s;
-}
-
-/* How many units the thread has, from `skipped` columns after its own. */
-FUNCTION u32 units_left(STRUCT tensor_job job, STRUCT position p, u32 skipped)
-{
-    u32 left = p.left - smaller(skipped, p.left);
-    return smaller((left / WIDTH + p.lanes - 1u) >> LANES_LOG2(job.args), UNITS);
-}
-
-FUNCTION STRUCT span span_in_row(STRUCT tensor_job job, STRUCT tensor_operand o, STRUCT position p,
-                                 u32 skipped)
-{
-    STRUCT span s = span_along(o, p, p.lanes * WIDTH * o.steps[0], units_left(job, p, skipped));
-    s.at += skipped * o.steps[0];
-    return s;
-}
 
 /* Place `j` of unit `u`. The remainder keeps indices in range in code that WIDTH rules out. */
 #define WORD(u, j) (WIDTH * (u) + (j) % WIDTH)
@@ -251,12 +165,6 @@ FUNCTION void drop(STRUCT span mask, u32 bits[HELD], float dropped, INOUT float 
         EACH_VALUE(i)
             values[i] = IS_ZERO(bits, i, 8u, 0xFFu) ? dropped : values[i];
     }
-}
-
-FUNCTION void load_in_row(STRUCT tensor_job job, u32 slot, STRUCT position p, u32 skipped,
-                          INOUT float values[HELD])
-{
-    load(job, slot, span_in_row(job, job.args.inputs[slot], p, skipped), values);
 }
 
 /* Also for a thread with no units, which still has to meet the others at a barrier. */
