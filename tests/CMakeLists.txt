@@ -69,18 +69,22 @@ set(new_lavapipe VK_DRIVER_FILES=${new_manifest} VK_ICD_FILENAMES=${new_manifest
 # The layers and Oclgrind report in words and leave the exit status alone. A row that fails its
 # known-answer test is replaced by the next, with a warning.
 set(complaints "VUID-|SYNC-HAZARD|Validation (Error|Warning)|OCLGRIND FATAL|Oclgrind - "
-               "Invalid (read|write)|data race|Uninitialized|divergence|will not use")
+               "Invalid (read|write)|data race|[Uu]ninitialized|divergence|will not use")
 
 # rig_test(NAME [ENVIRONMENT a=b...] COMMAND ...)
 function(rig_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "ENVIRONMENT;COMMAND")
   add_test(NAME ${name} COMMAND ${arg_COMMAND})
+  if(NOT "pytest" IN_LIST arg_COMMAND)
+    # Huge pages save the drivers' compilers time. Some of the Python tests limit or measure memory.
+    list(APPEND arg_ENVIRONMENT GLIBC_TUNABLES=glibc.malloc.hugetlb=1)
+  endif()
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${rig};${arg_ENVIRONMENT}" TIMEOUT 900
                        FAIL_REGULAR_EXPRESSION "${complaints}")
 endfunction()
 
-# For tests of parsers and the command line that do not depend on CUDA. The build with sanitizers
-# runs the very same cases, so tools/test leaves them out of the plain one.
+# For tests that depend neither on CUDA nor on how the host's code is optimised. The build with
+# sanitizers runs the very same cases, so tools/test leaves them out of the plain one.
 function(sanitizers_suffice) # NAMES...
   set_tests_properties(${ARGN} PROPERTIES LABELS sanitizers_suffice)
 endfunction()
@@ -107,35 +111,7 @@ endif()
 
 # The slowest come first, so that they do not run alone at the end.
 if(NOT PORTKERN_SANITIZE)
-  # Oclgrind's binaries keep the options they were built with, so each run has its own cache.
-  set(oclgrind oclgrind --num-threads 1 --data-races --check-api)
-  foreach(op gemm conv tensor)
-    rig_test(oclgrind.${op}
-             ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind ${no_repeats}
-             COMMAND ${oclgrind} ${check} --backend opencl --device Oclgrind --quick --variant ${op}*)
-  endforeach()
-  rig_test(oclgrind.every_variant ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind
-           COMMAND ${oclgrind} ${check} --backend opencl --device Oclgrind --quick --variant *)
-  set_tests_properties(oclgrind.every_variant PROPERTIES TIMEOUT 7200)
-  rig_test(oclgrind.table
-           ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind ${few_hashes}
-           COMMAND ${oclgrind} ${check} --backend opencl --device Oclgrind --quick)
-  rig_test(oclgrind.hash
-           ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind ${no_repeats}
-           COMMAND ${oclgrind} ${check} --backend opencl --device Oclgrind --quick --variant hash.*)
-  # Its check for uninitialised values cannot read optimised code, and is slow without.
-  foreach(pattern [cg]*baseline gemm*32x32*.nn)
-    string(MAKE_C_IDENTIFIER ${pattern} name)
-    rig_test(oclgrind.uninitialised.${name}
-             ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind-plain
-             COMMAND ${oclgrind} --uninitialized --build-options -cl-opt-disable ${check}
-                     --backend opencl --device Oclgrind --quick --variant ${pattern})
-  endforeach()
-  # Inlining a function that returns a struct leaves an intrinsic that Oclgrind 21.10 lacks.
-  rig_test(oclgrind.uninitialised.hash
-           ENVIRONMENT PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/oclgrind-hash
-           COMMAND ${oclgrind} --uninitialized --build-options "-cl-opt-disable -Dalways_inline=unused"
-                   ${check} --backend opencl --device Oclgrind --quick --variant hash.xxh32.staged)
+  add_subdirectory(oclgrind)
 
   # PoCL takes up to 20 s to compile a large tile, so it gets the small ones.
   rig_test(check.opencl.small_tile COMMAND ${check} --backend opencl --variant gemm*x32x16*.nt)
@@ -155,10 +131,8 @@ if(NOT PORTKERN_SANITIZE)
            COMMAND ${check} --backend vulkan --variant *)
   rig_test(check.vulkan.hash_overruns ENVIRONMENT ${overruns}
            COMMAND ${check} --backend vulkan --variant [eh]*baseline)
-  thorough(oclgrind.every_variant oclgrind.table oclgrind.uninitialised.gemm_32x32__nn
-           oclgrind.uninitialised.hash check.opencl.small_tiles check.opencl.rusticl.table
-           check.opencl.skinny check.vulkan.every_variant check.vulkan.overruns
-           check.vulkan.hash_overruns)
+  thorough(check.opencl.small_tiles check.opencl.rusticl.table check.opencl.skinny
+           check.vulkan.every_variant check.vulkan.overruns check.vulkan.hash_overruns)
   # A pattern that matches no variant is an error, so this fails without the new lavapipe or glslang.
   rig_test(check.vulkan.matrices ENVIRONMENT ${new_lavapipe}
            COMMAND ${check} --backend vulkan --variant *.f16.khr.32x32*)
@@ -226,6 +200,9 @@ foreach(backend vulkan opencl cpu)
     rig_test(false_alarms.${backend} ENVIRONMENT PORTKERN_BACKEND=${backend} COMMAND test_false_alarms)
   endif()
 endforeach()
+foreach(name arguments gemm conv tensor tensor_arguments hash lifetimes overlap gaps reclaim faults)
+  sanitizers_suffice(${name}.opencl)
+endforeach()
 rig_test(ethash.chain COMMAND test_ethash chain)
 rig_test(ethash.faults ENVIRONMENT PORTKERN_BACKEND=vulkan COMMAND test_ethash faults)
 # ThreadSanitizer runs this one too, since it cannot see into a real driver.
@@ -269,7 +246,7 @@ if(PORTKERN_SANITIZE)
   thorough(check.vulkan check.vulkan.small_tiles faults.vulkan ethash.faults ethash.chain
            ethash.opencl false_alarms.opencl check.cpu portbench.cards tensor.vulkan conv.vulkan
            check.opencl ethash.cpu accuracy.vulkan accuracy.fake_card accuracy.opencl accuracy.cpu
-           overlap.vulkan gaps.vulkan float_mode.vulkan reclaim.vulkan)
+           overlap.vulkan gaps.vulkan float_mode.vulkan reclaim.vulkan lifetimes.vulkan)
 else()
-  thorough(false_alarms.vulkan)
+  thorough(false_alarms.vulkan faults.vulkan)
 endif()

@@ -13,15 +13,17 @@ from wine import BUILD, FOREIGN, PATIENCE, PORTBENCH, wait_until, windows_path
 BACKENDS = ["cpu", "vulkan", "opencl"]
 
 
-def check(wine, backend, *options):
-    output, errors = wine.run(PORTBENCH, "check", "--backend", backend, *options)
+def check(wine, backend, *options, **variables):
+    output, errors = wine.run(PORTBENCH, "check", "--backend", backend, *options, **variables)
     assert output.startswith(f"ok     {backend} on ")
     assert all(line.startswith("portbench: checking ") for line in errors.splitlines())
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_quick_suite(wine, backend):
-    check(wine, backend, "--quick")
+    # The kernels are those of Linux, and lavapipe would compile them all afresh.
+    rules = windows_path(Path(__file__).parents[1] / "few_hashes.ini")
+    check(wine, backend, "--quick", PORTKERN_QUIRKS=rules if backend == "vulkan" else "")
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

@@ -35,12 +35,14 @@ endforeach()
 
 # This one mostly waits, so it starts first and the others run beside it.
 set_tests_properties(survival.faults PROPERTIES COST 1000)
+# The two builds share its cases. The plain one takes CUDA's, which the other lacks, and those whose
+# time goes into lavapipe and into waiting for hung helpers.
+set(share "cuda or vulkan or two_strikes")
 if(PORTKERN_SANITIZE)
-  # The plain build has run these, whose time goes into lavapipe and into waiting for hung helpers.
-  set_property(TEST survival.faults APPEND PROPERTY ENVIRONMENT
-               "PYTEST_ADDOPTS=-k 'not vulkan and not two_strikes'")
-  thorough(survival.calls survival.record survival.cache survival.tuning)
+  set(share "not (${share})")
+  thorough(survival.calls survival.record survival.cache survival.tuning survival.blame)
 endif()
+set_property(TEST survival.faults APPEND PROPERTY ENVIRONMENT "PYTEST_ADDOPTS=-k '${share}'")
 
 add_test(NAME survival.threads COMMAND test_threads)
 set_tests_properties(survival.threads PROPERTIES TIMEOUT 900 ENVIRONMENT
