@@ -30,6 +30,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wformat=2 -Wstrict-prototypes
                     -Wmissing-prototypes -Wvla $<$<BOOL:${PORTKERN_WERROR}>:-Werror>)
+# A call keeps its op's parameters in an array of bytes, which the op reads as its own struct.
+add_compile_options(-fno-strict-aliasing)
 if(PORTKERN_SANITIZE)
   add_compile_options(-fsanitize=${PORTKERN_SANITIZE} -fno-sanitize-recover=all -g1)
   add_link_options(-fsanitize=${PORTKERN_SANITIZE})
