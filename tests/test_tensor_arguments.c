@@ -160,7 +160,8 @@ static void parameters(void **state)
     BAD(request_of(PK_OP_NORMALIZE), d.epsilon = -1e-5, "epsilon");
     BAD(request_of(PK_OP_NORMALIZE), d.epsilon = NAN, "epsilon");
     BAD(request_of(PK_OP_NORMALIZE), d.epsilon = INFINITY, "epsilon");
-    assert_fails(pk_plan_tensors(*state, 2 * PK_OP_GATHER), PK_ERROR_UNSUPPORTED, "operations");
+    assert_fails(pk_plan_tensors(*state, 1U << 31), PK_ERROR_UNSUPPORTED, "unknown");
+    assert_fails(pk_plan_tensors(*state, PK_OP_GEMM), PK_ERROR_UNSUPPORTED, "pk_plan_gemm");
 }
 
 static void missing_handles_and_descriptors(void **state)

@@ -10,6 +10,7 @@
     OP(normalize)                                                                                  \
     OP(softmax)                                                                                    \
     OP(gather)                                                                                     \
+    OP(pool)                                                                                       \
     OP(hash)                                                                                       \
     OP(ethash)                                                                                     \
     OP(read)                                                                                       \

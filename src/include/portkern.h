@@ -469,8 +469,8 @@ PK_API pk_status pk_conv(pk_queue *queue, const pk_conv_desc *desc);
  * one that is missing or of extent 1 repeats. An optional input is absent while its data is empty.
  * A mask drops the elements where it is 0, whatever they hold.
  *
- * y must not overlap itself or an input. But except in pk_reduce() and pk_gather(), it may be the
- * very same tensor as an input other than the mask.
+ * y must not overlap itself or an input. But except in pk_reduce(), pk_gather() and pk_pool(), it
+ * may be the very same tensor as an input other than the mask.
  *
  * Any extent may be 0, and nothing is done for a y with no elements. But a tensor is refused as
  * unfinished if it has a shape and no rank, or data and several axes but no shape or strides. */
@@ -563,6 +563,27 @@ typedef struct pk_gather_desc {
 } pk_gather_desc;
 
 PK_API pk_status pk_gather(pk_queue *queue, const pk_gather_desc *desc);
+
+enum {
+    PK_COUNT_PADDING = 512 /* a mean divides by the size of the whole window */
+};
+
+/* Pooling: each element of y is the maximum, mean or sum of a window of one channel of x. Both have
+ * the axes N, C, H and W, or with PK_CHANNELS_LAST the axes N, H, W and C. The height of y is
+ * (H + pad_top + pad_bottom - kernel_height) / stride_height + 1, and its width likewise.
+ * Padding must be less than the kernel. It holds no values, so a window has only those inside x. */
+typedef struct pk_pool_desc {
+    uint32_t size;
+    uint32_t flags; /* PK_CHANNELS_LAST, and the one above */
+    uint64_t kernel_height, kernel_width;
+    uint64_t stride_height, stride_width; /* 0 means 1 */
+    uint64_t pad_top, pad_left, pad_bottom, pad_right;
+    pk_tensor x, y;
+    uint32_t reduction; /* a pk_reduction */
+    uint32_t reserved;  /* zero */
+} pk_pool_desc;
+
+PK_API pk_status pk_pool(pk_queue *queue, const pk_pool_desc *desc);
 
 /* ---- Hashing: a batch of messages, or a stream ---- */
 
@@ -692,9 +713,10 @@ enum {
     PK_OP_NORMALIZE = 4,
     PK_OP_SOFTMAX = 8,
     PK_OP_GATHER = 16,
-    PK_OP_GEMM = 32, /* these three are no tensor operations */
-    PK_OP_CONV = 64,
-    PK_OP_HASH = 128
+    PK_OP_POOL = 32,
+    PK_OP_GEMM = 64, /* these three are not for pk_plan_tensors() */
+    PK_OP_CONV = 128,
+    PK_OP_HASH = 256
 };
 
 /* Whether the call could run on the context's route. `operation` is one PK_OP_*, and `desc` points
@@ -757,6 +779,7 @@ inline pk_tensor pk_dense_(pk_operand data, Extents... extents)
     pk_with_(pk_sized_<pk_normalize_desc>(), &pk_normalize_desc::epsilon, 1e-5)
 #define PK_SOFTMAX_DESC_INIT pk_with_(pk_sized_<pk_softmax_desc>(), &pk_softmax_desc::alpha, 1)
 #define PK_GATHER_DESC_INIT pk_sized_<pk_gather_desc>()
+#define PK_POOL_DESC_INIT pk_sized_<pk_pool_desc>()
 #define PK_HASH_DESC_INIT pk_sized_<pk_hash_desc>()
 #define PK_ETHASH_DESC_INIT pk_sized_<pk_ethash_desc>()
 #define PK_ETHASH_SEARCH_DESC_INIT pk_sized_<pk_ethash_search_desc>()
@@ -770,6 +793,7 @@ inline pk_tensor pk_dense_(pk_operand data, Extents... extents)
 #define PK_NORMALIZE_DESC_INIT {.size = sizeof(pk_normalize_desc), .epsilon = 1e-5}
 #define PK_SOFTMAX_DESC_INIT {.size = sizeof(pk_softmax_desc), .alpha = 1}
 #define PK_GATHER_DESC_INIT {.size = sizeof(pk_gather_desc)}
+#define PK_POOL_DESC_INIT {.size = sizeof(pk_pool_desc)}
 #define PK_HASH_DESC_INIT {.size = sizeof(pk_hash_desc)}
 #define PK_ETHASH_DESC_INIT {.size = sizeof(pk_ethash_desc)}
 #define PK_ETHASH_SEARCH_DESC_INIT {.size = sizeof(pk_ethash_search_desc)}
