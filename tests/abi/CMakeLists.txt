@@ -1,5 +1,12 @@
 # What a program that was built against a release relies on; see docs/contributing.md.
 file(GLOB entry_points CONFIGURE_DEPENDS ${src}/api/*.c)
+file(GLOB op_sources CONFIGURE_DEPENDS ${src}/ops/*/*.c)
+foreach(source IN LISTS op_sources)
+  file(STRINGS ${source} public_functions REGEX "^[a-z0-9_]+ pk_")
+  if(public_functions)
+    list(APPEND entry_points ${source})
+  endif()
+endforeach()
 
 # libabigail reads the types from the debugging information of the files that define pk_ functions.
 set_property(SOURCE ${entry_points} ${src}/base/error.c ${src}/backend/route_info.c
