@@ -158,8 +158,9 @@ static pk_status draw(struct trial *t, struct workload *w)
         in[2] = d->kernel_height = trial_on_card(t) ? 250 : 40;
         in[3] = d->kernel_width = in[2] + 5;
     }
-    pk_type types[] = {all_types[kind >= OVERFLOWING ? 0 : trial_between(t, 0, kind <= ANY ? 3 : 2)],
-                       all_types[kind >= OVERFLOWING ? 0 : trial_between(t, 0, 2)]};
+    pk_type types[] = {
+        all_types[kind >= OVERFLOWING ? 0 : trial_between(t, 0, kind <= ANY ? 3 : 2)],
+        all_types[kind >= OVERFLOWING ? 0 : trial_between(t, 0, 2)]};
     unsigned gaps = trial_one_in(t, 2) ? (unsigned)trial_between(t, 0, 255) : 0;
     declare(w, in, types, gaps);
 

@@ -5,8 +5,8 @@
 
 #include <stdlib.h>
 
-/* A witness costs a light hash, which would set the pace of short searches if each had one. */
-#define WITNESS_SECONDS 0.25
+/* A canary costs a light hash, which would set the pace of short searches if each had one. */
+#define CANARY_SECONDS 0.25
 
 struct pk_ethash {
     struct ethash_light light;
@@ -155,14 +155,14 @@ static pk_status run_search(pk_queue *queue, const pk_ethash_search_desc *desc,
                                .results = desc->results,
                                .capacity = desc->capacity,
                                .threads = os_cpu_count(),
-                               .witness_due = queue->spot_checker.off ? NULL : &queue->witness_due,
-                               .witness_interval = queue->spot_checker.always ? 0 : WITNESS_SECONDS,
+                               .canary_due = queue->spot_checker.off ? NULL : &queue->canary_due,
+                               .canary_interval = queue->spot_checker.always ? 0 : CANARY_SECONDS,
                                .seed = random_next(&queue->spot_checker.random),
                                .outcome = outcome};
     queue->track->scratch_peak = 0;
     pk_status status = ethash_search(queue->track, variant, &call);
     if (status == PK_ERROR_WRONG_RESULT) {
-        queue->witness_due = 0;
+        queue->canary_due = 0;
         return assign_blame(queue, variant->row, &call);
     }
     TRY(status);

@@ -5,7 +5,7 @@
 #include "os/process.h"
 #include "select/start.h"
 #include "select/step_results.h"
-#include "select/trial.h"
+#include "select/tryout.h"
 
 struct replay;
 
@@ -24,12 +24,12 @@ struct helper_request {
         HELPER_LIST,
         HELPER_OPEN,
         HELPER_TEST,
-        HELPER_TRIAL, /* a test, and then a trial */
-        HELPER_REPEAT /* a test, and then variants_repeat() */
+        HELPER_TRYOUT, /* a test, and then a tryout */
+        HELPER_REPEAT  /* a test, and then variants_repeat() */
     } what;
     struct setup setup;  /* for a listing, only the route's backend */
     char row[STEP_SIZE]; /* the name of the one to test, after an open */
-    struct trial trial;
+    struct tryout tryout;
     const struct replay *replay; /* in the caller; may be NULL */
     uint64_t replay_bytes;
     bool tuning; /* more is to come, though perhaps not soon */
@@ -39,7 +39,7 @@ struct helper_request {
 struct helper_answer {
     struct limits limits;
     uint32_t features;
-    struct trial_result trial;
+    struct tryout_result tryout;
 };
 
 struct helper_reply {

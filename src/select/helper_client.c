@@ -116,7 +116,7 @@ void helper_ask(struct helper *helper, const struct helper_request *request, dou
     static const char *const doings[] = {[HELPER_LIST] = "listing its devices",
                                          [HELPER_OPEN] = "opening the device",
                                          [HELPER_TEST] = "compiling and testing it",
-                                         [HELPER_TRIAL] = "compiling, testing and timing it",
+                                         [HELPER_TRYOUT] = "compiling, testing and timing it",
                                          [HELPER_REPEAT] = "repeating a call"};
     struct helper_reply reply = {.ending = {false, "was interrupted"}};
     enum os_receipt receipt =

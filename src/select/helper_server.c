@@ -60,7 +60,7 @@ static pk_status list(pk_backend backend)
 }
 
 static pk_status serve(struct worker *worker, const struct helper_request *request,
-                       struct trial_result *result)
+                       struct tryout_result *result)
 {
     if (request->what == HELPER_LIST && request->setup.route.backend < BACKEND_COUNT)
         return list(request->setup.route.backend);
@@ -86,7 +86,7 @@ static pk_status serve(struct worker *worker, const struct helper_request *reque
         return PK_OK;
     if (request->what == HELPER_REPEAT)
         return variants_repeat(&worker->variants, variant, request->replay, REPEATS);
-    return trial_run(worker->variants.track, variant, &request->trial, result);
+    return tryout_run(worker->variants.track, variant, &request->tryout, result);
 }
 
 static void work(bool clean)
@@ -105,7 +105,7 @@ static void work(bool clean)
         struct helper_reply reply = {.what = HELPER_DONE};
         struct replay *replay = receive_in_pieces(request.replay_bytes);
         request.replay = replay;
-        reply.status = serve(&worker, &request, &reply.answer.trial);
+        reply.status = serve(&worker, &request, &reply.answer.tryout);
         free(replay);
         reply.answer.limits = worker.device.limits;
         reply.answer.features = worker.device.features;

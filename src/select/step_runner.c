@@ -436,21 +436,22 @@ pk_status step_describe_device(struct step_runner *runner, struct device *device
     return PK_OK;
 }
 
-pk_status step_trial(struct step_runner *runner, const struct row *row, const struct trial *trial,
-                     struct trial_result *result, enum outcome *outcome)
+pk_status step_tryout(struct step_runner *runner, const struct row *row,
+                      const struct tryout *tryout, struct tryout_result *result,
+                      enum outcome *outcome)
 {
     const struct setup *setup = runner->setup;
-    double calls = TRIAL_CALLS * trial->longest_call * 100 / setup->duty;
+    double calls = TRYOUT_CALLS * tryout->longest_call * 100 / setup->duty;
     struct step step = {.runner = runner,
-                        .request = {.what = HELPER_TRIAL, .trial = *trial},
+                        .request = {.what = HELPER_TRYOUT, .tryout = *tryout},
                         .seconds = setup_time_limit(setup, TEST_TIMEOUTS) + calls,
                         .result = about(runner, row->name)};
     TEXT_COPY(step.request.row, row->name);
-    step.hurried = trial->compile_limit > 0 && trial->compile_limit + calls < step.seconds;
+    step.hurried = tryout->compile_limit > 0 && tryout->compile_limit + calls < step.seconds;
     if (step.hurried)
-        step.seconds = trial->compile_limit + calls;
+        step.seconds = tryout->compile_limit + calls;
     pk_status status = take_for_tuner(&step);
-    *result = runner->helper.answer.trial;
+    *result = runner->helper.answer.tryout;
     *outcome = step.result.outcome;
     return status;
 }

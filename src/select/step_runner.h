@@ -50,8 +50,9 @@ pk_status step_test_row(struct step_runner *runner, const struct row *row, step_
 /* The tuner's steps, which only the helper takes. The first gives a device that is not open, and
  * serves only to weigh rows. */
 pk_status step_describe_device(struct step_runner *runner, struct device *device);
-pk_status step_trial(struct step_runner *runner, const struct row *row, const struct trial *trial,
-                     struct trial_result *result, enum outcome *outcome);
+pk_status step_tryout(struct step_runner *runner, const struct row *row,
+                      const struct tryout *tryout, struct tryout_result *result,
+                      enum outcome *outcome);
 
 /* The row has given a wrong result, which the error text describes. Has a clean helper try it
  * again, and records what comes of that. True if it fails there too. `replay` may be NULL. */

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-/* Times drift by this much between trials, however steady each is in itself. */
+/* Times drift by this much between tryouts, however steady each is in itself. */
 #define LEAST_GAIN 0.02
 
 /* Equal estimates keep the table's order, as they do in row_fastest(). */
@@ -49,7 +49,7 @@ void sweep_recall(struct sweep *sweep, const struct tuned *earlier)
         for (struct candidate *c = sweep->candidates; c < sweep->candidates + sweep->count; c++) {
             if (strcmp(c->row->name, found->variant) != 0)
                 continue;
-            c->result = (struct trial_result){found->seconds, found->spread, found->abandoned};
+            c->result = (struct tryout_result){found->seconds, found->spread, found->abandoned};
             c->recalled = true;
         }
     }
@@ -110,7 +110,7 @@ const struct candidate *sweep_winner(const struct sweep *sweep)
     if (!standard || !standard->result.seconds)
         return NULL;
     for (const struct candidate *c = sweep->candidates; c < sweep->candidates + sweep->count; c++) {
-        const struct trial_result *result = &c->result;
+        const struct tryout_result *result = &c->result;
         double margin = fmax(LEAST_GAIN, fmax(result->spread, standard->result.spread));
         if (result->seconds > 0 && !result->abandoned && in_the_running(sweep, c) &&
             result->seconds * (1 + margin) < standard->result.seconds &&

@@ -3,15 +3,15 @@
 #ifndef PK_SWEEP_H
 #define PK_SWEEP_H
 
-#include "select/trial.h"
+#include "select/tryout.h"
 #include "select/tuning.h"
 
 struct candidate {
     const struct row *row;
     double estimate;
-    bool rated;                 /* the table may choose it on this route */
-    struct trial_result result; /* 0 seconds: not tried */
-    bool recalled;              /* from an earlier run */
+    bool rated;                  /* the table may choose it on this route */
+    struct tryout_result result; /* 0 seconds: not tried */
+    bool recalled;               /* from an earlier run */
 };
 
 struct sweep {

@@ -128,17 +128,17 @@ static pk_status start_route(struct tuner *tuner, struct route_search *search)
     return status == PK_OK ? save(tuner, search, NULL) : status;
 }
 
-static struct trial trial_for(const struct tuner *tuner, const struct route_search *search,
-                              const struct sweep *sweep)
+static struct tryout tryout_for(const struct tuner *tuner, const struct route_search *search,
+                                const struct sweep *sweep)
 {
     const struct candidate *winner = sweep_winner(sweep);
-    struct trial trial = {.best = winner ? winner->result.seconds : 0};
+    struct tryout tryout = {.best = winner ? winner->result.seconds : 0};
     double share = tuner->options->seconds * BUDGET_SHARE * search->setup.duty / 100;
-    trial.longest_call = fmax(LEAST_CALL_LIMIT, winner ? RIVAL_SLOWNESS * trial.best : share);
+    tryout.longest_call = fmax(LEAST_CALL_LIMIT, winner ? RIVAL_SLOWNESS * tryout.best : share);
     if (winner && search->route->info.type == PK_DEVICE_CPU)
-        trial.compile_limit = SOFTWARE_COMPILE_SECONDS;
-    TEXT_COPY(trial.shape, sweep->shape);
-    return trial;
+        tryout.compile_limit = SOFTWARE_COMPILE_SECONDS;
+    TEXT_COPY(tryout.shape, sweep->shape);
+    return tryout;
 }
 
 /* It would be no quicker to compile for another class. */
@@ -147,24 +147,24 @@ static void abandon_row(struct route_search *search, const struct row *row, doub
     for (struct sweep *sweep = search->sweeps; sweep < search->sweeps + search->count; sweep++)
         for (struct candidate *c = sweep->candidates; c < sweep->candidates + sweep->count; c++)
             if (c->row == row && !c->result.seconds && c != sweep_default(sweep))
-                c->result = (struct trial_result){.seconds = seconds, .abandoned = true};
+                c->result = (struct tryout_result){.seconds = seconds, .abandoned = true};
 }
 
 static pk_status try_candidate(struct tuner *tuner, struct route_search *search,
                                struct sweep *sweep, struct candidate *candidate)
 {
     size_t row = row_number(candidate->row);
-    struct trial trial = trial_for(tuner, search, sweep);
-    struct trial_result result = {0};
+    struct tryout tryout = tryout_for(tuner, search, sweep);
+    struct tryout_result result = {0};
     enum outcome outcome = OUTCOME_NONE;
     tuner->options->progress(search, sweep->name, candidate->row->name, seconds_left(tuner));
-    tuner->trials++;
-    pk_status status = step_trial(&search->runner, candidate->row, &trial, &result, &outcome);
+    tuner->tryouts++;
+    pk_status status = step_tryout(&search->runner, candidate->row, &tryout, &result, &outcome);
     if (outcome == OUTCOME_NONE && make_way(tuner, search, status))
-        status = step_trial(&search->runner, candidate->row, &trial, &result, &outcome);
+        status = step_tryout(&search->runner, candidate->row, &tryout, &result, &outcome);
 
     if (status == PK_ERROR_TIMEOUT && outcome == OUTCOME_NONE) {
-        abandon_row(search, candidate->row, trial.compile_limit);
+        abandon_row(search, candidate->row, tryout.compile_limit);
         return save(tuner, search, sweep);
     }
     /* Neither of these says anything about the variant. */
@@ -173,7 +173,7 @@ static pk_status try_candidate(struct tuner *tuner, struct route_search *search,
                   ERROR_TEXT_SIZE, pk_last_error());
         return PK_OK;
     }
-    if (status == PK_OK && result.abandoned && !trial.best) {
+    if (status == PK_OK && result.abandoned && !tryout.best) {
         TEXT_APPEND(sweep->stopped, "one call would take about %.2g s, too long for the budget",
                     result.seconds);
         return PK_OK;

@@ -39,7 +39,7 @@ struct tuner {
     struct route_search *searches; /* one for each route that the settings ask for */
     size_t count;
     double start;
-    unsigned trials, failures; /* of this run */
+    unsigned tryouts, failures; /* of this run */
 };
 
 /* Refuses a bad shape, two shapes of one class, and a pattern that matches no case. */

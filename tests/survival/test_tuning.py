@@ -13,7 +13,7 @@ SHAPE, CALL = "128,128,16", "gemm:128:128:16"
 DEFAULT, DEFAULT_KERNEL = "gemm.f32.128x128x8-8x8.nt", "gemm_tiled_128_128_8_8_8_"
 RIVAL, RIVAL_KERNEL = "gemm.f32.64x64x8-8x4.nt", "gemm_tiled_64_64_8_8_4_"
 SLOW_DEFAULT = {"fault": "slow", "kernel": DEFAULT_KERNEL, "us": 60000}
-# A known-answer test has at most four launches, and a trial at least six.
+# A known-answer test has at most four launches, and a tryout at least six.
 PAST_THE_TEST = 5
 AS_A_USER = ["setpriv", "--bounding-set=-dac_override,-fowner"] if os.geteuid() == 0 else []
 WATCH = {"LD_PRELOAD": BUILD / "tests/survival/libdisk_watch.so"}

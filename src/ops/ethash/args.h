@@ -14,7 +14,7 @@ struct ethash_dataset_args {
     STRUCT ethash_modulus cache_items;
 };
 
-/* A search writes a report of pairs of words. The first pair is the start of the witness's hash.
+/* A search writes a report of pairs of words. The first pair is the start of the canary's hash.
  * Pair 1 + i has a bit for each nonce from 32 i on that meets the target, and then stamp + i. */
 struct ethash_search_args {
     u32 first_group;
@@ -22,7 +22,7 @@ struct ethash_search_args {
     u32 nonce_low, nonce_high;
     STRUCT ethash_modulus pages;
     u32 stamp;
-    u32 witness; /* below `count` */
+    u32 canary; /* below `count` */
     u32 header[8];
     u32 target[8]; /* as numbers, the most significant first */
 };

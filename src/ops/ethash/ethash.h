@@ -71,10 +71,10 @@ struct ethash_call {
     uint64_t first_nonce, count;
     pk_ethash_result *results;
     uint64_t capacity;
-    unsigned threads;    /* of the host, for confirming hits */
-    double *witness_due; /* when a witness is next checked, by os_now(); NULL for never */
-    double witness_interval;
-    uint64_t seed;                  /* of the stamps and witnesses */
+    unsigned threads;   /* of the host, for confirming hits */
+    double *canary_due; /* when a canary is next checked, by os_now(); NULL for never */
+    double canary_interval;
+    uint64_t seed;                  /* of the stamps and canaries */
     struct ethash_outcome *outcome; /* starts at zero */
 };
 

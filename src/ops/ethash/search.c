@@ -2,7 +2,7 @@
  * next piece is queued before the host reads a report, so the device does not wait for it.
  *
  * Finding nothing is the usual result, so two checks tell it from a driver that does nothing, or
- * nonsense: every pair of a report has a stamp, and one random nonce of each piece, the witness,
+ * nonsense: every pair of a report has a stamp, and one random nonce of each piece, the canary,
  * reports its hash whatever the target. */
 #include "ops/ethash/ethash.h"
 
@@ -26,7 +26,7 @@ struct piece {
     struct place landing;
     struct event *arrival; /* NULL if there is no such piece */
     u32 count, stamp;
-    uint64_t witness; /* a nonce */
+    uint64_t canary; /* a nonce */
 };
 
 static uint64_t report_bytes(uint64_t nonces)
@@ -45,8 +45,8 @@ static pk_status queue_piece(struct search *search, struct piece *piece)
     args->nonce_high = (u32)(nonce >> 32);
     args->count = piece->count = (u32)min_u64(search->piece_size, call->count - search->queued);
     args->stamp = piece->stamp = (u32)random_next(&search->random);
-    args->witness = (u32)random_between(&search->random, 0, args->count - 1);
-    piece->witness = nonce + args->witness;
+    args->canary = (u32)random_between(&search->random, 0, args->count - 1);
+    piece->canary = nonce + args->canary;
     search->queued += args->count;
 
     uint64_t bytes = report_bytes(args->count);
@@ -62,22 +62,22 @@ static pk_status queue_piece(struct search *search, struct piece *piece)
 
 static pk_status read_piece(const struct ethash_call *call, const struct piece *piece)
 {
-    bool checks_witness = call->witness_due && os_now() >= *call->witness_due;
-    pk_ethash_result witness = {.nonce = piece->witness};
-    if (checks_witness) {
+    bool checks_canary = call->canary_due && os_now() >= *call->canary_due;
+    pk_ethash_result canary = {.nonce = piece->canary};
+    if (checks_canary) {
         /* This takes milliseconds, which are spent while the device works. */
-        ethash_hash(call->light, NULL, call->header, &witness, NULL);
-        *call->witness_due = os_now() + call->witness_interval;
+        ethash_hash(call->light, NULL, call->header, &canary, NULL);
+        *call->canary_due = os_now() + call->canary_interval;
     }
     TRY(event_wait(piece->arrival, PK_FOREVER));
     const u32 *report = (const u32 *)(piece->landing.buffer->memory->host + piece->landing.offset);
     TRY(ethash_collect(call, report + 2, piece->count, piece->stamp));
-    if (!checks_witness || memcmp(report, witness.hash, PAIR_BYTES) == 0)
+    if (!checks_canary || memcmp(report, canary.hash, PAIR_BYTES) == 0)
         return PK_OK;
     call->outcome->has_suspect = true;
-    call->outcome->suspect = witness.nonce;
+    call->outcome->suspect = canary.nonce;
     return FAIL(PK_ERROR_WRONG_RESULT, "the hash of nonce 0x%016" PRIx64 " differs from the CPU's",
-                witness.nonce);
+                canary.nonce);
 }
 
 static uint64_t choose_piece_size(const struct ethash_call *call, const struct device *device)

@@ -59,7 +59,7 @@ pk_status ethash_self_test(struct track *track, const struct variant *variant, u
                                .results = results,
                                .capacity = count,
                                .threads = 1,
-                               .witness_due = &(double){0},
+                               .canary_due = &(double){0},
                                .seed = seed,
                                .outcome = &outcome};
     pk_status status =

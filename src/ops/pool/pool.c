@@ -179,7 +179,8 @@ static double divisor_of(const struct call *c, struct reach rows, struct reach c
     return common ? common : (double)((rows.end - rows.first) * (columns.end - columns.first));
 }
 
-static void add_tap(const struct call *c, uint64_t at, uint64_t step, uint64_t count, double *totals)
+static void add_tap(const struct call *c, uint64_t at, uint64_t step, uint64_t count,
+                    double *totals)
 {
     const struct tensor *x = &c->operands[X];
     double values[LINE];
@@ -198,8 +199,8 @@ static void add_tap(const struct call *c, uint64_t at, uint64_t step, uint64_t c
 }
 
 /* The outputs of a line have windows of one size. Those along the columns are `stride` apart. */
-static void run_line(const struct call *c, struct spot spot, struct reach rows, struct reach columns,
-                     unsigned along, uint64_t count)
+static void run_line(const struct call *c, struct spot spot, struct reach rows,
+                     struct reach columns, unsigned along, uint64_t count)
 {
     const struct tensor *x = &c->operands[X], *y = &c->operands[Y];
     uint64_t step = along == CHANNELS ? x->steps[CHANNELS]
@@ -276,8 +277,9 @@ static pk_status judge_output(const struct call *c, uint64_t number)
     double sum = 0, size = 0, top = -INFINITY;
     for (uint64_t i = rows.first; i < rows.end; i++)
         for (uint64_t j = columns.first; j < columns.end; j++) {
-            double value = element_value(
-                x->data.host, x->type, spot.at[X] + i * x->steps[IN_ROWS] + j * x->steps[IN_COLUMNS]);
+            double value =
+                element_value(x->data.host, x->type,
+                              spot.at[X] + i * x->steps[IN_ROWS] + j * x->steps[IN_COLUMNS]);
             if (!is_tame(value))
                 return PK_OK;
             sum += value;

@@ -72,7 +72,7 @@ static int sweeps_as_json(const struct tuner *tuner)
     cJSON_AddNumberToObject(root, "format", 1);
     json_text(root, "version", pk_version());
     json_text(root, "unit", FLOAT_UNIT);
-    cJSON_AddNumberToObject(root, "tried", tuner->trials);
+    cJSON_AddNumberToObject(root, "tried", tuner->tryouts);
     cJSON_AddNumberToObject(root, "left", (double)count_left(tuner));
     cJSON *routes = cJSON_AddArrayToObject(root, "routes");
     for (const struct route_search *c = tuner->searches; c < tuner->searches + tuner->count; c++) {
@@ -96,7 +96,7 @@ static void print_sweep(const struct sweep *sweep)
         printf("    %-40s %11s %9s %7s\n", "variant", "us", arithmetic_unit(sweep->class_name),
                "spread");
     for (const struct candidate *c = sweep->candidates; c < sweep->candidates + sweep->count; c++) {
-        const struct trial_result *result = &c->result;
+        const struct tryout_result *result = &c->result;
         if (sweep_barred(sweep, c) && !sweep_hopeless(sweep, c))
             print_wrapped(4, "%s is barred: %s", c->row->name, sweep_barred(sweep, c));
         else if (result->abandoned)
@@ -144,7 +144,7 @@ int print_sweeps(const struct tuner *tuner, bool as_json)
     printf(
         "Candidates tried: %u, in %.0f s. Classes with a faster variant than the default: %zu of "
         "%zu.\n",
-        tuner->trials, os_now() - tuner->start, improved, classes);
+        tuner->tryouts, os_now() - tuner->start, improved, classes);
     if (left)
         printf("The time ran out with %zu left. Run it again%s to go on.\n", left,
                tuner->options->again ? ", without --again," : "");

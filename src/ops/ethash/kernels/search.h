@@ -90,7 +90,7 @@ FUNCTION bool meets_target(MEMORY_PARAMETERS STRUCT ethash_search_args args, u32
     for (u32 i = 0u; i < 8u; i++)
         words[16u + i] = digests[i * THREADS + thread_index()];
     keccak256(words, 24u);
-    if (index == args.witness) {
+    if (index == args.canary) {
         report[0] = words[0];
         report[1] = words[1];
     }

@@ -1,4 +1,4 @@
-#include "select/trial.h"
+#include "select/tryout.h"
 
 #include "base/numbers.h"
 #include "core/sample.h"
@@ -158,19 +158,19 @@ static pk_status time_calls(struct stand *stand, uint64_t count, bool burst, dou
 
 /* A small part of the call shows whether the whole is worth waiting for. It gets a second chance,
  * since a first call also allocates. */
-static pk_status run_pilot(struct stand *stand, const struct trial *trial,
-                           struct trial_result *result)
+static pk_status run_pilot(struct stand *stand, const struct tryout *tryout,
+                           struct tryout_result *result)
 {
     double whole = stand->job.flops;
-    TRY(stand->variant->op->tuning->make(trial->shape, PILOT_DIVISOR, &stand->job));
+    TRY(stand->variant->op->tuning->make(tryout->shape, PILOT_DIVISOR, &stand->job));
     result->abandoned = true;
     for (int i = 0; i < 2 && result->abandoned; i++) {
         double seconds = 0;
         TRY(time_calls(stand, 1, false, &seconds));
         result->seconds = seconds * whole / stand->job.flops;
-        result->abandoned = result->seconds > trial->longest_call && seconds > trial->best / 2;
+        result->abandoned = result->seconds > tryout->longest_call && seconds > tryout->best / 2;
     }
-    return stand->variant->op->tuning->make(trial->shape, 1, &stand->job);
+    return stand->variant->op->tuning->make(tryout->shape, 1, &stand->job);
 }
 
 /* Judges the latest output: a window that costs `floats`, or all if that costs no more. */
@@ -195,7 +195,8 @@ static int compare_times(const void *a, const void *b)
 }
 
 /* `once` is what the first call took, which is on the slow side. */
-static pk_status measure(struct stand *stand, double once, double best, struct trial_result *result)
+static pk_status measure(struct stand *stand, double once, double best,
+                         struct tryout_result *result)
 {
     double longest_burst = stand->track->device->pacing.submission_seconds;
     uint64_t calls = 1;
@@ -220,11 +221,11 @@ static pk_status measure(struct stand *stand, double once, double best, struct t
     return PK_OK;
 }
 
-static pk_status run(struct stand *stand, const struct trial *trial, struct trial_result *result)
+static pk_status run(struct stand *stand, const struct tryout *tryout, struct tryout_result *result)
 {
-    TRY(stand->variant->op->tuning->make(trial->shape, 1, &stand->job));
+    TRY(stand->variant->op->tuning->make(tryout->shape, 1, &stand->job));
     TRY(make_operands(stand));
-    TRY(run_pilot(stand, trial, result));
+    TRY(run_pilot(stand, tryout, result));
     if (result->abandoned)
         return PK_OK;
     if (stand->job.call.prepared.promised)
@@ -240,23 +241,23 @@ static pk_status run(struct stand *stand, const struct trial *trial, struct tria
     bool small = stand->bytes / 2 <= WINDOW_FLOATS;
     for (int i = 0; i < (small ? 1 : WINDOWS); i++)
         TRY(verify(stand, WINDOW_FLOATS));
-    TRY(measure(stand, once, trial->best, result));
+    TRY(measure(stand, once, tryout->best, result));
     /* A race may show only when calls run back to back. Checking everything takes longer than
      * timing, so that is kept for those that may win. */
-    return verify(stand, result->seconds < trial->best ? MOST_FLOATS : WINDOW_FLOATS);
+    return verify(stand, result->seconds < tryout->best ? MOST_FLOATS : WINDOW_FLOATS);
 }
 
-pk_status trial_run(struct track *track, const struct variant *variant, const struct trial *trial,
-                    struct trial_result *result)
+pk_status tryout_run(struct track *track, const struct variant *variant,
+                     const struct tryout *tryout, struct tryout_result *result)
 {
     /* Each row gets its own data: what another left in scratch memory must not pass for its own. */
     struct stand stand = {.track = track,
                           .variant = variant,
                           .pattern = malloc(PATTERN_BYTES),
                           .random = row_number(variant->row)};
-    *result = (struct trial_result){0};
-    pk_status status = stand.pattern ? run(&stand, trial, result) : FAIL_HOST_MEMORY();
-    /* The next trial may reach the same card through another API. */
+    *result = (struct tryout_result){0};
+    pk_status status = stand.pattern ? run(&stand, tryout, result) : FAIL_HOST_MEMORY();
+    /* The next tryout may reach the same card through another API. */
     rest(&track->device->pacing);
     for (size_t i = 0; i < COUNT_OF(stand.buffers); i++)
         buffer_release(stand.buffers[i]);
