@@ -4,62 +4,19 @@
 
 #include <string.h>
 
-#define LONGEST_SHAPE 100 /* characters */
-#define MOST_AMOUNT 1e14  /* minutes, on a small card */
+#define MOST_AMOUNT 1e14 /* minutes, on a small card */
 #define MOST_REFERENCE_TERMS 1e11
 
 #define LIST_BENCH_OP(name) &name##_bench,
 const struct bench_op *const bench_ops[] = {EACH_BENCH_OP(LIST_BENCH_OP) NULL};
 
-static pk_status read_words(const struct shape_syntax *syntax, const char *text,
-                            struct shape *shape)
-{
-    for (char word[LONGEST_SHAPE + 1]; text_next_item(&text, word, sizeof word);) {
-        char known[ERROR_TEXT_SIZE / 2] = "";
-        unsigned list = 0;
-        for (; list < SHAPE_WORDS && syntax->words[list]; list++) {
-            if (text_choose(syntax->words[list], word, "word", &shape->words[list]) == PK_OK)
-                break;
-            for (const char *const *each = syntax->words[list]; *each; each++)
-                TEXT_APPEND(known, "%s%s", known[0] ? ", " : "", *each);
-        }
-        if (list == SHAPE_WORDS || !syntax->words[list])
-            return FAIL(PK_ERROR_INVALID,
-                        "'%s' cannot follow the numbers; the words that can are %s", word, known);
-    }
-    return PK_OK;
-}
-
-static pk_status read_shape(const struct shape_syntax *syntax, const char *text,
-                            struct shape *shape)
-{
-    memcpy(shape->numbers, syntax->numbers.least, sizeof shape->numbers);
-    for (unsigned i = 0; i < syntax->numbers.count; i++) {
-        char item[LONGEST_SHAPE + 1] = "";
-        const char *rest = text;
-        bool more = text_next_item(&rest, item, sizeof item);
-        if (i >= syntax->numbers.required && (!more || !strchr("-0123456789", item[0])))
-            break;
-        if (!more)
-            return FAIL(PK_ERROR_INVALID, "it has too few numbers for %s", syntax->usage);
-        uint64_t *number = &shape->numbers[i];
-        if (!text_to_number(item, number) || *number < syntax->numbers.least[i] ||
-            *number > syntax->numbers.most)
-            return FAIL(PK_ERROR_INVALID,
-                        "in %s, '%s' is not a whole number from %" PRIu64 " to %" PRIu64,
-                        syntax->usage, item, syntax->numbers.least[i], syntax->numbers.most);
-        text = rest;
-    }
-    return read_words(syntax, text, shape);
-}
-
 pk_status case_from_table(const struct bench_op *op, const struct timed_case *row,
                           struct bench_case *c)
 {
-    *c = (struct bench_case){op, .flags = row->flags, .shape.design = row->design};
+    *c = (struct bench_case){op, .flags = row->flags, .design = row->design};
     TEXT_COPY(c->name, row->name);
     memcpy(c->shape.numbers, row->numbers, sizeof row->numbers);
-    return read_words(&op->syntax, row->words, &c->shape);
+    return shape_read_words(&op->syntax, row->words, &c->shape);
 }
 
 /* Moves the text past its "NAME:". Without one, it is a GEMM. */
@@ -127,7 +84,7 @@ pk_status case_from_shape(const char *text, struct bench_case *c)
     if (strlen(text) > LONGEST_SHAPE)
         return FAIL(PK_ERROR_INVALID, "it has more than %d characters", LONGEST_SHAPE);
     TRY(read_operation(&text, &c->op));
-    TRY(read_shape(&c->op->syntax, text, &c->shape));
+    TRY(shape_read(&c->op->syntax, text, &c->shape));
     name_after_shape(c);
     struct workload w;
     pk_status status = workload_describe(&w, c);

@@ -2,18 +2,9 @@
 #ifndef PK_CASES_H
 #define PK_CASES_H
 
-#include "portkern.h"
+#include "base/shape.h"
 
 #include <stdbool.h>
-
-#define SHAPE_NUMBERS 12
-#define SHAPE_WORDS 4
-
-struct shape {
-    uint64_t numbers[SHAPE_NUMBERS];
-    unsigned words[SHAPE_WORDS]; /* the choice from each list of the operation's syntax */
-    const void *design;
-};
 
 enum {
     CASE_SMALL = 1,         /* for slow routes */
@@ -39,6 +30,7 @@ struct bench_case {
     char name[128];
     unsigned flags;
     struct shape shape;
+    const void *design;
 };
 
 pk_status case_from_table(const struct bench_op *op, const struct timed_case *row,

@@ -20,17 +20,6 @@
 #include "ops/list.h"
 #include "workload.h"
 
-/* A shape is written NAME:NUMBER,...,WORD,... */
-struct shape_syntax {
-    const char *usage; /* of the numbers, as "M,N,K". Without it, --shape does not offer the op */
-    struct {
-        unsigned required, count;
-        uint64_t least[SHAPE_NUMBERS], most; /* one that is left out is its least */
-    } numbers;
-    /* Each list ends with NULL, and starts with its default. The first is that of the types. */
-    const char *const *words[SHAPE_WORDS];
-};
-
 /* A series of random cases. */
 struct check_part {
     const char *name;
@@ -67,8 +56,8 @@ struct bench_op {
     /* ---- For `run` ---- */
 
     const struct timed_case *timed; /* ends with {0} */
-    struct shape_syntax syntax;
-    const char *unit; /* FLOAT_UNIT, BYTES_UNIT or CALLS_UNIT */
+    struct shape_syntax syntax;     /* without a usage, --shape does not offer the operation */
+    const char *unit;               /* FLOAT_UNIT, BYTES_UNIT or CALLS_UNIT */
     /* Fills w->params, declares the operands, and sets w->amount unless that is their bytes. The
      * numbers are within the syntax's range; it refuses those that do not go together. */
     pk_status (*describe)(struct workload *w, const struct shape *shape);

@@ -356,7 +356,7 @@ const char *const tensor_type_words[] = {"f32", "f16", NULL};
 
 pk_status describe_design(struct workload *w, const struct shape *shape)
 {
-    struct design d = *(const struct design *)shape->design;
+    struct design d = *(const struct design *)w->source->design;
     memcpy(w->params, d.desc, w->op->params_size);
     pk_type type = shape->words[0] ? F16 : F32, other = shape->words[0] ? F32 : F16;
     pk_type types[] = {type, d.indices ? PK_TYPE_I32 : type, d.flags & CAST ? other : type, type,

@@ -322,7 +322,7 @@ static void strict_math_is_neither_winograd_nor_matrix_units(void **state)
         struct lab_variant v;
         for (size_t cursor = 0; lab_next_variant(*state, &cursor, &v);)
             if (v.winograd || v.matrix_units)
-                assert_false(lab_takes_conv(*state, v.name, &c));
+                assert_false(lab_takes(*state, v.name, PK_OP_CONV, &c));
         pk_plan *plan = plan_with(*state, c, 0);
         assert_true(lab_find_variant(*state, pk_plan_info(plan)->variant, &v));
         assert_false(v.winograd || v.matrix_units);

@@ -225,7 +225,7 @@ static pk_status compile(const struct workload *w, pk_context *ctx, pk_plan **pl
 
 static bool takes(const struct workload *w, pk_context *ctx, const struct lab_variant *variant)
 {
-    return lab_takes_conv(ctx, variant->name, w->params);
+    return lab_takes(ctx, variant->name, PK_OP_CONV, w->params);
 }
 
 /* The rate counts a direct sum's operations, but Winograd does fewer. */

@@ -52,7 +52,7 @@ static const struct timed_case timed[] = {{"hash.ethash.search", 0, {1 << 25}, "
 static pk_status describe(struct workload *w, const struct shape *shape)
 {
     struct ethash_params *e = w->params;
-    *e = (struct ethash_params){shape->design, shape->numbers[0], .desc = PK_ETHASH_DESC_INIT};
+    *e = (struct ethash_params){w->source->design, shape->numbers[0], .desc = PK_ETHASH_DESC_INIT};
     e->desc.cache_bytes = shape->numbers[1];
     e->desc.dataset_bytes = shape->numbers[2];
     DECLARE_DENSE(w, SLOT_OUTPUT, PK_TYPE_U8, sizeof(struct finds));

@@ -187,7 +187,7 @@ static pk_status compile(const struct workload *w, pk_context *ctx, pk_plan **pl
 
 static bool takes(const struct workload *w, pk_context *ctx, const struct lab_variant *variant)
 {
-    return lab_takes_hash(ctx, variant->name, w->params);
+    return lab_takes(ctx, variant->name, PK_OP_HASH, w->params);
 }
 
 static struct demand demand(const struct workload *w, const struct lab_variant *ran)
@@ -213,7 +213,7 @@ static bool has_algorithm(pk_context *ctx, const char *variant, unsigned algorit
     pk_hash_desc h = {.size = sizeof h, .algorithm = algorithm, .count = 1, .length = 1};
     if (algorithm == PK_HASH_BLAKE3_KEYED)
         h.key = key, h.key_size = sizeof key;
-    return lab_takes_hash(ctx, variant, &h);
+    return lab_takes(ctx, variant, PK_OP_HASH, &h);
 }
 
 bool hash_spreads(pk_algorithm algorithm)

@@ -155,7 +155,7 @@ static pk_status draw(struct trial *t, struct workload *w)
     draw_window(t, &in[2], &d->kernel_height, &d->stride_height, &d->pad_top, &d->pad_bottom);
     draw_window(t, &in[3], &d->kernel_width, &d->stride_width, &d->pad_left, &d->pad_right);
     if (kind == LONG) {
-        in[2] = d->kernel_height = trial_on_card(t) ? 250 : 40;
+        in[2] = d->kernel_height = t->clamped ? 8 : trial_on_card(t) ? 250 : 40;
         in[3] = d->kernel_width = in[2] + 5;
     }
     pk_type types[] = {

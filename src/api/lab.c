@@ -65,32 +65,20 @@ static const struct row *fitting_row(const pk_context *ctx, const char *name)
     return row && row_fits(row, &ctx->device) ? row : NULL;
 }
 
-static bool takes(pk_context *ctx, const char *name, const struct op *op, const void *desc)
+bool lab_takes(pk_context *ctx, const char *name, uint32_t operation, const void *desc)
 {
     const struct row *row = fitting_row(ctx, name);
+    const struct op *op = row ? row_op(row) : NULL;
+    if (!op || op->id != operation)
+        return false;
     pk_plan plan = {0};
     struct request request = {.checker = {.ctx = ctx, .allows_empty = true},
                               .new_plan = &plan,
                               .device = &ctx->device,
                               .call.op = op};
-    bool taken = row && op->describe(desc, &request) == PK_OK && row_takes(row, &request.call);
+    bool taken = op->describe(desc, &request) == PK_OK && row_takes(row, &request.call);
     plan_release_memory(&plan);
     return taken;
-}
-
-bool lab_takes_gemm(pk_context *ctx, const char *name, const pk_gemm_desc *desc)
-{
-    return takes(ctx, name, &op_gemm, desc);
-}
-
-bool lab_takes_conv(pk_context *ctx, const char *name, const pk_conv_desc *desc)
-{
-    return takes(ctx, name, &op_conv, desc);
-}
-
-bool lab_takes_hash(pk_context *ctx, const char *name, const pk_hash_desc *desc)
-{
-    return takes(ctx, name, &op_hash, desc);
 }
 
 uint32_t lab_compute_units(const pk_context *ctx)

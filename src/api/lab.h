@@ -29,10 +29,8 @@ bool lab_next_variant(const pk_context *ctx, size_t *cursor, struct lab_variant 
 
 bool lab_find_variant(const pk_context *ctx, const char *name, struct lab_variant *variant);
 
-/* Whether the variant of that name can run the call, whose operands may be left empty. */
-bool lab_takes_gemm(pk_context *ctx, const char *name, const pk_gemm_desc *desc);
-bool lab_takes_conv(pk_context *ctx, const char *name, const pk_conv_desc *desc);
-bool lab_takes_hash(pk_context *ctx, const char *name, const pk_hash_desc *desc);
+/* As pk_supports(), for the variant of that name. */
+bool lab_takes(pk_context *ctx, const char *name, uint32_t operation, const void *desc);
 
 uint32_t lab_compute_units(const pk_context *ctx);
 /* What the driver calls the device: on OpenCL, its cl_device_id. */

@@ -120,6 +120,8 @@ pk_status run_halves(struct track *track, const struct variant *variant, const s
 
 pk_status run_in_parts(struct track *track, const struct variant *variant, const struct call *c)
 {
+    if (!staged_slots(c, track->device))
+        return c->op->encode(track, variant, c);
     unsigned axis = axis_to_cut(c, track->device);
     return axis == NO_AXIS ? run_staged(track, variant, c) : run_halves(track, variant, c, axis);
 }

@@ -5,8 +5,10 @@
 #include "base/embedded.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "core/op.h"
+#include "core/tuning.h"
 #include "mutate.h"
-#include "select/sweep.h"
+#include "select/tuning.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -111,7 +113,12 @@ static bool try_tuning(const char *json)
         abort();
     }
     for (size_t i = 0; i < tuning.count; i++)
-        (void)sweep_init(&(struct sweep){0}, &op_gemm, tuning.items[i].shape, NULL);
+        for (const struct op *const *op = all_ops; *op; op++) {
+            struct tuning_job job;
+            char class_name[CLASS_SIZE];
+            if ((*op)->tuning && (*op)->tuning->make(tuning.items[i].shape, 1, &job) == PK_OK)
+                (*op)->tuning->classify(&job.call, class_name);
+        }
     description_free_json(printed);
     tuning_free(&again);
     tuning_free(&tuning);

@@ -328,14 +328,14 @@ def test_a_shape_that_does_not_fit_blames_no_variant(machine):
 def test_bad_usage(machine):
     card(machine)
     for arguments, cause in [
-        (["--shape=4,4"], "M, N and K"),
-        (["--shape=4,0,4"], "M, N and K"),
+        (["--shape=4,4"], "too few numbers for M,N,K"),
+        (["--shape=4,0,4"], "'0' is not a whole number from 1"),
         (["--shape=4,4,4,f64"], "bf16"),
-        (["--shape=4,4,4,f32,x"], "layout"),
+        (["--shape=4,4,4,f32,x"], "'x' cannot follow the numbers"),
         (["--shape=500,500,500", "--shape=512,512,512"], "one class"),
-        (["--shape=conv:1,8,9,9,8,3"], "N, C, H, W, K, R and S"),
+        (["--shape=conv:1,8,9,9,8,3"], "too few numbers for N,C,H,W,K,R,S"),
         (["--shape=conv:1,8,9,9,8,3,3,1,3"], "groups must divide"),
-        (["--shape=conv:1,8,9,9,8,3,3,i8"], "'i8' is not one of"),
+        (["--shape=conv:1,8,9,9,8,3,3,i8"], "'i8' cannot follow the numbers"),
         (["--shape=conv:1,8,9,9,8,3,3", "--shape=conv:1,8,9,9,8,3,3,1,nhwc"], "one class"),
         (["--case=hash*"], "conv.f16.go-tower"),
         (["--seconds=nan"], "--seconds"),

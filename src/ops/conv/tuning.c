@@ -2,11 +2,11 @@
  * classes that calls fall into. */
 #include "core/tuning.h"
 
+#include "base/shape.h"
 #include "base/text.h"
 #include "ops/conv/conv.h"
 
 #define PREFIX "conv:"
-#define LONGEST_EXTENT (1U << 20)
 /* Up to this side, the tiles that hang over an image's edge decide which variant is fastest. */
 #define SMALL_SIDE 32
 #define VECTOR_CHANNELS 8
@@ -42,57 +42,18 @@ enum {
     NUMBERS
 };
 
-/* The types of x and y, in the order of the first words. */
+/* The types of x and y, in the order of their names. */
 static const pk_type forms[][2] = {{PK_TYPE_F32, PK_TYPE_F32},
                                    {PK_TYPE_F16, PK_TYPE_F16},
                                    {PK_TYPE_BF16, PK_TYPE_BF16},
                                    {PK_TYPE_F16, PK_TYPE_F32},
                                    {PK_TYPE_BF16, PK_TYPE_F32}};
-enum {
-    WORD_NHWC = COUNT_OF(forms),
-    WORD_NCHW,
-    WORD_PREPARED,
-    WORD_UNPREPARED
-};
-static const char *const words[] = {"f32",  "f16",  "bf16",     "f16-f32",    "bf16-f32",
-                                    "nhwc", "nchw", "prepared", "unprepared", NULL};
-
-struct layer {
-    uint64_t numbers[NUMBERS];
-    unsigned form, layout, weights; /* indices of words */
-};
-
-static pk_status parse(const char *shape, struct layer *layer)
-{
-    if (!text_starts(shape, PREFIX))
-        return FAIL(PK_ERROR_INVALID, "a convolution starts with " PREFIX);
-    shape += strlen(PREFIX);
-    *layer = (struct layer){{[STRIDE] = 1, [GROUPS] = 1}, 0, WORD_NHWC, WORD_PREPARED};
-    char item[SHAPE_SIZE];
-    bool more = text_next_item(&shape, item, sizeof item);
-    for (size_t i = 0; i < NUMBERS; i++, more = text_next_item(&shape, item, sizeof item)) {
-        uint64_t number = 0;
-        bool is_number = more && text_to_number(item, &number);
-        if (!is_number && i >= STRIDE)
-            break;
-        if (!is_number || !number || number > LONGEST_EXTENT)
-            return FAIL(PK_ERROR_INVALID,
-                        "N, C, H, W, K, R and S, and any stride and groups, must be numbers from 1 "
-                        "to %u",
-                        LONGEST_EXTENT);
-        layer->numbers[i] = number;
-    }
-    for (unsigned word = 0; more; more = text_next_item(&shape, item, sizeof item)) {
-        TRY(text_choose(words, item, "after the numbers", &word));
-        *(word < WORD_NHWC       ? &layer->form
-          : word < WORD_PREPARED ? &layer->layout
-                                 : &layer->weights) = word;
-    }
-    if (layer->numbers[CHANNELS] % layer->numbers[GROUPS] ||
-        layer->numbers[FILTERS] % layer->numbers[GROUPS])
-        return FAIL(PK_ERROR_INVALID, "the groups must divide C and K");
-    return PK_OK;
-}
+static const char *const form_names[] = {"f32", "f16", "bf16", "f16-f32", "bf16-f32", NULL};
+static const char *const layouts[] = {"nhwc", "nchw", NULL};
+static const char *const weights[] = {"prepared", "unprepared", NULL};
+static const struct shape_syntax syntax = {"N,C,H,W,K,R,S[,STRIDE[,GROUPS]]",
+                                           {STRIDE, NUMBERS, {1, 1, 1, 1, 1, 1, 1, 1, 1}, 1 << 20},
+                                           {form_names, layouts, weights}};
 
 /* Fewer channels leave the number of workgroups alone, so they go first: as far as whole vectors
  * allow. */
@@ -111,11 +72,15 @@ static struct window axis_of(uint64_t in, uint64_t kernel, uint64_t stride)
     return (struct window){in, (in + 2 * pad - kernel) / stride + 1, kernel, stride, 1, pad};
 }
 
-static pk_status make(const char *shape, unsigned divisor, struct tuning_job *job)
+static pk_status make(const char *text, unsigned divisor, struct tuning_job *job)
 {
-    struct layer layer;
-    TRY(parse(shape, &layer));
-    uint64_t *n = layer.numbers;
+    if (!text_starts(text, PREFIX))
+        return FAIL(PK_ERROR_INVALID, "a convolution starts with " PREFIX);
+    struct shape shape = {0};
+    TRY(shape_read(&syntax, text + strlen(PREFIX), &shape));
+    uint64_t *n = shape.numbers;
+    if (n[CHANNELS] % n[GROUPS] || n[FILTERS] % n[GROUPS])
+        return FAIL(PK_ERROR_INVALID, "the groups must divide C and K");
     reduce_work(n, divisor);
     struct conv c = {
         .batch = n[BATCH],
@@ -125,11 +90,10 @@ static pk_status make(const char *shape, unsigned divisor, struct tuning_job *jo
         /* A signal has no height to stride over. */
         .rows = axis_of(n[HEIGHT], n[KERNEL_HEIGHT], n[HEIGHT] > 1 ? n[STRIDE] : 1),
         .columns = axis_of(n[WIDTH], n[KERNEL_WIDTH], n[STRIDE]),
-        .channels_last = layer.layout == WORD_NHWC,
+        .channels_last = !shape.words[1],
     };
-    *job = (struct tuning_job){.call.prepared.promised = layer.weights == WORD_PREPARED,
-                               .shape = PREFIX};
-    const pk_type *types = forms[layer.form];
+    *job = (struct tuning_job){.call.prepared.promised = !shape.words[2], .shape = PREFIX};
+    const pk_type *types = forms[shape.words[0]];
     conv_start(&job->call, &c, (pk_type[]){types[0], types[0], [CONV_Y] = types[1]});
     for (unsigned slot = 0; slot <= CONV_Y; slot++)
         if (tensor_span_bytes(&job->call, &job->call.operands[slot]) > (uint64_t)1 << 40)
@@ -139,8 +103,8 @@ static pk_status make(const char *shape, unsigned divisor, struct tuning_job *jo
     job->flops = 2.0 * (double)(product.batch * product.m * product.n) * (double)product.k;
     for (size_t i = 0; i < NUMBERS; i++)
         TEXT_APPEND(job->shape, "%" PRIu64 ",", n[i]);
-    TEXT_APPEND(job->shape, "%s,%s,%s", words[layer.form], words[layer.layout],
-                words[layer.weights]);
+    TEXT_APPEND(job->shape, "%s,%s,%s", form_names[shape.words[0]], layouts[shape.words[1]],
+                weights[shape.words[2]]);
     return PK_OK;
 }
 

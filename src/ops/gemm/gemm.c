@@ -44,6 +44,8 @@ static void narrow(struct call *g, unsigned axis, uint64_t first, uint64_t count
 
 static pk_status run(struct track *track, const struct variant *variant, const struct call *g)
 {
+    if (!staged_slots(g, track->device))
+        return gemm_encode(track, variant, g);
     unsigned axis = axis_to_cut(g, track->device);
     return axis == NO_AXIS ? run_staged(track, variant, g) : gemm_halve(track, variant, g, axis);
 }

@@ -1,10 +1,9 @@
 /* GEMM's shapes for the tuner, "M,N,K[,TYPE[,LAYOUT]]", and the classes that calls fall into. */
 #include "core/tuning.h"
 
+#include "base/shape.h"
 #include "base/text.h"
 #include "ops/gemm/gemm.h"
-
-#define LONGEST_EXTENT (1U << 24)
 
 static const struct tuning_case cases[] = {
     {"gemm.f16.square-4096", "4096,4096,4096,f16", true, false},
@@ -26,8 +25,8 @@ static const struct tuning_case cases[] = {
     {0},
 };
 
-/* Indexed by the bits of gemm_transposes(). */
-static const char *const layouts[] = {"nn", "tn", "nt", "tt", NULL};
+/* Indexed by the bits of gemm_transposes(), with that of B inverted. */
+static const char *const layouts[] = {"nt", "tt", "nn", "tn", NULL};
 
 static const char *const form_names[] = {"f32",     "f16",         "bf16",          "i8", "f32-f16",
                                          "f16-f32", "f16-f16-f32", "bf16-bf16-f32", NULL};
@@ -38,24 +37,14 @@ static const pk_type forms[][3] = {
     {PK_TYPE_F16, PK_TYPE_F16, PK_TYPE_F32},    {PK_TYPE_BF16, PK_TYPE_BF16, PK_TYPE_F32},
 };
 
-static pk_status make(const char *shape, unsigned divisor, struct tuning_job *job)
+static pk_status make(const char *text, unsigned divisor, struct tuning_job *job)
 {
-    char item[SHAPE_SIZE];
-    uint64_t sizes[3];
-    unsigned form = 0, layout = LAYOUT_TRANSPOSE_B;
-    for (size_t i = 0; i < COUNT_OF(sizes); i++)
-        if (!text_next_item(&shape, item, sizeof item) || !text_to_number(item, &sizes[i]) ||
-            !sizes[i] || sizes[i] > LONGEST_EXTENT)
-            return FAIL(PK_ERROR_INVALID, "M, N and K must be numbers from 1 to %u",
-                        LONGEST_EXTENT);
-    if (text_next_item(&shape, item, sizeof item))
-        TRY(text_choose(form_names, item, "type", &form));
-    if (text_next_item(&shape, item, sizeof item))
-        TRY(text_choose(layouts, item, "layout", &layout));
-    if (text_next_item(&shape, item, sizeof item))
-        return FAIL(PK_ERROR_INVALID, "nothing may follow the layout");
-
-    uint64_t m = sizes[0], n = sizes[1], k = divide_up(sizes[2], divisor);
+    static const struct shape_syntax syntax = {
+        "M,N,K", {3, 3, {1, 1, 1}, 1 << 24}, {form_names, layouts}};
+    struct shape shape = {0};
+    TRY(shape_read(&syntax, text, &shape));
+    unsigned form = shape.words[0], layout = shape.words[1] ^ LAYOUT_TRANSPOSE_B;
+    uint64_t m = shape.numbers[0], n = shape.numbers[1], k = divide_up(shape.numbers[2], divisor);
     *job = (struct tuning_job){.flops = 2.0 * (double)(m * n) * (double)k};
     struct call *g = &job->call;
     gemm_start(g, (struct product){1, m, n, k});
@@ -63,7 +52,7 @@ static pk_status make(const char *shape, unsigned divisor, struct tuning_job *jo
     g->operands[GEMM_B] = gemm_dense(g, GEMM_B, forms[form][1], layout & LAYOUT_TRANSPOSE_B);
     g->operands[GEMM_C] = gemm_dense(g, GEMM_C, forms[form][2], true);
     TEXT_APPEND(job->shape, "%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%s,%s", m, n, k, form_names[form],
-                layouts[layout]);
+                layouts[shape.words[1]]);
     return PK_OK;
 }
 
@@ -73,8 +62,8 @@ static void classify(const struct call *g, char name[CLASS_SIZE])
     struct product size = gemm_size(g);
     snprintf(name, CLASS_SIZE, "gemm.%s-%s-%s.%s.%" PRIu64 "x%" PRIu64 "x%" PRIu64 "%s",
              type_name(a->type), type_name(b->type), type_name(call_output(g)->type),
-             layouts[gemm_transposes(g)], tuning_bucket(size.m), tuning_bucket(size.n),
-             tuning_bucket(size.k),
+             layouts[gemm_transposes(g) ^ LAYOUT_TRANSPOSE_B], tuning_bucket(size.m),
+             tuning_bucket(size.n), tuning_bucket(size.k),
              gemm_is_aligned(g, a) && gemm_is_aligned(g, b) ? "" : ".unaligned");
     if (size.batch > 1)
         text_append(name, CLASS_SIZE, ".batch-%" PRIu64, tuning_bucket(size.batch));

@@ -3,7 +3,7 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
-#include "select/tuner.h"
+#include "tune/tuner.h"
 
 #include <errno.h>
 #include <stdlib.h>

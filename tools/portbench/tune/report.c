@@ -1,7 +1,7 @@
 /* What `tune` has found, as text and as JSON. */
 #include "portbench.h"
 
-#include "select/tuner.h"
+#include "tune/tuner.h"
 
 /* NULL for a candidate that is not worth a line. */
 static const char *state_of(const struct sweep *sweep, const struct candidate *candidate)

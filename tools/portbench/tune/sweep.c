@@ -1,4 +1,4 @@
-#include "select/sweep.h"
+#include "tune/sweep.h"
 
 #include "base/text.h"
 

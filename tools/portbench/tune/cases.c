@@ -1,5 +1,5 @@
 /* Which shapes a route is tuned at. */
-#include "select/tuner.h"
+#include "tune/tuner.h"
 
 #include "base/numbers.h"
 #include "base/text.h"

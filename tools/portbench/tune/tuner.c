@@ -1,6 +1,6 @@
 /* Every class on every route gets one candidate tried before any gets its next, so that a short
  * budget goes to the candidates that promise most. */
-#include "select/tuner.h"
+#include "tune/tuner.h"
 
 #include "base/text.h"
 

@@ -3,7 +3,7 @@
 #define PK_TUNER_H
 
 #include "select/machine.h"
-#include "select/sweep.h"
+#include "tune/sweep.h"
 
 /* One route's part in the search. */
 struct route_search {
