@@ -241,7 +241,8 @@ static void the_benchmark_verifies_every_feed(void **state)
 static void the_benchmark_requires_the_winning_nonce(void **state)
 {
     struct ethash_winner winner = {.header = "any header"};
-    const struct bench_case tiny = {&ethash_bench, .shape = {{4, 448, 640}}, .design = &winner};
+    const struct bench_case tiny = {&ethash_bench, .shape = {.numbers = {4, 448, 640}},
+                                    .design = &winner};
     pk_ethash_desc desc = {sizeof desc, PK_ETHASH_LIGHT, 0, 448, 640};
     pk_ethash *light = NULL;
     assert_ok(pk_ethash_create(NULL, &desc, &light));

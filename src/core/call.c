@@ -58,7 +58,7 @@ static void lay(const struct call *c, struct tensor *t, const unsigned *axes, un
         t->steps[axes[i]] = step;
         step = size_mul(step, max_u64(c->extents[axes[i]], 1));
         if (t->padded && axes[i] == t->row_axis)
-            step = round_up(step, VECTOR_BYTES / type_bytes(t->type));
+            step = round_up(step, type_values(t->type, VECTOR_BYTES));
     }
 }
 

@@ -23,7 +23,6 @@ enum profile {
 
 struct row {
     const char *name; /* a row of the CPU backend may share it with one of the others */
-    bool cpu;
     struct kernel_spec specs[MAX_ROW_KERNELS]; /* the first is the most demanding */
 
     /* What it needs. A baseline needs no feature, and the least of the rest. */
@@ -40,6 +39,7 @@ struct row {
      * with `portbench run --variant`; those of other GPUs, and of the tensor rows, are estimates.
      */
     uint8_t speed[PROFILE_COUNT];
+    bool cpu; /* it is for the CPU backend, and has no kernels */
 };
 
 /* An op's rows. The first for the CPU and the first for the others are its baselines. */

@@ -228,7 +228,7 @@ u32 bind_tensor(const struct call *c, const struct tensor *t, struct binding *bi
         bytes = tensor_span_bytes(c, t = call_output(c));
     u32 skip = 0;
     *binding = bind_place(t->data.place, bytes, &skip);
-    return skip / (u32)type_bytes(t->type) << type_traits(t->type)->block_log2;
+    return (u32)type_values(t->type, skip);
 }
 
 struct task variant_task(const struct variant *variant, unsigned kernel, void *arguments,

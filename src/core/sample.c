@@ -20,7 +20,7 @@ void sample_narrow(struct sample *sample, unsigned axis, uint64_t most)
 static uint64_t floats_touched(const struct call *c, uint64_t values_each)
 {
     const struct tensor *output = call_output(c);
-    uint64_t outputs = tensor_dense_bytes(c, output) / type_bytes(output->type);
+    uint64_t outputs = type_values(output->type, tensor_dense_bytes(c, output));
     uint64_t floats = size_mul(outputs, size_mul(values_each, FLOATS_FOR_A_VALUE));
     for (unsigned slot = 0; slot < c->op->operand_count; slot++)
         floats = size_add(floats, tensor_span_bytes(c, &c->operands[slot]) / sizeof(float) / 8);

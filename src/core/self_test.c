@@ -13,7 +13,7 @@ double draw_any_word(const struct row *row, const struct call *c, unsigned slot,
 static void fill(const struct row *row, const struct call *c, unsigned slot, uint64_t *random)
 {
     const struct tensor *t = &c->operands[slot];
-    for (uint64_t i = 0, end = tensor_span_bytes(c, t) / type_bytes(t->type); i < end; i++)
+    for (uint64_t i = 0, end = type_values(t->type, tensor_span_bytes(c, t)); i < end; i++)
         element_set(t->data.host, t->type, i,
                     c->op->draw ? c->op->draw(row, c, slot, i, random) : small_integer(random));
 }

@@ -69,6 +69,12 @@ static inline uint64_t type_size(pk_type type, uint64_t values)
     return size_mul(values >> type_traits(type)->block_log2, type_bytes(type));
 }
 
+/* The values in so many bytes. */
+static inline uint64_t type_values(pk_type type, uint64_t bytes)
+{
+    return type_bytes(type) ? bytes / type_bytes(type) << type_traits(type)->block_log2 : 0;
+}
+
 static inline bool type_is_float(pk_type type)
 {
     return type_traits(type)->is_float;

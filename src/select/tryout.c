@@ -50,7 +50,7 @@ static pk_status fill(struct stand *stand, struct buffer *buffer, uint64_t bytes
 
 static pk_status fill_randomly(struct stand *stand, struct buffer *buffer, pk_type type)
 {
-    uint64_t count = min_u64(buffer->size, PATTERN_BYTES) / type_bytes(type);
+    uint64_t count = type_values(type, min_u64(buffer->size, PATTERN_BYTES));
     for (uint64_t i = 0; i < count; i++) {
         double value = (double)(random_next(&stand->random) >> 40) * 0x1p-23 - 1;
         element_set(stand->pattern, type, i, type == PK_TYPE_I8 ? value * 127 : value);

@@ -22,7 +22,8 @@ def describe(library, headers=HEADERS):
     command += ["--no-corpus-path", "--no-comp-dir-path", "--no-elf-needed", "--no-architecture"]
     corpus = ElementTree.fromstring(subprocess.check_output([*command, library]))
     for unit in corpus.iter("abi-instr"):
-        unit.set("path", Path(unit.get("path")).name)
+        # abidiff passes over a second file of the same name, so the folder stays.
+        unit.set("path", "/".join(Path(unit.get("path")).parts[-2:]))
     return corpus
 
 

@@ -77,7 +77,7 @@ def test_a_static_program_hands_its_kernels_to_the_installed_helper(prefix):
     assert_multiplies("./program", "vulkan")
 
 
-def test_only_the_two_libraries_hold_the_kernels(prefix):
+def test_only_the_two_libraries_hold_the_kernels(prefix, tmp_path):
     files = {
         p.name: p.read_bytes() for p in prefix.rglob("*") if p.is_file() and not p.is_symlink()
     }
@@ -88,7 +88,9 @@ def test_only_the_two_libraries_hold_the_kernels(prefix):
         copies = {name: data.count(sample) for name, data in files.items() if sample in data}
         assert copies == {shared: 1, "libportkern.a": 1}
     assert (ROOT / "opencl/dialect.cl").read_bytes()[:200] not in files[shared]
-    assert len(files["portkern-helper"]) < 2_000_000
+    # A build with tests keeps debugging information for tests/abi.
+    output("strip", "-g", "-o", tmp_path / "helper", next(prefix.rglob("portkern-helper")))
+    assert (tmp_path / "helper").stat().st_size < 2_000_000
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ struct conv_args conv_describe_geometry(const struct conv *c)
 
 static uint64_t packed_vectors(const struct conv_packing *p)
 {
-    return divide_up(p->channels * p->columns.kernel, VECTOR_BYTES / type_bytes(p->type));
+    return divide_up(p->channels * p->columns.kernel, type_values(p->type, VECTOR_BYTES));
 }
 
 uint64_t conv_packed_bytes(const struct conv_packing *p)

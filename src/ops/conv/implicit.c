@@ -30,7 +30,7 @@ static struct window as_it_is(uint64_t width)
 static void plan_packing(const struct row *row, const struct conv *c, struct steps *s)
 {
     uint64_t channels = c->in_channels / c->groups, width = c->columns.kernel;
-    s->vector = VECTOR_BYTES / type_bytes(row->type);
+    s->vector = type_values(row->type, VECTOR_BYTES);
     uint64_t apart = width * round_up(channels, s->vector),
              folded = round_up(width * channels, s->vector);
     /* Folding the only row of a kernel would write out the whole im2col matrix. */
@@ -175,7 +175,7 @@ static pk_status multiply(struct track *track, const struct variant *variant, co
                                (uint64_t)args->w_offset * VECTOR_BYTES,
                                {s->size.k, c->out_channels, 1},
                                {s->size.k * bytes, 0},
-                               {128 / bytes, row->tile_m}};
+                               {(uint32_t)type_values(row->type, 128), row->tile_m}};
     task.tile_maps = &filters;
     return track_launch(track, &task);
 }

@@ -273,7 +273,7 @@ static double largest_magnitude(const struct conv *c, const struct tensor *t)
     struct region_cursor at = {0};
     double largest = 0;
     for (bool more = region.run; more; more = region_advance(&region, &at)) {
-        for (uint64_t i = 0; i < region.run / type_bytes(t->type); i++) {
+        for (uint64_t i = 0; i < type_values(t->type, region.run); i++) {
             double value = element_value(t->data.host + at.offset, t->type, i);
             largest = isnan(value) ? INFINITY : fmax(largest, fabs(value));
         }

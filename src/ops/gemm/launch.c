@@ -22,7 +22,7 @@ static struct matrix bind_matrix(const struct call *g, const struct tensor *t)
                        .k_major = gemm_is_k_major(t)};
     m.offset = bind_tensor(g, t, &m.binding);
     /* One row has no pitch of its own, so it gets one that kernels take for aligned. */
-    u32 vector = VECTOR_BYTES / (u32)type_bytes(t->type);
+    u32 vector = (u32)type_values(t->type, VECTOR_BYTES);
     m.ld = (m.columns + vector - 1) & -vector;
     for (unsigned axis = 0; axis < GEMM_AXES; axis++) {
         if (!t->steps[axis] || g->extents[axis] <= 1 || axis == t->row_axis)
@@ -177,7 +177,7 @@ static struct tile_map tile_map_of(unsigned binding, const struct matrix *m, uin
                              m->offset * size,
                              {m->columns, m->rows, m->count},
                              {m->ld * size, m->stride * size},
-                             {(uint32_t)(row_bytes / size), rows}};
+                             {(uint32_t)type_values(m->type, row_bytes), rows}};
 }
 
 static pk_status multiply_fused(struct track *track, const struct variant *variant,

@@ -192,7 +192,8 @@ static void add_tap(const struct call *c, uint64_t at, uint64_t step, uint64_t c
             values[i] = element_value(x->data.host, x->type, at + i * step);
     if (pool_params(c)->reduction == PK_REDUCE_MAX)
         for (uint64_t i = 0; i < count; i++)
-            totals[i] = (values[i] > totals[i]) | (values[i] != values[i]) ? values[i] : totals[i];
+            totals[i] =
+                ((values[i] > totals[i]) | (values[i] != values[i])) ? values[i] : totals[i];
     else
         for (uint64_t i = 0; i < count; i++)
             totals[i] += values[i];

@@ -5,7 +5,8 @@
 #include "ops/pool/args.h"
 
 /* clang-format off */
-SOURCE(pool, 2, pool_args, .dialect = {"pool", "pool.h"}, .parameters = {"WIDTH", "HELD"})
+SOURCE(pool, 2, pool_args, .dialect = {.folder = "pool", .body = "pool.h"},
+       .parameters = {"WIDTH", "HELD"})
 
 ROWS(pool,
      CPU_ROW("pool.baseline", 0, 1),

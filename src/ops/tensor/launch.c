@@ -35,7 +35,7 @@ static bool is_aligned(const struct call *c, const struct tensor *t, unsigned al
 {
     if (!t->type || !step_of(c, t, along))
         return true;
-    uint64_t starts = t->data.place.offset / type_bytes(t->type);
+    uint64_t starts = type_values(t->type, t->data.place.offset);
     for (unsigned axis = 0; axis < c->rank; axis++)
         starts |= axis == along ? 0 : step_of(c, t, axis);
     return t->steps[along] == 1 && starts % 4 == 0;

@@ -35,7 +35,7 @@ static uint64_t part_length(const struct variant *variant, const struct call *c,
     for (const struct tensor *t = c->operands; t < c->operands + TENSOR_Y; t++) {
         if (!t->steps[OWN_AXIS])
             continue;
-        uint64_t elements = operand_limit(device) / type_bytes(t->type);
+        uint64_t elements = type_values(t->type, operand_limit(device));
         uint64_t most = t->data.host ? elements : (elements - 1) / t->steps[OWN_AXIS] + 1;
         if (length > most)
             length = most < 4 ? most : most / 4 * 4;

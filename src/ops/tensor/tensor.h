@@ -81,7 +81,7 @@ pk_status describe_gather(const void *given, struct request *request);
 /* ---- reduce.c and launch.c ---- */
 
 pk_status tensor_run_reduction(struct track *track, const struct variant *variant,
-                               const struct call *c);
+                               const struct call *given);
 pk_status tensor_encode(struct track *track, const struct variant *variant, const struct call *c);
 /* Whether the own axis is denser in x than any other, so that threads should share it. */
 bool tensor_own_axis_is_densest(const struct call *c);
