@@ -46,9 +46,11 @@ file(GLOB lavapipe /usr/share/vulkan/icd.d/lvp_icd*.json)
 list(JOIN lavapipe ":" lavapipe)
 # By default PoCL compiles each kernel twice, and spends most of that time on vectorising it.
 set(quick_pocl POCL_WORK_GROUP_SPECIALIZATION=0 POCL_WORK_GROUP_METHOD=loops)
+# The leak check of GCC 12 now and then misreads a driver's thread-local storage, and crashes.
+set(leak_options print_suppressions=0:intercept_tls_get_addr=0)
 set(rig VK_DRIVER_FILES=${lavapipe} VK_ICD_FILENAMES=${lavapipe} OCL_ICD_VENDORS=pocl.icd
     ${quick_pocl} PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache
-    LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/lsan.supp:print_suppressions=0)
+    LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/lsan.supp:${leak_options})
 set(synchronisation VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
     VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
 set(overruns VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation

@@ -72,7 +72,7 @@ def test_a_card_that_admits_one_process_is_checked_by_one(portbench, tmp_path):
 
 @pytest.mark.parametrize(
     ("number", "words"),
-    [(signal.SIGSEGV, "crashed with signal 11"), (signal.SIGSTOP, "gave no answer for")],
+    [(signal.SIGABRT, "crashed with signal 6"), (signal.SIGSTOP, "gave no answer for")],
     ids=["crash", "hang"],
 )
 def test_a_worker_that_dies_is_named_and_the_rest_is_checked(portbench, tmp_path, number, words):
