@@ -183,10 +183,11 @@ static pk_status check_overlaps(struct request *request, const uint64_t *spans)
     unsigned last = c->op->operand_count - 1;
     const struct tensor *output = &c->operands[last];
     const char *name = c->op->operands[last].name;
-    struct region written = tensor_region(c, output);
-    enum overlap own = request->output_repeats ? OVERLAP_FOUND
-                       : written.rank          ? overlap_within(&written)
-                                               : OVERLAP_NONE;
+    enum overlap own = request->output_repeats ? OVERLAP_FOUND : OVERLAP_NONE;
+    if (!request->output_repeats && !request->output_is_plain) {
+        struct region written = tensor_region(c, output);
+        own = written.rank ? overlap_within(&written) : OVERLAP_NONE;
+    }
     request->output_repeats = own == OVERLAP_FOUND;
     if (request->output_repeats)
         return FAIL(PK_ERROR_INVALID,
@@ -198,9 +199,10 @@ static pk_status check_overlaps(struct request *request, const uint64_t *spans)
         if (!spans_meet(&output->data, spans[last], &t->data, spans[slot]))
             continue;
         t->is_output = rule->may_be_output && lies_as(c, t, output);
-        struct region read = tensor_region(c, t);
-        TRY(t->is_output ? PK_OK
-                         : refuse_overlap(overlap_between(&written, &read), name, rule->name));
+        if (t->is_output)
+            continue;
+        struct region written = tensor_region(c, output), read = tensor_region(c, t);
+        TRY(refuse_overlap(overlap_between(&written, &read), name, rule->name));
     }
     return PK_OK;
 }
@@ -223,7 +225,7 @@ pk_status request_resolve(struct request *request, const pk_operand *const *give
             request->checker.in_buffer = true;
         } else if (t->type) {
             TRY(check_type(rule, t->type));
-            spans[slot] = tensor_span_bytes(c, t);
+            spans[slot] = t->whole_bytes = tensor_span_bytes(c, t);
             TRY(check_operand(&request->checker, given[slot], rule->name, t->type, spans[slot],
                               &t->data));
         }

@@ -24,9 +24,11 @@ struct tensor {
     uint8_t row_axis; /* for an op that pads rows: the axis whose step is 1 */
     bool padded;      /* every row goes on with zeros to the end of a vector */
     bool is_output;   /* an input that is the call's output too */
-    /* In elements. The operand runs along the axes whose step is not 0, and repeats along others.
-     */
+    /* In elements. The operand repeats along an axis whose step is 0. */
     uint64_t steps[MAX_AXES];
+    /* The span of the operand that it is a part of, or 0 if that is not known. It spares most
+     * calls from working out their spans again and again. */
+    uint64_t whole_bytes;
 };
 
 /* Each output along one axis reads `kernel` inputs along another, `dilation` apart. The input with

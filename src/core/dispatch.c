@@ -96,20 +96,16 @@ uint64_t call_shape_hash(const struct call *c)
 {
     if (!c->op->cost)
         return 0;
-    uint64_t words[MAX_AXES + MAX_OPERANDS + 2], *next = words;
-    for (unsigned axis = 0; axis < c->rank; axis++)
-        *next++ = c->extents[axis];
+    uint64_t words[MAX_AXES + 2 * MAX_OPERANDS + 2], *next = words + c->rank;
+    memcpy(words, c->extents, sizeof c->extents);
     for (const struct tensor *t = c->operands; t < c->operands + c->op->operand_count; t++) {
-        /* The steps themselves do not count: only which there are, and how they are aligned. */
-        uint64_t axes = 0, starts = t->data.host ? 0 : t->data.place.offset;
-        for (unsigned axis = 0; t->type && axis < c->rank; axis++) {
-            axes = axes << 1 | !!t->steps[axis];
-            if (axis != t->row_axis && c->extents[axis] > 1)
-                starts |= t->steps[axis] * type_bytes(t->type);
-        }
-        *next++ = (uint64_t)t->type << 32 | axes << 12 | t->row_axis << 8 | t->padded << 4 |
-                  t->is_output << 3 | !t->data.host << 2 | !(starts % VECTOR_BYTES) << 1 |
-                  !(t->data.place.offset % VECTOR_BYTES);
+        /* Every call pays for this, so the steps are folded with one multiplication each. */
+        uint64_t steps = 0;
+        for (unsigned axis = 0; t->type && axis < MAX_AXES; axis++)
+            steps = steps * 0x9E3779B97F4A7C15 + t->steps[axis];
+        *next++ = steps;
+        *next++ = (uint64_t)t->type << 32 | t->row_axis << 8 | t->padded << 3 | t->is_output << 2 |
+                  !t->data.host << 1 | !(t->data.place.offset % VECTOR_BYTES);
     }
     *next++ = c->scratch_limit;
     *next++ = c->reads_output << 2 | !c->prepared.row << 1 | c->prepared.promised;

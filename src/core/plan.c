@@ -103,6 +103,7 @@ pk_status request_keep(struct request *request, unsigned slot, struct tensor for
     uint64_t bytes = round_up(tensor_span_bytes(c, &form), VECTOR_BYTES);
     TRY(buffer_create(request->device, bytes, false, &form.data.place.buffer));
     form.data.host = form.data.place.buffer->memory->host;
+    form.whole_bytes = bytes;
     request->new_plan->kept[slot] = form;
     memcpy(request->new_plan->extents, c->extents, sizeof c->extents);
 

@@ -44,6 +44,7 @@ struct request {
     struct device *device; /* and where */
     bool empty;            /* valid, with nothing to do */
     bool output_repeats;   /* two of its elements are known to have the same place */
+    bool output_is_plain;  /* no two can have, so that need not be worked out */
     struct call call;      /* starts with only its op set */
 };
 

@@ -34,6 +34,11 @@ pk_status operand_check(const struct device *device, const char *name, uint64_t 
 
 /* ---- Halving ---- */
 
+static bool is_known_to_fit(const struct tensor *t, const struct device *device)
+{
+    return !t->type || (!t->data.host && t->whole_bytes && t->whole_bytes <= operand_limit(device));
+}
+
 static uint64_t device_bytes(const struct call *c, const struct tensor *t)
 {
     if (!t->data.host)
@@ -62,7 +67,8 @@ pk_status call_check(const struct call *c, const struct device *device)
     if (c->op->check)
         TRY(c->op->check(c, device));
     for (unsigned slot = 0; !c->op->run && slot < c->op->operand_count; slot++)
-        if (device_bytes(c, &c->operands[slot]) > operand_limit(device))
+        if (!is_known_to_fit(&c->operands[slot], device) &&
+            device_bytes(c, &c->operands[slot]) > operand_limit(device))
             TRY(check_smallest_part(c, slot, device));
     return PK_OK;
 }
@@ -141,7 +147,7 @@ pk_status variant_run(struct track *track, const struct variant *variant, const 
 static bool tensor_is_staged(const struct call *c, const struct tensor *t,
                              const struct device *device)
 {
-    uint64_t span = tensor_span_bytes(c, t);
+    uint64_t span = is_known_to_fit(t, device) ? 0 : tensor_span_bytes(c, t);
     return span && (t->data.host || span > operand_limit(device));
 }
 

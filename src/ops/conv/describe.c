@@ -133,6 +133,7 @@ pk_status describe_conv(const void *given, struct request *request)
     conv_start(&request->call, &c, types);
     request->call.scratch_limit =
         desc.scratch_limit || !request->plan ? desc.scratch_limit : request->plan->scratch_limit;
+    request->output_is_plain = true;
     TRY(request_resolve(
         request, (const pk_operand *[]){&desc.x, &desc.w, &desc.bias, &desc.residual, &desc.y}));
     return request->new_plan && desc.flags & PK_PREPARE_W ? keep_w(request, &desc.w) : PK_OK;

@@ -79,6 +79,7 @@ static pk_status lay_operands(const pk_gemm_desc *desc, pk_type c, struct reques
     TRY(lay_matrix(g, GEMM_C, c, flip ? GEMM_M : GEMM_N, flip ? GEMM_N : GEMM_M, desc->ldc,
                    desc->stride_c));
     request->output_repeats = desc->batch > 1 && !desc->stride_c && !request->empty;
+    request->output_is_plain = desc->batch <= 1;
     unsigned of_bias = desc->flags & PK_BIAS_PER_ROW ? GEMM_M : GEMM_N;
     if (is_given(&desc->bias) && !request->empty)
         g->operands[GEMM_BIAS] = gemm_matrix(bias_type(desc, c), of_bias, of_bias, 1, 0);

@@ -65,6 +65,7 @@ static pk_status describe(const void *given, struct request *request)
     if (desc->work.trips > PEAK_MAX_TRIPS)
         return FAIL(PK_ERROR_INVALID, "trips is over %d", PEAK_MAX_TRIPS);
     start(&request->call, desc->work);
+    request->output_is_plain = true;
     return request_resolve(request, (const pk_operand *[]){&desc->words});
 }
 
