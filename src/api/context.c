@@ -81,8 +81,8 @@ static pk_status start_safely(pk_context *ctx)
     return status;
 }
 
-static pk_status open_route(pk_machine *machine, const struct route *route, const struct loan *loan,
-                            pk_context **out)
+static pk_status open_without(pk_machine *machine, const struct route *route,
+                              const struct loan *loan, uint32_t features, pk_context **out)
 {
     const struct settings *settings = &machine->settings;
     const char *backend = backend_names[route->info.backend];
@@ -97,11 +97,9 @@ static pk_status open_route(pk_machine *machine, const struct route *route, cons
     if (loan)
         ctx->loan = *loan;
     setup_init(&ctx->setup, &route->info, &route->restrictions, settings);
+    ctx->setup.restrictions.disabled |= features;
     os_mutex_init(&ctx->detour_lock);
     os_mutex_init(&ctx->error_lock);
-    if (route->shown.verdict != PK_VERDICT_OK)
-        log_say(&settings->log, PK_LOG_WARNING, "using %s on %s despite a known fault: %s", backend,
-                route->info.device, route->reasons[0]);
 
     pk_status status = start_safely(ctx);
     if (status != PK_OK) {
@@ -113,6 +111,24 @@ static pk_status open_route(pk_machine *machine, const struct route *route, cons
     log_say(&settings->log, PK_LOG_INFO, "opened %s on %s", backend, route->info.device);
     *out = ctx;
     return PK_OK;
+}
+
+static pk_status open_route(pk_machine *machine, const struct route *route, const struct loan *loan,
+                            pk_context **out)
+{
+    const struct log *log = &machine->settings.log;
+    if (route->shown.verdict != PK_VERDICT_OK)
+        log_say(log, PK_LOG_WARNING, "using %s on %s%s: %s", backend_names[route->info.backend],
+                route->info.device, route->only_unknown ? "" : " despite a known fault",
+                route->reasons[0]);
+    pk_status status = open_without(machine, route, loan, 0, out);
+    /* After a hang, the wait for a second try is left to a later program. */
+    bool is_fault = status == PK_ERROR_DRIVER || status == PK_ERROR_WRONG_RESULT ||
+                    status == PK_ERROR_UNSUPPORTED;
+    if (!is_fault || loan || !route_opens_with_matrices(route))
+        return status;
+    log_say(log, PK_LOG_WARNING, "trying again without matrix units: %s", pk_last_error());
+    return open_without(machine, route, loan, FEATURE_MATRIX, out);
 }
 
 pk_status context_open(pk_machine *machine, const struct route *route, pk_context **out)

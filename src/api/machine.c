@@ -49,6 +49,8 @@ static pk_status describe(pk_machine *machine)
     uint32_t *indexes = calloc(machine->count + 1, sizeof *indexes);
     if (!indexes)
         return FAIL_HOST_MEMORY();
+    /* The description takes the routes' order, and loses any that were listed twice. */
+    machine->description.routes.count = machine->count;
     for (size_t i = 0; i < machine->count; i++) {
         struct route *route = &machine->routes[i];
         route->shown.isolated = machine->live && !machine->safeguards.no_helper[0];

@@ -10,9 +10,10 @@
 #include <string.h>
 
 const char *const architecture_names[ARCH_COUNT + 1] = {
-    "",       "fermi",     "kepler", "maxwell", "pascal", "volta", "turing", "ampere", "ada",
-    "hopper", "blackwell", "gcn1",   "gcn2",    "gcn3",   "gcn4",  "gcn5",   "cdna",   "rdna1",
-    "rdna2",  "rdna3",     "rdna4",  "gen9",    "gen11",  "xe-lp", "xe-hpg", "xe2"};
+    "",      "fermi",  "kepler",    "maxwell", "pascal", "volta", "turing", "ampere",
+    "ada",   "hopper", "blackwell", "gcn1",    "gcn2",   "gcn3",  "gcn4",   "gcn5",
+    "cdna",  "rdna1",  "rdna2",     "rdna3",   "rdna4",  "gen7",  "gen8",   "gen9",
+    "gen11", "xe-lp",  "xe-hpg",    "xe-lpg",  "xe2",    "xe3"};
 
 struct by_number {
     enum architecture architecture;
@@ -150,15 +151,23 @@ static const struct by_number intel_ids[] = {
     {ARCH_GEN11, 0x8A00, 0x8A7F}, {ARCH_XE_LP, 0x4600, 0x46FF}, {ARCH_XE_LP,  0x4905, 0x4909},
     {ARCH_XE_LP, 0x4C80, 0x4C9F}, {ARCH_XE_LP, 0x9A00, 0x9AFF}, {ARCH_XE_LP,  0xA700, 0xA7FF},
     {ARCH_XE2,   0x6400, 0x64FF}, {ARCH_XE2,   0xE200, 0xE2FF}, {ARCH_XE_HPG, 0x5690, 0x56CF},
+    {ARCH_GEN7,  0x0152, 0x016A}, {ARCH_GEN7,  0x0402, 0x042E}, {ARCH_GEN7,   0x0A02, 0x0A2E},
+    {ARCH_GEN7,  0x0D02, 0x0D2E}, {ARCH_GEN7,  0x0F30, 0x0F33}, {ARCH_GEN8,   0x1602, 0x163E},
+    {ARCH_GEN8,  0x22B0, 0x22B3}, {ARCH_XE_LPG, 0x7D40, 0x7DD5}, {ARCH_XE_LPG, 0xB640, 0xB640},
+    {ARCH_XE3,   0xB080, 0xB0B0}, {ARCH_XE3,   0xFD80, 0xFD81},
 };
 
 /* Mesa adds the chip in brackets. "Graphics 5500" is older than "Graphics 550". */
 static const struct by_name intel_names[] = {
+    {ARCH_GEN7,   "(ivb|(byt|(hsw|graphics 2500|graphics 4[0-7]00|graphics p4[0-7]00|graphics 5[0-2]00|"},
+    {ARCH_GEN8,   "(bdw|(chv|(bsw|graphics 5[356]00|graphics 6[0-2]00|graphics p5700|graphics p6300|"},
     {ARCH_GEN9,   "(skl|(bxt|(apl|(kbl|(glk|(aml|(cfl|(whl|(cml|graphics [56][0-9][0-9] |"
                   "graphics p[56][0-9][0-9] |"},
     {ARCH_GEN11,  "(icl|(ehl|(jsl|"},
     {ARCH_XE_LP,  "(tgl|(rkl|(adl|(rpl|(dg1|iris xe|uhd graphics 7[0-9]0|"},
     {ARCH_XE_HPG, "(dg2|arc a[357][0-9]0|arc pro a[3-6]0|"},
+    {ARCH_XE_LPG, "(mtl|(arl|arc 1[34]0t|arc pro 1[34]0t|"},
+    {ARCH_XE3,    "(ptl|(wcl|arc b3[79]0|"},
     {ARCH_XE2,    "(lnl|(bmg|arc b[57][0-9]0|arc pro b[5-7][05]|arc 1[34]0v|"},
 };
 /* clang-format on */

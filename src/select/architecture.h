@@ -26,11 +26,15 @@ enum architecture {
     ARCH_RDNA2,
     ARCH_RDNA3, /* and 3.5 */
     ARCH_RDNA4,
+    ARCH_GEN7, /* and 7.5 */
+    ARCH_GEN8,
     ARCH_GEN9, /* and 9.5 */
     ARCH_GEN11,
     ARCH_XE_LP,
     ARCH_XE_HPG,
+    ARCH_XE_LPG,
     ARCH_XE2,
+    ARCH_XE3,
     ARCH_COUNT,
 };
 

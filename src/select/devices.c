@@ -6,17 +6,47 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool same_card(const struct route *a, const struct route *b)
+static bool same_driver(const struct route *a, const struct route *b)
 {
-    /* A software driver's UUID is only its version. And one driver never lists a card twice, though
-     * MoltenVK gives two cards one UUID, and the slices of a partitioned card share an address. */
-    if (a->info.type == PK_DEVICE_CPU || b->info.type == PK_DEVICE_CPU ||
-        (a->info.backend == b->info.backend && a->identity.stack == b->identity.stack &&
-         a->info.driver_id == b->info.driver_id))
+    return a->info.backend == b->info.backend && a->identity.stack == b->identity.stack &&
+           a->info.driver_id == b->info.driver_id;
+}
+
+static bool same_address(const struct route *a, const struct route *b)
+{
+    return a->info.pci[0] && strcmp(a->info.pci, b->info.pci) == 0;
+}
+
+/* A loader lists a driver's cards once for each manifest that names the driver. Both marks have to
+ * agree: MoltenVK gives two cards one UUID, and the slices of a partitioned card share an address.
+ * CUDA has no manifests. */
+static bool is_listed_again(const struct route *route, const struct route *earlier, size_t count)
+{
+    for (size_t i = 0; i < count && route->info.backend != PK_BACKEND_CUDA; i++)
+        if (same_driver(route, &earlier[i]) && same_address(route, &earlier[i]) &&
+            text_equal(route->info.uuid, earlier[i].info.uuid) &&
+            strcmp(route->info.device, earlier[i].info.device) == 0 &&
+            strcmp(route->info.driver, earlier[i].info.driver) == 0)
+            return true;
+    return false;
+}
+
+static bool address_has_slices(const struct route *route, const struct route *routes, size_t count)
+{
+    for (const struct route *a = routes; a < routes + count; a++)
+        for (const struct route *b = routes; same_address(route, a) && b < a; b++)
+            if (same_address(a, b) && same_driver(a, b) && !text_equal(a->info.uuid, b->info.uuid))
+                return true;
+    return false;
+}
+
+static bool same_card(const struct route *a, const struct route *b, bool by_address)
+{
+    /* A software driver's UUID is only its version. */
+    if (a->info.type == PK_DEVICE_CPU || b->info.type == PK_DEVICE_CPU || same_driver(a, b))
         return false;
-    if (a->info.pci[0] && b->info.pci[0] && strcmp(a->info.pci, b->info.pci) == 0)
-        return true;
-    return a->info.uuid[0] && text_equal(a->info.uuid, b->info.uuid);
+    return (by_address && same_address(a, b)) ||
+           (a->info.uuid[0] && text_equal(a->info.uuid, b->info.uuid));
 }
 
 /* Cards by type and address, then the CPU, then software drivers. The order in which drivers happen
@@ -39,8 +69,9 @@ static size_t gather_card(struct route *routes, size_t first, size_t count)
 {
     size_t end = first + 1;
     for (size_t member = first; member < end; member++) {
+        bool by_address = !address_has_slices(&routes[member], routes, count);
         for (size_t i = end; i < count; i++) {
-            if (!same_card(&routes[member], &routes[i]))
+            if (!same_card(&routes[member], &routes[i], by_address))
                 continue;
             struct route found = routes[i];
             memmove(&routes[end + 1], &routes[end], (i - end) * sizeof found);
@@ -93,11 +124,12 @@ pk_status machine_group_devices(struct pk_machine *machine)
     struct route *routes = machine->routes = calloc(found->count + 1, sizeof *routes);
     if (!routes)
         return FAIL_HOST_MEMORY();
-    machine->count = found->count;
+    machine->count = 0;
     for (size_t i = 0; i < found->count; i++) {
-        routes[i].info = found->items[i];
-        routes[i].identity = identify(&found->items[i]);
-        routes[i].shown.rank = (int32_t)i; /* keeps the sort stable */
+        struct route route = {.info = found->items[i], .identity = identify(&found->items[i])};
+        route.shown.rank = (int32_t)i; /* keeps the sort stable */
+        if (!is_listed_again(&route, routes, machine->count))
+            routes[machine->count++] = route;
     }
     qsort(routes, machine->count, sizeof *routes, compare_for_listing);
     for (size_t i = 0; i < machine->count; i++)

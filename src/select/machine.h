@@ -14,6 +14,7 @@ struct route {
     struct identity identity;
     struct restrictions restrictions;
     pk_status failure;   /* if the record says that it does not open */
+    bool only_unknown;   /* it is demoted for no other cause than that nothing is known of it */
     bool card_went_down; /* through any backend: nothing optional is to be tried on it */
     char *reasons[MAX_REASONS + 1];
     const char *disabled_names[FEATURE_COUNT + 1];
@@ -49,6 +50,10 @@ bool machine_device_wanted(const struct pk_machine *machine, const struct route 
 /* Gives each route its verdict, rank and reasons. A pure function of the description, the settings
  * and the quirks: it touches no driver, file or variable. */
 pk_status machine_rank(struct pk_machine *machine, const struct quirks *quirks);
+
+/* Whether opening the route asks its driver about matrix units, so that a failure is worth another
+ * try without them. */
+bool route_opens_with_matrices(const struct route *route);
 
 struct route *machine_route_at_rank(const struct pk_machine *machine, int rank);
 

@@ -8,13 +8,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define UNKNOWN_SUBMISSION_MS 20
+
 /* Routes are compared on each in turn; the lower value wins. */
 enum criterion {
     BY_LIST,
     BY_HARDWARE,
     BY_VERDICT,
     BY_TYPE,
+    BY_KNOWLEDGE,
     BY_VENDOR,
+    BY_DRIVER,
     BY_POSITION,
 };
 
@@ -69,6 +73,25 @@ static pk_status apply_finding(struct route *route, const struct step_result *re
     return add_reason(route, "%s: %s", result->step, pk_last_error());
 }
 
+bool route_opens_with_matrices(const struct route *route)
+{
+    return route->info.backend == PK_BACKEND_VULKAN &&
+           route->info.features & FEATURE_MATRIX & ~route->restrictions.disabled;
+}
+
+/* Nothing is tried again on a card that has taken the machine down. */
+static pk_status spare_matrices(const struct pk_machine *machine, struct route *route)
+{
+    struct step_result opening =
+        step_result_about(&route->info, STEP_OPEN, route->restrictions.disabled);
+    const struct step_result *found = step_results_find(&machine->description.results, &opening);
+    if (!route_opens_with_matrices(route) || !found || !step_result_bars(found) ||
+        found->outcome == OUTCOME_WENT_DOWN)
+        return PK_OK;
+    route->restrictions.disabled |= FEATURE_MATRIX;
+    return add_reason(route, "its matrix units are left unused, since it did not open with them");
+}
+
 static pk_status note_outage(struct route *route, const char *backend)
 {
     route->card_went_down = true;
@@ -118,6 +141,34 @@ static pk_status apply_quirk(struct route *route, const struct quirk *quirk)
                       quirk->source[0] ? "; " : "", quirk->source);
 }
 
+/* Rules go by these three, so none can speak for a GPU that lacks one. */
+static const char *what_is_unknown(const struct route *route)
+{
+    const struct identity *id = &route->identity;
+    bool has_generations =
+        id->vendor == VENDOR_NVIDIA || id->vendor == VENDOR_AMD || id->vendor == VENDOR_INTEL;
+    return route->info.type == PK_DEVICE_CPU      ? NULL
+           : !id->vendor                          ? "this vendor's GPUs"
+           : !id->stack                           ? "this driver"
+           : has_generations && !id->architecture ? "this chip"
+                                                  : NULL;
+}
+
+static pk_status doubt_the_unknown(struct route *route)
+{
+    const char *what = what_is_unknown(route);
+    if (!what)
+        return PK_OK;
+    route->only_unknown = route->shown.verdict == PK_VERDICT_OK;
+    worsen(route, PK_VERDICT_DEMOTED);
+    restrictions_add(&route->restrictions,
+                     &(struct restrictions){.max_submission_ms = UNKNOWN_SUBMISSION_MS});
+    return add_reason(route,
+                      "this version has no evidence about %s, so work goes to it in pieces of at "
+                      "most %d ms",
+                      what, UNKNOWN_SUBMISSION_MS);
+}
+
 static bool is_wanted(const struct pk_machine *machine, const struct route *route)
 {
     return settings_backend_place(&machine->settings, route->info.backend) >= 0 &&
@@ -134,10 +185,12 @@ static pk_status judge(const struct pk_machine *machine, const struct quirks *qu
         if (quirk_matches(&quirks->items[i], machine->description.os, &route->info,
                           &route->identity))
             TRY(apply_quirk(route, &quirks->items[i]));
+    TRY(spare_matrices(machine, route));
     for (unsigned i = 0, count = 0; i < FEATURE_COUNT; i++)
         if (route->restrictions.disabled >> i & 1)
             route->disabled_names[count++] = feature_names[i];
     TRY(apply_findings(machine, route));
+    TRY(doubt_the_unknown(route));
 
     bool blocked = route->shown.verdict == PK_VERDICT_BLOCKED, wanted = is_wanted(machine, route);
     route->shown.rank = wanted && !route->failure && (!blocked || settings->forced) ? 0 : -1;
@@ -159,6 +212,16 @@ static int vendor_place(const struct route *route)
     return backend == first ? 0 : 1;
 }
 
+static bool is_beside_radv(const struct pk_machine *machine, const struct route *route)
+{
+    for (const struct route *r = machine->routes; r < machine->routes + machine->count; r++)
+        if (r->identity.stack == STACK_RADV && route->identity.stack != STACK_RADV &&
+            r->shown.device_index == route->shown.device_index &&
+            r->info.backend == route->info.backend)
+            return true;
+    return false;
+}
+
 static int score(const struct pk_machine *machine, const struct route *route,
                  enum criterion criterion)
 {
@@ -170,11 +233,16 @@ static int score(const struct pk_machine *machine, const struct route *route,
                : route->info.backend == PK_BACKEND_CPU ? 1
                                                        : 2;
     case BY_VERDICT:
-        return (int)route->shown.verdict;
+        /* A card that is merely newer than this library must not lose to a processor's graphics. */
+        return route->only_unknown ? PK_VERDICT_OK : (int)route->shown.verdict;
     case BY_TYPE:
         return (int)route->info.type;
+    case BY_KNOWLEDGE:
+        return route->only_unknown;
     case BY_VENDOR:
         return vendor_place(route);
+    case BY_DRIVER:
+        return is_beside_radv(machine, route);
     default:
         return (int)(route - machine->routes);
     }
@@ -203,6 +271,10 @@ static const char *why_ahead(const struct pk_machine *machine, const struct rout
         return "a route with no known fault comes before one with a fault";
     case BY_TYPE:
         return "a discrete GPU comes before an integrated one, and both before other kinds";
+    case BY_KNOWLEDGE:
+        return "a chip and a driver that are known come before ones that are not";
+    case BY_DRIVER:
+        return "a card that has RADV uses AMD's own Vulkan drivers last";
     case BY_VENDOR:
         if (first->shown.device_index != second->shown.device_index &&
             first->identity.vendor != second->identity.vendor)

@@ -107,6 +107,13 @@ AMDVLK_CAP = Outcome(rules=("amd-amdvlk-allocation",))
 AMPERE_575 = without("matrix2", "nvidia-ampere-vulkan-575-matrix2")
 INTEL_8509 = without("subgroup", "intel-vulkan-windows-8509")
 XE2_MATRIX = without("matrix", "intel-xe2-vulkan-windows-matrix")
+ADRENALIN_26_5 = without("matrix", "amd-vulkan-adrenalin-26-5")
+NO_TENSOR_CORES = without("matrix", "nvidia-turing-without-tensor-cores")
+BEFORE_XE2 = without("matrix", "intel-vulkan-matrix-before-xe2")
+GEN9_VK = without("subgroup", "intel-gen9-vulkan-subgroup") + BEFORE_XE2
+DG1 = without("async", "intel-dg1-vulkan-async") + BEFORE_XE2
+GEN7_CL = demoted("intel-gen7-opencl-windows")
+UNKNOWN = Outcome("demoted")
 OLD_APPLE = demoted("apple-opencl-old")
 ADRENO_VK = demoted("adreno-vulkan-compiler") + without("matrix", "adreno-vulkan-matrix")
 DOZEN = demoted("d3d12-vulkan")
@@ -214,13 +221,11 @@ WITH_A_RULE = {
         (LINUX, amdvlk("AMD Radeon RX 7800 XT"), AMDVLK_CAP),
     ],
     "amd-windows-vulkan-adrenalin-26-5-crash": [
-        (WINDOWS, adrenalin("AMD Radeon RX 9070 XT", "26.5.1"),
-         demoted("amd-vulkan-adrenalin-26-5")),
-        (WINDOWS, adrenalin("AMD Radeon RX 7900 XTX", "26.5.2"),
-         demoted("amd-vulkan-adrenalin-26-5")),
+        (WINDOWS, adrenalin("AMD Radeon RX 9070 XT", "26.5.1"), ADRENALIN_26_5),
+        (WINDOWS, adrenalin("AMD Radeon RX 7900 XTX", "26.5.2"), ADRENALIN_26_5),
+        (WINDOWS, adrenalin("AMD Radeon RX 9070 XT", "26.6.1"), ADRENALIN_26_5),
+        (WINDOWS, amd_vk("AMD Radeon RX 9070 XT", "2.0.388"), ADRENALIN_26_5),
         (WINDOWS, adrenalin("AMD Radeon RX 9070 XT", "26.3.1"), OK),
-        (WINDOWS, adrenalin("AMD Radeon RX 9070 XT", "26.6.1"), OK),
-        (WINDOWS, amd_vk("AMD Radeon RX 9070 XT", "2.0.388"), OK),
     ],
     "amd-amdvlk-2-gib-allocation-limit": [
         (LINUX, amdvlk("Radeon 8060S Graphics"), AMDVLK_CAP),
@@ -239,7 +244,19 @@ WITH_A_RULE = {
          blocked("nvidia-fermi-vulkan")),
         (LINUX, nvidia_vk("GeForce GT 730", device_id=0x0F02), blocked("nvidia-fermi-vulkan")),
         (LINUX, nvidia_vk("GeForce GT 730", device_id=0x1287), OK),
-        (LINUX, nvidia_vk("GeForce GT 730"), OK),
+        (LINUX, nvidia_vk("GeForce GT 730"), UNKNOWN),
+    ],
+    "nvidia-turing-without-tensor-cores": [
+        (WINDOWS, cuda("NVIDIA GeForce GTX 1660", "7.5", "511.79"), NO_TENSOR_CORES),
+        (LINUX, nvidia_vk("NVIDIA GeForce GTX 1650 Ti", "580.95"), NO_TENSOR_CORES),
+        (LINUX, nvidia_cl("Quadro T1000", compute_capability="7.5"), NO_TENSOR_CORES),
+        *((LINUX, cuda(name, "7.5"), NO_TENSOR_CORES) for name in (
+            "NVIDIA GeForce MX450", "NVIDIA GeForce MX550", "NVIDIA T400 4GB", "NVIDIA T550 Laptop GPU",
+            "NVIDIA T600", "NVIDIA T1200 Laptop GPU", "Quadro T2000 with Max-Q Design")),
+        *((LINUX, cuda(name, "7.5"), OK) for name in (
+            "Tesla T4", "Tesla T40 24 GB", "Tesla T10", "Quadro RTX 4000", "NVIDIA GeForce RTX 2060")),
+        (LINUX, cuda("NVIDIA GeForce MX570", "8.6"), OK),
+        (LINUX, cuda("NVIDIA RTX 2000 Ada Generation", "8.9"), OK),
     ],
     "nvidia-ampere-vulkan-coopmat2-nan": [
         (LINUX, nvidia_vk("NVIDIA GeForce RTX 3090 Ti", "575.64"), AMPERE_575),
@@ -257,29 +274,37 @@ WITH_A_RULE = {
     ],
     "intel-windows-vulkan-8509-8860-crash": [
         (WINDOWS, intel_vk("Intel(R) Arc(TM) B390 GPU", "101.8509"), INTEL_8509),
-        (WINDOWS, intel_vk(A770, "32.0.101.8859"), INTEL_8509),
-        (WINDOWS, intel_vk(A770, "101.8508"), OK),
-        (WINDOWS, intel_vk(A770, "101.8860"), OK),
+        (WINDOWS, intel_vk(A770, "32.0.101.8859"), INTEL_8509 + BEFORE_XE2),
+        (WINDOWS, intel_vk(A770, "101.8508"), BEFORE_XE2),
+        (WINDOWS, intel_vk(A770, "101.8860"), BEFORE_XE2),
     ],
     "intel-windows-vulkan-coopmat-tdr": [
         (WINDOWS, intel_vk(B70, "101.8826"), XE2_MATRIX + INTEL_8509),
-        (WINDOWS, intel_vk("Intel(R) Arc(TM) B580 Graphics", "101.8860"), XE2_MATRIX),
-        (WINDOWS, intel_vk(B70, "101.8331"), OK),
+        (WINDOWS, intel_vk("Intel(R) Arc(TM) B580 Graphics", "101.8860"), OK),
+        (WINDOWS, intel_vk("Intel(R) Arc(TM) 140V GPU (16GB)", "101.6556"), XE2_MATRIX),
+        (WINDOWS, intel_vk(B70, "101.8331"), XE2_MATRIX),
         (LINUX, anv(B70, "26.1.4"), OK),
     ],
+    "intel-vulkan-coopmat-slow-before-xe2": [
+        (LINUX, anv("Intel(R) Arc(tm) A770 Graphics (DG2)", "24.2.8"), BEFORE_XE2),
+        (WINDOWS, intel_vk("Intel(R) Arc(TM) Graphics", "101.8860", device_id=0x7D55), BEFORE_XE2),
+        (WINDOWS, intel_vk("Intel(R) Arc(TM) 140T GPU (16GB)", "101.8860"), BEFORE_XE2),
+        (WINDOWS, intel_vk("Intel(R) Arc(TM) B390 GPU", "101.8860"), OK),
+    ],
+    "intel-gen7-opencl-windows-reset": [
+        (WINDOWS, intel_cl("Intel(R) HD Graphics 4400", "9.18.10.3324"), GEN7_CL),
+        (WINDOWS, intel_cl("Intel(R) HD Graphics 4000", "10.18.10.4358"), GEN7_CL),
+        (WINDOWS, intel_cl("Intel(R) HD Graphics 5500", "20.19.15.4531"), OK),
+    ],
     "intel-anv-dg1-async-wrong-result": [
-        (LINUX, anv("Intel(R) Iris(R) Xe Graphics (DG1)"),
-         without("async", "intel-dg1-vulkan-async")),
-        (LINUX, anv("Intel(R) Iris(R) Xe MAX Graphics (DG1)"),
-         without("async", "intel-dg1-vulkan-async")),
-        (LINUX, anv("Intel(R) Iris(R) Xe Graphics (TGL GT2)"), OK),
+        (LINUX, anv("Intel(R) Iris(R) Xe Graphics (DG1)"), DG1),
+        (LINUX, anv("Intel(R) Iris(R) Xe MAX Graphics (DG1)"), DG1),
+        (LINUX, anv("Intel(R) Iris(R) Xe Graphics (TGL GT2)"), BEFORE_XE2),
     ],
     "intel-gen9-vulkan-fp16-subgroup-broadcast": [
-        (LINUX, anv("Intel(R) UHD Graphics", device_id=0x9BC4),
-         without("subgroup", "intel-gen9-vulkan-subgroup")),
-        (WINDOWS, intel_vk("Intel(R) HD Graphics 530", "101.2111"),
-         without("subgroup", "intel-gen9-vulkan-subgroup")),
-        (LINUX, anv("Intel(R) UHD Graphics", device_id=0x8A56), OK),
+        (LINUX, anv("Intel(R) UHD Graphics", device_id=0x9BC4), GEN9_VK),
+        (WINDOWS, intel_vk("Intel(R) HD Graphics 530", "101.2111"), GEN9_VK),
+        (LINUX, anv("Intel(R) UHD Graphics", device_id=0x8A56), BEFORE_XE2),
     ],
     "apple-opencl-intel-gpu-wrong-result": [
         (MACOS, apple_cl(IRIS_655, "1.2(Aug 14 2018 19:16:17)"), OLD_INTEL_MAC),
@@ -353,7 +378,7 @@ NEED_NO_RULE = {
     "nvidia-cuda-ptx-newer-than-driver": (
         "old PTX", LINUX, cuda("GeForce RTX 3090", "8.6", "455.45.01"), OK),
     "nvidia-gtx16-cuda-fp16-nan": (
-        "no cuDNN", WINDOWS, cuda("NVIDIA GeForce GTX 1660", "7.5", "511.79"), OK),
+        "no cuDNN", WINDOWS, cuda("NVIDIA GeForce GTX 1660", "7.5", "511.79"), NO_TENSOR_CORES),
     "nvidia-opencl-465-hash-self-test": (
         "known-answer test", LINUX, nvidia_cl("NVIDIA GeForce RTX 2080 Ti", "465.19.01"), OK),
     "nvidia-opencl-465-generic-address-space": (
@@ -435,6 +460,7 @@ def test_current_nvidia_cards_lose_nothing(explain, system, card, capability):
 
 
 RX_9070 = [adrenalin("AMD Radeon RX 9070 XT", "26.5.1"), amd_cl("gfx1201", "3652.0 (PAL,LC)")]
+NEW_CARD = cuda("NVIDIA GeForce RTX 9090", "21.0")
 FERMI = [nvidia_cl("GT 730"), cuda("GT 730", "2.1"), nvidia_vk("GT 730")]
 
 
@@ -445,15 +471,60 @@ FERMI = [nvidia_cl("GT 730"), cuda("GT 730", "2.1"), nvidia_vk("GT 730")]
         (WINDOWS, [amd_vk("AMD Radeon RX 5700 XT"), amd_build("gfx1010", "3004.8")]),
         (WINDOWS, RX_9070),
         (WINDOWS, [*RX_9070, adrenalin("AMD Radeon(TM) 610M", "26.5.1", **IGPU)]),
-        (WINDOWS, [intel_vk("Intel(R) UHD Graphics 770", "101.7026", **IGPU), *RX_9070]),
+        (WINDOWS, [*RX_9070, intel_vk("Intel(R) UHD Graphics 770", "101.7026", **IGPU)]),
         (LINUX, [amd_cl("gfx1031"), amd_cl("gfx902:xnack-", **IGPU)]),
         (WINDOWS, FERMI),
+        (LINUX, [radv(NAVI21, "25.0.7"), amdvlk("AMD Radeon RX 6900 XT", "2.0.341")]),
+        (LINUX, [radv(NAVI21, "25.0.7"), amd_vk("AMD Radeon RX 6900 XT", "2.0.341")]),
+        (LINUX, [NEW_CARD, anv("Intel(R) UHD Graphics 770", "25.0.7", **IGPU)]),
+        (LINUX, [cuda("NVIDIA GeForce RTX 3060", "8.6") | {"pci": "0000:09:00.0"}, NEW_CARD]),
+        (LINUX, [radv("AMD Radeon RX 7600", **IGPU), amd_cl("gfx1030")]),
         (ANDROID, [adreno_cl("E031.41.03.62"), adreno_vk("Adreno (TM) 740", "512.676.0")]),
     ],
 )
 def test_the_first_of_these_wins(explain, system, routes):
     for listed in (routes, routes[::-1]):
         assert name(explain(system, listed)["choice"]) == name(routes[0])
+
+
+@pytest.mark.parametrize(
+    ("entry", "words"),
+    [
+        (NEW_CARD, "this chip"),
+        (vulkan(AMD, 99)("AMD Radeon RX 7600"), "this driver"),
+        (vulkan(0x1ED5, 0)("MTT S80"), "this vendor's GPUs"),
+    ],
+)
+def test_what_no_evidence_covers_is_demoted_and_says_so(explain, entry, words):
+    report = explain(LINUX, [entry])
+    check(report, entry, UNKNOWN)
+    assert name(report["choice"]) == name(entry)
+    assert f"no evidence about {words}" in report["routes"][0]["reasons"][0]
+
+
+def slice_of(make, number):
+    return make | {"uuid": f"{number:08x}-0000-0000-0000-000000000000"}
+
+
+RTX_VK, RTX_CL = nvidia_vk("NVIDIA GeForce RTX 3060"), nvidia_cl("NVIDIA GeForce RTX 3060")
+MIG, MOLTEN = cuda("NVIDIA H100 MIG 1g.10gb", "9.0"), amd_molten("AMD Radeon Pro Vega II", pci=None)
+
+
+@pytest.mark.parametrize(
+    ("routes", "routes_of_each_card"),
+    [
+        ([slice_of(RTX_VK, 1)] * 3, [1]),
+        ([RTX_CL, RTX_VK, RTX_CL, RTX_VK], [2]),
+        ([RTX_VK, RTX_VK | {"pci": "0000:04:00.0"}] * 2, [1, 1]),
+        ([slice_of(MOLTEN, 1)] * 2, [1, 1]),
+        ([slice_of(MIG, 1), slice_of(MIG, 2)], [1, 1]),
+        ([slice_of(each, number) for each in (MIG, RTX_CL) for number in (1, 2)], [2, 2]),
+    ],
+    ids=["manifests", "no UUID", "two cards", "MoltenVK", "slices", "slices in two APIs"],
+)
+def test_a_card_that_is_listed_twice_is_one_card(explain, routes, routes_of_each_card):
+    found = [each["index"] for each in explain(LINUX, routes)["routes"] if each["type"] != "cpu"]
+    assert [found.count(index) for index in sorted(set(found))] == routes_of_each_card
 
 
 def test_fermi_is_known_by_its_other_routes(explain):

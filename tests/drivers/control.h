@@ -21,6 +21,7 @@
     X(EXIT_ON_LOAD, "exit-on-load")                                                                \
     X(INTERRUPT_ON_LOAD, "interrupt-on-load")                                                      \
     X(CRASH_ON_OPEN, "crash-on-open")                                                              \
+    X(CRASH_IN_MATRIX_QUERY, "crash-in-matrix-query")                                              \
     X(HANG_ON_OPEN, "hang-on-open")                                                                \
     X(ABORT_IN_COMPILE, "abort-in-compile")                                                        \
     X(HANG_IN_COMPILE, "hang-in-compile")                                                          \

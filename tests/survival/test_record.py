@@ -1,5 +1,6 @@
 """The record: what it saves, when it stops counting, and what damage to it costs."""
 
+import json
 import os
 import shutil
 
@@ -64,6 +65,35 @@ def test_a_recorded_pass_does_not_excuse_a_driver_that_has_gone_bad(machine):
     machine.install(opencl={"fault": "wrong", "kernel": "gemm_tiled"})
     run = machine.run("gemm", backend="opencl", verify="off")
     assert run[1].variant == "gemm.f32.baseline"
+
+
+def test_a_crash_in_the_matrix_query_costs_only_the_matrices(machine):
+    machine.install(vulkan={"fault": "crash-in-matrix-query"})
+    first = machine.run("gemm", disable="f16", backend="vulkan,cpu")
+    assert first.backends == ["vulkan"] * 2
+    assert "again without matrix units" in first.log
+    assert machine.events("matrix-query")
+    machine.clear_log()
+    assert machine.run("gemm", disable="f16", backend="vulkan,cpu").backends == ["vulkan"] * 2
+    route = machine.explain(disable="f16")["vulkan"]
+    assert (route["verdict"], route["rank"]) == ("ok", 0)
+    assert "matrix" in route["disabled"]
+    assert not machine.events("matrix-query")
+
+
+def test_a_driver_in_two_manifests_is_one_card(machine):
+    manifest = json.loads((DRIVERS / "vulkan/fake.json").read_text())
+    # The loader passes over a second manifest of the very same file.
+    library = DRIVERS / "vulkan" / manifest["ICD"]["library_path"]
+    manifest["ICD"]["library_path"] = shutil.copy(library, machine.folder / "libcopy.so")
+    (machine.folder / "copy.json").write_text(json.dumps(manifest, default=str))
+    both = f"{DRIVERS}/vulkan/fake.json:{machine.folder}/copy.json"
+    machine.install(vulkan={}).variables.update(VK_DRIVER_FILES=both, VK_ICD_FILENAMES=both)
+    routes = json.loads(machine.portbench("devices", "--json"))["routes"]
+    assert [route["backend"] for route in routes] == ["vulkan", "cpu"]
+    assert len(machine.events("start")) == 2 * len({pid for pid, _ in machine.events("start")})
+    assert machine.run("gemm", backend="vulkan").backends == ["vulkan"] * 2
+    machine.portbench("run", "--case=latency.launch", "--require-gpus=2", status=1)
 
 
 def test_a_disabled_feature_gets_a_trial_of_its_own(machine):

@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -41,6 +42,13 @@ static void load_once(void)
     pthread_once(&once, load);
 }
 
+static void query_matrices(void)
+{
+    log_event("matrix-query");
+    signal(SIGSEGV, SIG_DFL);
+    raise(SIGSEGV);
+}
+
 /* The hook for a function that lavapipe has, or else what lavapipe answered. */
 static PFN_vkVoidFunction with_hook(const char *name, PFN_vkVoidFunction original)
 {
@@ -52,6 +60,9 @@ static PFN_vkVoidFunction with_hook(const char *name, PFN_vkVoidFunction origina
         HOOKS(X)
 #undef X
     };
+    if (config.fault == CRASH_IN_MATRIX_QUERY &&
+        strcmp(name, "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR") == 0)
+        return query_matrices;
     for (size_t i = 0; original && i < sizeof hooks / sizeof *hooks; i++) {
         size_t length = strlen(hooks[i].name);
         if (!strncmp(name, hooks[i].name, length) &&

@@ -84,10 +84,12 @@ void hook_GetPhysicalDeviceProperties2(VkPhysicalDevice card,
 VkResult hook_EnumerateDeviceExtensionProperties(VkPhysicalDevice card, const char *layer,
                                                  uint32_t *count, VkExtensionProperties *out)
 {
-    /* These only add properties. The second carries `units`, whoever the vendor is. */
+    /* These only add properties. The second carries `units`, whoever the vendor is. The third is
+     * offered only in order to crash. */
     static const VkExtensionProperties added[] = {{"VK_EXT_pci_bus_info", 2},
-                                                  {"VK_NV_shader_sm_builtins", 1}};
-    const uint32_t added_count = sizeof added / sizeof *added;
+                                                  {"VK_NV_shader_sm_builtins", 1},
+                                                  {"VK_KHR_cooperative_matrix", 2}};
+    const uint32_t added_count = config.fault == CRASH_IN_MATRIX_QUERY ? 3 : 2;
     uint32_t room = *count;
     VkResult result = lavapipe.EnumerateDeviceExtensionProperties(card, layer, count, out);
     for (uint32_t i = 0; result == VK_SUCCESS && i < added_count; i++) {
