@@ -205,8 +205,8 @@ WITH_A_RULE = {
         (LINUX, rusticl("Radeon RX 570 Series (polaris10)", "25.0.7"), OK),
     ],
     "mesa-rusticl-23-3-wrong-result": [
-        (LINUX, rusticl("AMD Radeon RX 6650 XT", "23.3.2-arch1.2"), demoted("mesa-rusticl-23-3")),
-        (LINUX, rusticl("AMD Radeon RX 7900 XTX", "23.3.6"), demoted("mesa-rusticl-23-3")),
+        (LINUX, rusticl("AMD Radeon RX 6650 XT", "23.3.2-arch1.2"), demoted("mesa-rusticl-23")),
+        (LINUX, rusticl("AMD Radeon RX 7900 XTX", "23.1.4"), demoted("mesa-rusticl-23")),
         (LINUX, rusticl("AMD Radeon RX 6650 XT", "24.0.0"), OK),
     ],
     "amd-windows-vulkan-fp16-subgroup-shuffle": [

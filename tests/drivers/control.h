@@ -77,6 +77,7 @@ void sleep_until(double seconds);
 /* faults.c. Whether this occasion meets the fault; it counts towards `after`. `kernel` may be NULL.
  */
 bool fault_strikes(enum fault fault, int card, const char *kernel);
+_Noreturn void crash(int number);
 _Noreturn void hang_for_ever(void);
 /* Opens a file in FAKE_STATE for appending. */
 int open_state(const char *name, int card);

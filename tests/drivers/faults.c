@@ -41,7 +41,7 @@ _Noreturn void hang_for_ever(void)
 }
 
 /* Dies of the signal, with no core file and no sanitizer's report. */
-static _Noreturn void crash(int number)
+_Noreturn void crash(int number)
 {
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     prctl(PR_SET_DUMPABLE, 0); /* the limit does not hold where cores go to a pipe */

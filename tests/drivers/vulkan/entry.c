@@ -45,8 +45,7 @@ static void load_once(void)
 static void query_matrices(void)
 {
     log_event("matrix-query");
-    signal(SIGSEGV, SIG_DFL);
-    raise(SIGSEGV);
+    crash(SIGSEGV);
 }
 
 /* The hook for a function that lavapipe has, or else what lavapipe answered. */
