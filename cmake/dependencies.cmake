@@ -72,7 +72,7 @@ endif()
 # nvcc has dropped old cards and drivers, and clang has not. Kept away from the toolkit, it writes
 # the oldest PTX that it knows. A trial shows whether that is old enough: Fermi's last driver reads
 # up to 6.1. Sets have_old_ptx.
-set(old_ptx_flags -x cuda --cuda-device-only --cuda-gpu-arch=sm_20 -nocudainc -nocudalib
+set(old_ptx_flags -x cuda --cuda-device-only -nocudainc -nocudalib
     --cuda-path=/nonexistent -std=c++17 -O3 -ffp-contract=fast -I${PROJECT_SOURCE_DIR}/src -S)
 # LLVM would move a tile's multiplications down past its edge tests, and ptxas would then spill the
 # operands that wait for them.
@@ -80,7 +80,7 @@ list(APPEND old_ptx_flags -mllvm -disable-machine-sink -mllvm -instcombine-code-
 if(NOT cuda_left_out)
   find_program(PORTKERN_CLANG NAMES clang-14 clang-15 clang)
   if(PORTKERN_CLANG)
-    execute_process(COMMAND ${PORTKERN_CLANG} ${old_ptx_flags} -o -
+    execute_process(COMMAND ${PORTKERN_CLANG} ${old_ptx_flags} --cuda-gpu-arch=sm_20 -o -
                             ${PROJECT_SOURCE_DIR}/cuda/memory_read.cu
                     OUTPUT_VARIABLE trial_ptx ERROR_QUIET)
   endif()

@@ -151,18 +151,29 @@ if(have_cuda)
   store_code(cuda ${fatbin_files})
 endif()
 
-# The same kernels for the cards and drivers that refuse the fatbin. Without clang the list is empty.
+# The same kernels, but for Hopper's, for the cards and drivers that refuse the fatbin. Without clang the list is empty.
+macro(compile_old_ptx kernel output) # FLAGS...
+  find_kernel(cuda ${kernel}.cu)
+  add_custom_command(
+    OUTPUT ${generated}/${output}
+    COMMAND ${PORTKERN_CLANG} ${old_ptx_flags} ${ARGN} ${cuda_includes} -MD -MF ${generated}/${output}.d
+            -MT ${generated}/${output} ${source} -o ${generated}/${output}
+    DEPENDS ${source}
+    DEPFILE ${generated}/${output}.d
+    VERBATIM)
+  list(APPEND ptx_files ${generated}/${output})
+endmacro()
+
 if(have_old_ptx)
   foreach(kernel IN LISTS kernels)
-    find_kernel(cuda ${kernel}.cu)
-    add_custom_command(
-      OUTPUT ${generated}/${kernel}.ptx
-      COMMAND ${PORTKERN_CLANG} ${old_ptx_flags} ${cuda_includes} -MD -MF ${generated}/${kernel}.ptx.d
-              -MT ${generated}/${kernel}.ptx ${source} -o ${generated}/${kernel}.ptx
-      DEPENDS ${source}
-      DEPFILE ${generated}/${kernel}.ptx.d
-      VERBATIM)
-    list(APPEND ptx_files ${generated}/${kernel}.ptx)
+    compile_old_ptx(${kernel} ${kernel}.ptx --cuda-gpu-arch=sm_20)
+  endforeach()
+  # The first versions of PTX that have their instructions. backend_mma_units() knows them too.
+  foreach(kernel matrix_mma matrix_mma_conv matrix_mma_peak)
+    compile_old_ptx(${kernel} ${kernel}.turing.ptx --cuda-gpu-arch=sm_75
+                    -Xclang -target-feature -Xclang +ptx65)
+    compile_old_ptx(${kernel} ${kernel}.ampere.ptx --cuda-gpu-arch=sm_80 -DWITHOUT_TURING
+                    -Xclang -target-feature -Xclang +ptx70)
   endforeach()
   list(JOIN ptx_files "|" ptx_inputs)
   add_custom_command(

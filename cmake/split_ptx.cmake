@@ -11,8 +11,9 @@ foreach(input IN LISTS inputs)
   string(REGEX MATCH "\\.version [^\n]+\n\\.target [^\n]+\n\\.address_size [^\n]+\n" head "${text}")
   string(FIND "${text}" ".visible .entry " start)
   string(SUBSTRING "${text}" 0 ${start} preamble)
-  # Without their linkage, which a module that stands alone has no use for.
-  string(REGEX MATCHALL "\\.(shared|const|global) [^;]+" variables "${preamble}")
+  # Without their linkage, which a module that stands alone has no use for. But it is `extern` that
+  # makes shared memory as large as a launch asks.
+  string(REGEX MATCHALL "\\.(extern \\.shared|shared|const|global) [^;]+" variables "${preamble}")
 
   while(start GREATER -1)
     string(SUBSTRING "${text}" ${start} -1 text)

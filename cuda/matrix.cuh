@@ -34,10 +34,17 @@ DEVICE void sync_warp()
 template <bool READ_AGAIN>
 DEVICE void copy_async(u32 to, const void *from, bool inside)
 {
+#ifdef __NVCC__
 #define COPY(caching)                                                                              \
     asm volatile("{.reg .pred zeros; setp.eq.u32 zeros, %2, 0;\n"                                  \
                  "cp.async." caching ".shared.global [%0], [%1], 16, zeros;}" ::"r"(to),           \
                  "l"(from), "r"(static_cast<u32>(inside)))
+#else
+// The PTX of Ampere's first drivers has no such predicate, but takes a count of bytes to read.
+#define COPY(caching)                                                                              \
+    asm volatile("cp.async." caching ".shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),    \
+                 "r"(inside ? 16U : 0U))
+#endif
     if constexpr (READ_AGAIN)
         COPY("ca");
     else

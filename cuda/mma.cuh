@@ -272,7 +272,11 @@ struct Group {
 };
 
 // By a kernel's AMPERE.
+#ifdef WITHOUT_TURING // whose old PTX is made for itself
+#define ONLY_WHERE_IT_RUNS_0(...)
+#else
 #define ONLY_WHERE_IT_RUNS_0(...) __VA_ARGS__
+#endif
 #if __CUDA_ARCH__ >= 800
 #define ONLY_WHERE_IT_RUNS_1(...) __VA_ARGS__
 #else

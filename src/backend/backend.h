@@ -47,7 +47,8 @@ struct limits {
     uint32_t max_groups;     /* along x or y */
     uint32_t compute_units;
     uint32_t matrix_units;
-    /* These two are not the backend's to set. */
+    /* These three are not the backend's to set. */
+    uint32_t max_sums;   /* of a tile, in one thread, if its registers are that few; otherwise 0 */
     uint32_t max_loop;   /* loop trips in one invocation, if a quirk caps them; otherwise 0 */
     uint64_t max_launch; /* groups */
 };
@@ -223,6 +224,8 @@ const char *backend_install_hint(pk_backend id);
 
 /* MATRIX_FAST_F64 or 0, for a route that reaches Hopper's instructions. */
 uint32_t backend_fast_f64(const struct route_info *route);
+/* What mma.sync offers a card, on a driver of that CUDA level, such as 12080 for 12.8. */
+uint32_t backend_mma_units(unsigned capability, unsigned level);
 
 unsigned kernel_parameter_count(const struct kernel_source *source);
 pk_status kernel_find_code(const struct code_set *set, const struct kernel_source *source,

@@ -47,6 +47,13 @@ pk_status route_list_add(struct route_list *routes, const struct route_info *rou
     return PK_OK;
 }
 
+unsigned route_capability(const struct route_info *route)
+{
+    char *rest = NULL;
+    unsigned long major = strtoul(route->compute_capability, &rest, 10);
+    return (unsigned)(10 * major + (*rest ? strtoul(rest + 1, NULL, 10) : 0));
+}
+
 bool route_is_h100_or_h200(const struct route_info *route)
 {
     return strstr(route->device, "H100") || strstr(route->device, "H200");

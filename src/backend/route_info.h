@@ -67,6 +67,8 @@ struct route_list {
 /* Appends a copy with its strings cleaned and its key set. */
 pk_status route_list_add(struct route_list *routes, const struct route_info *route);
 
+/* NVIDIA's, as 86 for 8.6; 0 if the route does not tell. */
+unsigned route_capability(const struct route_info *route);
 bool route_is_h100_or_h200(const struct route_info *route);
 
 void route_set_pci(struct route_info *route, unsigned domain, unsigned bus, unsigned slot,

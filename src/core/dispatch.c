@@ -12,13 +12,19 @@ static bool has_bindings_for(const struct row *row, const struct device *device)
     return true;
 }
 
+static bool has_registers_for(const struct row *row, const struct device *device)
+{
+    uint32_t most = device->limits.max_sums;
+    return !most || row->tile_m * row->tile_n <= most * row->specs[0].threads;
+}
+
 bool row_fits(const struct row *row, const struct device *device)
 {
     bool on_cpu = device->route->backend == PK_BACKEND_CPU;
     return on_cpu == row->cpu && !(row->features & ~device->features) &&
            !(row->matrix_units & ~device->limits.matrix_units) && has_bindings_for(row, device) &&
            row->specs[0].threads <= device->limits.max_threads &&
-           row->shared_bytes <= device->limits.max_shared;
+           row->shared_bytes <= device->limits.max_shared && has_registers_for(row, device);
 }
 
 bool row_takes(const struct row *row, const struct call *c)

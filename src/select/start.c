@@ -54,8 +54,11 @@ static pk_status find_again(struct route_info *route)
     return status;
 }
 
-static pk_status settle_limits(struct limits *limits, const struct restrictions *restrictions)
+static pk_status settle_limits(struct device *device, const struct restrictions *restrictions)
 {
+    struct limits *limits = &device->limits;
+    struct identity identity = identify(device->route);
+    limits->max_sums = most_sums_of_a_thread(&identity, device->route);
     limits->compute_units += !limits->compute_units;
     limits->max_loop = restrictions->max_loop;
     limits->max_launch = (uint64_t)limits->max_groups * limits->max_groups;
@@ -98,7 +101,7 @@ pk_status device_start(struct device *device, struct setup *setup, struct cache 
         if (status == PK_OK)
             status = device->backend->open(device);
         if (status == PK_OK)
-            status = settle_limits(&device->limits, restrictions);
+            status = settle_limits(device, restrictions);
         if (tried >= tries || !start_may_succeed_later(status))
             return status;
         device->backend->close(device);

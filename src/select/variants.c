@@ -215,12 +215,17 @@ pk_status variants_have_one(const struct variants *variants, const struct call *
                                                                : explain_none(variants, call);
 }
 
+const struct row *variants_foresee(const struct variants *variants, const struct call *call)
+{
+    const struct row *row = row_fastest(call, variants->device, variants->failed);
+    return row ? tuned_or(variants, row, call) : NULL;
+}
+
 pk_status variants_choose(struct variants *variants, const struct call *call,
                           const struct variant **variant)
 {
-    const struct device *device = variants->device;
-    for (const struct row *row; (row = row_fastest(call, device, variants->failed));) {
-        pk_status status = variants_require(variants, tuned_or(variants, row, call), variant);
+    for (const struct row *row; (row = variants_foresee(variants, call));) {
+        pk_status status = variants_require(variants, row, variant);
         if (!is_lasting(status))
             return status;
     }

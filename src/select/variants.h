@@ -46,6 +46,9 @@ pk_status variants_require(struct variants *variants, const struct row *row,
 pk_status variants_choose(struct variants *variants, const struct call *call,
                           const struct variant **variant);
 
+/* The row that it would try first, or NULL. */
+const struct row *variants_foresee(const struct variants *variants, const struct call *call);
+
 /* PK_OK if a row that is not known to fail can run the call. Nothing is compiled or tested. */
 pk_status variants_have_one(const struct variants *variants, const struct call *call);
 

@@ -502,6 +502,31 @@ def test_what_no_evidence_covers_is_demoted_and_says_so(explain, entry, words):
     assert f"no evidence about {words}" in report["routes"][0]["reasons"][0]
 
 
+@pytest.mark.parametrize(
+    ("entry", "f16_on_matrices"),
+    [
+        (cuda("NVIDIA GeForce RTX 4070", "8.9", "570.133.07") | {"api_version": "12.8"}, True),
+        (cuda("GeForce RTX 2060", "7.5", "440.33") | {"api_version": "10.2"}, True),
+        (cuda("GeForce RTX 2060", "7.5", "418.39") | {"api_version": "10.1"}, False),
+        (cuda("NVIDIA GeForce GTX 1660", "7.5"), False),
+        (radv(NAVI21, "25.0.7"), False),
+        (radv("AMD Radeon RX 7900 XTX", "25.0.7"), True),
+        (anv(A770, "25.0.7"), False),
+        (intel_vk(B70, "101.8860"), True),
+    ],
+)
+def test_a_replay_tells_the_kernels(explain, entry, f16_on_matrices):
+    kernels = explain(LINUX, [entry])["routes"][0]["kernels"]
+    found = {kernel["case"]: kernel["matrix"] for kernel in kernels}
+    # Where the matrix units are weak, Winograd in f32 may be estimated to beat them.
+    assert found.pop("conv.f16.go-tower") <= f16_on_matrices
+    assert found == {
+        "gemm.f32.square-4096": False,
+        "gemm.f16.square-4096": f16_on_matrices,
+        "conv.f32.go-tower": False,
+    }
+
+
 def slice_of(make, number):
     return make | {"uuid": f"{number:08x}-0000-0000-0000-000000000000"}
 

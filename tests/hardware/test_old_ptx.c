@@ -102,14 +102,15 @@ static pk_status load(const char *capability, uint32_t features)
 
 static void assert_assembles(const char *ptx)
 {
-    const char *arguments[] = {PTXAS, "-arch=sm_75", "-O0", "-o", "/dev/null", "/dev/stdin", NULL};
+    const char *chip = strstr(ptx, ".target sm_80") ? "-arch=sm_86" : "-arch=sm_75";
+    const char *arguments[] = {PTXAS, chip, "-O0", "-o", "/dev/null", "/dev/stdin", NULL};
     char *output = NULL;
     assert_ok(run_tool(arguments, ptx, &output));
     assert_string_equal(output, "");
     free(output);
 }
 
-static void every_module_suits_fermi_and_assembles(void **state)
+static void every_module_suits_its_oldest_driver_and_assembles(void **state)
 {
     (void)state;
     assert_non_null(code_old_ptx.files[0].name);
@@ -119,6 +120,17 @@ static void every_module_suits_fermi_and_assembles(void **state)
         assert_true(text_starts(ptx, ".version "));
         char *rest = NULL;
         double version = strtod(ptx + strlen(".version "), &rest);
+        if (text_starts(module->name, "matrix_")) {
+            bool ampere = module->name[strlen(module->name) - 1] == '1';
+            assert_true(text_starts(ptx, ampere ? ".version 7.0\n.target sm_80\n"
+                                                : ".version 6.5\n.target sm_75\n"));
+            assert_contains(ptx, "mma.sync");
+            if (strstr(ptx, "shared_memory"))
+                assert_contains(ptx, "\n.extern .shared");
+            assert_assembles(ptx);
+            free(ptx);
+            continue;
+        }
         assert_true(version >= 2.0 && version <= 6.1); /* CUDA 9.1 reads 6.1 */
         assert_true(text_starts(rest, "\n.target sm_20\n"));
         /* An array in local memory means a loop that was not unrolled. */
@@ -142,8 +154,9 @@ static void every_kernel_of_the_table_has_a_module_to_itself(void **state)
         const struct row *row = row_at(number);
         if (row->features & (FEATURE_INT64 | FEATURE_FATBIN))
             continue; /* Vulkan's alone, or too new */
-        /* A row for the matrix units never fits a card or driver that needs the old PTX. */
-        for (size_t i = row->matrix_units ? GEMM_KERNEL_PACK : 0;
+        /* Hopper's products have none, and those of other APIs need none. */
+        bool lacks_product = row->matrix_units & ~backend_mma_units(80, 11000);
+        for (size_t i = lacks_product ? GEMM_KERNEL_PACK : 0;
              i < MAX_ROW_KERNELS && row->specs[i].source; i++) {
             answer(0, 0, 0);
             assert_ok(load_spec(&row->specs[i], "2.1", 0));
@@ -224,20 +237,75 @@ static void with_no_image_left_the_error_tells_all(void **state)
     assert_fails(load("2.1", FEATURE_FATBIN), PK_ERROR_UNSUPPORTED, "(218)");
 }
 
+static int level;
+
+static CUresult driver_version(int *version)
+{
+    *version = level;
+    return CUDA_SUCCESS;
+}
+
+static CUresult attribute(int *value, CUdevice_attribute which, CUdevice card)
+{
+    (void)which, (void)card;
+    *value = 64 * KIB;
+    return CUDA_SUCCESS;
+}
+
+static CUresult function_set(CUfunction function, int which, int value)
+{
+    (void)function, (void)which, (void)value;
+    return CUDA_SUCCESS;
+}
+
+static uint32_t units_of(const char *capability, int of_driver)
+{
+    struct route_info route = {0};
+    TEXT_COPY(route.compute_capability, capability);
+    struct device device = {.route = &route, .features = FEATURE_FATBIN};
+    level = of_driver;
+    return cuda_find_matrices(&device, &device.limits);
+}
+
+static void tensor_cores_serve_on_drivers_that_refuse_the_fatbin(void **state)
+{
+    (void)state;
+    const uint32_t both = MATRIX_CUDA_TURING | MATRIX_CUDA_AMPERE;
+    assert_int_equal(units_of("7.0", 12080), 0);
+    assert_int_equal(units_of("7.5", 10010), 0);
+    assert_int_equal(units_of("7.5", 10020), MATRIX_CUDA_TURING);
+    assert_int_equal(units_of("8.6", 11010), both);
+    assert_int_equal(units_of("8.9", 12080), both);
+    assert_int_equal(units_of("12.0", 12080), both);
+
+    /* This is also the way of a newer toolkit's PTX on a driver of the same major version. */
+    const struct device card = {.route = &(struct route_info){.backend = PK_BACKEND_CUDA}};
+    const struct row *row = row_named("gemm.f16.mma.128x128-64x64-s3", &card);
+    answer(CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 0, 0);
+    assert_ok(load_spec(&row->specs[0], "8.9", FEATURE_FATBIN));
+    assert_contains(driver.ptx, ".target sm_80\n");
+    answer(CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 218, 0);
+    assert_fails(load_spec(&row->specs[0], "8.9", FEATURE_FATBIN), PK_ERROR_UNSUPPORTED, "(218)");
+}
+
 int main(void)
 {
     cu = (struct cuda_api){.push = push,
                            .pop = pop,
                            .error_name = error_name,
+                           .driver_version = driver_version,
+                           .device_attribute = attribute,
+                           .function_set = function_set,
                            .module_load = module_load,
                            .module_unload = module_unload,
                            .module_function = module_function};
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_module_suits_fermi_and_assembles),
+        cmocka_unit_test(every_module_suits_its_oldest_driver_and_assembles),
         cmocka_unit_test(every_kernel_of_the_table_has_a_module_to_itself),
         cmocka_unit_test(the_fatbin_comes_first_unless_disabled),
         cmocka_unit_test(a_refused_fatbin_gives_way_to_the_old_ptx),
         cmocka_unit_test(refused_ptx_is_relabelled_for_the_card),
+        cmocka_unit_test(tensor_cores_serve_on_drivers_that_refuse_the_fatbin),
         cmocka_unit_test(other_failures_end_the_search),
         cmocka_unit_test(with_no_image_left_the_error_tells_all),
     };

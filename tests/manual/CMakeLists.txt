@@ -8,3 +8,4 @@ rig_test(manual.links ENVIRONMENT ${program} COMMAND ${pytest} ${here}/test_link
 rig_test(manual.reference ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli
          COMMAND ${pytest} ${here}/test_reference.py)
 rig_test(manual.figures ENVIRONMENT ${program} COMMAND ${pytest} ${here}/test_figures.py)
+rig_test(manual.cards COMMAND ${PROJECT_SOURCE_DIR}/tools/cards.py $<TARGET_FILE:portbench> --check)

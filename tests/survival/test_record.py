@@ -81,6 +81,16 @@ def test_a_crash_in_the_matrix_query_costs_only_the_matrices(machine):
     assert not machine.events("matrix-query")
 
 
+@pytest.mark.parametrize(
+    ("capability", "tile"), [("2.0", "64x64"), ("3.0", "64x64"), ("3.5", "128x")]
+)
+def test_a_card_with_63_registers_gets_tiles_that_fit(machine, capability, tile):
+    machine.install(opencl={"capability": capability}).variables.pop("PORTKERN_QUIRKS")
+    route = machine.explain()["opencl"]
+    assert not route["kernels_estimated"]
+    assert tile in route["kernels"][0]["variant"]
+
+
 def test_a_driver_in_two_manifests_is_one_card(machine):
     manifest = json.loads((DRIVERS / "vulkan/fake.json").read_text())
     # The loader passes over a second manifest of the very same file.

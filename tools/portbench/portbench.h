@@ -132,6 +132,9 @@ int command_show(const struct arguments *arguments);
 int command_compare(const struct arguments *arguments);
 int command_devices(const struct arguments *arguments);
 int command_explain(const struct arguments *arguments);
+/* For explain: a list of the variants that some cases would get. `ctx` is NULL unless it is open.
+ */
+cJSON *route_kernels(const pk_machine *machine, size_t index, const pk_context *ctx);
 int command_forget(const struct arguments *arguments);
 int command_tune(const struct arguments *arguments);
 int command_check(const struct arguments *arguments);

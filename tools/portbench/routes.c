@@ -155,6 +155,14 @@ static const char *open_failure(const struct testbed *bed, const pk_route *route
     return NULL;
 }
 
+static const pk_context *context_of(const struct testbed *bed, const pk_route *route)
+{
+    for (const struct seat *seat = bed->seats; seat < bed->seats + bed->count; seat++)
+        if (seat->route == route)
+            return seat->ctx;
+    return NULL;
+}
+
 static int explain_as_json(const struct testbed *bed, const struct seat *choice)
 {
     cJSON *root = cJSON_CreateObject();
@@ -172,6 +180,11 @@ static int explain_as_json(const struct testbed *bed, const struct seat *choice)
         json_text(object, "architecture", route->architecture);
         json_text(object, "stack", route->stack);
         json_list(object, "disabled", route->disabled);
+        if (route->rank >= 0 && !failure) {
+            const pk_context *ctx = context_of(bed, route);
+            cJSON_AddItemToObject(object, "kernels", route_kernels(bed->machine, i, ctx));
+            cJSON_AddBoolToObject(object, "kernels_estimated", !ctx);
+        }
         cJSON *reasons = json_list(object, "reasons", route->reasons);
         if (failure && reasons)
             cJSON_AddItemToArray(reasons, cJSON_CreateString(failure));
@@ -183,8 +196,19 @@ static int explain_as_json(const struct testbed *bed, const struct seat *choice)
     return print_json(root);
 }
 
-static void explain_route(const struct testbed *bed, const pk_route *route)
+static void print_kernels(const struct testbed *bed, size_t index)
 {
+    const pk_context *ctx = context_of(bed, pk_machine_route(bed->machine, index));
+    cJSON *kernels = route_kernels(bed->machine, index, ctx), *kernel = NULL;
+    cJSON_ArrayForEach(kernel, kernels)
+        printf("      %-20s %s %s\n", cJSON_GetObjectItem(kernel, "case")->valuestring,
+               ctx ? "gets" : "should get", cJSON_GetObjectItem(kernel, "variant")->valuestring);
+    cJSON_Delete(kernels);
+}
+
+static void explain_route(const struct testbed *bed, size_t index)
+{
+    const pk_route *route = pk_machine_route(bed->machine, index);
     const char *failure = open_failure(bed, route);
     char place[16] = "-", disabled[128] = "";
     if (route->rank >= 0)
@@ -199,6 +223,8 @@ static void explain_route(const struct testbed *bed, const pk_route *route)
         print_wrapped(6, "left unused:%s", disabled);
     if (failure)
         print_wrapped(6, "it cannot be opened: %s", failure);
+    else if (route->rank >= 0 && (route->type != PK_DEVICE_CPU || route->rank == 0))
+        print_kernels(bed, index);
 }
 
 static int explain_as_text(const struct testbed *bed, const struct seat *choice)
@@ -208,7 +234,7 @@ static int explain_as_text(const struct testbed *bed, const struct seat *choice)
     for (int rank = 0; rank <= count; rank++)
         for (int i = 0; i < count; i++)
             if (pk_machine_route(bed->machine, (size_t)i)->rank == (rank < count ? rank : -1))
-                explain_route(bed, pk_machine_route(bed->machine, (size_t)i));
+                explain_route(bed, (size_t)i);
     print_unavailable(bed, false);
     if (choice) {
         putchar('\n');

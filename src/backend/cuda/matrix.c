@@ -8,21 +8,21 @@
 
 uint32_t cuda_find_matrices(const struct device *device, struct limits *limits)
 {
-    /* These kernels have no old PTX, so the driver must be as new as the toolkit. */
     int level = 0;
-    if (cu.driver_version(&level) != CUDA_SUCCESS || level / 1000 < CUDA_VERSION / 1000 ||
-        !(device->features & FEATURE_FATBIN) || !cu.function_set)
+    if (cu.driver_version(&level) != CUDA_SUCCESS || !cu.function_set)
         return 0;
-    CUdevice card = (CUdevice)device->route->ordinal;
-    unsigned capability = 10 * cuda_attribute(card, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-                          cuda_attribute(card, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
-    limits->max_shared =
-        (uint32_t)max_u64(limits->max_shared, cuda_attribute(card, OPT_IN_SHARED_MEMORY));
-    return (capability >= 75 ? MATRIX_CUDA_TURING : 0) |
-           (capability >= 80 ? MATRIX_CUDA_AMPERE : 0) |
-           (capability == 90 && BUILD_CUDA_HOPPER && cu.encode_tensor && cu.launch_extended
-                ? MATRIX_CUDA_HOPPER | backend_fast_f64(device->route)
-                : 0);
+    /* The fatbin needs a driver of the toolkit's major version. Hopper's kernels have no old PTX.
+     */
+    bool fatbin = level / 1000 >= CUDA_VERSION / 1000 && device->features & FEATURE_FATBIN;
+    unsigned capability = route_capability(device->route);
+    uint32_t units =
+        fatbin || code_old_ptx.files[0].name ? backend_mma_units(capability, (unsigned)level) : 0;
+    if (fatbin && capability == 90 && BUILD_CUDA_HOPPER && cu.encode_tensor && cu.launch_extended)
+        units |= MATRIX_CUDA_HOPPER | backend_fast_f64(device->route);
+    uint32_t most =
+        units ? cuda_attribute((CUdevice)device->route->ordinal, OPT_IN_SHARED_MEMORY) : 0;
+    limits->max_shared = (uint32_t)max_u64(limits->max_shared, most);
+    return units;
 }
 
 pk_status cuda_encode_map(const struct tile_map *shape, CUdeviceptr binding, struct tensor_map *map)

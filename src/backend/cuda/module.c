@@ -76,9 +76,7 @@ static pk_status try_relabelled(struct search *search, const char *ptx)
         unsigned capability;
         const char *version; /* has the target, and every instruction that clang writes */
     } targets[] = {{75, "6.3"}, {70, "6.0"}, {60, "5.0"}, {50, "4.2"}, {30, "4.2"}};
-    char *rest = NULL;
-    unsigned long capability = 10 * strtoul(search->device->route->compute_capability, &rest, 10);
-    capability += *rest ? strtoul(rest + 1, NULL, 10) : 0;
+    unsigned capability = route_capability(search->device->route);
     size_t i = 0;
     while (i < COUNT_OF(targets) && targets[i].capability > capability)
         i++;
@@ -103,11 +101,16 @@ static pk_status try_old_ptx(struct search *search)
 {
     const struct code_file *module = code_find(&code_old_ptx, search->entry);
     if (!module)
-        return note_refusal(search, "old PTX", "left out; install clang-14 and build again");
+        return note_refusal(search, "old PTX",
+                            code_old_ptx.files[0].name
+                                ? "this kernel has none"
+                                : "left out; install clang-14 and build again");
     char *ptx = NULL;
     TRY(code_decompress(module, &ptx));
-    pk_status status = try_image(search, "old PTX for sm_20", ptx);
-    if (status == PK_ERROR_UNSUPPORTED)
+    /* That of the matrix kernels names a target which every driver for such a card knows. */
+    bool for_fermi = strstr(ptx, ".target sm_20\n");
+    pk_status status = try_image(search, for_fermi ? "old PTX for sm_20" : "old PTX", ptx);
+    if (status == PK_ERROR_UNSUPPORTED && for_fermi)
         status = try_relabelled(search, ptx);
     free(ptx);
     if (status == PK_OK && search->device->features & FEATURE_FATBIN)
@@ -127,7 +130,7 @@ pk_status cuda_load(struct device *device, const struct kernel_spec *spec, struc
         TEXT_APPEND(search.entry, "_%u", spec->values[i]);
 
     pk_status status = try_fatbin(&search, spec->source);
-    if (status == PK_ERROR_UNSUPPORTED && !spec->dynamic_shared) /* the matrix kernels have none */
+    if (status == PK_ERROR_UNSUPPORTED)
         status = try_old_ptx(&search);
     if (status == PK_ERROR_UNSUPPORTED)
         error_set("this build has no code that this card and driver can load "
