@@ -148,22 +148,33 @@ FUNCTION bool drops(u32 type, u32 bits)
     return (bits & (type == TYPE_F32 ? 0x7FFFFFFFu : type == TYPE_U8 ? 0xFFu : 0x7FFFu)) == 0u;
 }
 
+/* Written in place, this becomes a store under a condition. LLVM for AMD then merges such stores
+ * into one with a variable index, which puts the whole array in memory. */
+#ifdef __AMDGCN__
+FUNCTION float either(bool condition, float if_true, float if_false)
+{
+    return condition ? if_true : if_false;
+}
+#else
+#define either(condition, if_true, if_false) ((condition) ? (if_true) : (if_false))
+#endif
+
 /* Replaces the values whose mask is 0. */
 FUNCTION void drop(STRUCT span mask, u32 bits[HELD], float dropped, INOUT float values[HELD])
 {
     u32 type = TYPE_OF(mask.form);
     if (WIDTH == 1u || mask.repeats) {
         EACH_VALUE(i)
-            values[i] = drops(type, bits[WORD(i / WIDTH, 0u)]) ? dropped : values[i];
+            values[i] = either(drops(type, bits[WORD(i / WIDTH, 0u)]), dropped, values[i]);
     } else if (type == TYPE_F32) {
         EACH_VALUE(i)
-            values[i] = IS_ZERO(bits, i, 32u, 0x7FFFFFFFu) ? dropped : values[i];
+            values[i] = either(IS_ZERO(bits, i, 32u, 0x7FFFFFFFu), dropped, values[i]);
     } else if (type != TYPE_U8) {
         EACH_VALUE(i)
-            values[i] = IS_ZERO(bits, i, 16u, 0x7FFFu) ? dropped : values[i];
+            values[i] = either(IS_ZERO(bits, i, 16u, 0x7FFFu), dropped, values[i]);
     } else {
         EACH_VALUE(i)
-            values[i] = IS_ZERO(bits, i, 8u, 0xFFu) ? dropped : values[i];
+            values[i] = either(IS_ZERO(bits, i, 8u, 0xFFu), dropped, values[i]);
     }
 }
 
