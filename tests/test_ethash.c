@@ -299,10 +299,34 @@ static enum fault {
     DAMAGED_DATASET
 } fault;
 
+/* The other kernel, which builds a dataset, has other arguments. */
+static const struct kernel *searches[16];
+static size_t search_count;
+
+static pk_status load(struct device *device, const struct kernel_spec *spec, struct kernel **out)
+{
+    TRY(real->load(device, spec, out));
+    if (strcmp(spec->source->name, "ethash_search") == 0) {
+        assert_true(search_count < COUNT_OF(searches));
+        searches[search_count++] = *out;
+    }
+    return PK_OK;
+}
+
+static bool is_a_search(const struct kernel *kernel)
+{
+    for (size_t i = 0; i < search_count; i++)
+        if (searches[i] == kernel)
+            return true;
+    return false;
+}
+
 static pk_status launch(struct device *device, struct stream *stream, const struct launch *given)
 {
-    if (fault == NONE || fault == DROPPED)
-        return fault == NONE ? real->launch(device, stream, given) : PK_OK;
+    if (fault == DROPPED)
+        return PK_OK;
+    if (fault == NONE || !is_a_search(given->kernel))
+        return real->launch(device, stream, given);
     struct ethash_search_args args = *(const struct ethash_search_args *)given->arguments;
     struct launch changed = *given;
     changed.arguments = &args;
@@ -331,6 +355,8 @@ static int wrap(void **state)
     real = ctx->device.backend;
     wrapper = *real;
     wrapper.launch = launch;
+    wrapper.load = load;
+    search_count = 0;
     ctx->device.backend = &wrapper;
     fault = NONE;
     return 0;

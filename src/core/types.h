@@ -72,7 +72,7 @@ static inline uint64_t type_size(pk_type type, uint64_t values)
 /* The values in so many bytes. */
 static inline uint64_t type_values(pk_type type, uint64_t bytes)
 {
-    return type_bytes(type) ? bytes / type_bytes(type) << type_traits(type)->block_log2 : 0;
+    return bytes / max_u64(type_bytes(type), 1) << type_traits(type)->block_log2;
 }
 
 static inline bool type_is_float(pk_type type)

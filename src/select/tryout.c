@@ -95,7 +95,7 @@ static pk_status prepare_weights(struct stand *stand)
 {
     struct call *c = &stand->job.call;
     uint64_t copy = 0;
-    for (uint64_t used = 0; copy < stand->copies && (!copy || used < stand->room); copy++) {
+    for (uint64_t used = 0; !copy || (copy < stand->copies && used < stand->room); copy++) {
         aim(stand, copy);
         pk_status status = c->op->prepare(stand->track, stand->variant, c);
         stand->prepared[copy] = c->prepared;

@@ -2,8 +2,9 @@
 if(NOT WIN32)
   set(on_cpu ENVIRONMENT PORTKERN_BACKEND=cpu)
   set(prefix ${CMAKE_SYSTEM_PROCESSOR})
-  rig_test(${prefix}.check.quick ${on_cpu} COMMAND portbench check --quick)
-  rig_test(${prefix}.check ${on_cpu} COMMAND portbench check)
+  # An emulated program cannot start another of its kind.
+  rig_test(${prefix}.check.quick ${on_cpu} COMMAND portbench check --no-helper --quick)
+  rig_test(${prefix}.check ${on_cpu} COMMAND portbench check --no-helper)
   foreach(name IN LISTS portable_programs)
     rig_test(${prefix}.${name} ${on_cpu} COMMAND test_${name})
   endforeach()

@@ -206,7 +206,7 @@ static void reduce_piece(const struct work *work, struct spot spot, size_t count
 {
     const struct call *c = work->c;
     double totals[LINE], counts[LINE];
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < max_u64(count, 1); i++) {
         totals[i] = tensor_params(c)->mode & REDUCE_MAX ? -INFINITY : 0;
         counts[i] = 0;
     }
