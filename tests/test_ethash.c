@@ -300,15 +300,15 @@ static enum fault {
 } fault;
 
 /* The other kernel, which builds a dataset, has other arguments. */
-static const struct kernel *searches[16];
+static const struct kernel *search_kernels[16];
 static size_t search_count;
 
 static pk_status load(struct device *device, const struct kernel_spec *spec, struct kernel **out)
 {
     TRY(real->load(device, spec, out));
     if (strcmp(spec->source->name, "ethash_search") == 0) {
-        assert_true(search_count < COUNT_OF(searches));
-        searches[search_count++] = *out;
+        assert_true(search_count < COUNT_OF(search_kernels));
+        search_kernels[search_count++] = *out;
     }
     return PK_OK;
 }
@@ -316,7 +316,7 @@ static pk_status load(struct device *device, const struct kernel_spec *spec, str
 static bool is_a_search(const struct kernel *kernel)
 {
     for (size_t i = 0; i < search_count; i++)
-        if (searches[i] == kernel)
+        if (search_kernels[i] == kernel)
             return true;
     return false;
 }
