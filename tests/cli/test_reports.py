@@ -251,10 +251,10 @@ WITH_A_RULE = {
         (LINUX, nvidia_vk("NVIDIA GeForce GTX 1650 Ti", "580.95"), NO_TENSOR_CORES),
         (LINUX, nvidia_cl("Quadro T1000", compute_capability="7.5"), NO_TENSOR_CORES),
         *((LINUX, cuda(name, "7.5"), NO_TENSOR_CORES) for name in (
-            "NVIDIA GeForce MX450", "NVIDIA GeForce MX550", "NVIDIA T400 4GB", "NVIDIA T550 Laptop GPU",
-            "NVIDIA T600", "NVIDIA T1200 Laptop GPU", "Quadro T2000 with Max-Q Design")),
+            "NVIDIA GeForce MX450", "NVIDIA GeForce MX550", "NVIDIA T400 4GB", "NVIDIA T600",
+            "NVIDIA T550 Laptop GPU", "NVIDIA T1200 Laptop GPU", "Quadro T2000 with Max-Q Design")),
         *((LINUX, cuda(name, "7.5"), OK) for name in (
-            "Tesla T4", "Tesla T40 24 GB", "Tesla T10", "Quadro RTX 4000", "NVIDIA GeForce RTX 2060")),
+            "Tesla T4", "Tesla T40 24 GB", "Tesla T10", "Quadro RTX 4000", "GeForce RTX 2060")),
         (LINUX, cuda("NVIDIA GeForce MX570", "8.6"), OK),
         (LINUX, cuda("NVIDIA RTX 2000 Ada Generation", "8.9"), OK),
     ],

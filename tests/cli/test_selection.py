@@ -163,6 +163,8 @@ def test_bad_machine_files(portbench, text, cause):
 def test_this_machine_replays_as_it_is(portbench):
     Path("m.json").write_text(portbench("devices", "--json").stdout, encoding="utf-16")
     live = json.loads(portbench("explain", "--json").stdout)
+    for entry in live["routes"]:
+        entry.update({"kernels_estimated": True} if "kernels" in entry else {})
     assert json.loads(portbench("explain", "--json", "--machine", "m.json").stdout) == live
     assert {"cpu", "vulkan", "opencl"} <= {entry["backend"] for entry in live["routes"]}
 

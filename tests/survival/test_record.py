@@ -136,7 +136,8 @@ def test_a_description_replays_what_the_record_knows(machine):
     assert live["opencl"]["verdict"] == "blocked"
     machine.portbench("check", "--quick", status=1)
     machine.portbench("forget")
-    assert machine.explain("--machine", saved) == live
+    estimated = {name: route | {"kernels_estimated": True} for name, route in live.items()}
+    assert machine.explain("--machine", saved) == estimated | {"opencl": live["opencl"]}
 
 
 DAMAGE = {
