@@ -249,7 +249,8 @@ if(PORTKERN_SANITIZE)
   thorough(check.vulkan check.vulkan.small_tiles faults.vulkan ethash.faults ethash.chain
            ethash.opencl false_alarms.opencl check.cpu portbench.cards tensor.vulkan conv.vulkan
            check.opencl ethash.cpu accuracy.vulkan accuracy.fake_card accuracy.opencl accuracy.cpu
-           overlap.vulkan gaps.vulkan float_mode.vulkan reclaim.vulkan lifetimes.vulkan)
+           overlap.vulkan gaps.vulkan float_mode.vulkan reclaim.vulkan lifetimes.vulkan
+           portbench.check)
 else()
   thorough(false_alarms.vulkan faults.vulkan)
 endif()
