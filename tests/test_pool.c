@@ -1,4 +1,4 @@
-/* Pooling on values worked out by hand, and what it refuses. portbench check has random cases. */
+/* Pooling of one small image, and what it refuses. portbench check has random cases. */
 #include "support.h"
 
 #include <math.h>

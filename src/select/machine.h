@@ -51,6 +51,10 @@ bool machine_device_wanted(const struct pk_machine *machine, const struct route 
  * and the quirks: it touches no driver, file or variable. */
 pk_status machine_rank(struct pk_machine *machine, const struct quirks *quirks);
 
+/* The recorded result that bars a step, such as a row's test, on the route. NULL if none does. */
+const struct step_result *machine_find_bar(const struct pk_machine *machine,
+                                           const struct route *route, const char *step);
+
 /* Whether opening the route asks its driver about matrix units, so that a failure is worth another
  * try without them. */
 bool route_opens_with_matrices(const struct route *route);

@@ -79,14 +79,20 @@ bool route_opens_with_matrices(const struct route *route)
            route->info.features & FEATURE_MATRIX & ~route->restrictions.disabled;
 }
 
+const struct step_result *machine_find_bar(const struct pk_machine *machine,
+                                           const struct route *route, const char *step)
+{
+    struct step_result subject =
+        step_result_about(&route->info, step, route->restrictions.disabled);
+    const struct step_result *found = step_results_find(&machine->description.results, &subject);
+    return found && step_result_bars(found) ? found : NULL;
+}
+
 /* Nothing is tried again on a card that has taken the machine down. */
 static pk_status spare_matrices(const struct pk_machine *machine, struct route *route)
 {
-    struct step_result opening =
-        step_result_about(&route->info, STEP_OPEN, route->restrictions.disabled);
-    const struct step_result *found = step_results_find(&machine->description.results, &opening);
-    if (!route_opens_with_matrices(route) || !found || !step_result_bars(found) ||
-        found->outcome == OUTCOME_WENT_DOWN)
+    const struct step_result *bar = machine_find_bar(machine, route, STEP_OPEN);
+    if (!route_opens_with_matrices(route) || !bar || bar->outcome == OUTCOME_WENT_DOWN)
         return PK_OK;
     route->restrictions.disabled |= FEATURE_MATRIX;
     return add_reason(route, "its matrix units are left unused, since it did not open with them");

@@ -77,11 +77,8 @@ static const struct row *estimate(const pk_machine *machine, const struct route 
     atomic_bool *ruled_out = calloc(row_count(), sizeof *ruled_out);
     for (size_t i = 0; ruled_out && i < row_count(); i++) {
         const char *name = row_at(i)->name;
-        struct step_result test =
-            step_result_about(&route->info, name, route->restrictions.disabled);
-        const struct step_result *found = step_results_find(&machine->description.results, &test);
         ruled_out[i] = !restrictions_allow_kernel(&route->restrictions, name) ||
-                       (found && step_result_bars(found));
+                       machine_find_bar(machine, route, name);
     }
     struct device device = usual_device(route);
     const struct row *row = ruled_out ? row_fastest(call, &device, ruled_out) : NULL;

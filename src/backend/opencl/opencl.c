@@ -61,7 +61,7 @@ static pk_status opencl_open(struct device *device)
     if (device->route->features & FEATURE_MATRIX)
         device->limits.matrix_units = MATRIX_OPENCL_AMPERE;
     /* NVIDIA's driver reports 48 KiB, and on Hopper it gives a kernel what the hardware has. */
-    if (strcmp(device->route->compute_capability, "9.0") == 0) {
+    if (route_capability(device->route) == 90) {
         device->limits.max_shared = HOPPER_SHARED_BYTES;
         device->limits.matrix_units |= backend_fast_f64(device->route);
     }

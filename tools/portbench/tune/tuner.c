@@ -32,11 +32,8 @@ static pk_status bar_known(const struct tuner *tuner, struct route_search *searc
 {
     const struct route *route = search->route;
     for (size_t i = 0; i < row_count(); i++) {
-        struct step_result subject =
-            step_result_about(&route->info, row_at(i)->name, route->restrictions.disabled);
-        const struct step_result *result =
-            step_results_find(&tuner->machine->description.results, &subject);
-        if (result && step_result_bars(result) && step_result_explain(result) != PK_OK)
+        const struct step_result *result = machine_find_bar(tuner->machine, route, row_at(i)->name);
+        if (result && step_result_explain(result) != PK_OK)
             TRY(bar(search, i, pk_last_error()));
     }
     return PK_OK;
