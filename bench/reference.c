@@ -11,9 +11,18 @@
 
 uint64_t reference_type_bytes(pk_type type)
 {
+    if (reference_block(type) > 1)
+        return reference_block_bytes(type) & (0 - reference_block_bytes(type));
     if (type == PK_TYPE_I8 || type == PK_TYPE_U8)
         return 1;
     return type == PK_TYPE_F16 || type == PK_TYPE_BF16 ? 2 : 4;
+}
+
+uint64_t reference_bytes(pk_type type, uint64_t values)
+{
+    uint64_t block = reference_block(type);
+    return block > 1 ? size_mul(divide_up(values, block), reference_block_bytes(type))
+                     : size_mul(values, reference_type_bytes(type));
 }
 
 const char *reference_type_name(pk_type type)
@@ -21,7 +30,7 @@ const char *reference_type_name(pk_type type)
     static const char *const names[] = {
         [PK_TYPE_F32] = "f32",   [PK_TYPE_U8] = "u8", [PK_TYPE_F16] = "f16",
         [PK_TYPE_BF16] = "bf16", [PK_TYPE_I8] = "i8", [PK_TYPE_I32] = "i32"};
-    return names[type];
+    return reference_block(type) > 1 ? reference_block_name(type) : names[type];
 }
 
 static double f16_value(uint16_t bits)
@@ -54,8 +63,11 @@ double reference_load(const void *data, pk_type type, uint64_t index)
         return ((const int8_t *)data)[index];
     case PK_TYPE_I32:
         return ((const int32_t *)data)[index];
-    default:
+    case PK_TYPE_DEFAULT:
+    case PK_TYPE_F32:
         return ((const float *)data)[index];
+    default:
+        return reference_block_value(data, type, index);
     }
 }
 
@@ -112,6 +124,10 @@ void random_floats(uint64_t *state, float *values, uint64_t count)
 
 void random_elements(uint64_t *state, void *data, pk_type type, uint64_t count, bool exact)
 {
+    if (reference_block(type) > 1) {
+        random_blocks(state, data, type, count / reference_block(type));
+        return;
+    }
     if (reference_type_bytes(type) == 1) {
         random_bytes(state, data, count);
         return;
@@ -235,7 +251,7 @@ struct bound reference_output_bound(pk_type type, pk_activation activation, doub
         error = ACTIVATION_SLOPE * error + ACTIVATION_ERROR * fabs(sum);
     if (error == 0)
         return (struct bound){rounded(type, value), 0};
-    if (reference_type_bytes(type) == 2) {
+    if (type == PK_TYPE_F16 || type == PK_TYPE_BF16) {
         /* Rounding keeps the order, so the output lies between the rounded ends. */
         double low = rounded(type, value - error), high = rounded(type, value + error);
         return low == high ? (struct bound){low, 0}

@@ -10,7 +10,9 @@
 
 /* ---- Elements ---- */
 
+/* Of an element. For blocks, what they are aligned to. */
 uint64_t reference_type_bytes(pk_type type);
+uint64_t reference_bytes(pk_type type, uint64_t values);
 const char *reference_type_name(pk_type type);
 double reference_load(const void *data, pk_type type, uint64_t index);
 /* Rounds to the nearest, ties to even. For an integer type the value must be one of its own. */
@@ -22,6 +24,15 @@ double reference_rounding(pk_type type);
 void random_floats(uint64_t *state, float *values, uint64_t count);
 /* Such floats, or small whole numbers if `exact`; any bytes; i32 far from overflow. */
 void random_elements(uint64_t *state, void *data, pk_type type, uint64_t count, bool exact);
+
+/* ---- reference_blocks.c: what those need for quantised types ---- */
+
+uint64_t reference_block(pk_type type); /* its values; 1 for other types */
+uint64_t reference_block_bytes(pk_type type);
+const char *reference_block_name(pk_type type);
+double reference_block_value(const void *data, pk_type type, uint64_t index);
+/* Any bits, with scales that keep the values near 1. */
+void random_blocks(uint64_t *state, void *data, pk_type type, uint64_t blocks);
 
 /* ---- Tensors. Their elements are numbered with the last axis running fastest. ---- */
 
@@ -65,6 +76,7 @@ struct accuracy {
     enum summation summation;
     double slack;       /* scales the tolerance */
     bool narrow_splits; /* it may round partial sums to the output's type */
+    bool dot_products;  /* and so it may round floats to i8 */
     uint32_t winograd;  /* the side of the tiles, if it is our Winograd */
 };
 #define PLAIN_ACCURACY ((struct accuracy){SUM_ROUNDED, .slack = 1})

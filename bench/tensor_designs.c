@@ -199,13 +199,42 @@ void design_declare(struct trial *t, struct workload *w, const struct design *d)
     t->split = d->flags & SPLIT ? SPLIT_ALWAYS : SPLIT_SOMETIMES;
 }
 
+void draw_tensor(struct trial *t, struct workload *w, unsigned slot, uint64_t unit, pk_tensor dense)
+{
+    pk_type type = dense.data.type;
+    bool has_blocks = reference_block(type) > 1;
+    t->alignment[slot] = has_blocks ? 0 : min_u64(reference_bytes(type, unit), 16);
+    unit = has_blocks ? reference_block(type) : unit;
+    uint32_t order[PK_MAX_RANK], fixed = unit != 0; /* from the fastest */
+    for (uint32_t i = 0; i < dense.rank; i++) {
+        uint32_t other = i >= fixed && trial_one_in(t, 4) ? (uint32_t)trial_between(t, fixed, i) : i;
+        order[i] = other == i ? 0 : order[other];
+        order[other] = dense.rank - 1 - i;
+    }
+    uint64_t stride = 1;
+    for (uint32_t i = 0; i < dense.rank; i++) {
+        if (i >= fixed)
+            stride = round_up(stride + trial_one_in(t, 4), max_u64(unit, 1));
+        dense.strides[order[i]] = (int64_t)stride;
+        stride *= max_u64(dense.shape[order[i]], 1);
+    }
+    TEXT_APPEND(t->what, " %s:%s", w->op->operands[slot], reference_type_name(type));
+    for (uint32_t axis = 0; axis < dense.rank; axis++)
+        TEXT_APPEND(t->what, "%c%" PRIu64 "/%" PRId64, axis ? 'x' : '=', dense.shape[axis], dense.strides[axis]);
+    declare_tensor(w, slot, dense);
+}
+
+pk_type draw_float_type(struct trial *t)
+{
+    return any_type(t, false);
+}
+
 uint64_t longest_row(const struct workload *w)
 {
     uint64_t longest = 0;
     for (const pk_tensor *tensor = w->tensors; tensor < w->tensors + SLOT_COUNT; tensor++)
         longest =
-            max_u64(longest, size_span(reference_extent(tensor, 1), 1, reference_step(tensor, 1)) *
-                                 reference_type_bytes(tensor->data.type));
+            max_u64(longest, reference_bytes(tensor->data.type, size_span(reference_extent(tensor, 1), 1, reference_step(tensor, 1))));
     return longest;
 }
 
@@ -286,6 +315,14 @@ static void store(const pk_tensor *tensor, uint64_t number, double value)
 {
     reference_store((void *)tensor->data.host, tensor->data.type,
                     reference_offset(tensor, tensor, number), value);
+}
+
+pk_status draw_indices(struct trial *t, struct workload *w, unsigned slot, uint64_t entries)
+{
+    TRY(trial_blank(w, slot));
+    for (uint64_t i = reference_count(&w->tensors[slot]); i--;)
+        store(&w->tensors[slot], i, draw_index(t, entries));
+    return PK_OK;
 }
 
 static void fill_input(struct trial *t, const pk_tensor *all, const struct design *d, unsigned slot)

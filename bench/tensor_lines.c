@@ -50,7 +50,7 @@ double added_error(double sum, double error)
 }
 
 /* No result is NaN, so two bytes of ones at the top of an element are left from the poison. */
-static pk_status check_all_written(const struct workload *w, const uint16_t *halves)
+pk_status check_all_written(const struct workload *w, const uint16_t *halves)
 {
     uint64_t step = reference_type_bytes(w->tensors[Y].data.type) / sizeof *halves;
     for (uint64_t i = step - 1; i < w->size[Y] / sizeof *halves; i += step)

@@ -126,6 +126,15 @@ void design_declare(struct trial *t, struct workload *w, const struct design *d)
 /* Gives them their values. */
 pk_status design_fill(struct trial *t, struct workload *w, const struct design *d);
 
+/* For operands that share no shape. This declares one with random gaps, and its axes in a random
+ * order. Unless `unit` is 0, the last axis stays dense, and rows start on multiples of it. */
+void draw_tensor(struct trial *t, struct workload *w, unsigned slot, uint64_t unit, pk_tensor dense);
+#define DRAW_TENSOR(t, w, slot, of, unit, ...)                                                     \
+    draw_tensor(t, w, slot, unit, PK_DENSE((pk_operand){.type = (of)}, __VA_ARGS__))
+pk_type draw_float_type(struct trial *t);
+/* Fills a declared operand with indices, of which some are outside the entries. */
+pk_status draw_indices(struct trial *t, struct workload *w, unsigned slot, uint64_t entries);
+
 /* The bytes of the longest row, for an operation that cannot split one. */
 uint64_t longest_row(const struct workload *w);
 
@@ -144,6 +153,8 @@ struct line {
     uint64_t first, width;    /* the number of its first element, and how many it has */
     uint64_t starts[SLOT_COUNT];
 };
+
+pk_status check_all_written(const struct workload *w, const uint16_t *halves); /* of a timed y */
 
 /* Judges every row. Of a timed case it judges a sample, and that all of y was written. */
 pk_status judge_lines(struct workload *w, const void *found, struct accuracy accuracy);

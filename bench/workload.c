@@ -10,7 +10,7 @@
 void declare_tensor(struct workload *w, unsigned slot, pk_tensor tensor)
 {
     w->tensors[slot] = tensor;
-    w->size[slot] = size_mul(reference_span(&tensor), reference_type_bytes(tensor.data.type));
+    w->size[slot] = reference_bytes(tensor.data.type, reference_span(&tensor));
 }
 
 void declare_in_place(struct workload *w, unsigned slot)
@@ -88,11 +88,12 @@ static void fill_chunk(void *user, uint64_t task, unsigned worker)
         return;
     uint64_t bytes = min_u64(FILL_CHUNK, w->size[slot] - start);
     pk_type type = w->tensors[slot].data.type;
+    uint64_t each = reference_bytes(type, 1), first = divide_up(start, each);
     if (w->op->fill)
         w->op->fill(w, slot, start, bytes, &random);
     else
-        random_elements(&random, (char *)w->host[slot] + start, type,
-                        bytes / reference_type_bytes(type), false);
+        random_elements(&random, (char *)w->host[slot] + first * each, type,
+                        (divide_up(start + bytes, each) - first) * reference_block(type), false);
 }
 
 pk_status workload_init(struct workload *w, const struct bench_case *source)
@@ -128,6 +129,7 @@ struct accuracy last_call_accuracy(const pk_context *ctx, const pk_queue *queue)
     const pk_call_info *call = pk_last_call(queue);
     struct lab_variant ran;
     if (call && lab_find_variant(ctx, call->variant, &ran)) {
+        accuracy.dot_products = ran.dot_products;
         accuracy.winograd = ran.winograd;
         accuracy.summation = ran.may_truncate ? SUM_TRUNCATED : SUM_ROUNDED;
     }

@@ -12,7 +12,7 @@ enum slot {
     SLOT_FIRST,  /* A, x or the data */
     SLOT_SECOND, /* B, w, a scale or indices */
     SLOT_OUTPUT,
-    SLOT_COUNT = 5
+    SLOT_COUNT = 8
 };
 
 /* Where a timed operand lies. */
@@ -31,6 +31,9 @@ struct workload {
     void *host[SLOT_COUNT];          /* their memory */
     uint64_t size[SLOT_COUNT];       /* in bytes, with their gaps */
     bool is_output[SLOT_COUNT];      /* the call works in place on this input */
+    /* For `check`: if not 0, an input that the call writes too; and what it then holds. */
+    unsigned written_too;
+    const void *found_too;
 
     /* Only for timing. */
     double amount; /* operations or bytes in one call */
@@ -51,6 +54,7 @@ struct placement {
     pk_queue *queue;
     pk_operand at[SLOT_COUNT];
     pk_plan *plan;   /* from the operation's prepare(), or NULL */
+    pk_recording *recording; /* likewise */
     unsigned number; /* of a timed call, from 1 */
 };
 

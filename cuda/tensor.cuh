@@ -8,6 +8,7 @@
 #include "dialect.cuh"
 
 #define TO_FLOAT static_cast<float>
+#define TO_WHOLE static_cast<u32>
 #define IS_NAN(value) ((value) != (value))
 #ifdef __CUDACC_VER_MAJOR__
 #define SQRT sqrtf
@@ -25,9 +26,27 @@ struct alignas(8) u32x2 {
 struct tensor_job {
     const JOB_ARGS &args;
     const void *inputs[7];
-    void *y;
+    void *y, *updated;
     float *shared;
 };
+
+#define SWAP_OUTPUTS(job) swap_outputs(job)
+DEVICE void swap_outputs(tensor_job &job)
+{
+    void *y = job.y;
+    job.y = job.updated;
+    job.updated = y;
+}
+
+#ifdef __CUDA_ARCH__
+#define PICK_BYTES pick_bytes
+DEVICE u32 pick_bytes(u32 low, u32 high, u32 picks)
+{
+    u32 word = 0;
+    asm("prmt.b32 %0, %1, %2, %3;" : "=r"(word) : "r"(low), "r"(high), "r"(picks));
+    return word;
+}
+#endif
 
 DEVICE u32x2 two(u32 x, u32 y)
 {
@@ -37,6 +56,11 @@ DEVICE u32x2 two(u32 x, u32 y)
 DEVICE u32 load_one(const tensor_job &job, u32 slot, u32 bytes, u32 index)
 {
     return load_element(job.inputs[slot], bytes, index);
+}
+
+DEVICE u32 load_output(const tensor_job &job, u32 bytes, u32 index)
+{
+    return load_element(job.y, bytes, index);
 }
 
 DEVICE u32x2 load_two_words(const tensor_job &job, u32 slot, u32 index)

@@ -11,6 +11,7 @@
 // lines of a panel. Words, and sums of integers, are carried in floats as their bits.
 #pragma once
 
+#include "dots.cuh"
 #include "output.cuh"
 
 // A shift would be one more instruction.
@@ -31,15 +32,7 @@ DEVICE float multiply_add(float a, float b, float sum)
     static_assert(WORD != WORD_DOT_F16, "NVIDIA has no such instruction");
     if (WORD != WORD_DOT_I8)
         return fmaf(a, b, sum);
-    u32 total = AS_BITS(sum);
-#ifdef __CUDA_ARCH__
-    asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(total) : "r"(AS_BITS(a)), "r"(AS_BITS(b)));
-#else
-    for (u32 shift = 0; shift < 32; shift += 8)
-        total += static_cast<signed char>(AS_BITS(a) >> shift) *
-                 static_cast<signed char>(AS_BITS(b) >> shift);
-#endif
-    return AS_FLOAT(total);
+    return AS_FLOAT(dot_bytes(AS_BITS(a), AS_BITS(b), AS_BITS(sum)));
 }
 
 // Rows are padded by one vector, so that transposing stores fall into different banks.

@@ -52,22 +52,15 @@ INLINE void read_values(struct tile *tile, __local const float4 *panels, u32 k)
     }
 }
 
-// The plain arithmetic at the end of each kind lets software drivers test the rest of the kernel.
+#if WORD == WORD_DOT_I8
+#include "dots.cl"
+#endif
+
+// The plain arithmetic at the end lets software drivers test the rest of the kernel.
 INLINE float multiply_add(float a, float b, float sum)
 {
 #if WORD == WORD_DOT_I8
-    int total = as_int(sum);
-#ifdef __NV_CL_C_VERSION
-    __asm__("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(total) : "r"(as_int(a)), "r"(as_int(b)));
-#elif defined(__GFX11__) || defined(__GFX12__)
-    total = __builtin_amdgcn_sudot4(true, as_int(a), true, as_int(b), total, false);
-#elif defined(__AMDGCN__)
-    total = __builtin_amdgcn_sdot4(as_int(a), as_int(b), total, false);
-#else
-    int4 products = convert_int4(as_char4(a)) * convert_int4(as_char4(b));
-    total = as_int(as_uint(total) + as_uint(products.x + products.y + products.z + products.w));
-#endif
-    return as_float(total);
+    return as_float(dot_bytes(as_uint(a), as_uint(b), as_uint(sum)));
 #elif WORD == WORD_DOT_F16 && defined(__AMDGCN__)
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
     return __builtin_amdgcn_fdot2(as_half2(a), as_half2(b), sum, false);

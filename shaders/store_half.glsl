@@ -11,8 +11,6 @@ void store_half(uint at, uint bits)
 #ifdef STORES_HALVES
     halves[at] = uint16_t(bits);
 #else
-    // Another invocation may own the other half of the word. Their order does not matter.
-    atomicAnd(HALF_WORDS[at / 2], ~(0xFFFFu << at % 2 * 16));
-    atomicOr(HALF_WORDS[at / 2], bits << at % 2 * 16);
+    STORE_HALF_IN(HALF_WORDS, at, bits);
 #endif
 }

@@ -11,9 +11,7 @@
 
 // clang-format off
 #if WORD == WORD_DOT_I8
-// OpSDot, whose last operand says that each word is four bytes.
-spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], capabilities = [6018, 6019], id = 4450)
-int dot_bytes(uint a, uint b, spirv_literal int format);
+#include "dots.glsl"
 #elif WORD == WORD_DOT_F16
 // OpFDot2MixAcc32VALVE
 spirv_instruction(extensions = ["SPV_VALVE_mixed_float_dot_product"], capabilities = [6912], id = 6916)
@@ -24,8 +22,7 @@ float dot_halves(f16vec2 a, f16vec2 b, float sum);
 float multiply_add(float a, float b, float sum)
 {
 #if WORD == WORD_DOT_I8
-    return intBitsToFloat(floatBitsToInt(sum) +
-                          dot_bytes(floatBitsToUint(a), floatBitsToUint(b), 0));
+    return uintBitsToFloat(dot_bytes(floatBitsToUint(a), floatBitsToUint(b), floatBitsToUint(sum)));
 #elif WORD == WORD_DOT_F16
     return dot_halves(unpackFloat2x16(floatBitsToUint(a)), unpackFloat2x16(floatBitsToUint(b)),
                       sum);

@@ -76,11 +76,12 @@ void trial_shrink_bindings(struct trial *t, uint64_t least, uint64_t largest)
 /* Between two spans that are laid out as the tensor. The gaps are left alone. */
 static void copy_elements(const pk_tensor *tensor, uint8_t *to, const uint8_t *from)
 {
-    uint64_t element = reference_type_bytes(tensor->data.type), count = reference_count(tensor);
+    pk_type type = tensor->data.type;
+    uint64_t element = reference_bytes(type, 1), count = reference_count(tensor);
     uint64_t width = reference_extent(tensor, 1), step = reference_step(tensor, 1) * element;
     for (uint64_t first = 0; first < count; first += width) {
-        uint64_t at = reference_offset(tensor, tensor, first) * element;
-        for (uint64_t i = 0; i < width; i++, at += step)
+        uint64_t at = reference_bytes(type, reference_offset(tensor, tensor, first));
+        for (uint64_t i = 0; i < width; i += reference_block(type), at += step)
             memcpy(to + at, from + at, element);
     }
 }
@@ -210,14 +211,15 @@ static pk_status read_back(struct trial *t, const struct workload *w, unsigned s
     uint8_t *after = NULL;
     TRY(trial_alloc(t, placed->size, &after));
     TRY(pk_copy(t->queue, pk_host(after), placed->whole, placed->size));
-    if (slot == SLOT_OUTPUT) {
+    bool is_written = slot == SLOT_OUTPUT || (slot && slot == w->written_too);
+    if (is_written) {
         memcpy(found, after + placed->lead, w->size[slot]);
         copy_elements(&w->tensors[slot], after + placed->lead, w->host[slot]);
     }
     if (memcmp(after, placed->before, placed->size) == 0)
         return PK_OK;
     const char *name = w->op->operands[slot];
-    if (slot != SLOT_OUTPUT)
+    if (!is_written)
         return FAIL(PK_ERROR_WRONG_RESULT, "the input %s was written", name);
     uint64_t byte = 0;
     while (after[byte] == placed->before[byte])
@@ -243,11 +245,14 @@ static pk_status call_and_judge(struct trial *t, const struct check_part *part, 
     if (t->summation != SUM_ROUNDED)
         accuracy.summation = t->summation;
 
-    uint8_t *found = NULL;
+    uint8_t *found = NULL, *found_too = NULL;
     TRY(trial_alloc(t, w->size[SLOT_OUTPUT], &found));
+    if (w->written_too)
+        TRY(trial_alloc(t, w->size[w->written_too], &found_too));
+    w->found_too = found_too;
     for (unsigned slot = 0; slot < SLOT_COUNT; slot++)
         if (placed[slot].before)
-            TRY(read_back(t, w, slot, &placed[slot], found));
+            TRY(read_back(t, w, slot, &placed[slot], slot == SLOT_OUTPUT ? found : found_too));
     return w->op->judge(w, found, accuracy);
 }
 

@@ -24,7 +24,7 @@ struct trial {
     unsigned number;            /* among the cases of its part */
     bool quick, clamped;
     uint64_t random;
-    char what[512]; /* for the report of a failure */
+    char what[768]; /* for the report of a failure */
 
     /* For a part's draw() to set. */
     enum summation summation;       /* SUM_EXACT makes the default values whole numbers */

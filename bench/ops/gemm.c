@@ -126,6 +126,8 @@ static const struct timed_case timed[] = {
     {"gemm.f32.square-512", CASE_SMALL | CASE_HEADLINE, {512, 512, 512}, .words = "f32"},
     LARGE_CASES("f16"),
     {"gemm.f16.square-512", CASE_SMALL, {512, 512, 512}, .words = "f16"},
+    /* What its peer does is the measure for gemm.q4_k.up-512. */
+    {"gemm.f16.up-512", 0, {512, 14336, 4096}, .words = "f16"},
     {"gemm.bf16.square-4096", 0, {4096, 4096, 4096}, .words = "bf16"},
     {"gemm.i8.square-4096", 0, {4096, 4096, 4096}, .words = "i8"},
     {0},

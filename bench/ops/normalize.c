@@ -129,3 +129,66 @@ static const struct check_part parts[] = {{"normalize", 30, 8, 36, .draw = draw}
 
 const struct bench_op normalize_bench = {TENSOR_HOOKS(normalize, PK_OP_NORMALIZE),
                                          .operands = {"x", "scale", "y", "bias", "mask"}};
+
+/* ---- With a residual, which takes the bias's slot ---- */
+
+#define RESIDUAL BIAS
+
+static pk_status enqueue_with_residual(const struct workload *w, const struct placement *p)
+{
+    pk_normalize_desc d = *(const pk_normalize_desc *)w->params;
+    d.size = sizeof d;
+    d.x = placed_tensor(w, p, X);
+    d.scale = placed_tensor(w, p, SCALE);
+    d.residual = placed_tensor(w, p, RESIDUAL);
+    d.y = placed_tensor(w, p, Y);
+    return pk_normalize(p->queue, &d);
+}
+
+/* First the sum, and then y as if the stored sum had been x. */
+static pk_status judge_with_residual(struct line *line)
+{
+    struct workload after = *line->workload;
+    pk_tensor *sum = &after.tensors[X];
+    *sum = after.tensors[RESIDUAL];
+    sum->data.host = after.found_too;
+    after.tensors[RESIDUAL] = (pk_tensor){0};
+    struct line plain = *line;
+    plain.workload = &after;
+    plain.starts[X] = line->starts[RESIDUAL];
+    for (uint64_t i = 0; i < line->width; i++) {
+        float value = (float)(line_input(line, X, i) + line_input(line, RESIDUAL, i));
+        TRY(reference_compare(line_input(&plain, X, i), reference_output_bound(sum->data.type, 0, value, 0).value,
+                              0, "residual", line->first + i));
+    }
+    return judge_line(&plain);
+}
+
+static pk_status draw_with_residual(struct trial *t, struct workload *w)
+{
+    static const uint64_t widths[] = {60, 512, 4096, 9000};
+    uint64_t unit = t->number % 2 ? 0 : 4, rows = trial_between(t, 1, t->quick ? 2 : 5);
+    uint64_t width = round_up(trial_between(t, 1, widths[t->quick ? 0 : t->number / 2 % 4]), max_u64(unit, 1));
+    pk_normalize_desc *desc = w->params;
+    desc->flags = trial_one_in(t, 3) ? 0 : PK_NORMALIZE_RMS, desc->epsilon = 1e-5;
+    TEXT_APPEND(t->what, "flags=%u", desc->flags);
+    DRAW_TENSOR(t, w, X, draw_float_type(t), unit, rows, width);
+    DRAW_TENSOR(t, w, RESIDUAL, draw_float_type(t), unit, rows, width);
+    DRAW_TENSOR(t, w, Y, draw_float_type(t), unit, rows, width);
+    if (trial_one_in(t, 2))
+        DRAW_TENSOR(t, w, SCALE, draw_float_type(t), unit, width);
+    w->written_too = RESIDUAL;
+    t->least_binding = longest_row(w);
+    return PK_OK;
+}
+
+const struct bench_op residual_bench = {
+    .name = "residual",
+    .variants = "tensor.residual",
+    .operands = {"x", "scale", "y", "residual"},
+    .family = &(const struct tensor_family){PK_OP_RESIDUAL, judge_with_residual},
+    .params_size = sizeof(pk_normalize_desc),
+    .enqueue = enqueue_with_residual,
+    .judge = judge_lines,
+    .parts = (const struct check_part[]){{"residual", 8, 4, 16, .draw = draw_with_residual}, {0}},
+};

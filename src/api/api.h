@@ -29,6 +29,7 @@ struct pk_queue {
         const struct variant *variant;
     } choices[REMEMBERED_CHOICES]; /* weighing every row takes as long as a launch */
     struct spot_checker spot_checker;
+    pk_recording *recording; /* that is being made */
     double canary_due; /* see ops/ethash/search.c */
     bool has_work;     /* that was queued, and has not been waited for */
     pk_queue *detours[DETOUR_COUNT];
@@ -80,11 +81,20 @@ void context_release(pk_context *ctx);
  * logged, and a lost route is noted. The handle may be NULL. */
 pk_status context_report(pk_context *ctx, pk_status status);
 pk_status queue_report(pk_queue *queue, pk_status status);
+/* For the part of a call that ran on a second context. Its loss is not the first one's. */
+static inline pk_status report_for_other(pk_context *other, pk_status status)
+{
+    return context_report(other, status) == PK_ERROR_LOST
+               ? FAIL(PK_ERROR_UNAVAILABLE, "the other context is lost: %s", pk_last_error())
+               : status;
+}
 
 /* ---- buffer.c ---- */
 
 /* Takes over the reference to `made.buffer`, also if it fails. */
 pk_status buffer_hand_out(pk_buffer made, pk_buffer **out);
+/* Between two buffers, of which at most one is on the host. */
+pk_status queue_copy(pk_queue *queue, struct place to, struct place from, uint64_t bytes);
 
 /* ---- queue.c ---- */
 
@@ -121,6 +131,26 @@ pk_status request_run_anywhere(pk_queue *queue, const struct request *request);
 pk_status call_run_as(pk_queue *queue, const struct op *op,
                       pk_status (*describe)(const void *desc, struct request *request),
                       const void *desc);
+
+/* False once it has failed, or no longer fits. */
+bool variant_is_in_use(const pk_context *ctx, const struct variant *variant);
+/* Runs a recorded call. If its variant is out of use, another takes its place. */
+pk_status call_repeat(pk_queue *queue, const struct call *c, const struct variant **variant);
+
+/* ---- recording.c ---- */
+
+pk_status refuse_while_recording(const pk_queue *queue, const char *what);
+pk_status recording_add_call(pk_recording *recording, const struct variant *variant,
+                             const struct call *c);
+pk_status recording_add_copy(pk_recording *recording, struct place to, struct place from,
+                             uint64_t bytes);
+struct recording_mark {
+    size_t entries, buffers;
+};
+struct recording_mark recording_mark(const pk_recording *recording);
+void recording_return_to(pk_recording *recording, struct recording_mark mark);
+/* Frees the one that the queue is making, if any. */
+void recording_abandon(pk_queue *queue);
 
 /* ---- plan.c ---- */
 

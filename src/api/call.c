@@ -1,38 +1,53 @@
 /* From a checked call to a variant, and through it. */
 #include "api/api.h"
 
-#include "core/run.h"
+#include "core/compose.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define KEPT_SPARE_BYTES (64 * MIB)
 
-static bool still_good(const pk_context *ctx, const struct variant *variant)
+bool variant_is_in_use(const pk_context *ctx, const struct variant *variant)
 {
     return !ctx->variants.failed[row_number(variant->row)] && row_fits(variant->row, &ctx->device);
 }
 
-static pk_status choose_variant(pk_queue *queue, const struct request *request,
-                                const struct variant **variant)
+/* Of those that take the call, the one whose size is nearest as a ratio. NULL if there is none. */
+static const struct variant *planned_variant(const pk_plan *plan, const struct call *c)
+{
+    const struct variant *best = NULL;
+    double size = c->op->size_of ? (double)c->op->size_of(c) : 1, nearest = INFINITY;
+    for (const struct planned_variant *p = plan->variants; p < plan->variants + plan->variant_count;
+         p++) {
+        double distance = fmax(size / (double)p->size, (double)p->size / size);
+        if (p->variant->op == c->op && (!best || distance < nearest) &&
+            (!c->op->size_of || row_takes(p->variant->row, c)) && variant_is_in_use(plan->ctx, p->variant)) {
+            best = p->variant;
+            nearest = distance;
+        }
+    }
+    return best;
+}
+
+/* `is_whole` is false for a call that a composed one makes. */
+static pk_status choose_variant(pk_queue *queue, const pk_plan *plan, const struct call *c,
+                                bool is_whole, const struct variant **variant)
 {
     pk_context *ctx = queue->ctx;
-    const struct call *c = &request->call;
     TRY(call_check(c, &ctx->device));
-    if (request->plan && still_good(ctx, request->plan->variant)) {
-        *variant = request->plan->variant;
+    if (plan && (*variant = planned_variant(plan, c)))
         return PK_OK;
-    }
-    if (queue->pinned && !row_takes(queue->pinned, c))
-        return FAIL(PK_ERROR_UNSUPPORTED, "%s cannot run this call", queue->pinned->name);
-    if (queue->pinned)
+    if (queue->pinned && row_takes(queue->pinned, c))
         return variants_require(&ctx->variants, queue->pinned, variant);
+    if (queue->pinned && (is_whole || op_has_row(c->op, queue->pinned)))
+        return FAIL(PK_ERROR_UNSUPPORTED, "%s cannot run this call", queue->pinned->name);
 
     uint64_t shape = call_shape_hash(c) + ctx->device.limits.max_binding;
     struct remembered *last =
         &queue->choices[(shape ^ (uintptr_t)c->op / sizeof *c->op) % REMEMBERED_CHOICES];
     if (!last->variant || last->shape != shape || !row_takes(last->variant->row, c) ||
-        !still_good(ctx, last->variant)) {
+        !variant_is_in_use(ctx, last->variant)) {
         TRY(variants_choose(&ctx->variants, c, variant));
         *last = (struct remembered){shape, *variant};
     }
@@ -56,16 +71,51 @@ static pk_status keep_spare(pk_queue *queue, const struct region *output)
     return PK_OK;
 }
 
-static pk_status run_once(pk_queue *queue, const struct request *request,
-                          const struct variant *variant, const struct region *updated,
-                          enum run_mode mode)
+/* A request under way. */
+struct running {
+    struct composer composer;
+    pk_queue *queue;
+    const struct request *request;
+    enum run_mode mode;
+    bool spoiled; /* an operand that is read and written may be half written */
+};
+
+static bool is_composed(const pk_queue *queue, const struct call *c)
 {
-    if (!updated || !updated->data.host || variant->row->cpu)
-        return spot_checker_run(&queue->spot_checker, variant, &request->call, mode);
-    TRY(keep_spare(queue, updated));
-    pk_status status = spot_checker_run(&queue->spot_checker, variant, &request->call, mode);
-    if (status != PK_OK)
-        region_scatter(updated, queue->spare);
+    return call_is_composed(c, &queue->ctx->device) &&
+           !(queue->pinned && row_takes(queue->pinned, c));
+}
+
+/* Runs a variant, or without one the calls that make up this one. */
+static pk_status run_plainly(struct running *running, const struct call *c, const struct variant *variant)
+{
+    pk_queue *queue = running->queue;
+    if (variant)
+        return queue->recording ? recording_add_call(queue->recording, variant, c)
+                                : spot_checker_run(&queue->spot_checker, variant, c, running->mode);
+    uint32_t mark = scratch_mark(queue->track);
+    pk_status status = c->op->compose(&running->composer, c);
+    scratch_end_call(queue->track, mark);
+    return status;
+}
+
+static pk_status run_once(struct running *running, const struct call *c, const struct variant *variant)
+{
+    pk_queue *queue = running->queue;
+    const struct tensor *updated = call_updated(c);
+    bool is_spared = updated && updated->data.host && c == &running->request->call &&
+                     queue->ctx->route->info.backend != PK_BACKEND_CPU;
+    if (!is_spared) {
+        running->spoiled |= updated != NULL;
+        return run_plainly(running, c, variant);
+    }
+    struct region region = tensor_region(c, updated);
+    TRY(keep_spare(queue, &region));
+    pk_status status = run_plainly(running, c, variant);
+    if (status != PK_OK) {
+        region_scatter(&region, queue->spare);
+        running->spoiled = false;
+    }
     if (queue->spare_size > KEPT_SPARE_BYTES) {
         free(queue->spare);
         queue->spare = NULL;
@@ -74,24 +124,34 @@ static pk_status run_once(pk_queue *queue, const struct request *request,
     return status;
 }
 
-static pk_status run_until_right(pk_queue *queue, const struct request *request,
-                                 const struct region *updated, bool *spoiled)
+static pk_status run_until_right(struct composer *composer, const struct call *c)
 {
-    if (request->checker.must_wait)
-        TRY(track_wait(queue->track, PK_FOREVER));
+    struct running *running = (struct running *)composer;
+    pk_queue *queue = running->queue;
+    const struct request *request = running->request;
+    bool is_whole = c == &request->call;
     /* This ends: a wrong result takes a variant out of use, or else the spot checker soon gives up.
      */
-    for (enum run_mode mode = request->checker.on_host ? RUN_AND_WAIT : RUN_QUEUED;;
-         mode = RUN_AGAIN) {
+    for (;; running->mode = RUN_AGAIN) {
         const struct variant *variant = NULL;
-        TRY(choose_variant(queue, request, &variant));
-        queue->track->scratch_peak = 0;
-        pk_status status = run_once(queue, request, variant, updated, mode);
-        if (status == PK_OK)
-            queue->last_call = (pk_call_info){&queue->ctx->route->shown, variant->row->name,
-                                              queue->track->scratch_peak};
-        *spoiled = updated && (!updated->data.host || variant->row->cpu);
-        if (status != PK_ERROR_WRONG_RESULT || *spoiled)
+        if (!is_composed(queue, c))
+            TRY(choose_variant(queue, request->plan, c, is_whole, &variant));
+        pk_status status = run_once(running, c, variant);
+        /* A composed call is known by its product, and not by the copies around that. */
+        if (status == PK_OK && variant && (variant->op->cost || !queue->last_call.variant))
+            queue->last_call.variant = variant->row->name;
+        if (status != PK_ERROR_WRONG_RESULT || running->spoiled)
+            return status;
+    }
+}
+
+pk_status call_repeat(pk_queue *queue, const struct call *c, const struct variant **variant)
+{
+    for (enum run_mode mode = RUN_QUEUED;; mode = RUN_AGAIN) {
+        if (!variant_is_in_use(queue->ctx, *variant))
+            TRY(choose_variant(queue, NULL, c, false, variant));
+        pk_status status = spot_checker_run(&queue->spot_checker, *variant, c, mode);
+        if (status != PK_ERROR_WRONG_RESULT || call_updated(c))
             return status;
     }
 }
@@ -109,25 +169,41 @@ bool worth_another_try(pk_context *ctx, pk_status *status)
 
 static pk_status run_in_the_memory_there_is(pk_queue *queue, const struct request *request)
 {
-    struct region output, *updated = call_updates(&request->call) ? &output : NULL;
-    if (updated)
-        output = tensor_region(&request->call, call_output(&request->call));
-    bool spoiled = false; /* an output that is also an input may be half written */
-    pk_status status = run_until_right(queue, request, updated, &spoiled);
-    if (!spoiled && worth_another_try(queue->ctx, &status))
-        status = run_until_right(queue, request, updated, &spoiled);
+    struct running running = {{run_until_right, &queue->ctx->device, queue->track, 0}, queue, request, request->checker.on_host ? RUN_AND_WAIT : RUN_QUEUED, false};
+    if (request->checker.must_wait)
+        TRY(track_wait(queue->track, PK_FOREVER));
+    queue->track->scratch_peak = 0;
+    pk_status status = run_until_right(&running.composer, &request->call);
+    if (!running.spoiled && !queue->recording && worth_another_try(queue->ctx, &status))
+        status = run_until_right(&running.composer, &request->call);
+    queue->last_call.route = &queue->ctx->route->shown;
+    queue->last_call.scratch_bytes = queue->track->scratch_peak;
     return status;
 }
 
 pk_status request_run(pk_queue *queue, const struct request *request)
 {
     TRY(pk_context_status(queue->ctx));
+    queue->last_call.variant = NULL;
     pk_status status = run_in_the_memory_there_is(queue, request);
     if (status == PK_ERROR_LOST)
         queue->ctx->device.lost = true;
     if (status == PK_OK && request->checker.on_host)
         return queue_drain(queue, PK_FOREVER);
     queue->has_work |= status == PK_OK;
+    return status;
+}
+
+static pk_status request_record(pk_queue *queue, const struct request *request)
+{
+    if (request->checker.on_host || request->call.op == &op_hash)
+        return refuse_while_recording(queue, request->checker.on_host ? "a call on host memory"
+                                                                      : "a hash");
+    TRY(pk_context_status(queue->ctx));
+    struct recording_mark mark = recording_mark(queue->recording);
+    pk_status status = run_in_the_memory_there_is(queue, request);
+    if (status != PK_OK)
+        recording_return_to(queue->recording, mark);
     return status;
 }
 
@@ -141,6 +217,8 @@ static pk_status describe_and_run(pk_queue *queue, const struct op *op,
     queue->last_call.variant = NULL;
     if (request.empty)
         return PK_OK;
+    if (queue->recording)
+        return request_record(queue, &request);
     if (request.checker.in_buffer || !queue->ctx->fails_over) {
         TRY(spot_checker_settle(&queue->spot_checker));
         return request_run(queue, &request);

@@ -19,6 +19,7 @@ static pk_status choose_variant(pk_queue *queue, const struct ethash_light *ligh
                                 const struct variant **variant)
 {
     pk_context *ctx = queue->ctx;
+    TRY(refuse_while_recording(queue, "Ethash"));
     TRY(queue_drain(queue, PK_FOREVER));
     TRY(ethash_check_sizes(light, &ctx->device));
     if (queue->pinned && op_has_row(&op_ethash, queue->pinned))

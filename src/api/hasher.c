@@ -75,6 +75,7 @@ static pk_status check_update(pk_queue *queue, const pk_hasher *hasher, const pk
                               uint64_t bytes)
 {
     REQUIRE(queue);
+    TRY(refuse_while_recording(queue, "a hash"));
     REQUIRE(hasher);
     struct checker checker = {.ctx = queue->ctx};
     struct operand unused;

@@ -1,7 +1,7 @@
 /* Asking about a call, and getting ready for it, without running it. */
 #include "api/api.h"
 
-#include "core/run.h"
+#include "core/compose.h"
 
 #include <stdlib.h>
 
@@ -13,19 +13,59 @@ static const struct op *op_with_id(uint32_t id)
     return *op;
 }
 
+/* Goes through the calls that one is made of, and runs none. */
+struct rehearsal {
+    struct composer composer;
+    pk_context *ctx;
+    pk_plan *plan;            /* gets a variant for each; without one, nothing is compiled */
+    const struct row *wanted; /* or NULL */
+    uint64_t scratch_bytes;   /* of the most demanding */
+};
+
+static pk_status add_to_plan(struct rehearsal *rehearsal, const struct call *c)
+{
+    pk_context *ctx = rehearsal->ctx;
+    pk_plan *plan = rehearsal->plan;
+    const struct row *wanted = rehearsal->wanted;
+    const struct variant *variant = NULL;
+    if (wanted && !row_takes(wanted, c))
+        return FAIL(PK_ERROR_UNSUPPORTED, "%s cannot run this call", wanted->name);
+    TRY(wanted ? variants_require(&ctx->variants, wanted, &variant)
+               : variants_choose(&ctx->variants, c, &variant));
+    /* An op with one variant for all its calls has that at hand from now on. */
+    if (plan->variant_count < MOST_PLANNED && (c->op->takes || c->op == plan->op))
+        plan->variants[plan->variant_count++] =
+            (struct planned_variant){variant, c->op->size_of ? c->op->size_of(c) : 1};
+    if (c->op->scratch && !variant->row->cpu)
+        rehearsal->scratch_bytes = max_u64(rehearsal->scratch_bytes,
+                                           c->op->scratch(variant->row, c, &ctx->device));
+    return PK_OK;
+}
+
+static pk_status rehearse(struct composer *composer, const struct call *c)
+{
+    struct rehearsal *rehearsal = (struct rehearsal *)composer;
+    if (call_is_composed(c, composer->device))
+        return c->op->compose(composer, c);
+    TRY(call_check(c, composer->device));
+    if (!rehearsal->plan)
+        return variants_have_one(&rehearsal->ctx->variants, c);
+    return add_to_plan(rehearsal, c);
+}
+
 pk_status pk_supports(pk_context *ctx, uint32_t operation, const void *desc)
 {
     USE_DEFAULT_FLOAT_MODE();
     TRY(pk_context_status(ctx));
     struct request request = {.checker = {.ctx = ctx, .allows_empty = true},
                               .call.op = op_with_id(operation)};
-    if (!request.call.op)
+    if (!request.call.op || !request.call.op->describe)
         return FAIL(PK_ERROR_UNSUPPORTED, "operation 0x%x is unknown to this version", operation);
     TRY(request.call.op->describe(desc, &request));
     if (request.empty)
         return PK_OK;
-    TRY(call_check(&request.call, &ctx->device));
-    return variants_have_one(&ctx->variants, &request.call);
+    struct rehearsal rehearsal = {{rehearse, &ctx->device, NULL, 0}, .ctx = ctx};
+    return rehearse(&rehearsal.composer, &request.call);
 }
 
 static pk_status prepare_for_variant(struct request *request, const struct variant *variant)
@@ -48,18 +88,28 @@ static pk_status fill_plan(pk_plan *plan, pk_context *ctx, const struct op *op, 
                               .device = &ctx->device,
                               .call.op = op};
     const struct call *c = &request.call;
+    plan->op = op;
     TRY(op->describe(desc, &request));
-    TRY(call_check(c, &ctx->device));
-    if (wanted && !row_takes(wanted, c))
-        return FAIL(PK_ERROR_UNSUPPORTED, "%s cannot run this call", wanted->name);
-    TRY(wanted ? variants_require(&ctx->variants, wanted, &plan->variant)
-               : variants_choose(&ctx->variants, c, &plan->variant));
-    if (c->prepared.promised)
-        TRY(prepare_for_variant(&request, plan->variant));
-    const struct row *row = plan->variant->row;
-    uint64_t scratch = row->cpu || !op->scratch ? 0 : op->scratch(row, c, &ctx->device);
-    plan->info = (pk_call_info){&ctx->route->shown, row->name, scratch};
+    struct rehearsal rehearsal = {{rehearse, &ctx->device, NULL, 0}, ctx, plan, wanted, 0};
+    TRY(rehearse(&rehearsal.composer, c));
+    const struct variant *variant = plan->variants[0].variant;
+    plan->info = (pk_call_info){&ctx->route->shown, variant->row->name,
+                                rehearsal.scratch_bytes + rehearsal.composer.scratch_bytes};
+    if (c->prepared.promised) {
+        TRY(prepare_for_variant(&request, variant));
+        if (!variant->row->cpu)
+            plan->info.scratch_bytes = op->scratch(variant->row, c, &ctx->device);
+    }
     plan->scratch_limit = c->scratch_limit;
+    if (request.empty)
+        plan->variants[0].size = SIZE_OVERFLOW; /* it suits no size in particular */
+
+    static const uint64_t other_sizes[] = {1, 4, 32, 512};
+    for (size_t i = 0; c->op->resize && i < COUNT_OF(other_sizes); i++) {
+        struct call other = *c;
+        if (c->op->resize(&other, plan, other_sizes[i]))
+            TRY(rehearse(&rehearsal.composer, &other));
+    }
     return PK_OK;
 }
 
@@ -115,9 +165,9 @@ static pk_status plan_tensors(pk_context *ctx, uint32_t operations)
     for (const struct op *const *op = all_ops; *op; op++) {
         if (operations & (*op)->id && (*op)->takes)
             return FAIL(PK_ERROR_UNSUPPORTED,
-                        "operations 0x%x include %s, whose kernel depends on the call: use "
-                        "pk_plan_%s",
-                        operations, (*op)->name, (*op)->name);
+                        "operations 0x%x include %s, whose kernel depends on the call: use %s%s",
+                        operations, (*op)->name, *op == &op_attention ? "a recording of " : "pk_plan_",
+                        (*op)->name);
         others &= ~(*op)->id;
     }
     if (others)

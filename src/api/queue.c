@@ -42,6 +42,7 @@ void queue_stop(pk_queue *queue)
 {
     for (size_t i = 0; i < DETOUR_COUNT; i++)
         pk_queue_free(queue->detours[i]);
+    recording_abandon(queue);
     if (!queue->ctx->device.lost)
         (void)track_wait(queue->track, PK_FOREVER);
     track_destroy(queue->track);
@@ -117,6 +118,7 @@ static pk_status check_time_limit(double seconds)
 static pk_status flush(pk_queue *queue)
 {
     REQUIRE(queue);
+    TRY(refuse_while_recording(queue, "a flush"));
     if (lost_nothing(queue))
         return PK_OK;
     TRY(pk_context_status(queue->ctx));
@@ -133,6 +135,7 @@ pk_status pk_flush(pk_queue *queue)
 static pk_status wait_for_queue(pk_queue *queue, double seconds)
 {
     REQUIRE(queue);
+    TRY(refuse_while_recording(queue, "a wait"));
     TRY(check_time_limit(seconds));
     return lost_nothing(queue) ? PK_OK : queue_drain(queue, seconds);
 }
@@ -148,6 +151,7 @@ static pk_status create_fence(pk_queue *queue, pk_fence **fence)
     REQUIRE(fence);
     *fence = NULL;
     REQUIRE(queue);
+    TRY(refuse_while_recording(queue, "a fence"));
     TRY(pk_context_status(queue->ctx));
     TRY(spot_checker_settle(&queue->spot_checker));
     struct event *event = NULL;
@@ -181,6 +185,23 @@ pk_status pk_fence_wait(pk_fence *fence, double seconds)
 {
     USE_DEFAULT_FLOAT_MODE();
     return context_report(fence ? fence->ctx : NULL, wait_for_fence(fence, seconds));
+}
+
+static pk_status queue_after(pk_queue *queue, pk_fence *fence)
+{
+    REQUIRE(queue);
+    REQUIRE(fence);
+    TRY(refuse_while_recording(queue, "a wait for a fence"));
+    TRY(pk_context_status(queue->ctx));
+    if (fence->ctx == queue->ctx)
+        return track_after(queue->track, fence->event);
+    return report_for_other(fence->ctx, wait_for_fence(fence, PK_FOREVER));
+}
+
+pk_status pk_queue_after(pk_queue *queue, pk_fence *fence)
+{
+    USE_DEFAULT_FLOAT_MODE();
+    return queue_report(queue, queue_after(queue, fence));
 }
 
 static pk_status time_between(pk_fence *start, pk_fence *end, double *seconds)

@@ -13,6 +13,7 @@
 #define SHARE 0.006
 #define FIRST_CREDIT 2e-3 /* about that share of opening a driver */
 #define MOST_CREDIT 0.5
+#define MOST_CHARGE 10e-3 /* more than that was spent waiting for the device */
 
 /* What a check is expected to cost, in seconds. What it did cost is then charged. */
 #define COST_OF_A_FLOAT 2.5e-9
@@ -23,6 +24,7 @@
 
 #define ROOM_BYTES (2 * MIB)
 #define FLOATS_ON_A_SECOND_TRY (16 * MIB)
+#define MOST_SKIPPED 2000 /* calls: a whole step of a large model */
 #define MOST_FUTILE_TRIES 3
 
 struct spot_check {
@@ -165,19 +167,43 @@ static uint64_t room_bytes(const struct spot_checker *spot_checker)
     return min_u64(ROOM_BYTES, spot_checker->track->device->limits.max_buffer / 2);
 }
 
+static bool can_afford_one(const struct spot_checker *spot_checker, bool queued)
+{
+    return spot_checker->credit >=
+               fmax(spot_checker->wanted, queued ? LEAST_COST_QUEUED : LEAST_COST) &&
+           !(queued && spot_checker->pending);
+}
+
 /* Queued calls earn most of their credit in waits. Without the skipping, only the first call after
  * a wait would ever be checked. */
 static bool is_due(struct spot_checker *spot_checker, bool queued)
 {
     spot_checker->calls++;
-    if (spot_checker->credit <
-            fmax(spot_checker->wanted, queued ? LEAST_COST_QUEUED : LEAST_COST) ||
-        (queued && spot_checker->pending))
+    if (!can_afford_one(spot_checker, queued))
         return false;
     if (!queued || !spot_checker->calls_to_skip)
         return true;
     spot_checker->calls_to_skip--;
     return false;
+}
+
+bool spot_checker_lets_pass(struct spot_checker *spot_checker, uint64_t calls)
+{
+    if (spot_checker->off || spot_checker->always)
+        return spot_checker->off;
+    earn(spot_checker, true);
+    if (can_afford_one(spot_checker, true)) {
+        if (spot_checker->calls_to_skip < calls)
+            return false;
+        spot_checker->calls_to_skip -= calls;
+    }
+    spot_checker->calls += calls;
+    return true;
+}
+
+void spot_checker_charge(struct spot_checker *spot_checker, double seconds)
+{
+    spot_checker->credit -= fmin(seconds, MOST_CHARGE);
 }
 
 static struct spot_check *plan_within_credit(struct spot_checker *spot_checker,
@@ -204,7 +230,7 @@ static struct spot_check *plan_within_credit(struct spot_checker *spot_checker,
     spot_checker->credit -= queued ? copies / 2 : 0;
     spot_checker->wanted = 0;
     spot_checker->calls_to_skip =
-        random_between(&spot_checker->random, 0, min_u64(spot_checker->calls, 500));
+        random_between(&spot_checker->random, 0, min_u64(spot_checker->calls, MOST_SKIPPED));
     spot_checker->calls = 0;
     return check;
 }

@@ -37,6 +37,11 @@ enum run_mode {
 pk_status spot_checker_run(struct spot_checker *spot_checker, const struct variant *variant,
                            const struct call *call, enum run_mode mode);
 
+/* Whether so many queued calls may run with no check among them. If so, they count as run. */
+bool spot_checker_lets_pass(struct spot_checker *spot_checker, uint64_t calls);
+/* For time that was lost so that a check could be made. */
+void spot_checker_charge(struct spot_checker *spot_checker, double seconds);
+
 /* Judges a queued call's sample if it is known to have arrived. Reports a mismatch once. */
 pk_status spot_checker_settle(struct spot_checker *spot_checker);
 /* The same, when the track has just been waited for. */

@@ -19,6 +19,11 @@ size_t pk_type_size(pk_type type)
     return type_bytes(type);
 }
 
+size_t pk_type_block(pk_type type)
+{
+    return type_bytes(type) ? type_block(type) : 0;
+}
+
 pk_tensor pk_dense(pk_operand data, uint32_t rank, const uint64_t *shape)
 {
     pk_tensor tensor = {.data = data, .rank = rank};
@@ -51,8 +56,10 @@ pk_tensor pk_sliced(pk_tensor tensor, uint32_t axis, uint64_t first, uint64_t co
     if (tensor.rank > PK_MAX_RANK || axis >= tensor.rank || tensor.strides[axis] < 0 ||
         first > tensor.shape[axis] || count > tensor.shape[axis] - first)
         return spoiled(tensor);
-    uint64_t step = size_mul((uint64_t)tensor.strides[axis], pk_type_size(tensor.data.type));
-    tensor.data.offset = size_add(tensor.data.offset, size_mul(first, step));
+    uint64_t skipped = size_mul(first, (uint64_t)tensor.strides[axis]);
+    if (skipped % type_block(tensor.data.type))
+        return spoiled(tensor);
+    tensor.data.offset = size_add(tensor.data.offset, type_size(tensor.data.type, skipped));
     tensor.shape[axis] = count;
     return tensor.data.offset == SIZE_OVERFLOW ? spoiled(tensor) : tensor;
 }

@@ -69,6 +69,7 @@ struct holdings {
     os_mutex lock; /* of the list of tracks */
     struct track *newest_track;
     uint64_t tracks_made;
+    _Atomic uint64_t held_bytes; /* in all its own buffers on the device */
     _Atomic uint64_t freed_bytes; /* in buffers that only batches keep alive */
     _Atomic uint64_t releases;    /* of memory to the driver, so far */
 };
@@ -117,6 +118,7 @@ struct memory {
 struct stream; /* commands that run in order */
 struct marker; /* the end of a submission */
 struct kernel;
+struct sequence; /* launches that were made ready once, to be queued many times */
 
 /* One of the sources that exist under the same name in shaders/, cuda/ and opencl/. */
 struct kernel_source {
@@ -132,6 +134,7 @@ struct kernel_source {
     /* One group for each compute unit is launched, and they share out as many as the second word of
      * the arguments says. */
     bool persistent;
+    bool may_skip_work; /* for some contents of its buffers, so a fast launch proves little */
     bool starts_early; /* CUDA: it waits by itself for the kernel before */
     /* Vulkan: the unit whose shape and subgroup size follow the parameters, as constants 9 to 12.
      * The threads are then counted in subgroups of 32. */
@@ -145,6 +148,8 @@ struct kernel_source {
     struct {
         const char *folder, *body;
         const char *shared_floats; /* an expression; NULL for none */
+        bool updates;              /* it writes the binding before the last, too */
+        bool dots;                 /* it has dot_bytes(), so its rows need FEATURE_DOT_I8 */
     } dialect;
 };
 
@@ -180,6 +185,13 @@ struct launch {
     const struct tile_map *tile_maps;
 };
 
+/* One launch of a sequence. Unless it waits for all before it, it may run beside those since the
+ * last that did. */
+struct sequence_step {
+    struct launch launch;
+    bool waits;
+};
+
 /* Functions on a stream are called by one thread at a time, the others by any. Nothing is released
  * while submitted work uses it. */
 struct backend {
@@ -193,15 +205,25 @@ struct backend {
                           struct memory **out);
     void (*release)(struct device *device, struct memory *memory);
 
-    /* These four are NULL on the CPU, whose rows are C functions. */
+    /* False if the driver does not tell. NULL on the CPU. */
+    bool (*free_bytes)(struct device *device, uint64_t *bytes);
+
+    /* These seven are NULL on the CPU, whose rows are C functions. */
     pk_status (*load)(struct device *device, const struct kernel_spec *spec, struct kernel **out);
     void (*unload)(struct device *device, struct kernel *kernel);
     /* What a thread keeps in memory for want of registers; 0 if the compiler does not tell. */
     uint64_t (*spilled_bytes)(struct device *device, const struct kernel *kernel);
     pk_status (*launch)(struct device *device, struct stream *stream, const struct launch *launch);
+    pk_status (*sequence_create)(struct device *device, const struct sequence_step *steps, size_t count,
+                                 struct sequence **out);
+    pk_status (*sequence_run)(struct device *device, struct stream *stream,
+                              struct sequence *sequence);
+    void (*sequence_destroy)(struct device *device, struct sequence *sequence);
 
     pk_status (*stream_create)(struct device *device, struct stream **out);
     void (*stream_destroy)(struct device *device, struct stream *stream);
+    /* Holds later commands back. NULL if all streams run in the order of their submissions. */
+    pk_status (*stream_after)(struct device *device, struct stream *stream, struct marker *marker);
     /* At most one side is on the host. The sizes are equal and not 0. */
     pk_status (*copy)(struct device *device, struct stream *stream, struct range to,
                       struct range from);

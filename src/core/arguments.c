@@ -37,6 +37,20 @@ pk_status check_known(uint32_t flags, uint32_t known, uint32_t reserved, uint32_
     return PK_OK;
 }
 
+pk_status check_epsilon(double epsilon)
+{
+    if (!(epsilon >= 0) || isinf((float)epsilon))
+        return FAIL(PK_ERROR_INVALID, "epsilon is %g; it must be finite and not negative", epsilon);
+    return PK_OK;
+}
+
+pk_status check_math_flags(uint32_t flags)
+{
+    if (flags & PK_STRICT_MATH && flags & PK_ROUND_INPUTS)
+        return FAIL(PK_ERROR_INVALID, "PK_STRICT_MATH and PK_ROUND_INPUTS exclude each other");
+    return PK_OK;
+}
+
 pk_status check_size(uint64_t size, const char *name, const pk_operand *operand,
                      const char *operand_name)
 {
@@ -75,7 +89,7 @@ pk_status check_type(const struct operand_rule *rule, pk_type type)
 {
     if ((uint32_t)type < TYPE_COUNT && rule->types & TYPE_BIT(type))
         return PK_OK;
-    char names[128] = "";
+    char names[256] = "";
     for (uint32_t left = rule->types; left;) {
         uint32_t next = (uint32_t)__builtin_ctz(left & FLOAT_TYPES ? left & FLOAT_TYPES : left);
         left &= ~TYPE_BIT(next);
@@ -83,6 +97,28 @@ pk_status check_type(const struct operand_rule *rule, pk_type type)
     }
     return FAIL(PK_ERROR_UNSUPPORTED, "%s: type %s is not supported here; it must be %s",
                 rule->name, type_name(type), names);
+}
+
+pk_status check_blocks(const struct call *c, unsigned slot, unsigned axis)
+{
+    const struct tensor *t = &c->operands[slot];
+    const char *name = c->op->operands[slot].name;
+    uint64_t block = type_block(t->type);
+    if (block == 1)
+        return PK_OK;
+    if (c->extents[axis] % block)
+        return FAIL(PK_ERROR_INVALID,
+                    "%s: a row of %" PRIu64 " values is no whole number of %s's blocks of %" PRIu64,
+                    name, c->extents[axis], type_name(t->type), block);
+    if (t->steps[axis] != 1)
+        return FAIL(PK_ERROR_INVALID, "%s is %s, so k or its last axis must run along memory", name,
+                    type_name(t->type));
+    for (unsigned other = 0; other < c->rank; other++)
+        if (other != axis && c->extents[other] > 1 && t->steps[other] % block)
+            return FAIL(PK_ERROR_INVALID,
+                        "%s: a stride of %" PRIu64 " is no whole number of %s's blocks of %" PRIu64,
+                        name, t->steps[other], type_name(t->type), block);
+    return PK_OK;
 }
 
 static pk_status check_form(const pk_operand *operand, const char *name, pk_type type)
@@ -95,9 +131,9 @@ static pk_status check_form(const pk_operand *operand, const char *name, pk_type
     if (operand->host && operand->buffer)
         return FAIL(PK_ERROR_INVALID, "%s has both a host pointer and a buffer", name);
     uint64_t start = operand->buffer ? operand->buffer->start : (uintptr_t)operand->host;
-    if (type && (start + operand->offset) % type_bytes(type))
-        return FAIL(PK_ERROR_INVALID, "%s is not aligned to its %" PRIu64 "-byte elements", name,
-                    type_bytes(type));
+    if (type && (start + operand->offset) % type_alignment(type))
+        return FAIL(PK_ERROR_INVALID, "%s is not aligned to its %" PRIu64 "-byte %s", name,
+                    type_alignment(type), type_is_quantized(type) ? "fields" : "elements");
     return PK_OK;
 }
 
@@ -177,22 +213,30 @@ static bool lies_as(const struct call *c, const struct tensor *a, const struct t
     return same && a->type == b->type;
 }
 
-static pk_status check_overlaps(struct request *request, const uint64_t *spans)
+static pk_status check_own_overlap(struct request *request, unsigned slot)
 {
     struct call *c = &request->call;
-    unsigned last = c->op->operand_count - 1;
-    const struct tensor *output = &c->operands[last];
-    const char *name = c->op->operands[last].name;
-    enum overlap own = request->output_repeats ? OVERLAP_FOUND : OVERLAP_NONE;
-    if (!request->output_repeats && !request->output_is_plain) {
-        struct region written = tensor_region(c, output);
+    const char *name = c->op->operands[slot].name;
+    bool is_output = slot == c->op->operand_count - 1;
+    enum overlap own = request->repeating >> slot & 1 ? OVERLAP_FOUND : OVERLAP_NONE;
+    if (own == OVERLAP_NONE && !(is_output && request->output_is_plain)) {
+        struct region written = tensor_region(c, &c->operands[slot]);
         own = written.rank ? overlap_within(&written) : OVERLAP_NONE;
     }
-    request->output_repeats = own == OVERLAP_FOUND;
-    if (request->output_repeats)
+    request->repeating |= (unsigned)(own == OVERLAP_FOUND) << slot;
+    if (own == OVERLAP_FOUND)
         return FAIL(PK_ERROR_INVALID,
                     "%s overlaps itself: its strides give two elements the same place", name);
-    TRY(refuse_overlap(own, name, "itself"));
+    return refuse_overlap(own, name, "itself");
+}
+
+/* Of an operand that is written, with itself and with those before it. */
+static pk_status check_overlaps(struct request *request, unsigned last, const uint64_t *spans)
+{
+    struct call *c = &request->call;
+    const struct tensor *output = &c->operands[last];
+    const char *name = c->op->operands[last].name;
+    TRY(check_own_overlap(request, last));
     for (unsigned slot = 0; slot < last; slot++) {
         const struct operand_rule *rule = &c->op->operands[slot];
         struct tensor *t = &c->operands[slot];
@@ -230,5 +274,10 @@ pk_status request_resolve(struct request *request, const pk_operand *const *give
                               &t->data));
         }
     }
-    return spans[last] ? check_overlaps(request, spans) : PK_OK;
+    unsigned updated = c->op->updated_slot;
+    if (updated && spans[updated]) {
+        TRY(check_writable(given[updated], c->op->operands[updated].name));
+        TRY(check_overlaps(request, updated, spans));
+    }
+    return spans[last] ? check_overlaps(request, last, spans) : PK_OK;
 }

@@ -54,6 +54,7 @@ unsigned tensor_order(const struct call *c, const struct tensor *t, unsigned ord
 static void lay(const struct call *c, struct tensor *t, const unsigned *axes, unsigned count)
 {
     uint64_t step = 1;
+    t->padded &= !type_is_quantized(t->type);
     for (unsigned i = 0; i < count; i++) {
         t->steps[axes[i]] = step;
         step = size_mul(step, max_u64(c->extents[axes[i]], 1));
@@ -163,10 +164,26 @@ void call_set_windows(struct call *c, struct window rows, struct window columns,
     }
 }
 
-bool call_updates(const struct call *c)
+bool call_reads_output(const struct call *c)
 {
-    bool updates = c->reads_output;
+    bool reads = c->reads_output;
     for (unsigned slot = 0; slot < c->op->operand_count; slot++)
-        updates |= c->operands[slot].is_output;
-    return updates;
+        reads |= c->operands[slot].is_output;
+    return reads;
+}
+
+const struct tensor *call_updated(const struct call *c)
+{
+    return c->op->updated_slot   ? &c->operands[c->op->updated_slot]
+           : call_reads_output(c) ? call_output(c)
+                                  : NULL;
+}
+
+unsigned call_cuttable(const struct call *c)
+{
+    unsigned axes = c->op->cuttable;
+    for (const struct tensor *t = c->operands; t < c->operands + c->op->operand_count; t++)
+        for (unsigned axis = 0; type_is_quantized(t->type) && axis < c->rank; axis++)
+            axes &= ~((unsigned)(t->steps[axis] == 1) << axis);
+    return axes;
 }

@@ -122,6 +122,11 @@ void call_narrow_anywhere(struct call *c, unsigned axis, uint64_t count);
 void call_set_windows(struct call *c, struct window rows, struct window columns, unsigned rank);
 
 /* Whether the output is read too, by itself or as an input. */
-bool call_updates(const struct call *c);
+bool call_reads_output(const struct call *c);
+/* The operand that is both read and written, or NULL. */
+const struct tensor *call_updated(const struct call *c);
+
+/* The axes along which it may be narrowed: its op's, but for one that has blocks. */
+unsigned call_cuttable(const struct call *c);
 
 #endif

@@ -6,6 +6,7 @@
 #include "core/call.h"
 #include "core/row.h"
 
+struct composer;
 struct op_tuning;
 struct request;
 struct sample;
@@ -35,11 +36,16 @@ struct op {
     /* ---- Its calls ---- */
     const struct operand_rule *operands; /* the last is the output */
     unsigned operand_count;
+    unsigned updated_slot; /* if not 0, the input before the output, which is written too */
     bool has_windows;
     /* Checks a descriptor, and fills the request's call from it. */
     pk_status (*describe)(const void *desc, struct request *request);
     /* Refuses, naming the cause, a call that is beyond the device for a reason of the op's own. */
     pk_status (*check)(const struct call *c, const struct device *device);
+
+    /* ---- Calls that are made of other calls; see compose.h ---- */
+    bool (*is_composed)(const struct call *c, const struct device *device);
+    pk_status (*compose)(struct composer *composer, const struct call *c);
 
     /* ---- Choosing a row. Without these, the row with the highest speed runs every call. ---- */
     bool (*takes)(const struct row *row, const struct call *c);
@@ -49,6 +55,10 @@ struct op {
     uint64_t (*hash_params)(const struct call *c);
     /* Whether the CPU would be done with host operands before a GPU. */
     bool (*suits_cpu)(const struct call *c, unsigned threads);
+    /* For a plan that serves calls of very different sizes: gives the call that size, or is false
+     * if the plan need not. size_of() tells which of its variants a later call is nearest to. */
+    bool (*resize)(struct call *c, const pk_plan *plan, uint64_t size);
+    uint64_t (*size_of)(const struct call *c);
     const char *lacking; /* why no row fits, if not for the limits of a group */
     const struct op_tuning *tuning;
 

@@ -15,9 +15,9 @@ pk_status request_take_plan(struct request *request, const pk_plan *plan)
         return PK_OK;
     if (plan->ctx != request->checker.ctx)
         return FAIL(PK_ERROR_INVALID, "plan belongs to another context");
-    if (plan->variant->op != request->call.op)
+    if (plan->op != request->call.op)
         return FAIL(PK_ERROR_INVALID, "plan was made for another operation: for %s, not %s",
-                    plan->variant->op->name, request->call.op->name);
+                    plan->op->name, request->call.op->name);
     request->plan = plan;
     return PK_OK;
 }
@@ -66,6 +66,15 @@ static void rearrange(const struct call *c, const struct tensor *to, const struc
     unsigned along = to->row_axis, others = 0;
     for (unsigned axis = 0; axis < c->rank; axis++)
         others |= (unsigned)(to->steps[axis] && axis != along) << axis;
+    if (type_is_quantized(from->type)) {
+        for (uint64_t row = 0, rows = call_count(c, others); row < rows; row++) {
+            struct spot spot = call_spot(&pair, others, row, (struct spot){0});
+            memcpy(to->data.host + type_size(to->type, spot.at[0]),
+                   from->data.host + type_size(to->type, spot.at[1]),
+                   type_size(to->type, c->extents[along]));
+        }
+        return;
+    }
     for (uint64_t first = 0; first < c->extents[along]; first += BLOCK) {
         for (uint64_t row = 0, rows = call_count(c, others); row < rows; row++) {
             struct spot spot = call_spot(&pair, others, row, (struct spot){0});
@@ -105,6 +114,9 @@ pk_status request_keep(struct request *request, unsigned slot, struct tensor for
     form.data.host = form.data.place.buffer->memory->host;
     form.whole_bytes = bytes;
     request->new_plan->kept[slot] = form;
+    request->new_plan->kept_buffers[slot] =
+        (pk_buffer){request->checker.ctx, form.data.place.buffer, 0, bytes, .read_only = true,
+                    .is_of_plan = true};
     memcpy(request->new_plan->extents, c->extents, sizeof c->extents);
 
     char *image = form.data.host ? NULL : calloc(1, bytes);

@@ -7,6 +7,7 @@
 #include "core/region.h"
 
 #define MOST_TRAITS 13
+#define MOST_PLANNED 16
 #define MOST_KEPT 2 /* the first operands */
 
 struct pk_buffer {
@@ -14,15 +15,23 @@ struct pk_buffer {
     struct buffer *buffer;
     uint64_t start, size; /* the part of it that is the caller's */
     bool pinned, read_only;
+    bool is_of_plan; /* and so not the caller's to free */
 };
 
 struct pk_plan {
     pk_context *ctx;
-    const struct variant *variant;
+    const struct op *op;
+    /* Each with the op's `size_of` the call that it was chosen for. The first is for the planned. */
+    struct planned_variant {
+        const struct variant *variant;
+        uint64_t size;
+    } variants[MOST_PLANNED];
+    unsigned variant_count;
     uint64_t traits[MOST_TRAITS];
     pk_call_info info;
     /* Weights on the device, with the extents of the call that was planned. */
     struct tensor kept[MOST_KEPT];
+    pk_buffer kept_buffers[MOST_KEPT]; /* for pk_plan_weights() */
     uint64_t extents[MAX_AXES];
     struct prepared prepared;
     uint64_t scratch_limit;
@@ -43,7 +52,7 @@ struct request {
     pk_plan *new_plan;     /* that is being made, */
     struct device *device; /* and where */
     bool empty;            /* valid, with nothing to do */
-    bool output_repeats;   /* two of its elements are known to have the same place */
+    unsigned repeating; /* the slots in which two elements are known to have the same place */
     bool output_is_plain;  /* no two can have, so that need not be worked out */
     struct call call;      /* starts with only its op set */
 };
@@ -88,6 +97,10 @@ static inline pk_type type_or(const pk_operand *operand, pk_type otherwise)
 /* Refuses flags outside `known`, a reserved word that is set, and an activation past the last. */
 pk_status check_known(uint32_t flags, uint32_t known, uint32_t reserved, uint32_t activation);
 
+pk_status check_epsilon(double epsilon);
+/* Refuses PK_STRICT_MATH together with PK_ROUND_INPUTS. */
+pk_status check_math_flags(uint32_t flags);
+
 /* A size of 0 is taken as forgotten if an operand that it measures has room for data. */
 pk_status check_size(uint64_t size, const char *name, const pk_operand *operand,
                      const char *operand_name);
@@ -97,6 +110,8 @@ pk_status check_size(uint64_t size, const char *name, const pk_operand *operand,
 pk_status check_window(const char *name, uint64_t pad_after, struct window *window);
 
 pk_status check_type(const struct operand_rule *rule, pk_type type);
+/* A quantised operand must have whole blocks along that axis. Call it before request_resolve(). */
+pk_status check_blocks(const struct call *c, unsigned slot, unsigned axis);
 
 /* Checks that `bytes` of the given type are there, and resolves the operand. With no bytes, it may
  * be empty. */
@@ -124,7 +139,13 @@ pk_status check_tensor(const pk_tensor *tensor, const char *name);
  * have the call's extents there. An optional operand that was left out stays absent. */
 pk_status request_lay(struct request *request, unsigned slot, const pk_tensor *tensor,
                       const unsigned *axes, unsigned rank);
-/* The same by broadcasting to the operand `box`, whose last axis is the call's axis 1. */
+/* The same for a tensor that broadcasts to those axes. */
+pk_status request_lay_loosely(struct request *request, unsigned slot, const pk_tensor *tensor,
+                              const unsigned *axes, unsigned rank);
+/* Gives the call the tensor's extents along those axes. It may lack the first few, which get 1. */
+pk_status request_take_shape(struct request *request, unsigned slot, const pk_tensor *tensor,
+                             const unsigned *axes, unsigned least_rank, unsigned rank);
+/* request_lay() by broadcasting to the operand `box`, whose last axis is the call's axis 1. */
 pk_status request_broadcast(struct request *request, unsigned slot, const pk_tensor *tensor,
                             unsigned box_slot, const pk_tensor *box);
 

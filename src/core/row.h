@@ -35,6 +35,7 @@ struct row {
     uint32_t family;          /* the op's own */
     uint32_t layout;
     uint32_t tile_m, tile_n, tile_k;
+    uint32_t resident; /* groups that a compute unit holds at once, if the op cares */
     /* Relative, on full tiles; 0: the table never chooses it. NVIDIA's were measured on Hopper
      * with `portbench run --variant`; those of other GPUs, and of the tensor rows, are estimates.
      */
@@ -77,6 +78,17 @@ struct row_list {
 #define EVERYWHERE(speed) {speed, speed, speed, speed, speed}
 #define CPU_ROW(row_name, needs, row_speed)                                                        \
     {.name = (row_name), .cpu = true, .features = (needs), .layout = LAYOUT_ANY, .speed = EVERYWHERE(row_speed)}
+
+/* The usual rows of a tensor operation. Each list of kernels is in parentheses. Software drivers keep
+ * to the baseline, which they compile far sooner. */
+#define UNWRAPPED(...) __VA_ARGS__
+#define BASELINE_AND_VECTORS(op, shared, ...) BASELINE_AND_OTHER_VECTORS(op, shared, shared, __VA_ARGS__)
+#define BASELINE_AND_OTHER_VECTORS(op, baseline_shared, shared, baseline, vectors)                 \
+    ROWS(op, CPU_ROW("tensor." #op ".baseline", 0, 1),                                             \
+         {.name = "tensor." #op ".baseline", .specs = {UNWRAPPED baseline},                        \
+          .shared_bytes = (baseline_shared), .speed = EVERYWHERE(1)},                              \
+         {.name = "tensor." #op ".vectors", .specs = {UNWRAPPED vectors},                          \
+          .features = FEATURE_TUNED, .shared_bytes = (shared), .speed = {2, 2, 2, 2, 0}})
 /* clang-format on */
 
 #endif

@@ -52,7 +52,7 @@ static pk_status check_smallest_part(const struct call *c, unsigned slot,
 {
     struct call part = *c;
     for (unsigned axis = 0; axis < c->rank; axis++)
-        if (c->op->cuttable >> axis & 1 && c->extents[axis] > 1)
+        if (call_cuttable(c) >> axis & 1 && c->extents[axis] > 1)
             call_narrow_anywhere(&part, axis, 1);
     char name[64] = "";
     TEXT_APPEND(name, "%s: one %s", c->op->operands[slot].name,
@@ -86,7 +86,7 @@ unsigned axis_to_cut(const struct call *c, const struct device *device)
             bool is_input = op->has_windows && axis < WINDOW_COUNT && !t->steps[axis];
             unsigned own = is_input ? IN_ROWS + axis : axis;
             uint64_t reach = (c->extents[own] - 1) * t->steps[own];
-            if (op->cuttable >> axis & 1 && c->extents[axis] > 1 && reach > longest) {
+            if (call_cuttable(c) >> axis & 1 && c->extents[axis] > 1 && reach > longest) {
                 longest = reach;
                 best = axis;
             }
@@ -137,8 +137,9 @@ pk_status variant_run(struct track *track, const struct variant *variant, const 
 {
     if (variant->row->cpu)
         return c->op->on_cpu(variant->row, c, track->device->limits.compute_units);
+    uint32_t mark = scratch_mark(track);
     pk_status status = run_part(track, variant, c);
-    scratch_return_all(track);
+    scratch_end_call(track, mark);
     return status;
 }
 
@@ -202,10 +203,13 @@ static pk_status stage_and_encode(struct track *track, const struct variant *var
             continue;
         }
         TRY(tensor_take_scratch(track, c, t));
-        if (slot != output || call_updates(c))
+        if (slot != output || call_reads_output(c))
             TRY(tensor_move(track, c, t, &c->operands[slot]));
     }
     TRY(c->op->encode(track, variant, &staged));
+    unsigned updated = c->op->updated_slot;
+    if (updated && slots >> updated & 1)
+        TRY(tensor_move(track, c, &c->operands[updated], &staged.operands[updated]));
     if (!(slots >> output & 1))
         return PK_OK;
     return tensor_move(track, c, &c->operands[output], &staged.operands[output]);
@@ -227,6 +231,14 @@ struct binding bind_place(struct place place, uint64_t bytes, u32 *skip)
                             round_up(*skip + max_u64(bytes, 1), VECTOR_BYTES)};
 }
 
+pk_status take_scratch_binding(struct track *track, uint64_t bytes, struct binding *binding)
+{
+    struct place place;
+    TRY(scratch_take(track, bytes, &place));
+    *binding = bind_place(place, bytes, &(u32){0});
+    return PK_OK;
+}
+
 u32 bind_tensor(const struct call *c, const struct tensor *t, struct binding *binding)
 {
     uint64_t bytes = tensor_span_bytes(c, t);
@@ -234,7 +246,7 @@ u32 bind_tensor(const struct call *c, const struct tensor *t, struct binding *bi
         bytes = tensor_span_bytes(c, t = call_output(c));
     u32 skip = 0;
     *binding = bind_place(t->data.place, bytes, &skip);
-    return (u32)type_values(t->type, skip);
+    return type_is_quantized(t->type) ? skip : (u32)type_values(t->type, skip);
 }
 
 struct task variant_task(const struct variant *variant, unsigned kernel, void *arguments,

@@ -33,7 +33,7 @@ void sample_outputs(struct sample *sample, uint64_t values_each)
     unsigned order[MAX_AXES];
     for (unsigned i = tensor_order(c, call_output(c), order); i--;) {
         unsigned axis = order[i];
-        if (!(c->op->cuttable >> axis & 1))
+        if (!(call_cuttable(c) >> axis & 1))
             continue;
         struct call smaller = *c;
         while (smaller.extents[axis] > 1 && floats_touched(&smaller, values_each) > sample->budget)
@@ -48,10 +48,10 @@ static double rounded(pk_type type, double value)
     return element_to_float(type, float_to_element(type, (float)value));
 }
 
-pk_status judge_element(const struct call *c, uint64_t at, double expected, double bound)
+pk_status judge_element(const struct tensor *t, uint64_t at, double expected, double bound)
 {
-    pk_type type = call_output(c)->type;
-    double found = element_value(call_output(c)->data.host, type, at);
+    pk_type type = t->type;
+    double found = element_value(t->data.host, type, at);
     if (found >= rounded(type, expected - bound) && found <= rounded(type, expected + bound))
         return PK_OK;
     return FAIL(PK_ERROR_WRONG_RESULT, "an output is %.9g, not %.9g", found, expected);
@@ -59,9 +59,10 @@ pk_status judge_element(const struct call *c, uint64_t at, double expected, doub
 
 const struct tensor *take_source(const struct call *part, unsigned take, enum take_time *time)
 {
-    if (take == MAX_OPERANDS ? !part->reads_output : take >= part->op->operand_count)
+    bool has_before = part->reads_output || part->op->updated_slot;
+    if (take == MAX_OPERANDS ? !has_before : take >= part->op->operand_count)
         return NULL;
-    const struct tensor *t = take == MAX_OPERANDS ? call_output(part) : &part->operands[take];
+    const struct tensor *t = take == MAX_OPERANDS ? call_updated(part) : &part->operands[take];
     bool changes = take == MAX_OPERANDS || t->is_output || part->op->operands[take].stays_on_host;
     *time = changes ? TAKE_BEFORE : TAKE_AFTER;
     return tensor_span_bytes(part, t) ? t : NULL;

@@ -5,7 +5,7 @@
 
 #include "core/run.h"
 
-/* One for each operand, and the last for the output as it was before the call. */
+/* One for each operand, and the last for what the call updates, as it was before. */
 #define MAX_TAKES (MAX_OPERANDS + 1)
 
 enum take_time {
@@ -14,9 +14,9 @@ enum take_time {
 };
 
 struct sample {
-    /* What `verify` gets: the part on the host, and its earlier output if the call reads that. */
+    /* What `verify` gets: the part on the host, and what the call updates, as it was before. */
     struct call call;
-    struct tensor before;
+    struct tensor before; /* its steps may differ from the operand's */
     bool is_example; /* so its values are the op's own choice */
 
     /* What an op's `sample` is told. The budget is in floats that the check may touch, and is
@@ -57,8 +57,8 @@ static inline double small_integer(uint64_t *random)
 double draw_any_word(const struct row *row, const struct call *c, unsigned slot, uint64_t index,
                      uint64_t *random);
 
-/* Fails unless the output's element is the rounding of something within `bound` of `expected`. */
-pk_status judge_element(const struct call *c, uint64_t at, double expected, double bound);
+/* Fails unless the operand's element is the rounding of something within `bound` of `expected`. */
+pk_status judge_element(const struct tensor *t, uint64_t at, double expected, double bound);
 
 /* ---- For the caller of an op ---- */
 

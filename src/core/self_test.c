@@ -1,4 +1,5 @@
 /* The known-answer test of a row: its op's examples, on host memory. */
+#include "core/blocks.h"
 #include "core/sample.h"
 
 #include <stdlib.h>
@@ -13,6 +14,10 @@ double draw_any_word(const struct row *row, const struct call *c, unsigned slot,
 static void fill(const struct row *row, const struct call *c, unsigned slot, uint64_t *random)
 {
     const struct tensor *t = &c->operands[slot];
+    if (type_is_quantized(t->type)) {
+        blocks_draw(t->type, t->data.host, tensor_span_bytes(c, t), random);
+        return;
+    }
     for (uint64_t i = 0, end = type_values(t->type, tensor_span_bytes(c, t)); i < end; i++)
         element_set(t->data.host, t->type, i,
                     c->op->draw ? c->op->draw(row, c, slot, i, random) : small_integer(random));

@@ -17,7 +17,7 @@ pk_status check_tensor_form(const pk_tensor *tensor, const char *name)
     if (tensor->rank == RANK_OF_A_BAD_VIEW)
         return FAIL(PK_ERROR_INVALID,
                     "%s was made by pk_dense, pk_transposed or pk_sliced from a rank, an axis or a "
-                    "range that is out of bounds",
+                    "range that is out of bounds, or that starts inside a block",
                     name);
     if (tensor->rank > PK_MAX_RANK)
         return FAIL(PK_ERROR_INVALID, "%s: rank %u is over the limit of %d", name, tensor->rank,
@@ -71,7 +71,7 @@ static void take_stride(struct request *request, unsigned slot, const pk_tensor 
     /* An empty operand is known by the step along its empty axis. */
     uint64_t extent = tensor->shape[from], stride = extent ? (uint64_t)tensor->strides[from] : 1;
     c->operands[slot].steps[axis] = extent == 1 ? 0 : stride;
-    request->output_repeats |= slot == c->op->operand_count - 1 && extent > 1 && !stride;
+    request->repeating |= (unsigned)(extent > 1 && !stride) << slot;
 }
 
 pk_status request_lay(struct request *request, unsigned slot, const pk_tensor *tensor,
@@ -89,6 +89,44 @@ pk_status request_lay(struct request *request, unsigned slot, const pk_tensor *t
                     c->op->operands[slot].name, shape_text(tensor).text, shape_text(&right).text);
     for (unsigned i = 0; i < rank; i++)
         take_stride(request, slot, tensor, i, axes[i]);
+    return PK_OK;
+}
+
+pk_status request_lay_loosely(struct request *request, unsigned slot, const pk_tensor *tensor,
+                              const unsigned *axes, unsigned rank)
+{
+    struct call *c = &request->call;
+    TRY(take_type(c, slot, tensor));
+    pk_tensor box = {.rank = rank};
+    for (unsigned i = 0; i < rank; i++)
+        box.shape[i] = c->extents[axes[i]];
+    for (uint32_t back = 1; c->operands[slot].type && back <= tensor->rank; back++) {
+        uint64_t extent = tensor->shape[tensor->rank - back];
+        if (extent != 1 && (back > rank || extent != box.shape[rank - back]))
+            return FAIL(PK_ERROR_INVALID, "%s has the shape %s, which does not broadcast to %s",
+                        c->op->operands[slot].name, shape_text(tensor).text, shape_text(&box).text);
+        if (extent != 1)
+            take_stride(request, slot, tensor, tensor->rank - back, axes[rank - back]);
+    }
+    return PK_OK;
+}
+
+pk_status request_take_shape(struct request *request, unsigned slot, const pk_tensor *tensor,
+                             const unsigned *axes, unsigned least_rank, unsigned rank)
+{
+    const char *name = request->call.op->operands[slot].name;
+    TRY(check_tensor(tensor, name));
+    if (tensor->rank < least_rank || tensor->rank > rank) {
+        char counts[32] = "";
+        TEXT_APPEND(counts, "%u", least_rank);
+        if (rank > least_rank)
+            TEXT_APPEND(counts, " to %u", rank);
+        return FAIL(PK_ERROR_INVALID, "%s has the shape %s, but must have %s axes", name,
+                    shape_text(tensor).text, counts);
+    }
+    for (unsigned back = 1; back <= rank; back++)
+        request->call.extents[axes[rank - back]] =
+            back <= tensor->rank ? tensor->shape[tensor->rank - back] : 1;
     return PK_OK;
 }
 

@@ -1,5 +1,5 @@
-/* portkern: GEMM, convolution, tensor operations and hashing through Vulkan, CUDA, OpenCL or the
- * CPU.
+/* portkern: GEMM, convolution, attention, tensor operations and hashing through Vulkan, CUDA,
+ * OpenCL or the CPU.
  * SPDX-License-Identifier: MIT
  *
  *     pk_context *ctx;
@@ -67,6 +67,7 @@ typedef struct pk_fence pk_fence;     /* a point in a queue's work; thread-safe 
 typedef struct pk_plan pk_plan;       /* a call prepared ahead; read-only and thread-safe */
 typedef struct pk_hasher pk_hasher;   /* a message that is hashed in pieces; one thread at a time */
 typedef struct pk_ethash pk_ethash;   /* an epoch's cache and dataset; read-only and thread-safe */
+typedef struct pk_recording pk_recording; /* calls to repeat; one thread at a time */
 
 /* The version of the library that is running, such as "0.1.0". */
 PK_API const char *pk_version(void);
@@ -264,11 +265,15 @@ PK_API const pk_limits *pk_context_limits(const pk_context *ctx);
 /* PK_OK, or PK_ERROR_LOST once the route is gone. */
 PK_API pk_status pk_context_status(const pk_context *ctx);
 
+/* The device's memory that is free now. Where the driver does not tell, as most of OpenCL's do not,
+ * it is the device's memory less what this context holds. */
+PK_API pk_status pk_available_memory(pk_context *ctx, uint64_t *bytes);
+
 /* ---- Queues and fences ----
  * Calls whose operands are all device buffers, and copies between a device buffer and any buffer,
  * return at once and run in order. They reach the device in batches: at the latest on a flush,
  * fence or wait. Any other call returns when its work is done. Queues are not ordered with each
- * other: wait for one before another uses its results.
+ * other: wait for one, or use pk_queue_after(), before another uses its results.
  *
  * A queued call that fails its spot check is reported, as PK_ERROR_WRONG_RESULT, by a later call on
  * the queue or on a fence after it, at the latest by the next wait. */
@@ -299,6 +304,27 @@ PK_API pk_status pk_fence_wait(pk_fence *fence, double seconds);
 PK_API pk_status pk_fence_elapsed(pk_fence *start, pk_fence *end, double *seconds);
 PK_API void pk_fence_free(pk_fence *fence);
 
+/* Holds the queue's later work back until the work before the fence is done. Within a context the
+ * device does the waiting. For a fence of another context, this call does. */
+PK_API pk_status pk_queue_after(pk_queue *queue, pk_fence *fence);
+
+/* ---- Recordings: many calls, repeated by one ----
+ * Between pk_record_begin() and pk_record_end(), a queue notes its calls and runs none. They must be
+ * operations on device buffers, other than hashes, or copies between a device buffer and any
+ * buffer. Any other call on the queue is PK_ERROR_INVALID. A call that fails is left out.
+ *
+ * A recording fixes addresses and sizes, and no contents. So keep what changes in buffers, such as
+ * positions, indices and the lengths of a cache. */
+
+PK_API pk_status pk_record_begin(pk_queue *queue);
+/* The queue runs its calls again afterwards, also if this fails. */
+PK_API pk_status pk_record_end(pk_queue *queue, pk_recording **recording);
+/* Queues the calls, with the results that they would give one by one. `queue` must be the one that
+ * recorded them. If one of their buffers or plans has been freed, it is PK_ERROR_INVALID. */
+PK_API pk_status pk_replay(pk_queue *queue, pk_recording *recording);
+/* A buffer that was freed keeps its memory until its recordings are freed too. */
+PK_API void pk_recording_free(pk_recording *recording);
+
 /* ---- Memory ---- */
 
 typedef enum pk_memory {
@@ -325,7 +351,23 @@ typedef enum pk_type {
     PK_TYPE_F16 = 3, /* IEEE binary16 */
     PK_TYPE_BF16 = 4,
     PK_TYPE_I8 = 5,
-    PK_TYPE_I32 = 6
+    PK_TYPE_I32 = 6,
+    /* Quantised values, in blocks as GGUF stores them. Sizes and strides count values. The blocks
+     * run along k, or along a tensor's last axis; that size and all other strides are whole blocks.
+     * The data is aligned to the largest power of two that divides pk_type_size(). */
+    PK_TYPE_Q4_0 = 7,
+    PK_TYPE_Q4_1 = 8,
+    PK_TYPE_Q5_0 = 9,
+    PK_TYPE_Q5_1 = 10,
+    PK_TYPE_Q8_0 = 11,
+    PK_TYPE_IQ4_NL = 12,
+    PK_TYPE_MXFP4 = 13,
+    PK_TYPE_Q2_K = 14,
+    PK_TYPE_Q3_K = 15,
+    PK_TYPE_Q4_K = 16,
+    PK_TYPE_Q5_K = 17,
+    PK_TYPE_Q6_K = 18,
+    PK_TYPE_IQ4_XS = 19
 } pk_type;
 
 /* Where a call finds its data: `host` or `buffer`, plus an offset, aligned to the element. An
@@ -345,20 +387,28 @@ PK_API pk_operand pk_host(const void *memory);
 PK_API pk_operand pk_device(pk_buffer *buffer, uint64_t offset);
 PK_API pk_operand pk_typed(pk_operand operand, pk_type type);
 
-/* The bytes in one element, where the default counts as f32; 0 for an unknown type. */
+/* The bytes in one element or block, where the default counts as f32; 0 for an unknown type. */
 PK_API size_t pk_type_size(pk_type type);
+/* The values in those bytes: 1, 32 or 256; 0 for an unknown type. */
+PK_API size_t pk_type_block(pk_type type);
 
-/* Copies between any two kinds of memory, at any alignment. The two must not overlap. */
+/* Copies between any two kinds of memory, at any alignment. The two must not overlap. `from` may be
+ * a buffer of another context, if the work that writes it is done; the call then returns when the
+ * copy is. */
 PK_API pk_status pk_copy(pk_queue *queue, pk_operand to, pk_operand from, uint64_t bytes);
 
-/* Flags of both GEMM and convolution. */
+/* Flags that several operations take. */
 enum {
     /* Add up the plain products, in f32. Without it, 3x3 convolution may use Winograd's algorithm,
      * and floats of 16 bits the matrix units; both are faster and round more. */
     PK_STRICT_MATH = 1,
     /* With one PK_PREPARE_* flag: that operand may be f32, f16 or bf16, and the plan rounds it to
      * the type of the other input. */
-    PK_CONVERT_WEIGHTS = 256
+    PK_CONVERT_WEIGHTS = 256,
+    /* For GEMM and attention, where the inputs' types differ: the library may round activations to
+     * i8, with a scale for every 16 values, or both inputs to 16 bits. That is several times faster.
+     * The inputs must then lie within the range of f16. */
+    PK_ROUND_INPUTS = 1024
 };
 
 /* ---- GEMM: C = activation(alpha * op(A) * op(B) + beta * C + bias) ----
@@ -368,11 +418,13 @@ enum {
  *
  *     a, b         c             bias
  *     f32, f32     f32           f32
- *     f32, f16     f32           f32           also f16, f32; the arithmetic is f32
+ *     f32, f16     f32           f32           also bf16, and either way round
  *     f16, f16     f32 or f16    f32 or as c
  *     bf16, bf16   f32 or bf16   f32 or as c
  *     i8, i8       i32           i32           exact, modulo 2^32; alpha is 1, beta is 0 or 1, and
  *                                              the activation is none or ReLU
+ *     i8, i8       any float     f32 or as c   the exact sum, times a_scales and b_scales
+ *     float, Q*    f32 or as a   f32 or as c   either way round; the blocks run along k
  *
  * While A or B is given, k may be 0 only if alpha is 0 or beta is not; the call then scales C. */
 
@@ -411,6 +463,15 @@ typedef struct pk_gemm_desc {
     pk_operand bias;     /* optional; the same for the whole batch */
     uint32_t activation; /* a pk_activation */
     uint32_t reserved;   /* zero */
+    /* A second axis of the batch, outside the first. 0 means 1, and a stride of 0 shares. */
+    uint64_t outer_batch, outer_stride_a, outer_stride_b, outer_stride_c;
+    /* Optional i32 indices. B is then `expert_count` matrices that lie stride_b apart, and product i
+     * of outer batch j takes the one numbered experts[j * outer_stride_experts + i]. An index outside
+     * them gives a product of zeros. There is then no bias, no prepared operand and no i8. */
+    pk_operand experts;
+    uint64_t expert_count, outer_stride_experts; /* the stride's 0 means `batch` */
+    /* Optional, for i8 with a float C: m and n values of f32, the same for the whole batch. */
+    pk_operand a_scales, b_scales;
 } pk_gemm_desc;
 
 /* Types that are not in the table above are PK_ERROR_UNSUPPORTED. */
@@ -469,8 +530,11 @@ PK_API pk_status pk_conv(pk_queue *queue, const pk_conv_desc *desc);
  * one that is missing or of extent 1 repeats. An optional input is absent while its data is empty.
  * A mask drops the elements where it is 0, whatever they hold.
  *
- * y must not overlap itself or an input. But except in pk_reduce(), pk_gather() and pk_pool(), it
- * may be the very same tensor as an input other than the mask.
+ * y must not overlap itself or an input. But where it has x's shape and a type of floats, it may be
+ * the very same tensor as an input other than the mask, unless the operation says otherwise.
+ *
+ * A quantised tensor has at most 4 axes. It may be x in pk_convert() and pk_gather(). Q8_0 and Q4_0
+ * may also be y in pk_convert() and pk_scatter().
  *
  * Any extent may be 0, and nothing is done for a y with no elements. But a tensor is refused as
  * unfinished if it has a shape and no rank, or data and several axes but no shape or strides. */
@@ -512,6 +576,33 @@ PK_API pk_status pk_multiply(pk_queue *queue, pk_tensor y, pk_tensor a, pk_tenso
 PK_API pk_status pk_convert(pk_queue *queue, pk_tensor y, pk_tensor x); /* any strides and types */
 PK_API pk_status pk_fill(pk_queue *queue, pk_tensor y, double value);
 
+typedef enum pk_function {
+    PK_FUNCTION_SIGMOID = 1,
+    PK_FUNCTION_TANH = 2,
+    PK_FUNCTION_EXP = 3,
+    PK_FUNCTION_LOG = 4,
+    PK_FUNCTION_SQRT = 5,
+    PK_FUNCTION_SOFTPLUS = 6, /* log(1 + exp(x)) */
+    PK_FUNCTION_CLAMP = 7,    /* x, held between low and high */
+    PK_FUNCTION_DIVIDE = 8,   /* x / other */
+    PK_FUNCTION_GATE = 9,     /* activation(x) * other, as in SwiGLU, GEGLU and ReGLU */
+    /* g * sigmoid(1.702 g) * (u + 1), where g is x held under high, and u is other held between low
+     * and high. gpt-oss has it. */
+    PK_FUNCTION_CLAMPED_GATE = 10
+} pk_function;
+
+/* y = function(x), or function(x, other). */
+typedef struct pk_apply_desc {
+    uint32_t size;
+    uint32_t flags;   /* zero */
+    double low, high; /* rounded to f32 */
+    pk_tensor x, other, y;
+    uint32_t function;   /* a pk_function */
+    uint32_t activation; /* a pk_activation, for PK_FUNCTION_GATE */
+} pk_apply_desc;
+
+PK_API pk_status pk_apply(pk_queue *queue, const pk_apply_desc *desc);
+
 typedef enum pk_reduction {
     PK_REDUCE_SUM = 0,
     PK_REDUCE_MEAN = 1, /* of the elements that the mask keeps; 0 if there are none */
@@ -539,9 +630,26 @@ typedef struct pk_normalize_desc {
     uint32_t flags;              /* the one above */
     double epsilon;              /* rounded to f32; starts as 1e-5 */
     pk_tensor x, scale, bias, y; /* scale and bias are optional */
+    /* Optional, with y's shape. The call adds x to it, and normalises that sum as it is stored. There
+     * is then no bias, and y is no input. */
+    pk_tensor residual;
 } pk_normalize_desc;
 
 PK_API pk_status pk_normalize(pk_queue *queue, const pk_normalize_desc *desc);
+
+/* Group normalisation. x and y are (batch, channels, positions); for channels last, pass transposed
+ * views. Each group of channels of each image is normalised as above, and then activated. */
+typedef struct pk_group_normalize_desc {
+    uint32_t size;
+    uint32_t flags;              /* zero */
+    double epsilon;              /* rounded to f32; starts as 1e-5 */
+    uint64_t groups;             /* it divides the channels */
+    pk_tensor x, scale, bias, y; /* scale and bias are optional, and have the shape (channels) */
+    uint32_t activation;         /* a pk_activation */
+    uint32_t reserved;           /* zero */
+} pk_group_normalize_desc;
+
+PK_API pk_status pk_group_normalize(pk_queue *queue, const pk_group_normalize_desc *desc);
 
 /* Along the last axis, y = softmax(alpha * x + bias). What the mask drops counts as -infinity, and
  * a row with nothing else gives zeros. */
@@ -555,7 +663,7 @@ typedef struct pk_softmax_desc {
 PK_API pk_status pk_softmax(pk_queue *queue, const pk_softmax_desc *desc);
 
 /* y[i..., j...] = x[indices[i...], j...]: the shape of y is that of the indices, and then that of x
- * without its first axis. Indices are i32. One that is outside x gives zeros. */
+ * without its first axis. Indices are i32. One that is outside x gives zeros. y is no input. */
 typedef struct pk_gather_desc {
     uint32_t size;
     uint32_t flags; /* zero */
@@ -564,6 +672,68 @@ typedef struct pk_gather_desc {
 
 PK_API pk_status pk_gather(pk_queue *queue, const pk_gather_desc *desc);
 
+/* y[b..., indices[b..., i], j] = x[b..., i, j], with up to two axes b. The other rows of y stay as
+ * they are. Indices are i32, and broadcast. One that is outside y writes nothing. If two name the
+ * same row, its bytes may come from either. y is no input. */
+typedef struct pk_scatter_desc {
+    uint32_t size;
+    uint32_t flags; /* zero */
+    pk_tensor x, indices, y;
+} pk_scatter_desc;
+
+PK_API pk_status pk_scatter(pk_queue *queue, const pk_scatter_desc *desc);
+
+enum {
+    PK_ASCENDING = 8192 /* the least first */
+};
+
+/* y receives the i32 positions of the largest values along x's last axis, the largest first. It has
+ * x's shape but for that axis: 1 there is argmax, k is top-k, and x's own extent is argsort. Equal
+ * values keep their order, and NaN is the largest of all. There are at most 4 axes. */
+typedef struct pk_sort_desc {
+    uint32_t size;
+    uint32_t flags; /* the one above */
+    pk_tensor x, y;
+} pk_sort_desc;
+
+PK_API pk_status pk_sort(pk_queue *queue, const pk_sort_desc *desc);
+
+/* Rounds rows to i8, for a GEMM with scales: scales[i] = max |x[i, j]| / 127, and y[i, j] is the
+ * nearest whole number to x[i, j] / scales[i]. The rows of y are dense, and start and end on
+ * multiples of 4 bytes. The scales are f32. */
+typedef struct pk_quantize_desc {
+    uint32_t size;
+    uint32_t flags; /* zero */
+    pk_tensor x, scales, y;
+} pk_quantize_desc;
+
+PK_API pk_status pk_quantize(pk_queue *queue, const pk_quantize_desc *desc);
+
+enum {
+    PK_ROPE_HALVES = 4096 /* pair i with i + rotated / 2, as GPT-NeoX does, and not 2i with 2i + 1 */
+};
+
+/* Rotary position embedding. x and y are (batch, tokens, heads, head size); the batch may be left
+ * out. Pair i of a head is turned by the angle
+ *
+ *     position * base^(-2i / rotated) / factors[i] * (frequency_scale * (1 - mix) + mix)
+ *
+ * and multiplied by `magnitude`. Here mix is 0 without YaRN. With it, mix is `extrapolation` for the
+ * pairs that make over beta_fast turns in the original context, and falls to 0 at beta_slow turns. */
+typedef struct pk_rope_desc {
+    uint32_t size;
+    uint32_t flags;   /* the one above */
+    uint64_t rotated; /* the values of a head that are turned, an even number; 0 means all */
+    /* For these three, 0 means 10000, 1 and 1. */
+    double base, frequency_scale, magnitude;
+    double extrapolation, original_context, beta_fast, beta_slow; /* YaRN, if the first is not 0 */
+    pk_tensor x, y;
+    pk_tensor positions; /* i32; broadcasts to (batch, tokens) */
+    pk_tensor factors;   /* optional: (rotated / 2) */
+} pk_rope_desc;
+
+PK_API pk_status pk_rope(pk_queue *queue, const pk_rope_desc *desc);
+
 enum {
     PK_COUNT_PADDING = 512 /* a mean divides by the size of the whole window */
 };
@@ -571,7 +741,8 @@ enum {
 /* Pooling: each element of y is the maximum, mean or sum of a window of one channel of x. Both have
  * the axes N, C, H and W, or with PK_CHANNELS_LAST the axes N, H, W and C. The height of y is
  * (H + pad_top + pad_bottom - kernel_height) / stride_height + 1, and its width likewise.
- * Padding must be less than the kernel. It holds no values, so a window has only those inside x. */
+ * Padding must be less than the kernel. It holds no values, so a window has only those inside x.
+ * y is no input. */
 typedef struct pk_pool_desc {
     uint32_t size;
     uint32_t flags; /* PK_CHANNELS_LAST, and the one above */
@@ -584,6 +755,55 @@ typedef struct pk_pool_desc {
 } pk_pool_desc;
 
 PK_API pk_status pk_pool(pk_queue *queue, const pk_pool_desc *desc);
+
+/* Copies each window of a convolution into a row of y, with zeros for the padding. x is as in
+ * pooling, and y is (N, output height, output width, C * kernel_height * kernel_width). A row has the
+ * order of a filter of pk_conv(), in that layout. y is no input. */
+typedef struct pk_im2col_desc {
+    uint32_t size;
+    uint32_t flags; /* PK_CHANNELS_LAST */
+    uint64_t kernel_height, kernel_width;
+    uint64_t stride_height, stride_width;     /* 0 means 1 */
+    uint64_t dilation_height, dilation_width; /* 0 means 1 */
+    uint64_t pad_top, pad_left, pad_bottom, pad_right;
+    pk_tensor x, y;
+} pk_im2col_desc;
+
+PK_API pk_status pk_im2col(pk_queue *queue, const pk_im2col_desc *desc);
+
+/* ---- Attention: y = softmax(logits) v, without ever storing the logits ----
+ *
+ *     logit = soft_cap * tanh(scale * (q . k) / soft_cap) + slope * bias
+ *
+ * The bias is the mask. With slopes and no mask it is minus the distance from the query to the key,
+ * which is ALiBi. The queries are the last of a sequence: query i is at length - queries + i.
+ *
+ *     q        batch, heads, queries, head size          any float
+ *     k        batch, key heads, keys, head size         any float, Q8_0 or Q4_0
+ *     v        batch, key heads, keys, value size        likewise
+ *     y        batch, heads, queries, value size         any float
+ *     mask     broadcasts to batch, heads, queries, keys any float; -infinity drops a key
+ *     slopes   heads                                     f32; 1 if absent
+ *     sinks    heads                                     f32; a further logit, whose value is zeros
+ *     lengths  broadcasts to batch                       i32; the keys in use, held to 0 ... keys
+ *
+ * The last four are optional. Each tensor is dense along its last axis, and has any other strides.
+ * Neighbouring heads share a key head, and k and v may have a batch of 1. Both sizes are at most 256.
+ * Keys past the length are not read. A query that is left with no key gives zeros. y is no input. */
+
+enum {
+    PK_CAUSAL = 2048 /* a query sees no key after its own position */
+};
+
+typedef struct pk_attention_desc {
+    uint32_t size;
+    uint32_t flags;  /* PK_CAUSAL, and PK_STRICT_MATH or PK_ROUND_INPUTS */
+    double scale;    /* 0 means 1 / sqrt(head size) */
+    double soft_cap; /* 0 means none */
+    pk_tensor q, k, v, mask, slopes, sinks, lengths, y;
+} pk_attention_desc;
+
+PK_API pk_status pk_attention(pk_queue *queue, const pk_attention_desc *desc);
 
 /* ---- Hashing: a batch of messages, or a stream ---- */
 
@@ -696,9 +916,10 @@ PK_API pk_status pk_ethash_search(pk_queue *queue, const pk_ethash_search_desc *
 /* ---- Plans ----
  * The first call that needs a kernel compiles it and runs its known-answer test. A plan does that
  * ahead of time, and making one tells whether a call is supported. Operands may be left empty, and
- * then count as device buffers. A call that names the plan uses its kernel and compiles nothing;
+ * then count as device buffers. A call that names the plan uses its kernels and compiles nothing;
  * it may differ from the planned call in m, n, k, batch, bias and activation; in batch, height,
- * width, bias, residual and activation; or in its messages. */
+ * width, bias, residual and activation; or in its messages. A GEMM plan with prepared or quantised
+ * weights has kernels for few rows and for many. */
 
 /* They return when the plan is ready, which may take seconds, and use none of the caller's queues.
  */
@@ -706,6 +927,11 @@ PK_API pk_status pk_plan_gemm(pk_context *ctx, const pk_gemm_desc *desc, pk_plan
 PK_API pk_status pk_plan_conv(pk_context *ctx, const pk_conv_desc *desc, pk_plan **plan);
 PK_API pk_status pk_plan_hash(pk_context *ctx, const pk_hash_desc *desc, pk_plan **plan);
 PK_API void pk_plan_free(pk_plan *plan);
+
+/* The operand that a GEMM plan has prepared, for other calls to read, such as pk_gather(). `which` is
+ * PK_PREPARE_A or PK_PREPARE_B. It is (m, k) or (n, k), after the axes of the batch that it runs
+ * along. Its buffer is the plan's: it is read-only, and lives as long as the plan. */
+PK_API pk_status pk_plan_weights(const pk_plan *plan, uint32_t which, pk_tensor *weights);
 
 enum {
     PK_OP_ELEMENTWISE = 1, /* with its common cases */
@@ -716,7 +942,19 @@ enum {
     PK_OP_POOL = 32,
     PK_OP_GEMM = 64, /* these three are not for pk_plan_tensors() */
     PK_OP_CONV = 128,
-    PK_OP_HASH = 256
+    PK_OP_HASH = 256,
+    PK_OP_APPLY = 512,
+    PK_OP_GROUP_NORMALIZE = 1024,
+    PK_OP_SCATTER = 2048,
+    PK_OP_SORT = 4096,
+    PK_OP_QUANTIZE = 8192,
+    PK_OP_ROPE = 16384,
+    PK_OP_IM2COL = 32768,
+    PK_OP_ATTENTION = 65536, /* not for pk_plan_tensors(); record a call to compile its kernels */
+    /* Only for pk_plan_tensors(): reading quantised tensors, and normalising with a residual.
+     * PK_OP_SCATTER also has the kernels that write quantised tensors. */
+    PK_OP_DEQUANTIZE = 131072,
+    PK_OP_RESIDUAL = 262144
 };
 
 /* Whether the call could run on the context's route. `operation` is one PK_OP_*, and `desc` points
@@ -738,8 +976,8 @@ typedef struct pk_call_info {
 
 /* How the planned call will run. Lives as long as the plan. */
 PK_API const pk_call_info *pk_plan_info(const pk_plan *plan);
-/* How the queue's last GEMM, convolution, tensor operation or hash ran, until the next one. NULL if
- * that call failed or had nothing to do. */
+/* How the queue's last operation ran, until the next one. NULL if that call failed or had nothing to
+ * do. */
 PK_API const pk_call_info *pk_last_call(const pk_queue *queue);
 
 #ifdef __cplusplus
@@ -780,6 +1018,14 @@ inline pk_tensor pk_dense_(pk_operand data, Extents... extents)
 #define PK_SOFTMAX_DESC_INIT pk_with_(pk_sized_<pk_softmax_desc>(), &pk_softmax_desc::alpha, 1)
 #define PK_GATHER_DESC_INIT pk_sized_<pk_gather_desc>()
 #define PK_POOL_DESC_INIT pk_sized_<pk_pool_desc>()
+#define PK_APPLY_DESC_INIT pk_sized_<pk_apply_desc>()
+#define PK_SCATTER_DESC_INIT pk_sized_<pk_scatter_desc>()
+#define PK_SORT_DESC_INIT pk_sized_<pk_sort_desc>()
+#define PK_QUANTIZE_DESC_INIT pk_sized_<pk_quantize_desc>()
+#define PK_ROPE_DESC_INIT pk_sized_<pk_rope_desc>()
+#define PK_IM2COL_DESC_INIT pk_sized_<pk_im2col_desc>()
+#define PK_ATTENTION_DESC_INIT pk_sized_<pk_attention_desc>()
+#define PK_GROUP_NORMALIZE_DESC_INIT pk_with_(pk_sized_<pk_group_normalize_desc>(), &pk_group_normalize_desc::epsilon, 1e-5)
 #define PK_HASH_DESC_INIT pk_sized_<pk_hash_desc>()
 #define PK_ETHASH_DESC_INIT pk_sized_<pk_ethash_desc>()
 #define PK_ETHASH_SEARCH_DESC_INIT pk_sized_<pk_ethash_search_desc>()
@@ -794,6 +1040,14 @@ inline pk_tensor pk_dense_(pk_operand data, Extents... extents)
 #define PK_SOFTMAX_DESC_INIT {.size = sizeof(pk_softmax_desc), .alpha = 1}
 #define PK_GATHER_DESC_INIT {.size = sizeof(pk_gather_desc)}
 #define PK_POOL_DESC_INIT {.size = sizeof(pk_pool_desc)}
+#define PK_APPLY_DESC_INIT {.size = sizeof(pk_apply_desc)}
+#define PK_SCATTER_DESC_INIT {.size = sizeof(pk_scatter_desc)}
+#define PK_SORT_DESC_INIT {.size = sizeof(pk_sort_desc)}
+#define PK_QUANTIZE_DESC_INIT {.size = sizeof(pk_quantize_desc)}
+#define PK_ROPE_DESC_INIT {.size = sizeof(pk_rope_desc)}
+#define PK_IM2COL_DESC_INIT {.size = sizeof(pk_im2col_desc)}
+#define PK_ATTENTION_DESC_INIT {.size = sizeof(pk_attention_desc)}
+#define PK_GROUP_NORMALIZE_DESC_INIT {.size = sizeof(pk_group_normalize_desc), .epsilon = 1e-5}
 #define PK_HASH_DESC_INIT {.size = sizeof(pk_hash_desc)}
 #define PK_ETHASH_DESC_INIT {.size = sizeof(pk_ethash_desc)}
 #define PK_ETHASH_SEARCH_DESC_INIT {.size = sizeof(pk_ethash_search_desc)}

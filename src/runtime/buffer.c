@@ -1,5 +1,6 @@
 #include "runtime/runtime.h"
 
+#include "base/array.h"
 #include "base/numbers.h"
 
 #include <stdlib.h>
@@ -53,6 +54,7 @@ pk_status buffer_create(struct device *device, uint64_t size, bool on_host, stru
         return FAIL(status, "allocating %" PRIu64 " bytes: %s", size, pk_last_error());
     }
     buffer->address.space = (uintptr_t)buffer;
+    device->holdings.held_bytes += on_host ? 0 : buffer->memory->size;
     *out = buffer;
     return PK_OK;
 }
@@ -75,13 +77,20 @@ bool buffer_same_memory(const struct buffer *a, const struct buffer *b)
     return a == b || (a && b && a->memory->lent && a->memory->lent == b->memory->lent);
 }
 
+static void count_if_freed(struct buffer *buffer)
+{
+    /* Lent memory stays the caller's, so there is nothing to gain from waiting for it. */
+    if (buffer->abandoned && !buffer->keeps && !buffer->memory->lent &&
+        !atomic_exchange(&buffer->freed, true))
+        buffer->device->holdings.freed_bytes += buffer->memory->size;
+}
+
 void buffer_release(struct buffer *buffer)
 {
     if (!buffer)
         return;
-    /* Lent memory stays the caller's, so there is nothing to gain from waiting for it. */
-    if (!buffer->memory->lent && !atomic_exchange(&buffer->freed, true))
-        buffer->device->holdings.freed_bytes += buffer->memory->size;
+    buffer->abandoned = true;
+    count_if_freed(buffer);
     buffer_let_go(buffer);
 }
 
@@ -92,8 +101,39 @@ void buffer_let_go(struct buffer *buffer)
     struct device *device = buffer->device;
     if (buffer->freed)
         device->holdings.freed_bytes -= buffer->memory->size;
+    if (buffer->memory->kind == MEMORY_DEVICE && !buffer->memory->lent)
+        device->holdings.held_bytes -= buffer->memory->size;
     if (!device->hung)
         device->backend->release(device, buffer->memory);
     device->holdings.releases++;
     free(buffer);
+}
+
+pk_status keep_add(struct keep *keep, struct buffer *buffer)
+{
+    if (!buffer)
+        return PK_OK;
+    for (size_t i = buffer->keeps ? keep->count : 0; i--;)
+        if (keep->buffers[i] == buffer)
+            return PK_OK;
+    TRY(MAKE_ROOM(keep->buffers, keep->count, keep->capacity));
+    buffer->references++;
+    buffer->keeps++;
+    keep->buffers[keep->count++] = buffer;
+    return PK_OK;
+}
+
+void keep_end(const struct keep *keep, size_t first)
+{
+    for (size_t i = first; i < keep->count; i++) {
+        keep->buffers[i]->keeps--;
+        count_if_freed(keep->buffers[i]);
+    }
+}
+
+void keep_let_go(struct keep *keep)
+{
+    for (size_t i = 0; i < keep->count; i++)
+        buffer_let_go(keep->buffers[i]);
+    free((void *)keep->buffers);
 }

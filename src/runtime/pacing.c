@@ -15,10 +15,14 @@
 /* A piece that is this much slower than the one before may have met a stall, as when a driver
  * finishes compiling at the first launch. Its pace is used, but is measured again. */
 #define SUSPECT_SLOWDOWN 2
+/* A kernel that may have skipped its work is taken to be no faster than one of Fermi's units. */
+#define LEAST_SECONDS_PER_WORK_IF_SKIPPED 3e-11
 
 static double seconds_per_wave(const struct task *task)
 {
     double pace = task->pace->seconds_per_work;
+    if (pace > 0 && task->source->may_skip_work)
+        pace = fmax(pace, LEAST_SECONDS_PER_WORK_IF_SKIPPED);
     return task->group_work * (pace > 0 ? pace : GUESSED_SECONDS_PER_WORK);
 }
 
@@ -34,6 +38,24 @@ static bool needs_measuring(const struct device *device, const struct task *task
     if (!task->pace->is_confirmed)
         return seconds > most * WORTH_MEASURING;
     return seconds > most && os_now() - task->pace->measured_at > PACE_LIFETIME_SECONDS;
+}
+
+double pacing_seconds(const struct device *device, const struct task *task)
+{
+    if (task->groups > device->limits.max_launch)
+        return INFINITY;
+    return waves_of(device, task->groups) * seconds_per_wave(task);
+}
+
+bool pacing_is_unsure(const struct device *device, const struct task *task)
+{
+    return !task->pace->is_confirmed &&
+           needs_measuring(device, task, waves_of(device, task->groups) * seconds_per_wave(task));
+}
+
+bool pacing_runs_each_alone(const struct device *device)
+{
+    return device->pacing.duty < 100 || !(device->features & FEATURE_ASYNC);
 }
 
 static void set_pace(struct pace *pace, double seconds_per_work)
@@ -88,8 +110,10 @@ static pk_status run_alone(struct track *track, const struct task *task, uint64_
 
 pk_status track_launch(struct track *track, const struct task *task)
 {
+    if (track->tape)
+        return tape_add_launch(track->tape, task);
     const struct device *device = track->device;
-    bool must_wait = device->pacing.duty < 100 || !(device->features & FEATURE_ASYNC);
+    bool must_wait = pacing_runs_each_alone(device);
     for (uint64_t first = 0, count = 0; first < task->groups; first += count) {
         uint64_t left = task->groups - first;
         double wave = seconds_per_wave(task), waves_left = waves_of(device, left);

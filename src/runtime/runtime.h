@@ -14,7 +14,10 @@ struct buffer {
     uint64_t size;          /* as asked for */
     struct address address; /* of its start, if it is not on the host */
     atomic_uint references;
-    atomic_bool freed; /* released by an owner, so that it goes with the batches that hold it */
+    atomic_uint keeps;     /* that it is in */
+    atomic_bool abandoned; /* released by an owner */
+    atomic_bool freed;     /* that, and in no keep: it goes with the batches that hold it */
+    bool is_scratch;
 };
 
 /* Host memory is pinned where the driver allows, and pageable where it does not. This reclaims
@@ -25,6 +28,17 @@ void buffer_release(struct buffer *buffer); /* by an owner; it may be NULL */
 void buffer_let_go(struct buffer *buffer);  /* by a batch */
 /* Whether offsets in the two mean the same bytes. Either may be NULL. */
 bool buffer_same_memory(const struct buffer *a, const struct buffer *b);
+
+/* Buffers that must outlast their owners, since work on them may be queued again. */
+struct keep {
+    struct buffer **buffers;
+    size_t count, capacity;
+};
+
+pk_status keep_add(struct keep *keep, struct buffer *buffer); /* it may be NULL, or there already */
+/* No more work will be queued on those from `first` on. The keep still has its references. */
+void keep_end(const struct keep *keep, size_t first);
+void keep_let_go(struct keep *keep);
 
 /* A place in a buffer. */
 struct place {
@@ -56,12 +70,14 @@ void event_release(struct event *event);
 #define SCRATCH_SLOTS 10
 
 struct batch;
+struct tape;
 
 struct track {
     struct device *device;
     struct stream *stream;
     bool lent;            /* the stream is the caller's */
     struct track *feeder; /* for uploads beside this one's work; made by who needs it */
+    struct tape *tape; /* if set, launches and copies go there instead */
     struct track *older;  /* in the device's list */
     uint64_t number;      /* there; from 1 */
 
@@ -85,6 +101,7 @@ struct track {
         struct buffer *buffer;
         uint64_t taken; /* bytes */
     } scratch[SCRATCH_SLOTS];
+    unsigned scratch_turn; /* the slot that a tape gets next */
     uint32_t scratch_taken; /* one bit for each slot */
     uint64_t scratch_peak;  /* in bytes; the track's user resets the peak */
 };
@@ -122,7 +139,14 @@ struct task {
  * dimensions, so unless they are the last, more than max_groups must be a multiple of it. */
 pk_status track_launch_groups(struct track *track, const struct task *task, uint64_t first,
                               uint64_t count, double seconds);
+/* What that gives to the backend. */
+struct launch task_launch(const struct device *device, const struct task *task, uint64_t first,
+                          uint64_t count);
 pk_status track_copy(struct track *track, struct place to, struct place from, uint64_t size);
+pk_status track_run_sequence(struct track *track, struct tape *owner, struct sequence *sequence,
+                             double seconds);
+/* Later commands wait for the event, which is of the same device. */
+pk_status track_after(struct track *track, struct event *event);
 
 /* Never waits. It is the first command or mark of a batch that does, if too many are in flight. */
 pk_status track_flush(struct track *track);
@@ -154,6 +178,29 @@ pk_status reclaim_ahead(struct device *device);
 pk_status track_launch(struct track *track, const struct task *task);
 /* Sleeps for what is left of the rest that the duty cycle asks for. */
 void pacing_rest(const struct pacing *pacing);
+
+bool pacing_runs_each_alone(const struct device *device);
+/* Whether the task is long enough for its kernel's pace to matter, and that is not known yet. */
+bool pacing_is_unsure(const struct device *device, const struct task *task);
+/* The estimate for all of it; infinite if it cannot be one launch. */
+double pacing_seconds(const struct device *device, const struct task *task);
+
+/* ---- tape.c: commands that are noted once and queued many times ---- */
+
+#define TAPE_OUTPUTS 2
+
+pk_status tape_create(struct device *device, struct tape **out);
+void tape_release(struct tape *tape); /* by its owner; it may be NULL */
+struct tape *tape_retain(struct tape *tape); /* for a batch, */
+void tape_let_go(struct tape *tape);         /* and by one */
+bool tape_is_freed(const struct tape *tape);
+
+/* The next launches write only these, and scratch memory. One may be all zero. */
+void tape_set_outputs(struct tape *tape, const struct binding outputs[TAPE_OUTPUTS]);
+pk_status tape_add_launch(struct tape *tape, const struct task *task);
+pk_status tape_add_copy(struct tape *tape, struct place to, struct place from, uint64_t size);
+/* On the track where it was made, whose scratch memory it shares. */
+pk_status tape_play(struct track *track, struct tape *tape);
 
 /* ---- staging.c: plain host memory to and from the device ---- */
 
@@ -201,7 +248,8 @@ pk_status scratch_take(struct track *track, uint64_t size, struct place *out);
 /* Returns what was taken since the mark. */
 uint32_t scratch_mark(const struct track *track);
 void scratch_return_to(struct track *track, uint32_t mark);
-void scratch_return_all(struct track *track);
+/* The same. Once all is back, the pool is cut down to what a track keeps. */
+void scratch_end_call(struct track *track, uint32_t mark);
 void scratch_drop_idle(struct track *track); /* with the track locked */
 
 #endif

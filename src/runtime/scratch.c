@@ -4,6 +4,8 @@
 
 /* What a track keeps between calls: one huge call must not hold the card's memory for good. */
 #define KEPT_BYTES (256 * MIB)
+/* On a tape, pieces up to this size take turns, so that calls can run side by side. */
+#define SMALL_BYTES (256 * KIB)
 
 static void drop(struct track *track, unsigned slot)
 {
@@ -27,12 +29,27 @@ static unsigned smallest_idle(const struct track *track, uint64_t size)
     return best;
 }
 
+/* The next idle slot that is empty or small, or SCRATCH_SLOTS. */
+static unsigned next_small(struct track *track)
+{
+    for (unsigned i = 0; i < SCRATCH_SLOTS; i++) {
+        unsigned slot = track->scratch_turn++ % SCRATCH_SLOTS;
+        if (!track->scratch[slot].taken && slot_size(track, slot) <= SMALL_BYTES)
+            return slot;
+    }
+    return SCRATCH_SLOTS;
+}
+
 /* Takes a slot that fits, or else empties and takes the smallest. SCRATCH_SLOTS if none is idle. */
 static unsigned claim(struct track *track, uint64_t size)
 {
     os_lock(&track->lock);
-    unsigned slot = smallest_idle(track, size);
-    if (slot == SCRATCH_SLOTS && (slot = smallest_idle(track, 0)) < SCRATCH_SLOTS)
+    unsigned slot = track->tape && size <= SMALL_BYTES ? next_small(track) : SCRATCH_SLOTS;
+    if (slot == SCRATCH_SLOTS)
+        slot = smallest_idle(track, size);
+    if (slot == SCRATCH_SLOTS)
+        slot = smallest_idle(track, 0);
+    if (slot < SCRATCH_SLOTS && slot_size(track, slot) < size)
         drop(track, slot);
     if (slot < SCRATCH_SLOTS)
         track->scratch[slot].taken = size;
@@ -44,6 +61,8 @@ static pk_status fill(struct track *track, unsigned slot, uint64_t size)
 {
     struct buffer *buffer = NULL;
     pk_status status = buffer_create(track->device, size, false, &buffer);
+    if (buffer)
+        buffer->is_scratch = true;
     os_lock(&track->lock);
     track->scratch[slot].buffer = buffer;
     track->scratch[slot].taken = buffer ? size : 0;
@@ -85,9 +104,11 @@ void scratch_return_to(struct track *track, uint32_t mark)
     track->scratch_taken = mark;
 }
 
-void scratch_return_all(struct track *track)
+void scratch_end_call(struct track *track, uint32_t mark)
 {
-    scratch_return_to(track, 0);
+    scratch_return_to(track, mark);
+    if (mark)
+        return;
     uint64_t kept = 0;
     os_lock(&track->lock);
     for (unsigned i = 0; i < SCRATCH_SLOTS; i++) {

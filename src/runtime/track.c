@@ -17,8 +17,9 @@ struct batch {
     struct batch *next;
     struct event *event;
     double seconds; /* estimated */
-    unsigned commands, held_count;
+    unsigned commands, held_count, tape_count;
     struct buffer *held[MAX_BATCH_COMMANDS * MAX_BINDINGS];
+    struct tape *tapes[MAX_BATCH_COMMANDS];
 };
 
 static void batch_free(struct batch *batch)
@@ -27,6 +28,8 @@ static void batch_free(struct batch *batch)
         return;
     for (unsigned i = 0; i < batch->held_count; i++)
         buffer_let_go(batch->held[i]);
+    for (unsigned i = 0; i < batch->tape_count; i++)
+        tape_let_go(batch->tapes[i]);
     event_release(batch->event);
     free(batch);
 }
@@ -176,18 +179,16 @@ void track_destroy(struct track *track)
         destroy_one(track);
 }
 
-static pk_status launch_groups(struct track *track, const struct task *task, uint64_t first,
-                               uint64_t count, double seconds)
+struct launch task_launch(const struct device *device, const struct task *task, uint64_t first,
+                          uint64_t count)
 {
-    TRY(add_command(track, seconds));
     uint32_t range[2] = {(uint32_t)first, (uint32_t)count};
     memcpy(task->arguments, range, task->source->persistent ? sizeof range : sizeof *range);
     if (task->source->persistent) {
         uint64_t cluster = max_u64(task->cluster, 1);
-        count = min_u64(count, max_u64(track->device->limits.compute_units / cluster, 1)) * cluster;
+        count = min_u64(count, max_u64(device->limits.compute_units / cluster, 1)) * cluster;
     }
-    uint64_t rows =
-        task->source->persistent ? 1 : divide_up(count, track->device->limits.max_groups);
+    uint64_t rows = task->source->persistent ? 1 : divide_up(count, device->limits.max_groups);
     struct launch launch = {
         .kernel = task->kernel,
         .groups = {(uint32_t)divide_up(count, rows), (uint32_t)rows},
@@ -196,9 +197,35 @@ static pk_status launch_groups(struct track *track, const struct task *task, uin
     };
     for (unsigned i = 0; i < task->source->bindings; i++) {
         const struct binding *binding = &task->bindings[i];
-        launch.bindings[i] = hold(track, binding->buffer, binding->offset, binding->size);
+        launch.bindings[i] = (struct range){binding->buffer->memory, binding->offset, binding->size};
     }
+    return launch;
+}
+
+static pk_status launch_groups(struct track *track, const struct task *task, uint64_t first,
+                               uint64_t count, double seconds)
+{
+    TRY(add_command(track, seconds));
+    for (unsigned i = 0; i < task->source->bindings; i++)
+        hold(track, task->bindings[i].buffer, 0, 0);
+    struct launch launch = task_launch(track->device, task, first, count);
     return track->device->backend->launch(track->device, track->stream, &launch);
+}
+
+static pk_status run_sequence(struct track *track, struct tape *owner, struct sequence *sequence,
+                              double seconds)
+{
+    TRY(add_command(track, seconds));
+    track->open->tapes[track->open->tape_count++] = tape_retain(owner);
+    return track->device->backend->sequence_run(track->device, track->stream, sequence);
+}
+
+static pk_status after(struct track *track, struct event *event)
+{
+    const struct backend *backend = track->device->backend;
+    TRY(add_command(track, event->expected_seconds));
+    return backend->stream_after ? backend->stream_after(track->device, track->stream, event->marker)
+                                 : PK_OK;
 }
 
 static pk_status copy(struct track *track, struct place to, struct place from, uint64_t size)
@@ -247,8 +274,23 @@ pk_status track_copy(struct track *track, struct place to, struct place from, ui
 {
     if (!size)
         return PK_OK;
+    if (track->tape)
+        return tape_add_copy(track->tape, to, from, size);
     os_lock(&track->lock);
     return unlocking(track, copy(track, to, from, size));
+}
+
+pk_status track_run_sequence(struct track *track, struct tape *owner, struct sequence *sequence,
+                             double seconds)
+{
+    os_lock(&track->lock);
+    return unlocking(track, run_sequence(track, owner, sequence, seconds));
+}
+
+pk_status track_after(struct track *track, struct event *event)
+{
+    os_lock(&track->lock);
+    return unlocking(track, after(track, event));
 }
 
 pk_status track_flush(struct track *track)
@@ -273,6 +315,9 @@ static bool holds_freed(const struct batch *batch)
 {
     for (unsigned i = 0; i < batch->held_count; i++)
         if (batch->held[i]->freed)
+            return true;
+    for (unsigned i = 0; i < batch->tape_count; i++)
+        if (tape_is_freed(batch->tapes[i]))
             return true;
     return false;
 }

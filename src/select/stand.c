@@ -78,7 +78,7 @@ pk_status stand_prepare_weights(struct stand *stand)
         stand_aim(stand, copy);
         pk_status status = c->op->prepare(stand->track, stand->variant, c);
         stand->prepared[copy] = c->prepared;
-        scratch_return_all(stand->track);
+        scratch_end_call(stand->track, 0);
         TRY(status);
         used += stand->bytes + (c->prepared.row ? c->prepared.place.buffer->size : 0);
     }

@@ -93,6 +93,9 @@ static void put_head(FILE *file, const struct kernel_source *source, const char 
     fprintf(file, "#include \"common.%s\"\n#include \"ops/%s/args.h\"\n", ending,
             source->dialect.folder);
     fprintf(file, "#define JOB_ARGS %s\n#include \"tensor.%s\"\n", source->argument_block, ending);
+    fprintf(file, "#define UPDATES %d\n", source->dialect.updates);
+    if (source->dialect.dots)
+        fprintf(file, "#define HAS_DOTS\n#include \"dots.%s\"\n", ending);
 }
 
 static void put_body(FILE *file, const struct kernel_source *source)
@@ -107,6 +110,8 @@ static void write_shader(FILE *file, const struct kernel_spec *spec)
             "#version 450\n#extension GL_GOOGLE_include_directive : require\n"
             "#define JOB_NAME kernel_is_%s\n#define INPUTS %u\n",
             source->name, source->bindings - 1);
+    if (source->dialect.updates)
+        fprintf(file, "#define UPDATED input%u\n", source->bindings - 2);
     put_head(file, source, "glsl");
     for (unsigned i = 0; i < MAX_PARAMETERS && source->parameters[i]; i++)
         fprintf(file, "layout(constant_id = %u) const uint %s = %u;\n", i + 1,
@@ -124,13 +129,16 @@ static void write_opencl(FILE *file, const struct kernel_source *source)
     put_head(file, source, "cl");
     put_body(file, source);
     fprintf(file, "KERNEL %s(struct JOB_ARGS args, ", source->name);
-    put_inputs(file, source, "BINDING(const uchar, ", "), ");
+    put_inputs(file, source, source->dialect.updates ? "BINDING(uchar, " : "BINDING(const uchar, ",
+               "), ");
     fprintf(file, "BINDING(uchar, y))\n{\n");
     if (shared)
-        fprintf(file, "    __local float shared[%s];\n", shared);
+        fprintf(file, "    __local float shared[%s] __attribute__((aligned(16)));\n", shared);
     fprintf(file, "    struct tensor_job job = {args, {");
     put_inputs(file, source, "BOUND(const uchar, ", "), ");
-    fprintf(file, "}, BOUND(uchar, y), %s};\n    run(job);\n}\n", shared ? "shared" : "0");
+    fprintf(file, "}, BOUND(uchar, y), ");
+    fprintf(file, source->dialect.updates ? "BOUND(uchar, input%u)" : "0", source->bindings - 2);
+    fprintf(file, ", %s};\n    run(job);\n}\n", shared ? "shared" : "0");
     finish(file);
 }
 
@@ -142,15 +150,17 @@ static void write_cuda(FILE *file, const struct kernel_spec *spec)
     put_head(file, source, "cuh");
     for (unsigned i = 0; i < MAX_PARAMETERS && source->parameters[i]; i++)
         fprintf(file, "%su32 %s", i ? ", " : "template <", source->parameters[i]);
-    fprintf(file, ">\nstruct %s_body {\nstatic constexpr u32 SHARED_FLOATS = %s;\n", source->name,
+    fprintf(file, source->parameters[0] ? ">\n" : "template <typename...>\n");
+    fprintf(file, "struct %s_body {\nstatic constexpr u32 SHARED_FLOATS = %s;\n", source->name,
             shared ? shared : "0");
     put_body(file, source);
     fprintf(file, "};\n#define ENTRY(name, ...) KERNEL(%u) name(JOB_ARGS args, ", spec->threads);
-    put_inputs(file, source, "const void *", ", ");
+    put_inputs(file, source, source->dialect.updates ? "void *" : "const void *", ", ");
     fprintf(file, "void *y) { using Body = %s_body<__VA_ARGS__>; %s Body::run({args, {",
-            source->name, shared ? "__shared__ float shared[Body::SHARED_FLOATS];" : "");
+            source->name, shared ? "__shared__ float shared[Body::SHARED_FLOATS] __attribute__((aligned(16)));" : "");
     put_inputs(file, source, "", ", ");
-    fprintf(file, "}, y, %s}); }\n#include \"entries/%s.h\"\n", shared ? "shared" : "nullptr",
+    fprintf(file, source->dialect.updates ? "}, y, input%u" : "}, y, nullptr", source->bindings - 2);
+    fprintf(file, ", %s}); }\n#include \"entries/%s.h\"\n", shared ? "shared" : "nullptr",
             source->name);
     finish(file);
 }

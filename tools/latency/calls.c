@@ -69,7 +69,7 @@ static pk_status prepare_library(struct rig *rig)
 /* The launch that the library makes of the planned call. */
 static void prepare_job(struct rig *rig)
 {
-    const struct variant *variant = rig->plan->variant;
+    const struct variant *variant = rig->plan->variants[0].variant;
     const struct row *row = variant->row;
     /* clang-format off */
     rig->args = (struct gemm_args){

@@ -73,8 +73,16 @@ static void cuda_release(struct device *device, struct memory *memory)
     free(memory);
 }
 
+static bool cuda_free_bytes(struct device *device, uint64_t *bytes)
+{
+    size_t unused = 0, all = 0;
+    bool told = INSIDE(device, cu.memory_info(&unused, &all)) == CUDA_SUCCESS;
+    *bytes = unused;
+    return told;
+}
+
 /* A kernel takes its argument block, an address for each binding, and each tile map, encoded. */
-static pk_status launch_inside(CUstream stream, const struct launch *launch)
+pk_status cuda_launch_inside(CUstream stream, const struct launch *launch)
 {
     const struct cuda_kernel *kernel = (const struct cuda_kernel *)launch->kernel;
     const struct kernel_spec *spec = kernel->spec;
@@ -104,7 +112,7 @@ static pk_status cuda_launch(struct device *device, struct stream *stream,
 {
     if (cu.push(device->native) != CUDA_SUCCESS)
         return cuda_check(CUDA_ERROR_CONTEXT_IS_DESTROYED, "cuCtxPushCurrent");
-    pk_status status = launch_inside((CUstream)stream, launch);
+    pk_status status = cuda_launch_inside((CUstream)stream, launch);
     (void)cuda_leave(CUDA_SUCCESS);
     return status;
 }
@@ -121,6 +129,13 @@ static pk_status cuda_stream_create(struct device *device, struct stream **out)
 static void cuda_stream_destroy(struct device *device, struct stream *stream)
 {
     (void)INSIDE(device, cu.stream_destroy((CUstream)stream));
+}
+
+static pk_status cuda_stream_after(struct device *device, struct stream *stream,
+                                   struct marker *marker)
+{
+    return cuda_check(INSIDE(device, cu.stream_wait((CUstream)stream, (CUevent)marker, 0)),
+                      "cuStreamWaitEvent");
 }
 
 static CUresult enqueue_copy(CUstream stream, struct range to, struct range from)
@@ -186,12 +201,17 @@ const struct backend backend_cuda = {
     .close = cuda_close,
     .allocate = cuda_allocate,
     .release = cuda_release,
+    .free_bytes = cuda_free_bytes,
     .load = cuda_load,
     .unload = cuda_unload,
     .spilled_bytes = cuda_spilled_bytes,
     .launch = cuda_launch,
+    .sequence_create = cuda_sequence_create,
+    .sequence_run = cuda_sequence_run,
+    .sequence_destroy = cuda_sequence_destroy,
     .stream_create = cuda_stream_create,
     .stream_destroy = cuda_stream_destroy,
+    .stream_after = cuda_stream_after,
     .copy = cuda_copy,
     .submit = cuda_submit,
     .poll = cuda_poll,

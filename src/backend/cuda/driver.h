@@ -26,6 +26,7 @@
     X(current_card, "cuCtxGetDevice", (CUdevice *))                                                \
     X(pointer_attribute, "cuPointerGetAttribute", (void *, CUpointer_attribute, CUdeviceptr))      \
     X(alloc, "cuMemAlloc_v2", (CUdeviceptr *, size_t))                                             \
+    X(memory_info, "cuMemGetInfo_v2", (size_t *, size_t *)) \
     X(free, "cuMemFree_v2", (CUdeviceptr))                                                         \
     X(host_alloc, "cuMemHostAlloc", (void **, size_t, unsigned))                                   \
     X(host_free, "cuMemFreeHost", (void *))                                                        \
@@ -41,6 +42,7 @@
        void **, void **))                                                                          \
     X(stream_create, "cuStreamCreate", (CUstream *, unsigned))                                     \
     X(stream_destroy, "cuStreamDestroy_v2", (CUstream))                                            \
+    X(stream_wait, "cuStreamWaitEvent", (CUstream, CUevent, unsigned)) \
     X(event_create, "cuEventCreate", (CUevent *, unsigned))                                        \
     X(event_record, "cuEventRecord", (CUevent, CUstream))                                          \
     X(event_query, "cuEventQuery", (CUevent))                                                      \
@@ -59,6 +61,14 @@ struct cuda_api {
     CUresult(CUDAAPI *device_uuid)(CUuuid *, CUdevice);       /* NULL before CUDA 9.2 */
     CUresult(CUDAAPI *stream_context)(CUstream, CUcontext *); /* 9.2 */
     CUresult(CUDAAPI *function_set)(CUfunction, int, int);    /* 9.0 */
+    /* Graphs, as of 10.1. */
+    CUresult(CUDAAPI *capture_begin)(CUstream, CUstreamCaptureMode);
+    CUresult(CUDAAPI *capture_end)(CUstream, CUgraph *);
+    CUresult(CUDAAPI *graph_instantiate)(CUgraphExec *, CUgraph, CUgraphNode *, char *, size_t);
+    CUresult(CUDAAPI *graph_destroy)(CUgraph);
+    CUresult(CUDAAPI *graph_launch)(CUgraphExec, CUstream);
+    CUresult(CUDAAPI *executable_destroy)(CUgraphExec);
+
     CUresult(CUDAAPI *launch_extended)(const void *, CUfunction, void **, void **); /* 11.8 */
     CUresult(CUDAAPI *encode_tensor)(struct tensor_map *, int, uint32_t, CUdeviceptr,
                                      const uint64_t *, const uint64_t *, const uint32_t *,
@@ -97,6 +107,15 @@ static inline CUresult cuda_leave(CUresult result)
 /* Makes one driver call with the device's context current. */
 #define INSIDE(device, call)                                                                       \
     (cu.push((device)->native) == CUDA_SUCCESS ? cuda_leave(call) : CUDA_ERROR_CONTEXT_IS_DESTROYED)
+
+/* cuda.c; with the context current */
+pk_status cuda_launch_inside(CUstream stream, const struct launch *launch);
+
+/* graph.c */
+pk_status cuda_sequence_create(struct device *device, const struct sequence_step *steps, size_t count,
+                               struct sequence **out);
+pk_status cuda_sequence_run(struct device *device, struct stream *stream, struct sequence *sequence);
+void cuda_sequence_destroy(struct device *device, struct sequence *sequence);
 
 /* matrix.c. The first returns a set of enum matrix_unit, and raises the limit on shared memory. */
 uint32_t cuda_find_matrices(const struct device *device, struct limits *limits);

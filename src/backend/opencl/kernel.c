@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct opencl_kernel {
     cl_program program;
@@ -137,8 +138,7 @@ uint64_t opencl_next_serial(void)
     return ++last;
 }
 
-static pk_status enqueue(struct opencl_kernel *kernel, cl_command_queue queue,
-                         const struct launch *launch)
+static pk_status set_arguments(struct opencl_kernel *kernel, const struct launch *launch)
 {
     const struct kernel_source *source = kernel->spec->source;
     cl_int result = cl.SetKernelArg(kernel->kernel, 0, source->argument_bytes, launch->arguments);
@@ -155,9 +155,14 @@ static pk_status enqueue(struct opencl_kernel *kernel, cl_command_queue queue,
             kernel->offsets_set[i] = result == CL_SUCCESS ? offset + 1 : 0;
         }
     }
-    TRY(opencl_check(result, "clSetKernelArg"));
+    return opencl_check(result, "clSetKernelArg");
+}
+
+static pk_status enqueue(const struct opencl_kernel *kernel, cl_command_queue queue,
+                         const uint32_t groups[2])
+{
     size_t local[2] = {kernel->spec->threads, 1};
-    size_t global[2] = {local[0] * launch->groups[0], launch->groups[1]};
+    size_t global[2] = {local[0] * groups[0], groups[1]};
     return opencl_check(
         cl.EnqueueNDRangeKernel(queue, kernel->kernel, 2, NULL, global, local, 0, NULL, NULL),
         "clEnqueueNDRangeKernel");
@@ -168,7 +173,9 @@ pk_status opencl_launch(struct device *device, struct stream *stream, const stru
     const struct opencl_device *native = device->native;
     struct opencl_kernel *kernel = (struct opencl_kernel *)launch->kernel;
     os_lock(&kernel->lock);
-    pk_status status = enqueue(kernel, (cl_command_queue)stream, launch);
+    pk_status status = set_arguments(kernel, launch);
+    if (status == PK_OK)
+        status = enqueue(kernel, (cl_command_queue)stream, launch->groups);
     os_unlock(&kernel->lock);
 
     /* A kernel with many registers may allow fewer threads than the device does, which some drivers
@@ -182,4 +189,62 @@ pk_status opencl_launch(struct device *device, struct stream *stream, const stru
         return FAIL(PK_ERROR_UNSUPPORTED, "%s; the driver allows the kernel %zu threads of %u",
                     pk_last_error(), most, kernel->spec->threads);
     return status;
+}
+
+/* OpenCL has no sequences. The nearest is a kernel object for each launch, with its arguments set.
+ */
+struct opencl_sequence {
+    size_t count;
+    struct ready_launch {
+        struct opencl_kernel kernel; /* owns neither the program nor a lock */
+        uint32_t groups[2];
+    } launches[];
+};
+
+void opencl_sequence_destroy(struct device *device, struct sequence *handle)
+{
+    (void)device;
+    struct opencl_sequence *sequence = (struct opencl_sequence *)handle;
+    for (size_t i = 0; i < sequence->count && sequence->launches[i].kernel.kernel; i++)
+        cl.ReleaseKernel(sequence->launches[i].kernel.kernel);
+    free(sequence);
+}
+
+static pk_status make_ready(const struct launch *launch, struct ready_launch *ready)
+{
+    const struct opencl_kernel *shared = (const struct opencl_kernel *)launch->kernel;
+    cl_int result = CL_SUCCESS;
+    ready->kernel.spec = shared->spec;
+    ready->kernel.kernel = cl.CreateKernel(shared->program, shared->spec->source->name, &result);
+    TRY(opencl_check(result, "clCreateKernel"));
+    memcpy(ready->groups, launch->groups, sizeof ready->groups);
+    return set_arguments(&ready->kernel, launch);
+}
+
+pk_status opencl_sequence_create(struct device *device, const struct sequence_step *steps, size_t count,
+                                 struct sequence **out)
+{
+    struct opencl_sequence *sequence =
+        calloc(1, sizeof *sequence + count * sizeof *sequence->launches);
+    if (!sequence)
+        return FAIL_HOST_MEMORY();
+    sequence->count = count;
+    pk_status status = PK_OK;
+    for (size_t i = 0; i < count && status == PK_OK; i++)
+        status = make_ready(&steps[i].launch, &sequence->launches[i]);
+    if (status == PK_OK)
+        *out = (struct sequence *)sequence;
+    else
+        opencl_sequence_destroy(device, (struct sequence *)sequence);
+    return status;
+}
+
+pk_status opencl_sequence_run(struct device *device, struct stream *stream, struct sequence *handle)
+{
+    (void)device;
+    const struct opencl_sequence *sequence = (const struct opencl_sequence *)handle;
+    for (size_t i = 0; i < sequence->count; i++)
+        TRY(enqueue(&sequence->launches[i].kernel, (cl_command_queue)stream,
+                    sequence->launches[i].groups));
+    return PK_OK;
 }

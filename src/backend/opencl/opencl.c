@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define DEVICE_GLOBAL_FREE_MEMORY_AMD 0x4039
 #define HOPPER_SHARED_BYTES (200 * 1024)
 /* NVIDIA's compiler puts a byte of its own before a kernel's local memory, which is then aligned.
  * hashcat's module_03200.c has the error: "0xc004 bytes, 0xc000 max". */
@@ -140,6 +141,18 @@ static pk_status opencl_allocate(struct device *device, uint64_t size, enum memo
     return status;
 }
 
+/* Only AMD's drivers tell. */
+static bool opencl_free_bytes(struct device *device, uint64_t *bytes)
+{
+    const struct opencl_device *native = device->native;
+    size_t kibibytes[2] = {0}; /* in all, and in the largest piece */
+    if (device->route->vendor_id != VENDOR_ID_AMD ||
+        !OPENCL_QUERY(native->id, DEVICE_GLOBAL_FREE_MEMORY_AMD, kibibytes))
+        return false;
+    *bytes = kibibytes[0] * KIB;
+    return true;
+}
+
 static pk_status opencl_stream_create(struct device *device, struct stream **out)
 {
     const struct opencl_device *native = device->native;
@@ -153,6 +166,21 @@ void opencl_stream_destroy(struct device *device, struct stream *stream)
 {
     (void)device;
     cl.ReleaseCommandQueue((cl_command_queue)stream);
+}
+
+/* Some drivers lack 1.2's call for this, and others abort in that of 1.1. But any command can wait.
+ */
+static pk_status opencl_stream_after(struct device *device, struct stream *stream,
+                                     struct marker *marker)
+{
+    const struct opencl_device *native = device->native;
+    cl_event event = (cl_event)marker;
+    cl_int result = CL_SUCCESS;
+    cl_mem unused = cl.CreateBuffer(native->context, CL_MEM_READ_WRITE, 2, NULL, &result);
+    TRY(opencl_check(result, "clCreateBuffer"));
+    result = cl.EnqueueCopyBuffer((cl_command_queue)stream, unused, unused, 0, 1, 1, 1, &event, NULL);
+    cl.ReleaseMemObject(unused);
+    return opencl_check(result, "clEnqueueCopyBuffer");
 }
 
 static pk_status opencl_copy(struct device *device, struct stream *stream, struct range to,
@@ -240,12 +268,17 @@ const struct backend backend_opencl = {
     .close = opencl_close,
     .allocate = opencl_allocate,
     .release = opencl_release,
+    .free_bytes = opencl_free_bytes,
     .load = opencl_load,
     .unload = opencl_unload,
     .spilled_bytes = opencl_spilled_bytes,
     .launch = opencl_launch,
+    .sequence_create = opencl_sequence_create,
+    .sequence_run = opencl_sequence_run,
+    .sequence_destroy = opencl_sequence_destroy,
     .stream_create = opencl_stream_create,
     .stream_destroy = opencl_stream_destroy,
+    .stream_after = opencl_stream_after,
     .copy = opencl_copy,
     .submit = opencl_submit,
     .poll = opencl_poll,

@@ -155,7 +155,8 @@ static void describe_extended(VkPhysicalDevice card, uint32_t api, struct route_
                                         .pNext = &subgroup};
     vulkan_query(card, &ids);
     route_set_uuid(route, ids.deviceUUID);
-    if (subgroup.supportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT)
+    if (subgroup.supportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT &&
+        subgroup.supportedOperations & VK_SUBGROUP_FEATURE_VOTE_BIT)
         route->features |= FEATURE_SUBGROUP;
 
     if (api >= VK_API_VERSION_1_2 || vulkan_has_extension(card, "VK_KHR_driver_properties")) {

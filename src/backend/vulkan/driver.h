@@ -151,6 +151,7 @@ void vulkan_return_piece(struct vulkan_device *native, struct vulkan_piece *piec
 pk_status vulkan_allocate(struct device *device, uint64_t size, enum memory_kind kind,
                           struct memory **out);
 void vulkan_release(struct device *device, struct memory *base);
+bool vulkan_free_bytes(struct device *device, uint64_t *bytes);
 
 /* pipeline.c */
 pk_status vulkan_create_layouts(struct vulkan_device *native);
@@ -164,7 +165,21 @@ bool vulkan_statistic(const struct device *device, const struct kernel *kernel, 
                       uint64_t *value);
 uint64_t vulkan_spilled_bytes(struct device *device, const struct kernel *kernel);
 
+/* sequence.c */
+pk_status vulkan_sequence_create(struct device *device, const struct sequence_step *steps, size_t count,
+                                 struct sequence **out);
+pk_status vulkan_sequence_run(struct device *device, struct stream *stream,
+                              struct sequence *sequence);
+void vulkan_sequence_destroy(struct device *device, struct sequence *handle);
+
 /* stream.c */
+pk_status vulkan_create_commands(const struct vulkan_device *native, VkCommandBufferLevel level,
+                                 VkCommandPool *pool, VkCommandBuffer *commands);
+pk_status vulkan_create_descriptors(const struct vulkan_device *native, uint32_t launches,
+                                    VkDescriptorPool *pool);
+pk_status vulkan_dispatch(const struct vulkan_device *native, VkCommandBuffer commands,
+                          VkDescriptorPool descriptors, const struct launch *launch);
+pk_status vulkan_execute(struct device *device, struct stream *stream, VkCommandBuffer secondary);
 pk_status vulkan_stream_create(struct device *device, struct stream **out);
 void vulkan_stream_destroy(struct device *device, struct stream *handle);
 pk_status vulkan_copy(struct device *device, struct stream *stream, struct range to,

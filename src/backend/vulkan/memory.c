@@ -126,3 +126,23 @@ void vulkan_release(struct device *device, struct memory *base)
     }
     free(memory);
 }
+
+/* Of the heap whose size the route gives. */
+bool vulkan_free_bytes(struct device *device, uint64_t *bytes)
+{
+    VkPhysicalDevice card = device->route->handle;
+    if (!vulkan_has_extension(card, VK_EXT_MEMORY_BUDGET_EXTENSION_NAME))
+        return false;
+    VkPhysicalDeviceMemoryBudgetPropertiesEXT budget = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
+    VkPhysicalDeviceMemoryProperties2 memory = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2, .pNext = &budget};
+    vkGetPhysicalDeviceMemoryProperties2(card, &memory);
+    for (uint32_t i = 0; i < memory.memoryProperties.memoryHeapCount; i++) {
+        if (memory.memoryProperties.memoryHeaps[i].size == device->route->memory_bytes) {
+            *bytes = budget.heapBudget[i] - min_u64(budget.heapBudget[i], budget.heapUsage[i]);
+            return budget.heapBudget[i] > 0;
+        }
+    }
+    return false;
+}

@@ -43,22 +43,37 @@ void vulkan_destroy_batches(struct vulkan_device *native)
     }
 }
 
-static pk_status create_objects(const struct vulkan_device *native, struct vulkan_batch *batch)
+pk_status vulkan_create_commands(const struct vulkan_device *native, VkCommandBufferLevel level,
+                                 VkCommandPool *pool, VkCommandBuffer *commands)
 {
-    VkCommandPoolCreateInfo pool = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+    VkCommandPoolCreateInfo info = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
                                     .queueFamilyIndex = native->family};
-    VULKAN_CREATE(native, vkCreateCommandPool, &pool, batch->command_pool);
-    VkCommandBufferAllocateInfo commands = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
-                                            .commandPool = batch->command_pool,
-                                            .commandBufferCount = 1};
-    VULKAN_TRY(native, vkAllocateCommandBuffers, native->handle, &commands, &batch->commands);
-    VkDescriptorPoolSize size = {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
-                                 MAX_BATCH_COMMANDS * MAX_BINDINGS};
+    VULKAN_CREATE(native, vkCreateCommandPool, &info, *pool);
+    VkCommandBufferAllocateInfo one = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+                                       .commandPool = *pool,
+                                       .level = level,
+                                       .commandBufferCount = 1};
+    VULKAN_TRY(native, vkAllocateCommandBuffers, native->handle, &one, commands);
+    return PK_OK;
+}
+
+pk_status vulkan_create_descriptors(const struct vulkan_device *native, uint32_t launches,
+                                    VkDescriptorPool *pool)
+{
+    VkDescriptorPoolSize size = {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, launches * MAX_BINDINGS};
     VkDescriptorPoolCreateInfo sets = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
-                                       .maxSets = MAX_BATCH_COMMANDS,
+                                       .maxSets = launches,
                                        .poolSizeCount = 1,
                                        .pPoolSizes = &size};
-    VULKAN_CREATE(native, vkCreateDescriptorPool, &sets, batch->descriptors);
+    VULKAN_CREATE(native, vkCreateDescriptorPool, &sets, *pool);
+    return PK_OK;
+}
+
+static pk_status create_objects(const struct vulkan_device *native, struct vulkan_batch *batch)
+{
+    TRY(vulkan_create_commands(native, VK_COMMAND_BUFFER_LEVEL_PRIMARY, &batch->command_pool,
+                               &batch->commands));
+    TRY(vulkan_create_descriptors(native, MAX_BATCH_COMMANDS, &batch->descriptors));
     VkQueryPoolCreateInfo query = {.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
                                    .queryType = VK_QUERY_TYPE_TIMESTAMP,
                                    .queryCount = 1};
@@ -164,16 +179,13 @@ pk_status vulkan_copy(struct device *device, struct stream *stream, struct range
     return PK_OK;
 }
 
-pk_status vulkan_launch(struct device *device, struct stream *stream, const struct launch *launch)
+pk_status vulkan_dispatch(const struct vulkan_device *native, VkCommandBuffer commands,
+                          VkDescriptorPool descriptors, const struct launch *launch)
 {
-    struct vulkan_device *native = device->native;
     const struct vulkan_kernel *kernel = (const struct vulkan_kernel *)launch->kernel;
-    struct vulkan_batch *batch = NULL;
-    TRY(record_after(native, stream, work_stages, work_reads | work_writes, &batch));
-
     VkDescriptorSetAllocateInfo allocation = {
         .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
-        .descriptorPool = batch->descriptors,
+        .descriptorPool = descriptors,
         .descriptorSetCount = 1,
         .pSetLayouts = &native->set_layout,
     };
@@ -195,13 +207,28 @@ pk_status vulkan_launch(struct device *device, struct stream *stream, const stru
     }
     native->vk.vkUpdateDescriptorSets(native->handle, kernel->source->bindings, writes, 0, NULL);
 
-    VkCommandBuffer commands = batch->commands;
     native->vk.vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, kernel->pipeline);
     native->vk.vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE,
                                        native->pipeline_layout, 0, 1, &set, 0, NULL);
     native->vk.vkCmdPushConstants(commands, native->pipeline_layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
                                   kernel->source->argument_bytes, launch->arguments);
     native->vk.vkCmdDispatch(commands, launch->groups[0], launch->groups[1], 1);
+    return PK_OK;
+}
+
+pk_status vulkan_launch(struct device *device, struct stream *stream, const struct launch *launch)
+{
+    struct vulkan_batch *batch = NULL;
+    TRY(record_after(device->native, stream, work_stages, work_reads | work_writes, &batch));
+    return vulkan_dispatch(device->native, batch->commands, batch->descriptors, launch);
+}
+
+pk_status vulkan_execute(struct device *device, struct stream *stream, VkCommandBuffer secondary)
+{
+    struct vulkan_device *native = device->native;
+    struct vulkan_batch *batch = NULL;
+    TRY(record_after(native, stream, work_stages, work_reads | work_writes, &batch));
+    native->vk.vkCmdExecuteCommands(batch->commands, 1, &secondary);
     return PK_OK;
 }
 

@@ -1,41 +1,26 @@
 /* GEMM on the CPU: computing it, and checking a sample of it. */
 #include "ops/gemm/gemm.h"
 
+#include "core/blocks.h"
 #include "core/sample.h"
 
 #include <float.h>
 
-#define WIDENED_DEPTH 128
+#define WIDENED_DEPTH MOST_BLOCK_VALUES
 
 static char *row_of(const struct tensor *c, uint64_t batch, uint64_t row)
 {
     return c->data.host + type_size(c->type, batch * c->steps[GEMM_BATCH] + row * c->steps[GEMM_M]);
 }
 
-static void widen(pk_type type, const void *from, uint64_t count, float *restrict to)
-{
-    const uint16_t *halves = from;
-    const int8_t *bytes = from;
-    if (type == PK_TYPE_F16)
-        for (uint64_t i = 0; i < count; i++)
-            to[i] = f16_to_float(halves[i]);
-    else if (type == PK_TYPE_BF16)
-        for (uint64_t i = 0; i < count; i++)
-            to[i] = bf16_to_float(halves[i]);
-    else
-        for (uint64_t i = 0; i < count; i++)
-            to[i] = bytes[i];
-}
-
 /* Elements are widened along memory, and then transposed as floats are. */
 static void pack_narrow(pk_type type, const char *data, uint64_t step, uint64_t k_step,
                         const struct panel *panel)
 {
-    uint64_t element = type_bytes(type);
-    data += (panel->first * step + panel->first_k * k_step) * element;
+    data += type_size(type, panel->first * step + panel->first_k * k_step);
     if (k_step != 1) {
         for (uint64_t k = 0; k < panel->depth; k++)
-            widen(type, data + k * k_step * element, panel->count, panel->out + k * panel->pitch);
+            widen_values(type, data + type_size(type, k * k_step), panel->count, panel->out + k * panel->pitch);
         return;
     }
     float lines[PANEL_MAX_COUNT * WIDENED_DEPTH];
@@ -45,7 +30,7 @@ static void pack_narrow(pk_type type, const char *data, uint64_t step, uint64_t 
                              .pitch = panel->pitch,
                              .out = panel->out + k * panel->pitch};
         for (uint64_t i = 0; i < part.count; i++)
-            widen(type, data + (i * step + k) * element, part.depth, lines + i * WIDENED_DEPTH);
+            widen_values(type, data + type_size(type, i * step + k), part.depth, lines + i * WIDENED_DEPTH);
         panel_pack(&part, lines, WIDENED_DEPTH, 1);
     }
 }

@@ -4,6 +4,8 @@
 bool gemm_takes(const struct row *row, const struct call *g)
 {
     pk_type a = g->operands[GEMM_A].type, b = g->operands[GEMM_B].type;
+    if (g->rank > GEMM_AXES)
+        return false;
     if (row->family == GEMM_F32)
         return row->layout == LAYOUT_ANY || row->layout == gemm_transposes(g);
     if (!row_rounds_strictly(row) && gemm_params(g)->strict)
@@ -50,13 +52,15 @@ static pk_status run(struct track *track, const struct variant *variant, const s
     return axis == NO_AXIS ? run_staged(track, variant, g) : gemm_halve(track, variant, g, axis);
 }
 
-static bool suits_cpu(const struct call *g, unsigned threads)
+bool gemm_suits_cpu(const struct call *g, unsigned threads)
 {
     uint64_t old = g->reads_output ? tensor_dense_bytes(g, call_output(g)) : 0;
-    return product_suits_cpu(gemm_size(g), (gemm_operand_bytes(g) + old) / sizeof(float), threads);
+    struct product size = gemm_size(g);
+    size.batch *= g->extents[GEMM_OUTER];
+    return product_suits_cpu(size, (gemm_operand_bytes(g) + old) / sizeof(float), threads);
 }
 
-#define INPUT_TYPES (FLOAT_TYPES | TYPE_BIT(PK_TYPE_I8))
+#define INPUT_TYPES (FLOAT_TYPES | TYPE_BIT(PK_TYPE_I8) | QUANTIZED_TYPES)
 #define OUTPUT_TYPES (FLOAT_TYPES | TYPE_BIT(PK_TYPE_I32))
 
 static const struct operand_rule operands[] = {
@@ -73,10 +77,14 @@ const struct op op_gemm = {
     .rows = &gemm_rows,
     OPERANDS(operands),
     .describe = describe_gemm,
+    .is_composed = gemm_is_composed,
+    .compose = gemm_compose,
     .takes = gemm_takes,
     .cost = cost,
     .hash_params = hash_params,
-    .suits_cpu = suits_cpu,
+    .suits_cpu = gemm_suits_cpu,
+    .resize = gemm_resize,
+    .size_of = gemm_rows_of,
     .tuning = &gemm_tuning,
     .on_cpu = gemm_on_cpu,
     .encode = gemm_encode,

@@ -1,7 +1,7 @@
 #ifndef PK_GEMM_H
 #define PK_GEMM_H
 
-#include "core/run.h"
+#include "core/compose.h"
 #include "ops/product.h"
 
 #include "ops/gemm/args.h"
@@ -15,7 +15,11 @@ enum {
     GEMM_N,
     GEMM_K,
     GEMM_SLICES, /* of k, whose sums lie side by side; only sums run along it */
-    GEMM_AXES
+    GEMM_AXES,
+    /* Only a composed call and a call of op_weights have these. */
+    GEMM_OUTER = GEMM_AXES,
+    GEMM_EXPERTS,
+    GEMM_ALL_AXES
 };
 
 enum {
@@ -24,12 +28,24 @@ enum {
     GEMM_BIAS,
     GEMM_SUMS, /* in place of A and B, in what is left of a call after its product */
     GEMM_C,
+    GEMM_CHOICES = GEMM_SUMS, /* of experts, in a call of op_weights */
 };
+
+/* A product of i8 with scales has no rows of its own. It has GEMM's first three operands. */
+enum {
+    SCALED_OF_A = GEMM_SUMS,
+    SCALED_OF_B,
+    SCALED_C
+};
+extern const struct op op_scaled_gemm;
 
 struct gemm_params {
     float alpha, beta;
     pk_activation activation;
     bool strict; /* 16-bit floats that must stay off the matrix units */
+    bool may_round; /* PK_ROUND_INPUTS */
+    /* The number of B's first matrix, and how many the whole call has. */
+    uint64_t first_expert, all_experts;
 };
 DEFINE_PARAMS(gemm_params)
 
@@ -63,6 +79,11 @@ static inline bool gemm_has_epilogue(const struct call *g)
 {
     return g->operands[GEMM_BIAS].type || gemm_params(g)->activation;
 }
+
+/* The same product with A and B changed over, and so m and n. */
+void gemm_swap_inputs(struct call *g);
+/* Merges the outer batch into the batch, and either into m, where the operands allow. */
+void gemm_merge_batches(struct call *g);
 
 uint32_t gemm_transposes(const struct call *g);
 /* Whether every row starts on a 16-byte boundary, as it will be on the device. */
@@ -106,9 +127,22 @@ pk_status gemm_pack(struct track *track, const struct variant *variant, struct c
 pk_status gemm_multiply(struct track *track, const struct variant *variant, const struct call *g,
                         struct gemm_steps steps);
 
+/* ---- compose.c ---- */
+
+/* As many rows as kernels for few rows take, before tiles are faster despite the copies. */
+#define FEW_ROWS 32
+
+bool gemm_is_composed(const struct call *g, const struct device *device);
+pk_status gemm_compose(struct composer *composer, const struct call *g);
+/* Puts a copy of A or B in that type, with k along memory, in the operand's place. */
+pk_status gemm_convert_input(struct composer *composer, struct call *g, unsigned slot, pk_type type);
+bool gemm_resize(struct call *g, const pk_plan *plan, uint64_t size);
+uint64_t gemm_rows_of(const struct call *g);
+
 /* ---- gemm.c, describe.c, tuning.c, cpu.c and examples.c ---- */
 
 bool gemm_takes(const struct row *row, const struct call *g);
+bool gemm_suits_cpu(const struct call *g, unsigned threads);
 pk_status describe_gemm(const void *given, struct request *request);
 extern const struct op_tuning gemm_tuning;
 

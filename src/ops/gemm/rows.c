@@ -67,6 +67,8 @@ SKINNY_ROW("bf16",    1,    4, 4,  100, 100, 100, 100, 0)
 SKINNY_ROW("bf16",    4,    4, 4,   60,  60,  60,  60, 0)
 SKINNY_ROW("f32-f16", 1,    1, 3,  100, 100, 100, 100, 0)
 SKINNY_ROW("f32-f16", 4,    1, 3,   60,  60,  60,  60, 0)
+SKINNY_ROW("f32-bf16", 1,   1, 4,  100, 100, 100, 100, 0)
+SKINNY_ROW("f32-bf16", 4,   1, 4,   60,  60,  60,  60, 0)
 
 /* The GEMM rows for Hopper. The types are numbers of
  * element.h. A tile that has only the layout "nt" gets the others by packing. */

@@ -2,6 +2,7 @@
 #include "core/request.h"
 #include "core/sample.h"
 #include "ops/pool/args.h"
+#include "ops/strided.h"
 #include "os/os.h"
 
 /* One thread takes a whole window, and must end well inside a submission. */
@@ -109,23 +110,6 @@ static struct pool_window kernel_window(struct window w)
     return (struct pool_window){(u32)w.in, (u32)w.out, (u32)w.kernel, (u32)w.stride, (u32)w.pad};
 }
 
-static struct tensor_operand kernel_operand(const struct call *c, unsigned slot,
-                                            struct binding *binding)
-{
-    const struct tensor *t = &c->operands[slot];
-    struct tensor_operand o = {.form = TENSOR_FORM(t->type, 0, bind_tensor(c, t, binding))};
-    for (unsigned i = 0; i < 4; i++) {
-        unsigned axis = axes_of[0][slot][i];
-        o.steps[i] = c->extents[axis] > 1 ? (u32)t->steps[axis] : 0;
-    }
-    return o;
-}
-
-static bool lies_in_fours(struct tensor_operand o)
-{
-    return o.steps[1] == 1 && (OFFSET_OF(o.form) | o.steps[0] | o.steps[2] | o.steps[3]) % 4 == 0;
-}
-
 /* What a sum is divided by, if that is the same for every window. Otherwise 0. */
 static double common_divisor(const struct call *c)
 {
@@ -143,14 +127,14 @@ static pk_status encode(struct track *track, const struct variant *variant, cons
         .divisor = (float)common_divisor(c),
         .rows = kernel_window(c->windows[OUT_ROWS]),
         .columns = kernel_window(c->windows[OUT_COLUMNS]),
-        .x = kernel_operand(c, X, &bindings[X]),
-        .y = kernel_operand(c, Y, &bindings[Y]),
+        .x = kernel_operand(c, X, axes_of[0][X], &bindings[X]),
+        .y = kernel_operand(c, Y, axes_of[0][Y], &bindings[Y]),
     };
     args.mode = pool_params(c)->reduction == PK_REDUCE_MAX ? POOL_MAX
                 : args.divisor == 0                        ? POOL_DIVIDES
                                                            : 0;
     unsigned kernel = variant->row->specs[1].source && args.channels % 4 == 0 &&
-                      lies_in_fours(args.x) && lies_in_fours(args.y);
+                      lies_in_runs(args.x, 1, 4) && lies_in_runs(args.y, 1, 4);
     uint64_t held = variant->row->specs[kernel].values[1];
     args.lanes = (u32)divide_up(args.channels, held);
     args.lanes_first = channels_are_densest(c);
@@ -288,9 +272,9 @@ static pk_status judge_output(const struct call *c, uint64_t number)
             top = fmax(top, value);
         }
     if (pool_params(c)->reduction == PK_REDUCE_MAX)
-        return judge_element(c, spot.at[Y], top, 0);
+        return judge_element(call_output(c), spot.at[Y], top, 0);
     double divisor = divisor_of(c, rows, columns), roundings = (double)most_taps(c) + 4;
-    return judge_element(c, spot.at[Y], sum / divisor, roundings * 0x1p-23 * size / divisor);
+    return judge_element(call_output(c), spot.at[Y], sum / divisor, roundings * 0x1p-23 * size / divisor);
 }
 
 static pk_status verify(const struct row *row, const struct sample *sample)

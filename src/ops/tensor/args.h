@@ -1,5 +1,8 @@
 /* The argument block of the tensor kernels; valid as C, CUDA, OpenCL C and GLSL. A launch covers a
  * box of four axes: the columns, and three that together number its rows. */
+#ifndef TENSOR_ARGS_H
+#define TENSOR_ARGS_H
+
 #ifndef STRUCT
 #define STRUCT struct /* GLSL names a type without the word */
 #endif
@@ -34,6 +37,21 @@ struct tensor_args {
 /* Elementwise: the mode is the activation. The baseline has no fourth input, and so masks in a
  * launch of its own. */
 #define ELEMENTWISE_SECOND_IS_MASK 8u
+
+/* Apply: the mode is a pk_function, plus FUNCTION_LIMIT times an activation. Alpha and beta are low and
+ * high. */
+#define FUNCTION_SIGMOID 1u
+#define FUNCTION_TANH 2u
+#define FUNCTION_EXP 3u
+#define FUNCTION_LOG 4u
+#define FUNCTION_SQRT 5u
+#define FUNCTION_SOFTPLUS 6u
+#define FUNCTION_CLAMP 7u
+#define FUNCTION_DIVIDE 8u
+#define FUNCTION_GATE 9u
+#define FUNCTION_CLAMPED_GATE 10u
+#define FUNCTION_RESCALE 31u /* the library's own: alpha times an x of i32 times the next two inputs */
+#define FUNCTION_LIMIT 32u
 
 #define TRANSPOSE_SIDE 64u
 #define TRANSPOSE_FLOATS (TRANSPOSE_SIDE * (TRANSPOSE_SIDE + 1u))
@@ -71,3 +89,5 @@ struct tensor_args {
 #define GATHER_STEP(args) (args).inputs[3].steps[0]
 #define GATHER_FIRST(args) (args).inputs[3].steps[1]
 #define GATHER_COUNT(args) (args).inputs[3].steps[2]
+
+#endif

@@ -1,10 +1,15 @@
 /* The geometry of a call: its axes, and their simplest order. */
 #include "ops/tensor/tensor.h"
 
-void tensor_start(struct call *c, double alpha, uint32_t mode)
+static enum tensor_kind kind_of(const struct op *op)
 {
     _Static_assert(PK_OP_GATHER == 1 << TENSOR_GATHER, "the kinds are in the order of the bits");
-    *tensor_params(c) = (struct tensor_params){.kind = (enum tensor_kind)__builtin_ctz(c->op->id),
+    return op == &op_apply ? TENSOR_APPLY : op == &op_residual ? TENSOR_NORMALIZE : (enum tensor_kind)__builtin_ctz(op->id);
+}
+
+void tensor_start(struct call *c, double alpha, uint32_t mode)
+{
+    *tensor_params(c) = (struct tensor_params){.kind = kind_of(c->op),
                                                .alpha = (float)alpha,
                                                .beta = 1,
                                                .mode = mode};

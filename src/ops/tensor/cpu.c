@@ -38,11 +38,11 @@ static void load_line(const struct call *c, enum tensor_slot slot, struct spot s
     }
 }
 
-static void store_line(const struct call *c, struct spot spot, unsigned axis, size_t count,
+static void store_line(const struct call *c, enum tensor_slot slot, struct spot spot, unsigned axis, size_t count,
                        const float *values)
 {
-    const struct tensor *y = &c->operands[TENSOR_Y];
-    uint64_t step = y->steps[axis], at = spot.at[TENSOR_Y];
+    const struct tensor *y = &c->operands[slot];
+    uint64_t step = y->steps[axis], at = spot.at[slot];
     if (y->type == PK_TYPE_F32 && step == 1)
         memcpy(y->data.host + at * sizeof *values, values, count * sizeof *values);
     else
@@ -61,7 +61,7 @@ static void finish_line(const struct call *c, struct spot spot, unsigned axis, s
         for (size_t i = 0; i < count; i++)
             values[i] *= other[i];
     }
-    if (c->operands[TENSOR_BIAS].type) {
+    if (c->operands[TENSOR_BIAS].type && !c->op->updated_slot) {
         load_line(c, TENSOR_BIAS, spot, axis, count, 0, other);
         for (size_t i = 0; i < count; i++)
             values[i] += tensor_params(c)->beta * other[i];
@@ -83,7 +83,19 @@ static void elementwise_piece(const struct work *work, struct spot spot, size_t 
     for (size_t i = 0; tensor_params(c)->alpha != 1 && i < count; i++)
         values[i] *= tensor_params(c)->alpha;
     finish_line(c, spot, work->along, count, tensor_params(c)->mode, values);
-    store_line(c, spot, work->along, count, values);
+    store_line(c, TENSOR_Y, spot, work->along, count, values);
+}
+
+static void apply_piece(const struct work *work, struct spot spot, size_t count)
+{
+    const struct call *c = work->c;
+    float values[LINE], other[LINE], third[LINE];
+    load_line(c, TENSOR_X, spot, work->along, count, 1, values);
+    load_line(c, TENSOR_OTHER, spot, work->along, count, 1, other);
+    load_line(c, TENSOR_BIAS, spot, work->along, count, 1, third);
+    for (size_t i = 0; i < count; i++)
+        values[i] = (float)tensor_function(tensor_params(c), values[i], other[i], third[i]);
+    store_line(c, TENSOR_Y, spot, work->along, count, values);
 }
 
 static void gather_piece(const struct work *work, struct spot spot, size_t count)
@@ -97,7 +109,7 @@ static void gather_piece(const struct work *work, struct spot spot, size_t count
         load_line(c, TENSOR_X, spot, work->along, count, 0, values);
     else
         memset(values, 0, count * sizeof *values);
-    store_line(c, spot, work->along, count, values);
+    store_line(c, TENSOR_Y, spot, work->along, count, values);
 }
 
 /* Walks the lines along one axis. */
@@ -116,33 +128,47 @@ static bool next_line(const struct call *c, unsigned axis, struct line *line)
     return line->count;
 }
 
+static enum tensor_slot add_to_residual(const struct call *c, struct spot spot)
+{
+    float values[LINE], added[LINE];
+    for (struct line l = {.spot = spot}; next_line(c, OWN_AXIS, &l);) {
+        load_line(c, TENSOR_RESIDUAL, l.spot, OWN_AXIS, l.count, 0, values);
+        load_line(c, TENSOR_X, l.spot, OWN_AXIS, l.count, 0, added);
+        for (size_t i = 0; i < l.count; i++)
+            values[i] += added[i];
+        store_line(c, TENSOR_RESIDUAL, l.spot, OWN_AXIS, l.count, values);
+    }
+    return TENSOR_RESIDUAL;
+}
+
 static void normalize_piece(const struct work *work, struct spot spot, size_t unused)
 {
     (void)unused;
     const struct call *c = work->c;
     float values[LINE];
+    enum tensor_slot x = c->op->updated_slot ? add_to_residual(c, spot) : TENSOR_X;
     /* The mean is taken around the first element, so that equal values give exactly 0. */
     bool centres = tensor_params(c)->mode != NORMALIZE_RMS;
-    double pivot = centres ? tensor_value(&c->operands[TENSOR_X], spot.at[TENSOR_X]) : 0;
+    double pivot = centres ? tensor_value(&c->operands[x], spot.at[x]) : 0;
     double sum = 0, squares = 0, length = (double)c->extents[OWN_AXIS];
     for (struct line l = {.spot = spot}; centres && next_line(c, OWN_AXIS, &l);) {
-        load_line(c, TENSOR_X, l.spot, OWN_AXIS, l.count, 0, values);
+        load_line(c, x, l.spot, OWN_AXIS, l.count, 0, values);
         for (size_t i = 0; i < l.count; i++)
             sum += values[i] - pivot;
     }
     double mean = pivot + sum / length;
     for (struct line l = {.spot = spot}; next_line(c, OWN_AXIS, &l);) {
-        load_line(c, TENSOR_X, l.spot, OWN_AXIS, l.count, 0, values);
+        load_line(c, x, l.spot, OWN_AXIS, l.count, 0, values);
         for (size_t i = 0; i < l.count; i++)
             squares += (values[i] - mean) * (values[i] - mean);
     }
     double factor = 1 / sqrt(squares / length + tensor_params(c)->alpha);
     for (struct line l = {.spot = spot}; next_line(c, OWN_AXIS, &l);) {
-        load_line(c, TENSOR_X, l.spot, OWN_AXIS, l.count, 0, values);
+        load_line(c, x, l.spot, OWN_AXIS, l.count, 0, values);
         for (size_t i = 0; i < l.count; i++)
             values[i] = (float)((values[i] - mean) * factor);
         finish_line(c, l.spot, OWN_AXIS, l.count, PK_ACTIVATION_NONE, values);
-        store_line(c, l.spot, OWN_AXIS, l.count, values);
+        store_line(c, TENSOR_Y, l.spot, OWN_AXIS, l.count, values);
     }
 }
 
@@ -179,7 +205,7 @@ static void softmax_piece(const struct work *work, struct spot spot, size_t unus
         load_logits(c, &l, logits);
         for (size_t i = 0; i < l.count; i++)
             values[i] = expf((float)(logits[i] - top)) * factor;
-        store_line(c, l.spot, OWN_AXIS, l.count, values);
+        store_line(c, TENSOR_Y, l.spot, OWN_AXIS, l.count, values);
     }
 }
 
@@ -223,7 +249,7 @@ static void reduce_piece(const struct work *work, struct spot spot, size_t count
         values[i] =
             (float)(tensor_params(c)->mode & REDUCE_DIVIDES ? totals[i] / fmax(counts[i], 1)
                                                             : totals[i] * tensor_params(c)->alpha);
-    store_line(c, spot, work->along, count, values);
+    store_line(c, TENSOR_Y, spot, work->along, count, values);
 }
 
 static void run_task(void *user, uint64_t task, unsigned worker)
@@ -246,7 +272,7 @@ pk_status tensor_on_cpu(const struct row *row, const struct call *c, unsigned th
     static void (*const pieces[])(const struct work *, struct spot, size_t) = {
         [TENSOR_ELEMENTWISE] = elementwise_piece, [TENSOR_REDUCE] = reduce_piece,
         [TENSOR_NORMALIZE] = normalize_piece,     [TENSOR_SOFTMAX] = softmax_piece,
-        [TENSOR_GATHER] = gather_piece,
+        [TENSOR_GATHER] = gather_piece, [TENSOR_APPLY] = apply_piece,
     };
     struct work work = {c, pieces[tensor_params(c)->kind], .inner = tensor_inner_axes(c)};
     bool many_indices =

@@ -1,5 +1,6 @@
 /* The tensor operations' descriptors, as calls. */
 #include "core/request.h"
+#include "ops/blocks/blocks.h"
 #include "ops/tensor/tensor.h"
 
 /* Lays the tensors, of which some may be NULL, over the shape of the one in slot `box`. */
@@ -33,10 +34,35 @@ pk_status describe_elementwise(const void *given, struct request *request)
     pk_elementwise_desc desc;
     TRY(READ_DESC(given, pk_elementwise_desc, reserved, &desc));
     TRY(check_known(desc.flags, 0, desc.reserved, desc.activation));
+    if (type_is_quantized(desc.x.data.type) || type_is_quantized(desc.y.data.type))
+        return describe_conversion(&desc, request);
     tensor_start(&request->call, desc.alpha, desc.activation);
     tensor_params(&request->call)->beta = (float)desc.beta;
     const pk_tensor *tensors[] = {&desc.x, &desc.scale, &desc.bias, &desc.mask, &desc.y};
     TRY(lay_tensors(request, tensors, TENSOR_Y));
+    return resolve_tensors(request, tensors);
+}
+
+pk_status describe_apply(const void *given, struct request *request)
+{
+    pk_apply_desc desc;
+    TRY(READ_DESC(given, pk_apply_desc, activation, &desc));
+    TRY(check_known(desc.flags, 0, 0, desc.activation));
+    if (!desc.function || desc.function > PK_FUNCTION_CLAMPED_GATE)
+        return FAIL(desc.function ? PK_ERROR_UNSUPPORTED : PK_ERROR_INVALID,
+                    "function %u is unknown to this version", desc.function);
+    if (desc.activation && desc.function != PK_FUNCTION_GATE)
+        return FAIL(PK_ERROR_INVALID, "only PK_FUNCTION_GATE takes an activation");
+    if (!(desc.low <= desc.high))
+        return FAIL(PK_ERROR_INVALID, "low is %g and high is %g; low must not be the larger", desc.low, desc.high);
+    struct call *c = &request->call;
+    tensor_start(c, desc.low, desc.function + FUNCTION_LIMIT * desc.activation);
+    tensor_params(c)->beta = (float)desc.high;
+    const pk_tensor *tensors[] = {&desc.x, &desc.other, NULL, NULL, &desc.y};
+    TRY(lay_tensors(request, tensors, TENSOR_Y));
+    bool takes_two = desc.function >= PK_FUNCTION_DIVIDE;
+    if (takes_two != !!c->operands[TENSOR_OTHER].type)
+        return FAIL(PK_ERROR_INVALID, "function %u takes %s", desc.function, takes_two ? "x and other" : "x alone");
     return resolve_tensors(request, tensors);
 }
 
@@ -75,6 +101,10 @@ pk_status describe_reduce(const void *given, struct request *request)
 static pk_status resolve_rows(struct request *request, const pk_tensor *const *tensors)
 {
     TRY(lay_tensors(request, tensors, TENSOR_Y));
+    const struct call *c = &request->call;
+    for (unsigned axis = 1; c->op->updated_slot && axis < c->rank; axis++)
+        if (c->extents[axis] > 1 && !c->operands[TENSOR_RESIDUAL].steps[axis])
+            return FAIL(PK_ERROR_INVALID, "residual is written, so it must have y's shape, and not repeat");
     call_swap_axes(&request->call, OWN_AXIS, 1);
     return resolve_tensors(request, tensors);
 }
@@ -84,12 +114,13 @@ pk_status describe_normalize(const void *given, struct request *request)
     pk_normalize_desc desc;
     TRY(READ_DESC(given, pk_normalize_desc, y, &desc));
     TRY(check_known(desc.flags, PK_NORMALIZE_RMS, 0, 0));
-    if (!(desc.epsilon >= 0) || isinf((float)desc.epsilon))
-        return FAIL(PK_ERROR_INVALID, "epsilon is %g; it must be finite and not negative",
-                    desc.epsilon);
+    TRY(check_epsilon(desc.epsilon));
+    bool adds = is_given(&desc.residual.data) || desc.residual.rank;
+    if (adds && (is_given(&desc.bias.data) || desc.bias.rank))
+        return FAIL(PK_ERROR_UNSUPPORTED, "a call with a residual takes no bias");
+    request->call.op = adds ? &op_residual : &op_normalize;
     tensor_start(&request->call, desc.epsilon, desc.flags & PK_NORMALIZE_RMS ? NORMALIZE_RMS : 0);
-    return resolve_rows(request,
-                        (const pk_tensor *[]){&desc.x, &desc.scale, &desc.bias, NULL, &desc.y});
+    return resolve_rows(request, (const pk_tensor *[]){&desc.x, &desc.scale, adds ? &desc.residual : &desc.bias, NULL, &desc.y});
 }
 
 pk_status describe_softmax(const void *given, struct request *request)
@@ -141,6 +172,8 @@ pk_status describe_gather(const void *given, struct request *request)
         indices.shape[indices.rank] = 1;
         indices.strides[indices.rank] = 0;
     }
+    if (type_is_quantized(desc.x.data.type))
+        return describe_quantized_gather(&desc, &row, &indices, request);
     const pk_tensor *tensors[] = {&row, &indices, NULL, NULL, &desc.y};
     TRY(lay_tensors(request, tensors, TENSOR_Y));
     /* No index reaches further, and a negative one then lies past the end when read as unsigned. */
@@ -154,6 +187,11 @@ pk_status describe_gather(const void *given, struct request *request)
 pk_status pk_elementwise(pk_queue *queue, const pk_elementwise_desc *desc)
 {
     return call_run(queue, &op_elementwise, desc);
+}
+
+pk_status pk_apply(pk_queue *queue, const pk_apply_desc *desc)
+{
+    return call_run(queue, &op_apply, desc);
 }
 
 pk_status pk_reduce(pk_queue *queue, const pk_reduce_desc *desc)

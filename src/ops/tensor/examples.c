@@ -11,7 +11,7 @@ enum lie {
 };
 
 struct example {
-    enum tensor_kind kind;
+    const struct op *op;
     uint32_t mode;
     uint64_t rows, columns;
     struct {
@@ -25,38 +25,54 @@ struct example {
 #define F16 PK_TYPE_F16
 #define BF16 PK_TYPE_BF16
 #define U8 PK_TYPE_U8
+#define SWIGLU (FUNCTION_GATE + FUNCTION_LIMIT * PK_ACTIVATION_SILU)
 #define TABLE_ROWS 7
 
 /* The sizes are whole fours or not, and reach past a group. The longest rows pass a chunk. */
 /* clang-format off */
 static const struct example examples[] = {
     /*                                          rows, columns; x, scale, bias, mask, y */
-    {TENSOR_ELEMENTWISE, PK_ACTIVATION_RELU,    9,  260, {{FULL, F32}, {PER_COLUMN, F32}, {PER_COLUMN, F16}, {PER_ROW, U8}, {FULL, F32}}, 0},
-    {TENSOR_ELEMENTWISE, PK_ACTIVATION_GELU,    5,  67,  {{FULL, F16}, {PER_ROW, BF16}, {FULL, F32}, {FULL, F16}, {FULL, F32}}, 0},
-    {TENSOR_ELEMENTWISE, PK_ACTIVATION_MISH,    3,  24,  {{FULL, BF16}, {0}, {0}, {FULL, U8}, {FULL, BF16}}, 0},
-    {TENSOR_ELEMENTWISE, 0,                     4,  100, {{FULL, F32}, {0}, {0}, {0}, {FULL, F16}}, 0},
-    {TENSOR_ELEMENTWISE, 0,                     3,  67,  {{FULL, F32}, {0}, {0}, {0}, {FULL, F16}}, 0},
-    {TENSOR_ELEMENTWISE, 0,                     20, 68,  {{TURNED, F16}, {0}, {0}, {0}, {FULL, F32}}, 0},
-    {TENSOR_ELEMENTWISE, 0,                     67, 17,  {{TURNED, F32}, {0}, {0}, {0}, {FULL, F16}}, 0},
-    {TENSOR_REDUCE,      0,                     3,  600, {{FULL, F16}, {0}, {0}, {0}, {PER_ROW, F32}}, 0},
-    {TENSOR_REDUCE,      0,                     3,  200, {{FULL, BF16}, {0}, {0}, {0}, {PER_ROW, F32}}, 0},
-    {TENSOR_REDUCE,      REDUCE_MAX,            5,  77,  {{FULL, F32}, {0}, {0}, {FULL, U8}, {PER_ROW, F16}}, 0},
-    {TENSOR_REDUCE,      REDUCE_DIVIDES,        150, 8,  {{FULL, F32}, {0}, {0}, {PER_ROW, F32}, {PER_COLUMN, F32}}, 0},
-    {TENSOR_REDUCE,      0,                     70,  12, {{FULL, F16}, {0}, {0}, {0}, {PER_COLUMN, F32}}, 0},
-    {TENSOR_NORMALIZE,   0,                     5,  520, {{FULL, F32}, {PER_COLUMN, F32}, {PER_COLUMN, BF16}, {0}, {FULL, F32}}, 0},
-    {TENSOR_NORMALIZE,   0,                     5,  248, {{FULL, F16}, {PER_ROW, F32}, {0}, {0}, {FULL, F32}}, 0},
-    {TENSOR_NORMALIZE,   NORMALIZE_RMS,         3,  77,  {{FULL, BF16}, {PER_COLUMN, F16}, {0}, {0}, {FULL, F32}}, 0},
-    {TENSOR_NORMALIZE,   0,                     1, 4104, {{FULL, F16}, {0}, {0}, {0}, {FULL, F16}}, 0},
-    {TENSOR_NORMALIZE,   0,                     3,  520, {{FULL, F32}, {0}, {0}, {0}, {FULL, F32}}, 20},
-    {TENSOR_NORMALIZE,   0,                     3,  248, {{FULL, F16}, {0}, {0}, {0}, {FULL, F32}}, 20},
-    {TENSOR_NORMALIZE,   0,                     3,  77,  {{FULL, F32}, {0}, {0}, {0}, {FULL, F32}}, 20},
-    {TENSOR_NORMALIZE,   0,                     1, 4104, {{FULL, F16}, {0}, {0}, {0}, {FULL, F16}}, 20},
-    {TENSOR_SOFTMAX,     0,                     5,  520, {{FULL, F32}, {0}, {FULL, F16}, {PER_COLUMN, U8}, {FULL, F32}}, 0},
-    {TENSOR_SOFTMAX,     0,                     5,  248, {{FULL, F16}, {0}, {0}, {FULL, F16}, {FULL, F32}}, 0},
-    {TENSOR_SOFTMAX,     0,                     3,  77,  {{FULL, BF16}, {0}, {0}, {PER_ROW, F32}, {FULL, F32}}, 0},
-    {TENSOR_SOFTMAX,     0,                     1, 4104, {{FULL, F16}, {0}, {0}, {0}, {FULL, F16}}, 0},
-    {TENSOR_GATHER,      GATHER_CLEARS,         20, 132, {{PER_COLUMN, F16}, {PER_ROW, PK_TYPE_I32}, {0}, {0}, {FULL, F32}}, 0},
-    {TENSOR_GATHER,      GATHER_CLEARS,         9,  19,  {{PER_COLUMN, F32}, {PER_ROW, PK_TYPE_I32}, {0}, {0}, {FULL, F16}}, 0},
+    {&op_elementwise, PK_ACTIVATION_RELU,    9,  260, {{FULL, F32}, {PER_COLUMN, F32}, {PER_COLUMN, F16}, {PER_ROW, U8}, {FULL, F32}}, 0},
+    {&op_elementwise, PK_ACTIVATION_GELU,    5,  67,  {{FULL, F16}, {PER_ROW, BF16}, {FULL, F32}, {FULL, F16}, {FULL, F32}}, 0},
+    {&op_elementwise, PK_ACTIVATION_MISH,    3,  24,  {{FULL, BF16}, {0}, {0}, {FULL, U8}, {FULL, BF16}}, 0},
+    {&op_elementwise, 0,                     4,  100, {{FULL, F32}, {0}, {0}, {0}, {FULL, F16}}, 0},
+    {&op_elementwise, 0,                     3,  67,  {{FULL, F32}, {0}, {0}, {0}, {FULL, F16}}, 0},
+    {&op_elementwise, 0,                     20, 68,  {{TURNED, F16}, {0}, {0}, {0}, {FULL, F32}}, 0},
+    {&op_elementwise, 0,                     67, 17,  {{TURNED, F32}, {0}, {0}, {0}, {FULL, F16}}, 0},
+    {&op_reduce,      0,                     3,  600, {{FULL, F16}, {0}, {0}, {0}, {PER_ROW, F32}}, 0},
+    {&op_reduce,      0,                     3,  200, {{FULL, BF16}, {0}, {0}, {0}, {PER_ROW, F32}}, 0},
+    {&op_reduce,      REDUCE_MAX,            5,  77,  {{FULL, F32}, {0}, {0}, {FULL, U8}, {PER_ROW, F16}}, 0},
+    {&op_reduce,      REDUCE_DIVIDES,        150, 8,  {{FULL, F32}, {0}, {0}, {PER_ROW, F32}, {PER_COLUMN, F32}}, 0},
+    {&op_reduce,      0,                     70,  12, {{FULL, F16}, {0}, {0}, {0}, {PER_COLUMN, F32}}, 0},
+    {&op_normalize,   0,                     5,  520, {{FULL, F32}, {PER_COLUMN, F32}, {PER_COLUMN, BF16}, {0}, {FULL, F32}}, 0},
+    {&op_normalize,   0,                     5,  248, {{FULL, F16}, {PER_ROW, F32}, {0}, {0}, {FULL, F32}}, 0},
+    {&op_normalize,   NORMALIZE_RMS,         3,  77,  {{FULL, BF16}, {PER_COLUMN, F16}, {0}, {0}, {FULL, F32}}, 0},
+    {&op_normalize,   0,                     1, 4104, {{FULL, F16}, {0}, {0}, {0}, {FULL, F16}}, 0},
+    {&op_normalize,   0,                     3,  520, {{FULL, F32}, {0}, {0}, {0}, {FULL, F32}}, 20},
+    {&op_normalize,   0,                     3,  248, {{FULL, F16}, {0}, {0}, {0}, {FULL, F32}}, 20},
+    {&op_normalize,   0,                     3,  77,  {{FULL, F32}, {0}, {0}, {0}, {FULL, F32}}, 20},
+    {&op_normalize,   0,                     1, 4104, {{FULL, F16}, {0}, {0}, {0}, {FULL, F16}}, 20},
+    {&op_softmax,     0,                     5,  520, {{FULL, F32}, {0}, {FULL, F16}, {PER_COLUMN, U8}, {FULL, F32}}, 0},
+    {&op_softmax,     0,                     5,  248, {{FULL, F16}, {0}, {0}, {FULL, F16}, {FULL, F32}}, 0},
+    {&op_softmax,     0,                     3,  77,  {{FULL, BF16}, {0}, {0}, {PER_ROW, F32}, {FULL, F32}}, 0},
+    {&op_softmax,     0,                     1, 4104, {{FULL, F16}, {0}, {0}, {0}, {FULL, F16}}, 0},
+    {&op_gather,      GATHER_CLEARS,         20, 132, {{PER_COLUMN, F16}, {PER_ROW, PK_TYPE_I32}, {0}, {0}, {FULL, F32}}, 0},
+    {&op_gather,      GATHER_CLEARS,         9,  19,  {{PER_COLUMN, F32}, {PER_ROW, PK_TYPE_I32}, {0}, {0}, {FULL, F16}}, 0},
+    {&op_apply,       FUNCTION_SIGMOID,      2,  24,  {{FULL, F32}, {0}, {0}, {0}, {FULL, F32}}, 0},
+    {&op_apply,       FUNCTION_TANH,         2,  23,  {{FULL, F16}, {0}, {0}, {0}, {FULL, F32}}, 0},
+    {&op_apply,       FUNCTION_EXP,          2,  24,  {{FULL, BF16}, {0}, {0}, {0}, {FULL, F32}}, 0},
+    {&op_apply,       FUNCTION_LOG,          2,  23,  {{FULL, F32}, {0}, {0}, {0}, {FULL, F32}}, 0},
+    {&op_apply,       FUNCTION_SQRT,         2,  24,  {{FULL, F16}, {0}, {0}, {0}, {FULL, F32}}, 0},
+    {&op_apply,       FUNCTION_SOFTPLUS,     2,  23,  {{FULL, BF16}, {0}, {0}, {0}, {FULL, F32}}, 0},
+    {&op_apply,       FUNCTION_CLAMP,        2,  24,  {{FULL, F32}, {0}, {0}, {0}, {FULL, F32}}, 0},
+    {&op_apply,       FUNCTION_DIVIDE,       2,  23,  {{FULL, F16}, {PER_COLUMN, F32}, {0}, {0}, {FULL, F32}}, 0},
+    {&op_apply,       FUNCTION_CLAMPED_GATE, 2,  24,  {{FULL, BF16}, {PER_COLUMN, F32}, {0}, {0}, {FULL, F32}}, 0},
+    {&op_apply,       SWIGLU,                3,  260, {{FULL, F32}, {FULL, F16}, {0}, {0}, {FULL, F16}}, 0},
+    {&op_apply,       FUNCTION_RESCALE,      3,  24,  {{FULL, PK_TYPE_I32}, {PER_ROW, F32}, {PER_COLUMN, F32}, {0}, {FULL, F32}}, 0},
+    {&op_residual,    NORMALIZE_RMS,         5,  520, {{FULL, F32}, {PER_COLUMN, F32}, {FULL, F32}, {0}, {FULL, F32}}, 0},
+    {&op_residual,    0,                     3,  77,  {{FULL, F32}, {0}, {FULL, F16}, {0}, {FULL, F32}}, 20},
+    {&op_residual,    NORMALIZE_RMS,         3,  248, {{FULL, F16}, {0}, {FULL, BF16}, {0}, {FULL, F16}}, 0},
+    {&op_residual,    NORMALIZE_RMS,         1, 4104, {{FULL, F16}, {0}, {FULL, F16}, {0}, {FULL, F16}}, 0},
 };
 /* clang-format on */
 
@@ -66,13 +82,14 @@ bool tensor_example(const struct row *row, unsigned index, const struct device *
     (void)row;
     tensor_start(c, 1, 0);
     const struct example *e = examples;
-    while (e < examples + COUNT_OF(examples) && (e->kind != tensor_params(c)->kind || index--))
+    while (e < examples + COUNT_OF(examples) && (e->op != c->op || index--))
         e++;
     if (e == examples + COUNT_OF(examples))
         return false;
-    bool scales = tensor_has_rows(c) || (e->kind == TENSOR_ELEMENTWISE && e->mode);
+    bool scales = tensor_has_rows(c) || (e->op == &op_elementwise && e->mode);
     tensor_start(c, scales ? 0.5 : 1, e->mode);
     tensor_params(c)->example_offset = e->offset;
+    tensor_params(c)->beta = e->op == &op_apply ? 2.5F : 1;
 
     /* The conformance suite shrinks bindings far below any device's. */
     uint64_t columns = min_u64(e->columns, operand_limit(device) / VECTOR_BYTES * 4);
@@ -86,7 +103,7 @@ bool tensor_example(const struct row *row, unsigned index, const struct device *
         t->steps[along] = lie == TURNED ? e->rows : lie == FULL || lie == PER_COLUMN;
         t->steps[down] = lie == FULL ? columns : lie == TURNED || lie == PER_ROW;
     }
-    if (e->kind == TENSOR_GATHER) {
+    if (e->op == &op_gather) {
         c->extents[OWN_AXIS] = TABLE_ROWS;
         c->operands[TENSOR_X].steps[OWN_AXIS] = columns;
     }

@@ -138,8 +138,7 @@ static struct layout lay_out(const struct variant *variant, const struct call *c
     struct layout layout = {TENSOR_KERNEL_ONES, {OWN_AXIS, 1, 2, 3}};
     if (tensor_params(c)->kind == TENSOR_GATHER && c->operands[TENSOR_INDICES].steps[1])
         layout.axes[0] = NO_AXIS; /* a thread has one index */
-    else if (tensor_params(c)->kind == TENSOR_GATHER ||
-             tensor_params(c)->kind == TENSOR_ELEMENTWISE)
+    else if (!tensor_has_rows(c) && tensor_params(c)->kind != TENSOR_REDUCE)
         layout = (struct layout){TENSOR_KERNEL_ONES, {1, 2, 3, 4}};
     if (tuned && goes_in_fours(c, layout.axes[0]))
         layout.kernel = tensor_has_rows(c) ? kernel_for_rows(variant->row, c->extents[OWN_AXIS])

@@ -13,31 +13,30 @@ TENSOR_SOURCE(elementwise,          "elementwise.h",   5, NULL, NULL)
 TENSOR_SOURCE(transpose,            "transpose.h",     4, "TRANSPOSE_FLOATS", NULL)
 TENSOR_SOURCE(reduce,               "reduce.h",        4, "REDUCE_FLOATS(CAN_SHRINK)", "BY_OUTPUT", "CAN_SHRINK")
 TENSOR_SOURCE(normalization,        "normalization.h", 4, "NORMALIZE_FLOATS", NULL)
+SOURCE(residual, 4, tensor_args, .dialect = {"tensor", "normalization.h", "NORMALIZE_FLOATS", .updates = true},
+       .parameters = {"WIDTH", "HELD"})
+TENSOR_SOURCE(apply,                "apply.h",         4, NULL, NULL)
 TENSOR_SOURCE(softmax,              "softmax.h",       4, "TEAM_FLOATS", NULL)
 TENSOR_SOURCE(gather,               "gather.h",        4, NULL, NULL)
 
 #define TENSOR_SPEC(label, ...) SPEC(label, TENSOR_THREADS, __VA_ARGS__)
 
-/* Software drivers keep to the baseline, which they compile far sooner. */
-#define TENSOR_ROWS(label, baseline_floats, floats, baseline, ...)                                 \
-    ROWS(label, CPU_ROW("tensor." #label ".baseline", 0, 1),                                       \
-         {.name = "tensor." #label ".baseline", .specs = {baseline},                               \
-          .shared_bytes = 4 * (baseline_floats), .speed = EVERYWHERE(1)},                          \
-         {.name = "tensor." #label ".vectors", .specs = {__VA_ARGS__}, .features = FEATURE_TUNED,  \
-          .shared_bytes = 4 * (floats), .speed = {2, 2, 2, 2, 0}})
-
-TENSOR_ROWS(elementwise, 0, TRANSPOSE_FLOATS, TENSOR_SPEC(elementwise_baseline, 1, 4),
-            TENSOR_SPEC(elementwise, 1, 16), TENSOR_SPEC(elementwise, 4, 16),
-            TENSOR_SPEC(transpose, 1, 32), TENSOR_SPEC(transpose, 4, 32))
-TENSOR_ROWS(reduce, REDUCE_FLOATS(1), REDUCE_FLOATS(1), TENSOR_SPEC(reduce, 1, 4, 0, 1),
-            TENSOR_SPEC(reduce, 1, 16, 0, 1), TENSOR_SPEC(reduce, 4, 32, 0, 0), TENSOR_SPEC(reduce, 4, 32, 0, 1),
-            TENSOR_SPEC(reduce, 4, 32, 1, 0), TENSOR_SPEC(reduce, 4, 32, 1, 1))
-TENSOR_ROWS(normalize, NORMALIZE_FLOATS, NORMALIZE_FLOATS, TENSOR_SPEC(normalization, 1, 4),
-            TENSOR_SPEC(normalization, 1, 16), TENSOR_SPEC(normalization, 4, 16),
-            TENSOR_SPEC(normalization, 4, 24), TENSOR_SPEC(normalization, 4, 32))
-TENSOR_ROWS(softmax, TEAM_FLOATS, TEAM_FLOATS, TENSOR_SPEC(softmax, 1, 4),
-            TENSOR_SPEC(softmax, 1, 16), TENSOR_SPEC(softmax, 4, 16),
-            TENSOR_SPEC(softmax, 4, 24), TENSOR_SPEC(softmax, 4, 32))
-TENSOR_ROWS(gather, 0, 0, TENSOR_SPEC(gather, 1, 4),
-            TENSOR_SPEC(gather, 1, 16), TENSOR_SPEC(gather, 4, 16))
+BASELINE_AND_OTHER_VECTORS(elementwise, 0, 4 * TRANSPOSE_FLOATS, (TENSOR_SPEC(elementwise_baseline, 1, 4)),
+    (TENSOR_SPEC(elementwise, 1, 16), TENSOR_SPEC(elementwise, 4, 16),
+     TENSOR_SPEC(transpose, 1, 32), TENSOR_SPEC(transpose, 4, 32)))
+BASELINE_AND_VECTORS(reduce, 4 * REDUCE_FLOATS(1), (TENSOR_SPEC(reduce, 1, 4, 0, 1)),
+    (TENSOR_SPEC(reduce, 1, 16, 0, 1), TENSOR_SPEC(reduce, 4, 32, 0, 0), TENSOR_SPEC(reduce, 4, 32, 0, 1),
+     TENSOR_SPEC(reduce, 4, 32, 1, 0), TENSOR_SPEC(reduce, 4, 32, 1, 1)))
+BASELINE_AND_VECTORS(normalize, 4 * NORMALIZE_FLOATS, (TENSOR_SPEC(normalization, 1, 4)),
+    (TENSOR_SPEC(normalization, 1, 16), TENSOR_SPEC(normalization, 4, 16),
+     TENSOR_SPEC(normalization, 4, 24), TENSOR_SPEC(normalization, 4, 32)))
+BASELINE_AND_VECTORS(softmax, 4 * TEAM_FLOATS, (TENSOR_SPEC(softmax, 1, 4)),
+    (TENSOR_SPEC(softmax, 1, 16), TENSOR_SPEC(softmax, 4, 16),
+     TENSOR_SPEC(softmax, 4, 24), TENSOR_SPEC(softmax, 4, 32)))
+BASELINE_AND_VECTORS(gather, 0, (TENSOR_SPEC(gather, 1, 4)),
+    (TENSOR_SPEC(gather, 1, 16), TENSOR_SPEC(gather, 4, 16)))
+BASELINE_AND_VECTORS(apply, 0, (TENSOR_SPEC(apply, 1, 4)),
+    (TENSOR_SPEC(apply, 1, 4), TENSOR_SPEC(apply, 4, 8)))
+BASELINE_AND_VECTORS(residual, 4 * NORMALIZE_FLOATS, (TENSOR_SPEC(residual, 1, 4)),
+    (TENSOR_SPEC(residual, 1, 4), TENSOR_SPEC(residual, 4, 16), TENSOR_SPEC(residual, 4, 32)))
 /* clang-format on */

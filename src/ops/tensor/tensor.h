@@ -20,13 +20,16 @@ enum tensor_kind {
     TENSOR_NORMALIZE,
     TENSOR_SOFTMAX,
     TENSOR_GATHER,
+    TENSOR_APPLY,
 };
 
 enum tensor_slot {
     TENSOR_X,
     TENSOR_SCALE,
     TENSOR_INDICES = TENSOR_SCALE,
+    TENSOR_OTHER = TENSOR_SCALE,
     TENSOR_BIAS,
+    TENSOR_RESIDUAL = TENSOR_BIAS,
     TENSOR_MASK,
     TENSOR_Y,
     TENSOR_SLOTS
@@ -76,6 +79,7 @@ pk_status describe_elementwise(const void *given, struct request *request);
 pk_status describe_reduce(const void *given, struct request *request);
 pk_status describe_normalize(const void *given, struct request *request);
 pk_status describe_softmax(const void *given, struct request *request);
+pk_status describe_apply(const void *given, struct request *request);
 pk_status describe_gather(const void *given, struct request *request);
 
 /* ---- reduce.c and launch.c ---- */
@@ -88,8 +92,9 @@ bool tensor_own_axis_is_densest(const struct call *c);
 /* Otherwise, how many threads may take turns along it in a reduction. */
 uint64_t tensor_most_slices(const struct variant *variant, const struct call *c);
 
-/* ---- cpu.c, verify.c and examples.c ---- */
+/* ---- cpu.c, functions.c, verify.c and examples.c ---- */
 
+double tensor_function(const struct tensor_params *p, double x, double other, double third);
 pk_status tensor_on_cpu(const struct row *row, const struct call *c, unsigned threads);
 void tensor_sample(struct sample *sample);
 pk_status tensor_verify(const struct row *row, const struct sample *sample);
@@ -102,7 +107,7 @@ double tensor_draw(const struct row *row, const struct call *c, unsigned slot, u
 static inline float tensor_value(const struct tensor *t, uint64_t index)
 {
     u32 bits = element_bits(t->data.host, t->type, index);
-    return t->type == PK_TYPE_U8 ? (float)bits : element_to_float(t->type, bits);
+    return t->type == PK_TYPE_U8 || t->type == PK_TYPE_I32 ? (float)(int32_t)bits : element_to_float(t->type, bits);
 }
 
 #endif

@@ -20,7 +20,7 @@ static bool is_kept(const struct call *c, struct spot spot)
 
 static pk_status compare(const struct call *c, struct spot spot, double expected, double bound)
 {
-    return judge_element(c, spot.at[TENSOR_Y], expected, bound);
+    return judge_element(call_output(c), spot.at[TENSOR_Y], expected, bound);
 }
 
 static pk_status judge_elementwise(const struct call *c, struct spot spot)
@@ -42,6 +42,20 @@ static pk_status judge_elementwise(const struct call *c, struct spot spot)
     if (tensor_params(c)->mode > PK_ACTIVATION_RELU)
         bound = 1.2 * bound + 1e-5 * fabs(sum) + 1e-37;
     return compare(c, spot, activate(tensor_params(c)->mode, (float)sum), bound);
+}
+
+static pk_status judge_function(const struct call *c, struct spot spot)
+{
+    const struct tensor_params *p = tensor_params(c);
+    double x = value_at(c, TENSOR_X, spot, 1), other = value_at(c, TENSOR_OTHER, spot, 1);
+    double third = value_at(c, TENSOR_BIAS, spot, 1), value = tensor_function(p, x, other, third);
+    if (!is_tame(x) || !is_tame(other) || !is_tame(third) || !is_tame(value))
+        return PK_OK;
+    /* Vulkan lets exp(t) be off by 3 + 2 |t| units in the last place. */
+    double bound = (32 + 8 * fmin(fabs(x), 100)) * ULP * fabs(value) + 1e-30;
+    if (p->mode % FUNCTION_LIMIT == FUNCTION_GATE)
+        bound += 1e-5 * fabs(x * other);
+    return compare(c, spot, value, bound);
 }
 
 static pk_status judge_gather(const struct call *c, struct spot spot)
@@ -154,14 +168,37 @@ static pk_status judge_softmax(const struct call *c, struct spot start)
     return PK_OK;
 }
 
+/* Judges the sums in the residual, and gives the call that normalises them. */
+static pk_status judge_sums(const struct sample *sample, struct call *rest)
+{
+    const struct call *c = &sample->call;
+    struct call both = *c;
+    both.operands[TENSOR_MASK] = sample->before;
+    for (uint64_t i = 0, end = call_count(c, ALL_AXES); i < end; i++) {
+        struct spot spot = call_spot(&both, ALL_AXES, i, (struct spot){0});
+        double x = value_at(c, TENSOR_X, spot, 0), old = value_at(&both, TENSOR_MASK, spot, 0);
+        if (is_tame(x) && is_tame(old))
+            TRY(judge_element(&c->operands[TENSOR_RESIDUAL], spot.at[TENSOR_RESIDUAL], x + old, ULP * fabs(x + old)));
+    }
+    *rest = *c;
+    rest->operands[TENSOR_X] = c->operands[TENSOR_RESIDUAL];
+    rest->operands[TENSOR_BIAS] = (struct tensor){0};
+    return PK_OK;
+}
+
 pk_status tensor_verify(const struct row *row, const struct sample *sample)
 {
     (void)row;
     const struct call *c = &sample->call;
+    struct call rest;
+    if (c->op->updated_slot) {
+        TRY(judge_sums(sample, &rest));
+        c = &rest;
+    }
     static pk_status (*const judges[])(const struct call *, struct spot) = {
         [TENSOR_ELEMENTWISE] = judge_elementwise, [TENSOR_REDUCE] = judge_reduction,
         [TENSOR_NORMALIZE] = judge_normalized,    [TENSOR_SOFTMAX] = judge_softmax,
-        [TENSOR_GATHER] = judge_gather,
+        [TENSOR_GATHER] = judge_gather, [TENSOR_APPLY] = judge_function,
     };
     unsigned outer = ALL_AXES & ~tensor_inner_axes(c);
     for (uint64_t i = 0, end = call_count(c, outer); i < end; i++)

@@ -4,7 +4,9 @@
  *
  * The plain sum and sum of squares serve most rows. They do not if the squares leave the range of
  * f32, or if the mean is so large that the variance would be a small difference. Such a row takes
- * three more steps, which move it to where they do. */
+ * three more steps, which move it to where they do.
+ *
+ * With UPDATES, x is first added to the residual, which then stands in its place. */
 #include "ops/tensor/kernels/team.h"
 
 #define STEP_RANGE 0u  /* scale the row to about 1, and move its least value to 0 */
@@ -12,6 +14,7 @@
 #define STEP_SPREAD 2u /* take the sums again */
 #define STEPS 3u
 
+#define ROW_SLOT (UPDATES != 0 ? 2u : 0u)
 #define RETRY_FLAG (NORMALIZE_FLOATS - 1u)
 /* Above this, the squares that underflow do not count. */
 #define LEAST_SAFE_SQUARE 1e-24f
@@ -98,7 +101,7 @@ FUNCTION STRUCT moments measure_again(STRUCT tensor_job job, STRUCT position p, 
         EACH_CHUNK(chunk, chunks) {
             u32 skipped = chunk_start(p, chunk);
             if (TAKES_LONG_ROWS && chunks > 1u)
-                load_in_row(job, 0u, p, skipped, values);
+                load_in_row(job, ROW_SLOT, p, skipped, values);
             if (step == STEP_RANGE)
                 widen_range(values, found);
             else
@@ -122,6 +125,23 @@ FUNCTION float scaled_epsilon(STRUCT tensor_job job, float scale)
     return job.args.beta == 0.0f ? 0.0f : LARGER(root * root, 1e-36f);
 }
 
+#if UPDATES
+/* Leaves the sums in `values` as they are stored. */
+FUNCTION void add_to_residual(STRUCT tensor_job job, STRUCT position p, u32 skipped, INOUT float values[HELD])
+{
+    STRUCT span residual = span_in_row(job, job.args.inputs[2], p, skipped);
+    float old[HELD];
+    load(job, 2u, residual, old);
+    EACH_VALUE(i)
+        values[i] += old[i];
+    SWAP_OUTPUTS(job);
+    store(job, residual, values);
+    SWAP_OUTPUTS(job);
+    if (TYPE_OF(residual.form) != TYPE_F32)
+        load(job, 2u, residual, values);
+}
+#endif
+
 FUNCTION void run(STRUCT tensor_job job)
 {
     STRUCT position p = in_whole_rows(job);
@@ -130,7 +150,10 @@ FUNCTION void run(STRUCT tensor_job job)
     u32 chunks = chunks_left(job, p);
     EACH_CHUNK(chunk, chunks) {
         u32 skipped = chunk_start(p, chunk);
-        load_in_row(job, 0u, p, skipped, values);
+        load_in_row(job, 0u, p, skipped,values);
+#if UPDATES
+        add_to_residual(job, p, skipped, values);
+#endif
         add_chunk(values, units_left(job, p, skipped), 1.0f, 0.0f, sums, recent);
     }
     if (thread_index() == 0u)
@@ -153,7 +176,7 @@ FUNCTION void run(STRUCT tensor_job job)
     EACH_CHUNK(done, chunks) {
         u32 skipped = chunk_start(p, chunks - 1u - done);
         if (TAKES_LONG_ROWS && done > 0u)
-            load_in_row(job, 0u, p, skipped, values);
+            load_in_row(job, ROW_SLOT, p, skipped, values);
         EACH_VALUE(i)
             values[i] = (values[i] * m.scale - m.pivot) * factor - shift;
         if (has_input(job, 1u)) {
@@ -161,7 +184,7 @@ FUNCTION void run(STRUCT tensor_job job)
             EACH_VALUE(i)
                 values[i] *= other[i];
         }
-        if (has_input(job, 2u)) {
+        if (UPDATES == 0 && has_input(job, 2u)) {
             load_in_row(job, 2u, p, skipped, other);
             EACH_VALUE(i)
                 values[i] += other[i];

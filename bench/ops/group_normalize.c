@@ -1,0 +1,77 @@
+/* Group normalisation. */
+#include "tensors.h"
+
+#include <math.h>
+
+static pk_status enqueue(const struct workload *w, const struct placement *p)
+{
+    pk_group_normalize_desc d = *(const pk_group_normalize_desc *)w->params;
+    d.size = sizeof d;
+    d.x = placed_tensor(w, p, X);
+    d.scale = placed_tensor(w, p, SCALE);
+    d.bias = placed_tensor(w, p, BIAS);
+    d.y = placed_tensor(w, p, Y);
+    return pk_group_normalize(p->queue, &d);
+}
+
+/* A line is one channel. */
+static pk_status judge_line(struct line *line)
+{
+    const pk_group_normalize_desc *d = line->workload->params;
+    const pk_tensor *all = line->workload->tensors, *x = &all[X];
+    uint64_t count = x->shape[1] / d->groups * line->width, first = line->first / count * count;
+    uint64_t channel = line->first / line->width % x->shape[1];
+    double mean = 0, variance = 0;
+    for (uint64_t i = 0; i < count; i++)
+        mean += load_or(x, reference_offset(x, x, first + i), 0) / (double)count;
+    for (uint64_t i = 0; i < count; i++)
+        variance += pow(load_or(x, reference_offset(x, x, first + i), 0) - mean, 2) / (double)count;
+    double factor = load_or(&all[SCALE], channel * reference_step(&all[SCALE], 1), 1) / sqrt(variance + d->epsilon);
+    double bias = load_or(&all[BIAS], channel * reference_step(&all[BIAS], 1), 0);
+    line->activation = d->activation;
+    for (uint64_t i = 0; i < line->width; i++) {
+        double centred = line_input(line, X, i) - mean, value = centred * factor + bias;
+        double error = fabs(factor) * (LONG_SUM_ERROR * (fabs(centred) + sqrt(variance)) + ULP * fabs(mean));
+        TRY(line_expect(line, i, value, added_error(value, error)));
+    }
+    return PK_OK;
+}
+
+static pk_status draw(struct trial *t, struct workload *w)
+{
+    pk_group_normalize_desc *d = w->params;
+    d->epsilon = 1e-5, d->groups = trial_between(t, 1, t->quick ? 2 : 3);
+    d->activation = trial_one_in(t, 2) ? PK_ACTIVATION_SILU : 0;
+    uint64_t unit = t->number % 2 ? 0 : 4, batch = trial_between(t, 1, 2);
+    uint64_t channels = d->groups * trial_between(t, 1, t->quick ? 2 : 4);
+    uint64_t most = t->quick ? 12 : t->number % 3 ? 200 : trial_on_card(t) ? 20000 : 2500;
+    uint64_t positions = round_up(trial_between(t, 1, most), max_u64(unit, 1));
+    TEXT_APPEND(t->what, "groups=%" PRIu64 " activation=%u", d->groups, d->activation);
+    DRAW_TENSOR(t, w, Y, draw_float_type(t), unit, batch, channels, positions);
+    if (trial_one_in(t, 3))
+        declare_in_place(w, X);
+    else
+        DRAW_TENSOR(t, w, X, draw_float_type(t), unit, batch, channels, positions);
+    for (unsigned slot = SCALE; slot <= BIAS; slot += BIAS - SCALE)
+        if (trial_one_in(t, 2))
+            DRAW_TENSOR(t, w, slot, draw_float_type(t), 0, channels);
+    t->least_binding = max_u64(w->size[X], w->size[Y]) / (unit && channels == d->groups ? batch : 1);
+    TRY(trial_blank(w, Y));
+    TRY(trial_fill(t, w, X));
+    /* A mean far from 0 must not cost the variance its digits. */
+    const pk_tensor *x = &w->tensors[X];
+    for (uint64_t i = x->data.type == F32 && trial_one_in(t, 2) ? reference_count(x) : 0; i--;)
+        ((float *)w->host[X])[reference_offset(x, x, i)] += 300;
+    return PK_OK;
+}
+
+const struct bench_op group_normalize_bench = {
+    .name = "group_normalize",
+    .variants = "tensor.group_normalize",
+    .operands = {"x", "scale", "y", "bias"},
+    .family = &(const struct tensor_family){PK_OP_GROUP_NORMALIZE, judge_line},
+    .params_size = sizeof(pk_group_normalize_desc),
+    .enqueue = enqueue,
+    .judge = judge_lines,
+    .parts = (const struct check_part[]){{"group_normalize", 9, 4, 15, .draw = draw}, {0}},
+};
