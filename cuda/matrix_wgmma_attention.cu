@@ -34,8 +34,8 @@ template <u32 COUNT>
 DEVICE void pin(u32 (&registers)[COUNT])
 {
 #pragma unroll
-    for (u32 &value : registers)
-        asm volatile("" : "+r"(value)::"memory");
+    for (u32 i = 0; i < COUNT; i++)
+        asm volatile("" : "+r"(registers[i])::"memory");
 }
 
 #define OVERLAPS true
@@ -50,7 +50,7 @@ DEVICE void pin(u32 (&registers)[COUNT])
     pin((f)->sums[0]), pin((f)->weights[0])
 
 template <u32 TYPE, u32 SIZE, u32 WARPS, u32 KEYS_AT_ONCE>
-struct Attention {
+struct Tiles {
     static constexpr u32 STRIPS = 1;
     static constexpr bool AMPERE = true;
 #include "ops/attention/kernels/fragments.h"
@@ -64,7 +64,9 @@ struct Attention {
 
     FUNCTION void start_logits(fragments *f, u32 stage)
     {
-        pin(f->queries[0]), pin(f->sums[0]);
+        EACH_OF(i, KEYS_AT_ONCE / 2)
+            asm volatile("" : "=r"(f->logits[0][i])); // what they held is not needed
+        pin(f->queries[0]), pin(f->sums[0]), pin(f->weights[0]);
         asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
         EACH_OF(k, SIZE / 16)
             multiply_registers<TYPE, KEYS_AT_ONCE, false>(
@@ -83,6 +85,16 @@ struct Attention {
     }
 
 #include "ops/attention/kernels/matrix.h"
+};
+
+// It is launched while the kernel before it still runs.
+template <u32... PARAMETERS>
+struct Attention : Tiles<PARAMETERS...> {
+    FUNCTION void run(tensor_job job, u32 ring)
+    {
+        asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+        Tiles<PARAMETERS...>::run(job, ring);
+    }
 };
 
 #define ENTRY(name, type, size, warps, strips, keys, resident, ampere)                             \

@@ -37,7 +37,9 @@ struct encoder {
     pk_tensor mel, frames, position_table;
     pk_tensor stream; /* the residual stream, and at the end the output */
     pk_conv_desc conv1, conv2;
-    pk_gemm_desc scores, mix; /* the same in every layer */
+    /* The same in every layer: one call in f16, and three in f32. */
+    pk_attention_desc attention;
+    pk_gemm_desc scores, mix;
     pk_softmax_desc softmax;
     struct layer *layers;
     pk_normalize_desc final_norm;
@@ -55,9 +57,13 @@ static void encode(const void *network)
         const struct layer *layer = &e->layers[i];
         step(q, "normalize", pk_normalize(q, &layer->attention_norm));
         step(q, "qkv", pk_gemm(q, &layer->qkv));
-        step(q, "scores", pk_gemm(q, &e->scores));
-        step(q, "softmax", pk_softmax(q, &e->softmax));
-        step(q, "mix", pk_gemm(q, &e->mix));
+        if (e->type == PK_TYPE_F16) {
+            step(q, "attention", pk_attention(q, &e->attention));
+        } else {
+            step(q, "scores", pk_gemm(q, &e->scores));
+            step(q, "softmax", pk_softmax(q, &e->softmax));
+            step(q, "mix", pk_gemm(q, &e->mix));
+        }
         step(q, "projection", pk_gemm(q, &layer->projection));
         step(q, "normalize", pk_normalize(q, &layer->mlp_norm));
         step(q, "mlp-up", pk_gemm(q, &layer->up));
@@ -147,9 +153,29 @@ static pk_gemm_desc load_linear(struct encoder *e, int layer, const char *const 
     return gemm;
 }
 
-/* Each row of `qkv` is a query, a key and a value, and each of those is its heads side by side. So
- * a head is a block of columns, and the heads are a batch with a stride of HEAD_WIDTH. */
-static void plan_attention(struct encoder *e, pk_tensor qkv, pk_tensor mixed)
+/* Each row of `qkv` is a query, a key and a value, and each of those is its heads side by side. This
+ * views one of the three, or the mixed values, as (1, heads, positions, HEAD_WIDTH). */
+static pk_tensor as_heads(const struct encoder *e, pk_tensor rows, uint64_t part)
+{
+    uint64_t width = e->model->width;
+    return (pk_tensor){.data = pk_sliced(rows, 1, part * width, width).data,
+                       .rank = 4,
+                       .shape = {1, width / HEAD_WIDTH, e->model->positions, HEAD_WIDTH},
+                       .strides = {0, HEAD_WIDTH, rows.strides[0], 1}};
+}
+
+static void describe_attention(struct encoder *e, pk_tensor qkv, pk_tensor mixed)
+{
+    e->attention = (pk_attention_desc)PK_ATTENTION_DESC_INIT;
+    e->attention.q = as_heads(e, qkv, 0);
+    e->attention.k = as_heads(e, qkv, 1);
+    e->attention.v = as_heads(e, qkv, 2);
+    e->attention.y = as_heads(e, mixed, 0);
+}
+
+/* Without the matrix units, two large products are faster than pk_attention(). The heads are their
+ * batch. */
+static void plan_attention_in_steps(struct encoder *e, pk_tensor qkv, pk_tensor mixed)
 {
     uint64_t queries = mixed.shape[0], keys = qkv.shape[0];
     uint64_t width = e->model->width, heads = width / HEAD_WIDTH;
@@ -203,7 +229,7 @@ static void load_layers(struct encoder *e)
     pk_tensor mixed = card_tensor(e->card, e->type, SHAPE(positions, width));
     pk_tensor hidden = card_tensor(e->card, e->type, SHAPE(positions, e->model->mlp_width));
     check(pk_fill(e->card->queue, qkv, 0));
-    plan_attention(e, qkv, mixed);
+    (e->type == PK_TYPE_F16 ? describe_attention : plan_attention_in_steps)(e, qkv, mixed);
 
     e->layers = allocate((size_t)e->model->layers, sizeof *e->layers);
     for (int i = 0; i < e->model->layers; i++) {

@@ -1,10 +1,11 @@
 #version 450
-// Attention on VK_KHR_cooperative_matrix. A subgroup takes 16 rows, whose queries, logits and sums stay
-// in its matrices. The group's keys and values wait in registers while the ones before them are used.
+// Attention on VK_KHR_cooperative_matrix. A subgroup takes OWN_ROWS rows, whose queries, logits and
+// sums stay in its matrices. The group's keys and values wait in registers while the ones before them
+// are used.
 //
-// The extension does not say which element of a matrix an invocation holds. So the shader loads
-// matrices of row and column numbers, and looks. It has no maximum of a row either. So the largest
-// logit is brought up to date, through shared memory, only when a weight would outgrow MOST_RISE.
+// The extension does not say which element of a matrix an invocation holds, so whatever depends on the
+// row or the key goes through shared memory. That includes the largest logit of a row, which is
+// brought up to date only when a weight would outgrow MOST_RISE.
 #extension GL_GOOGLE_include_directive : require
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
@@ -28,16 +29,18 @@ layout(constant_id = 11) const uint K = 16;
 layout(constant_id = 12) const uint LANES = 32;
 
 const uint QUERIES = 0, KEYS = 1, VALUES = 2, MASK = 3, SLOPES = 4, LENGTHS = 5;
-const uint DOWN = 16 / M, VECTORS = SIZE / 8, PITCH = VECTORS + 1, STAGE = KEYS_AT_ONCE * PITCH;
+const uint OWN_ROWS = 16;
+const uint DOWN = OWN_ROWS / M, VECTORS = SIZE / 8, PITCH = VECTORS + 1, STAGE = KEYS_AT_ONCE * PITCH;
 const uint COPIES = (KEYS_AT_ONCE * VECTORS + SUBGROUPS * LANES - 1) / (SUBGROUPS * LANES);
-const uint OWN_PITCH = KEYS_AT_ONCE / 8 + 1, ACROSS = KEYS_AT_ONCE / N, WIDTH = SIZE / N;
+const uint OWN_PITCH = KEYS_AT_ONCE / 4 + 1, ACROSS = KEYS_AT_ONCE / N, WIDTH = SIZE / N;
 const uint ROUNDS = (M * N / 4 + LANES - 1) / LANES; // to store a matrix
+// Lavapipe takes a subgroup's barrier for the group's, so there none may skip what another does.
+const bool IN_STEP = LANES == 8;
 const float MOST_RISE = 8; // as a power of two
 
 shared float shared_memory[MASK_FLOATS];
 shared uvec4 stages[2 * STAGE];
-shared uvec4 own_rows[SUBGROUPS * 16 * OWN_PITCH];
-shared vec4 about_rows[SUBGROUPS * 16]; // the slope, the position, the limit and the mask's start
+shared uvec4 own_rows[SUBGROUPS * OWN_ROWS * OWN_PITCH];
 
 #include "ops/tensor/kernels/values.h"
 
@@ -49,18 +52,18 @@ shared vec4 about_rows[SUBGROUPS * 16]; // the slope, the position, the limit an
 #define Left coopmat<float16_t, gl_ScopeSubgroup, M, K, gl_MatrixUseA>
 #define Right coopmat<float16_t, gl_ScopeSubgroup, K, N, gl_MatrixUseB>
 #define BY_ROWS gl_CooperativeMatrixLayoutRowMajor
-#define EACH_ELEMENT(e) UNROLL for (int e = 0; (e) < places.length(); (e)++)
+// With length() as the bound, NVIDIA's compiler keeps the matrices in memory.
+#define EACH_ELEMENT(e) EACH_OF(e, M * N / LANES)
 #define EACH_LANE(i, count) for (uint i = gl_SubgroupInvocationID; (i) < (count); (i) += LANES)
 
 tile t;
 Left queries[DOWN * SIZE / K];
 Floats sums[DOWN * WIDTH], logits[DOWN * ACROSS], tops[DOWN], totals[DOWN];
-Floats places; // the row of each element times 256, plus its column
 uvec4 held[2 * COPIES];
 
 uint own(uint row)
 {
-    return (gl_SubgroupID * 16 + row) * OWN_PITCH;
+    return (gl_SubgroupID * OWN_ROWS + row) * OWN_PITCH;
 }
 
 void meet()
@@ -105,18 +108,18 @@ uvec4 eight_of_query(uint start, uint column)
 // 32 columns at a time, through the subgroup's own rows.
 void load_queries()
 {
-    const uint EACH = (64 + LANES - 1) / LANES;
+    const uint EACH = (4 * OWN_ROWS + LANES - 1) / LANES;
     uvec4 eights[SIZE / 32 * EACH];
     EACH_OF(i, EACH) {
         uint item = i * LANES + gl_SubgroupInvocationID;
-        uint start = row_start(job, job.args.q, t, gl_SubgroupID * 16 + item / 4 % 16);
+        uint start = row_start(job, job.args.q, t, gl_SubgroupID * OWN_ROWS + item / 4 % OWN_ROWS);
         EACH_OF(part, SIZE / 32)
             eights[part * EACH + i] = eight_of_query(start, 32 * part + item % 4 * 8);
     }
     EACH_OF(part, SIZE / 32) {
         EACH_OF(i, EACH) {
             uint item = i * LANES + gl_SubgroupInvocationID;
-            if (item < 64)
+            if (item < 4 * OWN_ROWS)
                 own_rows[own(item / 4) + item % 4] = eights[part * EACH + i];
         }
         meet();
@@ -125,23 +128,6 @@ void load_queries()
                         own(i % DOWN * M) + i / DOWN * K / 8, OWN_PITCH, BY_ROWS);
         meet();
     }
-}
-
-void learn_rows()
-{
-    EACH_LANE(i, M * N / 4) {
-        float first = float(i / (N / 4) * 256 + i % (N / 4) * 4);
-        own_rows[own(i / (N / 4)) + i % (N / 4)] = floatBitsToUint(first + vec4(0, 1, 2, 3));
-    }
-    EACH_LANE(i, 16) {
-        uint row = gl_SubgroupID * 16 + i;
-        about_rows[row] = vec4(load_slope(job, SLOPES, head_of(job, t, row)), position_of(job, t, row),
-                               float(min(limit_of(job, t, row), t.end)),
-                               uintBitsToFloat(row_start(job, job.args.mask, t, row)));
-    }
-    meet();
-    coopMatLoad(places, own_rows, own(0), OWN_PITCH, BY_ROWS);
-    meet();
 }
 
 void find_logits()
@@ -156,36 +142,45 @@ void find_logits()
                 logits[j * DOWN + i] = coopMatMulAdd(queries[k * DOWN + i], keys, logits[j * DOWN + i]);
         }
     }
-    EACH_OF(i, DOWN * ACROSS)
-        logits[i] *= job.args.scale * LOG2_E;
 }
 
-#define CHANGE_LOGITS(STEP)                                                                           \
-    EACH_OF(i, DOWN * ACROSS) EACH_ELEMENT(e) {                                                    \
-        vec4 about = about_rows[gl_SubgroupID * 16 + i % DOWN * M + uint(places[e]) / 256];        \
-        uint key = first + i / DOWN * N + uint(places[e]) % 256;                                   \
-        float logit = logits[i][e];                                                                \
-        logits[i][e] = STEP;                                                                       \
-    }
-#define MASK_BITS(bytes) load_one(job, MASK, bytes, floatBitsToUint(about.w) + min(key, t.end - 1))
-
-float widen_mask(uint bits)
+float finish_logit(float logit, uint row, uint key, bool adds, float slope)
 {
-    return TYPE_OF(job.args.mask.form) == TYPE_F16 ? widen_half(bits) : bf16_to_float(bits);
-}
-
-void finish_logits(uint first, uint seen_by_all)
-{
+    logit *= job.args.scale * LOG2_E;
     if (job.args.soft_cap != 0)
-        CHANGE_LOGITS(capped(job, logit))
-    if (mask_adds(job, t, first) && TYPE_OF(job.args.mask.form) == TYPE_F32)
-        CHANGE_LOGITS(with_mask(logit, about.x, uintBitsToFloat(MASK_BITS(4))))
-    else if (mask_adds(job, t, first))
-        CHANGE_LOGITS(with_mask(logit, about.x, widen_mask(MASK_BITS(2))))
+        logit = capped(job, logit);
+    if (adds)
+        logit = with_mask(logit, slope, load_value(job, MASK, job.args.mask.form,
+                                                   row_start(job, job.args.mask, t, row) + min(key, t.end - 1)));
     if (has_distances(job))
-        CHANGE_LOGITS(logit - about.x * abs(float(key) - about.y))
-    if (first + KEYS_AT_ONCE > seen_by_all)
-        CHANGE_LOGITS(float(key) < about.z ? logit : DROPPED)
+        logit -= slope * abs(float(key) - position_of(job, t, row));
+    return key < min(limit_of(job, t, row), t.end) ? logit : DROPPED;
+}
+
+// Gives what the logits must still be multiplied by. Most tiles need nothing else.
+float finish_logits(uint first, uint seen_by_all)
+{
+    bool adds = mask_adds(job, t, first);
+    if (!adds && !has_distances(job) && job.args.soft_cap == 0 && job.args.scale > 0 &&
+        first + KEYS_AT_ONCE <= seen_by_all)
+        return job.args.scale * LOG2_E;
+    EACH_OF(i, DOWN * ACROSS)
+        coopMatStore(logits[i], own_rows, own(i % DOWN * M) + i / DOWN * N / 4, OWN_PITCH, BY_ROWS);
+    meet();
+    ROLLED
+    EACH_LANE(i, OWN_ROWS * KEYS_AT_ONCE / 4) {
+        uint row = gl_SubgroupID * OWN_ROWS + i % OWN_ROWS, at = own(i % OWN_ROWS) + i / OWN_ROWS;
+        float slope = load_slope(job, SLOPES, head_of(job, t, row));
+        vec4 some = uintBitsToFloat(own_rows[at]);
+        EACH_OF(j, 4)
+            some[j] = finish_logit(some[j], row, first + i / OWN_ROWS * 4 + j, adds, slope);
+        own_rows[at] = floatBitsToUint(some);
+    }
+    meet();
+    EACH_OF(i, DOWN * ACROSS)
+        coopMatLoad(logits[i], own_rows, own(i % DOWN * M) + i / DOWN * N / 4, OWN_PITCH, BY_ROWS);
+    meet();
+    return 1;
 }
 
 // Gives every element the largest of its row, or the row's sum.
@@ -210,34 +205,43 @@ Floats fold_rows(Floats values, bool largest)
     return values;
 }
 
-void follow_tops(uint i)
+// 2 to the power of factor * values - less.
+Floats powers(Floats values, float factor, Floats less)
 {
-    Floats top = tops[i];
-    bool rises = false;
-    EACH_ELEMENT(e) {
-        EACH_OF(j, ACROSS)
-            top[e] = max(top[e], logits[j * DOWN + i][e]);
-        rises = rises || top[e] > tops[i][e] + MOST_RISE;
-    }
-    if (!subgroupAny(rises))
-        return;
-    top = fold_rows(top, true);
-    EACH_ELEMENT(e) {
-        float factor = exp2(tops[i][e] - top[e]);
-        totals[i][e] *= factor;
-        EACH_OF(j, WIDTH)
-            sums[j * DOWN + i][e] *= factor;
-    }
-    tops[i] = top;
+    EACH_ELEMENT(e)
+        values[e] = exp2(fma(values[e], factor, -less[e]));
+    return values;
 }
 
-void add_values()
+void follow_tops(uint i, float factor)
+{
+    Floats was = tops[i], top = logits[i];
+    EACH_OF(j, ACROSS - 1) {
+        Floats some = logits[(j + 1) * DOWN + i];
+        EACH_ELEMENT(e)
+            top[e] = max(top[e], some[e]);
+    }
+    float rise = 0;
+    EACH_ELEMENT(e)
+        rise = max(rise, fma(top[e], factor, -was[e]));
+    if (!IN_STEP && !subgroupAny(rise > MOST_RISE))
+        return;
+    EACH_ELEMENT(e)
+        top[e] = max(was[e], top[e] * factor);
+    top = fold_rows(top, true);
+    Floats factors = powers(was, 1, top);
+    tops[i] = top; // only now, since in Mesa 26 that changes `was` too
+    totals[i] = totals[i] * factors;
+    EACH_OF(j, WIDTH)
+        sums[j * DOWN + i] = sums[j * DOWN + i] * factors;
+}
+
+void add_values(float factor)
 {
     EACH_OF(i, DOWN * ACROSS) {
-        EACH_ELEMENT(e)
-            logits[i][e] = exp2(logits[i][e] - tops[i % DOWN][e]);
-        totals[i % DOWN] += logits[i];
-        coopMatStore(Halves(logits[i]), own_rows, own(i % DOWN * M) + i / DOWN * N / 8, OWN_PITCH, BY_ROWS);
+        Floats some = powers(logits[i], factor, tops[i % DOWN]);
+        totals[i % DOWN] += some;
+        coopMatStore(Halves(some), own_rows, own(i % DOWN * M) + i / DOWN * N / 8, OWN_PITCH, BY_ROWS);
     }
     meet();
     EACH_OF(k, KEYS_AT_ONCE / K) {
@@ -260,7 +264,7 @@ void store_matrix(Floats values, uint i, uint left, uint count, uint starts[ROUN
     meet();
     EACH_OF(turn, starts.length()) {
         uint item = turn * LANES + gl_SubgroupInvocationID, row = item / (N / 4), column = item % (N / 4) * 4;
-        if (row >= M || gl_SubgroupID * 16 + i * M + row >= t.rows || column >= count)
+        if (row >= M || gl_SubgroupID * OWN_ROWS + i * M + row >= t.rows || column >= count)
             continue;
         uvec4 bits = own_rows[own(row) + column / 4];
         vec4 some = uintBitsToFloat(bits);
@@ -274,37 +278,51 @@ void store_matrix(Floats values, uint i, uint left, uint count, uint starts[ROUN
     meet();
 }
 
+// The largest logit and the sum of the weights, into the records of M rows.
+void store_notes(uint i, Floats total)
+{
+    coopMatStore(tops[i], own_rows, own(0), OWN_PITCH, BY_ROWS);
+    coopMatStore(total, own_rows, own(0) + N / 4, OWN_PITCH, BY_ROWS);
+    meet();
+    EACH_LANE(lane, M) {
+        uint row = gl_SubgroupID * OWN_ROWS + i * M + lane;
+        if (row < t.rows)
+            store_four_words(job, record_of(job, t, row) + VALUE_SIZE(job.args) / 4,
+                             uvec4(own_rows[own(lane)].x, own_rows[own(lane) + N / 4].x, 0, 0));
+    }
+    meet();
+}
+
 void store_rows(uint i)
 {
     bool partial = HAS_MODE(job.args, ATTENTION_PARTIAL);
     uint size = VALUE_SIZE(job.args), starts[ROUNDS];
     EACH_OF(turn, starts.length()) {
-        uint row = gl_SubgroupID * 16 + i * M + (turn * LANES + gl_SubgroupInvocationID) / (N / 4);
+        uint row = gl_SubgroupID * OWN_ROWS + i * M + (turn * LANES + gl_SubgroupInvocationID) / (N / 4);
         starts[turn] = partial ? 4 * record_of(job, t, row) : row_start(job, job.args.y, t, row);
     }
-    Floats total = fold_rows(totals[i], false), note;
-    EACH_ELEMENT(e) {
-        note[e] = uint(places[e]) % 256 == 0 ? tops[i][e] : total[e];
-        float factor = partial ? 1 : 1 / total[e];
-        EACH_OF(j, WIDTH)
-            sums[j * DOWN + i][e] = total[e] == 0 ? 0 : sums[j * DOWN + i][e] * factor;
-    }
-    EACH_OF(j, WIDTH)
-        store_matrix(sums[j * DOWN + i], i, j * N, size - min(j * N, size), starts);
+    Floats total = fold_rows(totals[i], false), factors = total;
     if (partial)
-        store_matrix(note, i, size, 4, starts);
+        store_notes(i, total);
+    EACH_ELEMENT(e)
+        factors[e] = partial ? 1 : 1 / total[e];
+    EACH_OF(j, WIDTH) {
+        Floats some = sums[j * DOWN + i] * factors;
+        EACH_ELEMENT(e)
+            some[e] = total[e] == 0 ? 0 : some[e];
+        store_matrix(some, i, j * N, size - min(j * N, size), starts);
+    }
 }
 
 void main()
 {
-    t = place_rows(job, 16 * SUBGROUPS);
+    t = place_rows(job, OWN_ROWS * SUBGROUPS);
     t = place_keys(job, t, load_length(job, LENGTHS, t.batch), KEYS_AT_ONCE);
     if (HAS_MASK(job.args))
         survey_mask(job, MASK, t, THREADS);
     uint key = next_kept(job, t, t.first, KEYS_AT_ONCE), seen_by_all = min(limit_of(job, t, 0), t.end);
     fetch(key);
     load_queries();
-    learn_rows();
     EACH_OF(i, DOWN) {
         tops[i] = Floats(LEAST_LOGIT);
         totals[i] = Floats(0);
@@ -317,12 +335,12 @@ void main()
         commit();
         barrier();
         fetch(next);
-        if (gl_SubgroupID * 16 < t.rows) {
+        if (IN_STEP || gl_SubgroupID * OWN_ROWS < t.rows) {
             find_logits();
-            finish_logits(key, seen_by_all);
+            float factor = finish_logits(key, seen_by_all);
             EACH_OF(i, DOWN)
-                follow_tops(i);
-            add_values();
+                follow_tops(i, factor);
+            add_values(factor);
         }
         barrier();
         key = next;

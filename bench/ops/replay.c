@@ -128,7 +128,7 @@ const struct bench_op replay_bench = {
     .name = "replay",
     .enqueue = enqueue,
     .judge = judge,
-    .timed = (const struct timed_case[]){{"latency.replay-1000", 0, {1000}, NULL, NULL}, {0}},
+    .timed = (const struct timed_case[]){{"latency.replay-1000", 0, {1000}, .words = ""}, {0}},
     .unit = CALLS_UNIT,
     .describe = describe,
     .fill = fill,

@@ -2,9 +2,13 @@
  * with scales. */
 #include "tensors.h"
 
+#include "os/os.h"
+
 #include <math.h>
 
-#define SAMPLED_TERMS 12000000 /* of a timed case */
+/* That the reference adds up, for a timed case and for any other. */
+#define SAMPLED_TERMS 30000000
+#define CHECKED_TERMS 500000
 
 enum {
     A,
@@ -22,6 +26,7 @@ struct weights_params {
     double alpha, beta;
     bool turned;     /* the call has A and B the other way round, and C in columns */
     bool is_planned; /* with B prepared, and another m */
+    struct output *judged; /* worked out once */
 };
 
 static pk_gemm_desc desc_of(const struct workload *w, const struct placement *p)
@@ -67,13 +72,15 @@ static pk_status enqueue(const struct workload *w, const struct placement *p)
 
 /* ---- The reference ---- */
 
-/* What the two kinds of rounding that the flag allows would do to a sum, at most. */
-struct rounding {
-    double to_bytes, to_halves;
+/* One element of C, before its activation. */
+struct output {
+    uint64_t number;
+    struct expected sum;
+    double to_bytes, to_halves; /* the most that each kind of rounding adds to its error */
 };
 
 static void add_strip(const struct workload *w, uint64_t a_at, uint64_t b_at, uint64_t count,
-                      struct expected *sum, struct rounding *rounding)
+                      struct output *o)
 {
     pk_type b_type = w->tensors[B].data.type;
     pk_type narrow = b_type == BF16 ? BF16 : F16;
@@ -82,18 +89,21 @@ static void add_strip(const struct workload *w, uint64_t a_at, uint64_t b_at, ui
         top = fmax(top, fabs(a[i] = load_or(&w->tensors[A], a_at + i, 0)));
     for (uint64_t i = 0; i < count; i++) {
         double b = load_or(&w->tensors[B], b_at + i, 0), steps = top == 0 ? 0 : a[i] * 127 / top;
-        reference_add(sum, a[i] * b);
+        reference_add(&o->sum, a[i] * b);
         /* A format's offsets are added apart, and are no larger than 1 here. */
-        rounding->to_bytes += (fabs(steps - rint(steps)) + 1e-4) * top / 127 * fabs(b) + 1e-6 * fabs(a[i]);
-        rounding->to_halves += 2.01 * reference_rounding(narrow) * fabs(a[i] * b) + 0x1p-24;
+        o->to_bytes += (fabs(steps - rint(steps)) + 1e-4) * top / 127 * fabs(b) + 1e-6 * fabs(a[i]);
+        o->to_halves += 2.01 * reference_rounding(narrow) * fabs(a[i] * b) + 0x1p-24;
     }
 }
 
-static struct bound bound_at(const struct workload *w, uint64_t number, struct accuracy accuracy)
+static void work_out(void *user, uint64_t index, unsigned worker)
 {
+    (void)worker;
+    const struct workload *w = user;
     const struct weights_params *p = w->params;
     const pk_tensor *a = &w->tensors[A], *b = &w->tensors[B], *c = &w->tensors[C];
-    uint64_t column = number % c->shape[3], row = number / c->shape[3] % c->shape[2];
+    struct output *o = &p->judged[index];
+    uint64_t number = o->number, column = number % c->shape[3], row = number / c->shape[3] % c->shape[2];
     uint64_t product = number / c->shape[3] / c->shape[2], k = a->shape[3];
     uint64_t item = product % c->shape[1], outer = product / c->shape[1];
     double choice = load_or(&w->tensors[EXPERTS], outer * reference_step(&w->tensors[EXPERTS], 2) + item, (double)item);
@@ -101,36 +111,36 @@ static struct bound bound_at(const struct workload *w, uint64_t number, struct a
         k = 0, choice = 0;
     uint64_t a_at = outer * reference_step(a, 4) + item * reference_step(a, 3) + row * reference_step(a, 2);
     uint64_t b_at = outer * reference_step(b, 4) + (uint64_t)choice * reference_step(b, 3) + column * reference_step(b, 2);
-    struct expected sum = {0};
-    struct rounding rounding = {0};
     for (uint64_t i = 0; i < k; i += 16)
-        add_strip(w, a_at + i, b_at + i, min_u64(16, k - i), &sum, &rounding);
+        add_strip(w, a_at + i, b_at + i, min_u64(16, k - i), o);
 
     double factor = p->alpha * load_or(&w->tensors[A_SCALES], row, 1) * load_or(&w->tensors[B_SCALES], column, 1);
-    sum.value *= factor, sum.magnitude *= fabs(factor), sum.terms += 8;
+    o->sum.value *= factor, o->sum.magnitude *= fabs(factor), o->sum.terms += 8;
+    o->to_bytes *= p->flags ? fabs(factor) : 0, o->to_halves *= p->flags ? fabs(factor) : 0;
     if (p->beta != 0)
-        reference_add(&sum, p->beta * load_or(c, reference_offset(c, c, number), 0));
-    reference_add(&sum, load_or(&w->tensors[BIAS], column, 0));
-    double error = reference_sum_tolerance(sum, accuracy.summation);
-    bool in_bytes = accuracy.dot_products && reference_block(b->data.type) > 1;
-    if (p->flags & PK_ROUND_INPUTS)
-        error += fabs(factor) * (in_bytes ? rounding.to_bytes : rounding.to_halves);
-    return reference_output_bound(c->data.type, p->activation, sum.value, error);
+        reference_add(&o->sum, p->beta * load_or(c, reference_offset(c, c, number), 0));
+    reference_add(&o->sum, load_or(&w->tensors[BIAS], column, 0));
 }
 
 static pk_status judge(struct workload *w, const void *found, struct accuracy accuracy)
 {
+    struct weights_params *p = w->params;
     const pk_tensor *c = &w->tensors[C];
-    uint64_t count = reference_count(c), judged = count, random = 1;
-    if (w->source) {
-        TRY(check_all_written(w, found));
-        judged = min_u64(count, SAMPLED_TERMS / w->tensors[A].shape[3] + 2);
+    uint64_t all = reference_count(c), random = 1;
+    uint64_t count = min_u64(all, (w->source ? SAMPLED_TERMS : CHECKED_TERMS) / w->tensors[A].shape[3] + 2);
+    TRY(w->source ? check_all_written(w, found) : PK_OK);
+    if (!p->judged) {
+        TRY(workload_alloc(w, count * sizeof *p->judged, &p->judged));
+        for (uint64_t i = 0; i < count; i++)
+            p->judged[i] = (struct output){.number = count == all ? i : i < 2 ? i * (all - 1) : random_next(&random) % all};
+        os_parallel_for(count, w->source ? os_cpu_count() : 1, work_out, w);
     }
-    for (uint64_t i = 0; i < judged; i++) {
-        uint64_t number = judged == count ? i : i < 2 ? i * (count - 1) : random_next(&random) % count;
-        struct bound bound = bound_at(w, number, accuracy);
-        TRY(reference_compare(reference_load(found, c->data.type, reference_offset(c, c, number)),
-                              bound.value, bound.tolerance, "c", number));
+    for (const struct output *o = p->judged; o < p->judged + count; o++) {
+        double error = reference_sum_tolerance(o->sum, accuracy.summation) +
+                       (accuracy.dot_products && reference_block(w->tensors[B].data.type) > 1 ? o->to_bytes : o->to_halves);
+        struct bound bound = reference_output_bound(c->data.type, p->activation, o->sum.value, error);
+        TRY(reference_compare(reference_load(found, c->data.type, reference_offset(c, c, o->number)),
+                              bound.value, bound.tolerance, "c", o->number));
     }
     return PK_OK;
 }
@@ -265,8 +275,8 @@ static pk_status draw(struct trial *t, struct workload *w)
         g.m += trial_one_in(t, 2) ? trial_between(t, 30, t->quick ? 35 : 80) : 0;
         p->is_planned = trial_one_in(t, 3);
     }
-    if (g.k > 1000 || g.m > 30)
-        g.batch = min_u64(g.batch, 2), g.n = divide_up(g.n, g.k > 1000 ? 3 : 1);
+    uint64_t terms = trial_on_card(t) ? 2 * CHECKED_TERMS : CHECKED_TERMS / 4;
+    g.n = min_u64(g.n, 2 + terms / (g.outer * g.batch * g.m * g.k));
     return declare(t, w, &g);
 }
 

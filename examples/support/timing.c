@@ -68,14 +68,14 @@ static int compare_doubles(const void *left, const void *right)
 }
 
 /* The passes are queued back to back, and only then waited for. */
-static double median_seconds(pk_queue *queue, pass_fn pass, const void *network, uint64_t repeats)
+static double median_seconds(pk_queue *queue, pk_recording *pass, uint64_t repeats)
 {
     struct lap {
         pk_fence *start;
     } *laps = allocate(repeats + 1, sizeof *laps);
     for (uint64_t i = 0; i < repeats; i++) {
         laps[i].start = mark(queue);
-        pass(network);
+        check(pk_replay(queue, pass));
     }
     laps[repeats].start = mark(queue);
 
@@ -111,12 +111,19 @@ struct timing *timing_measure(pk_queue *queue, pass_fn pass, const void *network
 {
     struct timing *timing = allocate(1, sizeof *timing);
     timing->repeats = repeats;
+    if (!repeats && !profile)
+        return timing;
+    pk_recording *recording;
+    check(pk_record_begin(queue));
+    pass(network);
+    check(pk_record_end(queue, &recording));
     /* The count ends it on a device whose clock stands still. */
     double warm = 0;
-    for (int i = 0; (repeats || profile) && warm < WARM_UP_SECONDS && i < 1000; i++)
-        warm += median_seconds(queue, pass, network, 1);
+    for (int i = 0; warm < WARM_UP_SECONDS && i < 1000; i++)
+        warm += median_seconds(queue, recording, 1);
     if (repeats)
-        timing->median = median_seconds(queue, pass, network, repeats);
+        timing->median = median_seconds(queue, recording, repeats);
+    pk_recording_free(recording);
     /* Vulkan stalls in the first, while it makes the objects for so many submissions. */
     for (int i = 0; profile && i < PROFILED_PASSES; i++)
         take_profile(timing, queue, pass, network);

@@ -14,8 +14,8 @@ void step(pk_queue *queue, const char *kind, pk_status status);
 /* Queues one pass of a network, with each call in a step(). */
 typedef void (*pass_fn)(const void *network);
 
-/* After a warm-up, takes the median time of `repeats` passes, and if asked a profile of one more.
- * With neither, it runs nothing. */
+/* Records a pass. After a warm-up, takes the median time of `repeats` replays, and if asked a
+ * profile of one more pass, call by call. With neither, it runs nothing. */
 struct timing *timing_measure(pk_queue *queue, pass_fn pass, const void *network, uint64_t repeats,
                               bool profile);
 void timing_print(const struct timing *timing);

@@ -14,7 +14,7 @@ enum {
 #define MOST_BUNDLED_ROWS 16384
 /* Fewer threads would not read whole lines of the cache. */
 #define LEAST_LANES 32
-#define GROUPS_FOR_A_UNIT 6
+#define GROUPS_FOR_A_UNIT 12
 
 static uint64_t all_rows(const struct call *g)
 {

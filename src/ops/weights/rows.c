@@ -5,7 +5,7 @@
 
 /* clang-format off */
 #define PRODUCT_SOURCE(label, rounded)                                                             \
-    SOURCE(label, 4, weights_args, .parameters = {"ROWS", "COLUMNS", "ROUNDED", "TUNED", "READING"}, \
+    SOURCE(label, 4, weights_args, .parameters = {"ROWS", "COLUMNS", "ROUNDED", "TUNED"}, \
            .dialect = {"weights", "product.h", "WEIGHTS_FLOATS(ROWS * COLUMNS)", .dots = (rounded)}, .may_skip_work = true)
 PRODUCT_SOURCE(weights_exact, false)
 PRODUCT_SOURCE(weights_rounded, true)
@@ -14,32 +14,27 @@ SOURCE(weights_bundle, 2, weights_args, .dialect = {"weights", "bundle.h", "2 * 
        .parameters = {"ROWS"})
 
 #define KERNEL(source, ...) SPEC(weights_##source, WEIGHTS_THREADS, __VA_ARGS__)
-#define WEIGHTS_ROW(label, source, rounded, rows, columns, reading, needs, ...)                    \
+#define WEIGHTS_ROW(label, source, rounded, rows, columns, needs, ...)                    \
     {.name = "weights." label, .features = (needs), .tile_m = (rows), .tile_n = (columns),         \
      .shared_bytes = 4 * WEIGHTS_FLOATS((rows) * (columns)), .layout = LAYOUT_ANY,                 \
-     .specs = {KERNEL(source, rows, columns, rounded, (needs) != 0, reading), KERNEL(stage, rounded), \
+     .specs = {KERNEL(source, rows, columns, rounded, (needs) != 0), KERNEL(stage, rounded), \
                {(rows) > 1 ? &kernel_weights_bundle : NULL, WEIGHTS_THREADS, {rows}}},             \
      .speed = {__VA_ARGS__}}
-#define EXACT(rows, columns, reading, ...)                                                         \
-    WEIGHTS_ROW("f32." #rows "x" #columns "-" #reading, exact, 0, rows, columns, reading, FEATURE_TUNED, __VA_ARGS__)
-#define ROUNDED(rows, columns, reading, ...)                                                       \
-    WEIGHTS_ROW("i8." #rows "x" #columns "-" #reading, rounded, 1, rows, columns, reading, FEATURE_TUNED | FEATURE_DOT_I8, __VA_ARGS__)
+#define EXACT(rows, columns, ...)                                                         \
+    WEIGHTS_ROW("f32." #rows "x" #columns, exact, 0, rows, columns, FEATURE_TUNED, __VA_ARGS__)
+#define ROUNDED(rows, columns, ...)                                                       \
+    WEIGHTS_ROW("i8." #rows "x" #columns, rounded, 1, rows, columns, FEATURE_TUNED | FEATURE_DOT_I8, __VA_ARGS__)
 
 ROWS(weights,
      CPU_ROW("weights.baseline", 0, 1),
      CPU_ROW("weights.avx2", FEATURE_TUNED | FEATURE_AVX2, 4),
-     WEIGHTS_ROW("baseline", exact, 0, 1, 1, 0, 0, 20, 20, 20, 20, 20),
+     WEIGHTS_ROW("baseline", exact, 0, 1, 1, 0, 20, 20, 20, 20, 20),
      /*      rows, columns; speed: NVIDIA Vulkan, CUDA, OpenCL; other GPUs; software */
-     EXACT(  1, 2, 0,  60,  60,  60,  60, 0),
-     EXACT(  1, 4, 0,  0,  0,  0,  0, 0),
-     EXACT(  4, 2, 0,  30,  30,  30,  30, 0),
-     EXACT(  4, 4, 0,  0,  0,  0,  0, 0),
-     ROUNDED(1, 4, 0, 100, 100, 100, 100, 0),
-     ROUNDED(1, 4, 1, 0, 0, 0, 0, 0),
-     ROUNDED(1, 4, 2, 0, 0, 0, 0, 0),
-     ROUNDED(1, 2, 0, 0, 0, 0, 0, 0),
-     ROUNDED(1, 2, 2, 0, 0, 0, 0, 0),
-     ROUNDED(4, 4, 0,  70,  70,  70,  70, 0),
-     ROUNDED(8, 2, 0,  0,  0,  0,  0, 0),
-     ROUNDED(8, 4, 0,  45,  45,  45,  45, 0))
+     EXACT(  1, 2,  60,  60,  60,  60, 0),
+     EXACT(  4, 2,  30,  30,  30,  30, 0),
+     ROUNDED(1, 2,  90, 100, 100, 100, 0),
+     ROUNDED(1, 4, 100,   0,   0,   0, 0),
+     ROUNDED(4, 4,  65,  65,  65,  65, 0),
+     ROUNDED(8, 2,  40,  40,  40,  40, 0),
+     ROUNDED(4, 2, 0, 0, 0, 0, 0), ROUNDED(8, 4, 0, 0, 0, 0, 0))
 /* clang-format on */

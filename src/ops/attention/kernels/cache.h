@@ -1,6 +1,5 @@
 /* Reading keys and values of any type. Only a tuned row may count on aligned rows. */
 #define HALF_TO_FLOAT(bits) (TUNED != 0u ? widen_half(bits) : f16_to_float(bits))
-#define READING 0u
 #include "ops/blocks/kernels/bytes.h"
 #include "ops/blocks/kernels/formats.h"
 

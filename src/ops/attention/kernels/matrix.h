@@ -178,15 +178,17 @@ FUNCTION void store_row(struct tensor_job job, struct tile t, struct fragments *
             store_four_words(job, (start + size) / 4u, four(AS_BITS(f->tops[r / 2u][r % 2u]), AS_BITS(total), 0u, 0u));
     }
     start = (start + own_column()) / 2u;
-    EACH_OF(i, SIZE / 8u) {
-        float low = factor * AS_FLOAT(OF_ROW(f->sums, r, 2u * i));
-        float high = factor * AS_FLOAT(OF_ROW(f->sums, r, 2u * i + 1u));
-        if (total == 0.0f)
-            low = high = 0.0f;
-        if (8u * i < size && type == TYPE_F32)
-            store_two_words(job, start + 4u * i, two(AS_BITS(low), AS_BITS(high)));
-        else if (8u * i < size)
-            store_one(job, 4u, start + 4u * i, ROUND_PAIR(low, high));
+    float values[SIZE / 4u];
+    EACH_OF(i, SIZE / 4u)
+        values[i] = total == 0.0f ? 0.0f : factor * AS_FLOAT(OF_ROW(f->sums, r, i));
+    if (type == TYPE_F32) {
+        EACH_OF(i, SIZE / 8u)
+            if (8u * i < size)
+                store_two_words(job, start + 4u * i, two(AS_BITS(values[2u * i]), AS_BITS(values[2u * i + 1u])));
+    } else {
+        EACH_OF(i, SIZE / 8u)
+            if (8u * i < size)
+                store_one(job, 4u, start + 4u * i, ROUND_PAIR(values[2u * i], values[2u * i + 1u]));
     }
 }
 

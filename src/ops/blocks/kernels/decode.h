@@ -4,7 +4,6 @@
 #include "ops/tensor/kernels/values.h"
 
 #define HALF_TO_FLOAT(bits) (TUNED != 0u ? widen_half(bits) : f16_to_float(bits))
-#define READING 0u
 #include "ops/blocks/kernels/bytes.h"
 #include "ops/blocks/kernels/formats.h"
 

@@ -17,7 +17,8 @@ FUNCTION float logarithm(float x)
 {
     u32 moved = AS_BITS(x) + 0x004AFB0Du; /* so that the fraction lies around 1 */
     float fraction = AS_FLOAT((moved & 0x7FFFFFu) + 0x3F3504F3u);
-    float value = (TO_FLOAT(moved >> 23) - 127.0f) * 0.6931471806f +
+    PRECISE float exponent = TO_FLOAT(moved >> 23) - 127.0f;
+    float value = exponent * 0.6931471806f +
                   log_of_ratio((fraction - 1.0f) * RECIPROCAL(fraction + 1.0f));
     if (exponent_of(x) == 0u)
         return MINUS_INFINITY;

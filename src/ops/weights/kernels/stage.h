@@ -3,7 +3,6 @@
 #include "ops/tensor/kernels/values.h"
 
 #define HALF_TO_FLOAT f16_to_float
-#define READING 0u
 #include "ops/blocks/kernels/bytes.h"
 #include "ops/blocks/kernels/formats.h"
 #include "ops/blocks/kernels/rounding.h"
@@ -19,7 +18,13 @@ FUNCTION void load_strip(STRUCT tensor_job job, u32 start, u32 number, u32 secon
     u32 type = TYPE_OF(job.args.from.form), bits[STRIP_VALUES];
     EACH_OF(i, STRIP_VALUES)
         bits[i] = start + smaller(first + i * apart, job.args.k - 1u) * job.args.from.steps[0];
-    if (type == TYPE_F32) {
+    if (type == TYPE_F32 && in_blocks && job.args.from.steps[0] == 1u && start % 4u == 0u) {
+        EACH_OF(i, 4u) {
+            u32x4 some = load_four_words(job, 0u, (start + first) / 4u + i);
+            values[4u * i] = AS_FLOAT(some.x), values[4u * i + 1u] = AS_FLOAT(some.y);
+            values[4u * i + 2u] = AS_FLOAT(some.z), values[4u * i + 3u] = AS_FLOAT(some.w);
+        }
+    } else if (type == TYPE_F32) {
         EACH_OF(i, STRIP_VALUES)
             values[i] = AS_FLOAT(load_one(job, 0u, 4u, bits[i]));
     } else {
