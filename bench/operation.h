@@ -66,7 +66,8 @@ struct bench_op {
                  uint64_t *random);
     /* Optional: compiles the kernels ahead. The workload has no data. The caller frees any plan. */
     pk_status (*compile)(const struct workload *w, pk_context *ctx, pk_plan **plan);
-    /* Optional: untimed work before the first call on a placement. It may set p->plan or p->recording. */
+    /* Optional: untimed work before the first call on a placement. It may set p->plan or
+     * p->recording. */
     pk_status (*prepare)(struct workload *w, const char *variant, struct placement *p);
     /* Optional: whether that variant of the operation can run the call. */
     bool (*takes)(const struct workload *w, pk_context *ctx, const struct lab_variant *variant);

@@ -72,7 +72,8 @@ static double value_in_block(const uint8_t *b, pk_type type, unsigned i)
                                    1,    13,   25,  38,  53,  69,  89,  113};
     static const double tiny_floats[] = {0, 0.5, 1, 1.5, 2, 3, 4, 6};
     const struct format *f = &formats[type];
-    double d = half_at(b + f->scale_at), m = f->offset_at == NO_OFFSET ? 0 : half_at(b + f->offset_at);
+    double d = half_at(b + f->scale_at),
+           m = f->offset_at == NO_OFFSET ? 0 : half_at(b + f->offset_at);
     switch (type) {
     case PK_TYPE_Q4_0:
         return d * (field(b + 2, 4, 16, i) - 8);
@@ -98,10 +99,12 @@ static double value_in_block(const uint8_t *b, pk_type type, unsigned i)
         return d * six_bits(b + 4, 0, i / 32) * field(b + 16, 4, 32, i) -
                m * six_bits(b + 4, 4, i / 32);
     case PK_TYPE_Q5_K:
-        return d * six_bits(b + 4, 0, i / 32) * (field(b + 48, 4, 32, i) + 16 * field(b + 16, 1, 32, i)) -
+        return d * six_bits(b + 4, 0, i / 32) *
+                   (field(b + 48, 4, 32, i) + 16 * field(b + 16, 1, 32, i)) -
                m * six_bits(b + 4, 4, i / 32);
     case PK_TYPE_Q6_K:
-        return d * (int8_t)b[192 + i / 16] * (field(b, 4, 64, i) + 16 * field(b + 128, 2, 32, i) - 32);
+        return d * (int8_t)b[192 + i / 16] *
+               (field(b, 4, 64, i) + 16 * field(b + 128, 2, 32, i) - 32);
     default:
         return d * (field(b + 4, 4, 1, i / 32) + 16 * field(b + 2, 2, 1, i / 32) - 32) *
                steps[field(b + 8, 4, 16, i)];

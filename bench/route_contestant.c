@@ -31,8 +31,8 @@ static pk_status enqueue(struct contestant *base, unsigned copy)
     TRY(w->op->enqueue(w, &self->placements[copy]));
     if (base->calls_made <= 1) {
         const pk_call_info *call = pk_last_call(self->queue);
-        TEXT_COPY(base->variant, call ? call->variant
- : self->placements->recording ? "recording"
+        TEXT_COPY(base->variant, call                          ? call->variant
+                                 : self->placements->recording ? "recording"
                                  : case_is_transfer(w->source) ? "driver"
                                                                : lab_last_copy(self->queue));
         base->scratch_bytes = call ? call->scratch_bytes : 0;
@@ -121,8 +121,8 @@ static pk_status set_up(struct contestant *base)
     pk_context *ctx = base->ctx;
     const char *variant = base->variant[0] ? base->variant : NULL;
     /* NVIDIA's Vulkan driver lets the card cache pinned memory too. */
-    bool may_be_cached =
-        !case_is_latency(w->source) && !has_feed(w, FEED_HOST) && (!has_feed(w, FEED_PINNED) || case_is_transfer(w->source));
+    bool may_be_cached = !case_is_latency(w->source) && !has_feed(w, FEED_HOST) &&
+                         (!has_feed(w, FEED_PINNED) || case_is_transfer(w->source));
     if (pk_context_route(ctx)->type != PK_DEVICE_CPU && may_be_cached && w->size[SLOT_FIRST])
         base->copies = workload_copies(w);
     self->host_clock =

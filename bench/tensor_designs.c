@@ -207,7 +207,8 @@ void draw_tensor(struct trial *t, struct workload *w, unsigned slot, uint64_t un
     unit = has_blocks ? reference_block(type) : unit;
     uint32_t order[PK_MAX_RANK], fixed = unit != 0; /* from the fastest */
     for (uint32_t i = 0; i < dense.rank; i++) {
-        uint32_t other = i >= fixed && trial_one_in(t, 4) ? (uint32_t)trial_between(t, fixed, i) : i;
+        uint32_t other =
+            i >= fixed && trial_one_in(t, 4) ? (uint32_t)trial_between(t, fixed, i) : i;
         order[i] = other == i ? 0 : order[other];
         order[other] = dense.rank - 1 - i;
     }
@@ -220,7 +221,8 @@ void draw_tensor(struct trial *t, struct workload *w, unsigned slot, uint64_t un
     }
     TEXT_APPEND(t->what, " %s:%s", w->op->operands[slot], reference_type_name(type));
     for (uint32_t axis = 0; axis < dense.rank; axis++)
-        TEXT_APPEND(t->what, "%c%" PRIu64 "/%" PRId64, axis ? 'x' : '=', dense.shape[axis], dense.strides[axis]);
+        TEXT_APPEND(t->what, "%c%" PRIu64 "/%" PRId64, axis ? 'x' : '=', dense.shape[axis],
+                    dense.strides[axis]);
     declare_tensor(w, slot, dense);
 }
 
@@ -233,8 +235,9 @@ uint64_t longest_row(const struct workload *w)
 {
     uint64_t longest = 0;
     for (const pk_tensor *tensor = w->tensors; tensor < w->tensors + SLOT_COUNT; tensor++)
-        longest =
-            max_u64(longest, reference_bytes(tensor->data.type, size_span(reference_extent(tensor, 1), 1, reference_step(tensor, 1))));
+        longest = max_u64(
+            longest, reference_bytes(tensor->data.type, size_span(reference_extent(tensor, 1), 1,
+                                                                  reference_step(tensor, 1))));
     return longest;
 }
 

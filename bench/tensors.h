@@ -128,7 +128,8 @@ pk_status design_fill(struct trial *t, struct workload *w, const struct design *
 
 /* For operands that share no shape. This declares one with random gaps, and its axes in a random
  * order. Unless `unit` is 0, the last axis stays dense, and rows start on multiples of it. */
-void draw_tensor(struct trial *t, struct workload *w, unsigned slot, uint64_t unit, pk_tensor dense);
+void draw_tensor(struct trial *t, struct workload *w, unsigned slot, uint64_t unit,
+                 pk_tensor dense);
 #define DRAW_TENSOR(t, w, slot, of, unit, ...)                                                     \
     draw_tensor(t, w, slot, unit, PK_DENSE((pk_operand){.type = (of)}, __VA_ARGS__))
 pk_type draw_float_type(struct trial *t);

@@ -53,9 +53,9 @@ struct placement {
     pk_context *ctx;
     pk_queue *queue;
     pk_operand at[SLOT_COUNT];
-    pk_plan *plan;   /* from the operation's prepare(), or NULL */
+    pk_plan *plan;           /* from the operation's prepare(), or NULL */
     pk_recording *recording; /* likewise */
-    unsigned number; /* of a timed call, from 1 */
+    unsigned number;         /* of a timed call, from 1 */
 };
 
 /* What one call needs at the least: arithmetic of one kind, and bytes to and from memory. Whichever

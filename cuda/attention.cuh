@@ -35,5 +35,6 @@ DEVICE void run_attention(tensor_job job)
         name(attention_args args, const void *q, const void *k, const void *v, const void *mask,   \
              const void *slopes, const void *lengths, void *y)                                     \
     {                                                                                              \
-        run_attention<Attention<__VA_ARGS__>>({args, {q, k, v, mask, slopes, lengths}, y, nullptr, nullptr}); \
+        run_attention<Attention<__VA_ARGS__>>(                                                     \
+            {args, {q, k, v, mask, slopes, lengths}, y, nullptr, nullptr});                        \
     }

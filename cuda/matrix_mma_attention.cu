@@ -14,5 +14,6 @@ struct Attention {
 };
 
 #define ENTRY(name, type, size, warps, strips, keys, resident, ampere)                             \
-    ONLY_WHERE_IT_RUNS_##ampere(ATTENTION_ENTRY(name, warps, resident, type, size, warps, strips, keys, ampere))
+    ONLY_WHERE_IT_RUNS_##ampere(                                                                   \
+        ATTENTION_ENTRY(name, warps, resident, type, size, warps, strips, keys, ampere))
 #include "entries/matrix_mma_attention.h"

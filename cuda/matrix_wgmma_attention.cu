@@ -70,7 +70,8 @@ struct Tiles {
         asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
         EACH_OF(k, SIZE / 16)
             multiply_registers<TYPE, KEYS_AT_ONCE, false>(
-                f->logits[0], f->queries[0] + 4 * k, describe_stage(stage) + place_in_stage(0, 2 * k) / 16, k);
+                f->logits[0], f->queries[0] + 4 * k,
+                describe_stage(stage) + place_in_stage(0, 2 * k) / 16, k);
         asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
     }
 

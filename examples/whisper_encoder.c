@@ -153,8 +153,8 @@ static pk_gemm_desc load_linear(struct encoder *e, int layer, const char *const 
     return gemm;
 }
 
-/* Each row of `qkv` is a query, a key and a value, and each of those is its heads side by side. This
- * views one of the three, or the mixed values, as (1, heads, positions, HEAD_WIDTH). */
+/* Each row of `qkv` is a query, a key and a value, and each of those is its heads side by side.
+ * This views one of the three, or the mixed values, as (1, heads, positions, HEAD_WIDTH). */
 static pk_tensor as_heads(const struct encoder *e, pk_tensor rows, uint64_t part)
 {
     uint64_t width = e->model->width;

@@ -1,5 +1,5 @@
-// Attention on the matrix units of NVIDIA's Ampere and later. ops/attention/kernels/matrix.h has the
-// tiling.
+// Attention on the matrix units of NVIDIA's Ampere and later. ops/attention/kernels/matrix.h has
+// the tiling.
 #include "common.cl"
 
 #include "ops/attention/args.h"
@@ -29,6 +29,8 @@ KERNEL matrix_mma_attention(struct attention_args args, BINDING(const uchar, q),
                              {BOUND(const uchar, q), BOUND(const uchar, k), BOUND(const uchar, v),
                               BOUND(const uchar, mask), BOUND(const uchar, slopes),
                               BOUND(const uchar, lengths)},
-                             BOUND(uchar, y), 0, notes};
+                             BOUND(uchar, y),
+                             0,
+                             notes};
     run(job, (u32)(ulong)ring);
 }

@@ -1,10 +1,10 @@
 #version 450
 // Attention on VK_KHR_cooperative_matrix. A subgroup takes OWN_ROWS rows, whose queries, logits and
-// sums stay in its matrices. The group's keys and values wait in registers while the ones before them
-// are used.
+// sums stay in its matrices. The group's keys and values wait in registers while the ones before
+// them are used.
 //
-// The extension does not say which element of a matrix an invocation holds, so whatever depends on the
-// row or the key goes through shared memory. That includes the largest logit of a row, which is
+// The extension does not say which element of a matrix an invocation holds, so whatever depends on
+// the row or the key goes through shared memory. That includes the largest logit of a row, which is
 // brought up to date only when a weight would outgrow MOST_RISE.
 #extension GL_GOOGLE_include_directive : require
 #extension GL_KHR_cooperative_matrix : require
@@ -30,7 +30,8 @@ layout(constant_id = 12) const uint LANES = 32;
 
 const uint QUERIES = 0, KEYS = 1, VALUES = 2, MASK = 3, SLOPES = 4, LENGTHS = 5;
 const uint OWN_ROWS = 16;
-const uint DOWN = OWN_ROWS / M, VECTORS = SIZE / 8, PITCH = VECTORS + 1, STAGE = KEYS_AT_ONCE * PITCH;
+const uint DOWN = OWN_ROWS / M, VECTORS = SIZE / 8, PITCH = VECTORS + 1,
+           STAGE = KEYS_AT_ONCE * PITCH;
 const uint COPIES = (KEYS_AT_ONCE * VECTORS + SUBGROUPS * LANES - 1) / (SUBGROUPS * LANES);
 const uint OWN_PITCH = KEYS_AT_ONCE / 4 + 1, ACROSS = KEYS_AT_ONCE / N, WIDTH = SIZE / N;
 const uint ROUNDS = (M * N / 4 + LANES - 1) / LANES; // to store a matrix
@@ -76,7 +77,8 @@ void fetch(uint first)
 {
     EACH_OF(i, 2 * COPIES) {
         uint item = i % COPIES * THREADS + thread_index(), key = first + item / VECTORS;
-        uint vector = item % VECTORS, size = i < COPIES ? HEAD_SIZE(job.args) : VALUE_SIZE(job.args);
+        uint vector = item % VECTORS,
+             size = i < COPIES ? HEAD_SIZE(job.args) : VALUE_SIZE(job.args);
         cache_operand o = i < COPIES ? job.args.k : job.args.v;
         held[i] = uvec4(0);
         if (key < t.end && 8 * vector < size)
@@ -102,7 +104,8 @@ uvec4 eight_of_query(uint start, uint column)
         return load_four_words(job, QUERIES, (start + column) / 8);
     vec4 low = uintBitsToFloat(load_four_words(job, QUERIES, (start + column) / 4));
     vec4 high = uintBitsToFloat(load_four_words(job, QUERIES, (start + column) / 4 + 1));
-    return uvec4(packHalf2x16(low.xy), packHalf2x16(low.zw), packHalf2x16(high.xy), packHalf2x16(high.zw));
+    return uvec4(packHalf2x16(low.xy), packHalf2x16(low.zw), packHalf2x16(high.xy),
+                 packHalf2x16(high.zw));
 }
 
 // 32 columns at a time, through the subgroup's own rows.
@@ -137,9 +140,11 @@ void find_logits()
     EACH_OF(k, SIZE / K) {
         EACH_OF(j, ACROSS) {
             Right keys;
-            coopMatLoad(keys, stages, j * N * PITCH + k * K / 8, PITCH, gl_CooperativeMatrixLayoutColumnMajor);
+            coopMatLoad(keys, stages, j * N * PITCH + k * K / 8, PITCH,
+                        gl_CooperativeMatrixLayoutColumnMajor);
             EACH_OF(i, DOWN)
-                logits[j * DOWN + i] = coopMatMulAdd(queries[k * DOWN + i], keys, logits[j * DOWN + i]);
+                logits[j * DOWN + i] =
+                    coopMatMulAdd(queries[k * DOWN + i], keys, logits[j * DOWN + i]);
         }
     }
 }
@@ -150,8 +155,9 @@ float finish_logit(float logit, uint row, uint key, bool adds, float slope)
     if (job.args.soft_cap != 0)
         logit = capped(job, logit);
     if (adds)
-        logit = with_mask(logit, slope, load_value(job, MASK, job.args.mask.form,
-                                                   row_start(job, job.args.mask, t, row) + min(key, t.end - 1)));
+        logit = with_mask(logit, slope,
+                          load_value(job, MASK, job.args.mask.form,
+                                     row_start(job, job.args.mask, t, row) + min(key, t.end - 1)));
     if (has_distances(job))
         logit -= slope * abs(float(key) - position_of(job, t, row));
     return key < min(limit_of(job, t, row), t.end) ? logit : DROPPED;
@@ -195,7 +201,8 @@ Floats fold_rows(Floats values, bool largest)
             vec4 more = uintBitsToFloat(own_rows[own(row) + i]);
             some = largest ? max(some, more) : some + more;
         }
-        float folded = largest ? max(max(some.x, some.y), max(some.z, some.w)) : some.x + some.y + some.z + some.w;
+        float folded = largest ? max(max(some.x, some.y), max(some.z, some.w))
+                               : some.x + some.y + some.z + some.w;
         EACH_OF(i, N / 4)
             own_rows[own(row) + i] = uvec4(floatBitsToUint(folded));
     }
@@ -241,7 +248,8 @@ void add_values(float factor)
     EACH_OF(i, DOWN * ACROSS) {
         Floats some = powers(logits[i], factor, tops[i % DOWN]);
         totals[i % DOWN] += some;
-        coopMatStore(Halves(some), own_rows, own(i % DOWN * M) + i / DOWN * N / 8, OWN_PITCH, BY_ROWS);
+        coopMatStore(Halves(some), own_rows, own(i % DOWN * M) + i / DOWN * N / 8, OWN_PITCH,
+                     BY_ROWS);
     }
     meet();
     EACH_OF(k, KEYS_AT_ONCE / K) {
@@ -263,7 +271,8 @@ void store_matrix(Floats values, uint i, uint left, uint count, uint starts[ROUN
     coopMatStore(values, own_rows, own(0), OWN_PITCH, BY_ROWS);
     meet();
     EACH_OF(turn, starts.length()) {
-        uint item = turn * LANES + gl_SubgroupInvocationID, row = item / (N / 4), column = item % (N / 4) * 4;
+        uint item = turn * LANES + gl_SubgroupInvocationID, row = item / (N / 4),
+             column = item % (N / 4) * 4;
         if (row >= M || gl_SubgroupID * OWN_ROWS + i * M + row >= t.rows || column >= count)
             continue;
         uvec4 bits = own_rows[own(row) + column / 4];
@@ -272,8 +281,9 @@ void store_matrix(Floats values, uint i, uint left, uint count, uint starts[ROUN
         if (HAS_MODE(job.args, ATTENTION_PARTIAL) || TYPE_OF(job.args.y.form) == TYPE_F32)
             store_four_words(job, at, bits);
         else
-            store_two_words(job, at, uvec2(round_two(job, true, TYPE_F16, some.x, some.y),
-                                           round_two(job, true, TYPE_F16, some.z, some.w)));
+            store_two_words(job, at,
+                            uvec2(round_two(job, true, TYPE_F16, some.x, some.y),
+                                  round_two(job, true, TYPE_F16, some.z, some.w)));
     }
     meet();
 }
@@ -298,7 +308,8 @@ void store_rows(uint i)
     bool partial = HAS_MODE(job.args, ATTENTION_PARTIAL);
     uint size = VALUE_SIZE(job.args), starts[ROUNDS];
     EACH_OF(turn, starts.length()) {
-        uint row = gl_SubgroupID * OWN_ROWS + i * M + (turn * LANES + gl_SubgroupInvocationID) / (N / 4);
+        uint row =
+            gl_SubgroupID * OWN_ROWS + i * M + (turn * LANES + gl_SubgroupInvocationID) / (N / 4);
         starts[turn] = partial ? 4 * record_of(job, t, row) : row_start(job, job.args.y, t, row);
     }
     Floats total = fold_rows(totals[i], false), factors = total;
@@ -320,7 +331,8 @@ void main()
     t = place_keys(job, t, load_length(job, LENGTHS, t.batch), KEYS_AT_ONCE);
     if (HAS_MASK(job.args))
         survey_mask(job, MASK, t, THREADS);
-    uint key = next_kept(job, t, t.first, KEYS_AT_ONCE), seen_by_all = min(limit_of(job, t, 0), t.end);
+    uint key = next_kept(job, t, t.first, KEYS_AT_ONCE),
+         seen_by_all = min(limit_of(job, t, 0), t.end);
     fetch(key);
     load_queries();
     EACH_OF(i, DOWN) {

@@ -81,7 +81,12 @@ BUFFERS(input6, 6, READ_ONLY)
 #ifdef UPDATED
 bool swapped = false;
 #define SWAP_OUTPUTS(job) swapped = !swapped
-#define WITH_OUTPUT(STORE) if (swapped) { STORE(UPDATED); } else { STORE(y); }
+#define WITH_OUTPUT(STORE)                                                                         \
+    if (swapped) {                                                                                 \
+        STORE(UPDATED);                                                                            \
+    } else {                                                                                       \
+        STORE(y);                                                                                  \
+    }
 #else
 #define WITH_OUTPUT(STORE) STORE(y);
 #endif

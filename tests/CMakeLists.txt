@@ -18,7 +18,7 @@ add_library(test_support STATIC support.c tensor_request.c)
 target_link_libraries(test_support PUBLIC portkern_bench portkern_cmocka)
 # These need no driver, and run on every platform.
 set(portable_programs os arguments gemm conv tensor tensor_arguments hash ethash lifetimes overlap
-    float_mode pool supports)
+    float_mode pool supports weights attention recording)
 set(programs ${portable_programs})
 if(NOT CMAKE_CROSSCOMPILING)
   list(APPEND programs accuracy winograd faults false_alarms table calibration settings gaps reclaim
@@ -39,7 +39,7 @@ if(PORTKERN_SANITIZE)
   foreach(program portbench test_arguments test_gemm test_conv test_hash test_lifetimes test_faults
                   test_ethash test_false_alarms test_tensor test_tensor_arguments test_overlap
                   test_accuracy test_float_mode test_gaps test_reclaim test_pool test_supports
-                  test_vulkan_memory)
+                  test_vulkan_memory test_weights test_attention test_recording)
     target_sources(${program} PRIVATE $<TARGET_OBJECTS:keep_loaded>)
   endforeach()
 endif()
@@ -141,6 +141,8 @@ if(NOT PORTKERN_SANITIZE)
   # A pattern that matches no variant is an error, so this fails without the new lavapipe or glslang.
   rig_test(check.vulkan.matrices ENVIRONMENT ${new_lavapipe}
            COMMAND ${check} --backend vulkan --variant *.f16.khr.32x32*)
+  rig_test(check.vulkan.matrix_attention ENVIRONMENT ${new_lavapipe}
+           COMMAND ${check} --backend vulkan --variant attention.f16.khr.32-*)
   # The loader passes over a layer that is not installed, and the tests above would check nothing.
   rig_test(vulkan.layer_is_loaded ENVIRONMENT ${synchronisation} VK_LOADER_DEBUG=layer
            COMMAND $<TARGET_FILE:portbench> explain --backend vulkan)
@@ -188,12 +190,17 @@ foreach(backend vulkan opencl cpu)
     rig_test(digests.${backend}
              ENVIRONMENT PORTKERN_BACKEND=${backend} LIBPORTKERN=$<TARGET_FILE:portkern>
              COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_digests.py)
+    rig_test(gguf.${backend}
+             ENVIRONMENT PORTKERN_BACKEND=${backend} LIBPORTKERN=$<TARGET_FILE:portkern>
+                         PYTHONPATH=${PROJECT_SOURCE_DIR}/.deps/gguf
+             COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_gguf.py)
   endif()
   if(with_all_hashes)
     rig_test(hash.${backend} ENVIRONMENT ${environment} COMMAND test_hash)
     rig_test(ethash.${backend} ENVIRONMENT ${environment} COMMAND test_ethash)
   endif()
-  foreach(name accuracy lifetimes overlap gaps float_mode pool supports)
+  foreach(name accuracy lifetimes overlap gaps float_mode pool supports weights attention
+               recording)
     rig_test(${name}.${backend} ENVIRONMENT ${environment} COMMAND test_${name})
   endforeach()
   if(NOT backend STREQUAL cpu)
@@ -206,7 +213,7 @@ foreach(backend vulkan opencl cpu)
   endif()
 endforeach()
 foreach(name arguments gemm conv tensor tensor_arguments hash lifetimes overlap gaps reclaim faults
-             pool supports)
+             pool supports weights attention recording)
   sanitizers_suffice(${name}.opencl)
 endforeach()
 rig_test(ethash.chain COMMAND test_ethash chain)

@@ -25,7 +25,8 @@ pk_status request_submit(pk_queue *queue, const struct tensor_request *r)
         return pk_reduce(queue, &d);
     }
     case PK_OP_NORMALIZE: {
-        pk_normalize_desc d = {sizeof d, r->flags, r->epsilon, x, scale, bias, y, .residual = {.rank = 0}};
+        pk_normalize_desc d = {sizeof d, r->flags, r->epsilon, x,
+                               scale,    bias,     y,          .residual = {.rank = 0}};
         return pk_normalize(queue, &d);
     }
     case PK_OP_SOFTMAX: {

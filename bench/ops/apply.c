@@ -29,7 +29,8 @@ static struct bound expected(const pk_apply_desc *d, double x, double other)
         [PK_FUNCTION_CLAMP] = fmax(gate, d->low),
         [PK_FUNCTION_DIVIDE] = x / other,
         [PK_FUNCTION_GATE] = reference_output_bound(F32, d->activation, x, 1).value * other,
-        [PK_FUNCTION_CLAMPED_GATE] = gate / (1 + exp(-1.702 * gate)) * (fmax(fmin(other, d->high), d->low) + 1),
+        [PK_FUNCTION_CLAMPED_GATE] =
+            gate / (1 + exp(-1.702 * gate)) * (fmax(fmin(other, d->high), d->low) + 1),
     };
     double value = values[d->function], size = fabs(value) * (1 + fabs(x) / 16);
     if (d->function == PK_FUNCTION_LOG)
@@ -42,7 +43,8 @@ static struct bound expected(const pk_apply_desc *d, double x, double other)
 static pk_status judge_line(struct line *line)
 {
     for (uint64_t i = 0; i < line->width; i++) {
-        struct bound bound = expected(line->workload->params, line_input(line, X, i), line_input(line, OTHER, i));
+        struct bound bound =
+            expected(line->workload->params, line_input(line, X, i), line_input(line, OTHER, i));
         TRY(line_expect(line, i, bound.value, bound.tolerance));
     }
     return PK_OK;
@@ -51,8 +53,10 @@ static pk_status judge_line(struct line *line)
 static pk_status draw(struct trial *t, struct workload *w)
 {
     pk_apply_desc *desc = w->params;
-    desc->function = 1 + (t->variant.name && !t->quick ? t->number : trial_between(t, 0, 99)) % PK_FUNCTION_CLAMPED_GATE;
-    desc->activation = desc->function == PK_FUNCTION_GATE ? trial_between(t, 0, PK_ACTIVATION_MISH) : 0;
+    desc->function = 1 + (t->variant.name && !t->quick ? t->number : trial_between(t, 0, 99)) %
+                             PK_FUNCTION_CLAMPED_GATE;
+    desc->activation =
+        desc->function == PK_FUNCTION_GATE ? trial_between(t, 0, PK_ACTIVATION_MISH) : 0;
     desc->low = -0.75, desc->high = 0.5;
     struct draft draft = {0};
     struct design *d = &draft.design;
@@ -71,7 +75,8 @@ static pk_status draw(struct trial *t, struct workload *w)
     const pk_tensor *x = &w->tensors[X];
     for (uint64_t i = 0, count = reference_count(x); i < count; i++) {
         double size = ldexp((double)trial_between(t, 0, 64), (int)trial_between(t, 0, 12) - 12);
-        reference_store(w->host[X], x->data.type, reference_offset(x, x, i), trial_one_in(t, 3) ? -size : size);
+        reference_store(w->host[X], x->data.type, reference_offset(x, x, i),
+                        trial_one_in(t, 3) ? -size : size);
     }
     return PK_OK;
 }

@@ -49,7 +49,8 @@ static uint64_t start_of(const struct row *r, unsigned slot, uint64_t line)
 {
     const pk_tensor *t = &r->w->tensors[slot];
     uint64_t family = r->w->tensors[Q].shape[1] / reference_extent(t, 3);
-    return r->batch * reference_step(t, 4) + r->head / family * reference_step(t, 3) + line * reference_step(t, 2);
+    return r->batch * reference_step(t, 4) + r->head / family * reference_step(t, 3) +
+           line * reference_step(t, 2);
 }
 
 static struct bound logit_of(const struct row *r, const double *query, uint64_t key)
@@ -57,14 +58,17 @@ static struct bound logit_of(const struct row *r, const double *query, uint64_t 
     const pk_tensor *all = r->w->tensors;
     const pk_attention_desc *d = r->w->params;
     double distance = fabs((double)(r->length + r->query) - (double)(all[Q].shape[2] + key));
-    double bias = load_or(&all[MASK], start_of(r, MASK, r->query) + key, all[SLOPES].data.type ? -distance : 0);
+    double bias = load_or(&all[MASK], start_of(r, MASK, r->query) + key,
+                          all[SLOPES].data.type ? -distance : 0);
     if (bias == -INFINITY)
         return (struct bound){-INFINITY, 0};
     struct expected dot = {0};
     for (uint64_t i = 0, start = start_of(r, K, key); i < all[Q].shape[3]; i++)
         reference_add(&dot, query[i] * load_or(&all[K], start + i, 0));
-    double scale = d->scale != 0 ? d->scale : 1 / sqrt((double)dot.terms), value = scale * dot.value;
-    double error = fabs(scale) * (reference_sum_tolerance(dot, SUM_TRUNCATED) + 2 * r->rounding * dot.magnitude);
+    double scale = d->scale != 0 ? d->scale : 1 / sqrt((double)dot.terms),
+           value = scale * dot.value;
+    double error = fabs(scale) *
+                   (reference_sum_tolerance(dot, SUM_TRUNCATED) + 2 * r->rounding * dot.magnitude);
     if (d->soft_cap != 0)
         value = d->soft_cap * tanh(value / d->soft_cap);
     bias *= load_or(&all[SLOPES], r->head, 1);
@@ -72,7 +76,8 @@ static struct bound logit_of(const struct row *r, const double *query, uint64_t 
 }
 
 /* `logits` has room for every key. Matrix units get the weights in 16 bits. */
-static pk_status judge_row(const struct row *r, struct bound *logits, const void *found, bool narrows)
+static pk_status judge_row(const struct row *r, struct bound *logits, const void *found,
+                           bool narrows)
 {
     const pk_tensor *all = r->w->tensors;
     double query[LARGEST_HEAD] = {0}, sums[LARGEST_HEAD] = {0}, sizes[LARGEST_HEAD] = {0};
@@ -87,16 +92,20 @@ static pk_status judge_row(const struct row *r, struct bound *logits, const void
         if (logits[key].value == -INFINITY)
             continue;
         double weight = exp(logits[key].value - top);
-        double error = weight * (expm1(logits[key].tolerance) + each + r->rounding + LONG_SUM_ERROR) + each * 0x1p-14;
+        double error =
+            weight * (expm1(logits[key].tolerance) + each + r->rounding + LONG_SUM_ERROR) +
+            each * 0x1p-14;
         total += weight, total_error += error;
         for (uint64_t i = 0, start = start_of(r, V, key); i < all[V].shape[3]; i++) {
             double value = load_or(&all[V], start + i, 0);
-            sums[i] += weight * value, sizes[i] += weight * fabs(value), errors[i] += error * fabs(value);
+            sums[i] += weight * value, sizes[i] += weight * fabs(value),
+                errors[i] += error * fabs(value);
         }
     }
     for (uint64_t i = 0, start = start_of(r, Y, r->query); i < all[V].shape[3]; i++) {
         double value = sums[i] / total;
-        double error = (errors[i] + total_error * fabs(value)) / total + (sizes[i] > 0 ? 0x1p-100 : 0);
+        double error =
+            (errors[i] + total_error * fabs(value)) / total + (sizes[i] > 0 ? 0x1p-100 : 0);
         struct bound bound = reference_output_bound(all[Y].data.type, 0, value, error);
         TRY(reference_compare(reference_load(found, all[Y].data.type, start + i), bound.value,
                               bound.tolerance, "y", start + i));
@@ -109,15 +118,19 @@ static pk_status judge(struct workload *w, const void *found, struct accuracy ac
     const pk_attention_desc *d = w->params;
     const uint64_t *shape = w->tensors[Q].shape, keys = w->tensors[K].shape[2];
     uint64_t rows = shape[0] * shape[1] * shape[2], random = 1;
-    uint64_t judged = min_u64(rows, SAMPLED_TERMS / (w->source ? 2 : 8) / (keys * shape[3] + 1) + 2);
+    uint64_t judged =
+        min_u64(rows, SAMPLED_TERMS / (w->source ? 2 : 8) / (keys * shape[3] + 1) + 2);
     bool narrows = accuracy.summation == SUM_TRUNCATED;
     TRY(w->source ? check_all_written(w, found) : PK_OK);
     struct bound *logits = malloc((keys + 1) * sizeof *logits);
     pk_status status = logits ? PK_OK : FAIL_HOST_MEMORY();
     for (uint64_t i = 0; i < judged && status == PK_OK; i++) {
         uint64_t number = judged == rows ? i : i < 2 ? i * (rows - 1) : random_next(&random) % rows;
-        struct row r = {w, number / shape[2] / shape[1], number / shape[2] % shape[1], number % shape[2], 0, 0, 0};
-        double length = load_or(&w->tensors[LENGTHS], r.batch * reference_step(&w->tensors[LENGTHS], 1), (double)keys);
+        struct row r = {
+            w, number / shape[2] / shape[1], number / shape[2] % shape[1], number % shape[2], 0, 0,
+            0};
+        double length = load_or(&w->tensors[LENGTHS],
+                                r.batch * reference_step(&w->tensors[LENGTHS], 1), (double)keys);
         r.length = (uint64_t)fmin(fmax(length, 0), (double)keys);
         r.seen = r.length - (d->flags & PK_CAUSAL ? min_u64(shape[2] - 1 - r.query, r.length) : 0);
         if (d->flags & PK_ROUND_INPUTS)
@@ -147,7 +160,9 @@ static pk_status describe(struct workload *w, const struct shape *shape)
     pk_type cache = (const pk_type[]){F16, BF16, F32, PK_TYPE_Q8_0}[shape->words[0]];
     pk_type type = cache == PK_TYPE_Q8_0 ? F32 : cache;
     if (n[1] % n[2] || n[5] > LARGEST_HEAD || n[5] % reference_block(cache))
-        return FAIL(PK_ERROR_INVALID, "KEY_HEADS must divide HEADS, and SIZE be whole blocks, up to %d", LARGEST_HEAD);
+        return FAIL(PK_ERROR_INVALID,
+                    "KEY_HEADS must divide HEADS, and SIZE be whole blocks, up to %d",
+                    LARGEST_HEAD);
     pk_attention_desc *d = w->params;
     d->flags = (shape->words[1] ? PK_CAUSAL : 0) | (type != cache ? PK_ROUND_INPUTS : 0);
     DECLARE_DENSE(w, Q, type, n[0], n[1], n[3], n[5]);
@@ -169,7 +184,8 @@ static bool takes(const struct workload *w, pk_context *ctx, const struct lab_va
 
 static struct demand demand(const struct workload *w, const struct lab_variant *ran)
 {
-    return (struct demand){ran->matrix_units ? "matrix-f16" : "f32", w->amount, (double)workload_bytes(w)};
+    return (struct demand){ran->matrix_units ? "matrix-f16" : "f32", w->amount,
+                           (double)workload_bytes(w)};
 }
 
 /* ---- Conformance ---- */
@@ -178,31 +194,37 @@ static struct demand demand(const struct workload *w, const struct lab_variant *
 enum kind {
     PLAIN_TILES,
     CAUSAL,
-    MASKED,      /* with whole rows and long runs of keys dropped */
-    LONG_CACHE,  /* one query, whose keys are split */
+    MASKED,     /* with whole rows and long runs of keys dropped */
+    LONG_CACHE, /* one query, whose keys are split */
     EVERYTHING,
-    STEEP,       /* logits far apart, and rising */
+    STEEP, /* logits far apart, and rising */
     KIND_COUNT
 };
 
 static pk_type cache_type(struct trial *t)
 {
-    return trial_one_in(t, 2) ? draw_float_type(t) : trial_one_in(t, 3) ? PK_TYPE_Q4_0 : PK_TYPE_Q8_0;
+    return trial_one_in(t, 2)   ? draw_float_type(t)
+           : trial_one_in(t, 3) ? PK_TYPE_Q4_0
+                                : PK_TYPE_Q8_0;
 }
 
 static pk_status draw_mask(struct trial *t, struct workload *w)
 {
     const uint64_t *shape = w->tensors[Q].shape, keys = w->tensors[K].shape[2];
-    DRAW_TENSOR(t, w, MASK, draw_float_type(t), trial_one_in(t, 2) ? 8 : 1, trial_one_in(t, 2) ? 1 : shape[0],
-                trial_one_in(t, 2) ? 1 : shape[1], trial_one_in(t, 4) ? 1 : shape[2], keys);
+    DRAW_TENSOR(t, w, MASK, draw_float_type(t), trial_one_in(t, 2) ? 8 : 1,
+                trial_one_in(t, 2) ? 1 : shape[0], trial_one_in(t, 2) ? 1 : shape[1],
+                trial_one_in(t, 4) ? 1 : shape[2], keys);
     TRY(trial_fill(t, w, MASK));
     const pk_tensor *mask = &w->tensors[MASK];
-    uint64_t hole = trial_between(t, 0, keys), end = hole + trial_between(t, 0, keys), zeros = trial_between(t, 0, keys);
+    uint64_t hole = trial_between(t, 0, keys), end = hole + trial_between(t, 0, keys),
+             zeros = trial_between(t, 0, keys);
     for (uint64_t i = 0, count = reference_count(mask); i < count; i++) {
         uint64_t key = i % keys;
-        bool drops = (key >= hole && key < end) || i / keys % 7 == 2 || (key > zeros && trial_one_in(t, 5));
+        bool drops =
+            (key >= hole && key < end) || i / keys % 7 == 2 || (key > zeros && trial_one_in(t, 5));
         if (drops || key < zeros)
-            reference_store(w->host[MASK], mask->data.type, reference_offset(mask, mask, i), drops ? -INFINITY : 0);
+            reference_store(w->host[MASK], mask->data.type, reference_offset(mask, mask, i),
+                            drops ? -INFINITY : 0);
     }
     return PK_OK;
 }
@@ -224,7 +246,9 @@ static pk_status draw_lengths(struct trial *t, struct workload *w)
         uint64_t size = cache->shape[3];
         for (uint64_t line = 0; line < reference_count(cache) / size; line++)
             if (line % keys >= longest)
-                memset((char *)w->host[slot] + reference_bytes(cache->data.type, reference_offset(cache, cache, line * size)),
+                memset((char *)w->host[slot] +
+                           reference_bytes(cache->data.type,
+                                           reference_offset(cache, cache, line * size)),
                        0xFF, reference_bytes(cache->data.type, size));
     }
     return PK_OK;
@@ -241,15 +265,23 @@ static void draw_operands(struct trial *t, struct workload *w, enum kind kind)
     d->flags = q != k && (own || trial_one_in(t, 2)) ? PK_ROUND_INPUTS : 0;
 
     uint64_t unit = (v->name && !strstr(v->name, "baseline")) || trial_one_in(t, 2) ? 8 : 1;
-    uint64_t largest = v->matrix_units ? v->tile_n : t->quick ? 32 : trial_one_in(t, 4) ? LARGEST_HEAD : 64;
+    uint64_t largest = v->matrix_units      ? v->tile_n
+                       : t->quick           ? 32
+                       : trial_one_in(t, 4) ? LARGEST_HEAD
+                                            : 64;
     uint64_t size = trial_one_in(t, 2) ? largest : trial_between(t, 1, largest);
     uint64_t width = trial_one_in(t, 4) ? trial_between(t, 1, largest) : size;
     size = round_up(size, max_u64(unit, reference_block(k)));
     width = round_up(width, max_u64(unit, reference_block(values)));
     bool is_large = trial_on_card(t) && !t->clamped;
-    uint64_t batch = trial_between(t, 1, t->quick ? 1 : 2), key_heads = trial_between(t, 1, is_large ? 3 : 2);
+    uint64_t batch = trial_between(t, 1, t->quick ? 1 : 2),
+             key_heads = trial_between(t, 1, is_large ? 3 : 2);
     uint64_t heads = key_heads * trial_between(t, 1, is_large ? 5 : 2);
-    uint64_t queries = trial_between(t, 1, t->quick ? 2 : is_large ? 200 : v->matrix_units ? 40 : 12);
+    uint64_t queries = trial_between(t, 1,
+                                     t->quick          ? 2
+                                     : is_large        ? 200
+                                     : v->matrix_units ? 40
+                                                       : 12);
     uint64_t keys = trial_between(t, !!v->name, t->quick ? 20 : is_large ? 700 : 150);
     if (kind == LONG_CACHE && !t->quick)
         queries = 1, keys = trial_between(t, 300, is_large ? 9000 : 600);
@@ -262,7 +294,8 @@ static void draw_operands(struct trial *t, struct workload *w, enum kind kind)
     for (unsigned slot = Q; slot <= V; slot++) {
         const pk_tensor *o = &w->tensors[slot];
         unsigned axis = slot == K || slot == V ? 2 : 1;
-        t->least_binding = max_u64(t->least_binding, reference_bytes(o->data.type, o->shape[axis] * o->strides[axis]));
+        t->least_binding = max_u64(
+            t->least_binding, reference_bytes(o->data.type, o->shape[axis] * o->strides[axis]));
     }
 }
 

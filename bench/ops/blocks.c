@@ -14,7 +14,8 @@ static uint64_t some(struct trial *t, uint64_t most)
 
 static pk_status dequantize(const struct workload *w, const struct placement *p)
 {
-    pk_gather_desc d = {sizeof d, 0, placed_tensor(w, p, X), placed_tensor(w, p, INDICES), placed_tensor(w, p, Y)};
+    pk_gather_desc d = {sizeof d, 0, placed_tensor(w, p, X), placed_tensor(w, p, INDICES),
+                        placed_tensor(w, p, Y)};
     return w->size[INDICES] ? pk_gather(p->queue, &d) : pk_convert(p->queue, d.y, d.x);
 }
 
@@ -32,7 +33,9 @@ static pk_status judge_decoded(struct line *line)
 
 static pk_status draw_decoded(struct trial *t, struct workload *w)
 {
-    pk_type type = PK_TYPE_Q4_0 + (t->variant.name && !t->quick ? t->number : trial_between(t, 0, 99)) % FORMAT_COUNT;
+    pk_type type =
+        PK_TYPE_Q4_0 +
+        (t->variant.name && !t->quick ? t->number : trial_between(t, 0, 99)) % FORMAT_COUNT;
     uint64_t width = reference_block(type) * some(t, 3), rows = some(t, 12), batch = some(t, 2);
     DRAW_TENSOR(t, w, Y, draw_float_type(t), trial_between(t, 0, 2) * 4, batch, rows, width);
     t->least_binding = longest_row(w);
@@ -52,14 +55,16 @@ const struct bench_op dequantize_bench = {
     .family = &(const struct tensor_family){PK_OP_DEQUANTIZE, judge_decoded},
     .enqueue = dequantize,
     .judge = judge_lines,
-    .parts = (const struct check_part[]){{"dequantize", FORMAT_COUNT, 6, 26, .draw = draw_decoded}, {0}},
+    .parts =
+        (const struct check_part[]){{"dequantize", FORMAT_COUNT, 6, 26, .draw = draw_decoded}, {0}},
 };
 
 /* ---- Scattering, and pk_convert() into blocks ---- */
 
 static pk_status scatter(const struct workload *w, const struct placement *p)
 {
-    pk_scatter_desc d = {sizeof d, 0, placed_tensor(w, p, X), placed_tensor(w, p, INDICES), placed_tensor(w, p, Y)};
+    pk_scatter_desc d = {sizeof d, 0, placed_tensor(w, p, X), placed_tensor(w, p, INDICES),
+                         placed_tensor(w, p, Y)};
     return w->size[INDICES] ? pk_scatter(p->queue, &d) : pk_convert(p->queue, d.y, d.x);
 }
 
@@ -79,8 +84,8 @@ static pk_status judge_scattered(struct line *line)
     uint64_t row = line->first / line->width, rows = x->shape[1], from = row / y->shape[1] * rows;
     uint64_t end = from + rows;
     pk_tensor choices = {.rank = 2, .shape = {x->shape[0], rows}};
-    while (from < end && load_or(&all[INDICES], reference_offset(&all[INDICES], &choices, from), (double)(from % rows)) !=
-                             (double)(row % y->shape[1]))
+    while (from < end && load_or(&all[INDICES], reference_offset(&all[INDICES], &choices, from),
+                                 (double)(from % rows)) != (double)(row % y->shape[1]))
         from++;
     for (uint64_t i = 0; i < line->width; i++) {
         uint64_t number = from * line->width + i;
@@ -88,14 +93,18 @@ static pk_status judge_scattered(struct line *line)
             TRY(line_expect(line, i, line_input(line, Y, i), 0));
         else
             TRY(line_expect(line, i, load_or(x, reference_offset(x, x, number), 0),
-                            reference_block(y->data.type) > 1 ? rounding_of_block(x, number, y->data.type) : 0));
+                            reference_block(y->data.type) > 1
+                                ? rounding_of_block(x, number, y->data.type)
+                                : 0));
     }
     return PK_OK;
 }
 
 static pk_status draw_scattered(struct trial *t, struct workload *w)
 {
-    pk_type type = t->number % 3 == 2 ? draw_float_type(t) : t->number % 3 ? PK_TYPE_Q4_0 : PK_TYPE_Q8_0;
+    pk_type type = t->number % 3 == 2 ? draw_float_type(t)
+                   : t->number % 3    ? PK_TYPE_Q4_0
+                                      : PK_TYPE_Q8_0;
     bool has_blocks = reference_block(type) > 1, converts = has_blocks && trial_one_in(t, 3);
     uint64_t unit = trial_between(t, 0, 1) * 4, batch = some(t, 2), rows = some(t, 6);
     uint64_t width = has_blocks ? 32 * some(t, 3) : round_up(some(t, 70), max_u64(unit, 1));
@@ -113,7 +122,8 @@ static pk_status draw_scattered(struct trial *t, struct workload *w)
     for (uint64_t i = 0, first = trial_between(t, 0, entries); i < reference_count(indices); i++) {
         double entry = (double)(entries - 1 - (first + i) % entries);
         reference_store(w->host[INDICES], PK_TYPE_I32, reference_offset(indices, indices, i),
-                        trial_one_in(t, 5) ? entry + (trial_one_in(t, 2) ? 1 : -1) * (double)entries : entry);
+                        trial_one_in(t, 5) ? entry + (trial_one_in(t, 2) ? 1 : -1) * (double)entries
+                                           : entry);
     }
     return PK_OK;
 }
@@ -132,7 +142,8 @@ const struct bench_op scatter_bench = {
 
 static pk_status quantize(const struct workload *w, const struct placement *p)
 {
-    pk_quantize_desc d = {sizeof d, 0, placed_tensor(w, p, X), placed_tensor(w, p, SCALE), placed_tensor(w, p, Y)};
+    pk_quantize_desc d = {sizeof d, 0, placed_tensor(w, p, X), placed_tensor(w, p, SCALE),
+                          placed_tensor(w, p, Y)};
     return pk_quantize(p->queue, &d);
 }
 
@@ -143,8 +154,9 @@ static pk_status judge_rounded(struct line *line)
     double top = 0;
     for (uint64_t i = 0; i < line->width; i++)
         top = fmax(top, fabs(line_input(line, X, i)));
-    TRY(reference_compare(reference_load(w->found_too, F32, row * reference_step(&w->tensors[SCALE], 1)),
-                          top / 127, ULP * top / 127, "scales", row));
+    TRY(reference_compare(
+        reference_load(w->found_too, F32, row * reference_step(&w->tensors[SCALE], 1)), top / 127,
+        ULP * top / 127, "scales", row));
     for (uint64_t i = 0; i < line->width; i++)
         TRY(line_expect(line, i, top == 0 ? 0 : line_input(line, X, i) * 127 / top, 0.5001));
     return PK_OK;

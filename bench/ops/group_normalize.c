@@ -26,12 +26,14 @@ static pk_status judge_line(struct line *line)
         mean += load_or(x, reference_offset(x, x, first + i), 0) / (double)count;
     for (uint64_t i = 0; i < count; i++)
         variance += pow(load_or(x, reference_offset(x, x, first + i), 0) - mean, 2) / (double)count;
-    double factor = load_or(&all[SCALE], channel * reference_step(&all[SCALE], 1), 1) / sqrt(variance + d->epsilon);
+    double factor = load_or(&all[SCALE], channel * reference_step(&all[SCALE], 1), 1) /
+                    sqrt(variance + d->epsilon);
     double bias = load_or(&all[BIAS], channel * reference_step(&all[BIAS], 1), 0);
     line->activation = d->activation;
     for (uint64_t i = 0; i < line->width; i++) {
         double centred = line_input(line, X, i) - mean, value = centred * factor + bias;
-        double error = fabs(factor) * (LONG_SUM_ERROR * (fabs(centred) + sqrt(variance)) + ULP * fabs(mean));
+        double error =
+            fabs(factor) * (LONG_SUM_ERROR * (fabs(centred) + sqrt(variance)) + ULP * fabs(mean));
         TRY(line_expect(line, i, value, added_error(value, error)));
     }
     return PK_OK;
@@ -55,7 +57,8 @@ static pk_status draw(struct trial *t, struct workload *w)
     for (unsigned slot = SCALE; slot <= BIAS; slot += BIAS - SCALE)
         if (trial_one_in(t, 2))
             DRAW_TENSOR(t, w, slot, draw_float_type(t), 0, channels);
-    t->least_binding = max_u64(w->size[X], w->size[Y]) / (unit && channels == d->groups ? batch : 1);
+    t->least_binding =
+        max_u64(w->size[X], w->size[Y]) / (unit && channels == d->groups ? batch : 1);
     TRY(trial_blank(w, Y));
     TRY(trial_fill(t, w, X));
     /* A mean far from 0 must not cost the variance its digits. */

@@ -20,11 +20,15 @@ static pk_status judge_line(struct line *line)
         uint64_t channel = d->flags ? i % x->shape[depth] : i / taps;
         uint64_t tap = d->flags ? i / x->shape[depth] : i % taps;
         /* A place before the start wraps around, to past the end. */
-        uint64_t row = window / y->shape[2] % y->shape[1] * d->stride_height + tap / d->kernel_width * d->dilation_height - d->pad_top;
-        uint64_t column = window % y->shape[2] * d->stride_width + tap % d->kernel_width * d->dilation_width - d->pad_left;
-        uint64_t at = window / y->shape[2] / y->shape[1] * x->strides[0] + channel * x->strides[depth] +
-                      row * x->strides[down] + column * x->strides[across];
-        TRY(line_expect(line, i, row < x->shape[down] && column < x->shape[across] ? load_or(x, at, 0) : 0, 0));
+        uint64_t row = window / y->shape[2] % y->shape[1] * d->stride_height +
+                       tap / d->kernel_width * d->dilation_height - d->pad_top;
+        uint64_t column = window % y->shape[2] * d->stride_width +
+                          tap % d->kernel_width * d->dilation_width - d->pad_left;
+        uint64_t at = window / y->shape[2] / y->shape[1] * x->strides[0] +
+                      channel * x->strides[depth] + row * x->strides[down] +
+                      column * x->strides[across];
+        TRY(line_expect(
+            line, i, row < x->shape[down] && column < x->shape[across] ? load_or(x, at, 0) : 0, 0));
     }
     return PK_OK;
 }
@@ -47,15 +51,19 @@ static pk_status draw(struct trial *t, struct workload *w)
     d->flags = t->number % 3 == 1 ? 0 : PK_CHANNELS_LAST;
     uint64_t unit = t->number % 3 ? 0 : 4, batch = trial_between(t, 1, 2), height = 0, width = 0;
     uint64_t channels = round_up(trial_between(t, 1, t->quick ? 3 : 12), max_u64(unit, 1));
-    uint64_t rows = draw_window(t, &height, &d->kernel_height, &d->stride_height, &d->dilation_height, &d->pad_top, &d->pad_bottom);
-    uint64_t columns = draw_window(t, &width, &d->kernel_width, &d->stride_width, &d->dilation_width, &d->pad_left, &d->pad_right);
-    TEXT_APPEND(t->what, "window=%" PRIu64 "x%" PRIu64 " flags=%u", d->kernel_height, d->kernel_width, d->flags);
+    uint64_t rows = draw_window(t, &height, &d->kernel_height, &d->stride_height,
+                                &d->dilation_height, &d->pad_top, &d->pad_bottom);
+    uint64_t columns = draw_window(t, &width, &d->kernel_width, &d->stride_width,
+                                   &d->dilation_width, &d->pad_left, &d->pad_right);
+    TEXT_APPEND(t->what, "window=%" PRIu64 "x%" PRIu64 " flags=%u", d->kernel_height,
+                d->kernel_width, d->flags);
     pk_type type = trial_one_in(t, 4) ? U8 : draw_float_type(t);
     if (d->flags)
         DRAW_TENSOR(t, w, X, type, unit, batch, height, width, channels);
     else
         DRAW_TENSOR(t, w, X, type, unit, batch, channels, height, width);
-    DRAW_TENSOR(t, w, Y, draw_float_type(t), unit, batch, rows, columns, channels * d->kernel_height * d->kernel_width);
+    DRAW_TENSOR(t, w, Y, draw_float_type(t), unit, batch, rows, columns,
+                channels * d->kernel_height * d->kernel_width);
     t->least_binding = max_u64(w->size[X], longest_row(w));
     return PK_OK;
 }

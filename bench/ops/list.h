@@ -4,9 +4,9 @@
 
 #define EACH_BENCH_OP(OP)                                                                          \
     OP(gemm)                                                                                       \
-    OP(weights) \
-    OP(prompt) \
-    OP(attention) \
+    OP(weights)                                                                                    \
+    OP(prompt)                                                                                     \
+    OP(attention)                                                                                  \
     OP(conv)                                                                                       \
     OP(elementwise)                                                                                \
     OP(reduce)                                                                                     \
@@ -14,15 +14,15 @@
     OP(softmax)                                                                                    \
     OP(gather)                                                                                     \
     OP(pool)                                                                                       \
-    OP(apply) \
-    OP(residual) \
-    OP(group_normalize) \
-    OP(dequantize) \
-    OP(scatter) \
-    OP(quantize) \
-    OP(rope) \
-    OP(sort) \
-    OP(im2col) \
+    OP(apply)                                                                                      \
+    OP(residual)                                                                                   \
+    OP(group_normalize)                                                                            \
+    OP(dequantize)                                                                                 \
+    OP(scatter)                                                                                    \
+    OP(quantize)                                                                                   \
+    OP(rope)                                                                                       \
+    OP(sort)                                                                                       \
+    OP(im2col)                                                                                     \
     OP(hash)                                                                                       \
     OP(ethash)                                                                                     \
     OP(read)                                                                                       \
@@ -30,7 +30,7 @@
     OP(transfer)                                                                                   \
     OP(queue)                                                                                      \
     OP(peak)                                                                                       \
-    OP(latency) \
+    OP(latency)                                                                                    \
     OP(replay)
 
 #endif

@@ -158,8 +158,9 @@ static pk_status judge_with_residual(struct line *line)
     plain.starts[X] = line->starts[RESIDUAL];
     for (uint64_t i = 0; i < line->width; i++) {
         float value = (float)(line_input(line, X, i) + line_input(line, RESIDUAL, i));
-        TRY(reference_compare(line_input(&plain, X, i), reference_output_bound(sum->data.type, 0, value, 0).value,
-                              0, "residual", line->first + i));
+        TRY(reference_compare(line_input(&plain, X, i),
+                              reference_output_bound(sum->data.type, 0, value, 0).value, 0,
+                              "residual", line->first + i));
     }
     return judge_line(&plain);
 }
@@ -168,7 +169,8 @@ static pk_status draw_with_residual(struct trial *t, struct workload *w)
 {
     static const uint64_t widths[] = {60, 512, 4096, 9000};
     uint64_t unit = t->number % 2 ? 0 : 4, rows = trial_between(t, 1, t->quick ? 2 : 5);
-    uint64_t width = round_up(trial_between(t, 1, widths[t->quick ? 0 : t->number / 2 % 4]), max_u64(unit, 1));
+    uint64_t width =
+        round_up(trial_between(t, 1, widths[t->quick ? 0 : t->number / 2 % 4]), max_u64(unit, 1));
     pk_normalize_desc *desc = w->params;
     desc->flags = trial_one_in(t, 3) ? 0 : PK_NORMALIZE_RMS, desc->epsilon = 1e-5;
     TEXT_APPEND(t->what, "flags=%u", desc->flags);

@@ -13,7 +13,8 @@ static pk_status describe(struct workload *w, const struct shape *shape)
     return PK_OK;
 }
 
-static void fill(const struct workload *w, unsigned slot, uint64_t start, uint64_t bytes, uint64_t *random)
+static void fill(const struct workload *w, unsigned slot, uint64_t start, uint64_t bytes,
+                 uint64_t *random)
 {
     (void)start, (void)bytes, (void)random;
     for (unsigned i = 0; i < CHAIN_WIDTH; i++)
@@ -41,7 +42,8 @@ static pk_status judge(struct workload *w, const void *found, struct accuracy ac
 {
     (void)accuracy;
     for (unsigned i = 0; i < CHAIN_WIDTH; i++)
-        TRY(reference_compare(((const float *)found)[i], (double)(w->source->shape.numbers[0] * (i + 1)), 0, "y", i));
+        TRY(reference_compare(((const float *)found)[i],
+                              (double)(w->source->shape.numbers[0] * (i + 1)), 0, "y", i));
     return PK_OK;
 }
 
@@ -54,7 +56,8 @@ static pk_status judge(struct workload *w, const void *found, struct accuracy ac
 #define REPLAYS 4
 
 /* No value grows far past 1. */
-static pk_status random_call(pk_queue *queue, pk_buffer *matrices, pk_buffer *weights, uint64_t *random)
+static pk_status random_call(pk_queue *queue, pk_buffer *matrices, pk_buffer *weights,
+                             uint64_t *random)
 {
     uint64_t to = random_between(random, 0, MATRICES - 1);
     pk_tensor y = PK_DENSE(pk_device(matrices, to * MATRIX_BYTES), SIDE, SIDE), a = y, b = y;
@@ -64,12 +67,16 @@ static pk_status random_call(pk_queue *queue, pk_buffer *matrices, pk_buffer *we
     if (kind == 0)
         return pk_copy(queue, y.data, a.data, MATRIX_BYTES);
     if (kind == 1)
-        return pk_normalize(queue, &(pk_normalize_desc){sizeof(pk_normalize_desc), PK_NORMALIZE_RMS, 0.1, .x = a, .y = y, .residual = b});
+        return pk_normalize(queue, &(pk_normalize_desc){sizeof(pk_normalize_desc), PK_NORMALIZE_RMS,
+                                                        0.1, .x = a, .y = y, .residual = b});
     if (kind > 4)
-        return pk_elementwise(queue, &(pk_elementwise_desc){sizeof(pk_elementwise_desc), .alpha = 0.6, .beta = -0.7, .x = a, .bias = b, .y = y});
+        return pk_elementwise(queue,
+                              &(pk_elementwise_desc){sizeof(pk_elementwise_desc), .alpha = 0.6,
+                                                     .beta = -0.7, .x = a, .bias = b, .y = y});
     pk_gemm_desc g = PK_GEMM_DESC_INIT;
     g.m = kind == 3 ? 2 : SIDE, g.n = g.k = SIDE, g.transpose_b = 1, g.alpha = 0.1;
-    g.a = a.data, g.b = kind == 2 ? b.data : pk_typed(pk_device(weights, 0), PK_TYPE_Q8_0), g.c = y.data;
+    g.a = a.data, g.b = kind == 2 ? b.data : pk_typed(pk_device(weights, 0), PK_TYPE_Q8_0),
+    g.c = y.data;
     return pk_gemm(queue, &g);
 }
 
@@ -117,7 +124,8 @@ static pk_status try_replay(struct trial *t)
     TRY(pk_copy(t->queue, pk_device(s.weights, 0), pk_host(blocks), sizeof blocks));
     pk_recording *recording = NULL;
     TRY(pk_record_begin(t->queue));
-    pk_status status = run_calls(t->queue, &s, s.replayed), ended = pk_record_end(t->queue, &recording);
+    pk_status status = run_calls(t->queue, &s, s.replayed),
+              ended = pk_record_end(t->queue, &recording);
     if (status == PK_OK)
         status = ended == PK_OK ? compare_replays(t, &s, recording) : ended;
     pk_recording_free(recording);

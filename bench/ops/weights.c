@@ -1,5 +1,5 @@
-/* GEMM's other forms: quantised weights, experts, an outer batch, inputs that may be rounded, and i8
- * with scales. */
+/* GEMM's other forms: quantised weights, experts, an outer batch, inputs that may be rounded, and
+ * i8 with scales. */
 #include "tensors.h"
 
 #include "os/os.h"
@@ -24,8 +24,8 @@ enum {
 struct weights_params {
     uint32_t flags, activation;
     double alpha, beta;
-    bool turned;     /* the call has A and B the other way round, and C in columns */
-    bool is_planned; /* with B prepared, and another m */
+    bool turned;           /* the call has A and B the other way round, and C in columns */
+    bool is_planned;       /* with B prepared, and another m */
     struct output *judged; /* worked out once */
 };
 
@@ -103,18 +103,23 @@ static void work_out(void *user, uint64_t index, unsigned worker)
     const struct weights_params *p = w->params;
     const pk_tensor *a = &w->tensors[A], *b = &w->tensors[B], *c = &w->tensors[C];
     struct output *o = &p->judged[index];
-    uint64_t number = o->number, column = number % c->shape[3], row = number / c->shape[3] % c->shape[2];
+    uint64_t number = o->number, column = number % c->shape[3],
+             row = number / c->shape[3] % c->shape[2];
     uint64_t product = number / c->shape[3] / c->shape[2], k = a->shape[3];
     uint64_t item = product % c->shape[1], outer = product / c->shape[1];
-    double choice = load_or(&w->tensors[EXPERTS], outer * reference_step(&w->tensors[EXPERTS], 2) + item, (double)item);
+    double choice = load_or(&w->tensors[EXPERTS],
+                            outer * reference_step(&w->tensors[EXPERTS], 2) + item, (double)item);
     if (w->size[EXPERTS] && (choice < 0 || choice >= (double)b->shape[1]))
         k = 0, choice = 0;
-    uint64_t a_at = outer * reference_step(a, 4) + item * reference_step(a, 3) + row * reference_step(a, 2);
-    uint64_t b_at = outer * reference_step(b, 4) + (uint64_t)choice * reference_step(b, 3) + column * reference_step(b, 2);
+    uint64_t a_at =
+        outer * reference_step(a, 4) + item * reference_step(a, 3) + row * reference_step(a, 2);
+    uint64_t b_at = outer * reference_step(b, 4) + (uint64_t)choice * reference_step(b, 3) +
+                    column * reference_step(b, 2);
     for (uint64_t i = 0; i < k; i += 16)
         add_strip(w, a_at + i, b_at + i, min_u64(16, k - i), o);
 
-    double factor = p->alpha * load_or(&w->tensors[A_SCALES], row, 1) * load_or(&w->tensors[B_SCALES], column, 1);
+    double factor = p->alpha * load_or(&w->tensors[A_SCALES], row, 1) *
+                    load_or(&w->tensors[B_SCALES], column, 1);
     o->sum.value *= factor, o->sum.magnitude *= fabs(factor), o->sum.terms += 8;
     o->to_bytes *= p->flags ? fabs(factor) : 0, o->to_halves *= p->flags ? fabs(factor) : 0;
     if (p->beta != 0)
@@ -127,20 +132,27 @@ static pk_status judge(struct workload *w, const void *found, struct accuracy ac
     struct weights_params *p = w->params;
     const pk_tensor *c = &w->tensors[C];
     uint64_t all = reference_count(c), random = 1;
-    uint64_t count = min_u64(all, (w->source ? SAMPLED_TERMS : CHECKED_TERMS) / w->tensors[A].shape[3] + 2);
+    uint64_t count =
+        min_u64(all, (w->source ? SAMPLED_TERMS : CHECKED_TERMS) / w->tensors[A].shape[3] + 2);
     TRY(w->source ? check_all_written(w, found) : PK_OK);
     if (!p->judged) {
         TRY(workload_alloc(w, count * sizeof *p->judged, &p->judged));
         for (uint64_t i = 0; i < count; i++)
-            p->judged[i] = (struct output){.number = count == all ? i : i < 2 ? i * (all - 1) : random_next(&random) % all};
+            p->judged[i] = (struct output){.number = count == all ? i
+                                                     : i < 2      ? i * (all - 1)
+                                                                  : random_next(&random) % all};
         os_parallel_for(count, w->source ? os_cpu_count() : 1, work_out, w);
     }
     for (const struct output *o = p->judged; o < p->judged + count; o++) {
-        double error = reference_sum_tolerance(o->sum, accuracy.summation) +
-                       (accuracy.dot_products && reference_block(w->tensors[B].data.type) > 1 ? o->to_bytes : o->to_halves);
-        struct bound bound = reference_output_bound(c->data.type, p->activation, o->sum.value, error);
-        TRY(reference_compare(reference_load(found, c->data.type, reference_offset(c, c, o->number)),
-                              bound.value, bound.tolerance, "c", o->number));
+        double error =
+            reference_sum_tolerance(o->sum, accuracy.summation) +
+            (accuracy.dot_products && reference_block(w->tensors[B].data.type) > 1 ? o->to_bytes
+                                                                                   : o->to_halves);
+        struct bound bound =
+            reference_output_bound(c->data.type, p->activation, o->sum.value, error);
+        TRY(reference_compare(
+            reference_load(found, c->data.type, reference_offset(c, c, o->number)), bound.value,
+            bound.tolerance, "c", o->number));
     }
     return PK_OK;
 }
@@ -178,7 +190,8 @@ static pk_status describe(struct workload *w, const struct shape *shape)
     DECLARE_DENSE(w, A, F32, 1, 1, m, k);
     DECLARE_DENSE(w, B, type, 1, 1, n, k);
     DECLARE_DENSE(w, C, F32, 1, 1, m, n);
-    w->amount = w->op == &weights_bench ? (double)w->size[B] : 2.0 * (double)m * (double)n * (double)k;
+    w->amount =
+        w->op == &weights_bench ? (double)w->size[B] : 2.0 * (double)m * (double)n * (double)k;
     return PK_OK;
 }
 
@@ -196,7 +209,8 @@ static bool takes(const struct workload *w, pk_context *ctx, const struct lab_va
 
 static struct demand demand_of_many_rows(const struct workload *w, const struct lab_variant *ran)
 {
-    return (struct demand){ran->matrix_units ? "matrix-f16" : "f32", w->amount, (double)workload_bytes(w)};
+    return (struct demand){ran->matrix_units ? "matrix-f16" : "f32", w->amount,
+                           (double)workload_bytes(w)};
 }
 
 /* ---- Conformance ---- */
@@ -226,9 +240,13 @@ static pk_status declare(struct trial *t, struct workload *w, const struct produ
     TEXT_APPEND(t->what, "flags=%u alpha=%g beta=%g activation=%u%s%s", p->flags, p->alpha, p->beta,
                 p->activation, p->turned ? " turned" : "", p->is_planned ? " planned" : "");
     uint64_t unit = trial_one_in(t, 2) ? 1 : 16;
-    DRAW_TENSOR(t, w, A, g->a, unit, trial_one_in(t, 4) ? 1 : g->outer, trial_one_in(t, 3) ? 1 : g->batch, g->m, g->k);
+    DRAW_TENSOR(t, w, A, g->a, unit, trial_one_in(t, 4) ? 1 : g->outer,
+                trial_one_in(t, 3) ? 1 : g->batch, g->m, g->k);
     DRAW_TENSOR(t, w, B, g->b, unit, g->experts || trial_one_in(t, 2) ? 1 : g->outer,
-                g->experts ? g->experts : trial_one_in(t, 2) ? 1 : g->batch, g->n, g->k);
+                g->experts           ? g->experts
+                : trial_one_in(t, 2) ? 1
+                                     : g->batch,
+                g->n, g->k);
     DRAW_TENSOR(t, w, C, g->c, unit, g->outer, g->batch, g->m, g->n);
     if (!g->experts && trial_one_in(t, 2))
         DRAW_TENSOR(t, w, BIAS, trial_one_in(t, 2) ? F32 : g->c, 1, g->n);
@@ -257,7 +275,8 @@ static pk_status draw(struct trial *t, struct workload *w)
     const struct lab_variant *v = &t->variant;
     struct weights_params *p = w->params;
     struct product g = draw_batches(t);
-    unsigned kind = (t->quick ? (unsigned)trial_between(t, 0, FORMAT_COUNT) : t->number) % (FORMAT_COUNT + 3);
+    unsigned kind =
+        (t->quick ? (unsigned)trial_between(t, 0, FORMAT_COUNT) : t->number) % (FORMAT_COUNT + 3);
     bool is_float = kind >= FORMAT_COUNT && !v->dot_products;
     g.b = is_float ? draw_float_type(t) : PK_TYPE_Q4_0 + kind % FORMAT_COUNT;
     g.a = is_float ? (trial_one_in(t, 2) ? F32 : g.b) : draw_float_type(t);
@@ -284,7 +303,8 @@ static pk_status draw_plain(struct trial *t, struct workload *w)
 {
     struct weights_params *p = w->params;
     struct product g = {.outer = trial_between(t, 1, 3), .batch = trial_between(t, 1, 3), .c = F32};
-    g.m = trial_size(t, 0, 0) % 50 + 1, g.n = trial_size(t, 0, 1) % 50 + 1, g.k = trial_size(t, 0, 2) + 1;
+    g.m = trial_size(t, 0, 0) % 50 + 1, g.n = trial_size(t, 0, 1) % 50 + 1,
+    g.k = trial_size(t, 0, 2) + 1;
     if (t->number % 3 == 0) {
         g.a = g.b = PK_TYPE_I8, g.c = draw_float_type(t);
         if (trial_between(t, 0, 3))
@@ -305,7 +325,8 @@ static pk_status call(struct trial *t, struct workload *w, const struct placemen
     if (!params->is_planned)
         return pk_gemm(t->queue, &g);
     planned.flags |= params->turned ? PK_PREPARE_A : PK_PREPARE_B;
-    pk_operand *weights = params->turned ? &g.a : &g.b, *other = params->turned ? &planned.b : &planned.a;
+    pk_operand *weights = params->turned ? &g.a : &g.b,
+               *other = params->turned ? &planned.b : &planned.a;
     *weights = (pk_operand){.type = weights->type};
     *other = (pk_operand){.type = other->type};
     planned.c = (pk_operand){.type = g.c.type};
@@ -331,10 +352,15 @@ static const struct check_part parts[] = {
     .syntax.numbers = {3, 3, {1, 1, 1}, 1 << 20}, .syntax.words = {type_words, rounding_words},    \
     .syntax.usage = "M,N,K", .describe = describe, .compile = compile
 
-const struct bench_op weights_bench = {HOOKS,           .name = "weights",         .variants = "weights",
-                                       .timed = few_rows, .unit = BYTES_UNIT, .takes = takes,
-                                       .demand = demand_of_bytes, .parts = parts};
+const struct bench_op weights_bench = {HOOKS,
+                                       .name = "weights",
+                                       .variants = "weights",
+                                       .timed = few_rows,
+                                       .unit = BYTES_UNIT,
+                                       .takes = takes,
+                                       .demand = demand_of_bytes,
+                                       .parts = parts};
 
 /* Arithmetic is its limit, and GEMM's variants do that. */
-const struct bench_op prompt_bench = {HOOKS, .name = "prompt", .timed = many_rows, .unit = FLOAT_UNIT,
-                                      .demand = demand_of_many_rows};
+const struct bench_op prompt_bench = {HOOKS, .name = "prompt", .timed = many_rows,
+                                      .unit = FLOAT_UNIT, .demand = demand_of_many_rows};

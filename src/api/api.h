@@ -30,8 +30,8 @@ struct pk_queue {
     } choices[REMEMBERED_CHOICES]; /* weighing every row takes as long as a launch */
     struct spot_checker spot_checker;
     pk_recording *recording; /* that is being made */
-    double canary_due; /* see ops/ethash/search.c */
-    bool has_work;     /* that was queued, and has not been waited for */
+    double canary_due;       /* see ops/ethash/search.c */
+    bool has_work;           /* that was queued, and has not been waited for */
     pk_queue *detours[DETOUR_COUNT];
     char *spare; /* a copy of the output that the running call updates */
     size_t spare_size;

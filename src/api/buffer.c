@@ -128,7 +128,8 @@ static pk_status copy_in_the_memory_there_is(pk_queue *queue, const pk_operand *
     return status;
 }
 
-/* Drivers share no memory, so it goes through the host. `reader` is a track of the other context. */
+/* Drivers share no memory, so it goes through the host. `reader` is a track of the other context.
+ */
 static pk_status relay(pk_queue *queue, pk_operand to, pk_context *other, struct track *reader,
                        struct place from, uint64_t bytes)
 {
@@ -136,8 +137,8 @@ static pk_status relay(pk_queue *queue, pk_operand to, pk_context *other, struct
     pk_status status = chunk ? PK_OK : FAIL_HOST_MEMORY();
     for (uint64_t done = 0, size = 0; done < bytes && status == PK_OK; done += size) {
         size = min_u64(bytes - done, RELAY_BYTES);
-        status = report_for_other(other, track_download(reader, (struct rows){chunk, 1, size, size},
-                                                        from, size));
+        status = report_for_other(
+            other, track_download(reader, (struct rows){chunk, 1, size, size}, from, size));
         if (status == PK_OK)
             status = copy_in_the_memory_there_is(queue, &to, &(pk_operand){.host = chunk}, size);
         to.offset += size;
@@ -153,8 +154,10 @@ static pk_status copy_from_other(pk_queue *queue, pk_operand to, pk_operand from
     struct operand target, source;
     TRY(refuse_while_recording(queue, "a copy from another context"));
     TRY(check_writable(&to, "to"));
-    TRY(check_operand(&(struct checker){.ctx = queue->ctx}, &to, "to", PK_TYPE_DEFAULT, bytes, &target));
-    TRY(check_operand(&(struct checker){.ctx = other}, &from, "from", PK_TYPE_DEFAULT, bytes, &source));
+    TRY(check_operand(&(struct checker){.ctx = queue->ctx}, &to, "to", PK_TYPE_DEFAULT, bytes,
+                      &target));
+    TRY(check_operand(&(struct checker){.ctx = other}, &from, "from", PK_TYPE_DEFAULT, bytes,
+                      &source));
     TRY(report_for_other(other, pk_context_status(other)));
     if (!bytes)
         return PK_OK;

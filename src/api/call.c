@@ -22,7 +22,8 @@ static const struct variant *planned_variant(const pk_plan *plan, const struct c
          p++) {
         double distance = fmax(size / (double)p->size, (double)p->size / size);
         if (p->variant->op == c->op && (!best || distance < nearest) &&
-            (!c->op->size_of || row_takes(p->variant->row, c)) && variant_is_in_use(plan->ctx, p->variant)) {
+            (!c->op->size_of || row_takes(p->variant->row, c)) &&
+            variant_is_in_use(plan->ctx, p->variant)) {
             best = p->variant;
             nearest = distance;
         }
@@ -87,7 +88,8 @@ static bool is_composed(const pk_queue *queue, const struct call *c)
 }
 
 /* Runs a variant, or without one the calls that make up this one. */
-static pk_status run_plainly(struct running *running, const struct call *c, const struct variant *variant)
+static pk_status run_plainly(struct running *running, const struct call *c,
+                             const struct variant *variant)
 {
     pk_queue *queue = running->queue;
     if (variant)
@@ -99,7 +101,8 @@ static pk_status run_plainly(struct running *running, const struct call *c, cons
     return status;
 }
 
-static pk_status run_once(struct running *running, const struct call *c, const struct variant *variant)
+static pk_status run_once(struct running *running, const struct call *c,
+                          const struct variant *variant)
 {
     pk_queue *queue = running->queue;
     const struct tensor *updated = call_updated(c);
@@ -169,7 +172,11 @@ bool worth_another_try(pk_context *ctx, pk_status *status)
 
 static pk_status run_in_the_memory_there_is(pk_queue *queue, const struct request *request)
 {
-    struct running running = {{run_until_right, &queue->ctx->device, queue->track, 0}, queue, request, request->checker.on_host ? RUN_AND_WAIT : RUN_QUEUED, false};
+    struct running running = {{run_until_right, &queue->ctx->device, queue->track, 0},
+                              queue,
+                              request,
+                              request->checker.on_host ? RUN_AND_WAIT : RUN_QUEUED,
+                              false};
     if (request->checker.must_wait)
         TRY(track_wait(queue->track, PK_FOREVER));
     queue->track->scratch_peak = 0;

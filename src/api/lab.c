@@ -20,8 +20,8 @@ bool lab_next_variant(const pk_context *ctx, size_t *cursor, struct lab_variant 
         bool typed = op == &op_gemm && row->family != GEMM_F32;
         bool conv = op == &op_conv && !row->cpu, pointwise = conv && row->family < CONV_BASELINE;
         bool depthwise = conv && row->family == CONV_DEPTHWISE;
-        bool one_type =
-            pointwise || depthwise || (op == &op_attention && row->matrix_units) || (conv && (row->matrix_units || row->type != PK_TYPE_F32));
+        bool one_type = pointwise || depthwise || (op == &op_attention && row->matrix_units) ||
+                        (conv && (row->matrix_units || row->type != PK_TYPE_F32));
         bool matrix_units = row->matrix_units & ~(uint32_t)MATRIX_FAST_F64;
         *variant = (struct lab_variant){
             .name = row->name,

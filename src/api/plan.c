@@ -37,8 +37,8 @@ static pk_status add_to_plan(struct rehearsal *rehearsal, const struct call *c)
         plan->variants[plan->variant_count++] =
             (struct planned_variant){variant, c->op->size_of ? c->op->size_of(c) : 1};
     if (c->op->scratch && !variant->row->cpu)
-        rehearsal->scratch_bytes = max_u64(rehearsal->scratch_bytes,
-                                           c->op->scratch(variant->row, c, &ctx->device));
+        rehearsal->scratch_bytes =
+            max_u64(rehearsal->scratch_bytes, c->op->scratch(variant->row, c, &ctx->device));
     return PK_OK;
 }
 
@@ -166,8 +166,8 @@ static pk_status plan_tensors(pk_context *ctx, uint32_t operations)
         if (operations & (*op)->id && (*op)->takes)
             return FAIL(PK_ERROR_UNSUPPORTED,
                         "operations 0x%x include %s, whose kernel depends on the call: use %s%s",
-                        operations, (*op)->name, *op == &op_attention ? "a recording of " : "pk_plan_",
-                        (*op)->name);
+                        operations, (*op)->name,
+                        *op == &op_attention ? "a recording of " : "pk_plan_", (*op)->name);
         others &= ~(*op)->id;
     }
     if (others)

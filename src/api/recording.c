@@ -19,8 +19,8 @@ struct pk_recording {
     struct entry *entries;
     size_t count, capacity;
     struct keep keep;
-    struct tape *tape;                 /* NULL on the CPU, or if a variant has changed */
-    const struct variant **variants;   /* on the tape, each once */
+    struct tape *tape;               /* NULL on the CPU, or if a variant has changed */
+    const struct variant **variants; /* on the tape, each once */
     size_t variant_count;
 };
 
@@ -105,7 +105,8 @@ static struct binding span_of(const struct call *c, const struct tensor *t)
 static pk_status put_on_tape(pk_queue *queue, pk_recording *recording, const struct entry *entry)
 {
     const struct call *c = &entry->call;
-    struct binding outputs[TAPE_OUTPUTS] = {entry->variant ? span_of(c, call_output(c)) : entry->to};
+    struct binding outputs[TAPE_OUTPUTS] = {entry->variant ? span_of(c, call_output(c))
+                                                           : entry->to};
     if (entry->variant && c->op->updated_slot)
         outputs[1] = span_of(c, &c->operands[c->op->updated_slot]);
     tape_set_outputs(queue->track->tape, outputs);
@@ -150,7 +151,8 @@ static pk_status begin(pk_queue *queue)
         return FAIL(PK_ERROR_INVALID, "the queue is recording already");
     TRY(pk_context_status(queue->ctx));
     pk_recording *made = calloc(1, sizeof *made);
-    const struct variant **variants = (const struct variant **)calloc(row_count(), sizeof *variants);
+    const struct variant **variants =
+        (const struct variant **)calloc(row_count(), sizeof *variants);
     if (!made || !variants) {
         free(made);
         free((void *)variants);

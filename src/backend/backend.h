@@ -69,7 +69,7 @@ struct holdings {
     os_mutex lock; /* of the list of tracks */
     struct track *newest_track;
     uint64_t tracks_made;
-    _Atomic uint64_t held_bytes; /* in all its own buffers on the device */
+    _Atomic uint64_t held_bytes;  /* in all its own buffers on the device */
     _Atomic uint64_t freed_bytes; /* in buffers that only batches keep alive */
     _Atomic uint64_t releases;    /* of memory to the driver, so far */
 };
@@ -135,7 +135,7 @@ struct kernel_source {
      * the arguments says. */
     bool persistent;
     bool may_skip_work; /* for some contents of its buffers, so a fast launch proves little */
-    bool starts_early; /* CUDA: it waits by itself for the kernel before */
+    bool starts_early;  /* CUDA: it waits by itself for the kernel before */
     /* Vulkan: the unit whose shape and subgroup size follow the parameters, as constants 9 to 12.
      * The threads are then counted in subgroups of 32. */
     enum matrix_unit matrix_unit;
@@ -214,8 +214,8 @@ struct backend {
     /* What a thread keeps in memory for want of registers; 0 if the compiler does not tell. */
     uint64_t (*spilled_bytes)(struct device *device, const struct kernel *kernel);
     pk_status (*launch)(struct device *device, struct stream *stream, const struct launch *launch);
-    pk_status (*sequence_create)(struct device *device, const struct sequence_step *steps, size_t count,
-                                 struct sequence **out);
+    pk_status (*sequence_create)(struct device *device, const struct sequence_step *steps,
+                                 size_t count, struct sequence **out);
     pk_status (*sequence_run)(struct device *device, struct stream *stream,
                               struct sequence *sequence);
     void (*sequence_destroy)(struct device *device, struct sequence *sequence);

@@ -13,7 +13,8 @@ static inline pk_status array_grow(void *array, size_t *capacity, size_t element
     void *elements = NULL;
     memcpy((void *)&elements, array, sizeof elements);
     size_t wanted = 2 * *capacity + 16;
-    if (wanted > SIZE_MAX / element_bytes || !(elements = realloc(elements, wanted * element_bytes)))
+    if (wanted > SIZE_MAX / element_bytes ||
+        !(elements = realloc(elements, wanted * element_bytes)))
         return FAIL_HOST_MEMORY();
     memcpy(array, (void *)&elements, sizeof elements);
     *capacity = wanted;

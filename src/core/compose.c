@@ -15,7 +15,8 @@ pk_status composer_take_scratch(struct composer *composer, const struct call *c,
 uint64_t composer_scratch_limit(const struct device *device)
 {
     uint64_t memory = device->route->memory_bytes;
-    return min_u64(min_u64(MOST_SCRATCH, memory ? memory / 32 : MOST_SCRATCH), operand_limit(device));
+    return min_u64(min_u64(MOST_SCRATCH, memory ? memory / 32 : MOST_SCRATCH),
+                   operand_limit(device));
 }
 
 pk_status compose_halves(struct composer *composer, const struct call *c, unsigned axis)

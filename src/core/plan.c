@@ -115,8 +115,8 @@ pk_status request_keep(struct request *request, unsigned slot, struct tensor for
     form.whole_bytes = bytes;
     request->new_plan->kept[slot] = form;
     request->new_plan->kept_buffers[slot] =
-        (pk_buffer){request->checker.ctx, form.data.place.buffer, 0, bytes, .read_only = true,
-                    .is_of_plan = true};
+        (pk_buffer){request->checker.ctx, form.data.place.buffer, 0, bytes,
+                    .read_only = true,    .is_of_plan = true};
     memcpy(request->new_plan->extents, c->extents, sizeof c->extents);
 
     char *image = form.data.host ? NULL : calloc(1, bytes);

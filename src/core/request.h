@@ -21,7 +21,8 @@ struct pk_buffer {
 struct pk_plan {
     pk_context *ctx;
     const struct op *op;
-    /* Each with the op's `size_of` the call that it was chosen for. The first is for the planned. */
+    /* Each with the op's `size_of` the call that it was chosen for. The first is for the planned.
+     */
     struct planned_variant {
         const struct variant *variant;
         uint64_t size;
@@ -52,7 +53,7 @@ struct request {
     pk_plan *new_plan;     /* that is being made, */
     struct device *device; /* and where */
     bool empty;            /* valid, with nothing to do */
-    unsigned repeating; /* the slots in which two elements are known to have the same place */
+    unsigned repeating;    /* the slots in which two elements are known to have the same place */
     bool output_is_plain;  /* no two can have, so that need not be worked out */
     struct call call;      /* starts with only its op set */
 };

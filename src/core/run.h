@@ -50,8 +50,9 @@ pk_status take_scratch_binding(struct track *track, uint64_t bytes, struct bindi
 
 /* The binding that covers `bytes` at `place`. It starts `*skip` bytes before, to be aligned. */
 struct binding bind_place(struct place place, uint64_t bytes, u32 *skip);
-/* Gives the offset of the operand in its binding: in elements, or for blocks in bytes. A kernel's every binding must be
- * bound to something, so the output stands in for an operand that is absent or empty. */
+/* Gives the offset of the operand in its binding: in elements, or for blocks in bytes. A kernel's
+ * every binding must be bound to something, so the output stands in for an operand that is absent
+ * or empty. */
 u32 bind_tensor(const struct call *c, const struct tensor *t, struct binding *binding);
 
 /* A task for one of the variant's kernels, still without groups; and the usual launch. */

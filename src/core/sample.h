@@ -17,7 +17,7 @@ struct sample {
     /* What `verify` gets: the part on the host, and what the call updates, as it was before. */
     struct call call;
     struct tensor before; /* its steps may differ from the operand's */
-    bool is_example; /* so its values are the op's own choice */
+    bool is_example;      /* so its values are the op's own choice */
 
     /* What an op's `sample` is told. The budget is in floats that the check may touch, and is
      * exceeded if no part is that small. With SIZE_OVERFLOW, the part is the whole. */

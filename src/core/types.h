@@ -45,29 +45,24 @@ struct type_traits {
 #define TYPE_BIT(type) (1U << (type))
 #define FLOAT_TYPES (TYPE_BIT(PK_TYPE_F32) | TYPE_BIT(PK_TYPE_F16) | TYPE_BIT(PK_TYPE_BF16))
 #define QUANTIZED_TYPES (TYPE_BIT(TYPE_COUNT) - TYPE_BIT(PK_TYPE_Q4_0))
-#define CACHE_TYPES (TYPE_BIT(PK_TYPE_Q8_0) | TYPE_BIT(PK_TYPE_Q4_0)) /* those that can be written */
+#define CACHE_TYPES                                                                                \
+    (TYPE_BIT(PK_TYPE_Q8_0) | TYPE_BIT(PK_TYPE_Q4_0)) /* those that can be written */
 
 /* A number that is no type has no bytes. Calls refuse it before they use a size. */
 static inline const struct type_traits *type_traits(uint32_t type)
 {
     static const struct type_traits traits[TYPE_COUNT + 1] = {
-        [PK_TYPE_DEFAULT] = {"f32", 0, 4, false}, [PK_TYPE_F32] = {"f32", 0, 4, true},
-        [PK_TYPE_U8] = {"u8", 0, 1, false},       [PK_TYPE_F16] = {"f16", 0, 2, true},
-        [PK_TYPE_BF16] = {"bf16", 0, 2, true},    [PK_TYPE_I8] = {"i8", 0, 1, false},
-        [PK_TYPE_I32] = {"i32", 0, 4, false},     [PK_TYPE_Q4_0] = {"q4_0", 5, 18, false},
-[PK_TYPE_Q4_1] = {"q4_1", 5, 20, false},
-[PK_TYPE_Q5_0] = {"q5_0", 5, 22, false},
-[PK_TYPE_Q5_1] = {"q5_1", 5, 24, false},
-[PK_TYPE_Q8_0] = {"q8_0", 5, 34, false},
-[PK_TYPE_IQ4_NL] = {"iq4_nl", 5, 18, false},
-[PK_TYPE_MXFP4] = {"mxfp4", 5, 17, false},
-[PK_TYPE_Q2_K] = {"q2_k", 8, 84, false},
-[PK_TYPE_Q3_K] = {"q3_k", 8, 110, false},
-[PK_TYPE_Q4_K] = {"q4_k", 8, 144, false},
-[PK_TYPE_Q5_K] = {"q5_k", 8, 176, false},
-[PK_TYPE_Q6_K] = {"q6_k", 8, 210, false},
-[PK_TYPE_IQ4_XS] = {"iq4_xs", 8, 136, false},
-[TYPE_COUNT] = {"?", 0, 0, false},
+        [PK_TYPE_DEFAULT] = {"f32", 0, 4, false},    [PK_TYPE_F32] = {"f32", 0, 4, true},
+        [PK_TYPE_U8] = {"u8", 0, 1, false},          [PK_TYPE_F16] = {"f16", 0, 2, true},
+        [PK_TYPE_BF16] = {"bf16", 0, 2, true},       [PK_TYPE_I8] = {"i8", 0, 1, false},
+        [PK_TYPE_I32] = {"i32", 0, 4, false},        [PK_TYPE_Q4_0] = {"q4_0", 5, 18, false},
+        [PK_TYPE_Q4_1] = {"q4_1", 5, 20, false},     [PK_TYPE_Q5_0] = {"q5_0", 5, 22, false},
+        [PK_TYPE_Q5_1] = {"q5_1", 5, 24, false},     [PK_TYPE_Q8_0] = {"q8_0", 5, 34, false},
+        [PK_TYPE_IQ4_NL] = {"iq4_nl", 5, 18, false}, [PK_TYPE_MXFP4] = {"mxfp4", 5, 17, false},
+        [PK_TYPE_Q2_K] = {"q2_k", 8, 84, false},     [PK_TYPE_Q3_K] = {"q3_k", 8, 110, false},
+        [PK_TYPE_Q4_K] = {"q4_k", 8, 144, false},    [PK_TYPE_Q5_K] = {"q5_k", 8, 176, false},
+        [PK_TYPE_Q6_K] = {"q6_k", 8, 210, false},    [PK_TYPE_IQ4_XS] = {"iq4_xs", 8, 136, false},
+        [TYPE_COUNT] = {"?", 0, 0, false},
     };
     return &traits[type < TYPE_COUNT ? type : TYPE_COUNT];
 }

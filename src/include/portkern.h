@@ -309,8 +309,8 @@ PK_API void pk_fence_free(pk_fence *fence);
 PK_API pk_status pk_queue_after(pk_queue *queue, pk_fence *fence);
 
 /* ---- Recordings: many calls, repeated by one ----
- * Between pk_record_begin() and pk_record_end(), a queue notes its calls and runs none. They must be
- * operations on device buffers, other than hashes, or copies between a device buffer and any
+ * Between pk_record_begin() and pk_record_end(), a queue notes its calls and runs none. They must
+ * be operations on device buffers, other than hashes, or copies between a device buffer and any
  * buffer. Any other call on the queue is PK_ERROR_INVALID. A call that fails is left out.
  *
  * A recording fixes addresses and sizes, and no contents. So keep what changes in buffers, such as
@@ -406,8 +406,8 @@ enum {
      * the type of the other input. */
     PK_CONVERT_WEIGHTS = 256,
     /* For GEMM and attention, where the inputs' types differ: the library may round activations to
-     * i8, with a scale for every 16 values, or both inputs to 16 bits. That is several times faster.
-     * The inputs must then lie within the range of f16. */
+     * i8, with a scale for every 16 values, or both inputs to 16 bits. That is several times
+     * faster. The inputs must then lie within the range of f16. */
     PK_ROUND_INPUTS = 1024
 };
 
@@ -465,9 +465,10 @@ typedef struct pk_gemm_desc {
     uint32_t reserved;   /* zero */
     /* A second axis of the batch, outside the first. 0 means 1, and a stride of 0 shares. */
     uint64_t outer_batch, outer_stride_a, outer_stride_b, outer_stride_c;
-    /* Optional i32 indices. B is then `expert_count` matrices that lie stride_b apart, and product i
-     * of outer batch j takes the one numbered experts[j * outer_stride_experts + i]. An index outside
-     * them gives a product of zeros. There is then no bias, no prepared operand and no i8. */
+    /* Optional i32 indices. B is then `expert_count` matrices that lie stride_b apart, and product
+     * i of outer batch j takes the one numbered experts[j * outer_stride_experts + i]. An index
+     * outside them gives a product of zeros. There is then no bias, no prepared operand and no i8.
+     */
     pk_operand experts;
     uint64_t expert_count, outer_stride_experts; /* the stride's 0 means `batch` */
     /* Optional, for i8 with a float C: m and n values of f32, the same for the whole batch. */
@@ -630,8 +631,8 @@ typedef struct pk_normalize_desc {
     uint32_t flags;              /* the one above */
     double epsilon;              /* rounded to f32; starts as 1e-5 */
     pk_tensor x, scale, bias, y; /* scale and bias are optional */
-    /* Optional, with y's shape. The call adds x to it, and normalises that sum as it is stored. There
-     * is then no bias, and y is no input. */
+    /* Optional, with y's shape. The call adds x to it, and normalises that sum as it is stored.
+     * There is then no bias, and y is no input. */
     pk_tensor residual;
 } pk_normalize_desc;
 
@@ -710,7 +711,8 @@ typedef struct pk_quantize_desc {
 PK_API pk_status pk_quantize(pk_queue *queue, const pk_quantize_desc *desc);
 
 enum {
-    PK_ROPE_HALVES = 4096 /* pair i with i + rotated / 2, as GPT-NeoX does, and not 2i with 2i + 1 */
+    PK_ROPE_HALVES =
+        4096 /* pair i with i + rotated / 2, as GPT-NeoX does, and not 2i with 2i + 1 */
 };
 
 /* Rotary position embedding. x and y are (batch, tokens, heads, head size); the batch may be left
@@ -718,8 +720,9 @@ enum {
  *
  *     position * base^(-2i / rotated) / factors[i] * (frequency_scale * (1 - mix) + mix)
  *
- * and multiplied by `magnitude`. Here mix is 0 without YaRN. With it, mix is `extrapolation` for the
- * pairs that make over beta_fast turns in the original context, and falls to 0 at beta_slow turns. */
+ * and multiplied by `magnitude`. Here mix is 0 without YaRN. With it, mix is `extrapolation` for
+ * the pairs that make over beta_fast turns in the original context, and falls to 0 at beta_slow
+ * turns. */
 typedef struct pk_rope_desc {
     uint32_t size;
     uint32_t flags;   /* the one above */
@@ -757,8 +760,8 @@ typedef struct pk_pool_desc {
 PK_API pk_status pk_pool(pk_queue *queue, const pk_pool_desc *desc);
 
 /* Copies each window of a convolution into a row of y, with zeros for the padding. x is as in
- * pooling, and y is (N, output height, output width, C * kernel_height * kernel_width). A row has the
- * order of a filter of pk_conv(), in that layout. y is no input. */
+ * pooling, and y is (N, output height, output width, C * kernel_height * kernel_width). A row has
+ * the order of a filter of pk_conv(), in that layout. y is no input. */
 typedef struct pk_im2col_desc {
     uint32_t size;
     uint32_t flags; /* PK_CHANNELS_LAST */
@@ -788,8 +791,9 @@ PK_API pk_status pk_im2col(pk_queue *queue, const pk_im2col_desc *desc);
  *     lengths  broadcasts to batch                       i32; the keys in use, held to 0 ... keys
  *
  * The last four are optional. Each tensor is dense along its last axis, and has any other strides.
- * Neighbouring heads share a key head, and k and v may have a batch of 1. Both sizes are at most 256.
- * Keys past the length are not read. A query that is left with no key gives zeros. y is no input. */
+ * Neighbouring heads share a key head, and k and v may have a batch of 1. Both sizes are at most
+ * 256. Keys past the length are not read. A query that is left with no key gives zeros. y is no
+ * input. */
 
 enum {
     PK_CAUSAL = 2048 /* a query sees no key after its own position */
@@ -928,8 +932,8 @@ PK_API pk_status pk_plan_conv(pk_context *ctx, const pk_conv_desc *desc, pk_plan
 PK_API pk_status pk_plan_hash(pk_context *ctx, const pk_hash_desc *desc, pk_plan **plan);
 PK_API void pk_plan_free(pk_plan *plan);
 
-/* The operand that a GEMM plan has prepared, for other calls to read, such as pk_gather(). `which` is
- * PK_PREPARE_A or PK_PREPARE_B. It is (m, k) or (n, k), after the axes of the batch that it runs
+/* The operand that a GEMM plan has prepared, for other calls to read, such as pk_gather(). `which`
+ * is PK_PREPARE_A or PK_PREPARE_B. It is (m, k) or (n, k), after the axes of the batch that it runs
  * along. Its buffer is the plan's: it is read-only, and lives as long as the plan. */
 PK_API pk_status pk_plan_weights(const pk_plan *plan, uint32_t which, pk_tensor *weights);
 
@@ -976,8 +980,8 @@ typedef struct pk_call_info {
 
 /* How the planned call will run. Lives as long as the plan. */
 PK_API const pk_call_info *pk_plan_info(const pk_plan *plan);
-/* How the queue's last operation ran, until the next one. NULL if that call failed or had nothing to
- * do. */
+/* How the queue's last operation ran, until the next one. NULL if that call failed or had nothing
+ * to do. */
 PK_API const pk_call_info *pk_last_call(const pk_queue *queue);
 
 #ifdef __cplusplus
@@ -1025,7 +1029,8 @@ inline pk_tensor pk_dense_(pk_operand data, Extents... extents)
 #define PK_ROPE_DESC_INIT pk_sized_<pk_rope_desc>()
 #define PK_IM2COL_DESC_INIT pk_sized_<pk_im2col_desc>()
 #define PK_ATTENTION_DESC_INIT pk_sized_<pk_attention_desc>()
-#define PK_GROUP_NORMALIZE_DESC_INIT pk_with_(pk_sized_<pk_group_normalize_desc>(), &pk_group_normalize_desc::epsilon, 1e-5)
+#define PK_GROUP_NORMALIZE_DESC_INIT                                                               \
+    pk_with_(pk_sized_<pk_group_normalize_desc>(), &pk_group_normalize_desc::epsilon, 1e-5)
 #define PK_HASH_DESC_INIT pk_sized_<pk_hash_desc>()
 #define PK_ETHASH_DESC_INIT pk_sized_<pk_ethash_desc>()
 #define PK_ETHASH_SEARCH_DESC_INIT pk_sized_<pk_ethash_search_desc>()

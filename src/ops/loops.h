@@ -9,5 +9,8 @@
 #ifdef GL_core_profile
 #define CONSTANT(name, value) const uint name = value
 #else
-#define CONSTANT(name, value) enum { name = (value) }
+#define CONSTANT(name, value)                                                                      \
+    enum {                                                                                         \
+        name = (value)                                                                             \
+    }
 #endif

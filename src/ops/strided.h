@@ -1,5 +1,5 @@
-/* What the operations on strided tensors share: their operands as a kernel sees them, and walks over
- * their positions on the host. */
+/* What the operations on strided tensors share: their operands as a kernel sees them, and walks
+ * over their positions on the host. */
 #ifndef PK_STRIDED_H
 #define PK_STRIDED_H
 

@@ -77,7 +77,7 @@ struct track {
     struct stream *stream;
     bool lent;            /* the stream is the caller's */
     struct track *feeder; /* for uploads beside this one's work; made by who needs it */
-    struct tape *tape; /* if set, launches and copies go there instead */
+    struct tape *tape;    /* if set, launches and copies go there instead */
     struct track *older;  /* in the device's list */
     uint64_t number;      /* there; from 1 */
 
@@ -101,7 +101,7 @@ struct track {
         struct buffer *buffer;
         uint64_t taken; /* bytes */
     } scratch[SCRATCH_SLOTS];
-    unsigned scratch_turn; /* the slot that a tape gets next */
+    unsigned scratch_turn;  /* the slot that a tape gets next */
     uint32_t scratch_taken; /* one bit for each slot */
     uint64_t scratch_peak;  /* in bytes; the track's user resets the peak */
 };
@@ -190,7 +190,7 @@ double pacing_seconds(const struct device *device, const struct task *task);
 #define TAPE_OUTPUTS 2
 
 pk_status tape_create(struct device *device, struct tape **out);
-void tape_release(struct tape *tape); /* by its owner; it may be NULL */
+void tape_release(struct tape *tape);        /* by its owner; it may be NULL */
 struct tape *tape_retain(struct tape *tape); /* for a batch, */
 void tape_let_go(struct tape *tape);         /* and by one */
 bool tape_is_freed(const struct tape *tape);

@@ -197,7 +197,8 @@ struct launch task_launch(const struct device *device, const struct task *task, 
     };
     for (unsigned i = 0; i < task->source->bindings; i++) {
         const struct binding *binding = &task->bindings[i];
-        launch.bindings[i] = (struct range){binding->buffer->memory, binding->offset, binding->size};
+        launch.bindings[i] =
+            (struct range){binding->buffer->memory, binding->offset, binding->size};
     }
     return launch;
 }
@@ -224,8 +225,9 @@ static pk_status after(struct track *track, struct event *event)
 {
     const struct backend *backend = track->device->backend;
     TRY(add_command(track, event->expected_seconds));
-    return backend->stream_after ? backend->stream_after(track->device, track->stream, event->marker)
-                                 : PK_OK;
+    return backend->stream_after
+               ? backend->stream_after(track->device, track->stream, event->marker)
+               : PK_OK;
 }
 
 static pk_status copy(struct track *track, struct place to, struct place from, uint64_t size)

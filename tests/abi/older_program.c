@@ -41,7 +41,7 @@ ENDS_WITH(pk_scatter_desc, y);
 ENDS_WITH(pk_sort_desc, y);
 ENDS_WITH(pk_quantize_desc, y);
 ENDS_WITH(pk_im2col_desc, y);
-ENDS_WITH(pk_pool_desc, y);
+ENDS_WITH(pk_pool_desc, reserved);
 ENDS_WITH(pk_attention_desc, y);
 ENDS_WITH(pk_rope_desc, factors);
 ENDS_WITH(pk_softmax_desc, y);

@@ -50,7 +50,8 @@ file(GENERATE OUTPUT ${here}/vulkan/fake.json CONTENT "${manifest}\n")
 
 # As with the real one, libcuda.so.1 is a link to a file that is named after the driver's version.
 function(fake_libcuda folder version)
-  add_library(fake_${folder} SHARED cuda/context.c cuda/device.c cuda/module.c cuda/work.c)
+  add_library(fake_${folder} SHARED cuda/context.c cuda/device.c cuda/graph.c cuda/module.c
+              cuda/work.c)
   target_include_directories(fake_${folder} SYSTEM PRIVATE ${PORTKERN_CUDA_INCLUDE})
   target_link_libraries(fake_${folder} PRIVATE fake_control fake_card fake_kernels Threads::Threads)
   set_target_properties(fake_${folder} PROPERTIES OUTPUT_NAME cuda VERSION ${version} SOVERSION 1

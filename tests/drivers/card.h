@@ -35,6 +35,7 @@ void marker_release(struct marker *marker);
 /* memory.c */
 void *memory_allocate(int card, bool pinned, size_t bytes);
 bool memory_free(void *start, bool pinned);
+size_t memory_in_use(int card); /* on the device */
 /* The bytes from `address` to the end of its allocation, or 0 if it is in none of that kind. */
 size_t memory_room(int card, bool pinned, const void *address);
 

@@ -58,6 +58,16 @@ bool memory_free(void *start, bool pinned)
     return true;
 }
 
+size_t memory_in_use(int card)
+{
+    size_t bytes = 0;
+    pthread_mutex_lock(&lock);
+    for (const struct allocation *at = allocations; at; at = at->next)
+        bytes += at->card == card && !at->pinned ? at->bytes : 0;
+    pthread_mutex_unlock(&lock);
+    return bytes;
+}
+
 size_t memory_room(int card, bool pinned, const void *address)
 {
     size_t room = 0;

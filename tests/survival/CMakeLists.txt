@@ -13,7 +13,7 @@ foreach(program test_threads fuzz fuzz_npy)
 endforeach()
 add_dependencies(test_threads fake_opencl)
 
-set(parts faults record blame cache calls helper tuning tensors)
+set(parts faults record blame cache calls helper tuning tensors replay)
 if(PORTKERN_SANITIZE)
   foreach(program ordinary test_threads)
     target_sources(${program} PRIVATE $<TARGET_OBJECTS:keep_loaded>)
@@ -40,7 +40,8 @@ set_tests_properties(survival.faults PROPERTIES COST 1000)
 set(share "cuda or vulkan or two_strikes")
 if(PORTKERN_SANITIZE)
   set(share "not (${share})")
-  thorough(survival.calls survival.record survival.cache survival.tuning survival.blame)
+  thorough(survival.calls survival.record survival.cache survival.tuning survival.blame
+           survival.replay)
 endif()
 set_property(TEST survival.faults APPEND PROPERTY ENVIRONMENT "PYTEST_ADDOPTS=-k '${share}'")
 

@@ -15,8 +15,11 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 #include <xxhash.h>
+
+#define RECORDED_CALLS 10
 
 static pk_context *ctx;
 static pk_queue *queue;
@@ -252,6 +255,44 @@ static pk_status through_pinned_memory(void)
     return status;
 }
 
+/* Replays until so many results were right. A spot check may take a while to come round to a wrong
+ * one, so this gives up only after some seconds. */
+static pk_status replay_until_right(pk_recording *recording, pk_tensor y, size_t replays)
+{
+    pk_status status = PK_OK;
+    for (time_t end = time(NULL) + 20; replays && !status && !wrong;) {
+        float found = 0;
+        status = pk_replay(queue, recording);
+        status = status ? status : pk_copy(queue, pk_host(&found), y.data, sizeof found);
+        replays -= !status && found == RECORDED_CALLS;
+        status = status == PK_ERROR_WRONG_RESULT ? PK_OK : status;
+        wrong |= time(NULL) > end;
+    }
+    return status;
+}
+
+/* A chain of calls that each add 1. */
+static pk_status replay(size_t replays, size_t count)
+{
+    pk_buffer *buffer = NULL;
+    pk_recording *recording = NULL;
+    pk_status status = pk_buffer_create(ctx, PK_MEMORY_DEVICE, 3 * count * sizeof(float), &buffer);
+    pk_tensor all = PK_DENSE(pk_device(buffer, 0), 3, count), ones = pk_sliced(all, 0, 2, 1),
+              last = ones;
+    status = status ? status : pk_fill(queue, ones, 1);
+    status = status ? status : pk_record_begin(queue);
+    for (size_t i = 0; i < RECORDED_CALLS && !status; i++) {
+        pk_tensor next = pk_sliced(all, 0, i % 2, 1);
+        status = i ? pk_add(queue, next, last, ones) : pk_multiply(queue, next, ones, ones);
+        last = next;
+    }
+    status = status ? status : pk_record_end(queue, &recording);
+    status = status ? status : replay_until_right(recording, last, replays);
+    pk_recording_free(recording);
+    pk_buffer_free(buffer);
+    return status;
+}
+
 static bool is(const char *step, const char *name)
 {
     return strcspn(step, ":") == strlen(name) && strncmp(step, name, strlen(name)) == 0;
@@ -286,6 +327,8 @@ static pk_status take(const char *step)
         return tensor_operation(step);
     if (is(step, "race") || is(step, "race-gemm"))
         return race(is(step, "race-gemm"));
+    if (is(step, "replay"))
+        return replay(m, number(step, 1, 4096));
     if (is(step, "pinned"))
         return through_pinned_memory();
     if (is(step, "wait"))

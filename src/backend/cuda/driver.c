@@ -79,13 +79,13 @@ static pk_status load(void)
     } optional[] = {{9000, {"cuFuncSetAttribute", offsetof(struct cuda_api, function_set)}},
                     {9020, {"cuDeviceGetUuid", offsetof(struct cuda_api, device_uuid)}},
                     {9020, {"cuStreamGetCtx", offsetof(struct cuda_api, stream_context)}},
-{10010, {"cuStreamBeginCapture_v2", offsetof(struct cuda_api, capture_begin)}},
-{10010, {"cuStreamEndCapture", offsetof(struct cuda_api, capture_end)}},
-{10010, {"cuGraphInstantiate", offsetof(struct cuda_api, graph_instantiate)}},
-{10010, {"cuGraphDestroy", offsetof(struct cuda_api, graph_destroy)}},
-{10010, {"cuGraphLaunch", offsetof(struct cuda_api, graph_launch)}},
-{10010, {"cuGraphExecDestroy", offsetof(struct cuda_api, executable_destroy)}},
-{11080, {"cuLaunchKernelEx", offsetof(struct cuda_api, launch_extended)}},
+                    {10010, {"cuStreamBeginCapture_v2", offsetof(struct cuda_api, capture_begin)}},
+                    {10010, {"cuStreamEndCapture", offsetof(struct cuda_api, capture_end)}},
+                    {10010, {"cuGraphInstantiate", offsetof(struct cuda_api, graph_instantiate)}},
+                    {10010, {"cuGraphDestroy", offsetof(struct cuda_api, graph_destroy)}},
+                    {10010, {"cuGraphLaunch", offsetof(struct cuda_api, graph_launch)}},
+                    {10010, {"cuGraphExecDestroy", offsetof(struct cuda_api, executable_destroy)}},
+                    {11080, {"cuLaunchKernelEx", offsetof(struct cuda_api, launch_extended)}},
                     {12000, {"cuTensorMapEncodeTiled", offsetof(struct cuda_api, encode_tensor)}}};
     char why[256];
     if (!os_library_load(OS_CUDA_LIBRARY, &version, 1, &cu, why, sizeof why))

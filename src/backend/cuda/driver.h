@@ -26,7 +26,7 @@
     X(current_card, "cuCtxGetDevice", (CUdevice *))                                                \
     X(pointer_attribute, "cuPointerGetAttribute", (void *, CUpointer_attribute, CUdeviceptr))      \
     X(alloc, "cuMemAlloc_v2", (CUdeviceptr *, size_t))                                             \
-    X(memory_info, "cuMemGetInfo_v2", (size_t *, size_t *)) \
+    X(memory_info, "cuMemGetInfo_v2", (size_t *, size_t *))                                        \
     X(free, "cuMemFree_v2", (CUdeviceptr))                                                         \
     X(host_alloc, "cuMemHostAlloc", (void **, size_t, unsigned))                                   \
     X(host_free, "cuMemFreeHost", (void *))                                                        \
@@ -42,7 +42,7 @@
        void **, void **))                                                                          \
     X(stream_create, "cuStreamCreate", (CUstream *, unsigned))                                     \
     X(stream_destroy, "cuStreamDestroy_v2", (CUstream))                                            \
-    X(stream_wait, "cuStreamWaitEvent", (CUstream, CUevent, unsigned)) \
+    X(stream_wait, "cuStreamWaitEvent", (CUstream, CUevent, unsigned))                             \
     X(event_create, "cuEventCreate", (CUevent *, unsigned))                                        \
     X(event_record, "cuEventRecord", (CUevent, CUstream))                                          \
     X(event_query, "cuEventQuery", (CUevent))                                                      \
@@ -112,9 +112,10 @@ static inline CUresult cuda_leave(CUresult result)
 pk_status cuda_launch_inside(CUstream stream, const struct launch *launch);
 
 /* graph.c */
-pk_status cuda_sequence_create(struct device *device, const struct sequence_step *steps, size_t count,
-                               struct sequence **out);
-pk_status cuda_sequence_run(struct device *device, struct stream *stream, struct sequence *sequence);
+pk_status cuda_sequence_create(struct device *device, const struct sequence_step *steps,
+                               size_t count, struct sequence **out);
+pk_status cuda_sequence_run(struct device *device, struct stream *stream,
+                            struct sequence *sequence);
 void cuda_sequence_destroy(struct device *device, struct sequence *sequence);
 
 /* matrix.c. The first returns a set of enum matrix_unit, and raises the limit on shared memory. */

@@ -34,8 +34,8 @@ static pk_status capture_steps(const struct capture *capture, const struct seque
     return PK_OK;
 }
 
-static pk_status make_graph(struct capture *capture, const struct sequence_step *steps, size_t count,
-                            CUgraphExec *made)
+static pk_status make_graph(struct capture *capture, const struct sequence_step *steps,
+                            size_t count, CUgraphExec *made)
 {
     for (unsigned lane = 0; lane < LANES; lane++)
         TRY(cuda_check(cu.stream_create(&capture->lanes[lane], CU_STREAM_NON_BLOCKING),
@@ -56,8 +56,8 @@ static pk_status make_graph(struct capture *capture, const struct sequence_step 
     return status;
 }
 
-pk_status cuda_sequence_create(struct device *device, const struct sequence_step *steps, size_t count,
-                               struct sequence **out)
+pk_status cuda_sequence_create(struct device *device, const struct sequence_step *steps,
+                               size_t count, struct sequence **out)
 {
     if (!cu.capture_begin || !cu.capture_end || !cu.graph_instantiate || !cu.graph_destroy ||
         !cu.graph_launch || !cu.executable_destroy)

@@ -87,8 +87,8 @@ pk_status opencl_load(struct device *device, const struct kernel_spec *spec, str
 void opencl_unload(struct device *device, struct kernel *handle);
 uint64_t opencl_spilled_bytes(struct device *device, const struct kernel *handle);
 pk_status opencl_launch(struct device *device, struct stream *stream, const struct launch *launch);
-pk_status opencl_sequence_create(struct device *device, const struct sequence_step *steps, size_t count,
-                                 struct sequence **out);
+pk_status opencl_sequence_create(struct device *device, const struct sequence_step *steps,
+                                 size_t count, struct sequence **out);
 pk_status opencl_sequence_run(struct device *device, struct stream *stream,
                               struct sequence *sequence);
 void opencl_sequence_destroy(struct device *device, struct sequence *sequence);

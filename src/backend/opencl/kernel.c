@@ -221,8 +221,8 @@ static pk_status make_ready(const struct launch *launch, struct ready_launch *re
     return set_arguments(&ready->kernel, launch);
 }
 
-pk_status opencl_sequence_create(struct device *device, const struct sequence_step *steps, size_t count,
-                                 struct sequence **out)
+pk_status opencl_sequence_create(struct device *device, const struct sequence_step *steps,
+                                 size_t count, struct sequence **out)
 {
     struct opencl_sequence *sequence =
         calloc(1, sizeof *sequence + count * sizeof *sequence->launches);

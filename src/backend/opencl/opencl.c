@@ -178,7 +178,8 @@ static pk_status opencl_stream_after(struct device *device, struct stream *strea
     cl_int result = CL_SUCCESS;
     cl_mem unused = cl.CreateBuffer(native->context, CL_MEM_READ_WRITE, 2, NULL, &result);
     TRY(opencl_check(result, "clCreateBuffer"));
-    result = cl.EnqueueCopyBuffer((cl_command_queue)stream, unused, unused, 0, 1, 1, 1, &event, NULL);
+    result =
+        cl.EnqueueCopyBuffer((cl_command_queue)stream, unused, unused, 0, 1, 1, 1, &event, NULL);
     cl.ReleaseMemObject(unused);
     return opencl_check(result, "clEnqueueCopyBuffer");
 }

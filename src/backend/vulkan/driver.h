@@ -166,8 +166,8 @@ bool vulkan_statistic(const struct device *device, const struct kernel *kernel, 
 uint64_t vulkan_spilled_bytes(struct device *device, const struct kernel *kernel);
 
 /* sequence.c */
-pk_status vulkan_sequence_create(struct device *device, const struct sequence_step *steps, size_t count,
-                                 struct sequence **out);
+pk_status vulkan_sequence_create(struct device *device, const struct sequence_step *steps,
+                                 size_t count, struct sequence **out);
 pk_status vulkan_sequence_run(struct device *device, struct stream *stream,
                               struct sequence *sequence);
 void vulkan_sequence_destroy(struct device *device, struct sequence *handle);

@@ -18,8 +18,8 @@ void vulkan_sequence_destroy(struct device *device, struct sequence *handle)
     free(sequence);
 }
 
-static pk_status record(const struct vulkan_device *native, const struct sequence_step *steps, size_t count,
-                        struct vulkan_sequence *sequence)
+static pk_status record(const struct vulkan_device *native, const struct sequence_step *steps,
+                        size_t count, struct vulkan_sequence *sequence)
 {
     TRY(vulkan_create_commands(native, VK_COMMAND_BUFFER_LEVEL_SECONDARY, &sequence->command_pool,
                                &sequence->commands));
@@ -34,17 +34,17 @@ static pk_status record(const struct vulkan_device *native, const struct sequenc
                                VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT};
     for (size_t i = 0; i < count; i++) {
         if (i && steps[i].waits)
-            native->vk.vkCmdPipelineBarrier(sequence->commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
-                                            VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, 0, 1, &barrier, 0,
-                                            NULL, 0, NULL);
+            native->vk.vkCmdPipelineBarrier(
+                sequence->commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
+                VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, 0, 1, &barrier, 0, NULL, 0, NULL);
         TRY(vulkan_dispatch(native, sequence->commands, sequence->descriptors, &steps[i].launch));
     }
     VULKAN_TRY(native, vkEndCommandBuffer, sequence->commands);
     return PK_OK;
 }
 
-pk_status vulkan_sequence_create(struct device *device, const struct sequence_step *steps, size_t count,
-                                 struct sequence **out)
+pk_status vulkan_sequence_create(struct device *device, const struct sequence_step *steps,
+                                 size_t count, struct sequence **out)
 {
     struct vulkan_sequence *sequence = calloc(1, sizeof *sequence);
     if (!sequence)

@@ -1,13 +1,15 @@
 /* The argument block of the attention kernels; valid as C, CUDA, OpenCL C and GLSL.
  *
- * A row is one query of one head. The heads that share a key head make a family. Its rows are numbered
- * with the head running fastest, so that a tile of them reads each key once for all its heads. */
+ * A row is one query of one head. The heads that share a key head make a family. Its rows are
+ * numbered with the head running fastest, so that a tile of them reads each key once for all its
+ * heads. */
 #include "ops/blocks/args.h"
 
 #define ATTENTION_THREADS 128u /* of the kernels in the dialect */
 #define LARGEST_HEAD 256u
 
-/* Its offset and steps count bytes. The steps are those of the batch, the key heads and the keys. */
+/* Its offset and steps count bytes. The steps are those of the batch, the key heads and the keys.
+ */
 struct cache_operand {
     u32 form, steps[3];
 };
@@ -41,11 +43,12 @@ struct attention_args {
 #define ATTENTION_MASK_VECTORS 8u /* every row of the mask starts on a vector */
 
 /* Scratch memory has a record for each split of each row: its sums of values, and a vector with its
- * largest logit and its sum of weights. For the kernel in the dialect, a record for each row follows:
- * its query, and a vector with its slope and its sequence's length. In vectors: */
+ * largest logit and its sum of weights. For the kernel in the dialect, a record for each row
+ * follows: its query, and a vector with its slope and its sequence's length. In vectors: */
 #define RECORD_VECTORS(size) (((size) + 3u) / 4u + 1u)
 
-/* A group notes which chunks of its keys the mask keeps anything of, and which it adds anything to. */
+/* A group notes which chunks of its keys the mask keeps anything of, and which it adds anything to.
+ */
 #define MASK_CHUNKS 128u
 #define MASK_FLOATS (2u * MASK_CHUNKS)
 

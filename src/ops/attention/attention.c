@@ -24,10 +24,11 @@ static bool is_composed(const struct call *c, const struct device *device)
 
 static pk_status decode_cache(struct composer *composer, struct call *c, unsigned slot)
 {
-    const unsigned axes[] = {slot == ATTENTION_K ? ATTENTION_DEPTH : ATTENTION_WIDTH, ATTENTION_KEYS,
-                             ATTENTION_KEY_HEADS, ATTENTION_BATCH};
+    const unsigned axes[] = {slot == ATTENTION_K ? ATTENTION_DEPTH : ATTENTION_WIDTH,
+                             ATTENTION_KEYS, ATTENTION_KEY_HEADS, ATTENTION_BATCH};
     struct tensor given = c->operands[slot];
-    c->operands[slot] = tensor_laid(c, PK_TYPE_F16, axes, given.steps[ATTENTION_BATCH] ? 4 : 3, false);
+    c->operands[slot] =
+        tensor_laid(c, PK_TYPE_F16, axes, given.steps[ATTENTION_BATCH] ? 4 : 3, false);
     TRY(composer_take_scratch(composer, c, &c->operands[slot]));
     struct call decoding = dequantize_call(c, &given, &c->operands[slot], axes);
     return composer->run(composer, &decoding);
@@ -37,7 +38,8 @@ static pk_status compose(struct composer *composer, const struct call *c)
 {
     if (copy_bytes(c, 1U << ATTENTION_KEY_HEADS | 1U << ATTENTION_BATCH) >
         composer_scratch_limit(composer->device))
-        return compose_halves(composer, c, c->extents[ATTENTION_BATCH] > 1 ? ATTENTION_BATCH : ATTENTION_KEY_HEADS);
+        return compose_halves(
+            composer, c, c->extents[ATTENTION_BATCH] > 1 ? ATTENTION_BATCH : ATTENTION_KEY_HEADS);
     struct call decoded = *c;
     for (unsigned slot = ATTENTION_K; slot <= ATTENTION_V; slot++)
         if (type_is_quantized(c->operands[slot].type))

@@ -49,7 +49,8 @@ pk_status describe_attention(const void *given, struct request *request);
 
 bool attention_takes(const struct row *row, const struct call *c);
 double attention_cost(const struct row *row, const struct call *c, const struct device *device);
-pk_status attention_encode(struct track *track, const struct variant *variant, const struct call *c);
+pk_status attention_encode(struct track *track, const struct variant *variant,
+                           const struct call *c);
 
 /* ---- cpu.c and verify.c ---- */
 
@@ -62,7 +63,8 @@ struct attention_row {
 };
 struct attention_row attention_row(const struct call *c, struct spot spot, uint64_t number);
 /* Of q, k or v. */
-void attention_read(const struct call *c, unsigned slot, struct spot spot, uint64_t key, float *values);
+void attention_read(const struct call *c, unsigned slot, struct spot spot, uint64_t key,
+                    float *values);
 /* What is added to a key's logit; -infinity drops the key. */
 double attention_bias(const struct call *c, const struct attention_row *row, uint64_t key);
 

@@ -16,17 +16,22 @@ struct attention_row attention_row(const struct call *c, struct spot spot, uint6
 {
     const struct attention_params *p = attention_params(c);
     double keys = (double)c->extents[ATTENTION_KEYS];
-    double length = fmin(value_or(&c->operands[ATTENTION_LENGTHS], spot.at[ATTENTION_LENGTHS], keys), keys);
-    uint64_t queries = c->extents[ATTENTION_QUERIES], query = number / c->extents[ATTENTION_FAMILY] % queries;
+    double length =
+        fmin(value_or(&c->operands[ATTENTION_LENGTHS], spot.at[ATTENTION_LENGTHS], keys), keys);
+    uint64_t queries = c->extents[ATTENTION_QUERIES],
+             query = number / c->extents[ATTENTION_FAMILY] % queries;
     double position = length - (double)(p->later + queries - query);
-    return (struct attention_row){spot, (uint64_t)fmax(p->causal ? position + 1 : length, 0), position,
-                                  value_or(&c->operands[ATTENTION_SLOPES], spot.at[ATTENTION_SLOPES], 1)};
+    return (struct attention_row){
+        spot, (uint64_t)fmax(p->causal ? position + 1 : length, 0), position,
+        value_or(&c->operands[ATTENTION_SLOPES], spot.at[ATTENTION_SLOPES], 1)};
 }
 
-void attention_read(const struct call *c, unsigned slot, struct spot spot, uint64_t key, float *values)
+void attention_read(const struct call *c, unsigned slot, struct spot spot, uint64_t key,
+                    float *values)
 {
     const struct tensor *t = &c->operands[slot];
-    widen_values(t->type, t->data.host + type_size(t->type, spot.at[slot] + key * t->steps[ATTENTION_KEYS]),
+    widen_values(t->type,
+                 t->data.host + type_size(t->type, spot.at[slot] + key * t->steps[ATTENTION_KEYS]),
                  c->extents[slot == ATTENTION_V ? ATTENTION_WIDTH : ATTENTION_DEPTH], values);
 }
 
@@ -36,7 +41,8 @@ double attention_bias(const struct call *c, const struct attention_row *row, uin
     double distance = c->operands[ATTENTION_SLOPES].type ? fabs((double)key - row->position) : 0;
     if (key >= row->keys)
         return -INFINITY;
-    double bias = value_or(mask, row->spot.at[ATTENTION_MASK] + key * mask->steps[ATTENTION_KEYS], -distance);
+    double bias =
+        value_or(mask, row->spot.at[ATTENTION_MASK] + key * mask->steps[ATTENTION_KEYS], -distance);
     return bias == -INFINITY ? bias : row->slope * bias;
 }
 
@@ -111,7 +117,8 @@ static void run_task(void *user, uint64_t task, unsigned worker)
     const struct job *job = user;
     const struct call *c = job->c;
     struct workspace *space = &job->spaces[worker];
-    uint64_t all = attention_family_rows(c), tiles = divide_up(all, ROWS_AT_ONCE), top = task % tiles * ROWS_AT_ONCE;
+    uint64_t all = attention_family_rows(c), tiles = divide_up(all, ROWS_AT_ONCE),
+             top = task % tiles * ROWS_AT_ONCE;
     struct row_state *end = space->rows + min_u64(ROWS_AT_ONCE, all - top);
     for (struct row_state *s = space->rows; s < end; s++) {
         uint64_t number = task / tiles * all + top++;
@@ -119,7 +126,8 @@ static void run_task(void *user, uint64_t task, unsigned worker)
         memset(s, 0, sizeof *s);
         s->row = attention_row(c, spot, number);
         attention_read(c, ATTENTION_Q, s->row.spot, 0, s->query);
-        double sink = value_or(&c->operands[ATTENTION_SINKS], s->row.spot.at[ATTENTION_SINKS], -INFINITY);
+        double sink =
+            value_or(&c->operands[ATTENTION_SINKS], s->row.spot.at[ATTENTION_SINKS], -INFINITY);
         s->top = fmax(sink, -DBL_MAX);
         s->total = exp(sink - s->top);
     }
@@ -141,7 +149,8 @@ pk_status attention_on_cpu(const struct row *row, const struct call *c, unsigned
 {
     (void)row;
     uint64_t all = attention_family_rows(c), rows = call_count(c, ATTENTION_ROW_AXES);
-    double work = (double)rows * (double)(c->extents[ATTENTION_KEYS] * 2 * c->extents[ATTENTION_DEPTH]);
+    double work =
+        (double)rows * (double)(c->extents[ATTENTION_KEYS] * 2 * c->extents[ATTENTION_DEPTH]);
     threads = (unsigned)fmin(threads, 1 + work / WORK_PER_THREAD);
     struct job job = {c, os_aligned_alloc(threads * sizeof *job.spaces)};
     if (!job.spaces)

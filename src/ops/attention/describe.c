@@ -23,11 +23,13 @@ static pk_status check_sizes(const struct call *c)
     const uint64_t *extents = c->extents;
     for (unsigned axis = ATTENTION_DEPTH; axis <= ATTENTION_WIDTH; axis++)
         if (!extents[axis] || extents[axis] > LARGEST_HEAD)
-            return FAIL(PK_ERROR_UNSUPPORTED, "%s: a head has %" PRIu64 " values; it may have 1 to %u",
+            return FAIL(PK_ERROR_UNSUPPORTED,
+                        "%s: a head has %" PRIu64 " values; it may have 1 to %u",
                         axis == ATTENTION_DEPTH ? "q" : "v", extents[axis], LARGEST_HEAD);
     if (!extents[ATTENTION_KEY_HEADS] || extents[HEADS] % extents[ATTENTION_KEY_HEADS])
-        return FAIL(PK_ERROR_INVALID, "q has %" PRIu64 " heads, which is no multiple of k's %" PRIu64,
-                    extents[HEADS], extents[ATTENTION_KEY_HEADS]);
+        return FAIL(PK_ERROR_INVALID,
+                    "q has %" PRIu64 " heads, which is no multiple of k's %" PRIu64, extents[HEADS],
+                    extents[ATTENTION_KEY_HEADS]);
     if (extents[HEADS] > MOST_HEADS ||
         max_u64(extents[ATTENTION_KEYS], extents[ATTENTION_QUERIES]) > MOST_KEYS)
         return FAIL(PK_ERROR_UNSUPPORTED, "there may be at most %d heads, and 2^24 keys or queries",
@@ -61,7 +63,8 @@ static void cut_heads(struct call *c)
     for (unsigned slot = 0; slot <= ATTENTION_Y; slot++) {
         uint64_t *steps = c->operands[slot].steps;
         if (slot != ATTENTION_K && slot != ATTENTION_V)
-            steps[ATTENTION_KEY_HEADS] = c->extents[ATTENTION_KEY_HEADS] > 1 ? size_mul(steps[HEADS], family) : 0;
+            steps[ATTENTION_KEY_HEADS] =
+                c->extents[ATTENTION_KEY_HEADS] > 1 ? size_mul(steps[HEADS], family) : 0;
         steps[HEADS] = family > 1 ? steps[HEADS] : 0;
     }
 }
@@ -73,7 +76,8 @@ pk_status describe_attention(const void *given, struct request *request)
     TRY(check_known(desc.flags, PK_CAUSAL | PK_STRICT_MATH | PK_ROUND_INPUTS, 0, 0));
     TRY(check_math_flags(desc.flags));
     if (!isfinite((float)desc.scale) || !(desc.soft_cap >= 0) || isinf((float)desc.soft_cap))
-        return FAIL(PK_ERROR_INVALID, "scale and soft_cap must be finite, and soft_cap not negative");
+        return FAIL(PK_ERROR_INVALID,
+                    "scale and soft_cap must be finite, and soft_cap not negative");
     struct call *c = &request->call;
     c->rank = ATTENTION_AXES;
     const pk_tensor *tensors[] = {&desc.q,      &desc.k,       &desc.v,     &desc.mask,
@@ -88,9 +92,12 @@ pk_status describe_attention(const void *given, struct request *request)
     }
     cut_heads(c);
     double scale = desc.scale ? desc.scale : 1 / sqrt((double)c->extents[ATTENTION_DEPTH]);
-    *attention_params(c) = (struct attention_params){
-        (float)scale, (float)desc.soft_cap, desc.flags & PK_CAUSAL, desc.flags & PK_STRICT_MATH,
-        desc.flags & PK_ROUND_INPUTS, 0};
+    *attention_params(c) = (struct attention_params){(float)scale,
+                                                     (float)desc.soft_cap,
+                                                     desc.flags & PK_CAUSAL,
+                                                     desc.flags & PK_STRICT_MATH,
+                                                     desc.flags & PK_ROUND_INPUTS,
+                                                     0};
     request->empty = !call_count(c, ATTENTION_ROW_AXES);
     return request->empty ? PK_OK : request_resolve(request, data);
 }

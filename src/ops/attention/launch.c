@@ -1,5 +1,5 @@
-/* A call on the device. Where its rows would not fill the device, or its keys are very many, the keys
- * are split between groups, and `combine` joins their results. */
+/* A call on the device. Where its rows would not fill the device, or its keys are very many, the
+ * keys are split between groups, and `combine` joins their results. */
 #include "ops/attention/attention.h"
 
 #include "ops/product.h"
@@ -34,7 +34,8 @@ bool attention_takes(const struct row *row, const struct call *c)
 {
     if (!(row->features & FEATURE_TUNED))
         return true;
-    if (!is_aligned(c, ATTENTION_K, ATTENTION_DEPTH) || !is_aligned(c, ATTENTION_V, ATTENTION_WIDTH))
+    if (!is_aligned(c, ATTENTION_K, ATTENTION_DEPTH) ||
+        !is_aligned(c, ATTENTION_V, ATTENTION_WIDTH))
         return false;
     if (!row->matrix_units)
         return true;
@@ -45,7 +46,8 @@ bool attention_takes(const struct row *row, const struct call *c)
            (q == row->type || (q == PK_TYPE_F32 && p->may_round)) &&
            (y == row->type || y == PK_TYPE_F32) &&
            max_u64(c->extents[ATTENTION_DEPTH], c->extents[ATTENTION_WIDTH]) <= row->tile_n &&
-           is_aligned(c, ATTENTION_Q, ATTENTION_DEPTH) && is_aligned(c, ATTENTION_Y, ATTENTION_WIDTH);
+           is_aligned(c, ATTENTION_Q, ATTENTION_DEPTH) &&
+           is_aligned(c, ATTENTION_Y, ATTENTION_WIDTH);
 }
 
 static uint64_t tiles_of(const struct row *row, const struct call *c)
@@ -60,7 +62,8 @@ static uint64_t splits_of(const struct row *row, const struct call *c, const str
     uint64_t most_keys = row->matrix_units ? MOST_MATRIX_KEYS : MOST_PLAIN_KEYS;
     uint64_t to_fill = (uint64_t)device->limits.compute_units * row->resident / tiles_of(row, c);
     uint64_t steps = divide_up(keys, row->tile_k);
-    uint64_t splits = max_u64(min_u64(to_fill, keys / LEAST_KEYS_IN_A_SPLIT), divide_up(keys, most_keys));
+    uint64_t splits =
+        max_u64(min_u64(to_fill, keys / LEAST_KEYS_IN_A_SPLIT), divide_up(keys, most_keys));
     /* None is left without keys. */
     return divide_up(steps, divide_up(steps, splits));
 }
@@ -77,12 +80,14 @@ double attention_cost(const struct row *row, const struct call *c, const struct 
 {
     uint64_t splits = splits_of(row, c, device);
     double waves = (double)divide_up(tiles_of(row, c) * splits, device->limits.compute_units);
-    return waves * (group_work(row, c, splits) / RATE / row_speed(row, device) + GROUP_SECONDS / row->resident) +
+    return waves * (group_work(row, c, splits) / RATE / row_speed(row, device) +
+                    GROUP_SECONDS / row->resident) +
            (splits > 1 || !row->matrix_units ? LAUNCH_SECONDS : 0);
 }
 
 /* The two operands that kernels address in bytes. */
-static struct cache_operand cache_operand(const struct call *c, unsigned slot, struct binding *binding)
+static struct cache_operand cache_operand(const struct call *c, unsigned slot,
+                                          struct binding *binding)
 {
     static const unsigned axes[] = {ATTENTION_BATCH, ATTENTION_KEY_HEADS, ATTENTION_KEYS, NO_AXIS};
     struct tensor_operand o = kernel_operand(c, slot, axes, binding);
@@ -102,7 +107,8 @@ static u32 short_operand(const struct call *c, unsigned slot, struct binding *bi
 static struct attention_args arguments(const struct call *c, uint64_t splits, bool is_partial,
                                        struct binding bindings[MAX_OPERANDS])
 {
-    static const unsigned axes[] = {ATTENTION_BATCH, ATTENTION_KEY_HEADS, ATTENTION_FAMILY, ATTENTION_QUERIES};
+    static const unsigned axes[] = {ATTENTION_BATCH, ATTENTION_KEY_HEADS, ATTENTION_FAMILY,
+                                    ATTENTION_QUERIES};
     const struct attention_params *p = attention_params(c);
     const uint64_t *extents = c->extents;
     struct attention_args args = {
@@ -110,7 +116,8 @@ static struct attention_args arguments(const struct call *c, uint64_t splits, bo
         .keys = (u32)extents[ATTENTION_KEYS],
         .batch = (u32)extents[ATTENTION_BATCH],
         .heads = (u32)(extents[ATTENTION_FAMILY] | extents[ATTENTION_KEY_HEADS] << 16),
-        .sizes = (u32)((extents[ATTENTION_DEPTH] - 1) | (extents[ATTENTION_WIDTH] - 1) << 8 | splits << 16),
+        .sizes = (u32)((extents[ATTENTION_DEPTH] - 1) | (extents[ATTENTION_WIDTH] - 1) << 8 |
+                       splits << 16),
         .later = (u32)p->later,
         .scale = p->scale,
         .soft_cap = p->soft_cap,
@@ -127,14 +134,16 @@ static struct attention_args arguments(const struct call *c, uint64_t splits, bo
     u32 starts = OFFSET_OF(args.mask.form) | steps[0] | steps[1] | steps[2] | steps[3];
     u32 mode = (p->causal ? ATTENTION_CAUSAL : 0) | (is_partial ? ATTENTION_PARTIAL : 0) |
                (c->operands[ATTENTION_LENGTHS].steps[ATTENTION_BATCH] ? 0 : ATTENTION_ONE_LENGTH) |
-               (starts * type_bytes(c->operands[ATTENTION_MASK].type) % VECTOR_BYTES ? 0 : ATTENTION_MASK_VECTORS);
+               (starts * type_bytes(c->operands[ATTENTION_MASK].type) % VECTOR_BYTES
+                    ? 0
+                    : ATTENTION_MASK_VECTORS);
     args.y.form |= TENSOR_FORM(0, mode, 0);
     return args;
 }
 
-static pk_status launch_on_vectors(struct track *track, const struct variant *variant, unsigned kernel,
-                                   uint64_t vectors, uint64_t each, struct attention_args *args,
-                                   const struct binding *bindings)
+static pk_status launch_on_vectors(struct track *track, const struct variant *variant,
+                                   unsigned kernel, uint64_t vectors, uint64_t each,
+                                   struct attention_args *args, const struct binding *bindings)
 {
     return variant_launch(track, variant, kernel, divide_up(vectors, ATTENTION_THREADS),
                           (double)(ATTENTION_THREADS * VECTOR_BYTES * (each + 4)), args, bindings);
@@ -162,15 +171,19 @@ pk_status attention_encode(struct track *track, const struct variant *variant, c
         TRY(take_scratch_binding(track, bytes, &output));
     if (is_plain)
         TRY(launch_on_vectors(track, variant, KERNEL_PREPARE, rows * queries, 1, &args,
-                              (struct binding[]){given[ATTENTION_Q], given[ATTENTION_SLOPES], given[ATTENTION_LENGTHS], output}));
-    const struct binding plain[] = {given[ATTENTION_K], given[ATTENTION_V], given[ATTENTION_MASK], output};
+                              (struct binding[]){given[ATTENTION_Q], given[ATTENTION_SLOPES],
+                                                 given[ATTENTION_LENGTHS], output}));
+    const struct binding plain[] = {given[ATTENTION_K], given[ATTENTION_V], given[ATTENTION_MASK],
+                                    output};
     struct binding matrix[MAX_OPERANDS];
     memcpy(matrix, given, sizeof matrix);
     matrix[ATTENTION_LENGTHS + 1] = output;
     TRY(variant_launch(track, variant, KERNEL_TILES, tiles_of(row, c) * splits,
-                       group_work(row, c, splits) / (is_plain ? 1 : 4), &args, is_plain ? plain : matrix));
+                       group_work(row, c, splits) / (is_plain ? 1 : 4), &args,
+                       is_plain ? plain : matrix));
     if (!is_partial)
         return PK_OK;
-    return launch_on_vectors(track, variant, KERNEL_COMBINE, rows * (results - 1), splits, &args,
-                             (struct binding[]){output, given[ATTENTION_SINKS], given[ATTENTION_Y]});
+    return launch_on_vectors(
+        track, variant, KERNEL_COMBINE, rows * (results - 1), splits, &args,
+        (struct binding[]){output, given[ATTENTION_SINKS], given[ATTENTION_Y]});
 }

@@ -1,5 +1,5 @@
-/* Spot checks and the known-answer test. The bounds are worst cases, and a row that rests on a value
- * which a GPU might overflow or flush is passed over. */
+/* Spot checks and the known-answer test. The bounds are worst cases, and a row that rests on a
+ * value which a GPU might overflow or flush is passed over. */
 #include "ops/attention/attention.h"
 
 #define ULP 0x1p-23
@@ -9,10 +9,12 @@
 void attention_sample(struct sample *sample)
 {
     const struct call *c = &sample->part;
-    for (unsigned axis = ATTENTION_QUERIES; sample->budget != SIZE_OVERFLOW && axis <= ATTENTION_BATCH; axis++)
+    for (unsigned axis = ATTENTION_QUERIES;
+         sample->budget != SIZE_OVERFLOW && axis <= ATTENTION_BATCH; axis++)
         sample_narrow(sample, axis, 1);
-    sample->floats = size_mul(call_count(c, ATTENTION_ROW_AXES | 1U << ATTENTION_KEYS),
-                              FLOATS_FOR_A_TERM * (c->extents[ATTENTION_DEPTH] + c->extents[ATTENTION_WIDTH]));
+    sample->floats =
+        size_mul(call_count(c, ATTENTION_ROW_AXES | 1U << ATTENTION_KEYS),
+                 FLOATS_FOR_A_TERM * (c->extents[ATTENTION_DEPTH] + c->extents[ATTENTION_WIDTH]));
 }
 
 struct judged_row {
@@ -22,16 +24,19 @@ struct judged_row {
     double unweighted; /* the sum of each value's largest size */
 };
 
-static void add_key(struct judged_row *j, double logit, double error, const float *values, uint64_t width)
+static void add_key(struct judged_row *j, double logit, double error, const float *values,
+                    uint64_t width)
 {
-    double top = fmax(j->top, logit), factor = exp(j->top - top), weight = exp(logit - top), largest = 0;
+    double top = fmax(j->top, logit), factor = exp(j->top - top), weight = exp(logit - top),
+           largest = 0;
     for (uint64_t i = 0; i < width; i++) {
         j->sums[i] = j->sums[i] * factor + weight * values[i];
         j->sizes[i] = j->sizes[i] * factor + weight * fabsf(values[i]);
         largest = fabsf(values[i]) > largest ? fabsf(values[i]) : largest;
     }
     /* Keys that are far outweighed lose their say in it. */
-    j->logit_error = fmax(top - j->top > 100 + j->logit_error ? 0 : j->logit_error, top - logit > 100 + error ? 0 : error);
+    j->logit_error = fmax(top - j->top > 100 + j->logit_error ? 0 : j->logit_error,
+                          top - logit > 100 + error ? 0 : error);
     j->total = j->total * factor + weight;
     j->unweighted += largest;
     j->top = top;
@@ -51,7 +56,8 @@ static bool has_odd_value(const struct call *c, struct spot spot, uint64_t colum
 static pk_status judge_row(const struct row *kernels, const struct call *c, uint64_t number)
 {
     const struct attention_params *p = attention_params(c);
-    struct attention_row row = attention_row(c, call_spot(c, ATTENTION_ROW_AXES, number, (struct spot){0}), number);
+    struct attention_row row =
+        attention_row(c, call_spot(c, ATTENTION_ROW_AXES, number, (struct spot){0}), number);
     uint64_t depth = c->extents[ATTENTION_DEPTH], width = c->extents[ATTENTION_WIDTH];
     double rounding = !kernels->matrix_units ? 0 : kernels->type == PK_TYPE_F16 ? 0x1p-10 : 0x1p-7;
     bool rounds_q = kernels->matrix_units && c->operands[ATTENTION_Q].type != kernels->type;
@@ -73,22 +79,28 @@ static pk_status judge_row(const struct row *kernels, const struct call *c, uint
             if (rounds_q && !(fabsf(query[d]) < 65504))
                 return PK_OK;
         }
-        double error = ((double)depth + 8) * ULP * size + (rounds_q ? rounding * size + 0x1p-24 * keys : 0);
-        double logit = p->soft_cap ? p->soft_cap * tanh(p->scale * dot / p->soft_cap) : p->scale * dot;
+        double error =
+            ((double)depth + 8) * ULP * size + (rounds_q ? rounding * size + 0x1p-24 * keys : 0);
+        double logit =
+            p->soft_cap ? p->soft_cap * tanh(p->scale * dot / p->soft_cap) : p->scale * dot;
         if (!(size + keys < 1e30 && fabs(bias) < 1e29))
             return PK_OK;
-        add_key(&j, logit + bias, fabsf(p->scale) * error + 8 * ULP * (fabs(bias) + p->soft_cap), values, width);
+        add_key(&j, logit + bias, fabsf(p->scale) * error + 8 * ULP * (fabs(bias) + p->soft_cap),
+                values, width);
     }
     /* Vulkan lets exp2(t) be off by 3 + 2 |t| units in the last place. */
     double relative = 3 * j.logit_error + 2 * rounding + (600 + fmin((double)row.keys, 8192)) * ULP;
     double lost = (kernels->matrix_units ? 0x1p-23 : 0x1p-100) * j.unweighted;
-    for (uint64_t i = 0; relative < 0.2 && j.unweighted < 1e30 && !isnan(j.total) && i < width; i++) {
+    for (uint64_t i = 0; relative < 0.2 && j.unweighted < 1e30 && !isnan(j.total) && i < width;
+         i++) {
         uint64_t at = row.spot.at[ATTENTION_Y] + i;
         /* A weight of 0 does not hide a dropped value that is not finite. */
-        if (isnan(j.sums[i]) || (isnan(value_or(call_output(c), at, 0)) && has_odd_value(c, row.spot, i)))
+        if (isnan(j.sums[i]) ||
+            (isnan(value_or(call_output(c), at, 0)) && has_odd_value(c, row.spot, i)))
             continue;
         double total = j.total ? j.total : 1;
-        TRY(judge_element(call_output(c), at, j.sums[i] / total, (relative * j.sizes[i] + lost) / total + 1e-36));
+        TRY(judge_element(call_output(c), at, j.sums[i] / total,
+                          (relative * j.sizes[i] + lost) / total + 1e-36));
     }
     return PK_OK;
 }
@@ -106,31 +118,40 @@ static void lay(struct call *c, unsigned slot, pk_type type, const unsigned *axe
 {
     c->operands[slot] = tensor_laid(c, type, axes, count, false);
 }
-#define LAY(slot, type, ...) lay(c, slot, type, (unsigned[]){__VA_ARGS__}, sizeof((unsigned[]){__VA_ARGS__}) / sizeof(unsigned))
+#define LAY(slot, type, ...)                                                                       \
+    lay(c, slot, type, (unsigned[]){__VA_ARGS__},                                                  \
+        sizeof((unsigned[]){__VA_ARGS__}) / sizeof(unsigned))
 
 /* A causal call, one with every extra and split keys, and one with distances. Without matrix units
  * they have each type of cache. */
 bool attention_example(const struct row *row, unsigned index, const struct device *device,
                        struct call *c)
 {
-    static const pk_type caches[][2] = {{PK_TYPE_F16, PK_TYPE_F32}, {PK_TYPE_Q8_0, PK_TYPE_F16},
-                                        {PK_TYPE_F32, PK_TYPE_Q4_0}, {PK_TYPE_BF16, PK_TYPE_Q8_0},
+    static const pk_type caches[][2] = {{PK_TYPE_F16, PK_TYPE_F32},
+                                        {PK_TYPE_Q8_0, PK_TYPE_F16},
+                                        {PK_TYPE_F32, PK_TYPE_Q4_0},
+                                        {PK_TYPE_BF16, PK_TYPE_Q8_0},
                                         {PK_TYPE_Q4_0, PK_TYPE_BF16}};
     bool is_matrix = row->matrix_units;
     if (index >= (is_matrix ? 3 : COUNT_OF(caches)))
         return false;
     uint64_t size = is_matrix ? row->tile_n - 8 * (index % 2) : 32, extras = index % 3;
     /* The conformance suite shrinks bindings far below any device's. */
-    uint64_t keys = min_u64(extras == 1 ? 270 : index ? 21 : row->tile_k + 9, operand_limit(device) / 4 / size);
+    uint64_t keys = min_u64(extras == 1 ? 270
+                            : index     ? 21
+                                        : row->tile_k + 9,
+                            operand_limit(device) / 4 / size);
     const uint64_t extents[] = {2, index ? 2 : row->tile_m / 2 + 1, 1, 1, keys, size, size};
     c->rank = ATTENTION_AXES;
     memcpy(c->extents, extents, sizeof extents);
-    *attention_params(c) = (struct attention_params){.scale = 0.125F, .soft_cap = extras == 1 ? 3 : 0, .causal = !extras, .may_round = true};
+    *attention_params(c) = (struct attention_params){
+        .scale = 0.125F, .soft_cap = extras == 1 ? 3 : 0, .causal = !extras, .may_round = true};
     pk_type floats = is_matrix && index != 2 ? row->type : PK_TYPE_F32;
     LAY(ATTENTION_Q, floats, ATTENTION_DEPTH, ATTENTION_FAMILY, ATTENTION_QUERIES);
     LAY(ATTENTION_K, is_matrix ? row->type : caches[index][0], ATTENTION_DEPTH, ATTENTION_KEYS);
     LAY(ATTENTION_V, is_matrix ? row->type : caches[index][1], ATTENTION_WIDTH, ATTENTION_KEYS);
-    LAY(ATTENTION_Y, index == 4 ? PK_TYPE_F16 : floats, ATTENTION_WIDTH, ATTENTION_QUERIES, ATTENTION_FAMILY);
+    LAY(ATTENTION_Y, index == 4 ? PK_TYPE_F16 : floats, ATTENTION_WIDTH, ATTENTION_QUERIES,
+        ATTENTION_FAMILY);
     if (extras)
         LAY(ATTENTION_SLOPES, PK_TYPE_F32, ATTENTION_FAMILY);
     if (extras == 1) {

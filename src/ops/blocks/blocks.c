@@ -32,8 +32,8 @@ pk_status blocks_resolve(struct request *request, const pk_tensor *x, const pk_t
         return PK_OK;
     TRY(check_blocks(c, BLOCKS_X, BLOCKS_COLUMNS));
     TRY(check_blocks(c, BLOCKS_Y, BLOCKS_COLUMNS));
-    return request_resolve(request,
-                           (const pk_operand *[]){&x->data, indices ? &indices->data : NULL, &y->data});
+    return request_resolve(
+        request, (const pk_operand *[]){&x->data, indices ? &indices->data : NULL, &y->data});
 }
 
 pk_status describe_conversion(const pk_elementwise_desc *desc, struct request *request)
@@ -72,7 +72,8 @@ uint64_t blocks_entry(const struct call *c, struct spot spot)
            blocks_params(c)->first_entry;
 }
 
-struct blocks_args blocks_arguments(const struct call *c, unsigned table, struct binding bindings[3])
+struct blocks_args blocks_arguments(const struct call *c, unsigned table,
+                                    struct binding bindings[3])
 {
     static const unsigned axes[] = {BLOCKS_COLUMNS, BLOCKS_ROWS, BLOCKS_ROWS + 1, BLOCKS_ROWS + 2};
     const struct tensor *t = &c->operands[table];

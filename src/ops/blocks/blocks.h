@@ -1,5 +1,5 @@
-/* Conversions to and from quantised types, and the scatter of rows. Their calls have the same axes and
- * operands. The table is the operand that runs along the entries. */
+/* Conversions to and from quantised types, and the scatter of rows. Their calls have the same axes
+ * and operands. The table is the operand that runs along the entries. */
 #ifndef PK_OPS_BLOCKS_H
 #define PK_OPS_BLOCKS_H
 
@@ -42,7 +42,8 @@ pk_status blocks_resolve(struct request *request, const pk_tensor *x, const pk_t
 void blocks_narrow(struct call *c, unsigned axis, uint64_t first, uint64_t count);
 /* The entry of the table that a row names. It is past the last if there is none. */
 uint64_t blocks_entry(const struct call *c, struct spot spot);
-struct blocks_args blocks_arguments(const struct call *c, unsigned table, struct binding bindings[3]);
+struct blocks_args blocks_arguments(const struct call *c, unsigned table,
+                                    struct binding bindings[3]);
 
 /* For pk_convert() from or to a quantised type. */
 pk_status describe_conversion(const pk_elementwise_desc *desc, struct request *request);
@@ -53,7 +54,7 @@ pk_status describe_conversion(const pk_elementwise_desc *desc, struct request *r
 pk_status describe_quantized_gather(const pk_gather_desc *desc, const pk_tensor *row,
                                     const pk_tensor *indices, struct request *request);
 /* Decodes one operand of another call into a second. The blocks run along the first of the axes. */
-struct call dequantize_call(const struct call *whole, const struct tensor *x, const struct tensor *y,
-                            const unsigned axes[4]);
+struct call dequantize_call(const struct call *whole, const struct tensor *x,
+                            const struct tensor *y, const unsigned axes[4]);
 
 #endif

@@ -15,8 +15,8 @@ pk_status describe_quantized_gather(const pk_gather_desc *desc, const pk_tensor 
     return blocks_resolve(request, &desc->x, &desc->indices, &desc->y);
 }
 
-struct call dequantize_call(const struct call *whole, const struct tensor *x, const struct tensor *y,
-                            const unsigned axes[4])
+struct call dequantize_call(const struct call *whole, const struct tensor *x,
+                            const struct tensor *y, const unsigned axes[4])
 {
     struct call c;
     blocks_start(&c, &op_dequantize, 1, 1);
@@ -85,7 +85,8 @@ static pk_status judge_row(const struct sample *sample, struct spot spot, uint64
         if (i % block == 0)
             read_block(c, spot, i, values);
         if (is_tame(values[i % block]))
-            TRY(judge_element(y, spot.at[BLOCKS_Y] + i * y->steps[BLOCKS_COLUMNS], values[i % block], 0));
+            TRY(judge_element(y, spot.at[BLOCKS_Y] + i * y->steps[BLOCKS_COLUMNS],
+                              values[i % block], 0));
     }
     return PK_OK;
 }
@@ -118,7 +119,8 @@ static bool example(const struct row *row, unsigned index, const struct device *
     c->operands[BLOCKS_X] = tensor_laid(
         c, format, (unsigned[]){BLOCKS_COLUMNS, gathers ? BLOCKS_ENTRIES : BLOCKS_ROWS}, 2, false);
     if (gathers)
-        c->operands[BLOCKS_INDICES] = tensor_laid(c, PK_TYPE_I32, (unsigned[]){BLOCKS_ROWS}, 1, false);
+        c->operands[BLOCKS_INDICES] =
+            tensor_laid(c, PK_TYPE_I32, (unsigned[]){BLOCKS_ROWS}, 1, false);
     c->operands[BLOCKS_Y] = tensor_laid(c, types[index % 3], (unsigned[]){turns, !turns}, 2, false);
     return true;
 }

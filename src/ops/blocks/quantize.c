@@ -27,7 +27,8 @@ static pk_status describe(const void *given, struct request *request)
     const struct tensor *y = call_output(c);
     uint64_t start = y->data.host ? (uintptr_t)y->data.host : y->data.place.offset;
     if (y->steps[BLOCKS_COLUMNS] != 1 || (start | y->steps[BLOCKS_ROWS]) % 4)
-        return FAIL(PK_ERROR_UNSUPPORTED, "y: its rows must be dense, and start on multiples of 4 bytes");
+        return FAIL(PK_ERROR_UNSUPPORTED,
+                    "y: its rows must be dense, and start on multiples of 4 bytes");
     return PK_OK;
 }
 

@@ -21,7 +21,8 @@ static pk_status describe(const void *given, struct request *request)
     uint32_t rows = desc.x.rank - 2;
     pk_tensor row = desc.y;
     row.shape[rows] = desc.x.shape[rows];
-    if (row.rank != desc.x.rank || memcmp(row.shape, desc.x.shape, row.rank * sizeof *row.shape) != 0)
+    if (row.rank != desc.x.rank ||
+        memcmp(row.shape, desc.x.shape, row.rank * sizeof *row.shape) != 0)
         return FAIL(PK_ERROR_INVALID,
                     "y has the shape %s, which differs from x's %s in more than its rows",
                     shape_text(&desc.y).text, shape_text(&desc.x).text);
@@ -101,7 +102,8 @@ static pk_status on_cpu(const struct row *row, const struct call *c, unsigned th
 }
 
 /* One row of y, which has been written by one row of x or by none. */
-static pk_status judge_entry(const struct sample *sample, struct spot start, struct spot before, uint64_t entry)
+static pk_status judge_entry(const struct sample *sample, struct spot start, struct spot before,
+                             uint64_t entry)
 {
     const struct call *c = &sample->call;
     const struct tensor *y = call_output(c);
@@ -157,7 +159,8 @@ static bool example(const struct row *row, unsigned index, const struct device *
                     struct call *c)
 {
     (void)row, (void)device;
-    static const pk_type types[] = {PK_TYPE_F16, PK_TYPE_Q8_0, PK_TYPE_Q4_0, PK_TYPE_F32, PK_TYPE_BF16};
+    static const pk_type types[] = {PK_TYPE_F16, PK_TYPE_Q8_0, PK_TYPE_Q4_0, PK_TYPE_F32,
+                                    PK_TYPE_BF16};
     if (index >= 2 * COUNT_OF(types))
         return false;
     bool turns = index % 2;
@@ -177,7 +180,8 @@ static double draw(const struct row *row, const struct call *c, unsigned slot, u
 {
     (void)row, (void)c;
     static const double indices[] = {4, -1, 0, 6, 3};
-    return slot == BLOCKS_INDICES ? indices[index] : (double)random_between(random, 0, 9999) / 777 - 6;
+    return slot == BLOCKS_INDICES ? indices[index]
+                                  : (double)random_between(random, 0, 9999) / 777 - 6;
 }
 
 static const struct operand_rule operands[] = {

@@ -11,11 +11,13 @@
 /* The slot of an f32 input that is worth rounding to the other's 16 bits, or GEMM_C. */
 static unsigned input_to_round(const struct call *g, const struct device *device)
 {
-    if (!gemm_params(g)->may_round || !g->extents[GEMM_K] || device->route->backend == PK_BACKEND_CPU)
+    if (!gemm_params(g)->may_round || !g->extents[GEMM_K] ||
+        device->route->backend == PK_BACKEND_CPU)
         return GEMM_C;
     unsigned slot = g->operands[GEMM_A].type == PK_TYPE_F32 ? GEMM_A : GEMM_B;
     bool is_mixed = g->operands[GEMM_A].type != g->operands[GEMM_B].type;
-    return is_mixed && g->extents[slot == GEMM_A ? GEMM_M : GEMM_N] > UNROUNDED_ROWS ? slot : GEMM_C;
+    return is_mixed && g->extents[slot == GEMM_A ? GEMM_M : GEMM_N] > UNROUNDED_ROWS ? slot
+                                                                                     : GEMM_C;
 }
 
 bool gemm_is_composed(const struct call *g, const struct device *device)
@@ -36,9 +38,9 @@ static void start_over(struct call *c, const struct op *op, const struct call *g
 
 static struct tensor seen_over(const struct tensor *t, unsigned across, unsigned down)
 {
-    return (struct tensor){t->data, t->type,
-                           .steps = {0, t->steps[across], t->steps[down], t->steps[GEMM_BATCH],
-                                     t->steps[GEMM_OUTER]}};
+    return (struct tensor){
+        t->data, t->type,
+        .steps = {0, t->steps[across], t->steps[down], t->steps[GEMM_BATCH], t->steps[GEMM_OUTER]}};
 }
 
 static pk_status run_simplified(struct composer *composer, struct call c)
@@ -56,7 +58,8 @@ pk_status gemm_convert_input(struct composer *composer, struct call *g, unsigned
     TRY(composer_take_scratch(composer, g, &copy));
     g->operands[slot] = copy;
     if (type_is_quantized(given.type)) {
-        struct call decoding = dequantize_call(g, &given, &copy, (unsigned[]){GEMM_K, own, GEMM_BATCH, GEMM_OUTER});
+        struct call decoding =
+            dequantize_call(g, &given, &copy, (unsigned[]){GEMM_K, own, GEMM_BATCH, GEMM_OUTER});
         return composer->run(composer, &decoding);
     }
     struct call c;
@@ -102,7 +105,8 @@ uint64_t gemm_rows_of(const struct call *g)
 {
     uint64_t m = g->extents[GEMM_M], n = g->extents[GEMM_N];
     uint64_t rows = g->op == &op_weights ? m : min_u64(m, n);
-    return max_u64(g->operands[GEMM_CHOICES].type ? m * gemm_size(g).batch * g->extents[GEMM_OUTER] : rows, 1);
+    return max_u64(
+        g->operands[GEMM_CHOICES].type ? m * gemm_size(g).batch * g->extents[GEMM_OUTER] : rows, 1);
 }
 
 static bool is_kept(const pk_plan *plan, const struct tensor *t)
@@ -114,7 +118,8 @@ static bool is_kept(const pk_plan *plan, const struct tensor *t)
 
 bool gemm_resize(struct call *g, const pk_plan *plan, uint64_t size)
 {
-    bool keeps_a = is_kept(plan, &g->operands[GEMM_A]), keeps_b = is_kept(plan, &g->operands[GEMM_B]);
+    bool keeps_a = is_kept(plan, &g->operands[GEMM_A]),
+         keeps_b = is_kept(plan, &g->operands[GEMM_B]);
     if (g->op != &op_weights && keeps_a == keeps_b)
         return false;
     bool turns = g->op != &op_weights && keeps_a;
@@ -167,7 +172,8 @@ static pk_status compose_scaled(struct composer *composer, const struct call *g)
     const unsigned axes[] = {c->row_axis, GEMM_M + GEMM_N - c->row_axis, GEMM_BATCH, GEMM_OUTER};
     struct tensor sums = tensor_laid(g, PK_TYPE_I32, axes, COUNT_OF(axes), false);
     for (unsigned i = COUNT_OF(axes); i--;)
-        if (tensor_span_bytes(g, &sums) > composer_scratch_limit(composer->device) && g->extents[axes[i]] > 1)
+        if (tensor_span_bytes(g, &sums) > composer_scratch_limit(composer->device) &&
+            g->extents[axes[i]] > 1)
             return compose_halves(composer, g, axes[i]);
     TRY(composer_take_scratch(composer, g, &sums));
     TRY(multiply_whole_numbers(composer, g, &sums));

@@ -20,7 +20,8 @@ static void pack_narrow(pk_type type, const char *data, uint64_t step, uint64_t 
     data += type_size(type, panel->first * step + panel->first_k * k_step);
     if (k_step != 1) {
         for (uint64_t k = 0; k < panel->depth; k++)
-            widen_values(type, data + type_size(type, k * k_step), panel->count, panel->out + k * panel->pitch);
+            widen_values(type, data + type_size(type, k * k_step), panel->count,
+                         panel->out + k * panel->pitch);
         return;
     }
     float lines[PANEL_MAX_COUNT * WIDENED_DEPTH];
@@ -30,7 +31,8 @@ static void pack_narrow(pk_type type, const char *data, uint64_t step, uint64_t 
                              .pitch = panel->pitch,
                              .out = panel->out + k * panel->pitch};
         for (uint64_t i = 0; i < part.count; i++)
-            widen_values(type, data + type_size(type, i * step + k), part.depth, lines + i * WIDENED_DEPTH);
+            widen_values(type, data + type_size(type, i * step + k), part.depth,
+                         lines + i * WIDENED_DEPTH);
         panel_pack(&part, lines, WIDENED_DEPTH, 1);
     }
 }

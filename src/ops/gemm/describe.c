@@ -4,8 +4,8 @@
 
 #define PREPARING (PK_PREPARE_A | PK_PREPARE_B)
 #define KNOWN_FLAGS                                                                                \
-    ((uint32_t)(PK_STRICT_MATH | PK_CONVERT_WEIGHTS | PK_COLUMN_MAJOR | PK_BIAS_PER_ROW | PK_ROUND_INPUTS |         \
-                PREPARING))
+    ((uint32_t)(PK_STRICT_MATH | PK_CONVERT_WEIGHTS | PK_COLUMN_MAJOR | PK_BIAS_PER_ROW |          \
+                PK_ROUND_INPUTS | PREPARING))
 
 static pk_type bias_type(const pk_gemm_desc *desc, pk_type c)
 {
@@ -124,8 +124,9 @@ static pk_status lay_input(const pk_gemm_desc *desc, unsigned slot, struct reque
     const uint64_t strides[] = {is_a ? desc->stride_a : desc->stride_b,
                                 is_a ? desc->outer_stride_a : desc->outer_stride_b};
     struct call *g = &request->call;
-    TRY(lay_matrix(g, slot, type_or(is_a ? &desc->a : &desc->b, PK_TYPE_F32), k_major ? GEMM_K : own,
-                   k_major ? own : GEMM_K, is_a ? desc->lda : desc->ldb, strides));
+    TRY(lay_matrix(g, slot, type_or(is_a ? &desc->a : &desc->b, PK_TYPE_F32),
+                   k_major ? GEMM_K : own, k_major ? own : GEMM_K, is_a ? desc->lda : desc->ldb,
+                   strides));
     if (!is_a && has_experts(desc))
         lay_experts(desc, g);
     return check_blocks(g, slot, GEMM_K);
@@ -181,8 +182,8 @@ static pk_status keep(struct request *request, unsigned slot, const pk_operand *
     return request_keep(request, slot, gemm_packed(g, slot, type, true));
 }
 
-/* A plain product has C's rows along n, so a column-major one becomes that of B^T and A^T. A call of
- * op_weights has its weights in B. */
+/* A plain product has C's rows along n, so a column-major one becomes that of B^T and A^T. A call
+ * of op_weights has its weights in B. */
 static void orient(struct call *g)
 {
     bool weighs = g->op == &op_weights;
@@ -288,7 +289,7 @@ pk_status describe_gemm(const void *given, struct request *request)
     *gemm_params(g) = (struct gemm_params){.alpha = k ? (float)desc.alpha : 0,
                                            .activation = desc.activation,
                                            .strict = is_strict(&desc, a, b),
- .may_round = desc.flags & PK_ROUND_INPUTS};
+                                           .may_round = desc.flags & PK_ROUND_INPUTS};
     gemm_set_beta(g, (float)desc.beta);
     TRY(lay_operands(&desc, c, request));
     if (planning && desc.flags & PK_PREPARE_A)

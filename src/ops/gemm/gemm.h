@@ -42,7 +42,7 @@ extern const struct op op_scaled_gemm;
 struct gemm_params {
     float alpha, beta;
     pk_activation activation;
-    bool strict; /* 16-bit floats that must stay off the matrix units */
+    bool strict;    /* 16-bit floats that must stay off the matrix units */
     bool may_round; /* PK_ROUND_INPUTS */
     /* The number of B's first matrix, and how many the whole call has. */
     uint64_t first_expert, all_experts;
@@ -135,7 +135,8 @@ pk_status gemm_multiply(struct track *track, const struct variant *variant, cons
 bool gemm_is_composed(const struct call *g, const struct device *device);
 pk_status gemm_compose(struct composer *composer, const struct call *g);
 /* Puts a copy of A or B in that type, with k along memory, in the operand's place. */
-pk_status gemm_convert_input(struct composer *composer, struct call *g, unsigned slot, pk_type type);
+pk_status gemm_convert_input(struct composer *composer, struct call *g, unsigned slot,
+                             pk_type type);
 bool gemm_resize(struct call *g, const pk_plan *plan, uint64_t size);
 uint64_t gemm_rows_of(const struct call *g);
 

@@ -3,8 +3,9 @@
 
 void gemm_start(struct call *g, struct product size)
 {
-    *g = (struct call){
-        .op = &op_gemm, .rank = GEMM_AXES, .extents = {size.batch, size.m, size.n, size.k, 1, 1, 1}};
+    *g = (struct call){.op = &op_gemm,
+                       .rank = GEMM_AXES,
+                       .extents = {size.batch, size.m, size.n, size.k, 1, 1, 1}};
     gemm_params(g)->alpha = 1;
 }
 
@@ -66,8 +67,9 @@ static void merge(struct call *g, unsigned inner, unsigned outer)
     bool is_single = g->extents[inner] == 1;
     for (const struct tensor *t = g->operands; g->extents[outer] > 1 && t < end; t++) {
         /* A dense axis stays dense, and a matrix keeps a step along its rows. */
-        bool is_free = is_single && (inner == GEMM_BATCH || (t->row_axis != inner &&
-                                                             !t->steps[inner] == !t->steps[outer]));
+        bool is_free =
+            is_single &&
+            (inner == GEMM_BATCH || (t->row_axis != inner && !t->steps[inner] == !t->steps[outer]));
         if (t->type && !is_free && t->steps[outer] != size_mul(t->steps[inner], g->extents[inner]))
             return;
     }

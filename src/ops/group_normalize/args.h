@@ -1,9 +1,9 @@
-/* The argument block of group normalisation; valid as C, CUDA, OpenCL C and GLSL. A set is one group
- * of channels of one image. Its values are walked in lines, along whichever of positions and channels is
- * denser.
+/* The argument block of group normalisation; valid as C, CUDA, OpenCL C and GLSL. A set is one
+ * group of channels of one image. Its values are walked in lines, along whichever of positions and
+ * channels is denser.
  *
- * Scratch memory has a vector with the moments of each slice of each set, and then a scale and a bias
- * for each channel. */
+ * Scratch memory has a vector with the moments of each slice of each set, and then a scale and a
+ * bias for each channel. */
 #include "ops/tensor/args.h"
 
 #define SET_THREADS 128u /* and the most slices of a set */

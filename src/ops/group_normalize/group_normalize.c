@@ -1,5 +1,5 @@
-/* Group normalisation. A set is one group of channels of one image. There are few sets, and they are
- * large, so many groups of threads share each. */
+/* Group normalisation. A set is one group of channels of one image. There are few sets, and they
+ * are large, so many groups of threads share each. */
 #include "core/request.h"
 #include "ops/group_normalize/args.h"
 #include "ops/strided.h"
@@ -43,7 +43,8 @@ static pk_status describe(const void *given, struct request *request)
     *set_params(c) = (struct set_params){(float)desc.epsilon, desc.activation};
     TRY(request_take_shape(request, X, &desc.x, axes, 3, 3));
     if (!desc.groups || c->extents[CHANNELS] % desc.groups)
-        return FAIL(PK_ERROR_INVALID, "groups is %" PRIu64 ", which does not divide the %" PRIu64 " channels",
+        return FAIL(PK_ERROR_INVALID,
+                    "groups is %" PRIu64 ", which does not divide the %" PRIu64 " channels",
                     desc.groups, c->extents[CHANNELS]);
     TRY(request_lay(request, X, &desc.x, axes, 3));
     TRY(request_lay(request, SCALE, &desc.scale, axes + 1, 1));
@@ -54,7 +55,8 @@ static pk_status describe(const void *given, struct request *request)
     for (struct tensor *t = c->operands; t <= &c->operands[Y]; t++)
         t->steps[GROUPS] = size_mul(t->steps[CHANNELS], c->extents[CHANNELS]);
     request->empty = !call_count(c, ALL_AXES);
-    return request_resolve(request, (const pk_operand *[]){&desc.x.data, &desc.scale.data, &desc.bias.data, &desc.y.data});
+    return request_resolve(request, (const pk_operand *[]){&desc.x.data, &desc.scale.data,
+                                                           &desc.bias.data, &desc.y.data});
 }
 
 /* ---- On a GPU ---- */
@@ -64,7 +66,8 @@ static pk_status check(const struct call *c, const struct device *device)
     (void)device;
     if (call_count(c, VALUE_AXES) <= LARGEST_SET)
         return PK_OK;
-    return FAIL(PK_ERROR_UNSUPPORTED, "x: a group of one image has %" PRIu64 " values, over a GPU's limit of 2^26",
+    return FAIL(PK_ERROR_UNSUPPORTED,
+                "x: a group of one image has %" PRIu64 " values, over a GPU's limit of 2^26",
                 call_count(c, VALUE_AXES));
 }
 
@@ -73,11 +76,13 @@ static pk_status encode(struct track *track, const struct variant *variant, cons
     uint64_t values = call_count(c, VALUE_AXES), sets = call_count(c, SET_AXES);
     uint64_t slices = min_u64(divide_up(values, VALUES_IN_A_SLICE), SET_THREADS);
     uint64_t bytes = sets * slices * VECTOR_BYTES + c->extents[GROUPS] * c->extents[CHANNELS] * 8;
-    if (sets > 1 && (sets * slices > MOST_SLICES_IN_A_LAUNCH || bytes > operand_limit(track->device)))
+    if (sets > 1 &&
+        (sets * slices > MOST_SLICES_IN_A_LAUNCH || bytes > operand_limit(track->device)))
         return run_halves(track, variant, c, c->extents[IMAGES] > 1 ? IMAGES : GROUPS);
     TRY(operand_check(track->device, "one group's scales and biases", bytes));
     const uint64_t *steps = c->operands[X].steps;
-    bool along_channels = c->extents[CHANNELS] > 1 && (steps[CHANNELS] < steps[POSITIONS] || c->extents[POSITIONS] == 1);
+    bool along_channels = c->extents[CHANNELS] > 1 &&
+                          (steps[CHANNELS] < steps[POSITIONS] || c->extents[POSITIONS] == 1);
     const unsigned axes[] = {along_channels, !along_channels, GROUPS, IMAGES};
     static const unsigned channel_axes[] = {CHANNELS, GROUPS, NO_AXIS, NO_AXIS};
     struct binding bindings[4], y;
@@ -114,22 +119,26 @@ struct statistics {
 static struct statistics measure(const struct call *c, struct spot start)
 {
     const struct tensor *x = &c->operands[X];
-    double first = value_or(x, start.at[X], 0), sum = 0, squares = 0, largest = 0, count = (double)call_count(c, VALUE_AXES);
+    double first = value_or(x, start.at[X], 0), sum = 0, squares = 0, largest = 0,
+           count = (double)call_count(c, VALUE_AXES);
     for (uint64_t channel = 0; channel < c->extents[CHANNELS]; channel++)
         for (uint64_t i = 0; i < c->extents[POSITIONS]; i++) {
-            double value = value_or(x, start.at[X] + channel * x->steps[CHANNELS] + i * x->steps[POSITIONS], 0);
+            double value = value_or(
+                x, start.at[X] + channel * x->steps[CHANNELS] + i * x->steps[POSITIONS], 0);
             sum += value - first;
             squares += (value - first) * (value - first);
             largest = !is_tame(value) ? NAN : fabs(value) > largest ? fabs(value) : largest;
         }
     double variance = squares / count - sum / count * (sum / count);
-    return (struct statistics){first + sum / count, 1 / sqrt(variance + set_params(c)->epsilon), largest};
+    return (struct statistics){first + sum / count, 1 / sqrt(variance + set_params(c)->epsilon),
+                               largest};
 }
 
 /* Before the activation. */
 static double output_at(const struct call *c, struct spot spot, struct statistics s)
 {
-    return (value_or(&c->operands[X], spot.at[X], 0) - s.mean) * s.factor * value_or(&c->operands[SCALE], spot.at[SCALE], 1) +
+    return (value_or(&c->operands[X], spot.at[X], 0) - s.mean) * s.factor *
+               value_or(&c->operands[SCALE], spot.at[SCALE], 1) +
            value_or(&c->operands[BIAS], spot.at[BIAS], 0);
 }
 
@@ -141,7 +150,8 @@ static void normalize_set(const struct call *c, struct spot start, uint64_t numb
     for (uint64_t channel = 0; channel < c->extents[CHANNELS]; channel++) {
         struct spot spot = call_spot(c, 1U << CHANNELS, channel, start);
         for (uint64_t i = 0; i < c->extents[POSITIONS]; i++) {
-            element_set(y->data.host, y->type, spot.at[Y], activate(set_params(c)->activation, (float)output_at(c, spot, s)));
+            element_set(y->data.host, y->type, spot.at[Y],
+                        activate(set_params(c)->activation, (float)output_at(c, spot, s)));
             spot.at[X] += c->operands[X].steps[POSITIONS];
             spot.at[Y] += y->steps[POSITIONS];
         }
@@ -162,15 +172,19 @@ static pk_status judge_set(const struct sample *sample, struct spot start, uint6
     struct statistics s = measure(c, start);
     uint64_t count = call_count(c, VALUE_AXES);
     /* Each merge rounds the mean. */
-    double merges = 32 + (double)count / SET_THREADS / SET_THREADS, error = merges * 0x1p-23 * (1 + s.largest * s.factor);
+    double merges = 32 + (double)count / SET_THREADS / SET_THREADS,
+           error = merges * 0x1p-23 * (1 + s.largest * s.factor);
     for (uint64_t i = 0; is_tame(s.factor) && error < 0.01 && i < count; i++) {
         struct spot spot = call_spot(c, VALUE_AXES, i, start);
-        double scale = value_or(&c->operands[SCALE], spot.at[SCALE], 1), bias = value_or(&c->operands[BIAS], spot.at[BIAS], 0);
-        double value = output_at(c, spot, s), bound = error * (fabs(scale) + 2 * fabs(value - bias)) + 0x1p-22 * fabs(bias);
+        double scale = value_or(&c->operands[SCALE], spot.at[SCALE], 1),
+               bias = value_or(&c->operands[BIAS], spot.at[BIAS], 0);
+        double value = output_at(c, spot, s),
+               bound = error * (fabs(scale) + 2 * fabs(value - bias)) + 0x1p-22 * fabs(bias);
         if (set_params(c)->activation)
             bound = 1.2 * bound + 1e-5 * fabs(value);
         if (is_tame(scale) && is_tame(bias))
-            TRY(judge_element(call_output(c), spot.at[Y], activate(set_params(c)->activation, (float)value), bound));
+            TRY(judge_element(call_output(c), spot.at[Y],
+                              activate(set_params(c)->activation, (float)value), bound));
     }
     return PK_OK;
 }
@@ -198,7 +212,8 @@ static bool example(const struct row *row, unsigned index, const struct device *
     c->rank = RANK;
     memcpy(c->extents, extents, sizeof extents);
     *set_params(c) = (struct set_params){0.5F, last ? PK_ACTIVATION_SILU : PK_ACTIVATION_NONE};
-    static const unsigned axes[2][4] = {{POSITIONS, CHANNELS, GROUPS, IMAGES}, {CHANNELS, GROUPS, POSITIONS, IMAGES}};
+    static const unsigned axes[2][4] = {{POSITIONS, CHANNELS, GROUPS, IMAGES},
+                                        {CHANNELS, GROUPS, POSITIONS, IMAGES}};
     c->operands[X] = tensor_laid(c, index % 3 ? PK_TYPE_F32 : PK_TYPE_F16, axes[last], 4, false);
     c->operands[SCALE] = tensor_laid(c, PK_TYPE_F32, axes[1], 2, false);
     if (index)

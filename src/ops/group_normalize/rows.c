@@ -1,4 +1,5 @@
-/* The kernels' parameters are the neighbours that a thread moves at once, and the values that it takes.
+/* The kernels' parameters are the neighbours that a thread moves at once, and the values that it
+ * takes.
  */
 #include "core/row.h"
 

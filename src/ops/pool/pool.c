@@ -274,7 +274,8 @@ static pk_status judge_output(const struct call *c, uint64_t number)
     if (pool_params(c)->reduction == PK_REDUCE_MAX)
         return judge_element(call_output(c), spot.at[Y], top, 0);
     double divisor = divisor_of(c, rows, columns), roundings = (double)most_taps(c) + 4;
-    return judge_element(call_output(c), spot.at[Y], sum / divisor, roundings * 0x1p-23 * size / divisor);
+    return judge_element(call_output(c), spot.at[Y], sum / divisor,
+                         roundings * 0x1p-23 * size / divisor);
 }
 
 static pk_status verify(const struct row *row, const struct sample *sample)

@@ -6,7 +6,7 @@
 struct rope_args {
     u32 first_group;
     u32 pairs, turned_pairs, in_halves, heads, tokens, batch;
-    float fall;  /* log2 of the ratio of one pair's frequency to the one before */
+    float fall; /* log2 of the ratio of one pair's frequency to the one before */
     float scale, magnitude, extrapolation, ramp_start, ramp_slope;
     u32 factors_form, factors_step;
     STRUCT tensor_operand x, positions, y; /* the steps of the columns, heads, tokens and batch */

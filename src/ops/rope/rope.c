@@ -33,7 +33,8 @@ DEFINE_PARAMS(rope_params)
 /* The pair that makes so many turns in the original context. */
 static double pair_with_turns(const pk_rope_desc *desc, double turns)
 {
-    return (double)desc->rotated * log(desc->original_context / (turns * TWO_PI)) / (2 * log(desc->base));
+    return (double)desc->rotated * log(desc->original_context / (turns * TWO_PI)) /
+           (2 * log(desc->base));
 }
 
 static bool is_positive(double value)
@@ -47,14 +48,20 @@ static pk_status read_numbers(pk_rope_desc desc, struct rope_params *p)
     *p = (struct rope_params){desc.flags & PK_ROPE_HALVES,
                               (float)(-2 * log2(desc.base) / (double)max_u64(desc.rotated, 1)),
                               desc.frequency_scale ? (float)desc.frequency_scale : 1,
-                              desc.magnitude ? (float)desc.magnitude : 1, (float)desc.extrapolation, 0, 0};
-    if (!is_positive(desc.base) || !is_positive(p->scale) || !isfinite(p->magnitude + p->extrapolation))
-        return FAIL(PK_ERROR_INVALID, "base and frequency_scale must be positive, and all numbers finite");
+                              desc.magnitude ? (float)desc.magnitude : 1,
+                              (float)desc.extrapolation,
+                              0,
+                              0};
+    if (!is_positive(desc.base) || !is_positive(p->scale) ||
+        !isfinite(p->magnitude + p->extrapolation))
+        return FAIL(PK_ERROR_INVALID,
+                    "base and frequency_scale must be positive, and all numbers finite");
     if (!desc.extrapolation)
         return PK_OK;
-    if (!is_positive(desc.original_context) || !is_positive(desc.beta_fast) || !is_positive(desc.beta_slow) || desc.base == 1)
-        return FAIL(PK_ERROR_INVALID,
-                    "YaRN needs a positive original_context, beta_fast and beta_slow, and a base other than 1");
+    if (!is_positive(desc.original_context) || !is_positive(desc.beta_fast) ||
+        !is_positive(desc.beta_slow) || desc.base == 1)
+        return FAIL(PK_ERROR_INVALID, "YaRN needs a positive original_context, beta_fast and "
+                                      "beta_slow, and a base other than 1");
     double start = fmax(floor(pair_with_turns(&desc, desc.beta_fast)), 0);
     double end = fmin(ceil(pair_with_turns(&desc, desc.beta_slow)), (double)desc.rotated - 1);
     p->ramp_start = (float)start;
@@ -85,7 +92,8 @@ static pk_status describe(const void *given, struct request *request)
     TRY(request_lay(request, FACTORS, &desc.factors, (unsigned[]){TURNED_PAIRS}, 1));
     TRY(request_lay(request, Y, &desc.y, axes + 4 - desc.x.rank, desc.x.rank));
     request->empty = !call_count(c, HEAD_AXES | 1U << COLUMNS);
-    return request_resolve(request, (const pk_operand *[]){&desc.x.data, &desc.positions.data, &desc.factors.data, &desc.y.data});
+    return request_resolve(request, (const pk_operand *[]){&desc.x.data, &desc.positions.data,
+                                                           &desc.factors.data, &desc.y.data});
 }
 
 /* ---- On a GPU ---- */
@@ -95,8 +103,8 @@ static pk_status encode(struct track *track, const struct variant *variant, cons
     static const unsigned axes[] = {COLUMNS, HEADS, TOKENS, BATCH};
     const struct rope_params *p = rope_params(c);
     struct binding bindings[4];
-    struct tensor_operand factors =
-        kernel_operand(c, FACTORS, (unsigned[]){TURNED_PAIRS, NO_AXIS, NO_AXIS, NO_AXIS}, &bindings[FACTORS]);
+    struct tensor_operand factors = kernel_operand(
+        c, FACTORS, (unsigned[]){TURNED_PAIRS, NO_AXIS, NO_AXIS, NO_AXIS}, &bindings[FACTORS]);
     struct rope_args args = {
         .pairs = (u32)c->extents[COLUMNS] / 2,
         .turned_pairs = (u32)c->extents[TURNED_PAIRS],
@@ -116,8 +124,9 @@ static pk_status encode(struct track *track, const struct variant *variant, cons
         .positions = kernel_operand(c, POSITIONS, axes, &bindings[POSITIONS]),
         .y = kernel_operand(c, Y, axes, &bindings[Y]),
     };
-    bool fours = variant->row->features & FEATURE_TUNED && (args.pairs | args.turned_pairs) % 4 == 0 &&
-                 lies_in_runs(args.x, 0, 4) && lies_in_runs(args.y, 0, 4);
+    bool fours = variant->row->features & FEATURE_TUNED &&
+                 (args.pairs | args.turned_pairs) % 4 == 0 && lies_in_runs(args.x, 0, 4) &&
+                 lies_in_runs(args.y, 0, 4);
     uint64_t threads = call_count(c, HEAD_AXES) * args.pairs / (fours ? 4 : 1);
     return variant_launch(track, variant, fours, divide_up(threads, ROPE_THREADS),
                           ROPE_THREADS * (fours ? 256.0 : 64.0), &args, bindings);
@@ -146,7 +155,8 @@ static struct pair turn_pair(const struct call *c, struct spot spot, uint64_t nu
     pair.error = is_tame(a) && is_tame(b) && is_tame(p->magnitude) ? 0 : NAN;
     if (!turns)
         return pair;
-    double mix = p->extrapolation * (1 - fmin(fmax(((double)number - p->ramp_start) * p->ramp_slope, 0), 1));
+    double mix =
+        p->extrapolation * (1 - fmin(fmax(((double)number - p->ramp_start) * p->ramp_slope, 0), 1));
     double fall = (double)number * p->fall;
     double plain = value_or(&c->operands[POSITIONS], spot.at[POSITIONS], 0) * exp2(fall) /
                    value_or(factors, spot.at[FACTORS] + number * factors->steps[TURNED_PAIRS], 1);
@@ -222,7 +232,9 @@ static double draw(const struct row *row, const struct call *c, unsigned slot, u
                    uint64_t *random)
 {
     (void)row, (void)c;
-    return slot == POSITIONS ? 13.0 * (double)index - 20 : slot == FACTORS ? 1 + (double)index : small_integer(random);
+    return slot == POSITIONS ? 13.0 * (double)index - 20
+           : slot == FACTORS ? 1 + (double)index
+                             : small_integer(random);
 }
 
 static const struct operand_rule operands[] = {

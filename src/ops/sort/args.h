@@ -1,9 +1,9 @@
-/* The argument block of the sorting kernels; valid as C, CUDA, OpenCL C and GLSL. Between launches a
- * row is runs of entries, each a key and a position, in ascending order. */
+/* The argument block of the sorting kernels; valid as C, CUDA, OpenCL C and GLSL. Between launches
+ * a row is runs of entries, each a key and a position, in ascending order. */
 #include "ops/tensor/args.h"
 
 #define SORT_THREADS 128u
-#define SORT_CHUNK 1024u /* the entries that one group sorts */
+#define SORT_CHUNK 1024u     /* the entries that one group sorts */
 #define NO_ENTRY 0xFFFFFFFFu /* as key and as position; it comes after all others */
 
 struct sort_args {

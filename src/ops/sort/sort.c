@@ -1,5 +1,5 @@
-/* Argmax, top-k and argsort. On a GPU, groups sort chunks of a row and keep the best of each. If those
- * are few, they are sorted in chunks again; otherwise they are merged. */
+/* Argmax, top-k and argsort. On a GPU, groups sort chunks of a row and keep the best of each. If
+ * those are few, they are sorted in chunks again; otherwise they are merged. */
 #include "core/request.h"
 #include "ops/sort/args.h"
 #include "ops/strided.h"
@@ -36,7 +36,8 @@ DEFINE_PARAMS(sort_params)
 
 static pk_status describe(const void *given, struct request *request)
 {
-    static const unsigned axes[][4] = {{ROW + 2, ROW + 1, ROW, COLUMNS}, {ROW + 2, ROW + 1, ROW, KEPT}};
+    static const unsigned axes[][4] = {{ROW + 2, ROW + 1, ROW, COLUMNS},
+                                       {ROW + 2, ROW + 1, ROW, KEPT}};
     pk_sort_desc desc;
     TRY(READ_DESC(given, pk_sort_desc, y, &desc));
     TRY(check_known(desc.flags, PK_ASCENDING, 0, 0));
@@ -48,10 +49,13 @@ static pk_status describe(const void *given, struct request *request)
     TRY(request_lay(request, X, &desc.x, axes[X] + 4 - desc.x.rank, desc.x.rank));
     TRY(request_lay(request, Y, &desc.y, axes[Y] + 4 - desc.x.rank, desc.x.rank));
     if (c->extents[KEPT] > c->extents[COLUMNS])
-        return FAIL(PK_ERROR_INVALID, "a row of y has %" PRIu64 " positions, but one of x has only %" PRIu64 " values",
+        return FAIL(PK_ERROR_INVALID,
+                    "a row of y has %" PRIu64 " positions, but one of x has only %" PRIu64
+                    " values",
                     c->extents[KEPT], c->extents[COLUMNS]);
     if (c->extents[COLUMNS] > LONGEST_ROW)
-        return FAIL(PK_ERROR_UNSUPPORTED, "x: a row has %" PRIu64 " values, over the limit of 2^24", c->extents[COLUMNS]);
+        return FAIL(PK_ERROR_UNSUPPORTED, "x: a row has %" PRIu64 " values, over the limit of 2^24",
+                    c->extents[COLUMNS]);
     request->empty = !call_count(c, ROW_AXES | 1U << KEPT);
     return request_resolve(request, (const pk_operand *[]){&desc.x.data, &desc.y.data});
 }
@@ -63,8 +67,9 @@ static unsigned next_step(struct sort_args *args, uint64_t wanted)
 {
     bool merges = args->runs && args->kept > SORT_CHUNK / 4;
     args->count = args->runs ? args->runs * args->kept : args->count;
-    args->run = merges ? args->kept
-                       : (u32)min_u64(power_of_two_below(2 * max_u64(args->count, 2) - 1), SORT_CHUNK);
+    args->run = merges
+                    ? args->kept
+                    : (u32)min_u64(power_of_two_below(2 * max_u64(args->count, 2) - 1), SORT_CHUNK);
     args->runs = (u32)divide_up(args->count, args->run << merges);
     args->kept = (u32)min_u64(wanted, args->run << merges);
     return merges ? KERNEL_MERGE : KERNEL_CHUNKS;
@@ -101,15 +106,20 @@ static pk_status encode(struct track *track, const struct variant *variant, cons
         .flip = sort_params(c)->flip,
         .x = kernel_operand(c, X, (unsigned[]){COLUMNS, ROW, ROW + 1, ROW + 2}, &bindings[X]),
     };
-    struct tensor_operand y = kernel_operand(c, Y, (unsigned[]){KEPT, ROW, ROW + 1, ROW + 2}, &output);
+    struct tensor_operand y =
+        kernel_operand(c, Y, (unsigned[]){KEPT, ROW, ROW + 1, ROW + 2}, &output);
     for (unsigned step = 0; args.runs != 1; step++) {
         unsigned kernel = next_step(&args, c->extents[KEPT]);
         if (args.runs > 1 && step < 2)
             TRY(take_scratch_binding(track, bytes, &lists[step]));
         bindings[Y] = args.runs > 1 ? lists[step % 2] : output;
         args.y = args.runs > 1 ? (struct tensor_operand){0} : y;
-        uint64_t groups = kernel == KERNEL_MERGE ? divide_up(2 * rows * args.runs * args.run, SORT_THREADS) : rows * args.runs;
-        double work = kernel == KERNEL_MERGE ? SORT_THREADS * 256.0 : (args.run + SORT_THREADS) * (args.kept > 1 ? 256.0 : 32.0);
+        uint64_t groups = kernel == KERNEL_MERGE
+                              ? divide_up(2 * rows * args.runs * args.run, SORT_THREADS)
+                              : rows * args.runs;
+        double work = kernel == KERNEL_MERGE
+                          ? SORT_THREADS * 256.0
+                          : (args.run + SORT_THREADS) * (args.kept > 1 ? 256.0 : 32.0);
         TRY(variant_launch(track, variant, kernel, groups, work, &args, bindings));
         bindings[X] = bindings[Y];
         args.x = (struct tensor_operand){0};
@@ -179,7 +189,8 @@ static pk_status judge_row(const struct sample *sample, struct spot spot, uint64
     }
     for (uint64_t i = 0; i < c->extents[COLUMNS]; i++)
         up_to_last += entry_at(c, spot, i) <= last;
-    return up_to_last == c->extents[KEPT] ? PK_OK : FAIL(PK_ERROR_WRONG_RESULT, "a position is missing");
+    return up_to_last == c->extents[KEPT] ? PK_OK
+                                          : FAIL(PK_ERROR_WRONG_RESULT, "a position is missing");
 }
 
 static pk_status verify(const struct row *row, const struct sample *sample)
@@ -208,7 +219,8 @@ static bool example(const struct row *row, unsigned index, const struct device *
     c->rank = RANK;
     memcpy(c->extents, extents, sizeof extents);
     sort_params(c)->flip = index ? UINT32_MAX : 0;
-    c->operands[X] = tensor_laid(c, index == 1 ? PK_TYPE_F32 : PK_TYPE_F16, (unsigned[]){COLUMNS, ROW}, 2, false);
+    c->operands[X] = tensor_laid(c, index == 1 ? PK_TYPE_F32 : PK_TYPE_F16,
+                                 (unsigned[]){COLUMNS, ROW}, 2, false);
     c->operands[Y] = tensor_laid(c, PK_TYPE_I32, (unsigned[]){KEPT, ROW}, 2, false);
     return true;
 }

@@ -38,8 +38,8 @@ struct tensor_args {
  * launch of its own. */
 #define ELEMENTWISE_SECOND_IS_MASK 8u
 
-/* Apply: the mode is a pk_function, plus FUNCTION_LIMIT times an activation. Alpha and beta are low and
- * high. */
+/* Apply: the mode is a pk_function, plus FUNCTION_LIMIT times an activation. Alpha and beta are low
+ * and high. */
 #define FUNCTION_SIGMOID 1u
 #define FUNCTION_TANH 2u
 #define FUNCTION_EXP 3u
@@ -50,7 +50,8 @@ struct tensor_args {
 #define FUNCTION_DIVIDE 8u
 #define FUNCTION_GATE 9u
 #define FUNCTION_CLAMPED_GATE 10u
-#define FUNCTION_RESCALE 31u /* the library's own: alpha times an x of i32 times the next two inputs */
+#define FUNCTION_RESCALE                                                                           \
+    31u /* the library's own: alpha times an x of i32 times the next two inputs */
 #define FUNCTION_LIMIT 32u
 
 #define TRANSPOSE_SIDE 64u

@@ -4,15 +4,15 @@
 static enum tensor_kind kind_of(const struct op *op)
 {
     _Static_assert(PK_OP_GATHER == 1 << TENSOR_GATHER, "the kinds are in the order of the bits");
-    return op == &op_apply ? TENSOR_APPLY : op == &op_residual ? TENSOR_NORMALIZE : (enum tensor_kind)__builtin_ctz(op->id);
+    return op == &op_apply      ? TENSOR_APPLY
+           : op == &op_residual ? TENSOR_NORMALIZE
+                                : (enum tensor_kind)__builtin_ctz(op->id);
 }
 
 void tensor_start(struct call *c, double alpha, uint32_t mode)
 {
-    *tensor_params(c) = (struct tensor_params){.kind = kind_of(c->op),
-                                               .alpha = (float)alpha,
-                                               .beta = 1,
-                                               .mode = mode};
+    *tensor_params(c) = (struct tensor_params){
+        .kind = kind_of(c->op), .alpha = (float)alpha, .beta = 1, .mode = mode};
     c->rank = TENSOR_AXES;
     for (unsigned axis = 0; axis < MAX_AXES; axis++)
         c->extents[axis] = 1;

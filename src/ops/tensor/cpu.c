@@ -38,8 +38,8 @@ static void load_line(const struct call *c, enum tensor_slot slot, struct spot s
     }
 }
 
-static void store_line(const struct call *c, enum tensor_slot slot, struct spot spot, unsigned axis, size_t count,
-                       const float *values)
+static void store_line(const struct call *c, enum tensor_slot slot, struct spot spot, unsigned axis,
+                       size_t count, const float *values)
 {
     const struct tensor *y = &c->operands[slot];
     uint64_t step = y->steps[axis], at = spot.at[slot];
@@ -272,7 +272,7 @@ pk_status tensor_on_cpu(const struct row *row, const struct call *c, unsigned th
     static void (*const pieces[])(const struct work *, struct spot, size_t) = {
         [TENSOR_ELEMENTWISE] = elementwise_piece, [TENSOR_REDUCE] = reduce_piece,
         [TENSOR_NORMALIZE] = normalize_piece,     [TENSOR_SOFTMAX] = softmax_piece,
-        [TENSOR_GATHER] = gather_piece, [TENSOR_APPLY] = apply_piece,
+        [TENSOR_GATHER] = gather_piece,           [TENSOR_APPLY] = apply_piece,
     };
     struct work work = {c, pieces[tensor_params(c)->kind], .inner = tensor_inner_axes(c)};
     bool many_indices =

@@ -54,7 +54,8 @@ pk_status describe_apply(const void *given, struct request *request)
     if (desc.activation && desc.function != PK_FUNCTION_GATE)
         return FAIL(PK_ERROR_INVALID, "only PK_FUNCTION_GATE takes an activation");
     if (!(desc.low <= desc.high))
-        return FAIL(PK_ERROR_INVALID, "low is %g and high is %g; low must not be the larger", desc.low, desc.high);
+        return FAIL(PK_ERROR_INVALID, "low is %g and high is %g; low must not be the larger",
+                    desc.low, desc.high);
     struct call *c = &request->call;
     tensor_start(c, desc.low, desc.function + FUNCTION_LIMIT * desc.activation);
     tensor_params(c)->beta = (float)desc.high;
@@ -62,7 +63,8 @@ pk_status describe_apply(const void *given, struct request *request)
     TRY(lay_tensors(request, tensors, TENSOR_Y));
     bool takes_two = desc.function >= PK_FUNCTION_DIVIDE;
     if (takes_two != !!c->operands[TENSOR_OTHER].type)
-        return FAIL(PK_ERROR_INVALID, "function %u takes %s", desc.function, takes_two ? "x and other" : "x alone");
+        return FAIL(PK_ERROR_INVALID, "function %u takes %s", desc.function,
+                    takes_two ? "x and other" : "x alone");
     return resolve_tensors(request, tensors);
 }
 
@@ -104,7 +106,8 @@ static pk_status resolve_rows(struct request *request, const pk_tensor *const *t
     const struct call *c = &request->call;
     for (unsigned axis = 1; c->op->updated_slot && axis < c->rank; axis++)
         if (c->extents[axis] > 1 && !c->operands[TENSOR_RESIDUAL].steps[axis])
-            return FAIL(PK_ERROR_INVALID, "residual is written, so it must have y's shape, and not repeat");
+            return FAIL(PK_ERROR_INVALID,
+                        "residual is written, so it must have y's shape, and not repeat");
     call_swap_axes(&request->call, OWN_AXIS, 1);
     return resolve_tensors(request, tensors);
 }
@@ -120,7 +123,9 @@ pk_status describe_normalize(const void *given, struct request *request)
         return FAIL(PK_ERROR_UNSUPPORTED, "a call with a residual takes no bias");
     request->call.op = adds ? &op_residual : &op_normalize;
     tensor_start(&request->call, desc.epsilon, desc.flags & PK_NORMALIZE_RMS ? NORMALIZE_RMS : 0);
-    return resolve_rows(request, (const pk_tensor *[]){&desc.x, &desc.scale, adds ? &desc.residual : &desc.bias, NULL, &desc.y});
+    return resolve_rows(request,
+                        (const pk_tensor *[]){&desc.x, &desc.scale,
+                                              adds ? &desc.residual : &desc.bias, NULL, &desc.y});
 }
 
 pk_status describe_softmax(const void *given, struct request *request)

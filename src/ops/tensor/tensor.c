@@ -58,21 +58,26 @@ static const struct operand_rule of_gather[] = {
 #define TENSOR_OP(label, bit, rules, ...)                                                          \
     {                                                                                              \
         .name = "tensor." #label, .id = (bit), .rows = &label##_rows, OPERANDS(rules),             \
-        .suits_cpu = always_suits_cpu, .on_cpu = tensor_on_cpu,      \
-        .encode = tensor_encode, .verify = tensor_verify, .sample = tensor_sample,                 \
-        .example = tensor_example, .draw = tensor_draw, __VA_ARGS__                                \
+        .suits_cpu = always_suits_cpu, .on_cpu = tensor_on_cpu, .encode = tensor_encode,           \
+        .verify = tensor_verify, .sample = tensor_sample, .example = tensor_example,               \
+        .draw = tensor_draw, __VA_ARGS__                                                           \
     }
 
-const struct op op_elementwise =
-    TENSOR_OP(elementwise, PK_OP_ELEMENTWISE, of_elementwise, .describe = describe_elementwise, .cuttable = FREE_AXES);
-const struct op op_reduce =
-    TENSOR_OP(reduce, PK_OP_REDUCE, of_reduce, .describe = describe_reduce, .cuttable = FREE_AXES, .run = tensor_run_reduction);
+const struct op op_elementwise = TENSOR_OP(elementwise, PK_OP_ELEMENTWISE, of_elementwise,
+                                           .describe = describe_elementwise, .cuttable = FREE_AXES);
+const struct op op_reduce = TENSOR_OP(reduce, PK_OP_REDUCE, of_reduce, .describe = describe_reduce,
+                                      .cuttable = FREE_AXES, .run = tensor_run_reduction);
 const struct op op_normalize =
-    TENSOR_OP(normalize, PK_OP_NORMALIZE, of_rows, .describe = describe_normalize, .cuttable = FREE_AXES, .check = check_row);
+    TENSOR_OP(normalize, PK_OP_NORMALIZE, of_rows, .describe = describe_normalize,
+              .cuttable = FREE_AXES, .check = check_row);
 const struct op op_softmax =
-    TENSOR_OP(softmax, PK_OP_SOFTMAX, of_rows, .describe = describe_softmax, .cuttable = FREE_AXES, .check = check_row);
-const struct op op_gather =
-    TENSOR_OP(gather, PK_OP_GATHER, of_gather, .describe = describe_gather, .cuttable = ALL_AXES, .narrow = narrow_table);
-const struct op op_apply = TENSOR_OP(apply, PK_OP_APPLY, of_apply, .describe = describe_apply, .cuttable = FREE_AXES);
+    TENSOR_OP(softmax, PK_OP_SOFTMAX, of_rows, .describe = describe_softmax, .cuttable = FREE_AXES,
+              .check = check_row);
+const struct op op_gather = TENSOR_OP(gather, PK_OP_GATHER, of_gather, .describe = describe_gather,
+                                      .cuttable = ALL_AXES, .narrow = narrow_table);
+const struct op op_apply =
+    TENSOR_OP(apply, PK_OP_APPLY, of_apply, .describe = describe_apply, .cuttable = FREE_AXES);
 /* describe_normalize() makes its calls. */
-const struct op op_residual = TENSOR_OP(residual, PK_OP_RESIDUAL, of_residual, .cuttable = FREE_AXES, .check = check_row, .updated_slot = TENSOR_RESIDUAL);
+const struct op op_residual =
+    TENSOR_OP(residual, PK_OP_RESIDUAL, of_residual, .cuttable = FREE_AXES, .check = check_row,
+              .updated_slot = TENSOR_RESIDUAL);

@@ -107,7 +107,8 @@ double tensor_draw(const struct row *row, const struct call *c, unsigned slot, u
 static inline float tensor_value(const struct tensor *t, uint64_t index)
 {
     u32 bits = element_bits(t->data.host, t->type, index);
-    return t->type == PK_TYPE_U8 || t->type == PK_TYPE_I32 ? (float)(int32_t)bits : element_to_float(t->type, bits);
+    return t->type == PK_TYPE_U8 || t->type == PK_TYPE_I32 ? (float)(int32_t)bits
+                                                           : element_to_float(t->type, bits);
 }
 
 #endif

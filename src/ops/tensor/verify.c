@@ -178,7 +178,8 @@ static pk_status judge_sums(const struct sample *sample, struct call *rest)
         struct spot spot = call_spot(&both, ALL_AXES, i, (struct spot){0});
         double x = value_at(c, TENSOR_X, spot, 0), old = value_at(&both, TENSOR_MASK, spot, 0);
         if (is_tame(x) && is_tame(old))
-            TRY(judge_element(&c->operands[TENSOR_RESIDUAL], spot.at[TENSOR_RESIDUAL], x + old, ULP * fabs(x + old)));
+            TRY(judge_element(&c->operands[TENSOR_RESIDUAL], spot.at[TENSOR_RESIDUAL], x + old,
+                              ULP * fabs(x + old)));
     }
     *rest = *c;
     rest->operands[TENSOR_X] = c->operands[TENSOR_RESIDUAL];
@@ -198,7 +199,7 @@ pk_status tensor_verify(const struct row *row, const struct sample *sample)
     static pk_status (*const judges[])(const struct call *, struct spot) = {
         [TENSOR_ELEMENTWISE] = judge_elementwise, [TENSOR_REDUCE] = judge_reduction,
         [TENSOR_NORMALIZE] = judge_normalized,    [TENSOR_SOFTMAX] = judge_softmax,
-        [TENSOR_GATHER] = judge_gather, [TENSOR_APPLY] = judge_function,
+        [TENSOR_GATHER] = judge_gather,           [TENSOR_APPLY] = judge_function,
     };
     unsigned outer = ALL_AXES & ~tensor_inner_axes(c);
     for (uint64_t i = 0, end = call_count(c, outer); i < end; i++)

@@ -59,7 +59,8 @@ struct sum {
 static void add_block(const struct call *g, struct spot spot, uint64_t first, struct sum *sum)
 {
     const struct tensor *a = &g->operands[GEMM_A], *b = &g->operands[GEMM_B];
-    const char *block = b->data.host + type_size(b->type, spot.at[GEMM_B] + first * b->steps[GEMM_K]);
+    const char *block =
+        b->data.host + type_size(b->type, spot.at[GEMM_B] + first * b->steps[GEMM_K]);
     float weights[MOST_BLOCK_VALUES];
     uint64_t count = type_block(b->type);
     widen_values(b->type, block, count, weights);
@@ -78,8 +79,8 @@ static void add_block(const struct call *g, struct spot spot, uint64_t first, st
     }
 }
 
-static pk_status judge_output(const struct row *row, const struct call *g,
-                              double old, struct spot spot)
+static pk_status judge_output(const struct row *row, const struct call *g, double old,
+                              struct spot spot)
 {
     const struct gemm_params *p = gemm_params(g);
     struct sum sum = {.is_tame = is_tame(p->alpha) && is_tame(p->beta)};
@@ -91,12 +92,14 @@ static pk_status judge_output(const struct row *row, const struct call *g,
     double value = p->alpha * sum.value + p->beta * old + bias;
     /* No term goes through more additions than this, in a kernel or on the CPU. */
     double roundings = fmin((double)g->extents[GEMM_K], 512) + 8;
-    double bound = roundings * FLT_EPSILON * (fabsf(p->alpha) * sum.magnitude + fabs(p->beta * old) + fabs(bias));
+    double bound = roundings * FLT_EPSILON *
+                   (fabsf(p->alpha) * sum.magnitude + fabs(p->beta * old) + fabs(bias));
     if (weights_row_rounds(row))
         bound += fabsf(p->alpha) * sum.rounding;
     if (p->activation)
         bound = 1.2 * bound + 1e-5 * fabs(value) + 1e-37;
-    return judge_element(call_output(g), spot.at[GEMM_C], activate(p->activation, (float)value), bound);
+    return judge_element(call_output(g), spot.at[GEMM_C], activate(p->activation, (float)value),
+                         bound);
 }
 
 pk_status weights_verify(const struct row *row, const struct sample *sample)
@@ -118,19 +121,22 @@ pk_status weights_verify(const struct row *row, const struct sample *sample)
 
 #define EXAMPLE_EXPERTS 3
 
-/* Every format, and then experts in each type that the row takes, with few choices and with many. */
+/* Every format, and then experts in each type that the row takes, with few choices and with many.
+ */
 bool weights_example(const struct row *row, unsigned index, const struct device *device,
                      struct call *g)
 {
     (void)device;
-    static const pk_type expert_types[] = {PK_TYPE_Q8_0, PK_TYPE_Q4_K, PK_TYPE_F16, PK_TYPE_F32, PK_TYPE_BF16};
+    static const pk_type expert_types[] = {PK_TYPE_Q8_0, PK_TYPE_Q4_K, PK_TYPE_F16, PK_TYPE_F32,
+                                           PK_TYPE_BF16};
     unsigned formats = TYPE_COUNT - PK_TYPE_Q4_0;
     if (index >= formats + (weights_row_rounds(row) ? 2 : COUNT_OF(expert_types)))
         return false;
     bool chooses = index >= formats;
     pk_type type = chooses ? expert_types[index - formats] : PK_TYPE_Q4_0 + index;
     uint64_t k = type_is_quantized(type) ? 256 + type_block(type) * (index % 2) : 77;
-    gemm_start(g, (struct product){chooses ? 2 + index % 2 * 9 : 1, chooses ? 1 : row->tile_m + 1, 5, k});
+    gemm_start(
+        g, (struct product){chooses ? 2 + index % 2 * 9 : 1, chooses ? 1 : row->tile_m + 1, 5, k});
     g->op = &op_weights;
     g->rank = GEMM_ALL_AXES;
     gemm_params(g)->alpha = 2;
@@ -139,7 +145,8 @@ bool weights_example(const struct row *row, unsigned index, const struct device 
     g->operands[GEMM_A] = gemm_dense(g, GEMM_A, index % 2 ? PK_TYPE_F32 : PK_TYPE_F16, true);
     g->operands[GEMM_C] = gemm_dense(g, GEMM_C, index % 4 ? PK_TYPE_F32 : PK_TYPE_F16, true);
     gemm_params(g)->all_experts = g->extents[GEMM_EXPERTS] = chooses ? EXAMPLE_EXPERTS : 1;
-    g->operands[GEMM_B] = tensor_laid(g, type, (unsigned[]){GEMM_K, GEMM_N, GEMM_EXPERTS}, 3, false);
+    g->operands[GEMM_B] =
+        tensor_laid(g, type, (unsigned[]){GEMM_K, GEMM_N, GEMM_EXPERTS}, 3, false);
     if (chooses)
         g->operands[GEMM_CHOICES] = gemm_matrix(PK_TYPE_I32, GEMM_BATCH, GEMM_BATCH, 1, 1);
     else if (index % 3 == 1)

@@ -1,5 +1,5 @@
-/* A call on the device: stage the activations, sort the rows by their experts if there are many, and
- * multiply. */
+/* A call on the device: stage the activations, sort the rows by their experts if there are many,
+ * and multiply. */
 #include "ops/weights/weights.h"
 #include <stdlib.h>
 
@@ -51,7 +51,8 @@ static uint64_t staged_extent(const struct call *g, unsigned axis)
 
 static uint64_t staged_bytes(const struct row *row, const struct call *g)
 {
-    uint64_t rows = g->extents[GEMM_M] * staged_extent(g, GEMM_BATCH) * staged_extent(g, GEMM_OUTER);
+    uint64_t rows =
+        g->extents[GEMM_M] * staged_extent(g, GEMM_BATCH) * staged_extent(g, GEMM_OUTER);
     return size_mul(rows, divide_up(g->extents[GEMM_K], PIECE_VALUES) * VECTOR_BYTES *
                               PLANES(weights_row_rounds(row)));
 }
@@ -73,7 +74,8 @@ static pk_status stage(struct track *track, const struct variant *variant, const
     struct binding bindings[2];
     args.batch = (u32)staged_extent(g, GEMM_BATCH);
     args.products = args.batch * (u32)staged_extent(g, GEMM_OUTER);
-    args.from = kernel_operand(g, GEMM_A, (unsigned[]){GEMM_K, GEMM_M, GEMM_BATCH, GEMM_OUTER}, bindings);
+    args.from =
+        kernel_operand(g, GEMM_A, (unsigned[]){GEMM_K, GEMM_M, GEMM_BATCH, GEMM_OUTER}, bindings);
     TRY(take_scratch_binding(track, staged_bytes(variant->row, g), staged));
     bindings[1] = *staged;
     uint64_t strips = (uint64_t)args.products * args.m * 2 * divide_up(args.k, PIECE_VALUES);
@@ -98,10 +100,12 @@ static pk_status bundle(struct track *track, const struct variant *variant, cons
 static uint64_t lanes_for(const struct row *row, const struct call *g, uint64_t bundles,
                           const struct device *device)
 {
-    uint64_t pieces = divide_up(g->extents[GEMM_K], PIECE_VALUES), lanes = row->tile_m * row->tile_n;
+    uint64_t pieces = divide_up(g->extents[GEMM_K], PIECE_VALUES),
+             lanes = row->tile_m * row->tile_n;
     uint64_t teams = bundles * divide_up(g->extents[GEMM_N], row->tile_n);
     uint64_t wanted = (uint64_t)device->limits.compute_units * GROUPS_FOR_A_UNIT * WEIGHTS_THREADS;
-    if (getenv("PK_LANES")) return (uint64_t)atoi(getenv("PK_LANES")); /* TEMPORARY */
+    if (getenv("PK_LANES"))
+        return (uint64_t)atoi(getenv("PK_LANES")); /* TEMPORARY */
     while (lanes < WEIGHTS_THREADS && lanes < pieces &&
            (lanes < LEAST_LANES || teams * lanes < wanted || pieces > 64 * lanes))
         lanes *= 2;
@@ -134,8 +138,11 @@ pk_status weights_encode(struct track *track, const struct variant *variant, con
     bool chooses = weights_have_experts(g);
     struct binding bindings[4];
     struct tensor_operand extra =
-        chooses ? kernel_operand(g, GEMM_CHOICES, (unsigned[]){GEMM_BATCH, GEMM_OUTER, NO_AXIS, NO_AXIS}, &bindings[2])
-                : kernel_operand(g, GEMM_BIAS, (unsigned[]){GEMM_M, GEMM_N, NO_AXIS, NO_AXIS}, &bindings[2]);
+        chooses
+            ? kernel_operand(g, GEMM_CHOICES,
+                             (unsigned[]){GEMM_BATCH, GEMM_OUTER, NO_AXIS, NO_AXIS}, &bindings[2])
+            : kernel_operand(g, GEMM_BIAS, (unsigned[]){GEMM_M, GEMM_N, NO_AXIS, NO_AXIS},
+                             &bindings[2]);
     u32 m = (u32)g->extents[GEMM_M];
     struct weights_args args = {
         .m = m,
@@ -148,14 +155,19 @@ pk_status weights_encode(struct track *track, const struct variant *variant, con
         .activation = p->activation,
         .extra_kind = chooses ? EXTRA_CHOICES : EXTRA_BIAS,
         .staged_batch = staged_extent(g, GEMM_BATCH) > 1 ? m : 0,
-        .staged_outer = staged_extent(g, GEMM_OUTER) > 1 ? m * (u32)staged_extent(g, GEMM_BATCH) : 0,
+        .staged_outer =
+            staged_extent(g, GEMM_OUTER) > 1 ? m * (u32)staged_extent(g, GEMM_BATCH) : 0,
         .first_expert = (u32)p->first_expert,
         .experts = (u32)g->extents[GEMM_EXPERTS],
         .all_experts = (u32)p->all_experts,
-        .from = kernel_operand(g, GEMM_B, (unsigned[]){GEMM_K, GEMM_N, chooses ? GEMM_EXPERTS : GEMM_BATCH, GEMM_OUTER}, &bindings[1]),
+        .from = kernel_operand(
+            g, GEMM_B,
+            (unsigned[]){GEMM_K, GEMM_N, chooses ? GEMM_EXPERTS : GEMM_BATCH, GEMM_OUTER},
+            &bindings[1]),
         .extra_form = extra.form,
         .extra_steps = {extra.steps[0], extra.steps[1]},
-        .c = kernel_operand(g, GEMM_C, (unsigned[]){GEMM_M, GEMM_N, GEMM_BATCH, GEMM_OUTER}, &bindings[3]),
+        .c = kernel_operand(g, GEMM_C, (unsigned[]){GEMM_M, GEMM_N, GEMM_BATCH, GEMM_OUTER},
+                            &bindings[3]),
         .alpha = p->alpha,
         .beta = p->beta,
     };

@@ -11,10 +11,13 @@
 #undef cuDeviceGetUuid
 #undef cuDevicePrimaryCtxRelease
 #undef cuEventElapsedTime
+#undef cuGraphInstantiate
 /* NOLINTBEGIN(readability-redundant-declaration): it depends on the toolkit */
 CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice dev);
 CUresult cuDevicePrimaryCtxRelease(CUdevice dev);
 CUresult cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd);
+CUresult cuGraphInstantiate(CUgraphExec *made, CUgraph graph, CUgraphNode *node, char *log,
+                            size_t size);
 /* NOLINTEND(readability-redundant-declaration) */
 #pragma GCC visibility pop
 
@@ -37,6 +40,9 @@ CUresult misuse(CUresult result, const char *what);
 /* context.c. Both give the card of the current context; the second fails once it is lost. */
 CUresult current_card(int *card);
 CUresult working_card(int *card);
+
+/* graph.c. Whether this thread is capturing. If so, the call is added, unless it is NULL. */
+bool graph_captures(const struct call *call);
 
 /* module.c */
 struct CUfunc_st {

@@ -44,6 +44,15 @@ CUresult cuMemAlloc_v2(CUdeviceptr *dptr, size_t bytesize)
     return *dptr ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
+CUresult cuMemGetInfo_v2(size_t *free, size_t *total)
+{
+    int card = 0;
+    TRY(working_card(&card));
+    *total = config.memory;
+    *free = *total - memory_in_use(card);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned Flags)
 {
     (void)Flags;
@@ -152,7 +161,8 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
         TRY(check_range(card, address, 1));
         call.bindings[i] = pointer(address);
     }
-    card_launch(card, &call);
+    if (!graph_captures(&call))
+        card_launch(card, &call);
     return CUDA_SUCCESS;
 }
 
@@ -196,9 +206,19 @@ CUresult cuEventRecord(CUevent hEvent, CUstream hStream)
 {
     int card = 0;
     TRY(stream_card(hStream, &card));
+    if (graph_captures(NULL))
+        return CUDA_SUCCESS;
     marker_release(hEvent->marker);
     hEvent->marker = card_mark(card);
     return CUDA_SUCCESS;
+}
+
+/* The card runs all streams in one order. */
+CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned Flags)
+{
+    (void)Flags;
+    int card = 0;
+    return hEvent ? stream_card(hStream, &card) : misuse(CUDA_ERROR_INVALID_HANDLE, "no event");
 }
 
 static CUresult query(CUevent event, double *seconds)

@@ -141,9 +141,10 @@ static cl_int copy(cl_command_queue queue, cl_mem from, cl_mem to, size_t from_o
                    size_t to_offset, size_t bytes, cl_uint waits, const cl_event *wait_list,
                    cl_event *event)
 {
-    (void)wait_list;
+    /* The card runs all queues in one order, so it has waited for any event. */
     return transfer(queue, WITHIN, locate(queue, to, to_offset, bytes),
-                    locate(queue, from, from_offset, bytes), bytes, false, waits || event);
+                    locate(queue, from, from_offset, bytes), bytes, false,
+                    (waits && !wait_list) || event);
 }
 
 static cl_int mark(cl_command_queue queue, cl_event *out)

@@ -28,6 +28,7 @@
     X(CmdBindPipeline)                                                                             \
     X(CmdPushConstants)                                                                            \
     X(CmdDispatch)                                                                                 \
+    X(CmdExecuteCommands)                                                                          \
     X(CmdCopyBuffer)                                                                               \
     /* queue.c */                                                                                  \
     X(CreateDevice)                                                                                \

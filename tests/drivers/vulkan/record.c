@@ -158,6 +158,18 @@ void hook_CmdDispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t
     lavapipe.CmdDispatch(commands, x, y, z);
 }
 
+void hook_CmdExecuteCommands(VkCommandBuffer commands, uint32_t count,
+                             const VkCommandBuffer *others)
+{
+    struct note *note = note_of(commands);
+    for (uint32_t i = 0; i < count && note->fault == NO_FAULT; i++) {
+        log_event("sequence");
+        lavapipe.CmdExecuteCommands(commands, 1, &others[i]);
+        note->fault = note_of(others[i])->fault;
+        note->delay += note_of(others[i])->delay;
+    }
+}
+
 void hook_CmdCopyBuffer(VkCommandBuffer commands, VkBuffer from, VkBuffer to, uint32_t count,
                         const VkBufferCopy *regions)
 {

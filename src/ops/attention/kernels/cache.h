@@ -3,7 +3,6 @@
 #include "ops/blocks/kernels/bytes.h"
 #include "ops/blocks/kernels/formats.h"
 
-
 FUNCTION void widen_pairs(u32 type, u32 words[8], INOUT float values[16])
 {
     if (type == TYPE_F16) {
@@ -23,16 +22,20 @@ FUNCTION void read_floats(STRUCT tensor_job job, u32 slot, u32 type, u32 size, u
     u32 words[8];
     if (TUNED == 0u) {
         EACH_OF(i, 16u)
-            values[i] = load_value(job, slot, type, rows[i / 4u] / TYPE_BYTES(type) + smaller(columns[i / 4u] + i % 4u, size - 1u));
+            values[i] = load_value(job, slot, type,
+                                   rows[i / 4u] / TYPE_BYTES(type) +
+                                       smaller(columns[i / 4u] + i % 4u, size - 1u));
     } else if (type == TYPE_F32) {
         EACH_OF(i, 4u) {
-            u32x4 some = load_four_words(job, slot, rows[i] / 16u + smaller(columns[i], size - 4u) / 4u);
+            u32x4 some =
+                load_four_words(job, slot, rows[i] / 16u + smaller(columns[i], size - 4u) / 4u);
             values[4u * i] = AS_FLOAT(some.x), values[4u * i + 1u] = AS_FLOAT(some.y);
             values[4u * i + 2u] = AS_FLOAT(some.z), values[4u * i + 3u] = AS_FLOAT(some.w);
         }
     } else {
         EACH_OF(i, 4u) {
-            u32x2 some = load_two_words(job, slot, rows[i] / 8u + smaller(columns[i], size - 4u) / 4u);
+            u32x2 some =
+                load_two_words(job, slot, rows[i] / 8u + smaller(columns[i], size - 4u) / 4u);
             words[2u * i] = some.x, words[2u * i + 1u] = some.y;
         }
         widen_pairs(type, words, values);
@@ -67,7 +70,8 @@ FUNCTION void read_key(STRUCT tensor_job job, u32 slot, u32 type, u32 size, u32 
             values[i] = s.scale * signed_byte(s.words[i / 4u], i % 4u);
     } else if (TUNED != 0u && type != TYPE_F32) {
         EACH_OF(i, 2u) {
-            u32x4 some = load_four_words(job, slot, row / 16u + smaller(column / 8u + i, size / 8u - 1u));
+            u32x4 some =
+                load_four_words(job, slot, row / 16u + smaller(column / 8u + i, size / 8u - 1u));
             words[4u * i] = some.x, words[4u * i + 1u] = some.y;
             words[4u * i + 2u] = some.z, words[4u * i + 3u] = some.w;
         }

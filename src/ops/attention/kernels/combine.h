@@ -14,7 +14,8 @@ FUNCTION void run(STRUCT tensor_job job)
     float top = LEAST_LOGIT, total = 0.0f, sums[4];
     sums[0] = sums[1] = sums[2] = sums[3] = 0.0f;
     if (SINKS_AT(job.args) != 0u) {
-        float sink = LOG2_E * AS_FLOAT(load_one(job, 1u, 4u, SINKS_AT(job.args) - 1u + head_of(job, t, 0u)));
+        float sink =
+            LOG2_E * AS_FLOAT(load_one(job, 1u, 4u, SINKS_AT(job.args) - 1u + head_of(job, t, 0u)));
         top = LARGER(top, sink);
         total = EXP2(sink - top);
     }
@@ -47,8 +48,9 @@ FUNCTION void run(STRUCT tensor_job job)
         sums[j] = total == 0.0f ? 0.0f : sums[j] / total;
     u32 at = row_start(job, job.args.y, t, 0u) + 4u * own, type = TYPE_OF(job.args.y.form);
     if (type != TYPE_F32 && at % 4u == 0u && 4u * own + 4u <= size) {
-        store_two_words(job, at / 4u, two(round_two(job, false, type, sums[0], sums[1]),
-                                          round_two(job, false, type, sums[2], sums[3])));
+        store_two_words(job, at / 4u,
+                        two(round_two(job, false, type, sums[0], sums[1]),
+                            round_two(job, false, type, sums[2], sums[3])));
         return;
     }
     EACH_OF(j, 4u)

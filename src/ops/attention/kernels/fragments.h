@@ -1,13 +1,13 @@
 /* What a thread holds in attention on NVIDIA's matrix units; valid as CUDA and OpenCL C. A warp has
- * STRIPS strips of 16 rows. In each, a thread has two rows, 8 apart, and two of every eight columns.
- * The floats are held as their bits. */
+ * STRIPS strips of 16 rows. In each, a thread has two rows, 8 apart, and two of every eight
+ * columns. The floats are held as their bits. */
 #include "ops/attention/kernels/notes.h"
 
 #define GROUP_THREADS (32u * WARPS)
 #define TILE_ROWS (16u * STRIPS * WARPS)
 
-/* Keys and values lie in panels of up to 64 columns, whose vectors are swizzled as wgmma reads them.
- * That also keeps ldmatrix from meeting a bank twice. */
+/* Keys and values lie in panels of up to 64 columns, whose vectors are swizzled as wgmma reads
+ * them. That also keeps ldmatrix from meeting a bank twice. */
 #define PANEL_ROW_BYTES (SIZE < 64u ? 64u : 128u)
 #define PANEL_VECTORS (PANEL_ROW_BYTES / 16u)
 #define STAGE_SIZE (2u * SIZE * KEYS_AT_ONCE)

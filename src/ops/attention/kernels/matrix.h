@@ -1,7 +1,7 @@
-/* Attention on NVIDIA's matrix units; valid as CUDA and OpenCL C. A group takes TILE_ROWS rows, whose
- * queries, logits and sums stay in registers. Keys and values each pass through two stages of shared
- * memory, KEYS_AT_ONCE at a time. The values lag one step behind the keys, so a step has one barrier,
- * and where the products are asynchronous, one of them runs beside the softmax.
+/* Attention on NVIDIA's matrix units; valid as CUDA and OpenCL C. A group takes TILE_ROWS rows,
+ * whose queries, logits and sums stay in registers. Keys and values each pass through two stages of
+ * shared memory, KEYS_AT_ONCE at a time. The values lag one step behind the keys, so a step has one
+ * barrier, and where the products are asynchronous, one of them runs beside the softmax.
  *
  * Heads smaller than SIZE, and keys past the end, are filled with zeros.
  *
@@ -37,7 +37,9 @@ FUNCTION u32 own_column(void)
 FUNCTION float from_lane(float value, u32 flipped)
 {
     float other;
-    __asm__ volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=f"(other) : "f"(value), "r"(flipped));
+    __asm__ volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;"
+                     : "=f"(other)
+                     : "f"(value), "r"(flipped));
     return other;
 }
 
@@ -49,8 +51,10 @@ FUNCTION void fetch_stage(struct tensor_job job, u32 slot, struct cache_operand 
     u32 at = cache_start(o, t) + (first + key) * o.steps[2] + 16u * vector;
     u32 left = 8u * vector < size && first + key < t.end ? t.end - first - key : 0u;
     EACH_OF(i, KEYS_AT_ONCE / apart) {
-        u32 place = apart % 8u == 0u ? to + i * apart * PANEL_ROW_BYTES : stage + place_in_stage(key + i * apart, vector);
-        COPY_VECTOR_OR_ZEROS(place, job.inputs[slot], at + i * apart * o.steps[2], i * apart < left);
+        u32 place = apart % 8u == 0u ? to + i * apart * PANEL_ROW_BYTES
+                                     : stage + place_in_stage(key + i * apart, vector);
+        COPY_VECTOR_OR_ZEROS(place, job.inputs[slot], at + i * apart * o.steps[2],
+                             i * apart < left);
     }
 }
 
@@ -87,7 +91,9 @@ FUNCTION void add_mask(struct tensor_job job, struct tile t, u32 key, struct fra
     }
     EACH_LOGIT(i) {
         u32 bits = load_one(job, MASK, 2u, start + smaller(COLUMN_AFTER(key, i), t.end - 1u));
-        SET_LOGIT(f, r, i, with_mask(LOGIT(f, r, i), slope, type == TYPE_F16 ? widen_half(bits) : bf16_to_float(bits)));
+        SET_LOGIT(f, r, i,
+                  with_mask(LOGIT(f, r, i), slope,
+                            type == TYPE_F16 ? widen_half(bits) : bf16_to_float(bits)));
     }
 }
 
@@ -112,14 +118,17 @@ FUNCTION float finish_logits(struct tensor_job job, struct tile t, u32 first, u3
                 float slope = load_slope(job, SLOPES, head_of(job, t, own_row(r)));
                 float ahead = TO_FLOAT(key) - position_of(job, t, own_row(r));
                 EACH_LOGIT(i)
-                    SET_LOGIT(f, r, i, LOGIT(f, r, i) - slope * ABSOLUTE(ahead + TO_FLOAT(COLUMN_AFTER(0u, i))));
+                    SET_LOGIT(f, r, i,
+                              LOGIT(f, r, i) -
+                                  slope * ABSOLUTE(ahead + TO_FLOAT(COLUMN_AFTER(0u, i))));
             }
         }
         factor = 1.0f;
     }
     if (first + KEYS_AT_ONCE > seen_by_all) {
         EACH_ROW(r) {
-            u32 limit = smaller(limit_of(job, t, own_row(r)), t.end), seen = limit - smaller(key, limit);
+            u32 limit = smaller(limit_of(job, t, own_row(r)), t.end),
+                seen = limit - smaller(key, limit);
             EACH_LOGIT(i)
                 SET_LOGIT(f, r, i, COLUMN_AFTER(0u, i) < seen ? LOGIT(f, r, i) : DROPPED);
         }
@@ -150,14 +159,16 @@ FUNCTION void round_weights(struct fragments *f)
 {
     EACH_OF(s, STRIPS)
         EACH_OF(i, KEYS_AT_ONCE / 4u)
-            f->weights[s][i] = ROUND_PAIR(AS_FLOAT(f->logits[s][2u * i]), AS_FLOAT(f->logits[s][2u * i + 1u]));
+            f->weights[s][i] =
+                ROUND_PAIR(AS_FLOAT(f->logits[s][2u * i]), AS_FLOAT(f->logits[s][2u * i + 1u]));
 }
 
 FUNCTION void rescale_sums(struct fragments *f)
 {
     EACH_ROW(r)
         EACH_OF(i, SIZE / 4u)
-            OF_ROW(f->sums, r, i) = AS_BITS(AS_FLOAT(OF_ROW(f->sums, r, i)) * f->factors[r / 2u][r % 2u]);
+            OF_ROW(f->sums, r, i) =
+                AS_BITS(AS_FLOAT(OF_ROW(f->sums, r, i)) * f->factors[r / 2u][r % 2u]);
 }
 
 FUNCTION void store_row(struct tensor_job job, struct tile t, struct fragments *f, u32 r)
@@ -175,7 +186,8 @@ FUNCTION void store_row(struct tensor_job job, struct tile t, struct fragments *
         type = TYPE_F32;
         factor = 1.0f;
         if (own_column() == 0u)
-            store_four_words(job, (start + size) / 4u, four(AS_BITS(f->tops[r / 2u][r % 2u]), AS_BITS(total), 0u, 0u));
+            store_four_words(job, (start + size) / 4u,
+                             four(AS_BITS(f->tops[r / 2u][r % 2u]), AS_BITS(total), 0u, 0u));
     }
     start = (start + own_column()) / 2u;
     float values[SIZE / 4u];
@@ -184,7 +196,8 @@ FUNCTION void store_row(struct tensor_job job, struct tile t, struct fragments *
     if (type == TYPE_F32) {
         EACH_OF(i, SIZE / 8u)
             if (8u * i < size)
-                store_two_words(job, start + 4u * i, two(AS_BITS(values[2u * i]), AS_BITS(values[2u * i + 1u])));
+                store_two_words(job, start + 4u * i,
+                                two(AS_BITS(values[2u * i]), AS_BITS(values[2u * i + 1u])));
     } else {
         EACH_OF(i, SIZE / 8u)
             if (8u * i < size)
@@ -196,7 +209,8 @@ FUNCTION void store_row(struct tensor_job job, struct tile t, struct fragments *
 FUNCTION void attend(struct tensor_job job, struct tile t, u32 key, u32 ring, struct fragments *f)
 {
     u32 head_size = HEAD_SIZE(job.args), value_size = VALUE_SIZE(job.args);
-    u32 seen_by_all = smaller(limit_of(job, t, 0u), t.end), stage = 0u, values = ring + 2u * STAGE_SIZE;
+    u32 seen_by_all = smaller(limit_of(job, t, 0u), t.end), stage = 0u,
+        values = ring + 2u * STAGE_SIZE;
     u32 next = next_kept(job, t, key + KEYS_AT_ONCE, KEYS_AT_ONCE);
     fetch_stage(job, KEYS, job.args.k, head_size, t, key, ring);
     fetch_stage(job, VALUES, job.args.v, value_size, t, key, values);

@@ -54,7 +54,8 @@ FUNCTION void start_sums(struct fragments *f, u32 stage)
         EACH_OF(j, SIZE / 16u) {
             u32 values[4];
             READ_MATRICES(".trans", values,
-                          stage + place_in_stage(lane % 16u, 2u * j + lane / 16u) + 16u * k * PANEL_ROW_BYTES);
+                          stage + place_in_stage(lane % 16u, 2u * j + lane / 16u) +
+                              16u * k * PANEL_ROW_BYTES);
             EACH_OF(i, 2u * STRIPS)
                 multiply_fragments(f->sums[i / 2u] + 8u * j + i % 2u * 4u,
                                    f->weights[i / 2u] + 4u * k, values + i % 2u * 2u);

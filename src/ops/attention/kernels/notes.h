@@ -11,7 +11,8 @@ FUNCTION u32x2 fold_mask(STRUCT tensor_job job, u32 slot, STRUCT tile t, u32 key
     u32 type = TYPE_OF(job.args.mask.form), bytes = TYPE_BYTES(type), kept = 0u, set = 0u;
     u32 dropped = type == TYPE_F32 ? 0xFF800000u : type == TYPE_F16 ? 0xFC00FC00u : 0xFF80FF80u;
     u32 apart = job.args.mask.steps[2] == 0u ? FAMILY(job.args) : 1u;
-    u32 rows = job.args.mask.steps[2] == 0u && job.args.mask.steps[3] == 0u ? 1u : t.rows + apart - 1u;
+    u32 rows =
+        job.args.mask.steps[2] == 0u && job.args.mask.steps[3] == 0u ? 1u : t.rows + apart - 1u;
     ROLLED
     for (u32 first = 0u; first < rows; first += MASK_ROWS_AT_ONCE * apart) {
         u32 at[MASK_ROWS_AT_ONCE];
@@ -20,7 +21,8 @@ FUNCTION u32x2 fold_mask(STRUCT tensor_job job, u32 slot, STRUCT tile t, u32 key
         if (in_vectors) {
             EACH_OF(i, MASK_ROWS_AT_ONCE) {
                 u32x4 bits = load_four_words(job, slot, at[i] * bytes / 16u);
-                kept |= (bits.x ^ dropped) | (bits.y ^ dropped) | (bits.z ^ dropped) | (bits.w ^ dropped);
+                kept |= (bits.x ^ dropped) | (bits.y ^ dropped) | (bits.z ^ dropped) |
+                        (bits.w ^ dropped);
                 set |= bits.x | bits.y | bits.z | bits.w;
             }
         } else {
@@ -55,15 +57,18 @@ FUNCTION void survey_mask(STRUCT tensor_job job, u32 slot, STRUCT tile t, u32 th
     BARRIER();
 }
 
-/* The first tile from `key` on that the mask keeps anything of. If there is none, it is past the end. */
+/* The first tile from `key` on that the mask keeps anything of. If there is none, it is past the
+ * end. */
 FUNCTION u32 next_kept(STRUCT tensor_job job, STRUCT tile t, u32 key, u32 width)
 {
-    while (HAS_MASK(job.args) && key < t.end && SHARED(job)[(key - t.first) >> t.chunk_log2] == 0.0f)
+    while (HAS_MASK(job.args) && key < t.end &&
+           SHARED(job)[(key - t.first) >> t.chunk_log2] == 0.0f)
         key += width;
     return key;
 }
 
 FUNCTION bool mask_adds(STRUCT tensor_job job, STRUCT tile t, u32 key)
 {
-    return HAS_MASK(job.args) && SHARED(job)[MASK_CHUNKS + ((key - t.first) >> t.chunk_log2)] != 0.0f;
+    return HAS_MASK(job.args) &&
+           SHARED(job)[MASK_CHUNKS + ((key - t.first) >> t.chunk_log2)] != 0.0f;
 }

@@ -36,7 +36,8 @@ FUNCTION void load_queries(STRUCT tensor_job job, STRUCT tile t)
     u32 thread = thread_index(), row = thread / (ATTENTION_THREADS / ROWS);
     u32 start = 4u * query_record(job, row_number(job, t, row));
     for (u32 i = thread % (ATTENTION_THREADS / ROWS); i < padded; i += ATTENTION_THREADS / ROWS)
-        SHARED(job)[QUERIES_AT + row * LARGEST_HEAD + i] =
+        SHARED(job)
+        [QUERIES_AT + row * LARGEST_HEAD + i] =
             i < size ? AS_FLOAT(load_output(job, 4u, start + i)) : 0.0f;
     if (thread < ROWS) {
         SHARED(job)[SLOPES_OF_ROWS + thread] = AS_FLOAT(load_note(job, t, thread, 0u));
@@ -57,7 +58,8 @@ FUNCTION void find_logits(STRUCT tensor_job job, STRUCT tile t, u32 first)
         read_key(job, KEYS, TYPE_OF(job.args.k.form), size, start, strip * STRIP_VALUES, values);
         EACH_OF(i, ROWS)
             EACH_OF(j, STRIP_VALUES)
-                logits[i] += values[j] * SHARED(job)[QUERIES_AT + i * LARGEST_HEAD + strip * STRIP_VALUES + j];
+                logits[i] += values[j] *
+                             SHARED(job)[QUERIES_AT + i * LARGEST_HEAD + strip * STRIP_VALUES + j];
     }
     u32 own = WEIGHTS_AT + thread_index() * PITCH;
     EACH_OF(i, ROWS)
@@ -73,7 +75,9 @@ FUNCTION void find_logits(STRUCT tensor_job job, STRUCT tile t, u32 first)
         if (job.args.soft_cap != 0.0f)
             logit = capped(job, logit);
         if (adds)
-            logit = with_mask(logit, slope, load_value(job, MASK, job.args.mask.form, AS_BITS(SHARED(job)[MASK_STARTS + i]) + key));
+            logit = with_mask(logit, slope,
+                              load_value(job, MASK, job.args.mask.form,
+                                         AS_BITS(SHARED(job)[MASK_STARTS + i]) + key));
         if (has_distances(job))
             logit -= slope * ABSOLUTE(TO_FLOAT(t.in_use - 1u - key) - TO_FLOAT(after));
         bool is_seen = first + thread_index() < t.end && (!causal || key + after < t.in_use);
@@ -132,18 +136,21 @@ FUNCTION void add_values(STRUCT tensor_job job, STRUCT tile t, u32 first, INOUT 
         float values[16];
         /* A key past the end repeats the last, with a weight of 0. */
         EACH_OF(k, 4u)
-            rows[k] = cache_start(job.args.v, t) + (first + smaller(key + k, count - 1u)) * job.args.v.steps[2];
+            rows[k] = cache_start(job.args.v, t) +
+                      (first + smaller(key + k, count - 1u)) * job.args.v.steps[2];
         read_values(job, VALUES, TYPE_OF(job.args.v.form), size, rows, column, values);
         EACH_OF(k, 4u)
             EACH_OF(i, 4u * ROWS)
-                sums[i] += values[4u * k + i % 4u] * SHARED(job)[WEIGHTS_AT + (key + k) * PITCH + i / 4u];
+                sums[i] +=
+                    values[4u * k + i % 4u] * SHARED(job)[WEIGHTS_AT + (key + k) * PITCH + i / 4u];
     }
 }
 
 /* Half of the rows fit where the queries were. */
 FUNCTION void store_half_of_rows(STRUCT tensor_job job, STRUCT tile t, u32 top, float sums[SUMS])
 {
-    u32 thread = thread_index(), shift = across_log2(job), vectors = RECORD_VECTORS(VALUE_SIZE(job.args)) - 1u;
+    u32 thread = thread_index(), shift = across_log2(job),
+        vectors = RECORD_VECTORS(VALUE_SIZE(job.args)) - 1u;
     EACH_OF(i, 2u * ROWS)
         SHARED(job)[QUERIES_AT + i * ATTENTION_THREADS + thread] = sums[4u * top + i];
     BARRIER();
@@ -155,8 +162,9 @@ FUNCTION void store_half_of_rows(STRUCT tensor_job job, STRUCT tile t, u32 top, 
         for (u32 other = own; other < ATTENTION_THREADS; other += 1u << shift)
             EACH_OF(j, 4u)
                 totals[j] += SHARED(job)[QUERIES_AT + (4u * row + j) * ATTENTION_THREADS + other];
-        store_four_words(job, record_of(job, t, top + row) + own,
-                         four(AS_BITS(totals[0]), AS_BITS(totals[1]), AS_BITS(totals[2]), AS_BITS(totals[3])));
+        store_four_words(
+            job, record_of(job, t, top + row) + own,
+            four(AS_BITS(totals[0]), AS_BITS(totals[1]), AS_BITS(totals[2]), AS_BITS(totals[3])));
     }
     BARRIER();
 }

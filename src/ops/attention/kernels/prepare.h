@@ -13,10 +13,13 @@ FUNCTION void run(STRUCT tensor_job job)
         return;
     u32 words[4], start = row_start(job, job.args.q, t, 0u);
     EACH_OF(i, 4u)
-        words[i] = column + i < size ? AS_BITS(load_value(job, 0u, job.args.q.form, start + column + i)) : 0u;
+        words[i] = column + i < size
+                       ? AS_BITS(load_value(job, 0u, job.args.q.form, start + column + i))
+                       : 0u;
     if (column >= size) {
         words[0] = AS_BITS(load_slope(job, 1u, head_of(job, t, 0u)));
         words[1] = load_length(job, 2u, t.batch);
     }
-    store_four_words(job, query_record(job, 0u) + item, four(words[0], words[1], words[2], words[3]));
+    store_four_words(job, query_record(job, 0u) + item,
+                     four(words[0], words[1], words[2], words[3]));
 }

@@ -9,8 +9,8 @@
 
 struct tile {
     u32 batch, key_head, split;
-    u32 top, rows; /* of its family; it has no rows if the group is past the last */
-    u32 in_use;    /* keys of the sequence */
+    u32 top, rows;              /* of its family; it has no rows if the group is past the last */
+    u32 in_use;                 /* keys of the sequence */
     u32 first, end, chunk_log2; /* its keys, and how many share a note about the mask */
 };
 

@@ -1,6 +1,6 @@
-/* Reading from any byte of a binding, since few blocks are a whole number of words. `alignment` is a
- * constant that `at` is known to be a multiple of. Nothing is read beyond the vectors that hold the
- * bytes. */
+/* Reading from any byte of a binding, since few blocks are a whole number of words. `alignment` is
+ * a constant that `at` is known to be a multiple of. Nothing is read beyond the vectors that hold
+ * the bytes. */
 #include "ops/loops.h"
 
 /* The word at byte `at`, from the two that it lies in. */

@@ -34,7 +34,8 @@ FUNCTION void decode_piece(STRUCT tensor_job job)
     p.scales[0] = p.scales[1] = p.offsets[0] = p.offsets[1] = 0.0f;
     if (found)
         p = read_piece(job, 0u, type,
-                       ELEMENT_AT(job.args.x, 0u, i1, i2, i3) + entry * job.args.entry_step, number);
+                       ELEMENT_AT(job.args.x, 0u, i1, i2, i3) + entry * job.args.entry_step,
+                       number);
     /* A block's pieces are in one group, so its strips can be put in their order. */
     EACH_OF(s, 2u) {
         u32 strip = strip_of(type, thread, s);
@@ -44,14 +45,16 @@ FUNCTION void decode_piece(STRUCT tensor_job job)
         SHARED(job)[SCALES_AT + 2u * strip + 1u] = p.offsets[s];
     }
     bool stores = found || (inside && (job.args.mode & BLOCKS_CLEARS) != 0u);
-    SHARED(job)[PLACES_AT + thread] =
+    SHARED(job)
+    [PLACES_AT + thread] =
         AS_FLOAT(stores ? ELEMENT_AT(job.args.y, number * PIECE_VALUES, i1, i2, i3) : NOWHERE);
 }
 
 /* `count` is a constant: 1, or the values of a vector of y. */
 FUNCTION void store_values(STRUCT tensor_job job, u32 first, u32 count)
 {
-    u32 at = AS_BITS(SHARED(job)[PLACES_AT + first / PIECE_VALUES]), type = TYPE_OF(job.args.y.form);
+    u32 at = AS_BITS(SHARED(job)[PLACES_AT + first / PIECE_VALUES]),
+        type = TYPE_OF(job.args.y.form);
     if (at == NOWHERE)
         return;
     float scale = SHARED(job)[SCALES_AT + first / STRIP_VALUES * 2u];

@@ -1,7 +1,7 @@
-/* The decoders of GGUF's formats; valid as C and in the dialect. Each gives a piece as signed bytes,
- * with a scale and an offset for each strip. A value is scale * byte + offset, and that product is
- * exact in f32. A format without offsets moves its bits to the top of the byte, where flipping the
- * sign bit centres them.
+/* The decoders of GGUF's formats; valid as C and in the dialect. Each gives a piece as signed
+ * bytes, with a scale and an offset for each strip. A value is scale * byte + offset, and that
+ * product is exact in f32. A format without offsets moves its bits to the top of the byte, where
+ * flipping the sign bit centres them.
  *
  * The including file gives the readers of bytes.h, and HALF_TO_FLOAT. */
 
@@ -11,8 +11,8 @@ struct piece {
 };
 
 #define EACH_WORD(i) EACH_OF(i, 4u)
-#define IN_EVERY_BYTE(byte) ((byte) * 0x01010101u)
-#define NIBBLES(word, strip) ((word) >> 4u * (strip) & IN_EVERY_BYTE(15u))
+#define IN_EVERY_BYTE(byte) ((byte)*0x01010101u)
+#define NIBBLES(word, strip) ((word) >> 4u * (strip)&IN_EVERY_BYTE(15u))
 /* The values of so many bits in each byte, less half their range, times 256 >> bits. */
 #define CENTRED(word, bits) ((word) << (8u - (bits)) ^ IN_EVERY_BYTE(128u))
 
@@ -109,7 +109,8 @@ FUNCTION STRUCT piece with_uneven_steps(STRUCT piece p)
 FUNCTION STRUCT piece read_q4_0(STRUCT tensor_job job, u32 slot, u32 row, u32 number)
 {
     u32 at = row + number * 18u;
-    return with_scale(centred(read_nibbles(job, slot, at + 2u, 2u), 4u), READ_HALF(at) * 0.0625f, 0.0f);
+    return with_scale(centred(read_nibbles(job, slot, at + 2u, 2u), 4u), READ_HALF(at) * 0.0625f,
+                      0.0f);
 }
 
 FUNCTION STRUCT piece read_q4_1(STRUCT tensor_job job, u32 slot, u32 row, u32 number)
@@ -309,7 +310,8 @@ struct quarter {
 
 #define CACHE_BLOCK(type, row, column) ((row) + (column) / 32u * ((type) == TYPE_Q8_0 ? 34u : 18u))
 #define CACHE_BYTE(type, column) (2u + ((column) & ((type) == TYPE_Q8_0 ? 31u : 15u)))
-#define CACHE_WORD(type, word, column) ((type) == TYPE_Q8_0 ? (word) : CENTRED(NIBBLES(word, (column) / 16u % 2u), 4u))
+#define CACHE_WORD(type, word, column)                                                             \
+    ((type) == TYPE_Q8_0 ? (word) : CENTRED(NIBBLES(word, (column) / 16u % 2u), 4u))
 #define CACHE_SCALE(type, at) (READ_HALF(at) * ((type) == TYPE_Q8_0 ? 1.0f : 0.0625f))
 
 FUNCTION STRUCT strip read_strip(STRUCT tensor_job job, u32 slot, u32 type, u32 row, u32 column)
@@ -325,7 +327,8 @@ FUNCTION STRUCT strip read_strip(STRUCT tensor_job job, u32 slot, u32 type, u32 
 
 FUNCTION STRUCT quarter read_quarter(STRUCT tensor_job job, u32 slot, u32 type, u32 row, u32 column)
 {
-    u32 at = CACHE_BLOCK(type, row, column), word = read_word(job, slot, at + CACHE_BYTE(type, column), 2u);
+    u32 at = CACHE_BLOCK(type, row, column),
+        word = read_word(job, slot, at + CACHE_BYTE(type, column), 2u);
     STRUCT quarter q;
     q.word = CACHE_WORD(type, word, column);
     q.scale = CACHE_SCALE(type, at);

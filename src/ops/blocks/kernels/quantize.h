@@ -1,6 +1,6 @@
-/* Rows to i8. A group takes a row: it finds the largest size, and then reads the row again, from the
- * cache, to round it. A thread takes four neighbours at a time, which make a word of y. The scales
- * are in the place of the indices. */
+/* Rows to i8. A group takes a row: it finds the largest size, and then reads the row again, from
+ * the cache, to round it. A thread takes four neighbours at a time, which make a word of y. The
+ * scales are in the place of the indices. */
 #include "ops/tensor/kernels/units.h"
 #include "ops/tensor/kernels/values.h"
 

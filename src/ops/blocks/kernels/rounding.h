@@ -1,5 +1,5 @@
-/* Rounding floats to bytes; valid as C and in the dialect. The blocks are those that GGUF's reference
- * makes, bit for bit, on every device. */
+/* Rounding floats to bytes; valid as C and in the dialect. The blocks are those that GGUF's
+ * reference makes, bit for bit, on every device. */
 
 /* Below this a scale is 0 as a half, and its reciprocal may not fit a float. */
 #define LEAST_ROUNDED 1e-30f
@@ -48,7 +48,8 @@ FUNCTION u32 round_block(u32 type, float values[PIECE_VALUES], INOUT u32 words[8
         if (type == TYPE_Q8_0)
             words[i / 4u] |= nearest_byte(scaled) << i % 4u * 8u;
         else
-            words[i / 4u % 4u] |= smaller(TO_WHOLE(scaled + 8.5f), 15u) << (i % 4u * 8u + i / 16u * 4u);
+            words[i / 4u % 4u] |= smaller(TO_WHOLE(scaled + 8.5f), 15u)
+                                  << (i % 4u * 8u + i / 16u * 4u);
     }
     if (is_plain)
         return float_to_f16(scale);
@@ -56,8 +57,8 @@ FUNCTION u32 round_block(u32 type, float values[PIECE_VALUES], INOUT u32 words[8
     return SIZE_BITS(top) < AS_BITS(1.0f) ? sign : 0x7E00u;
 }
 
-/* For a row of i8, from the bits of its largest size. The inverse is 0 for a row that is too small to
- * scale, or that is not finite; its scale is then 0 or NaN. */
+/* For a row of i8, from the bits of its largest size. The inverse is 0 for a row that is too small
+ * to scale, or that is not finite; its scale is then 0 or NaN. */
 FUNCTION float row_scale(u32 top)
 {
     if (top >= INFINITE_BITS)

@@ -55,14 +55,14 @@ FUNCTION void run(STRUCT tensor_job job)
         load(job, 0u, four_from(job.args.x, from, left), some);
         store(job, four_from(job.args.y, to + column * job.args.y.steps[0], left), some);
     } else {
-    float values[PIECE_VALUES];
-    EACH_OF(i, PIECE_VALUES / 4u) {
-        load(job, 0u, four_from(job.args.x, from + 4u * i * job.args.x.steps[0], 4u), some);
-        EACH_OF(j, 4u)
-            values[4u * i + j] = some[j];
+        float values[PIECE_VALUES];
+        EACH_OF(i, PIECE_VALUES / 4u) {
+            load(job, 0u, four_from(job.args.x, from + 4u * i * job.args.x.steps[0], 4u), some);
+            EACH_OF(j, 4u)
+                values[4u * i + j] = some[j];
+        }
+        u32 words[8], count = TYPE_OF(job.args.y.form) == TYPE_Q8_0 ? 8u : 4u;
+        u32 scale = round_block(TYPE_OF(job.args.y.form), values, words);
+        store_block(job, to + column / PIECE_VALUES * (2u + 4u * count), count, scale, words);
     }
-    u32 words[8], count = TYPE_OF(job.args.y.form) == TYPE_Q8_0 ? 8u : 4u;
-    u32 scale = round_block(TYPE_OF(job.args.y.form), values, words);
-    store_block(job, to + column / PIECE_VALUES * (2u + 4u * count), count, scale, words);
-}
 }

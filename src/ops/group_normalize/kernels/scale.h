@@ -16,7 +16,9 @@ FUNCTION void run(STRUCT tensor_job job)
         float values[HELD];
         load(job, 0u, four_of(job, job.args.x, s.set, i), values);
         EACH_VALUE(j) {
-            u32 channel = job.args.along_channels != 0u ? smaller(i % across * HELD + j, job.args.line - 1u) : i / across;
+            u32 channel = job.args.along_channels != 0u
+                              ? smaller(i % across * HELD + j, job.args.line - 1u)
+                              : i / across;
             u32x2 own = load_two_words(job, 1u, channels + channel);
             values[j] = (values[j] - m.mean) * factor * AS_FLOAT(own.x) + AS_FLOAT(own.y);
         }

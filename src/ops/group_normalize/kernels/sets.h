@@ -1,5 +1,5 @@
-/* What the two kernels of group normalisation share. A group of threads takes one slice of a set, and
- * a thread four neighbours at a time. */
+/* What the two kernels of group normalisation share. A group of threads takes one slice of a set,
+ * and a thread four neighbours at a time. */
 #include "ops/tensor/kernels/units.h"
 #include "ops/tensor/kernels/values.h"
 
@@ -22,12 +22,14 @@ FUNCTION STRUCT moments merged(STRUCT moments a, STRUCT moments b)
     float count = a.count + b.count, share = b.count / LARGER(count, 1.0f), apart = b.mean - a.mean;
     if (a.count == 0.0f)
         return b;
-    return moments_of(count, a.mean + apart * share, a.spread + b.spread + apart * share * a.count * apart);
+    return moments_of(count, a.mean + apart * share,
+                      a.spread + b.spread + apart * share * a.count * apart);
 }
 
 FUNCTION STRUCT moments held_moments(STRUCT tensor_job job, u32 thread)
 {
-    return moments_of(SHARED(job)[3u * thread], SHARED(job)[3u * thread + 1u], SHARED(job)[3u * thread + 2u]);
+    return moments_of(SHARED(job)[3u * thread], SHARED(job)[3u * thread + 1u],
+                      SHARED(job)[3u * thread + 2u]);
 }
 
 /* Every thread of the group calls it, and gets the moments of them all. */
@@ -54,12 +56,14 @@ struct slice {
 
 FUNCTION STRUCT slice find_slice(STRUCT tensor_job job)
 {
-    u32 group = group_index(job.args.first_group), fours = divide_up(job.args.line, HELD) * job.args.lines;
+    u32 group = group_index(job.args.first_group),
+        fours = divide_up(job.args.line, HELD) * job.args.lines;
     STRUCT slice s;
     s.set = group / job.args.slices;
     s.number = group % job.args.slices;
     s.first = s.number * divide_up(fours, job.args.slices);
-    s.end = s.set < job.args.sets ? smaller(s.first + divide_up(fours, job.args.slices), fours) : 0u;
+    s.end =
+        s.set < job.args.sets ? smaller(s.first + divide_up(fours, job.args.slices), fours) : 0u;
     return s;
 }
 

@@ -1,5 +1,5 @@
-/* im2col. A thread takes four neighbouring values of one row of y, so that the stores are neighbours.
- * Windows that overlap meet in the cache. */
+/* im2col. A thread takes four neighbouring values of one row of y, so that the stores are
+ * neighbours. Windows that overlap meet in the cache. */
 #include "ops/tensor/kernels/units.h"
 #include "ops/tensor/kernels/values.h"
 
@@ -10,8 +10,10 @@ FUNCTION float value_in_patch(STRUCT tensor_job job, u32 image, u32 row, u32 col
     u32 channel = job.args.channels_last != 0u ? place % inner : outer;
     u32 tap = job.args.channels_last != 0u ? outer : place % inner;
     /* A place before the start wraps around, to past the end. */
-    u32 i = row * job.args.rows.stride + tap / job.args.columns.taps * job.args.rows.dilation - job.args.rows.pad;
-    u32 j = column * job.args.columns.stride + tap % job.args.columns.taps * job.args.columns.dilation - job.args.columns.pad;
+    u32 i = row * job.args.rows.stride + tap / job.args.columns.taps * job.args.rows.dilation -
+            job.args.rows.pad;
+    u32 j = column * job.args.columns.stride +
+            tap % job.args.columns.taps * job.args.columns.dilation - job.args.columns.pad;
     if (i >= job.args.rows.inputs || j >= job.args.columns.inputs)
         return 0.0f;
     return load_value(job, 0u, job.args.x.form, ELEMENT_AT(job.args.x, image, channel, i, j));

@@ -18,7 +18,8 @@ FUNCTION STRUCT turn turn_by(float turns)
     PRECISE float rest = quarters - (quadrant - ROUNDER);
     float a = 1.5707963268f * rest, s = a * a;
     float sine = a + a * s * (-0.1666665461f + s * (0.0083321609f - s * 0.0001951530f));
-    float cosine = 1.0f + s * (-0.5f + s * (0.0416666457f + s * (-0.0013887316f + s * 0.0000244332f)));
+    float cosine =
+        1.0f + s * (-0.5f + s * (0.0416666457f + s * (-0.0013887316f + s * 0.0000244332f)));
     u32 number = AS_BITS(quadrant);
     STRUCT turn t;
     t.cosine = (number % 2u == 0u ? cosine : -sine) * ((number & 2u) == 0u ? 1.0f : -1.0f);
@@ -31,7 +32,8 @@ FUNCTION float turns_of(STRUCT tensor_job job, u32 pair)
 {
     float ramp = (TO_FLOAT(pair) - job.args.ramp_start) * job.args.ramp_slope;
     float mix = job.args.extrapolation * (ramp < 0.0f ? 1.0f : ramp > 1.0f ? 0.0f : 1.0f - ramp);
-    float turns = 0.1591549431f * EXP2(TO_FLOAT(pair) * job.args.fall) * (job.args.scale * (1.0f - mix) + mix);
+    float turns = 0.1591549431f * EXP2(TO_FLOAT(pair) * job.args.fall) *
+                  (job.args.scale * (1.0f - mix) + mix);
     if (TYPE_OF(job.args.factors_form) == TYPE_NONE)
         return turns;
     return turns / load_value(job, 2u, job.args.factors_form,
@@ -61,14 +63,16 @@ FUNCTION void run(STRUCT tensor_job job)
     u32 column = in_halves ? first : 2u * first, apart = in_halves ? job.args.turned_pairs : WIDTH;
     float x[HELD], y[HELD];
     u32 bits = load_one(job, 1u, 4u, ELEMENT_AT(job.args.positions, 0u, 0u, token, batch));
-    load(job, 0u, two_units(job.args.x, ELEMENT_AT(job.args.x, column, head, token, batch), apart), x);
+    load(job, 0u, two_units(job.args.x, ELEMENT_AT(job.args.x, column, head, token, batch), apart),
+         x);
     EACH_VALUE(i)
         y[i] = x[i];
     if (turns) {
         float position = bits >= 0x80000000u ? -TO_FLOAT(0u - bits) : TO_FLOAT(bits), turned[HELD];
         EACH_IN_UNIT(i) {
             STRUCT turn t = turn_by(position * turns_of(job, first + i));
-            float a = either(in_halves, x[i], x[2u * i]), b = either(in_halves, x[WIDTH + i], x[2u * i + 1u]);
+            float a = either(in_halves, x[i], x[2u * i]),
+                  b = either(in_halves, x[WIDTH + i], x[2u * i + 1u]);
             turned[2u * i] = job.args.magnitude * (a * t.cosine - b * t.sine);
             turned[2u * i + 1u] = job.args.magnitude * (a * t.sine + b * t.cosine);
         }

@@ -1,5 +1,5 @@
-/* A group sorts one chunk of a row in shared memory, by a bitonic network, and keeps its first entries.
- * If it keeps only one, the network's last merge alone brings that to the front. */
+/* A group sorts one chunk of a row in shared memory, by a bitonic network, and keeps its first
+ * entries. If it keeps only one, the network's last merge alone brings that to the front. */
 #include "ops/sort/kernels/entries.h"
 #include "ops/sort/kernels/key.h"
 
@@ -23,7 +23,9 @@ FUNCTION void load_chunk(STRUCT tensor_job job, u32 row, u32 first)
         if (!IS_GIVEN(job.args.x) || place >= job.args.count)
             entries[i] = load_entry(job, row, place);
         else
-            entries[i] = two(AS_BITS(load_value(job, 0u, job.args.x.form, start + place * job.args.x.steps[0])), place);
+            entries[i] = two(
+                AS_BITS(load_value(job, 0u, job.args.x.form, start + place * job.args.x.steps[0])),
+                place);
     }
     EACH_OF(i, SORT_CHUNK / SORT_THREADS) {
         if (IS_GIVEN(job.args.x) && entries[i].y != NO_ENTRY)

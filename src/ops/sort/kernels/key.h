@@ -1,5 +1,5 @@
-/* A word that orders as the float does, where both zeros are equal and every NaN is the largest; valid
- * as C and in the dialect. */
+/* A word that orders as the float does, where both zeros are equal and every NaN is the largest;
+ * valid as C and in the dialect. */
 FUNCTION u32 key_of(u32 bits)
 {
     u32 size = bits & 0x7FFFFFFFu;

@@ -1,10 +1,11 @@
-/* Merges each two runs into one. A thread takes one entry, and finds its place by a binary search of
- * the other run. */
+/* Merges each two runs into one. A thread takes one entry, and finds its place by a binary search
+ * of the other run. */
 #include "ops/sort/kernels/entries.h"
 
 FUNCTION void run(STRUCT tensor_job job)
 {
-    u32 item = group_index(job.args.first_group) * SORT_THREADS + thread_index(), size = job.args.run;
+    u32 item = group_index(job.args.first_group) * SORT_THREADS + thread_index(),
+        size = job.args.run;
     u32 row = item / size / 2u / job.args.runs, own = item / size % (2u * job.args.runs);
     if (row >= job.args.rows)
         return;

@@ -1,5 +1,5 @@
-/* y = function(x, other), tiled as the elementwise kernel is. The functions are built from exp2 alone,
- * since Vulkan's logarithm and tangent may be far off near 1 and 0. */
+/* y = function(x, other), tiled as the elementwise kernel is. The functions are built from exp2
+ * alone, since Vulkan's logarithm and tangent may be far off near 1 and 0. */
 #include "ops/tensor/kernels/positions.h"
 
 #define NOT_A_NUMBER AS_FLOAT(0x7FC00000u)
@@ -18,8 +18,8 @@ FUNCTION float logarithm(float x)
     u32 moved = AS_BITS(x) + 0x004AFB0Du; /* so that the fraction lies around 1 */
     float fraction = AS_FLOAT((moved & 0x7FFFFFu) + 0x3F3504F3u);
     PRECISE float exponent = TO_FLOAT(moved >> 23) - 127.0f;
-    float value = exponent * 0.6931471806f +
-                  log_of_ratio((fraction - 1.0f) * RECIPROCAL(fraction + 1.0f));
+    float value =
+        exponent * 0.6931471806f + log_of_ratio((fraction - 1.0f) * RECIPROCAL(fraction + 1.0f));
     if (exponent_of(x) == 0u)
         return MINUS_INFINITY;
     return AS_BITS(x) > 0x7F800000u ? NOT_A_NUMBER : is_finite(x) ? value : x;
@@ -33,8 +33,11 @@ FUNCTION float sigmoid(float x)
 
 FUNCTION float tangent(float x)
 {
-    float s = x * x, fall = EXP(-2.0f * ABSOLUTE(x)), size = (1.0f - fall) * RECIPROCAL(1.0f + fall);
-    float near = x + x * s * (-0.3333333333f + s * (0.1333333333f + s * (-0.05396825397f + s * 0.02186948854f)));
+    float s = x * x, fall = EXP(-2.0f * ABSOLUTE(x)),
+          size = (1.0f - fall) * RECIPROCAL(1.0f + fall);
+    float near =
+        x +
+        x * s * (-0.3333333333f + s * (0.1333333333f + s * (-0.05396825397f + s * 0.02186948854f)));
     return s < 0.0625f ? near : x < 0.0f ? -size : size;
 }
 
@@ -58,7 +61,8 @@ FUNCTION float held_between(float x, float low, float high)
 FUNCTION float clamped_gate(STRUCT tensor_job job, float x, float other)
 {
     float gate = held_between(x, MINUS_INFINITY, job.args.beta);
-    return gate * sigmoid(1.702f * gate) * (held_between(other, job.args.alpha, job.args.beta) + 1.0f);
+    return gate * sigmoid(1.702f * gate) *
+           (held_between(other, job.args.alpha, job.args.beta) + 1.0f);
 }
 
 FUNCTION float signed_word(u32 bits)
@@ -82,10 +86,13 @@ FUNCTION void rescale(STRUCT tensor_job job, STRUCT position p, INOUT float valu
     }
 }
 
-#define APPLY(result) EACH_VALUE(i) x[i] = (result)
+#define APPLY(result)                                                                              \
+    EACH_VALUE(i)                                                                                  \
+    x[i] = (result)
 #define APPLY_GATE(activation) APPLY(activate(activation, x[i]) * other[i])
 
-FUNCTION void apply_function(STRUCT tensor_job job, u32 function, float other[HELD], INOUT float x[HELD])
+FUNCTION void apply_function(STRUCT tensor_job job, u32 function, float other[HELD],
+                             INOUT float x[HELD])
 {
     u32 activation = TENSOR_MODE(job.args) / FUNCTION_LIMIT;
     if (function == FUNCTION_GATE && activation > ACTIVATION_RELU) {

@@ -127,7 +127,8 @@ FUNCTION float scaled_epsilon(STRUCT tensor_job job, float scale)
 
 #if UPDATES
 /* Leaves the sums in `values` as they are stored. */
-FUNCTION void add_to_residual(STRUCT tensor_job job, STRUCT position p, u32 skipped, INOUT float values[HELD])
+FUNCTION void add_to_residual(STRUCT tensor_job job, STRUCT position p, u32 skipped,
+                              INOUT float values[HELD])
 {
     STRUCT span residual = span_in_row(job, job.args.inputs[2], p, skipped);
     float old[HELD];
@@ -150,7 +151,7 @@ FUNCTION void run(STRUCT tensor_job job)
     u32 chunks = chunks_left(job, p);
     EACH_CHUNK(chunk, chunks) {
         u32 skipped = chunk_start(p, chunk);
-        load_in_row(job, 0u, p, skipped,values);
+        load_in_row(job, 0u, p, skipped, values);
 #if UPDATES
         add_to_residual(job, p, skipped, values);
 #endif

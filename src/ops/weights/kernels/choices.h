@@ -1,5 +1,5 @@
-/* A product's expert, counted from the first that the launch sees. It is `experts` if the index names
- * none at all, and more than that if another launch takes the product. */
+/* A product's expert, counted from the first that the launch sees. It is `experts` if the index
+ * names none at all, and more than that if another launch takes the product. */
 FUNCTION u32 expert_of(STRUCT tensor_job job, u32 slot, u32 product)
 {
     u32 index = load_one(job, slot, 4u,

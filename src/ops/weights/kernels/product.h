@@ -4,8 +4,8 @@
  * order.
  *
  * One kernel serves every format. It tests the type once for each piece, and then reads all its
- * columns, so that their loads wait together. Rows and columns past the edge repeat another, and are
- * not stored. */
+ * columns, so that their loads wait together. Rows and columns past the edge repeat another, and
+ * are not stored. */
 #include "ops/tensor/kernels/values.h"
 
 #define HALF_TO_FLOAT(bits) (TUNED != 0u ? widen_half(bits) : f16_to_float(bits))
@@ -13,7 +13,7 @@
 #include "ops/blocks/kernels/formats.h"
 #include "ops/weights/kernels/choices.h"
 
-CONSTANT(SUMS, ROWS * COLUMNS);
+CONSTANT(SUMS, ROWS *COLUMNS);
 CONSTANT(QUADS, 4u * COLUMNS); /* four weights of each column */
 #define SUMS_PITCH (WEIGHTS_THREADS + 1u)
 #define STAGED 0u
@@ -51,7 +51,8 @@ FUNCTION STRUCT bundle find_bundle(STRUCT tensor_job job)
     bool is_sorted = ROWS > 1u && job.args.extra_kind == EXTRA_BUNDLES;
     b.is_used = b.product < (is_sorted ? 1u : job.args.products);
     if (b.is_used && is_sorted)
-        b.expert = row_of(job, b, 0u) == NO_ROW ? NO_ROW : load_one(job, EXTRA, 4u, b.number * (ROWS + 1u));
+        b.expert = row_of(job, b, 0u) == NO_ROW ? NO_ROW
+                                                : load_one(job, EXTRA, 4u, b.number * (ROWS + 1u));
     else if (b.is_used && job.args.extra_kind == EXTRA_CHOICES)
         b.expert = expert_of(job, EXTRA, b.product);
     b.is_used = b.is_used && b.expert != NO_ROW;
@@ -100,32 +101,29 @@ FUNCTION void add_four(STRUCT tensor_job job, u32 rows[ROWS], u32 at, float weig
 #define BIAS_BITS 0x4B400000u
 
 FUNCTION void multiply_pieces(STRUCT tensor_job job, u32 rows[ROWS], u32 number, u32 pieces,
-                              STRUCT piece w[COLUMNS], INOUT float sums[SUMS])
-{
+                              STRUCT piece w[COLUMNS], INOUT float sums[SUMS]){
 #ifdef HAS_DOTS
-    EACH_OF(i, ROWS) {
-        u32x4 scales = load_four_words(job, STAGED, rows[i] + 2u * pieces + number);
-        EACH_OF(s, 2u) {
-            u32x4 a = load_four_words(job, STAGED, rows[i] + s * pieces + number);
-            EACH_OF(j, COLUMNS) {
-                u32 sum = dot_bytes(a.x, w[j].words[4u * s], BIAS_BITS);
-                sum = dot_bytes(a.y, w[j].words[4u * s + 1u], sum);
-                sum = dot_bytes(a.z, w[j].words[4u * s + 2u], sum);
-                PRECISE float whole =
-                    AS_FLOAT(dot_bytes(a.w, w[j].words[4u * s + 3u], sum)) - AS_FLOAT(BIAS_BITS);
-                sums[i * COLUMNS + j] += whole * w[j].scales[s] * AS_FLOAT(s == 0u ? scales.x : scales.z);
-                sums[i * COLUMNS + j] += w[j].offsets[s] * AS_FLOAT(s == 0u ? scales.y : scales.w);
-            }
-        }
+    EACH_OF(i, ROWS){u32x4 scales = load_four_words(job, STAGED, rows[i] + 2u * pieces + number);
+EACH_OF(s, 2u) {
+    u32x4 a = load_four_words(job, STAGED, rows[i] + s * pieces + number);
+    EACH_OF(j, COLUMNS) {
+        u32 sum = dot_bytes(a.x, w[j].words[4u * s], BIAS_BITS);
+        sum = dot_bytes(a.y, w[j].words[4u * s + 1u], sum);
+        sum = dot_bytes(a.z, w[j].words[4u * s + 2u], sum);
+        PRECISE float whole =
+            AS_FLOAT(dot_bytes(a.w, w[j].words[4u * s + 3u], sum)) - AS_FLOAT(BIAS_BITS);
+        sums[i * COLUMNS + j] += whole * w[j].scales[s] * AS_FLOAT(s == 0u ? scales.x : scales.z);
+        sums[i * COLUMNS + j] += w[j].offsets[s] * AS_FLOAT(s == 0u ? scales.y : scales.w);
     }
+}
+}
 #else
-    EACH_OF(word, 8u) {
-        float weights[QUADS];
-        EACH_OF(i, QUADS)
-            weights[i] = w[i / 4u].scales[word / 4u] * signed_byte(w[i / 4u].words[word], i % 4u) +
-                         w[i / 4u].offsets[word / 4u];
-        add_four(job, rows, word * pieces + number, weights, sums);
-    }
+    EACH_OF(word, 8u){float weights[QUADS];
+EACH_OF(i, QUADS)
+    weights[i] = w[i / 4u].scales[word / 4u] * signed_byte(w[i / 4u].words[word], i % 4u) +
+                 w[i / 4u].offsets[word / 4u];
+add_four(job, rows, word *pieces + number, weights, sums);
+}
 #endif
 }
 
@@ -144,7 +142,8 @@ FUNCTION void multiply_floats(STRUCT tensor_job job, u32 rows[ROWS], u32 number,
         } else {
             EACH_OF(i, QUADS) {
                 u32 half_bits = load_one(job, WEIGHTS, 2u, bits[i]);
-                bits[i] = job.args.type == TYPE_F16 ? AS_BITS(HALF_TO_FLOAT(half_bits)) : half_bits << 16;
+                bits[i] =
+                    job.args.type == TYPE_F16 ? AS_BITS(HALF_TO_FLOAT(half_bits)) : half_bits << 16;
             }
         }
         float weights[QUADS];
@@ -173,7 +172,9 @@ FUNCTION void multiply(STRUCT tensor_job job, STRUCT bundle b, INOUT float total
             sums[i] = ROUNDED != 0u ? totals[i] : 0.0f;
         if (ROUNDED != 0u || IS_QUANTIZED(job.args.type)) {
             STRUCT piece w[COLUMNS];
-#define READ_COLUMNS(reader) EACH_OF(j, COLUMNS) w[j] = reader(job, WEIGHTS, columns[j], number)
+#define READ_COLUMNS(reader)                                                                       \
+    EACH_OF(j, COLUMNS)                                                                            \
+    w[j] = reader(job, WEIGHTS, columns[j], number)
             WITH_READER(job.args.type, READ_COLUMNS)
             multiply_pieces(job, rows, number, pieces, w, sums);
         } else {
@@ -193,7 +194,8 @@ FUNCTION void finish(STRUCT tensor_job job, u32 row, u32 column, float sum)
     }
     u32 at = ELEMENT_AT(job.args.c, row, column, 0u, 0u);
     if (product != 0u)
-        at = ELEMENT_AT(job.args.c, row, column, product % job.args.batch, product / job.args.batch);
+        at =
+            ELEMENT_AT(job.args.c, row, column, product % job.args.batch, product / job.args.batch);
     sum *= job.args.alpha;
     if (job.args.beta != 0.0f)
         sum += job.args.beta * element_to_float(type, load_output(job, TYPE_BYTES(type), at));

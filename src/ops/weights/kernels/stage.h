@@ -73,5 +73,6 @@ FUNCTION void run(STRUCT tensor_job job)
         sum += whole;
     }
     store_four_words(job, at + second * pieces, four(words[0], words[1], words[2], words[3]));
-    store_two_words(job, 2u * (at + 2u * pieces) + second, two(AS_BITS(scale), AS_BITS(scale * sum)));
+    store_two_words(job, 2u * (at + 2u * pieces) + second,
+                    two(AS_BITS(scale), AS_BITS(scale * sum)));
 }
