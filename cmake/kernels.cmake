@@ -144,19 +144,27 @@ macro(compile_cuda kernel least)
   endif()
   run_nvcc(${kernel} ${kernel}.nvcc.ptx -ptx -arch=compute_${target} ${ARGN})
   list(APPEND nvcc_ptx_files ${generated}/${kernel}.nvcc.ptx)
+  # That PTX lacks the wait with which a kernel that starts early must begin.
+  file(STRINGS ${source} starts_early REGEX await_earlier_kernel)
   set(codes "")
   foreach(architecture IN LISTS architectures)
-    if(architecture GREATER_EQUAL target)
+    if(starts_early AND architecture GREATER_EQUAL 90)
+      list(APPEND codes -gencode=arch=compute_${architecture},code=sm_${architecture})
+    elseif(architecture GREATER_EQUAL target)
       list(APPEND codes -gencode=arch=compute_${target},code=sm_${architecture})
     endif()
   endforeach()
-  if(codes)
+  if(codes AND starts_early)
+    run_nvcc(${kernel} ${kernel}.fatbin -fatbin ${codes} ${ARGN})
+  elseif(codes)
     add_custom_command(
       OUTPUT ${generated}/${kernel}.fatbin
       COMMAND ${PORTKERN_NVCC} ${nvcc_flags} ${codes} -fatbin ${generated}/${kernel}.nvcc.ptx
               -o ${generated}/${kernel}.fatbin
       DEPENDS ${generated}/${kernel}.nvcc.ptx
       VERBATIM)
+  endif()
+  if(codes)
     list(APPEND fatbin_files ${generated}/${kernel}.fatbin)
   endif()
 endmacro()

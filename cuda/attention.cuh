@@ -26,6 +26,7 @@ DEVICE void copy_or_zero(u32 to, const void *cache, u32 at, bool inside)
 template <typename Body>
 DEVICE void run_attention(tensor_job job)
 {
+    await_earlier_kernel();
     job.shared = reinterpret_cast<float *>(shared_memory);
     Body::run(job, (shared_address(shared_memory) + 4 * MASK_FLOATS + 1023) & ~1023U);
 }

@@ -50,7 +50,7 @@ DEVICE void pin(u32 (&registers)[COUNT])
     pin((f)->sums[0]), pin((f)->weights[0])
 
 template <u32 TYPE, u32 SIZE, u32 WARPS, u32 KEYS_AT_ONCE>
-struct Tiles {
+struct Attention {
     static constexpr u32 STRIPS = 1;
     static constexpr bool AMPERE = true;
 #include "ops/attention/kernels/fragments.h"
@@ -86,16 +86,6 @@ struct Tiles {
     }
 
 #include "ops/attention/kernels/matrix.h"
-};
-
-// It is launched while the kernel before it still runs.
-template <u32... PARAMETERS>
-struct Attention : Tiles<PARAMETERS...> {
-    FUNCTION void run(tensor_job job, u32 ring)
-    {
-        asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
-        Tiles<PARAMETERS...>::run(job, ring);
-    }
 };
 
 #define ENTRY(name, type, size, warps, strips, keys, resident, ampere)                             \

@@ -171,6 +171,8 @@ static void describe_attention(struct encoder *e, pk_tensor qkv, pk_tensor mixed
     e->attention.k = as_heads(e, qkv, 1);
     e->attention.v = as_heads(e, qkv, 2);
     e->attention.y = as_heads(e, mixed, 0);
+    /* It has no plan, so its kernels are compiled by a first call. */
+    check(pk_attention(e->card->queue, &e->attention));
 }
 
 /* Without the matrix units, two large products are faster than pk_attention(). The heads are their

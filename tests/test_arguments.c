@@ -215,8 +215,8 @@ static void copies_and_buffers(void **state)
 
     pk_context *other = NULL;
     assert_ok(pk_open(NULL, &other));
-    assert_fails(pk_copy(pk_default_queue(other), pk_host(host), pk_device(buffer, 0), 4),
-                 PK_ERROR_INVALID, "from is a buffer of another context");
+    assert_fails(pk_copy(pk_default_queue(other), pk_device(buffer, 0), pk_host(host), 4),
+                 PK_ERROR_INVALID, "to is a buffer of another context");
     pk_close(other);
     pk_buffer_free(buffer);
 }

@@ -14,7 +14,6 @@ static void types_that_do_not_go_together(void **state)
     float c[4], bias[2] = {0};
     pk_gemm_desc g = small_gemm(c);
     UNSUPPORTED(g, d.c.type = PK_TYPE_F16, "a is f32, b is f32 and c is f16");
-    UNSUPPORTED(g, d.b.type = PK_TYPE_BF16, "b is bf16");
     UNSUPPORTED(g, d.b.type = PK_TYPE_I8, "b is i8");
     UNSUPPORTED(g, d.b.type = d.c.type = PK_TYPE_F16, "do not go together");
     UNSUPPORTED(g, d.a.type = d.b.type = d.c.type = PK_TYPE_I32, "do not go together");
@@ -28,7 +27,7 @@ static void types_that_do_not_go_together(void **state)
     UNSUPPORTED(g, d.reserved = 1, "reserved");
     INVALID(pk_gemm, g, d.a.offset = 1, "a is not aligned");
     g.a.type = g.b.type = PK_TYPE_I8;
-    UNSUPPORTED(g, d.c.type = PK_TYPE_F32, "c is f32");
+    UNSUPPORTED(g, d.c.type = PK_TYPE_U8, "c is u8");
     UNSUPPORTED(g, d.bias.type = PK_TYPE_F32, "bias: type f32");
     UNSUPPORTED(g, d.alpha = 2, "alpha must be 1");
     UNSUPPORTED(g, d.beta = 0.5, "beta 0 or 1");

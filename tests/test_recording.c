@@ -17,7 +17,7 @@ static pk_tensor filled(pk_context *ctx, double value)
 
 static void assert_all(pk_queue *queue, pk_tensor tensor, float value)
 {
-    float found[COUNT];
+    float found[COUNT] = {0};
     assert_ok(pk_copy(queue, pk_host(found), tensor.data, BYTES));
     for (size_t i = 0; i < COUNT; i++)
         assert_float_equal(found[i], value, 0);

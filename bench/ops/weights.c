@@ -340,9 +340,15 @@ static pk_status call(struct trial *t, struct workload *w, const struct placemen
     return status;
 }
 
+/* No variant of this operation takes these. */
+static unsigned more_on_cards(const struct trial *t, unsigned count)
+{
+    return trial_on_card(t) ? 3 * count : count;
+}
+
 static const struct check_part parts[] = {
     {"weights", 16, 16, 32, .draw = draw, .call = call},
-    {"gemm in two batches", 0, 9, 15, .draw = draw_plain, .call = call},
+    {"gemm in two batches", 0, 9, 0, .draw = draw_plain, .call = call, .recount = more_on_cards},
     {0},
 };
 

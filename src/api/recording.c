@@ -21,7 +21,7 @@ struct pk_recording {
     struct keep keep;
     struct tape *tape;               /* NULL on the CPU, or if a variant has changed */
     const struct variant **variants; /* on the tape, each once */
-    size_t variant_count;
+    size_t variant_count, variant_capacity;
 };
 
 pk_status refuse_while_recording(const pk_queue *queue, const char *what)
@@ -115,6 +115,7 @@ static pk_status put_on_tape(pk_queue *queue, pk_recording *recording, const str
     size_t i = 0;
     while (i < recording->variant_count && recording->variants[i] != entry->variant)
         i++;
+    TRY(MAKE_ROOM(recording->variants, i, recording->variant_capacity));
     recording->variants[i] = entry->variant;
     recording->variant_count += i == recording->variant_count;
     return variant_run(queue->track, entry->variant, c);
@@ -151,15 +152,10 @@ static pk_status begin(pk_queue *queue)
         return FAIL(PK_ERROR_INVALID, "the queue is recording already");
     TRY(pk_context_status(queue->ctx));
     pk_recording *made = calloc(1, sizeof *made);
-    const struct variant **variants =
-        (const struct variant **)calloc(row_count(), sizeof *variants);
-    if (!made || !variants) {
-        free(made);
-        free((void *)variants);
+    if (!made)
         return FAIL_HOST_MEMORY();
-    }
     /* The default queue is a part of its context, and must not keep that alive. */
-    *made = (pk_recording){queue->ctx, queue->track->number, .variants = variants};
+    *made = (pk_recording){.ctx = queue->ctx, .track_number = queue->track->number};
     queue->recording = made;
     return PK_OK;
 }

@@ -135,7 +135,7 @@ struct kernel_source {
      * the arguments says. */
     bool persistent;
     bool may_skip_work; /* for some contents of its buffers, so a fast launch proves little */
-    bool starts_early;  /* CUDA: it waits by itself for the kernel before */
+    bool starts_early;  /* CUDA: Hopper's machine code waits by itself for the kernel before */
     /* Vulkan: the unit whose shape and subgroup size follow the parameters, as constants 9 to 12.
      * The threads are then counted in subgroups of 32. */
     enum matrix_unit matrix_unit;

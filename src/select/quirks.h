@@ -15,7 +15,7 @@ struct restrictions {
     uint64_t max_allocation; /* bytes */
     uint32_t max_submission_ms;
     enum architecture rank_as;   /* whose estimates it starts from, if not its own */
-    char disabled_kernels[1024]; /* comma-separated patterns for the names of variants */
+    char disabled_kernels[2048]; /* comma-separated patterns for the names of variants */
 };
 
 /* Makes `to` at least as strict as `more`. The patterns of all the rules in a `struct quirks` fit

@@ -139,7 +139,9 @@ static void every_module_suits_its_oldest_driver(void **state)
         /* An array in local memory means a loop that was not unrolled. */
         assert_null(strstr(ptx, ".local"));
         /* These work on floats, but have no sum of products. */
-        static const char *const unfused[] = {"pack", "transpose", "gather", "reduce", "softmax"};
+        static const char *const unfused[] = {"pack",    "transpose", "gather", "reduce",
+                                              "softmax", "bundle",    "sort",   "im2col",
+                                              "scatter", "quantize",  "prepare"};
         bool fuses = strstr(ptx, ".f32");
         for (size_t i = 0; i < sizeof unfused / sizeof *unfused; i++)
             fuses &= !strstr(module->name, unfused[i]);

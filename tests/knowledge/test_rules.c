@@ -210,7 +210,7 @@ static void fill_with_patterns(const char *between, const char *refusal)
 {
     char text[8192] = RULE "reason = r\n", variant[64];
     pk_status status = PK_OK;
-    for (int i = 0; status == PK_OK && i < 100; i++) {
+    for (int i = 0; status == PK_OK && i < 120; i++) {
         snprintf(variant, sizeof variant, "gemm.f32.variant-%d", i);
         TEXT_APPEND(text, "%sdisable_kernel = %s\n", i ? between : "", variant);
         struct quirks quirks = {0};

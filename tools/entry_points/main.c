@@ -156,9 +156,10 @@ static void write_cuda(FILE *file, const struct kernel_spec *spec)
     put_body(file, source);
     fprintf(file, "};\n#define ENTRY(name, ...) KERNEL(%u) name(JOB_ARGS args, ", spec->threads);
     put_inputs(file, source, source->dialect.updates ? "void *" : "const void *", ", ");
-    fprintf(
-        file, "void *y) { using Body = %s_body<__VA_ARGS__>; %s Body::run({args, {", source->name,
-        shared ? "__shared__ float shared[Body::SHARED_FLOATS] __attribute__((aligned(16)));" : "");
+    fprintf(file, "void *y) { using Body = %s_body<__VA_ARGS__>; %s %s Body::run({args, {",
+            source->name, source->starts_early ? "await_earlier_kernel();" : "",
+            shared ? "__shared__ float shared[Body::SHARED_FLOATS] __attribute__((aligned(16)));"
+                   : "");
     put_inputs(file, source, "", ", ");
     fprintf(file, source->dialect.updates ? "}, y, input%u" : "}, y, nullptr",
             source->bindings - 2);

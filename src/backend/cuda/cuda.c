@@ -99,8 +99,8 @@ pk_status cuda_launch_inside(CUstream stream, const struct launch *launch)
         TRY(cuda_encode_map(shape, address_of(launch->bindings[shape->binding]), &maps[i]));
         *next++ = &maps[i];
     }
-    if (spec->source->starts_early)
-        return cuda_launch_early(kernel, launch->groups[0], stream, parameters);
+    if (kernel->starts_early)
+        return cuda_launch_early(kernel, launch->groups, stream, parameters);
     return cuda_check(cu.launch(kernel->function, launch->groups[0], launch->groups[1], 1,
                                 spec->threads, 1, 1, spec->dynamic_shared, stream, parameters,
                                 NULL),

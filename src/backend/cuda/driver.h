@@ -95,6 +95,7 @@ struct cuda_kernel {
     CUmodule module;
     CUfunction function;
     const struct kernel_spec *spec;
+    bool starts_early;
 };
 
 static inline CUresult cuda_leave(CUresult result)
@@ -120,8 +121,8 @@ void cuda_sequence_destroy(struct device *device, struct sequence *sequence);
 
 /* matrix.c. The first returns a set of enum matrix_unit, and raises the limit on shared memory. */
 uint32_t cuda_find_matrices(const struct device *device, struct limits *limits);
-pk_status cuda_launch_early(const struct cuda_kernel *kernel, uint32_t blocks, CUstream stream,
-                            void **parameters);
+pk_status cuda_launch_early(const struct cuda_kernel *kernel, const uint32_t blocks[2],
+                            CUstream stream, void **parameters);
 pk_status cuda_encode_map(const struct tile_map *shape, CUdeviceptr binding,
                           struct tensor_map *map);
 

@@ -50,8 +50,8 @@ pk_status cuda_encode_map(const struct tile_map *shape, CUdeviceptr binding, str
         "cuTensorMapEncodeTiled");
 }
 
-pk_status cuda_launch_early(const struct cuda_kernel *kernel, uint32_t blocks, CUstream stream,
-                            void **parameters)
+pk_status cuda_launch_early(const struct cuda_kernel *kernel, const uint32_t blocks[2],
+                            CUstream stream, void **parameters)
 {
     /* CUlaunchAttribute and CUlaunchConfig, which old toolkits lack. */
     enum {
@@ -66,7 +66,7 @@ pk_status cuda_launch_early(const struct cuda_kernel *kernel, uint32_t blocks, C
         CUstream stream;
         void *attributes;
         unsigned attribute_count;
-    } config = {{blocks, 1, 1},
+    } config = {{blocks[0], blocks[1], 1},
                 {kernel->spec->threads, 1, 1},
                 kernel->spec->dynamic_shared,
                 stream,

@@ -155,6 +155,8 @@ pk_status cuda_load(struct device *device, const struct kernel_spec *spec, struc
     cuda_name_entry(spec, search.entry);
 
     pk_status status = try_fatbin(&search, spec->source);
+    kernel->starts_early = spec->source->starts_early && status == PK_OK &&
+                           device->limits.matrix_units & MATRIX_CUDA_HOPPER;
     if (status == PK_ERROR_UNSUPPORTED)
         status = try_ptx(&search);
     if (status == PK_ERROR_UNSUPPORTED)

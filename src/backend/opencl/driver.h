@@ -90,7 +90,7 @@ pk_status opencl_launch(struct device *device, struct stream *stream, const stru
 pk_status opencl_sequence_create(struct device *device, const struct sequence_step *steps,
                                  size_t count, struct sequence **out);
 pk_status opencl_sequence_run(struct device *device, struct stream *stream,
-                              struct sequence *sequence);
-void opencl_sequence_destroy(struct device *device, struct sequence *sequence);
+                              struct sequence *handle);
+void opencl_sequence_destroy(struct device *device, struct sequence *handle);
 
 #endif

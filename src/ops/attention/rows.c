@@ -5,10 +5,11 @@
 #include "ops/attention/args.h"
 
 /* clang-format off */
-SOURCE(attention_plain, 4, attention_args, .dialect = {"attention", "plain.h", "TILE_FLOATS(ROWS)"},
+SOURCE(attention_plain, 4, attention_args, .dialect = {.folder = "attention", "plain.h", "TILE_FLOATS(ROWS)"},
        .parameters = {"ROWS", "TUNED"}, .may_skip_work = true)
-SOURCE(attention_prepare, 4, attention_args, .dialect = {"attention", "prepare.h"}, NO_PARAMETERS)
-SOURCE(attention_combine, 3, attention_args, .dialect = {"attention", "combine.h"}, .parameters = {"AHEAD"})
+SOURCE(attention_prepare, 4, attention_args, .dialect = {.folder = "attention", "prepare.h"}, NO_PARAMETERS)
+SOURCE(attention_combine, 3, attention_args, .dialect = {.folder = "attention", "combine.h"}, .parameters = {"AHEAD"},
+       .starts_early = true)
 #define NVIDIA_PARAMETERS "TYPE", "SIZE", "WARPS", "STRIPS", "KEYS_AT_ONCE", "RESIDENT", "AMPERE"
 SOURCE(matrix_wgmma_attention, 7, attention_args, .starts_early = true,
        .parameters = {NVIDIA_PARAMETERS}, .may_skip_work = true)

@@ -4,11 +4,11 @@
 #include "ops/blocks/args.h"
 
 /* clang-format off */
-SOURCE(dequantize, 3, blocks_args, .dialect = {"blocks", "decode.h", "DECODE_FLOATS"},
-       .parameters = {"TUNED"})
-SOURCE(scatter, 3, blocks_args, .dialect = {"blocks", "scatter.h"},
+SOURCE(dequantize, 3, blocks_args, .dialect = {.folder = "blocks", "decode.h", "DECODE_FLOATS"},
+       .parameters = {"TUNED"}, .starts_early = true)
+SOURCE(scatter, 3, blocks_args, .dialect = {.folder = "blocks", "scatter.h"},
        .parameters = {"WIDTH", "HELD", "TO_BLOCKS"})
-SOURCE(quantize, 3, blocks_args, .dialect = {"blocks", "quantize.h", "2 * BLOCKS_THREADS", .updates = true},
+SOURCE(quantize, 3, blocks_args, .dialect = {.folder = "blocks", "quantize.h", "2 * BLOCKS_THREADS", .updates = true},
        .parameters = {"WIDTH", "HELD"})
 
 #define KERNEL(source, ...) SPEC(source, BLOCKS_THREADS, __VA_ARGS__)

@@ -61,7 +61,7 @@ static bool round_part(const struct call *c, struct spot spot, uint64_t column, 
 {
     const struct tensor *x = &c->operands[BLOCKS_X];
     pk_type type = call_output(c)->type;
-    float values[PIECE_VALUES];
+    float values[PIECE_VALUES] = {0};
     bool tame = true;
     for (uint64_t i = 0; i < type_block(type); i++) {
         uint64_t at = spot.at[BLOCKS_X] + (column + i) * x->steps[BLOCKS_COLUMNS];

@@ -103,7 +103,7 @@ static pk_status encode(struct track *track, const struct variant *variant, cons
     TRY(take_scratch_binding(track, bytes, &bindings[Y]));
     bool fours = variant->row->features & FEATURE_TUNED && args.line % 4 == 0 &&
                  lies_in_runs(args.x, 0, 4) && lies_in_runs(args.y, 0, 4);
-    double work = 16 * (double)(values / slices + VALUES_IN_A_SLICE);
+    double work = 16 * (double)(divide_up(values, slices) + VALUES_IN_A_SLICE);
     TRY(variant_launch(track, variant, 2 * fours, sets * slices, work, &args, bindings));
     return variant_launch(track, variant, 2 * fours + 1, sets * slices, work, &args,
                           (struct binding[]){bindings[X], bindings[Y], y});

@@ -6,8 +6,8 @@
 #include "ops/group_normalize/args.h"
 
 /* clang-format off */
-SOURCE(set_measure, 4, set_args, .dialect = {"group_normalize", "measure.h", "SET_FLOATS"}, .parameters = {"WIDTH", "HELD"})
-SOURCE(set_scale, 3, set_args, .dialect = {"group_normalize", "scale.h", "SET_FLOATS"}, .parameters = {"WIDTH", "HELD"})
+SOURCE(set_measure, 4, set_args, .dialect = {.folder = "group_normalize", "measure.h", "SET_FLOATS"}, .parameters = {"WIDTH", "HELD"})
+SOURCE(set_scale, 3, set_args, .dialect = {.folder = "group_normalize", "scale.h", "SET_FLOATS"}, .parameters = {"WIDTH", "HELD"})
 
 #define BOTH(width) SPEC(set_measure, SET_THREADS, width, 4), SPEC(set_scale, SET_THREADS, width, 4)
 BASELINE_AND_VECTORS(group_normalize, 4 * SET_FLOATS, (BOTH(1)), (BOTH(1), BOTH(4)))

@@ -6,7 +6,7 @@
 #include "ops/im2col/args.h"
 
 /* clang-format off */
-SOURCE(im2col, 2, im2col_args, .dialect = {"im2col", "im2col.h"}, .parameters = {"WIDTH", "HELD"})
+SOURCE(im2col, 2, im2col_args, .dialect = {.folder = "im2col", "im2col.h"}, .parameters = {"WIDTH", "HELD"})
 
 BASELINE_AND_VECTORS(im2col, 0, (SPEC(im2col, IM2COL_THREADS, 1, 4)),
                      (SPEC(im2col, IM2COL_THREADS, 1, 4), SPEC(im2col, IM2COL_THREADS, 4, 4)))

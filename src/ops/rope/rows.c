@@ -5,7 +5,7 @@
 #include "ops/rope/args.h"
 
 /* clang-format off */
-SOURCE(rope, 4, rope_args, .dialect = {"rope", "rope.h"}, .parameters = {"WIDTH", "HELD"})
+SOURCE(rope, 4, rope_args, .dialect = {.folder = "rope", "rope.h"}, .parameters = {"WIDTH", "HELD"})
 
 BASELINE_AND_VECTORS(rope, 0, (SPEC(rope, ROPE_THREADS, 1, 4)),
                      (SPEC(rope, ROPE_THREADS, 1, 4), SPEC(rope, ROPE_THREADS, 4, 8)))

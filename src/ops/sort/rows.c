@@ -3,8 +3,8 @@
 #include "ops/sort/args.h"
 
 /* clang-format off */
-SOURCE(sort_chunks, 2, sort_args, .dialect = {"sort", "chunks.h", "2 * SORT_CHUNK"}, NO_PARAMETERS)
-SOURCE(sort_merge, 2, sort_args, .dialect = {"sort", "merge.h"}, NO_PARAMETERS)
+SOURCE(sort_chunks, 2, sort_args, .dialect = {.folder = "sort", "chunks.h", "2 * SORT_CHUNK"}, NO_PARAMETERS)
+SOURCE(sort_merge, 2, sort_args, .dialect = {.folder = "sort", "merge.h"}, NO_PARAMETERS)
 
 ROWS(sort,
      CPU_ROW("tensor.sort.baseline", 0, 1),

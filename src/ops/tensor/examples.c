@@ -12,8 +12,7 @@ enum lie {
 
 struct example {
     const struct op *op;
-    uint32_t mode;
-    uint64_t rows, columns;
+    uint32_t mode, rows, columns;
     struct {
         enum lie lie;
         pk_type type;

@@ -6,14 +6,15 @@
 
 /* clang-format off */
 #define TENSOR_SOURCE(label, body, count, shared, ...)                                             \
-    SOURCE(label, count, tensor_args, .dialect = {"tensor", body, shared},                         \
+    SOURCE(label, count, tensor_args, .dialect = {.folder = "tensor", body, shared},                         \
            .parameters = {"WIDTH", "HELD", __VA_ARGS__})
 TENSOR_SOURCE(elementwise_baseline, "elementwise.h",   4, NULL, NULL)
 TENSOR_SOURCE(elementwise,          "elementwise.h",   5, NULL, NULL)
 TENSOR_SOURCE(transpose,            "transpose.h",     4, "TRANSPOSE_FLOATS", NULL)
 TENSOR_SOURCE(reduce,               "reduce.h",        4, "REDUCE_FLOATS(CAN_SHRINK)", "BY_OUTPUT", "CAN_SHRINK")
-TENSOR_SOURCE(normalization,        "normalization.h", 4, "NORMALIZE_FLOATS", NULL)
-SOURCE(residual, 4, tensor_args, .dialect = {"tensor", "normalization.h", "NORMALIZE_FLOATS", .updates = true},
+SOURCE(normalization, 4, tensor_args, .dialect = {.folder = "tensor", "normalization.h", "NORMALIZE_FLOATS"},
+       .parameters = {"WIDTH", "HELD"}, .starts_early = true)
+SOURCE(residual, 4, tensor_args, .dialect = {.folder = "tensor", "normalization.h", "NORMALIZE_FLOATS", .updates = true},
        .parameters = {"WIDTH", "HELD"})
 TENSOR_SOURCE(apply,                "apply.h",         4, NULL, NULL)
 TENSOR_SOURCE(softmax,              "softmax.h",       4, "TEAM_FLOATS", NULL)

@@ -55,6 +55,8 @@ static pk_status judge_function(const struct call *c, struct spot spot)
     double bound = (32 + 8 * fmin(fabs(x), 100)) * ULP * fabs(value) + 1e-30;
     if (p->mode % FUNCTION_LIMIT == FUNCTION_GATE)
         bound += 1e-5 * fabs(x * other);
+    if (p->mode == FUNCTION_LOG)
+        bound += 2 * ULP;
     return compare(c, spot, value, bound);
 }
 

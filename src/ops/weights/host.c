@@ -66,16 +66,20 @@ static void add_block(const struct call *g, struct spot spot, uint64_t first, st
     widen_values(b->type, block, count, weights);
     double reach = count > 1 ? block_reach(b->type, block) : 0;
     for (uint64_t strip = 0; strip < count; strip += STRIP_VALUES) {
-        double top = 0, sizes = 0;
-        for (uint64_t i = strip; i < min_u64(strip + STRIP_VALUES, count); i++) {
-            double x = value_or(a, spot.at[GEMM_A] + (first + i) * a->steps[GEMM_K], 0);
-            sum->value += x * weights[i];
-            sum->magnitude += fabs(x * weights[i]);
-            sum->is_tame &= is_tame(x) && is_tame(weights[i]);
-            top = fmax(top, fabs(x));
-            sizes += fabsf(weights[i]);
+        double x[STRIP_VALUES], top = 0;
+        uint64_t length = min_u64(STRIP_VALUES, count);
+        for (uint64_t i = 0; i < length; i++) {
+            x[i] = value_or(a, spot.at[GEMM_A] + (first + strip + i) * a->steps[GEMM_K], 0);
+            top = fmax(top, fabs(x[i]));
         }
-        sum->rounding += top * (sizes / 250 + reach * 0x1p-14);
+        for (uint64_t i = 0; i < length; i++) {
+            double weight = weights[strip + i], steps = top > 0 ? 127 * x[i] / top : 0;
+            sum->value += x[i] * weight;
+            sum->magnitude += fabs(x[i] * weight);
+            sum->is_tame &= is_tame(x[i]) && is_tame(weight);
+            sum->rounding += (fabs(steps - rint(steps)) + 1e-3) * top / 127 * fabs(weight);
+        }
+        sum->rounding += top * reach * 0x1p-14;
     }
 }
 
@@ -160,6 +164,9 @@ double weights_draw(const struct row *row, const struct call *g, unsigned slot, 
     (void)row, (void)g;
     if (slot == GEMM_CHOICES)
         return index == 4 ? -1 : index == 0 ? 2 : (double)(index % 9 != 1);
+    /* Rounding to i8 leaves these as they are, so it excuses no error. */
+    if (slot == GEMM_A)
+        return (index % STRIP_VALUES ? (double)random_between(random, 0, 254) - 127 : 127) / 64;
     /* What is added must not hide the product of subnormal scales. */
     return small_integer(random) * (slot > GEMM_B ? 0x1p-12 : 1);
 }

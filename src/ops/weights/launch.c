@@ -1,7 +1,6 @@
 /* A call on the device: stage the activations, sort the rows by their experts if there are many,
  * and multiply. */
 #include "ops/weights/weights.h"
-#include <stdlib.h>
 
 enum {
     KERNEL_PRODUCT,
@@ -104,8 +103,6 @@ static uint64_t lanes_for(const struct row *row, const struct call *g, uint64_t 
              lanes = row->tile_m * row->tile_n;
     uint64_t teams = bundles * divide_up(g->extents[GEMM_N], row->tile_n);
     uint64_t wanted = (uint64_t)device->limits.compute_units * GROUPS_FOR_A_UNIT * WEIGHTS_THREADS;
-    if (getenv("PK_LANES"))
-        return (uint64_t)atoi(getenv("PK_LANES")); /* TEMPORARY */
     while (lanes < WEIGHTS_THREADS && lanes < pieces &&
            (lanes < LEAST_LANES || teams * lanes < wanted || pieces > 64 * lanes))
         lanes *= 2;

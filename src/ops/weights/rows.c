@@ -6,11 +6,13 @@
 /* clang-format off */
 #define PRODUCT_SOURCE(label, rounded)                                                             \
     SOURCE(label, 4, weights_args, .parameters = {"ROWS", "COLUMNS", "ROUNDED", "TUNED"}, \
-           .dialect = {"weights", "product.h", "WEIGHTS_FLOATS(ROWS * COLUMNS)", .dots = (rounded)}, .may_skip_work = true)
+           .dialect = {.folder = "weights", "product.h", "WEIGHTS_FLOATS(ROWS * COLUMNS)", .dots = (rounded)}, \
+           .may_skip_work = true, .starts_early = true)
 PRODUCT_SOURCE(weights_exact, false)
 PRODUCT_SOURCE(weights_rounded, true)
-SOURCE(weights_stage, 2, weights_args, .dialect = {"weights", "stage.h"}, .parameters = {"ROUNDED"})
-SOURCE(weights_bundle, 2, weights_args, .dialect = {"weights", "bundle.h", "2 * WEIGHTS_THREADS"},
+SOURCE(weights_stage, 2, weights_args, .dialect = {.folder = "weights", "stage.h"}, .parameters = {"ROUNDED"},
+       .starts_early = true)
+SOURCE(weights_bundle, 2, weights_args, .dialect = {.folder = "weights", "bundle.h", "2 * WEIGHTS_THREADS"},
        .parameters = {"ROWS"})
 
 #define KERNEL(source, ...) SPEC(weights_##source, WEIGHTS_THREADS, __VA_ARGS__)
@@ -18,7 +20,7 @@ SOURCE(weights_bundle, 2, weights_args, .dialect = {"weights", "bundle.h", "2 * 
     {.name = "weights." label, .features = (needs), .tile_m = (rows), .tile_n = (columns),         \
      .shared_bytes = 4 * WEIGHTS_FLOATS((rows) * (columns)), .layout = LAYOUT_ANY,                 \
      .specs = {KERNEL(source, rows, columns, rounded, (needs) != 0), KERNEL(stage, rounded), \
-               {(rows) > 1 ? &kernel_weights_bundle : NULL, WEIGHTS_THREADS, {rows}}},             \
+               {.source = (rows) > 1 ? &kernel_weights_bundle : NULL, WEIGHTS_THREADS, {rows}}},             \
      .speed = {__VA_ARGS__}}
 #define EXACT(rows, columns, ...)                                                         \
     WEIGHTS_ROW("f32." #rows "x" #columns, exact, 0, rows, columns, FEATURE_TUNED, __VA_ARGS__)
@@ -35,6 +37,6 @@ ROWS(weights,
      ROUNDED(1, 2,  90, 100, 100, 100, 0),
      ROUNDED(1, 4, 100,   0,   0,   0, 0),
      ROUNDED(4, 4,  65,  65,  65,  65, 0),
-     ROUNDED(8, 2,  40,  40,  40,  40, 0),
-     ROUNDED(4, 2, 0, 0, 0, 0, 0), ROUNDED(8, 4, 0, 0, 0, 0, 0))
+     ROUNDED(8, 2,  40,   0,   0,  40, 0),
+     ROUNDED(8, 4,   0,  40,  40,   0, 0))
 /* clang-format on */

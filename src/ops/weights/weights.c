@@ -1,7 +1,6 @@
 /* The op. Its own kernels take few rows, and experts. For many rows the weights are decoded to
  * scratch memory, a part at a time, and go through a plain product. */
 #include "ops/weights/weights.h"
-#include <stdlib.h>
 
 /* A thread's share of k is a plain sum of at most 256 sums. */
 #define LONGEST_DEPTH MIB
@@ -28,8 +27,6 @@ static pk_status compose(struct composer *composer, const struct call *g)
     pk_type type = gemm_params(g)->may_round ? PK_TYPE_F16 : PK_TYPE_F32;
     unsigned slot = g->operands[GEMM_A].type != type && type == PK_TYPE_F16 ? GEMM_A : GEMM_B;
     uint64_t limit = composer_scratch_limit(composer->device);
-    if (getenv("PK_CHUNK"))
-        limit = (uint64_t)atoi(getenv("PK_CHUNK")) * MIB; /* TEMPORARY */
     unsigned axis = axis_for_copy(g, slot, type, limit);
     if (axis != NO_AXIS)
         return compose_halves(composer, g, axis);

@@ -35,10 +35,9 @@ FUNCTION void load_queries(STRUCT tensor_job job, STRUCT tile t)
     u32 size = HEAD_SIZE(job.args), padded = divide_up(size, STRIP_VALUES) * STRIP_VALUES;
     u32 thread = thread_index(), row = thread / (ATTENTION_THREADS / ROWS);
     u32 start = 4u * query_record(job, row_number(job, t, row));
+    u32 own = QUERIES_AT + row * LARGEST_HEAD;
     for (u32 i = thread % (ATTENTION_THREADS / ROWS); i < padded; i += ATTENTION_THREADS / ROWS)
-        SHARED(job)
-        [QUERIES_AT + row * LARGEST_HEAD + i] =
-            i < size ? AS_FLOAT(load_output(job, 4u, start + i)) : 0.0f;
+        SHARED(job)[own + i] = i < size ? AS_FLOAT(load_output(job, 4u, start + i)) : 0.0f;
     if (thread < ROWS) {
         SHARED(job)[SLOPES_OF_ROWS + thread] = AS_FLOAT(load_note(job, t, thread, 0u));
         SHARED(job)[AFTER_ROWS + thread] = AS_FLOAT(queries_after(job, t, thread));

@@ -1,5 +1,6 @@
 /* The rotary embedding. A thread takes WIDTH neighbouring pairs of one head, as two units. It works
  * out sines itself, since Vulkan's need have only 11 bits. */
+#include "ops/tensor/kernels/signed.h"
 #include "ops/tensor/kernels/units.h"
 #include "ops/tensor/kernels/values.h"
 
@@ -51,6 +52,12 @@ FUNCTION STRUCT span two_units(STRUCT tensor_operand o, u32 at, u32 apart)
     return s;
 }
 
+/* By bits, since clang would make a choice into an index, and keep the array in memory. */
+FUNCTION float blend(u32 mask, float if_set, float if_clear)
+{
+    return AS_FLOAT((AS_BITS(if_set) & mask) | (AS_BITS(if_clear) & ~mask));
+}
+
 FUNCTION void run(STRUCT tensor_job job)
 {
     u32 item = group_index(job.args.first_group) * ROPE_THREADS + thread_index();
@@ -68,16 +75,17 @@ FUNCTION void run(STRUCT tensor_job job)
     EACH_VALUE(i)
         y[i] = x[i];
     if (turns) {
-        float position = bits >= 0x80000000u ? -TO_FLOAT(0u - bits) : TO_FLOAT(bits), turned[HELD];
+        u32 halves = 0u - job.args.in_halves;
+        float position = signed_word(bits), turned[HELD];
         EACH_IN_UNIT(i) {
             STRUCT turn t = turn_by(position * turns_of(job, first + i));
-            float a = either(in_halves, x[i], x[2u * i]),
-                  b = either(in_halves, x[WIDTH + i], x[2u * i + 1u]);
+            float a = blend(halves, x[i], x[2u * i]),
+                  b = blend(halves, x[WIDTH + i], x[2u * i + 1u]);
             turned[2u * i] = job.args.magnitude * (a * t.cosine - b * t.sine);
             turned[2u * i + 1u] = job.args.magnitude * (a * t.sine + b * t.cosine);
         }
         EACH_OF(i, 2u * WIDTH)
-            y[i] = either(in_halves, turned[i % WIDTH * 2u + i / WIDTH], turned[i]);
+            y[i] = blend(halves, turned[i % WIDTH * 2u + i / WIDTH], turned[i]);
     }
     store(job, two_units(job.args.y, ELEMENT_AT(job.args.y, column, head, token, batch), apart), y);
 }

@@ -2,6 +2,8 @@
  * alone, since Vulkan's logarithm and tangent may be far off near 1 and 0. */
 #include "ops/tensor/kernels/positions.h"
 
+#include "ops/tensor/kernels/signed.h"
+
 #define NOT_A_NUMBER AS_FLOAT(0x7FC00000u)
 
 /* log((1 + z) / (1 - z)), for z up to a third. */
@@ -17,7 +19,7 @@ FUNCTION float logarithm(float x)
 {
     u32 moved = AS_BITS(x) + 0x004AFB0Du; /* so that the fraction lies around 1 */
     float fraction = AS_FLOAT((moved & 0x7FFFFFu) + 0x3F3504F3u);
-    PRECISE float exponent = TO_FLOAT(moved >> 23) - 127.0f;
+    float exponent = signed_word((moved >> 23) - 127u);
     float value =
         exponent * 0.6931471806f + log_of_ratio((fraction - 1.0f) * RECIPROCAL(fraction + 1.0f));
     if (exponent_of(x) == 0u)
@@ -63,11 +65,6 @@ FUNCTION float clamped_gate(STRUCT tensor_job job, float x, float other)
     float gate = held_between(x, MINUS_INFINITY, job.args.beta);
     return gate * sigmoid(1.702f * gate) *
            (held_between(other, job.args.alpha, job.args.beta) + 1.0f);
-}
-
-FUNCTION float signed_word(u32 bits)
-{
-    return bits >= 0x80000000u ? -TO_FLOAT(0u - bits) : TO_FLOAT(bits);
 }
 
 FUNCTION void rescale(STRUCT tensor_job job, STRUCT position p, INOUT float values[HELD])
