@@ -16,10 +16,10 @@ SOURCE(weights_bundle, 2, weights_args, .dialect = {.folder = "weights", "bundle
        .parameters = {"ROWS"})
 
 #define KERNEL(source, ...) SPEC(weights_##source, WEIGHTS_THREADS, __VA_ARGS__)
-#define WEIGHTS_ROW(label, source, rounded, rows, columns, needs, ...)                    \
+#define WEIGHTS_ROW(label, kernel, rounded, rows, columns, needs, ...)                    \
     {.name = "weights." label, .features = (needs), .tile_m = (rows), .tile_n = (columns),         \
      .shared_bytes = 4 * WEIGHTS_FLOATS((rows) * (columns)), .layout = LAYOUT_ANY,                 \
-     .specs = {KERNEL(source, rows, columns, rounded, (needs) != 0), KERNEL(stage, rounded), \
+     .specs = {KERNEL(kernel, rows, columns, rounded, (needs) != 0), KERNEL(stage, rounded), \
                {.source = (rows) > 1 ? &kernel_weights_bundle : NULL, WEIGHTS_THREADS, {rows}}},             \
      .speed = {__VA_ARGS__}}
 #define EXACT(rows, columns, ...)                                                         \
