@@ -96,6 +96,20 @@ static struct decision decide(struct call g)
                              op_gemm.scratch(row, &g, &device) - staging};
 }
 
+static void one_row_against_large_weights_stays_off_the_matrix_units(void **state)
+{
+    (void)state;
+    struct device device = hopper_with(UINT32_MAX, 1024);
+    device.limits.matrix_units = MATRIX_CUDA_HOPPER;
+    device.limits.max_shared = 227 * KIB;
+    for (uint64_t n = 4096; n <= 131072; n *= 2) {
+        struct call g = product(1, n, 4096, PK_TYPE_F16);
+        assert_string_equal(row_fastest(&g, &device, none_ruled_out)->name, "gemm.f16.skinny-1");
+        g = product(128, n, 4096, PK_TYPE_F16);
+        assert_contains(row_fastest(&g, &device, none_ruled_out)->name, "wgmma");
+    }
+}
+
 static void the_choice_follows_shape_limits_and_features(void **state)
 {
     (void)state;
@@ -267,6 +281,7 @@ int main(void)
         cmocka_unit_test(every_op_has_a_baseline_that_needs_nothing),
         cmocka_unit_test(an_operation_without_examples_fails_its_self_test),
         cmocka_unit_test(a_name_finds_its_row),
+        cmocka_unit_test(one_row_against_large_weights_stays_off_the_matrix_units),
         cmocka_unit_test(the_choice_follows_shape_limits_and_features),
         cmocka_unit_test(one_row_or_column_goes_to_a_skinny_kernel),
         cmocka_unit_test(k_is_split_only_where_tiles_are_few),

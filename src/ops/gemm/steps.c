@@ -59,7 +59,9 @@ static double skinny_seconds(const struct row *row, struct product size,
     double blocks = (double)divide_up(size.m, row->tile_m);
     double bytes = (double)(size.batch * size.n) * (double)size.k * (double)type_bytes(row->type);
     double passes = (0.5 + 0.5 * blocks) * (groups < 4 * units ? 4 * units / groups : 1);
-    return (memory_seconds(device, bytes) * passes + groups / units * 100e-9) * 100 / speed;
+    /* Groups start while others read, which hides a part of their cost. */
+    double reading = memory_seconds(device, bytes) * passes;
+    return fmax(reading, 0.8 * reading + groups / units * 100e-9) * 100 / speed;
 }
 
 static double kernel_seconds(const struct row *row, struct product size,
