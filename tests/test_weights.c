@@ -9,8 +9,7 @@
 #define BLOCK_BYTES 34 /* of Q8_0 */
 
 /* Two rows of two blocks. Every scale is 1, and the values are 1 in the first row and 2 in the
- * other.
- */
+ * other. */
 static _Alignas(16) uint8_t blocks[4][BLOCK_BYTES];
 static float a[64], c[4];
 

@@ -128,8 +128,8 @@ static pk_status copy_in_the_memory_there_is(pk_queue *queue, const pk_operand *
     return status;
 }
 
-/* Drivers share no memory, so it goes through the host. `reader` is a track of the other context.
- */
+/* Drivers share no memory, so it goes through the host. `reader` is a track of the other
+ * context. */
 static pk_status relay(pk_queue *queue, pk_operand to, pk_context *other, struct track *reader,
                        struct place from, uint64_t bytes)
 {

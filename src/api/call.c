@@ -56,8 +56,8 @@ static pk_status choose_variant(pk_queue *queue, const pk_plan *plan, const stru
     return PK_OK;
 }
 
-/* A device may fail with the output half written, and whatever tries next must read it as it was.
- */
+/* A device may fail with the output half written, and whatever tries next must read it as it
+ * was. */
 static pk_status keep_spare(pk_queue *queue, const struct region *output)
 {
     size_t size = region_dense_bytes(output);
@@ -133,8 +133,8 @@ static pk_status run_until_right(struct composer *composer, const struct call *c
     pk_queue *queue = running->queue;
     const struct request *request = running->request;
     bool is_whole = c == &request->call;
-    /* This ends: a wrong result takes a variant out of use, or else the spot checker soon gives up.
-     */
+    /* This ends: a wrong result takes a variant out of use, or else the spot checker soon gives
+     * up. */
     for (;; running->mode = RUN_AGAIN) {
         const struct variant *variant = NULL;
         if (!is_composed(queue, c))

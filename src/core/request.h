@@ -21,8 +21,8 @@ struct pk_buffer {
 struct pk_plan {
     pk_context *ctx;
     const struct op *op;
-    /* Each with the op's `size_of` the call that it was chosen for. The first is for the planned.
-     */
+    /* Each with the op's `size_of` the call that it was chosen for. The first is for the
+     * planned. */
     struct planned_variant {
         const struct variant *variant;
         uint64_t size;
@@ -180,8 +180,8 @@ static inline const struct tensor *request_kept(const struct request *request, u
     return plan && slot < MOST_KEPT && plan->kept[slot].type ? &plan->kept[slot] : NULL;
 }
 
-/* Copies an operand into the new plan, in the type and steps of `form`, and points the call there.
- */
+/* Copies an operand into the new plan, in the type and steps of `form`, and points the call
+ * there. */
 pk_status request_keep(struct request *request, unsigned slot, struct tensor form);
 void plan_release_memory(pk_plan *plan);
 

@@ -465,10 +465,10 @@ typedef struct pk_gemm_desc {
     uint32_t reserved;   /* zero */
     /* A second axis of the batch, outside the first. 0 means 1, and a stride of 0 shares. */
     uint64_t outer_batch, outer_stride_a, outer_stride_b, outer_stride_c;
-    /* Optional i32 indices. B is then `expert_count` matrices that lie stride_b apart, and product
-     * i of outer batch j takes the one numbered experts[j * outer_stride_experts + i]. An index
-     * outside them gives a product of zeros. There is then no bias, no prepared operand and no i8.
-     */
+    /* Optional i32 indices. B is then `expert_count` matrices that lie stride_b apart, and
+     * product i of outer batch j takes the one numbered experts[j * outer_stride_experts + i].
+     * An index outside them gives a product of zeros. There is then no bias, no prepared operand
+     * and no i8. */
     pk_operand experts;
     uint64_t expert_count, outer_stride_experts; /* the stride's 0 means `batch` */
     /* Optional, for i8 with a float C: m and n values of f32, the same for the whole batch. */
@@ -865,8 +865,8 @@ PK_API void pk_hasher_reset(pk_hasher *hasher);
  * failure the hasher is as it was, so the call may be repeated, also on another route. */
 PK_API pk_status pk_hasher_update(pk_queue *queue, pk_hasher *hasher, pk_operand data,
                                   uint64_t bytes);
-/* Writes pk_digest_size() bytes to host memory: the digest of the message so far, which may go on.
- */
+/* Writes pk_digest_size() bytes to host memory: the digest of the message so far, which may go
+ * on. */
 PK_API pk_status pk_hasher_digest(pk_queue *queue, const pk_hasher *hasher, void *digest);
 
 /* ---- Ethash: a memory-hard search for nonces ---- */
@@ -925,8 +925,8 @@ PK_API pk_status pk_ethash_search(pk_queue *queue, const pk_ethash_search_desc *
  * width, bias, residual and activation; or in its messages. A GEMM plan with prepared or quantised
  * weights has kernels for few rows and for many. */
 
-/* They return when the plan is ready, which may take seconds, and use none of the caller's queues.
- */
+/* They return when the plan is ready, which may take seconds, and use none of the caller's
+ * queues. */
 PK_API pk_status pk_plan_gemm(pk_context *ctx, const pk_gemm_desc *desc, pk_plan **plan);
 PK_API pk_status pk_plan_conv(pk_context *ctx, const pk_conv_desc *desc, pk_plan **plan);
 PK_API pk_status pk_plan_hash(pk_context *ctx, const pk_hash_desc *desc, pk_plan **plan);

@@ -178,9 +178,9 @@ pk_status opencl_launch(struct device *device, struct stream *stream, const stru
         status = enqueue(kernel, (cl_command_queue)stream, launch->groups);
     os_unlock(&kernel->lock);
 
-    /* A kernel with many registers may allow fewer threads than the device does, which some drivers
-     * report as a lack of resources. It is not asked beforehand: rusticl 22 says 32 and runs more.
-     */
+    /* A kernel with many registers may allow fewer threads than the device does, which some
+     * drivers report as a lack of resources. It is not asked beforehand: rusticl 22 says 32 and
+     * runs more. */
     size_t most = 0;
     if (status == PK_ERROR_OUT_OF_MEMORY &&
         cl.GetKernelWorkGroupInfo(kernel->kernel, native->id, CL_KERNEL_WORK_GROUP_SIZE,
@@ -191,8 +191,8 @@ pk_status opencl_launch(struct device *device, struct stream *stream, const stru
     return status;
 }
 
-/* OpenCL has no sequences. The nearest is a kernel object for each launch, with its arguments set.
- */
+/* OpenCL has no sequences. The nearest is a kernel object for each launch, with its arguments
+ * set. */
 struct opencl_sequence {
     size_t count;
     struct ready_launch {

@@ -168,8 +168,8 @@ void opencl_stream_destroy(struct device *device, struct stream *stream)
     cl.ReleaseCommandQueue((cl_command_queue)stream);
 }
 
-/* Some drivers lack 1.2's call for this, and others abort in that of 1.1. But any command can wait.
- */
+/* Some drivers lack 1.2's call for this, and others abort in that of 1.1. But any command can
+ * wait. */
 static pk_status opencl_stream_after(struct device *device, struct stream *stream,
                                      struct marker *marker)
 {

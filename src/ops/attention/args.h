@@ -8,8 +8,8 @@
 #define ATTENTION_THREADS 128u /* of the kernels in the dialect */
 #define LARGEST_HEAD 256u
 
-/* Its offset and steps count bytes. The steps are those of the batch, the key heads and the keys.
- */
+/* Its offset and steps count bytes. The steps are those of the batch, the key heads and the
+ * keys. */
 struct cache_operand {
     u32 form, steps[3];
 };
@@ -47,8 +47,8 @@ struct attention_args {
  * follows: its query, and a vector with its slope and its sequence's length. In vectors: */
 #define RECORD_VECTORS(size) (((size) + 3u) / 4u + 1u)
 
-/* A group notes which chunks of its keys the mask keeps anything of, and which it adds anything to.
- */
+/* A group notes which chunks of its keys the mask keeps anything of, and which it adds anything
+ * to. */
 #define MASK_CHUNKS 128u
 #define MASK_FLOATS (2u * MASK_CHUNKS)
 

@@ -1,5 +1,5 @@
-/* A row's tile_m is its rows, tile_k its keys at a time, and tile_n the largest head that it takes.
- */
+/* A row's tile_m is its rows, tile_k its keys at a time, and tile_n the largest head that it
+ * takes. */
 #include "ops/gemm/row_macros.h"
 
 #include "ops/attention/args.h"

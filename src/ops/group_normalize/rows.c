@@ -1,6 +1,5 @@
 /* The kernels' parameters are the neighbours that a thread moves at once, and the values that it
- * takes.
- */
+ * takes. */
 #include "core/row.h"
 
 #include "ops/group_normalize/args.h"

@@ -1,6 +1,5 @@
-/* The kernel's parameters are the neighbours that a thread stores at once, and the values that it
- * takes.
- */
+/* The kernel's parameters are the neighbours that a thread stores at once, and the values that
+ * it takes. */
 #include "core/row.h"
 
 #include "ops/im2col/args.h"

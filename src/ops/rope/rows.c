@@ -1,5 +1,5 @@
-/* The kernel's parameters are the pairs that a thread takes, and the values that it has room for.
- */
+/* The kernel's parameters are the pairs that a thread takes, and the values that it has room
+ * for. */
 #include "core/row.h"
 
 #include "ops/rope/args.h"

@@ -9,8 +9,8 @@
  * strips, and then each strip's scale and scaled sum. */
 #define PLANES(rounded) ((rounded) != 0u ? 3u : 8u)
 
-/* What `extra` is. A bundle is the number of an expert, and then those of rows that have chosen it.
- */
+/* What `extra` is. A bundle is the number of an expert, and then those of rows that have chosen
+ * it. */
 #define EXTRA_BIAS 0u
 #define EXTRA_CHOICES 1u
 #define EXTRA_BUNDLES 2u

@@ -125,8 +125,8 @@ pk_status weights_verify(const struct row *row, const struct sample *sample)
 
 #define EXAMPLE_EXPERTS 3
 
-/* Every format, and then experts in each type that the row takes, with few choices and with many.
- */
+/* Every format, and then experts in each type that the row takes, with few choices and with
+ * many. */
 bool weights_example(const struct row *row, unsigned index, const struct device *device,
                      struct call *g)
 {

@@ -1,5 +1,5 @@
-/* Graphs, as far as they are made by capture. They run their launches in the order of the capture.
- */
+/* Graphs, as far as they are made by capture. They run their launches in the order of the
+ * capture. */
 #include "driver.h"
 
 #include <stdlib.h>

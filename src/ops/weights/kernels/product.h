@@ -13,10 +13,10 @@
 #include "ops/blocks/kernels/formats.h"
 #include "ops/weights/kernels/choices.h"
 
-CONSTANT(SUMS, ROWS *COLUMNS);
+CONSTANT(SUMS, (ROWS * COLUMNS));
 CONSTANT(QUADS, 4u * COLUMNS); /* four weights of each column */
 #define SUMS_PITCH (WEIGHTS_THREADS + 1u)
-#define STAGED 0u
+#define ACTIVATIONS 0u
 #define WEIGHTS 1u
 #define EXTRA 2u
 
@@ -88,7 +88,7 @@ FUNCTION void add_four(STRUCT tensor_job job, u32 rows[ROWS], u32 at, float weig
                        INOUT float sums[SUMS])
 {
     EACH_OF(i, ROWS) {
-        u32x4 a = load_four_words(job, STAGED, rows[i] + at);
+        u32x4 a = load_four_words(job, ACTIVATIONS, rows[i] + at);
         EACH_OF(j, COLUMNS)
             sums[i * COLUMNS + j] = sums[i * COLUMNS + j] + AS_FLOAT(a.x) * weights[4u * j] +
                                     AS_FLOAT(a.y) * weights[4u * j + 1u] +
@@ -103,9 +103,10 @@ FUNCTION void add_four(STRUCT tensor_job job, u32 rows[ROWS], u32 at, float weig
 FUNCTION void multiply_pieces(STRUCT tensor_job job, u32 rows[ROWS], u32 number, u32 pieces,
                               STRUCT piece w[COLUMNS], INOUT float sums[SUMS]){
 #ifdef HAS_DOTS
-    EACH_OF(i, ROWS){u32x4 scales = load_four_words(job, STAGED, rows[i] + 2u * pieces + number);
+    EACH_OF(i,
+            ROWS){u32x4 scales = load_four_words(job, ACTIVATIONS, rows[i] + 2u * pieces + number);
 EACH_OF(s, 2u) {
-    u32x4 a = load_four_words(job, STAGED, rows[i] + s * pieces + number);
+    u32x4 a = load_four_words(job, ACTIVATIONS, rows[i] + s * pieces + number);
     EACH_OF(j, COLUMNS) {
         u32 sum = dot_bytes(a.x, w[j].words[4u * s], BIAS_BITS);
         sum = dot_bytes(a.y, w[j].words[4u * s + 1u], sum);
