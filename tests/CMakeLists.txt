@@ -270,7 +270,7 @@ if(PORTKERN_SANITIZE)
            ethash.opencl false_alarms.opencl check.cpu portbench.cards tensor.vulkan conv.vulkan
            check.opencl ethash.cpu accuracy.vulkan accuracy.fake_card accuracy.opencl accuracy.cpu
            overlap.vulkan gaps.vulkan float_mode.vulkan reclaim.vulkan lifetimes.vulkan
-           portbench.check weights.vulkan attention.vulkan recording.vulkan)
+           portbench.check portbench.shapes weights.vulkan attention.vulkan recording.vulkan)
 else()
   thorough(false_alarms.vulkan faults.vulkan digests.vulkan)
 endif()

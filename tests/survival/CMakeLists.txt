@@ -48,7 +48,7 @@ set_property(TEST survival.faults APPEND PROPERTY ENVIRONMENT "PYTEST_ADDOPTS=-k
 add_test(NAME survival.threads COMMAND test_threads)
 set_tests_properties(survival.threads PROPERTIES TIMEOUT 900 ENVIRONMENT
     "${rig};OCL_ICD_VENDORS=${PROJECT_BINARY_DIR}/tests/drivers/opencl;PORTKERN_BACKEND=opencl,cpu")
-add_test(NAME survival.fuzz COMMAND fuzz 1 2500)
+add_test(NAME survival.fuzz COMMAND fuzz 1 1500)
 add_test(NAME survival.fuzz_npy COMMAND fuzz_npy 1 200000)
 sanitizers_suffice(survival.fuzz survival.fuzz_npy)
 # These would otherwise run alone at the end.

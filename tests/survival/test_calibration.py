@@ -63,14 +63,14 @@ def test_a_broken_reference_costs_no_other_kernel(machine):
 
 
 def test_a_crash_while_a_kernel_is_rated_bars_it_and_spares_the_program(machine):
-    # Its known-answer test has fewer launches.
+    # The table's choice is always rated, and its known-answer test has fewer launches.
     machine.install(
-        opencl={"fault": "crash-in-launch", "kernel": "gemm_tiled_32", "after": 3, "units": 1}
+        opencl={"fault": "crash-in-launch", "kernel": "gemm_tiled_64", "after": 3, "units": 1}
     )
     run = machine.run("gemm:40", backend="opencl", disable="matrix")
     assert run.backends == ["opencl"] * 2
-    assert "32x32" not in run[1].variant
-    assert machine.findings()["gemm.f32.32x32x16-4x4.nt"]["outcome"] == "failed"
+    assert ".64x" not in run[1].variant
+    assert machine.findings()["gemm.f32.64x64x8-8x4.nt"]["outcome"] == "failed"
 
 
 def test_the_cards_that_the_table_was_measured_on_are_rated_only_under_another_profile(machine):
