@@ -51,8 +51,9 @@ static pk_status check_smallest_part(const struct call *c, unsigned slot,
                                      const struct device *device)
 {
     struct call part = *c;
+    unsigned cuttable = call_cuttable(c);
     for (unsigned axis = 0; axis < c->rank; axis++)
-        if (call_cuttable(c) >> axis & 1 && c->extents[axis] > 1)
+        if (cuttable >> axis & 1 && c->extents[axis] > 1)
             call_narrow_anywhere(&part, axis, 1);
     char name[64] = "";
     TEXT_APPEND(name, "%s: one %s", c->op->operands[slot].name,
@@ -81,12 +82,13 @@ unsigned axis_to_cut(const struct call *c, const struct device *device)
         if (operand_fits(t->data, bytes, device) &&
             (!t->data.host || op->rereads_inputs || bytes <= STAGED_BYTES))
             continue;
+        unsigned cuttable = call_cuttable(c);
         unsigned best = NO_AXIS;
         for (unsigned axis = 0; axis < c->rank; axis++) {
             bool is_input = op->has_windows && axis < WINDOW_COUNT && !t->steps[axis];
             unsigned own = is_input ? IN_ROWS + axis : axis;
             uint64_t reach = (c->extents[own] - 1) * t->steps[own];
-            if (call_cuttable(c) >> axis & 1 && c->extents[axis] > 1 && reach > longest) {
+            if (cuttable >> axis & 1 && c->extents[axis] > 1 && reach > longest) {
                 longest = reach;
                 best = axis;
             }
