@@ -17,6 +17,8 @@ option(PORTKERN_TESTS "Build the tests, which need cmocka and software drivers" 
 set(PORTKERN_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 set(PORTKERN_CUDA_ARCHITECTURES "80;90" CACHE STRING
     "Compute capabilities that get machine code; other cards compile PTX on first use")
+set(PORTKERN_GGML "" CACHE PATH
+    "The source of ggml, llama.cpp or whisper.cpp, for which to build libggml-portkern.so")
 set(PORTKERN_KERNELS_FROM "" CACHE PATH
     "Another build of this source, whose compiled kernels are taken in place of new ones")
 
@@ -46,6 +48,7 @@ include(cmake/kernels.cmake)
 include(cmake/library.cmake)
 if(NOT WIN32)
   add_subdirectory(blas)
+  add_subdirectory(integrations/ggml)
 endif()
 
 if(PORTKERN_TOOLS OR PORTKERN_TESTS)

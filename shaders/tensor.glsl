@@ -11,6 +11,7 @@
 #define EXP2 exp2
 #define SQRT sqrt
 #define SHARED(job) shared_memory
+#define AWAIT_EARLIER_KERNEL()
 #define u32x2 uvec2
 #define two uvec2
 

@@ -14,8 +14,10 @@ static uint64_t some(struct trial *t, uint64_t most)
 
 static pk_status dequantize(const struct workload *w, const struct placement *p)
 {
-    pk_gather_desc d = {sizeof d, 0, placed_tensor(w, p, X), placed_tensor(w, p, INDICES),
-                        placed_tensor(w, p, Y)};
+    pk_gather_desc d = PK_GATHER_DESC_INIT;
+    d.x = placed_tensor(w, p, X);
+    d.indices = placed_tensor(w, p, INDICES);
+    d.y = placed_tensor(w, p, Y);
     return w->size[INDICES] ? pk_gather(p->queue, &d) : pk_convert(p->queue, d.y, d.x);
 }
 

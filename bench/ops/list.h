@@ -6,6 +6,7 @@
     OP(gemm)                                                                                       \
     OP(weights)                                                                                    \
     OP(prompt)                                                                                     \
+    OP(project)                                                                                    \
     OP(attention)                                                                                  \
     OP(conv)                                                                                       \
     OP(elementwise)                                                                                \

@@ -1,6 +1,6 @@
 /* GEMM's other forms: quantised weights, experts, an outer batch, inputs that may be rounded, and
  * i8 with scales. */
-#include "tensors.h"
+#include "ops/rounded.h"
 
 #include "os/os.h"
 
@@ -75,26 +75,8 @@ static pk_status enqueue(const struct workload *w, const struct placement *p)
 /* One element of C, before its activation. */
 struct output {
     uint64_t number;
-    struct expected sum;
-    double to_bytes, to_halves; /* the most that each kind of rounding adds to its error */
+    struct rounded_sum terms;
 };
-
-static void add_strip(const struct workload *w, uint64_t a_at, uint64_t b_at, uint64_t count,
-                      struct output *o)
-{
-    pk_type b_type = w->tensors[B].data.type;
-    pk_type narrow = b_type == BF16 ? BF16 : F16;
-    double a[16], top = 0;
-    for (uint64_t i = 0; i < count; i++)
-        top = fmax(top, fabs(a[i] = load_or(&w->tensors[A], a_at + i, 0)));
-    for (uint64_t i = 0; i < count; i++) {
-        double b = load_or(&w->tensors[B], b_at + i, 0), steps = top == 0 ? 0 : a[i] * 127 / top;
-        reference_add(&o->sum, a[i] * b);
-        /* A format's offsets are added apart, and are no larger than 1 here. */
-        o->to_bytes += (fabs(steps - rint(steps)) + 1e-4) * top / 127 * fabs(b) + 1e-6 * fabs(a[i]);
-        o->to_halves += 2.01 * reference_rounding(narrow) * fabs(a[i] * b) + 0x1p-24;
-    }
-}
 
 static void work_out(void *user, uint64_t index, unsigned worker)
 {
@@ -115,16 +97,22 @@ static void work_out(void *user, uint64_t index, unsigned worker)
         outer * reference_step(a, 4) + item * reference_step(a, 3) + row * reference_step(a, 2);
     uint64_t b_at = outer * reference_step(b, 4) + (uint64_t)choice * reference_step(b, 3) +
                     column * reference_step(b, 2);
-    for (uint64_t i = 0; i < k; i += 16)
-        add_strip(w, a_at + i, b_at + i, min_u64(16, k - i), o);
+    struct rounded_sum *terms = &o->terms;
+    for (uint64_t i = 0; i < k; i += ROUNDED_TOGETHER) {
+        double strip[ROUNDED_TOGETHER];
+        uint64_t count = min_u64(ROUNDED_TOGETHER, k - i);
+        for (uint64_t j = 0; j < count; j++)
+            strip[j] = load_or(a, a_at + i + j, 0);
+        add_strip(terms, strip, b, b_at + i, count);
+    }
 
     double factor = p->alpha * load_or(&w->tensors[A_SCALES], row, 1) *
                     load_or(&w->tensors[B_SCALES], column, 1);
-    o->sum.value *= factor, o->sum.magnitude *= fabs(factor), o->sum.terms += 8;
-    o->to_bytes *= p->flags ? fabs(factor) : 0, o->to_halves *= p->flags ? fabs(factor) : 0;
+    terms->sum.value *= factor, terms->sum.magnitude *= fabs(factor), terms->sum.terms += 8;
+    terms->to_bytes *= p->flags ? fabs(factor) : 0, terms->to_halves *= p->flags ? fabs(factor) : 0;
     if (p->beta != 0)
-        reference_add(&o->sum, p->beta * load_or(c, reference_offset(c, c, number), 0));
-    reference_add(&o->sum, load_or(&w->tensors[BIAS], column, 0));
+        reference_add(&terms->sum, p->beta * load_or(c, reference_offset(c, c, number), 0));
+    reference_add(&terms->sum, load_or(&w->tensors[BIAS], column, 0));
 }
 
 static pk_status judge(struct workload *w, const void *found, struct accuracy accuracy)
@@ -145,11 +133,11 @@ static pk_status judge(struct workload *w, const void *found, struct accuracy ac
     }
     for (const struct output *o = p->judged; o < p->judged + count; o++) {
         double error =
-            reference_sum_tolerance(o->sum, accuracy.summation) +
-            (accuracy.dot_products && reference_block(w->tensors[B].data.type) > 1 ? o->to_bytes
-                                                                                   : o->to_halves);
+            reference_sum_tolerance(o->terms.sum, accuracy.summation) +
+            (accuracy.dot_products && reference_block(w->tensors[B].data.type) > 1 ? o->terms.to_bytes
+                                                                                   : o->terms.to_halves);
         struct bound bound =
-            reference_output_bound(c->data.type, p->activation, o->sum.value, error);
+            reference_output_bound(c->data.type, p->activation, o->terms.sum.value, error);
         TRY(reference_compare(
             reference_load(found, c->data.type, reference_offset(c, c, o->number)), bound.value,
             bound.tolerance, "c", o->number));
@@ -221,14 +209,6 @@ struct product {
     pk_type a, b, c;
     uint64_t outer, batch, m, n, k, experts;
 };
-
-/* Rounding to i8 leaves these as they are, which makes the bound tight. */
-static void fill_with_bytes(struct trial *t, const pk_tensor *a)
-{
-    for (uint64_t i = 0, count = reference_count(a); i < count; i++)
-        reference_store((void *)a->data.host, a->data.type, reference_offset(a, a, i),
-                        (i % 16 == 3 ? 127 : (double)trial_between(t, 0, 254) - 127) / 128);
-}
 
 static pk_status declare(struct trial *t, struct workload *w, const struct product *g)
 {

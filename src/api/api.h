@@ -134,7 +134,8 @@ pk_status call_run_as(pk_queue *queue, const struct op *op,
 
 /* False once it has failed, or no longer fits. */
 bool variant_is_in_use(const pk_context *ctx, const struct variant *variant);
-/* Runs a recorded call. If its variant is out of use, another takes its place. */
+/* Runs a recorded call. If its variant is out of use, another takes its place, or else the call is
+ * composed. */
 pk_status call_repeat(pk_queue *queue, const struct call *c, const struct variant **variant);
 
 /* ---- recording.c ---- */

@@ -76,15 +76,30 @@ static pk_status keep_spare(pk_queue *queue, const struct region *output)
 struct running {
     struct composer composer;
     pk_queue *queue;
-    const struct request *request;
+    const pk_plan *plan;
+    const struct call *whole; /* NULL for a recorded call */
     enum run_mode mode;
     bool spoiled; /* an operand that is read and written may be half written */
 };
 
 static bool is_composed(const pk_queue *queue, const struct call *c)
 {
-    return call_is_composed(c, &queue->ctx->device) &&
+    return variants_leave_to_compose(&queue->ctx->variants, c) &&
            !(queue->pinned && row_takes(queue->pinned, c));
+}
+
+/* Gives NULL for a call that is composed, as it may be once its last row has failed a test. */
+static pk_status choose_way(pk_queue *queue, const pk_plan *plan, const struct call *c,
+                            bool is_whole, const struct variant **variant)
+{
+    *variant = NULL;
+    if (is_composed(queue, c))
+        return PK_OK;
+    pk_status status = choose_variant(queue, plan, c, is_whole, variant);
+    if (status == PK_OK || !is_composed(queue, c))
+        return status;
+    *variant = NULL;
+    return PK_OK;
 }
 
 /* Runs a variant, or without one the calls that make up this one. */
@@ -106,7 +121,7 @@ static pk_status run_once(struct running *running, const struct call *c,
 {
     pk_queue *queue = running->queue;
     const struct tensor *updated = call_updated(c);
-    bool is_spared = updated && updated->data.host && c == &running->request->call &&
+    bool is_spared = updated && updated->data.host && c == running->whole &&
                      queue->ctx->route->info.backend != PK_BACKEND_CPU;
     if (!is_spared) {
         running->spoiled |= updated != NULL;
@@ -131,14 +146,11 @@ static pk_status run_until_right(struct composer *composer, const struct call *c
 {
     struct running *running = (struct running *)composer;
     pk_queue *queue = running->queue;
-    const struct request *request = running->request;
-    bool is_whole = c == &request->call;
     /* This ends: a wrong result takes a variant out of use, or else the spot checker soon gives
      * up. */
     for (;; running->mode = RUN_AGAIN) {
         const struct variant *variant = NULL;
-        if (!is_composed(queue, c))
-            TRY(choose_variant(queue, request->plan, c, is_whole, &variant));
+        TRY(choose_way(queue, running->plan, c, c == running->whole, &variant));
         pk_status status = run_once(running, c, variant);
         /* A composed call is known by its product, and not by the copies around that. */
         if (status == PK_OK && variant && (variant->op->cost || !queue->last_call.variant))
@@ -150,11 +162,16 @@ static pk_status run_until_right(struct composer *composer, const struct call *c
 
 pk_status call_repeat(pk_queue *queue, const struct call *c, const struct variant **variant)
 {
-    for (enum run_mode mode = RUN_QUEUED;; mode = RUN_AGAIN) {
-        if (!variant_is_in_use(queue->ctx, *variant))
-            TRY(choose_variant(queue, NULL, c, false, variant));
-        pk_status status = spot_checker_run(&queue->spot_checker, *variant, c, mode);
-        if (status != PK_ERROR_WRONG_RESULT || call_updated(c))
+    struct running running = {{run_until_right, &queue->ctx->device, queue->track, 0},
+                              queue,
+                              .mode = RUN_QUEUED};
+    for (;; running.mode = RUN_AGAIN) {
+        const struct variant *chosen = *variant;
+        if (!variant_is_in_use(queue->ctx, chosen))
+            TRY(choose_way(queue, NULL, c, false, &chosen));
+        *variant = chosen ? chosen : *variant;
+        pk_status status = run_once(&running, c, chosen);
+        if (status != PK_ERROR_WRONG_RESULT || running.spoiled)
             return status;
     }
 }
@@ -174,7 +191,8 @@ static pk_status run_in_the_memory_there_is(pk_queue *queue, const struct reques
 {
     struct running running = {{run_until_right, &queue->ctx->device, queue->track, 0},
                               queue,
-                              request,
+                              request->plan,
+                              &request->call,
                               request->checker.on_host ? RUN_AND_WAIT : RUN_QUEUED,
                               false};
     if (request->checker.must_wait)

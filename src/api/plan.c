@@ -45,7 +45,7 @@ static pk_status add_to_plan(struct rehearsal *rehearsal, const struct call *c)
 static pk_status rehearse(struct composer *composer, const struct call *c)
 {
     struct rehearsal *rehearsal = (struct rehearsal *)composer;
-    if (call_is_composed(c, composer->device))
+    if (variants_leave_to_compose(&rehearsal->ctx->variants, c))
         return c->op->compose(composer, c);
     TRY(call_check(c, composer->device));
     if (!rehearsal->plan)
@@ -167,7 +167,7 @@ static pk_status plan_tensors(pk_context *ctx, uint32_t operations)
             return FAIL(PK_ERROR_UNSUPPORTED,
                         "operations 0x%x include %s, whose kernel depends on the call: use %s%s",
                         operations, (*op)->name,
-                        *op == &op_attention ? "a recording of " : "pk_plan_", (*op)->name);
+                        *op == &op_attention || *op == &op_project ? "a recording of " : "pk_plan_", (*op)->name);
         others &= ~(*op)->id;
     }
     if (others)

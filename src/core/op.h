@@ -46,6 +46,7 @@ struct op {
     /* ---- Calls that are made of other calls; see compose.h ---- */
     bool (*is_composed)(const struct call *c, const struct device *device);
     pk_status (*compose)(struct composer *composer, const struct call *c);
+    bool has_no_baseline; /* so a call that no usable row takes is composed too */
 
     /* ---- Choosing a row. Without these, the row with the highest speed runs every call. ---- */
     bool (*takes)(const struct row *row, const struct call *c);

@@ -669,6 +669,10 @@ typedef struct pk_gather_desc {
     uint32_t size;
     uint32_t flags; /* zero */
     pk_tensor x, indices, y;
+    /* So many first axes b are those of a batch, which x and the indices share:
+     * y[b..., i..., j...] = x[b..., indices[b..., i...], j...]. */
+    uint32_t batch_rank;
+    uint32_t reserved; /* zero */
 } pk_gather_desc;
 
 PK_API pk_status pk_gather(pk_queue *queue, const pk_gather_desc *desc);
@@ -808,6 +812,35 @@ typedef struct pk_attention_desc {
 } pk_attention_desc;
 
 PK_API pk_status pk_attention(pk_queue *queue, const pk_attention_desc *desc);
+
+/* ---- Projections: the products of a transformer's layer, with the steps around them ----
+ *
+ *     a = x / sqrt(mean(x^2) + epsilon) * scale      along each row; x itself without a scale
+ *     y = [a W0^T, a W1^T, a W2^T] + residual        side by side
+ *     y = gate(a W0^T) * (a W1^T) + residual         with a gate
+ *
+ *     x          rows, k               any float
+ *     scale      k                     any float; optional
+ *     weights    outputs, k            any float or quantised type; the last two are optional
+ *     residual   broadcasts to y       any float; optional; it may be y itself
+ *     y          rows, all outputs     any float; with a gate, the outputs of one matrix
+ *
+ * The rows of x, y and the weights are dense. The arithmetic is that of GEMM and the tensor
+ * operations, with f32 between the steps. With PK_ROUND_INPUTS, x must lie within 1e15 of 0, and
+ * a within the range of f16. */
+
+#define PK_MAX_MATRICES 3
+
+typedef struct pk_project_desc {
+    uint32_t size;
+    uint32_t flags; /* PK_ROUND_INPUTS */
+    double epsilon; /* rounded to f32; starts as 1e-5 */
+    pk_tensor x, scale, weights[PK_MAX_MATRICES], residual, y;
+    uint32_t gate;     /* a pk_activation */
+    uint32_t reserved; /* zero */
+} pk_project_desc;
+
+PK_API pk_status pk_project(pk_queue *queue, const pk_project_desc *desc);
 
 /* ---- Hashing: a batch of messages, or a stream ---- */
 
@@ -958,7 +991,8 @@ enum {
     /* Only for pk_plan_tensors(): reading quantised tensors, and normalising with a residual.
      * PK_OP_SCATTER also has the kernels that write quantised tensors. */
     PK_OP_DEQUANTIZE = 131072,
-    PK_OP_RESIDUAL = 262144
+    PK_OP_RESIDUAL = 262144,
+    PK_OP_PROJECT = 524288 /* as PK_OP_ATTENTION */
 };
 
 /* Whether the call could run on the context's route. `operation` is one PK_OP_*, and `desc` points
@@ -1031,6 +1065,7 @@ inline pk_tensor pk_dense_(pk_operand data, Extents... extents)
 #define PK_ATTENTION_DESC_INIT pk_sized_<pk_attention_desc>()
 #define PK_GROUP_NORMALIZE_DESC_INIT                                                               \
     pk_with_(pk_sized_<pk_group_normalize_desc>(), &pk_group_normalize_desc::epsilon, 1e-5)
+#define PK_PROJECT_DESC_INIT pk_with_(pk_sized_<pk_project_desc>(), &pk_project_desc::epsilon, 1e-5)
 #define PK_HASH_DESC_INIT pk_sized_<pk_hash_desc>()
 #define PK_ETHASH_DESC_INIT pk_sized_<pk_ethash_desc>()
 #define PK_ETHASH_SEARCH_DESC_INIT pk_sized_<pk_ethash_search_desc>()
@@ -1053,6 +1088,7 @@ inline pk_tensor pk_dense_(pk_operand data, Extents... extents)
 #define PK_IM2COL_DESC_INIT {.size = sizeof(pk_im2col_desc)}
 #define PK_ATTENTION_DESC_INIT {.size = sizeof(pk_attention_desc)}
 #define PK_GROUP_NORMALIZE_DESC_INIT {.size = sizeof(pk_group_normalize_desc), .epsilon = 1e-5}
+#define PK_PROJECT_DESC_INIT {.size = sizeof(pk_project_desc), .epsilon = 1e-5}
 #define PK_HASH_DESC_INIT {.size = sizeof(pk_hash_desc)}
 #define PK_ETHASH_DESC_INIT {.size = sizeof(pk_ethash_desc)}
 #define PK_ETHASH_SEARCH_DESC_INIT {.size = sizeof(pk_ethash_search_desc)}

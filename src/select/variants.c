@@ -1,6 +1,7 @@
 #include "select/variants.h"
 
 #include "base/text.h"
+#include "core/compose.h"
 #include "core/replay.h"
 
 #include <math.h>
@@ -293,6 +294,12 @@ pk_status variants_have_one(const struct variants *variants, const struct call *
 {
     return row_first(call, variants->device, variants->failed) ? PK_OK
                                                                : explain_none(variants, call);
+}
+
+bool variants_leave_to_compose(const struct variants *variants, const struct call *call)
+{
+    return call_is_composed(call, variants->device) ||
+           (call->op->has_no_baseline && !row_first(call, variants->device, variants->failed));
 }
 
 const struct row *variants_foresee(const struct variants *variants, const struct call *call)

@@ -57,6 +57,8 @@ pk_status variants_choose(struct variants *variants, const struct call *call,
 /* The row that it would try first if it rated no more, or NULL. */
 const struct row *variants_foresee(const struct variants *variants, const struct call *call);
 
+/* Whether the call is to be made of others: by its op's choice, or for want of a row. */
+bool variants_leave_to_compose(const struct variants *variants, const struct call *call);
 /* PK_OK if a row that is not known to fail can run the call. Nothing is compiled or tested. */
 pk_status variants_have_one(const struct variants *variants, const struct call *call);
 

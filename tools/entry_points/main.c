@@ -154,10 +154,16 @@ static void write_cuda(FILE *file, const struct kernel_spec *spec)
     fprintf(file, "struct %s_body {\nstatic constexpr u32 SHARED_FLOATS = %s;\n", source->name,
             shared ? shared : "0");
     put_body(file, source);
-    fprintf(file, "};\n#define ENTRY(name, ...) KERNEL(%u) name(JOB_ARGS args, ", spec->threads);
+    fprintf(file, "};\n#define ENTRY(name, ...) ");
+    /* A kernel whose groups come in several sizes has that as its first parameter. */
+    if (source->parameters[0] && strcmp(source->parameters[0], "GROUP_SIZE") == 0)
+        fprintf(file, "KERNEL(FIRST_OF(__VA_ARGS__))");
+    else
+        fprintf(file, "KERNEL(%u)", spec->threads);
+    fprintf(file, " name(JOB_ARGS args, ");
     put_inputs(file, source, source->dialect.updates ? "void *" : "const void *", ", ");
     fprintf(file, "void *y) { using Body = %s_body<__VA_ARGS__>; %s %s Body::run({args, {",
-            source->name, source->starts_early ? "await_earlier_kernel();" : "",
+            source->name, source->starts_early && !source->dialect.waits_itself ? "await_earlier_kernel();" : "",
             shared ? "__shared__ float shared[Body::SHARED_FLOATS] __attribute__((aligned(16)));"
                    : "");
     put_inputs(file, source, "", ", ");

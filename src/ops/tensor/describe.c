@@ -144,35 +144,51 @@ static pk_status check_gathered_shape(const pk_gather_desc *desc)
     TRY(check_tensor_form(x, "x"));
     TRY(check_tensor_form(indices, "indices"));
     TRY(check_tensor_form(y, "y"));
-    if (!x->rank)
-        return FAIL(PK_ERROR_INVALID, "x has a rank of 0, and so no rows to gather");
-    bool fits = y->rank == indices->rank + x->rank - 1;
+    uint32_t batch = desc->batch_rank;
+    if (x->rank <= batch)
+        return FAIL(PK_ERROR_INVALID, "x has a rank of %u, and so no rows to gather", x->rank);
+    if (indices->rank < batch || memcmp(x->shape, indices->shape, batch * sizeof *x->shape) != 0)
+        return FAIL(PK_ERROR_INVALID,
+                    "batch_rank is %u, but the shapes of x, %s, and of the indices, %s, do not "
+                    "begin alike",
+                    batch, shape_text(x).text, shape_text(indices).text);
+    bool fits = y->rank == indices->rank + x->rank - batch - 1;
     for (uint32_t axis = 0; fits && axis < y->rank; axis++)
-        fits = y->shape[axis] ==
-               (axis < indices->rank ? indices->shape[axis] : x->shape[axis - indices->rank + 1]);
+        fits = y->shape[axis] == (axis < indices->rank ? indices->shape[axis]
+                                                       : x->shape[axis + x->rank - y->rank]);
     if (fits)
         return PK_OK;
     return FAIL(PK_ERROR_INVALID,
                 "y has the shape %s, which is not that of the indices, %s, and then that of x, %s, "
-                "without its first axis",
-                shape_text(y).text, shape_text(indices).text, shape_text(x).text);
+                "without its first axis%s",
+                shape_text(y).text, shape_text(indices).text, shape_text(x).text,
+                batch ? " after the batch" : "");
+}
+
+/* One row of each table of x, with y's rank. */
+static pk_tensor gathered_row(const pk_gather_desc *desc)
+{
+    pk_tensor row = {desc->x.data, desc->y.rank, desc->x.reserved, {0}, {0}};
+    for (uint32_t axis = 0; axis < row.rank; axis++) {
+        bool is_of_indices = axis >= desc->batch_rank && axis < desc->indices.rank;
+        uint32_t own = axis < desc->indices.rank ? axis : axis + desc->x.rank - row.rank;
+        row.shape[axis] = is_of_indices ? 1 : desc->x.shape[own];
+        row.strides[axis] = is_of_indices ? 0 : desc->x.strides[own];
+    }
+    return row;
 }
 
 pk_status describe_gather(const void *given, struct request *request)
 {
     pk_gather_desc desc;
     TRY(READ_DESC(given, pk_gather_desc, y, &desc));
-    TRY(check_known(desc.flags, 0, 0, 0));
+    TRY(check_known(desc.flags, 0, desc.reserved, 0));
     TRY(check_gathered_shape(&desc));
     struct call *c = &request->call;
     tensor_start(c, 1, GATHER_CLEARS);
 
     /* One row of x broadcasts to y, and so do the indices once they have y's rank. */
-    pk_tensor row = desc.x, indices = desc.indices;
-    row.rank--;
-    memmove(row.shape, row.shape + 1, row.rank * sizeof *row.shape);
-    memmove(row.strides, row.strides + 1, row.rank * sizeof *row.strides);
-    row.shape[row.rank] = 0;
+    pk_tensor row = gathered_row(&desc), indices = desc.indices;
     for (; indices.rank < desc.y.rank; indices.rank++) {
         indices.shape[indices.rank] = 1;
         indices.strides[indices.rank] = 0;
@@ -182,9 +198,9 @@ pk_status describe_gather(const void *given, struct request *request)
     const pk_tensor *tensors[] = {&row, &indices, NULL, NULL, &desc.y};
     TRY(lay_tensors(request, tensors, TENSOR_Y));
     /* No index reaches further, and a negative one then lies past the end when read as unsigned. */
-    c->extents[OWN_AXIS] = min_u64(desc.x.shape[0], (uint64_t)INT32_MAX + 1);
-    c->operands[TENSOR_X].steps[OWN_AXIS] = desc.x.strides[0];
-    if (!desc.x.shape[0])
+    c->extents[OWN_AXIS] = min_u64(desc.x.shape[desc.batch_rank], (uint64_t)INT32_MAX + 1);
+    c->operands[TENSOR_X].steps[OWN_AXIS] = desc.x.strides[desc.batch_rank];
+    if (!c->extents[OWN_AXIS])
         c->operands[TENSOR_X] = (struct tensor){0};
     return resolve_tensors(request, tensors);
 }

@@ -33,9 +33,6 @@ pk_status weights_on_cpu(const struct row *row, const struct call *g, unsigned t
 
 /* ---- Spot checks and known-answer tests ---- */
 
-/* A value that is decoded and judged in f64 costs about as much as so many floats. */
-#define FLOATS_FOR_A_TERM 3
-
 void weights_sample(struct sample *sample)
 {
     const struct call *g = &sample->part;
@@ -49,14 +46,8 @@ void weights_sample(struct sample *sample)
     sample->floats = size_mul(call_count(g, PRODUCT_AXES | 1U << GEMM_M | 1U << GEMM_N), each);
 }
 
-struct sum {
-    double value, magnitude;
-    double rounding; /* what i8 activations may add to the error */
-    bool is_tame;
-};
-
 /* One block of weights, or one float. */
-static void add_block(const struct call *g, struct spot spot, uint64_t first, struct sum *sum)
+static void add_block(const struct call *g, struct spot spot, uint64_t first, struct weights_sum *sum)
 {
     const struct tensor *a = &g->operands[GEMM_A], *b = &g->operands[GEMM_B];
     const char *block =
@@ -83,20 +74,25 @@ static void add_block(const struct call *g, struct spot spot, uint64_t first, st
     }
 }
 
+struct weights_sum weights_sum(const struct call *g, struct spot spot)
+{
+    struct weights_sum sum = {.is_tame = true};
+    for (uint64_t k = 0; k < g->extents[GEMM_K]; k += type_block(g->operands[GEMM_B].type))
+        add_block(g, spot, k, &sum);
+    sum.is_tame &= sum.magnitude <= 1e25;
+    return sum;
+}
+
 static pk_status judge_output(const struct row *row, const struct call *g, double old,
                               struct spot spot)
 {
     const struct gemm_params *p = gemm_params(g);
-    struct sum sum = {.is_tame = is_tame(p->alpha) && is_tame(p->beta)};
-    for (uint64_t k = 0; k < g->extents[GEMM_K]; k += type_block(g->operands[GEMM_B].type))
-        add_block(g, spot, k, &sum);
+    struct weights_sum sum = weights_sum(g, spot);
     double bias = value_or(&g->operands[GEMM_BIAS], spot.at[GEMM_BIAS], 0);
-    if (!sum.is_tame || !is_tame(old) || !is_tame(bias) || sum.magnitude > 1e25)
+    if (!sum.is_tame || !is_tame(p->alpha) || !is_tame(p->beta) || !is_tame(old) || !is_tame(bias))
         return PK_OK;
     double value = p->alpha * sum.value + p->beta * old + bias;
-    /* No term goes through more additions than this, in a kernel or on the CPU. */
-    double roundings = fmin((double)g->extents[GEMM_K], 512) + 8;
-    double bound = roundings * FLT_EPSILON *
+    double bound = weights_roundings(g) * FLT_EPSILON *
                    (fabsf(p->alpha) * sum.magnitude + fabs(p->beta * old) + fabs(bias));
     if (weights_row_rounds(row))
         bound += fabsf(p->alpha) * sum.rounding;

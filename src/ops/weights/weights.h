@@ -28,6 +28,23 @@ pk_status weights_encode(struct track *track, const struct variant *variant, con
 
 /* ---- host.c ---- */
 
+/* A value that is decoded and judged in f64 costs about as much as so many floats. */
+#define FLOATS_FOR_A_TERM 3
+
+struct weights_sum {
+    double value, magnitude;
+    double rounding; /* what i8 activations may add to the error */
+    bool is_tame;
+};
+/* One row of A times one of B, in f64. */
+struct weights_sum weights_sum(const struct call *g, struct spot spot);
+
+/* No term goes through more additions than this, in a kernel or on the CPU. */
+static inline double weights_roundings(const struct call *g)
+{
+    return fmin((double)g->extents[GEMM_K], 512) + 8;
+}
+
 pk_status weights_on_cpu(const struct row *row, const struct call *g, unsigned threads);
 void weights_sample(struct sample *sample);
 pk_status weights_verify(const struct row *row, const struct sample *sample);

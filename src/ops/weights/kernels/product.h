@@ -12,6 +12,7 @@
 #include "ops/blocks/kernels/bytes.h"
 #include "ops/blocks/kernels/formats.h"
 #include "ops/weights/kernels/choices.h"
+#include "ops/weights/kernels/rounded.h"
 
 CONSTANT(SUMS, (ROWS * COLUMNS));
 CONSTANT(QUADS, 4u * COLUMNS); /* four weights of each column */
@@ -97,36 +98,35 @@ FUNCTION void add_four(STRUCT tensor_job job, u32 rows[ROWS], u32 at, float weig
     }
 }
 
-/* The sum of a strip's products is far smaller than this, and so arrives in the bits of a float. */
-#define BIAS_BITS 0x4B400000u
-
-FUNCTION void multiply_pieces(STRUCT tensor_job job, u32 rows[ROWS], u32 number, u32 pieces,
-                              STRUCT piece w[COLUMNS], INOUT float sums[SUMS]){
 #ifdef HAS_DOTS
-    EACH_OF(i,
-            ROWS){u32x4 scales = load_four_words(job, ACTIVATIONS, rows[i] + 2u * pieces + number);
-EACH_OF(s, 2u) {
-    u32x4 a = load_four_words(job, ACTIVATIONS, rows[i] + s * pieces + number);
-    EACH_OF(j, COLUMNS) {
-        u32 sum = dot_bytes(a.x, w[j].words[4u * s], BIAS_BITS);
-        sum = dot_bytes(a.y, w[j].words[4u * s + 1u], sum);
-        sum = dot_bytes(a.z, w[j].words[4u * s + 2u], sum);
-        PRECISE float whole =
-            AS_FLOAT(dot_bytes(a.w, w[j].words[4u * s + 3u], sum)) - AS_FLOAT(BIAS_BITS);
-        sums[i * COLUMNS + j] += whole * w[j].scales[s] * AS_FLOAT(s == 0u ? scales.x : scales.z);
-        sums[i * COLUMNS + j] += w[j].offsets[s] * AS_FLOAT(s == 0u ? scales.y : scales.w);
+FUNCTION void multiply_pieces(STRUCT tensor_job job, u32 rows[ROWS], u32 number, u32 pieces,
+                              STRUCT piece w[COLUMNS], INOUT float sums[SUMS])
+{
+    EACH_OF(i, ROWS) {
+        u32x4 scales = load_four_words(job, ACTIVATIONS, rows[i] + 2u * pieces + number);
+        EACH_OF(s, 2u) {
+            STRUCT rounded_strip a;
+            a.bytes = load_four_words(job, ACTIVATIONS, rows[i] + s * pieces + number);
+            a.scale = AS_FLOAT(s == 0u ? scales.x : scales.z);
+            a.sum = AS_FLOAT(s == 0u ? scales.y : scales.w);
+            EACH_OF(j, COLUMNS)
+                sums[i * COLUMNS + j] = add_strip(sums[i * COLUMNS + j], a, w[j], s);
+        }
     }
 }
-}
 #else
-    EACH_OF(word, 8u){float weights[QUADS];
-EACH_OF(i, QUADS)
-    weights[i] = w[i / 4u].scales[word / 4u] * signed_byte(w[i / 4u].words[word], i % 4u) +
-                 w[i / 4u].offsets[word / 4u];
-add_four(job, rows, word *pieces + number, weights, sums);
+FUNCTION void multiply_pieces(STRUCT tensor_job job, u32 rows[ROWS], u32 number, u32 pieces,
+                              STRUCT piece w[COLUMNS], INOUT float sums[SUMS])
+{
+    EACH_OF(word, 8u) {
+        float weights[QUADS];
+        EACH_OF(i, QUADS)
+            weights[i] = w[i / 4u].scales[word / 4u] * signed_byte(w[i / 4u].words[word], i % 4u) +
+                         w[i / 4u].offsets[word / 4u];
+        add_four(job, rows, word * pieces + number, weights, sums);
+    }
 }
 #endif
-}
 
 FUNCTION void multiply_floats(STRUCT tensor_job job, u32 rows[ROWS], u32 number, u32 pieces,
                               u32 columns[COLUMNS], INOUT float sums[SUMS])

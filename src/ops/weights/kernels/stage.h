@@ -2,12 +2,10 @@
  * to i8. A thread takes one strip. */
 #include "ops/tensor/kernels/values.h"
 
-#include "ops/tensor/kernels/signed.h"
-
 #define HALF_TO_FLOAT f16_to_float
 #include "ops/blocks/kernels/bytes.h"
 #include "ops/blocks/kernels/formats.h"
-#include "ops/blocks/kernels/rounding.h"
+#include "ops/weights/kernels/rounded.h"
 
 FUNCTION void load_strip(STRUCT tensor_job job, u32 start, u32 number, u32 second,
                          INOUT float values[STRIP_VALUES])
@@ -59,21 +57,8 @@ FUNCTION void run(STRUCT tensor_job job)
                                   AS_BITS(v[4u * i + 2u]), AS_BITS(v[4u * i + 3u])));
         return;
     }
-    u32 top = 0u, sum = 0u, words[4];
-    EACH_OF(i, STRIP_VALUES)
-        top = larger(top, SIZE_BITS(v[i]));
-    /* What is not finite stays in the scale, and so reaches the result. */
-    float scale = top < AS_BITS(LEAST_ROUNDED) ? 0.0f : AS_FLOAT(top) * (1.0f / 127.0f);
-    float inverse = scale == 0.0f ? 0.0f : 127.0f / AS_FLOAT(top);
-    EACH_WORD(i)
-        words[i] = 0u;
-    EACH_OF(i, STRIP_VALUES) {
-        /* Adding this much leaves the nearest whole number in the low bits. */
-        u32 whole = AS_BITS(v[i] * inverse + 12582912.0f) - 0x4B400000u;
-        words[i / 4u] |= (whole & 0xFFu) << i % 4u * 8u;
-        sum += whole;
-    }
-    store_four_words(job, at + second * pieces, four(words[0], words[1], words[2], words[3]));
+    STRUCT rounded_strip a = round_strip(v);
+    store_four_words(job, at + second * pieces, a.bytes);
     store_two_words(job, 2u * (at + 2u * pieces) + second,
-                    two(AS_BITS(scale), AS_BITS(scale * signed_word(sum))));
+                    two(AS_BITS(a.scale), AS_BITS(a.sum)));
 }

@@ -1,0 +1,64 @@
+/* One pass over a graph, which turns its nodes into calls and fuses those that go together. */
+#ifndef PK_GGML_PASS_H
+#define PK_GGML_PASS_H
+
+#include "job.h"
+
+/* How far ahead a node's readers are looked for. */
+#define LOOKAHEAD 64
+/* Three projections, and two of them turned. */
+#define MOST_MOVED 5
+
+/* A node whose result lies in the plug-in's own memory, and not where ggml has put it. */
+struct moved {
+    const struct ggml_tensor *node;
+    uint64_t offset, row_bytes, pitch;
+};
+
+struct pass {
+    struct job job;
+    const struct ggml_cgraph *graph;
+    int at;
+    uint64_t done; /* bit i: node at + i has been fused into an earlier call */
+
+    struct moved moved[MOST_MOVED];
+    size_t moved_count;
+    int last_reader;                 /* of any of those */
+    struct ggml_backend_buffer room; /* stands for their memory */
+};
+
+/* A node whose inputs are where they really lie. It points into itself. */
+struct placed_node {
+    struct ggml_tensor node, inputs[GGML_MAX_SRC];
+};
+
+/* ---- pass.c ---- */
+
+struct job do_graph(struct card *card, const struct ggml_cgraph *graph);
+
+/* Whether it computes, and the program wants it to. */
+bool is_work(const struct ggml_tensor *node);
+/* In all of the program's graph, of which this may be a part. */
+int uses_of(const struct ggml_cgraph *graph, const struct ggml_tensor *node);
+/* And that is not by the program itself. */
+bool has_one_use(const struct pass *pass, const struct ggml_tensor *node);
+/* The next node after that one which is still to be done, or -1. */
+int next_work(const struct pass *pass, int index);
+/* The same, if it is all that ever reads that one. */
+int only_reader(const struct pass *pass, int index);
+void mark_done(struct pass *pass, int index);
+
+/* ---- moved.c ---- */
+
+/* False if its strides cannot be had there. */
+bool place_tensor(const struct pass *pass, const struct ggml_tensor *t, struct ggml_tensor *placed);
+const struct ggml_tensor *place_node(const struct pass *pass, int index, struct placed_node *placed);
+/* Moves the result of a node. False if one of its readers could not follow it. */
+bool move_result(struct pass *pass, int index, struct moved to);
+
+/* ---- fusions.c ---- */
+
+/* Does the pass's node together with later ones. False if nothing has been done. */
+bool fuse(struct pass *pass);
+
+#endif
