@@ -1,10 +1,12 @@
-"""Writes a GGUF file with a language model's shapes and random weights, in the Q4_K_M mix.
+"""Writes a file with a model's shapes and random weights, for llama-bench or whisper-bench.
 
 Usage: random_model.py NAME FILE
 
-It needs the `gguf` package. The file has no vocabulary, so it suits llama-bench.
+It needs the `gguf` package. Language models are in the Q4_K_M mix, and Whisper in f16.
+The files have no vocabulary.
 """
 
+import struct
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +17,7 @@ import numpy as np
 
 Q4_K, Q6_K = gguf.GGMLQuantizationType.Q4_K, gguf.GGMLQuantizationType.Q6_K
 POOL_BLOCKS = 100003  # of each type, which every tensor repeats
+SOUND_POSITIONS, TEXT_POSITIONS, MELS = 1500, 448, 80
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Model:
 MODELS = {
     "llama-8b": Model("llama", 32, 4096, 14336, 32, 8, 128256),
     "llama-1b": Model("llama", 16, 2048, 8192, 32, 8, 128256, is_tied=True),
+    "whisper-tiny": Model("whisper", 4, 384, 1536, 6, words=51865),
+    "whisper-large": Model("whisper", 32, 1280, 5120, 20, words=51865),
     "llama": Model("llama"),
     "qwen2": Model("qwen2"),
     "qwen3": Model("qwen3"),
@@ -88,7 +93,51 @@ def add_layer(writer: gguf.GGUFWriter, model: Model, layer: int) -> None:
         floats(f"{name}_norm.weight", model.width)
 
 
-def write(model: Model, path: Path) -> None:
+def whisper_shapes(model: Model) -> dict[str, tuple[int, ...]]:
+    width = model.width
+    shapes: dict[str, tuple[int, ...]] = {
+        "encoder.positional_embedding": (SOUND_POSITIONS, width),
+        "decoder.positional_embedding": (TEXT_POSITIONS, width),
+        "decoder.token_embedding.weight": (model.words, width),
+    }
+
+    def add(name: str, *shape: int) -> None:
+        shapes[f"{name}.weight"] = shape
+        if not name.endswith("key"):
+            shapes[f"{name}.bias"] = (shape[0], 1) if "conv" in name else shape[:1]
+
+    add("encoder.conv1", width, MELS, 3)
+    add("encoder.conv2", width, width, 3)
+    add("encoder.ln_post", width)
+    add("decoder.ln", width)
+    for half, attentions in ("encoder", ["attn"]), ("decoder", ["attn", "cross_attn"]):
+        for block in (f"{half}.blocks.{layer}" for layer in range(model.layers)):
+            add(f"{block}.mlp_ln", width)
+            add(f"{block}.mlp.0", model.hidden, width)
+            add(f"{block}.mlp.2", width, model.hidden)
+            for attention in attentions:
+                add(f"{block}.{attention}_ln", width)
+                for part in "query", "key", "value", "out":
+                    add(f"{block}.{attention}.{part}", width, width)
+    return shapes
+
+
+def write_whisper(model: Model, path: Path) -> None:
+    magic, bins, sizes = 0x67676D6C, 201, (model.width, model.heads, model.layers)
+    head = (magic, model.words, SOUND_POSITIONS, *sizes, TEXT_POSITIONS, *sizes, MELS, 1, MELS, bins)
+    pool = np.random.default_rng(1).normal(0, model.width**-0.5, 256 * POOL_BLOCKS // 16)
+    with path.open("wb") as file:
+        # The mel filters are zeros, and so is the count of words that have a text.
+        file.write(struct.pack(f"<{len(head)}i", *head) + bytes(4 * MELS * bins + 4))
+        for name, shape in whisper_shapes(model).items():
+            is_half = len(shape) > 1 and name.endswith("weight")
+            values = pool[: np.prod(shape)] + (len(shape) == 1 and name.endswith("weight"))
+            numbers = (len(shape), len(name), is_half, *reversed(shape))
+            file.write(struct.pack(f"<{len(numbers)}i", *numbers) + name.encode())
+            file.write(np.resize(values.astype("<f2" if is_half else "<f4"), shape).tobytes())
+
+
+def write_gguf(model: Model, path: Path) -> None:
     writer = gguf.GGUFWriter(path, model.family)
     writer.add_block_count(model.layers)
     writer.add_context_length(131072)
@@ -122,4 +171,5 @@ def write(model: Model, path: Path) -> None:
 if __name__ == "__main__":
     if len(sys.argv) != 3 or sys.argv[1] not in MODELS:
         sys.exit(f"{__doc__}\nThe names are: {' '.join(MODELS)}")
-    write(MODELS[sys.argv[1]], Path(sys.argv[2]))
+    chosen = MODELS[sys.argv[1]]
+    (write_whisper if chosen.family == "whisper" else write_gguf)(chosen, Path(sys.argv[2]))

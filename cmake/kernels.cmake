@@ -183,7 +183,7 @@ if(have_cuda)
     list(APPEND nvcc_flags -Werror all-warnings)
   endif()
   foreach(kernel IN LISTS kernels)
-    if(kernel MATCHES "^(gemm_words|weights_rounded)$")
+    if(kernel MATCHES "^(gemm_words|weights_rounded|project)$")
       compile_cuda(${kernel} 61) # for dp4a
     else()
       compile_cuda(${kernel} 0)

@@ -18,7 +18,6 @@
 #define EXP2 power_of_two
 #define SHARED(job) (job).shared
 #define FIRST_OF(first, ...) first
-#define AWAIT_EARLIER_KERNEL await_earlier_kernel
 
 struct alignas(8) u32x2 {
     u32 x, y;
@@ -48,9 +47,6 @@ DEVICE u32 pick_bytes(u32 low, u32 high, u32 picks)
     asm("prmt.b32 %0, %1, %2, %3;" : "=r"(word) : "r"(low), "r"(high), "r"(picks));
     return word;
 }
-
-#define PREFETCH(job, slot, byte)                                                                  \
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const char *>((job).inputs[slot]) + (byte)))
 #endif
 
 DEVICE u32x2 two(u32 x, u32 y)

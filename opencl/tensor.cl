@@ -9,7 +9,6 @@
 #define IS_NAN isnan
 #define SQRT sqrt
 #define SHARED(job) (job).shared
-#define AWAIT_EARLIER_KERNEL()
 
 typedef uint2 u32x2;
 
@@ -35,8 +34,6 @@ FUNCTION u32 pick_bytes(u32 low, u32 high, u32 picks)
     __asm__("prmt.b32 %0, %1, %2, %3;" : "=r"(word) : "r"(low), "r"(high), "r"(picks));
     return word;
 }
-
-#define PREFETCH(job, slot, byte) __asm__ volatile("prefetch.global.L2 [%0];" ::"l"((job).inputs[slot] + (byte)))
 #endif
 
 FUNCTION u32x2 two(u32 x, u32 y)

@@ -11,7 +11,6 @@
 #define EXP2 exp2
 #define SQRT sqrt
 #define SHARED(job) shared_memory
-#define AWAIT_EARLIER_KERNEL()
 #define u32x2 uvec2
 #define two uvec2
 

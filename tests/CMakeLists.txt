@@ -256,7 +256,7 @@ sanitizers_suffice(portbench.files portbench.onnx portbench.selection portbench.
 
 include(examples.cmake)
 
-foreach(part knowledge hardware drivers survival diagnosis packaging interop)
+foreach(part knowledge hardware drivers survival diagnosis packaging interop ggml)
   add_subdirectory(${part})
 endforeach()
 add_dependencies(test_reclaim fake_opencl)

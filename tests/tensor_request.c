@@ -34,7 +34,7 @@ pk_status request_submit(pk_queue *queue, const struct tensor_request *r)
         return pk_softmax(queue, &d);
     }
     default: {
-        pk_gather_desc d = {sizeof d, r->flags, x, r->tensors[ROLE_INDICES], y};
+        pk_gather_desc d = {sizeof d, r->flags, x, r->tensors[ROLE_INDICES], y, 0, 0};
         return pk_gather(queue, &d);
     }
     }

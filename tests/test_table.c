@@ -8,12 +8,20 @@
 
 static const atomic_bool none_ruled_out[512];
 
-static void every_op_has_a_baseline_that_needs_nothing(void **state)
+static void every_op_has_a_baseline_or_is_composed(void **state)
 {
     (void)state;
     assert_true(row_count() <= COUNT_OF(none_ruled_out));
     for (size_t i = 0; i < row_count(); i++) {
         const struct row *row = row_at(i), *first = row_op(row)->rows->rows;
+        for (size_t j = 0; j < MAX_ROW_KERNELS && row->specs[j].source; j++) {
+            assert_true(row->specs[j].source->bindings <= MAX_BINDINGS);
+            assert_true(row->specs[j].source->argument_bytes <= MAX_ARGUMENT_BYTES);
+        }
+        if (row_op(row)->has_no_baseline) {
+            assert_non_null(row_op(row)->compose);
+            continue;
+        }
         while (first->cpu != row->cpu)
             first++;
         assert_contains(first->name, "baseline");
@@ -22,10 +30,6 @@ static void every_op_has_a_baseline_that_needs_nothing(void **state)
         assert_true(first->cpu || first->specs[0].source->bindings <= LEAST_BINDINGS);
         for (size_t profile = 0; profile < PROFILE_COUNT; profile++)
             assert_true(first->speed[profile] > 0);
-        for (size_t j = 0; j < MAX_ROW_KERNELS && row->specs[j].source; j++) {
-            assert_true(row->specs[j].source->bindings <= MAX_BINDINGS);
-            assert_true(row->specs[j].source->argument_bytes <= MAX_ARGUMENT_BYTES);
-        }
     }
 }
 
@@ -278,7 +282,7 @@ static void an_operation_without_examples_fails_its_self_test(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_op_has_a_baseline_that_needs_nothing),
+        cmocka_unit_test(every_op_has_a_baseline_or_is_composed),
         cmocka_unit_test(an_operation_without_examples_fails_its_self_test),
         cmocka_unit_test(a_name_finds_its_row),
         cmocka_unit_test(one_row_against_large_weights_stays_off_the_matrix_units),

@@ -31,6 +31,7 @@ enum room {
 struct known_graph {
     uint64_t hash[2], uid;
     uint64_t last_run; /* 0: the place is free */
+    uint64_t scratch_bytes;
     bool is_worth_recording;
     pk_recording *recording;
 };

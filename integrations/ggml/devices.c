@@ -208,17 +208,19 @@ static bool is_forced(void)
     return (backend && backend[0] && strcmp(backend, "auto") != 0) || (device && device[0]);
 }
 
-static void log_want_of_cards(const pk_machine *machine)
+static void log_what_is_missing(const pk_machine *machine)
 {
-    ggml_log_internal(is_forced() ? GGML_LOG_LEVEL_ERROR : GGML_LOG_LEVEL_INFO,
-                      "portkern: there is no usable %s, so no device is offered\n",
-                      is_forced() ? "route of those that the variables allow" : "GPU");
+    if (!card_count) {
+        ggml_log_internal(is_forced() ? GGML_LOG_LEVEL_ERROR : GGML_LOG_LEVEL_INFO,
+                          "portkern: there is no usable %s, so no device is offered\n",
+                          is_forced() ? "route of those that the variables allow" : "GPU");
+        for (size_t i = 0; i < pk_machine_route_count(machine); i++)
+            log_reasons(pk_machine_route(machine, i));
+    }
     for (pk_backend backend = 0; pk_backend_name(backend); backend++)
         if (pk_machine_missing(machine, backend))
-            GGML_LOG_INFO("portkern:   %s: %s\n", pk_backend_name(backend),
+            GGML_LOG_INFO("portkern: %s has no route: %s\n", pk_backend_name(backend),
                           pk_machine_missing(machine, backend));
-    for (size_t i = 0; i < pk_machine_route_count(machine); i++)
-        log_reasons(pk_machine_route(machine, i));
 }
 
 /* ---- The registry ---- */
@@ -260,8 +262,7 @@ static void start(void)
     /* ggml's own CPU backend is far faster than a software driver. */
     if (!card_count && is_forced())
         add_cards(machine, true);
-    if (!card_count)
-        log_want_of_cards(machine);
+    log_what_is_missing(machine);
     pk_machine_free(machine);
 }
 

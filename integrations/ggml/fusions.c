@@ -27,6 +27,38 @@ static bool try_call(struct pass *pass, const struct job *drafted, uint32_t oper
     return true;
 }
 
+/* The same for a call whose output `y` is the result of a node, which is narrowed if it can be. */
+static bool try_narrowed(struct pass *pass, const struct job *drafted, uint32_t operation,
+                         const void *desc, pk_operand *y, int index)
+{
+    if (move_result(pass, index, (struct moved){.is_narrowed = true})) {
+        y->type = PK_TYPE_F16;
+        if (try_call(pass, drafted, operation, desc))
+            return true;
+        y->type = PK_TYPE_F32;
+        pass->moved_count--;
+    }
+    return try_call(pass, drafted, operation, desc);
+}
+
+/* A node by itself, with its result narrowed. */
+static bool narrow_node(struct pass *pass)
+{
+    struct placed_node placed;
+    struct ggml_tensor node = *place_node(pass, pass->at, &placed), narrowed;
+    if (!move_result(pass, pass->at, (struct moved){.is_narrowed = true}))
+        return false;
+    (void)place_tensor(pass, node_at(pass, pass->at), &narrowed);
+    memcpy(narrowed.src, node.src, sizeof node.src);
+    struct job job = draft(pass);
+    do_node(&job, &narrowed);
+    if (job.status == PK_OK)
+        do_node(&pass->job, &narrowed);
+    else
+        pass->moved_count--;
+    return job.status == PK_OK;
+}
+
 static pk_tensor input_of(const struct pass *pass, struct job *job, const struct ggml_tensor *t,
                           uint32_t rank)
 {
@@ -61,8 +93,9 @@ static bool fuse_norm(struct pass *pass)
     pk_normalize_desc d = describe_norm(&job, place_node(pass, pass->at, &placed));
     d.scale = input_of(pass, &job, scale, GGML_MAX_DIMS);
     d.bias = bias ? input_of(pass, &job, bias, GGML_MAX_DIMS) : ABSENT;
-    d.y = tensor_of(&job, node_at(pass, bias ? shifted : scaled));
-    if (!try_call(pass, &job, PK_OP_NORMALIZE, &d))
+    int last = bias ? shifted : scaled;
+    d.y = tensor_of(&job, node_at(pass, last));
+    if (!try_narrowed(pass, &job, PK_OP_NORMALIZE, &d, &d.y.data, last))
         return false;
     mark_done(pass, scaled);
     mark_done(pass, shifted);
@@ -132,7 +165,7 @@ static pk_tensor move_together(struct pass *pass, struct job *job, const int *pr
     for (int i = 0; i < count; i++) {
         uint64_t row_bytes = node_at(pass, products[i])->nb[1];
         refuse_if(job, !room.buffer || !move_result(pass, products[i],
-                                                    (struct moved){NULL, offset, row_bytes, pitch}));
+                                                    (struct moved){.offset = offset, row_bytes, pitch}));
         offset += row_bytes;
     }
     return PK_DENSE(room, rows, pitch / sizeof(float));
@@ -142,9 +175,13 @@ static bool fuse_projections(struct pass *pass)
 {
     const struct ggml_tensor *norm = node_at(pass, pass->at), *scale = NULL;
     int scaled = combined_with(pass, pass->at, GGML_OP_MUL, &scale), products[PK_MAX_MATRICES];
-    int count = scaled < 0 || pass->moved_count ? 0 : find_projections(pass, scaled, products);
+    int count = scaled < 0 || is_room_in_use(pass) ? 0 : find_projections(pass, scaled, products);
     if (!count || !ggml_is_matrix(norm) || (count == 1 && next_work(pass, scaled) != products[0]))
         return false;
+    /* With many rows, two products would need memory that ggml has set aside already. */
+    if (count == 2 && norm->ne[1] > FEW_ROWS)
+        return false;
+    size_t moved_before = pass->moved_count;
     struct job job = draft(pass);
     pk_project_desc d = PK_PROJECT_DESC_INIT;
     d.flags = PK_ROUND_INPUTS;
@@ -166,7 +203,7 @@ static bool fuse_projections(struct pass *pass)
               ? tensor_of_rank(&job, node_at(pass, gate >= 0 ? gate : products[0]), 2)
               : move_together(pass, &job, products, count);
     if (!try_call(pass, &job, PK_OP_PROJECT, &d)) {
-        pass->moved_count = 0;
+        pass->moved_count = moved_before;
         return false;
     }
     mark_done(pass, scaled);
@@ -185,7 +222,7 @@ static const struct moved *turned_result(const struct pass *pass, int index)
     if (rope->op != GGML_OP_ROPE || x->op != GGML_OP_RESHAPE || x->ne[3] != 1)
         return NULL;
     for (const struct moved *m = pass->moved; m < pass->moved + pass->moved_count; m++)
-        if (m->node == x->src[0] && m->row_bytes == x->nb[2] && has_one_use(pass, m->node) &&
+        if (m->node == x->src[0] && !m->is_narrowed && m->row_bytes == x->nb[2] && has_one_use(pass, m->node) &&
             has_one_use(pass, x))
             return m;
     return NULL;
@@ -301,7 +338,7 @@ static bool fuse_product(struct pass *pass)
     g.activation = activation;
     if (sum >= 0)
         g.bias = input_of(pass, &job, bias, 1).data;
-    if (!try_call(pass, &job, PK_OP_GEMM, &g))
+    if (!try_narrowed(pass, &job, PK_OP_GEMM, &g, &g.c, last))
         return false;
     mark_done(pass, sum);
     mark_done(pass, last);
@@ -316,12 +353,17 @@ bool fuse(struct pass *pass)
         return fuse_projections(pass) || fuse_norm(pass);
     case GGML_OP_NORM:
         return fuse_norm(pass);
+    case GGML_OP_GLU:
+    case GGML_OP_UNARY:
+    case GGML_OP_FLASH_ATTN_EXT:
+        return narrow_node(pass);
     case GGML_OP_ROPE:
         return fuse_ropes(pass);
     case GGML_OP_SET_ROWS:
         return fuse_scatters(pass);
     case GGML_OP_MUL_MAT:
-        return (ggml_is_quantized(node->src[0]->type) && fuse_quantized_product(pass)) ||
+        return narrow_node(pass) ||
+               (ggml_is_quantized(node->src[0]->type) && fuse_quantized_product(pass)) ||
                fuse_product(pass);
     default:
         return false;

@@ -5,8 +5,9 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-/* A recording keeps scratch memory of its own. Calls that need more are long, and gain little. */
-#define MOST_RECORDED_SCRATCH (8 * MIB)
+/* For all recordings together, since each keeps its own. Calls that need more are long, and would
+ * gain little. */
+#define MOST_RECORDED_SCRATCH (16 * MIB)
 #define LEAST_RECORDED_CALLS 4
 /* A graph that has not come in so many runs has been outgrown, as by a longer cache. */
 #define STALE_RUNS (2 * MOST_GRAPHS)
@@ -83,6 +84,14 @@ static void remember(struct card *card, struct known_graph fresh)
     *oldest = fresh;
 }
 
+static bool has_room_for(const struct card *card, const struct known_graph *wanted)
+{
+    uint64_t bytes = wanted->scratch_bytes;
+    for (size_t i = 0; i < MOST_GRAPHS; i++)
+        bytes += card->graphs[i].recording ? card->graphs[i].scratch_bytes : 0;
+    return bytes <= MOST_RECORDED_SCRATCH;
+}
+
 /* A failure costs only time: the graph then goes call by call. */
 static void record(struct card *card, const struct ggml_cgraph *graph, struct known_graph *known)
 {
@@ -103,18 +112,18 @@ static void record(struct card *card, const struct ggml_cgraph *graph, struct kn
 static pk_status queue_graph(struct card *card, const struct ggml_cgraph *graph)
 {
     card->runs++;
-    struct known_graph fresh, *known = look_up(card, graph, &fresh);
+    struct known_graph fresh = {0}, *known = look_up(card, graph, &fresh);
     if (known) {
         known->uid = graph->uid;
         known->last_run = card->runs;
-        if (known->is_worth_recording)
+        if (known->is_worth_recording && has_room_for(card, known))
             record(card, graph, known);
         if (known->recording)
             return pk_replay(card->queue, known->recording);
     }
     struct job job = do_graph(card, graph);
-    fresh.is_worth_recording =
-        job.calls >= LEAST_RECORDED_CALLS && job.scratch_bytes <= MOST_RECORDED_SCRATCH;
+    fresh.is_worth_recording = job.calls >= LEAST_RECORDED_CALLS;
+    fresh.scratch_bytes = job.scratch_bytes;
     if (!known && job.status == PK_OK)
         remember(card, fresh);
     return job.status;

@@ -20,9 +20,11 @@ fetch_ggml_sources() {
     install_packages build-essential cmake ninja-build python3-venv
     [ -x "$ggml_python" ] || /usr/bin/python3 -m venv .deps/ggml-python
     unpack_source llama.cpp llama-cpp-bin 11434.0.0 \
-        b0a2feb64c6fbd09f12af230734f072dd819ecb0ebd259565e1d6e9c34007e45
+        b0a2feb64c6fbd09f12af230734f072dd819ecb0ebd259565e1d6e9c34007e45 &
+    local first=$!
     unpack_source whisper.cpp pywhispercpp 1.5.1 \
         5df897e5dd9d9f16804fc937bd85b9f5880a0b29a55f8843585e0e03d76195e5
+    wait $first
 }
 
 install_converter_packages() {

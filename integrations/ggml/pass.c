@@ -52,10 +52,9 @@ struct job do_graph(struct card *card, const struct ggml_cgraph *graph)
     struct pass pass = {.job = {.card = card}, .graph = graph};
     for (; pass.at < graph->n_nodes && pass.job.status == PK_OK; pass.at++, pass.done >>= 1) {
         const struct ggml_tensor *node = graph->nodes[pass.at];
-        if (pass.at > pass.last_reader)
-            pass.moved_count = 0;
         if (pass.done & 1 || !is_work(node))
             continue;
+        forget_moved(&pass);
         struct placed_node placed;
         if (!fuse(&pass))
             do_node(&pass.job, place_node(&pass, pass.at, &placed));

@@ -6,13 +6,16 @@
 
 /* How far ahead a node's readers are looked for. */
 #define LOOKAHEAD 64
-/* Three projections, and two of them turned. */
-#define MOST_MOVED 5
+#define MOST_MOVED 8
+/* The library rounds the input of a product to f16 if it has more rows than this. */
+#define FEW_ROWS 32
 
-/* A node whose result lies in the plug-in's own memory, and not where ggml has put it. */
+/* A result that is not as ggml has laid it out. */
 struct moved {
     const struct ggml_tensor *node;
-    uint64_t offset, row_bytes, pitch;
+    bool is_narrowed;                  /* it is f16, and starts where it should */
+    uint64_t offset, row_bytes, pitch; /* otherwise: its rows, in the plug-in's own memory */
+    int last_reader;
 };
 
 struct pass {
@@ -23,8 +26,7 @@ struct pass {
 
     struct moved moved[MOST_MOVED];
     size_t moved_count;
-    int last_reader;                 /* of any of those */
-    struct ggml_backend_buffer room; /* stands for their memory */
+    struct ggml_backend_buffer room; /* stands for ROOM_MOVED */
 };
 
 /* A node whose inputs are where they really lie. It points into itself. */
@@ -53,8 +55,11 @@ void mark_done(struct pass *pass, int index);
 /* False if its strides cannot be had there. */
 bool place_tensor(const struct pass *pass, const struct ggml_tensor *t, struct ggml_tensor *placed);
 const struct ggml_tensor *place_node(const struct pass *pass, int index, struct placed_node *placed);
-/* Moves the result of a node. False if one of its readers could not follow it. */
+/* Adds the result of a node to the pass's list, unless one of its readers could not follow it. */
 bool move_result(struct pass *pass, int index, struct moved to);
+/* Drops the results that have been read. */
+void forget_moved(struct pass *pass);
+bool is_room_in_use(const struct pass *pass);
 
 /* ---- fusions.c ---- */
 

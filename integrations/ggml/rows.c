@@ -36,6 +36,8 @@ void do_group_norm(struct job *job, const struct ggml_tensor *node)
 
 void do_reduce(struct job *job, const struct ggml_tensor *node)
 {
+    /* ggml's CPU backend, which defines the result, takes every row to be dense. */
+    refuse_if(job, node->src[0]->nb[0] != ggml_type_size(node->src[0]->type));
     pk_reduce_desc d = PK_REDUCE_DESC_INIT;
     d.reduction = node->op == GGML_OP_MEAN ? PK_REDUCE_MEAN : PK_REDUCE_SUM;
     d.x = tensor_of(job, node->src[0]);
@@ -75,19 +77,16 @@ void do_rope(struct job *job, const struct ggml_tensor *node)
     pk_rope_desc d = PK_ROPE_DESC_INIT;
     d.flags = mode == GGML_ROPE_TYPE_NEOX ? PK_ROPE_HALVES : 0;
     d.rotated = (uint64_t)whole_parameter(node, ROPE_ROTATED);
-    d.original_context = whole_parameter(node, ROPE_CONTEXT);
+    /* The library refuses a context of 0, which ggml treats as any tiny one. */
+    d.original_context = fmax(whole_parameter(node, ROPE_CONTEXT), 1e-9);
     d.base = real_parameter(node, ROPE_BASE);
     d.frequency_scale = real_parameter(node, ROPE_SCALE);
     d.extrapolation = real_parameter(node, ROPE_EXTRAPOLATION);
     d.magnitude = real_parameter(node, ROPE_MAGNITUDE);
     d.beta_fast = real_parameter(node, ROPE_BETA_FAST);
     d.beta_slow = real_parameter(node, ROPE_BETA_SLOW);
-    if (d.extrapolation != 0) {
+    if (d.extrapolation != 0)
         d.magnitude *= 1 - 0.1 * log(d.frequency_scale);
-        /* These put the ramp before the first pair, as ggml's infinite logarithms do. */
-        if (d.original_context == 0)
-            d.extrapolation = 0;
-    }
     /* The library would take a 0 for its default. */
     refuse_if(job, !d.rotated || d.base == 0 || d.frequency_scale == 0 || d.magnitude == 0);
     refuse_if(job, (mode && !d.flags) || whole_parameter(node, ROPE_FIRST_ROTATED));

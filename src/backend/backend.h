@@ -150,7 +150,6 @@ struct kernel_source {
         const char *shared_floats; /* an expression; NULL for none */
         bool updates;              /* it writes the binding before the last, too */
         bool dots;                 /* it has dot_bytes(), so its rows need FEATURE_DOT_I8 */
-        bool waits_itself;         /* it starts early, and has its own AWAIT_EARLIER_KERNEL() */
     } dialect;
 };
 

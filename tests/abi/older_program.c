@@ -45,7 +45,8 @@ ENDS_WITH(pk_pool_desc, reserved);
 ENDS_WITH(pk_attention_desc, y);
 ENDS_WITH(pk_rope_desc, factors);
 ENDS_WITH(pk_softmax_desc, y);
-ENDS_WITH(pk_gather_desc, y);
+ENDS_WITH(pk_gather_desc, reserved);
+ENDS_WITH(pk_project_desc, reserved);
 ENDS_WITH(pk_hash_desc, key_size);
 ENDS_WITH(pk_ethash_desc, dataset_bytes);
 ENDS_WITH(pk_ethash_search_desc, capacity);
@@ -122,7 +123,7 @@ static void tensors(void **state)
     pk_reduce_desc sum = {sizeof sum, .x = x, .y = PK_DENSE(pk_host(out), 1)};
     assert_ok(pk_reduce(queue, AT_EDGE(sum)));
     assert_true(out[0] == 6);
-    pk_gather_desc gather = {sizeof gather, 0, x, PK_DENSE(pk_host(indices), 2), y};
+    pk_gather_desc gather = {sizeof gather, 0, x, PK_DENSE(pk_host(indices), 2), y, 0, 0};
     assert_ok(pk_gather(queue, AT_EDGE(gather)));
     assert_true(out[0] == 3 && out[1] == 0);
 }

@@ -163,7 +163,7 @@ static void write_cuda(FILE *file, const struct kernel_spec *spec)
     fprintf(file, " name(JOB_ARGS args, ");
     put_inputs(file, source, source->dialect.updates ? "void *" : "const void *", ", ");
     fprintf(file, "void *y) { using Body = %s_body<__VA_ARGS__>; %s %s Body::run({args, {",
-            source->name, source->starts_early && !source->dialect.waits_itself ? "await_earlier_kernel();" : "",
+            source->name, source->starts_early ? "await_earlier_kernel();" : "",
             shared ? "__shared__ float shared[Body::SHARED_FLOATS] __attribute__((aligned(16)));"
                    : "");
     put_inputs(file, source, "", ", ");

@@ -80,9 +80,13 @@ double attention_cost(const struct row *row, const struct call *c, const struct 
 {
     uint64_t splits = splits_of(row, c, device);
     double waves = (double)divide_up(tiles_of(row, c) * splits, device->limits.compute_units);
+    /* A group of the plain kernel mostly waits for its loads, and so is no faster alone. */
+    if (!row->matrix_units)
+        waves = fmax(waves, row->resident);
+    unsigned more_launches = row->matrix_units ? splits > 1 : 2;
     return waves * (group_work(row, c, splits) / RATE / row_speed(row, device) +
                     GROUP_SECONDS / row->resident) +
-           (splits > 1 || !row->matrix_units ? LAUNCH_SECONDS : 0);
+           more_launches * LAUNCH_SECONDS;
 }
 
 /* The two operands that kernels address in bytes. */

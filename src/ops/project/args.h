@@ -23,7 +23,6 @@ struct project_args {
     u32 width; /* the columns of y that a group takes */
     u32 gate;  /* an activation */
     float epsilon;
-    u32 ahead;
     u32 x_form, scale_form, residual_form, residual_step, y_form;
     STRUCT matrix_operand first, second, third;
 };

@@ -3,8 +3,6 @@
 
 #include "ops/project/args.h"
 
-#include <stdlib.h>
-
 /* Of a group, in the time that it takes for one piece of each of its threads' columns. */
 #define COST_OF_A_GROUP 1.0
 #define COST_OF_A_ROUND 0.3
@@ -73,10 +71,6 @@ bool project_takes(const struct row *row, const struct call *c)
                  (!project_params(c)->gate || w[0].type == w[1].type);
     EACH_MATRIX(c, i)
         takes &= type_is_quantized(w[i].type);
-#ifdef PK_KNOBS
-    if (getenv("KROW") && c->extents[PROJECT_COLUMNS] > 500 && row != &project_rows.rows[atoi(getenv("KROW"))])
-        return false;
-#endif
     return takes && most_rounds(row, c, GOOD_LANES);
 }
 
@@ -171,9 +165,6 @@ pk_status project_encode(struct track *track, const struct variant *variant,
         .second = matrix_in(&c, 1, &bindings[2]),
         .third = matrix_in(&c, 2, &bindings[2]),
     };
-#ifdef PK_KNOBS
-    args.ahead = getenv("KAHEAD") ? (u32)atoi(getenv("KAHEAD")) : 0;
-#endif
     return variant_launch(track, variant, 0, tiling.groups,
                           (double)((tiling.width * sums_for_a_column(&c) + 16) * args.k), &args,
                           bindings);

@@ -173,14 +173,6 @@ FUNCTION void run(STRUCT tensor_job job)
 {
     STRUCT share s = find_share(job);
     u32 thread = thread_index();
-#ifdef PREFETCH
-    if (s.sums != 0u) {
-        u32 per = s.w.pitch / 128u;
-        for (u32 i = thread; i < job.args.ahead && i < per * s.sums; i += GROUP_SIZE)
-            PREFETCH(job, WEIGHTS, weights_of(job, s, i / per, i / per % 2u != 0u) + i % per * 128u);
-    }
-#endif
-    AWAIT_EARLIER_KERNEL();
     round_row(job, s.w.type);
     BARRIER();
     if (thread < SQUARES_FOLDED)
