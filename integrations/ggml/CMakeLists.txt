@@ -23,13 +23,16 @@ function(ggml_plug_in target source folder)
     execute_process(COMMAND git rev-parse --short HEAD WORKING_DIRECTORY ${source}
                     OUTPUT_VARIABLE commit OUTPUT_STRIP_TRAILING_WHITESPACE)
   endif()
+  # What differs between the versions.
   file(STRINGS ${source}/include/ggml-backend.h mmap_support REGEX "bool mmap_support")
+  file(STRINGS ${source}/src/ggml-backend-impl.h optimize_params REGEX "^ *struct ggml_backend_graph_optimize_params")
 
   file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/*.c)
   add_library(${target} MODULE ${sources})
   target_include_directories(${target} SYSTEM PRIVATE ${source}/include ${source}/src)
   target_compile_definitions(${target} PRIVATE BUILT_FOR_VERSION="${version}" BUILT_FOR_COMMIT="${commit}"
-                             $<$<BOOL:${mmap_support}>:HAS_MMAP_SUPPORT>)
+                             $<$<BOOL:${mmap_support}>:HAS_MMAP_SUPPORT>
+                             $<$<BOOL:${optimize_params}>:HAS_OPTIMIZE_PARAMS>)
   # ggml's functions come from the program, so that it loads beside any ggml and can name both.
   target_link_libraries(${target} PRIVATE portkern m Threads::Threads)
   target_link_options(${target} PRIVATE LINKER:-z,nodelete)

@@ -1,5 +1,5 @@
 /* The entry point: opens each card on its best route, and hands the cards to ggml. */
-#include "job.h"
+#include "pass.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,6 +30,19 @@ static enum ggml_status compute(ggml_backend_t backend, struct ggml_cgraph *grap
     return card_compute(backend->context, graph);
 }
 
+#ifdef HAS_OPTIMIZE_PARAMS
+static void optimize(ggml_backend_t backend, struct ggml_cgraph *graph,
+                     struct ggml_backend_graph_optimize_params *parameters)
+{
+    (void)parameters;
+#else
+static void optimize(ggml_backend_t backend, struct ggml_cgraph *graph)
+{
+#endif
+    (void)backend;
+    put_residuals_first(graph);
+}
+
 static ggml_backend_t create_backend(ggml_backend_dev_t device, const char *parameters)
 {
     (void)parameters;
@@ -39,7 +52,7 @@ static ggml_backend_t create_backend(ggml_backend_dev_t device, const char *para
     if (backend)
         *backend = (struct ggml_backend){
             .guid = &guid,
-            .iface = {.get_name = backend_name, .free = free_backend, .graph_compute = compute},
+            .iface = {.get_name = backend_name, .free = free_backend, .graph_compute = compute, .graph_optimize = optimize},
             .device = device,
             .context = device->context};
     return backend;

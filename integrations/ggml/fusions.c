@@ -296,6 +296,21 @@ static bool fuse_scatters(struct pass *pass)
 
 /* ---- A product, with what is added to it and its activation ---- */
 
+/* ggml puts a sum where its first input was. If that is the residual, the product can add to it,
+ * and the sum needs no pass of its own. */
+void put_residuals_first(struct ggml_cgraph *graph)
+{
+    for (int i = 0; i < graph->n_nodes; i++) {
+        struct ggml_tensor *sum = graph->nodes[i], *product = sum->src[0], *other = sum->src[1];
+        if (sum->op == GGML_OP_ADD && !sum->view_src && product->op == GGML_OP_MUL_MAT &&
+            ggml_is_quantized(product->src[0]->type) && other->op != GGML_OP_NONE &&
+            other->op != GGML_OP_MUL_MAT && ggml_are_same_layout(product, other)) {
+            sum->src[0] = other;
+            sum->src[1] = product;
+        }
+    }
+}
+
 static bool fuse_quantized_product(struct pass *pass)
 {
     const struct ggml_tensor *product = node_at(pass, pass->at), *added = NULL;

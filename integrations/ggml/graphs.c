@@ -98,7 +98,7 @@ static void record(struct card *card, const struct ggml_cgraph *graph, struct kn
     known->is_worth_recording = false;
     if (pk_record_begin(card->queue) != PK_OK)
         return;
-    struct job job = do_graph(card, graph);
+    struct job job = do_graph(card, graph, true);
     pk_recording *recording = NULL;
     if (pk_record_end(card->queue, &recording) != PK_OK || job.status != PK_OK) {
         pk_recording_free(recording);
@@ -121,7 +121,7 @@ static pk_status queue_graph(struct card *card, const struct ggml_cgraph *graph)
         if (known->recording)
             return pk_replay(card->queue, known->recording);
     }
-    struct job job = do_graph(card, graph);
+    struct job job = do_graph(card, graph, false);
     fresh.is_worth_recording = job.calls >= LEAST_RECORDED_CALLS;
     fresh.scratch_bytes = job.scratch_bytes;
     if (!known && job.status == PK_OK)

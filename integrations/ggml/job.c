@@ -43,18 +43,10 @@ void call(struct job *job, uint32_t operation, const void *desc)
             job->status = PK_OK;
         return;
     }
-#ifdef PK_KNOBS
-    if (getenv("KSKIP") && atoi(getenv("KSKIP")) & operation) return;
-    extern void knob_time(struct job *job, uint32_t operation, const void *desc, int after);
-    knob_time(job, operation, desc, 0);
-#endif
     job->status = run(job->card->queue, operation, desc);
     const pk_call_info *info = pk_last_call(job->card->queue);
     job->scratch_bytes = MAX(job->scratch_bytes, info ? info->scratch_bytes : 0);
     job->calls++;
-#ifdef PK_KNOBS
-    knob_time(job, operation, desc, 1);
-#endif
 }
 
 void copy_bytes(struct job *job, pk_operand to, pk_operand from, uint64_t bytes)

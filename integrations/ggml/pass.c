@@ -1,5 +1,10 @@
 #include "pass.h"
 
+#include <limits.h>
+
+/* The library sends calls off in large batches. The card would idle while the first one fills. */
+#define FIRST_CALLS_SENT 3
+
 bool is_work(const struct ggml_tensor *node)
 {
     return node->flags & GGML_TENSOR_FLAG_COMPUTE && computes(node);
@@ -46,10 +51,11 @@ void mark_done(struct pass *pass, int index)
         pass->done |= UINT64_C(1) << (index - pass->at);
 }
 
-struct job do_graph(struct card *card, const struct ggml_cgraph *graph)
+struct job do_graph(struct card *card, const struct ggml_cgraph *graph, bool is_recorded)
 {
     _Static_assert(LOOKAHEAD <= 64, "each has a bit");
     struct pass pass = {.job = {.card = card}, .graph = graph};
+    unsigned calls_to_send = is_recorded ? UINT_MAX : FIRST_CALLS_SENT;
     for (; pass.at < graph->n_nodes && pass.job.status == PK_OK; pass.at++, pass.done >>= 1) {
         const struct ggml_tensor *node = graph->nodes[pass.at];
         if (pass.done & 1 || !is_work(node))
@@ -58,6 +64,10 @@ struct job do_graph(struct card *card, const struct ggml_cgraph *graph)
         struct placed_node placed;
         if (!fuse(&pass))
             do_node(&pass.job, place_node(&pass, pass.at, &placed));
+        if (pass.job.status == PK_OK && pass.job.calls >= calls_to_send) {
+            pass.job.status = pk_flush(card->queue);
+            calls_to_send = 4 * pass.job.calls;
+        }
         if (pass.job.status != PK_OK)
             GGML_LOG_ERROR("portkern: %s failed at the node \"%s\"\n", ggml_op_desc(node),
                            node->name);

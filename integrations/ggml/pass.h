@@ -36,7 +36,7 @@ struct placed_node {
 
 /* ---- pass.c ---- */
 
-struct job do_graph(struct card *card, const struct ggml_cgraph *graph);
+struct job do_graph(struct card *card, const struct ggml_cgraph *graph, bool is_recorded);
 
 /* Whether it computes, and the program wants it to. */
 bool is_work(const struct ggml_tensor *node);
@@ -65,5 +65,7 @@ bool is_room_in_use(const struct pass *pass);
 
 /* Does the pass's node together with later ones. False if nothing has been done. */
 bool fuse(struct pass *pass);
+/* Before ggml places the nodes in memory. */
+void put_residuals_first(struct ggml_cgraph *graph);
 
 #endif

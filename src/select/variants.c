@@ -107,36 +107,6 @@ static pk_status load_kernel(struct variants *variants, size_t index, size_t pla
     return PK_OK;
 }
 
-struct loading {
-    struct variants *variants;
-    size_t index;
-};
-
-static void try_loading(void *user, uint64_t place, unsigned worker)
-{
-    (void)worker;
-    const struct loading *loading = user;
-    (void)load_kernel(loading->variants, loading->index, place);
-}
-
-/* Vulkan's drivers are made to compile on several threads. What fails there is tried again here,
- * for its error. */
-static pk_status load_kernels(struct variants *variants, size_t index)
-{
-    const struct route_info *route = variants->device->route;
-    unsigned count = 0;
-    while (count < MAX_ROW_KERNELS && row_at(index)->specs[count].source)
-        count++;
-#ifdef PK_KNOBS
-    if (!getenv("KSER"))
-#endif
-    if (route->backend == PK_BACKEND_VULKAN && route->type != PK_DEVICE_CPU)
-        os_parallel_for(count, count, try_loading, &(struct loading){variants, index});
-    for (size_t i = 0; i < count; i++)
-        TRY(load_kernel(variants, index, i));
-    return PK_OK;
-}
-
 pk_status variants_test_here(struct variants *variants, const struct row *row,
                              const struct variant **out)
 {
@@ -146,7 +116,8 @@ pk_status variants_test_here(struct variants *variants, const struct row *row,
     variant->row = row;
     variant->paces = variants->rows[index].paces;
     *out = variant;
-    TRY(load_kernels(variants, index));
+    for (size_t i = 0; i < MAX_ROW_KERNELS && row->specs[i].source; i++)
+        TRY(load_kernel(variants, index, i));
     /* Each row gets its own data: what another left in scratch memory must not pass for its answer.
      */
     pk_status status = variant_self_test(variants->track, variant, index + 1);

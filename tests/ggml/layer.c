@@ -103,7 +103,8 @@ bool layer_create(struct layer *l, ggml_backend_t backend, struct layer_design d
     l->rows[1] = input(l, GGML_TYPE_I64, d.tokens, 1);
     l->mask = input(l, GGML_TYPE_F16, CACHE_ROWS, d.tokens);
     struct ggml_tensor *x = ggml_add(l->nodes, attend(l, d, norm(l, d, l->x)), l->x);
-    l->y = ggml_add(l->nodes, feed_forward(l, d, norm(l, d, x)), x);
+    /* In this order the sum takes the place of the residual, and in the other of the product. */
+    l->y = ggml_add(l->nodes, x, feed_forward(l, d, norm(l, d, x)));
     ggml_set_output(l->y);
     ggml_build_forward_expand(l->graph, l->y);
     if (d.keeps_queries)
