@@ -76,7 +76,11 @@ def add_layer(writer: gguf.GGUFWriter, model: Model, layer: int) -> None:
     is_finer = layer < eighth or layer >= 7 * model.layers // 8 or (layer - eighth) % 3 == 2
     finer = Q6_K if is_finer else Q4_K
     head = model.width // model.heads
-    for name, rows in ("q", model.width), ("k", model.key_heads * head), ("v", model.key_heads * head):
+    for name, rows in (
+        ("q", model.width),
+        ("k", model.key_heads * head),
+        ("v", model.key_heads * head),
+    ):
         matrix(f"attn_{name}", rows, model.width, finer if name == "v" else Q4_K)
         if model.family == "qwen2":
             floats(f"attn_{name}.bias", rows, mean=0)
@@ -124,7 +128,18 @@ def whisper_shapes(model: Model) -> dict[str, tuple[int, ...]]:
 
 def write_whisper(model: Model, path: Path) -> None:
     magic, bins, sizes = 0x67676D6C, 201, (model.width, model.heads, model.layers)
-    head = (magic, model.words, SOUND_POSITIONS, *sizes, TEXT_POSITIONS, *sizes, MELS, 1, MELS, bins)
+    head = (
+        magic,
+        model.words,
+        SOUND_POSITIONS,
+        *sizes,
+        TEXT_POSITIONS,
+        *sizes,
+        MELS,
+        1,
+        MELS,
+        bins,
+    )
     pool = np.random.default_rng(1).normal(0, model.width**-0.5, 256 * POOL_BLOCKS // 16)
     with path.open("wb") as file:
         # The mel filters are zeros, and so is the count of words that have a text.
@@ -158,7 +173,9 @@ def write_gguf(model: Model, path: Path) -> None:
         writer.add_sliding_window(32)
     for name, kind in ("token_embd", Q6_K if model.is_tied else Q4_K), ("output", Q6_K):
         if name != "output" or not model.is_tied:
-            writer.add_tensor(f"{name}.weight", blocks(kind, model.words, model.width), raw_dtype=kind)
+            writer.add_tensor(
+                f"{name}.weight", blocks(kind, model.words, model.width), raw_dtype=kind
+            )
     writer.add_tensor("output_norm.weight", np.ones(model.width, np.float32))
     for layer in range(model.layers):
         add_layer(writer, model, layer)

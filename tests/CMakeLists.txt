@@ -18,7 +18,7 @@ add_library(test_support STATIC support.c tensor_request.c)
 target_link_libraries(test_support PUBLIC portkern_bench portkern_cmocka)
 # These need no driver, and run on every platform.
 set(portable_programs os arguments gemm conv tensor tensor_arguments hash ethash lifetimes overlap
-    float_mode pool supports weights attention recording)
+    float_mode pool supports weights project attention recording)
 set(programs ${portable_programs})
 if(NOT CMAKE_CROSSCOMPILING)
   list(APPEND programs accuracy winograd faults false_alarms table calibration settings gaps reclaim
@@ -39,7 +39,7 @@ if(PORTKERN_SANITIZE)
   foreach(program portbench test_arguments test_gemm test_conv test_hash test_lifetimes test_faults
                   test_ethash test_false_alarms test_tensor test_tensor_arguments test_overlap
                   test_accuracy test_float_mode test_gaps test_reclaim test_pool test_supports
-                  test_vulkan_memory test_weights test_attention test_recording)
+                  test_vulkan_memory test_weights test_project test_attention test_recording)
     target_sources(${program} PRIVATE $<TARGET_OBJECTS:keep_loaded>)
   endforeach()
 endif()
@@ -237,6 +237,7 @@ rig_test(accuracy.fake_card COMMAND test_accuracy
 rig_test(overlap.search COMMAND test_overlap search)
 rig_test(os COMMAND test_os)
 rig_test(harness ENVIRONMENT PORTKERN_BACKEND=cpu COMMAND test_harness)
+rig_test(project ENVIRONMENT PORTKERN_BACKEND=cpu COMMAND test_project)
 rig_test(table COMMAND test_table)
 rig_test(calibration COMMAND test_calibration)
 rig_test(settings COMMAND test_settings)

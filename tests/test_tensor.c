@@ -161,6 +161,22 @@ static void softmaxes(void **state)
     assert_near(y, 1e-6, 1 / 7.0F, 2 / 7.0F, 4 / 7.0F, 0.8F, 0, 0.2F);
 }
 
+static void gathers_from_each_table_of_a_batch(void **state)
+{
+    const float tables[2][3][2] = {{{1, 2}, {3, 4}, {5, 6}}, {{7, 8}, {9, 10}, {11, 12}}};
+    const int32_t indices[2][2] = {{2, 3}, {1, 0}};
+    float y[8];
+    pk_gather_desc g = PK_GATHER_DESC_INIT;
+    g.x = PK_DENSE(pk_host(tables), 2, 3, 2);
+    g.indices = PK_DENSE(pk_host(indices), 2, 2);
+    g.y = PK_DENSE(pk_host(y), 2, 2, 2);
+    g.batch_rank = 1;
+    assert_ok(pk_gather(pk_default_queue(*state), &g));
+    assert_memory_equal(y, ((float[]){5, 6, 0, 0, 9, 10, 7, 8}), sizeof y);
+    INVALID(pk_gather, g, d.batch_rank = 2, "do not begin alike");
+    INVALID(pk_gather, g, d.batch_rank = UINT32_MAX, "no rows");
+}
+
 static void gathers(void **state)
 {
     static const int32_t indices[] = {2, -1, 0, 3, 2, 1};
@@ -293,6 +309,7 @@ int main(void)
         cmocka_unit_test(norms),
         cmocka_unit_test(softmaxes),
         cmocka_unit_test(gathers),
+        cmocka_unit_test(gathers_from_each_table_of_a_batch),
         cmocka_unit_test(the_last_call_is_told_unless_it_was_empty),
         cmocka_unit_test(a_reduction_of_nothing_still_writes_y),
         cmocka_unit_test(calls_on_buffers_repeat_bit_for_bit),

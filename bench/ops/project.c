@@ -77,7 +77,7 @@ static struct bound multiply(const struct workload *w, uint64_t row, unsigned ma
     bool is_quantized = reference_block(weights->data.type) > 1;
     double rounding = !((const struct project_params *)w->params)->flags ? 0
                       : !is_quantized                                    ? terms.to_halves
-                      : w->tensors[X].shape[0] == 1 ? terms.to_bytes
+                      : w->tensors[X].shape[0] == 1                      ? terms.to_bytes
                                                     : fmax(terms.to_bytes, terms.to_halves);
     return (struct bound){terms.sum.value,
                           reference_sum_tolerance(terms.sum, accuracy.summation) + rounding};

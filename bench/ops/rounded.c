@@ -22,7 +22,7 @@ void add_strip(struct rounded_sum *terms, const double *a, const pk_tensor *weig
 void fill_with_bytes(struct trial *t, const pk_tensor *a)
 {
     for (uint64_t i = 0, count = reference_count(a); i < count; i++)
-        reference_store(
-            (void *)a->data.host, a->data.type, reference_offset(a, a, i),
-            (i % ROUNDED_TOGETHER == 3 ? 127 : (double)trial_between(t, 0, 254) - 127) / 128);
+        reference_store((void *)a->data.host, a->data.type, reference_offset(a, a, i),
+                        (i % ROUNDED_TOGETHER == 3 ? 127 : (double)trial_between(t, 0, 254) - 127) /
+                            128);
 }

@@ -132,10 +132,10 @@ static pk_status judge(struct workload *w, const void *found, struct accuracy ac
         os_parallel_for(count, w->source ? os_cpu_count() : 1, work_out, w);
     }
     for (const struct output *o = p->judged; o < p->judged + count; o++) {
-        double error =
-            reference_sum_tolerance(o->terms.sum, accuracy.summation) +
-            (accuracy.dot_products && reference_block(w->tensors[B].data.type) > 1 ? o->terms.to_bytes
-                                                                                   : o->terms.to_halves);
+        double error = reference_sum_tolerance(o->terms.sum, accuracy.summation) +
+                       (accuracy.dot_products && reference_block(w->tensors[B].data.type) > 1
+                            ? o->terms.to_bytes
+                            : o->terms.to_halves);
         struct bound bound =
             reference_output_bound(c->data.type, p->activation, o->terms.sum.value, error);
         TRY(reference_compare(

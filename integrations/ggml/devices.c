@@ -50,11 +50,13 @@ static ggml_backend_t create_backend(ggml_backend_dev_t device, const char *para
                              0xc1, 0x5e, 0x27, 0x9a, 0x43, 0x0d, 0xb8, 0x66};
     struct ggml_backend *backend = malloc(sizeof *backend);
     if (backend)
-        *backend = (struct ggml_backend){
-            .guid = &guid,
-            .iface = {.get_name = backend_name, .free = free_backend, .graph_compute = compute, .graph_optimize = optimize},
-            .device = device,
-            .context = device->context};
+        *backend = (struct ggml_backend){.guid = &guid,
+                                         .iface = {.get_name = backend_name,
+                                                   .free = free_backend,
+                                                   .graph_compute = compute,
+                                                   .graph_optimize = optimize},
+                                         .device = device,
+                                         .context = device->context};
     return backend;
 }
 

@@ -116,7 +116,7 @@ static int find_projections(const struct pass *pass, int index, int found[PK_MAX
 {
     const struct ggml_tensor *x = node_at(pass, index);
     int uses = uses_of(pass->graph, x), count = 0;
-    if (uses > PK_MAX_MATRICES || x->view_src || x->flags & GGML_TENSOR_FLAG_OUTPUT)
+    if (uses > PK_MAX_MATRICES || x->view_src || may_be_read_later(pass, x))
         return 0;
     while (count < uses && (index = next_work(pass, index)) >= 0)
         if (is_projection(node_at(pass, index), x))
@@ -131,8 +131,7 @@ static int find_gate(const struct pass *pass, int scaled, const int products[2])
     const struct ggml_tensor *first = node_at(pass, products[0]);
     bool fits = gate >= 0 && gate_of(node_at(pass, gate)) &&
                 next_work(pass, scaled) == products[0] &&
-                next_work(pass, products[0]) == products[1] &&
-                has_one_use(pass, first);
+                next_work(pass, products[0]) == products[1] && has_one_use(pass, first);
     return fits && (node_at(pass, gate)->src[0] == first || node_at(pass, gate)->src[1] == first)
                ? gate
                : -1;
@@ -164,8 +163,9 @@ static pk_tensor move_together(struct pass *pass, struct job *job, const int *pr
     pass->room.context = room.buffer;
     for (int i = 0; i < count; i++) {
         uint64_t row_bytes = node_at(pass, products[i])->nb[1];
-        refuse_if(job, !room.buffer || !move_result(pass, products[i],
-                                                    (struct moved){.offset = offset, row_bytes, pitch}));
+        refuse_if(job,
+                  !room.buffer || !move_result(pass, products[i],
+                                               (struct moved){.offset = offset, row_bytes, pitch}));
         offset += row_bytes;
     }
     return PK_DENSE(room, rows, pitch / sizeof(float));
@@ -222,8 +222,8 @@ static const struct moved *turned_result(const struct pass *pass, int index)
     if (rope->op != GGML_OP_ROPE || x->op != GGML_OP_RESHAPE || x->ne[3] != 1)
         return NULL;
     for (const struct moved *m = pass->moved; m < pass->moved + pass->moved_count; m++)
-        if (m->node == x->src[0] && !m->is_narrowed && m->row_bytes == x->nb[2] && has_one_use(pass, m->node) &&
-            has_one_use(pass, x))
+        if (m->node == x->src[0] && !m->is_narrowed && m->row_bytes == x->nb[2] &&
+            has_one_use(pass, m->node) && has_one_use(pass, x))
             return m;
     return NULL;
 }
@@ -270,8 +270,9 @@ static void pair_up(struct job *job, pk_tensor *first, pk_tensor second)
     refuse_if(job, a.buffer != b.buffer || a.type != b.type || a.offset > b.offset || !size ||
                        (b.offset - a.offset) % size || first->shape[0] != 1);
     for (uint32_t axis = 0; axis < first->rank; axis++)
-        refuse_if(job, first->shape[axis] != second.shape[axis] ||
-                           (second.shape[axis] > 1 && first->strides[axis] != second.strides[axis]));
+        refuse_if(job,
+                  first->shape[axis] != second.shape[axis] ||
+                      (second.shape[axis] > 1 && first->strides[axis] != second.strides[axis]));
     first->shape[0] = 2;
     first->strides[0] = (int64_t)((b.offset - a.offset) / MAX(size, 1) * pk_type_block(a.type));
 }
@@ -332,7 +333,8 @@ static bool fuse_product(struct pass *pass)
 {
     const struct ggml_tensor *product = node_at(pass, pass->at), *bias = NULL;
     int sum = combined_with(pass, pass->at, GGML_OP_ADD, &bias);
-    if (bias && (!ggml_is_vector(bias) || bias->ne[0] != product->ne[0] || !ggml_is_contiguous(bias)))
+    if (bias &&
+        (!ggml_is_vector(bias) || bias->ne[0] != product->ne[0] || !ggml_is_contiguous(bias)))
         sum = -1;
     int last = sum < 0 ? pass->at : sum, next = only_reader(pass, last);
     pk_activation activation = next < 0 ? PK_ACTIVATION_NONE : activation_of(node_at(pass, next));

@@ -27,8 +27,12 @@ void card_forget_graphs(struct card *card)
 static void hash_tensor(XXH3_state_t *state, const struct ggml_tensor *t)
 {
     pk_operand place = t->data ? operand_of(t) : (pk_operand){0};
-    const uint64_t words[] = {t->type,  (uintptr_t)place.buffer, place.offset, t->ne[0], t->ne[1],
-                              t->ne[2], t->ne[3], t->nb[0], t->nb[1], t->nb[2], t->nb[3]};
+    const uint64_t words[] = {t->type,      (uintptr_t)place.buffer,
+                              place.offset, t->ne[0],
+                              t->ne[1],     t->ne[2],
+                              t->ne[3],     t->nb[0],
+                              t->nb[1],     t->nb[2],
+                              t->nb[3]};
     XXH3_128bits_update(state, words, sizeof words);
 }
 

@@ -73,8 +73,8 @@ static const pk_type types[GGML_TYPE_COUNT] = {
 static pk_tensor view_as(struct job *job, const struct ggml_tensor *t, pk_type type, uint32_t rank)
 {
     pk_tensor made = {.rank = rank};
-    made.data = job->mode == JOB_ASKS_OF_SHAPES || !t->data ? pk_device(NULL, t->view_offs)
-                                                            : operand_of(t);
+    made.data =
+        job->mode == JOB_ASKS_OF_SHAPES || !t->data ? pk_device(NULL, t->view_offs) : operand_of(t);
     made.data.type = type;
     size_t size = pk_type_size(type), block = pk_type_block(type);
     refuse_if(job, type == PK_TYPE_DEFAULT || (block > 1 && t->nb[0] != size));
@@ -161,8 +161,8 @@ pk_tensor temporary(struct job *job, enum room room, pk_type type, pk_tensor lik
 pk_tensor whole_numbers(struct job *job, uint64_t first, uint64_t step, uint64_t count)
 {
     refuse_if(job, count && first + step * (count - 1) >= RAMP_LENGTH);
-    return (pk_tensor){pk_device(job->card->ramp, first * sizeof(float)), 1, 0, {count},
-                       {(int64_t)step}};
+    return (pk_tensor){
+        pk_device(job->card->ramp, first * sizeof(float)), 1, 0, {count}, {(int64_t)step}};
 }
 
 /* ---- Common calls ---- */

@@ -80,7 +80,7 @@ static bool readers_can_follow(struct pass *pass, int index, struct moved *m)
     const struct ggml_tensor *t = pass->graph->nodes[index];
     struct ggml_tensor placed;
     int left = uses_of(pass->graph, t), end = MIN(pass->graph->n_nodes, pass->at + LOOKAHEAD);
-    if (!left || t->flags & GGML_TENSOR_FLAG_OUTPUT || !place_tensor(pass, t, &placed))
+    if (!left || may_be_read_later(pass, t) || !place_tensor(pass, t, &placed))
         return false;
     while (left > 0 && ++index < end) {
         const struct ggml_tensor *reader = pass->graph->nodes[index];
@@ -94,7 +94,8 @@ static bool readers_can_follow(struct pass *pass, int index, struct moved *m)
         bool follows = ggml_op_is_empty(reader->op)
                            ? readers_can_follow(pass, index, m)
                            : reader->view_src != m->node &&
-                                 (!m->is_narrowed || takes_halves(reader, t)) && can_run(pass, index);
+                                 (!m->is_narrowed || takes_halves(reader, t)) &&
+                                 can_run(pass, index);
         if (!follows)
             return false;
     }

@@ -21,9 +21,20 @@ int uses_of(const struct ggml_cgraph *graph, const struct ggml_tensor *node)
                : 0;
 }
 
+/* A program that watches a graph, as llama-imatrix does, gets it in parts. After each it may read
+ * the last node's inputs. */
+bool may_be_read_later(const struct pass *pass, const struct ggml_tensor *node)
+{
+    const struct ggml_tensor *last = pass->graph->nodes[pass->graph->n_nodes - 1];
+    for (size_t i = 0; i < GGML_MAX_SRC; i++)
+        if (last->src[i] == node)
+            return true;
+    return node->flags & GGML_TENSOR_FLAG_OUTPUT;
+}
+
 bool has_one_use(const struct pass *pass, const struct ggml_tensor *node)
 {
-    return uses_of(pass->graph, node) == 1 && !(node->flags & GGML_TENSOR_FLAG_OUTPUT);
+    return uses_of(pass->graph, node) == 1 && !may_be_read_later(pass, node);
 }
 
 int next_work(const struct pass *pass, int index)

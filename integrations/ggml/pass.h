@@ -42,7 +42,9 @@ struct job do_graph(struct card *card, const struct ggml_cgraph *graph, bool is_
 bool is_work(const struct ggml_tensor *node);
 /* In all of the program's graph, of which this may be a part. */
 int uses_of(const struct ggml_cgraph *graph, const struct ggml_tensor *node);
-/* And that is not by the program itself. */
+/* By the program itself, so that it must be stored as ggml expects. */
+bool may_be_read_later(const struct pass *pass, const struct ggml_tensor *node);
+/* And is not read later. */
 bool has_one_use(const struct pass *pass, const struct ggml_tensor *node);
 /* The next node after that one which is still to be done, or -1. */
 int next_work(const struct pass *pass, int index);
@@ -54,7 +56,8 @@ void mark_done(struct pass *pass, int index);
 
 /* False if its strides cannot be had there. */
 bool place_tensor(const struct pass *pass, const struct ggml_tensor *t, struct ggml_tensor *placed);
-const struct ggml_tensor *place_node(const struct pass *pass, int index, struct placed_node *placed);
+const struct ggml_tensor *place_node(const struct pass *pass, int index,
+                                     struct placed_node *placed);
 /* Adds the result of a node to the pass's list, unless one of its readers could not follow it. */
 bool move_result(struct pass *pass, int index, struct moved to);
 /* Drops the results that have been read. */

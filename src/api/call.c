@@ -162,9 +162,8 @@ static pk_status run_until_right(struct composer *composer, const struct call *c
 
 pk_status call_repeat(pk_queue *queue, const struct call *c, const struct variant **variant)
 {
-    struct running running = {{run_until_right, &queue->ctx->device, queue->track, 0},
-                              queue,
-                              .mode = RUN_QUEUED};
+    struct running running = {
+        {run_until_right, &queue->ctx->device, queue->track, 0}, queue, .mode = RUN_QUEUED};
     for (;; running.mode = RUN_AGAIN) {
         const struct variant *chosen = *variant;
         if (!variant_is_in_use(queue->ctx, chosen))

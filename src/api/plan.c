@@ -167,7 +167,8 @@ static pk_status plan_tensors(pk_context *ctx, uint32_t operations)
             return FAIL(PK_ERROR_UNSUPPORTED,
                         "operations 0x%x include %s, whose kernel depends on the call: use %s%s",
                         operations, (*op)->name,
-                        *op == &op_attention || *op == &op_project ? "a recording of " : "pk_plan_", (*op)->name);
+                        *op == &op_attention || *op == &op_project ? "a recording of " : "pk_plan_",
+                        (*op)->name);
         others &= ~(*op)->id;
     }
     if (others)

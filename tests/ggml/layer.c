@@ -104,7 +104,8 @@ bool layer_create(struct layer *l, ggml_backend_t backend, struct layer_design d
     l->mask = input(l, GGML_TYPE_F16, CACHE_ROWS, d.tokens);
     struct ggml_tensor *x = ggml_add(l->nodes, attend(l, d, norm(l, d, l->x)), l->x);
     /* In this order the sum takes the place of the residual, and in the other of the product. */
-    l->y = ggml_add(l->nodes, x, feed_forward(l, d, norm(l, d, x)));
+    struct ggml_tensor *added = feed_forward(l, d, norm(l, d, x));
+    l->y = d.is_watched ? added : ggml_scale(l->nodes, ggml_add(l->nodes, x, added), 2);
     ggml_set_output(l->y);
     ggml_build_forward_expand(l->graph, l->y);
     if (d.keeps_queries)

@@ -15,6 +15,7 @@ struct layer_design {
     bool is_whisper;    /* f16 weights with biases, a norm with a mean, and no gate */
     bool norms_heads;   /* as Qwen 3 and Gemma 3 do */
     bool keeps_queries; /* the program reads them, so they must stay in their place */
+    bool is_watched;    /* it ends with a product, whose input the program reads */
     bool keeps_all;     /* so nothing can be fused away */
 };
 

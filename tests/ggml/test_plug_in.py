@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from fake_drivers import FERMI, HAVE_CUDA, fake_drivers
+from fake_drivers import FERMI, HAVE_CUDA, driver_log, fake_drivers
 
 BUILT = Path(os.environ["PORTBENCH"]).resolve().parent / "tests/ggml"
 VERSIONS = {"llama.cpp": "0.26.0", "whisper.cpp": "0.13.1"}
@@ -52,7 +52,8 @@ def on_fakes(folder, *steps, variables=None, **drivers):
 
 @pytest.mark.parametrize("program", VERSIONS)
 def test_fused_and_replayed_layers_equal_plain_ones(program):
-    calls = {"1": 7, "3": 7, "40": 10, "1:h": 11, "3:q": 11, "1:w": 15, "40:w": 15}
+    # One of these is the graph's last node, which comes after the layer.
+    calls = {"1": 8, "3": 8, "40": 11, "1:h": 12, "3:q": 12, "40:i": 10, "1:w": 16, "40:w": 16}
     run = Run(*(f"layer:{design}" for design in calls), program=program, PORTKERN_BACKEND="cpu")
     run.assert_right(len(calls))
     assert run.fused_calls == list(calls.values())
@@ -75,6 +76,17 @@ def test_a_card_runs_a_token_through_the_fused_kernel(tmp_path):
 def test_a_broken_fused_kernel_gives_way_to_separate_ones(tmp_path, fault):
     run = on_fakes(tmp_path, "layer:1", opencl={"fault": fault, "kernel": "project"})
     assert "will not use project" in run.log
+    run.log = ""
+    run.assert_right()
+
+
+def test_a_fused_kernel_that_goes_wrong_in_a_replay_is_replaced(tmp_path):
+    on_fakes(tmp_path / "healthy", "layer:1", opencl={})
+    log = driver_log(tmp_path / "healthy")
+    launches = sum(e == "launch" and "project" in d[0] and p == log[-1][1] for _, p, e, d in log)
+    fault = {"fault": "wrong", "kernel": "project", "only": "user", "after": launches - 10}
+    run = on_fakes(tmp_path, "layer:1", opencl=fault, variables={"PORTKERN_VERIFY": "always"})
+    assert run.log.index("replays a graph") < run.log.index("failed a spot check")
     run.log = ""
     run.assert_right()
 

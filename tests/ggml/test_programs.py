@@ -10,7 +10,9 @@ from fake_drivers import FERMI, fake_drivers
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN, MODELS = ROOT / "build/ggml/bin", ROOT / "build/ggml/models"
-PLUG_IN = Path(os.environ["PORTBENCH"]).resolve().parent / "tests/ggml/llama.cpp/libggml-portkern.so"
+PLUG_IN = (
+    Path(os.environ["PORTBENCH"]).resolve().parent / "tests/ggml/llama.cpp/libggml-portkern.so"
+)
 MAXWELL = {"name": "GeForce GTX 970", "capability": "5.2"}
 FAMILIES = ["llama", "qwen2", "qwen3", "gemma2", "gemma3", "qwen3moe"]
 TRANSCRIBE = ["whisper-cli", "-m", MODELS / "whisper-tiny.bin", "-nt", MODELS / "jfk.wav"]
@@ -36,7 +38,9 @@ def transcript():
     return text
 
 
-@pytest.mark.parametrize(("backend", "flag"), [("vulkan", "-fa"), ("opencl", "-fa"), ("cpu", "-nfa")])
+@pytest.mark.parametrize(
+    ("backend", "flag"), [("vulkan", "-fa"), ("opencl", "-fa"), ("cpu", "-nfa")]
+)
 def test_whisper_gives_the_transcript_of_the_cpu(transcript, backend, flag):
     done = run(*TRANSCRIBE, flag, PORTKERN_BACKEND=backend)
     assert "using portkern0 backend" in done.stderr
@@ -69,7 +73,12 @@ def test_only_the_input_embedding_stays_on_the_cpu(tmp_path, family):
     model = tmp_path / "model.gguf"
     python = ROOT / ".deps/ggml-python/bin/python"
     subprocess.run([python, ROOT / "bench/random_model.py", family, model], check=True)
-    for flash, keys, values in ("1", "f16", "f16"), ("0", "f16", "f16"), ("1", "q8_0", "q8_0"), ("0", "q8_0", "f16"):
+    for flash, keys, values in (
+        ("1", "f16", "f16"),
+        ("0", "f16", "f16"),
+        ("1", "q8_0", "q8_0"),
+        ("0", "q8_0", "f16"),
+    ):
         options = ["-fa", flash, "-ctk", keys, "-ctv", values, "-p", "40", "-n", "3", "-r", "1"]
         done = run("llama-bench", "-m", model, *options, "-v", PORTKERN_BACKEND="cpu")
         assert "replays a graph" in done.stderr

@@ -3,7 +3,8 @@
  * prints.
  *
  *     layer:TOKENS:FEATURES   runs a layer three times, fused and not. The features are letters:
- *                             w for Whisper's, h for norms of heads, q to keep the queries
+ *                             w for Whisper's, h for norms of heads, q to keep the queries,
+ *                             i to read the last product's input
  *     bytes                   sets, clears and copies bytes
  *     allocate:MIB            prints whether it could, and the free memory meanwhile */
 #include "layer.h"
@@ -75,6 +76,8 @@ static void run_layers(ggml_backend_t backend, struct layer_design design)
         double error = difference(fused.y, plain.y);
         if (design.keeps_queries)
             error += difference(fused.queries, plain.queries);
+        if (design.is_watched)
+            error += difference(fused.y->src[1], plain.y->src[1]);
         printf("step|%d|%d|%g|%d\n", first, second, error, count_wrongly_cached(&plain, step));
     }
     layer_free(&fused);
@@ -136,9 +139,9 @@ static void take_step(ggml_backend_reg_t registry, const char *step)
         allocate(device, (size_t)number * MIB);
     } else {
         ggml_backend_t backend = ggml_backend_dev_init(device, NULL);
-        run_layers(backend, (struct layer_design){(int)number, strchr(features, 'w'),
-                                                  strchr(features, 'h'), strchr(features, 'q'),
-                                                  false});
+        run_layers(backend,
+                   (struct layer_design){(int)number, strchr(features, 'w'), strchr(features, 'h'),
+                                         strchr(features, 'q'), strchr(features, 'i'), false});
         ggml_backend_free(backend);
     }
 }

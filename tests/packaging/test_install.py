@@ -49,6 +49,15 @@ def test_no_text_names_where_it_was_built_or_installed(prefix):
         assert not [path for path in (ROOT, BUILD, prefix.parent) if f"{path}/" in text.read_text()]
 
 
+def test_the_plug_in_for_ggml_finds_the_library_and_its_helper(prefix):
+    [plug_in] = prefix.rglob("libggml-portkern.so")
+    assert str(prefix) in output("ldd", plug_in)
+    user = BUILD / "tests/ggml/llama.cpp/user"
+    said = output(user, "bytes", GGML_BACKEND_PATH=plug_in, PORTKERN_BACKEND="opencl")
+    assert "(opencl)" in said
+    assert "bytes|right" in said
+
+
 def test_pkg_config(prefix):
     [libdir] = pkg_config(prefix, "--variable=libdir")
     flags = pkg_config(prefix, "--cflags", "--libs")

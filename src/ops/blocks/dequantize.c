@@ -9,7 +9,8 @@ pk_status describe_quantized_gather(const pk_gather_desc *desc, const pk_tensor 
     if (desc->x.rank == desc->batch_rank + 1)
         return FAIL(PK_ERROR_INVALID, "x is quantised, so it needs an axis after that of its rows");
     TRY(request_take_shape(request, BLOCKS_Y, &desc->y, blocks_axes, 1, 4));
-    TRY(blocks_lay_table(request, BLOCKS_X, row, desc->x.shape[desc->batch_rank], desc->x.strides[desc->batch_rank]));
+    TRY(blocks_lay_table(request, BLOCKS_X, row, desc->x.shape[desc->batch_rank],
+                         desc->x.strides[desc->batch_rank]));
     TRY(request_lay_loosely(request, BLOCKS_INDICES, indices, blocks_axes, 4));
     TRY(request_lay_loosely(request, BLOCKS_Y, &desc->y, blocks_axes, 4));
     return blocks_resolve(request, &desc->x, &desc->indices, &desc->y);

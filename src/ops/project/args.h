@@ -8,7 +8,8 @@
 #define PIECE_WORDS 12u
 #define PANELS_AT(threads) ((threads) + SQUARES_FOLDED)
 #define SUMS_AT(threads, pieces)                                                                   \
-    (PANELS_AT(threads) + ((pieces) + PANEL_PIECES - 1u) / PANEL_PIECES * PANEL_PIECES * PIECE_WORDS)
+    (PANELS_AT(threads) +                                                                          \
+     ((pieces) + PANEL_PIECES - 1u) / PANEL_PIECES * PANEL_PIECES * PIECE_WORDS)
 /* A thread adds up so many of one column's sums. No team is smaller. */
 #define SUMS_FOLDED 8u
 

@@ -65,7 +65,8 @@ static bool multiplies_halves(const struct call *c, const struct device *device)
 {
     bool all = project_params(c)->may_round && c->extents[PROJECT_ROWS] > FEW_ROWS &&
                device->route->backend != PK_BACKEND_CPU;
-    EACH_MATRIX(c, i) {
+    EACH_MATRIX(c, i)
+    {
         pk_type type = c->operands[PROJECT_WEIGHTS + i].type;
         all &= type_is_quantized(type) || type == PK_TYPE_F16;
     }
@@ -73,7 +74,8 @@ static bool multiplies_halves(const struct call *c, const struct device *device)
 }
 
 /* What all the products read: x, normalised and rounded once. */
-static pk_status prepare_input(struct composer *composer, const struct call *c, struct tensor *input)
+static pk_status prepare_input(struct composer *composer, const struct call *c,
+                               struct tensor *input)
 {
     const struct tensor *x = &c->operands[PROJECT_X], *scale = &c->operands[PROJECT_SCALE];
     pk_type type = multiplies_halves(c, composer->device) ? PK_TYPE_F16 : PK_TYPE_F32;
@@ -102,7 +104,7 @@ static bool is_worth_joining(const struct call *c, const struct device *device)
     bool all = multiplies_halves(c, device) && bytes <= composer_scratch_limit(device) &&
                c->extents[PROJECT_COLUMNS] > c->extents[PROJECT_OUTPUTS];
     EACH_MATRIX(c, i)
-        all &= type_is_quantized(c->operands[PROJECT_WEIGHTS + i].type);
+    all &= type_is_quantized(c->operands[PROJECT_WEIGHTS + i].type);
     return all;
 }
 
@@ -116,7 +118,8 @@ static pk_status multiply_joined(struct composer *composer, const struct call *c
     whole.operands[GEMM_B] = gemm_dense(&whole, GEMM_B, PK_TYPE_F16, true);
     TRY(composer_take_scratch(composer, &whole, &whole.operands[GEMM_B]));
     struct tensor part = whole.operands[GEMM_B];
-    EACH_MATRIX(c, i) {
+    EACH_MATRIX(c, i)
+    {
         struct call g = project_product(c, input, i);
         struct call decoding = dequantize_call(
             &g, &g.operands[GEMM_B], &part, (unsigned[]){GEMM_K, GEMM_N, GEMM_BATCH, GEMM_OUTER});
@@ -132,7 +135,8 @@ static pk_status multiply_all(struct composer *composer, const struct call *c,
     if (is_worth_joining(c, composer->device))
         return multiply_joined(composer, c, input, sums, beta);
     uint64_t first = 0;
-    EACH_MATRIX(c, i) {
+    EACH_MATRIX(c, i)
+    {
         TRY(multiply(composer, project_product(c, input, i), sums, first, beta));
         first += c->extents[PROJECT_OUTPUTS + i];
     }

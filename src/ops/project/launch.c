@@ -21,7 +21,8 @@ static struct binding span_of_weights(const struct call *c)
 {
     const struct place *first = &c->operands[PROJECT_WEIGHTS].data.place;
     uint64_t start = UINT64_MAX, end = 0;
-    EACH_MATRIX(c, i) {
+    EACH_MATRIX(c, i)
+    {
         const struct tensor *w = &c->operands[PROJECT_WEIGHTS + i];
         if (w->data.place.buffer != first->buffer)
             return (struct binding){0};
@@ -70,7 +71,7 @@ bool project_takes(const struct row *row, const struct call *c)
                  lies_in_vectors(&c->operands[PROJECT_SCALE]) &&
                  (!project_params(c)->gate || w[0].type == w[1].type);
     EACH_MATRIX(c, i)
-        takes &= type_is_quantized(w[i].type);
+    takes &= type_is_quantized(w[i].type);
     return takes && most_rounds(row, c, GOOD_LANES);
 }
 
@@ -78,7 +79,7 @@ static uint64_t groups_for(const struct call *c, uint64_t width)
 {
     uint64_t groups = 0;
     EACH_MATRIX(c, i)
-        groups += divide_up(c->extents[PROJECT_OUTPUTS + i], width);
+    groups += divide_up(c->extents[PROJECT_OUTPUTS + i], width);
     return groups / sums_for_a_column(c);
 }
 
@@ -92,14 +93,15 @@ static struct tiling choose_tiling(const struct row *row, const struct call *c,
     for (uint64_t lanes = pieces < GOOD_LANES ? SUMS_FOLDED : GOOD_LANES; lanes <= threads;
          lanes *= 2) {
         uint64_t in_a_round = threads / lanes * row->tile_n / sums_for_a_column(c);
-        uint64_t wanted = divide_up(c->extents[PROJECT_COLUMNS], in_a_round * units * row->resident);
+        uint64_t wanted =
+            divide_up(c->extents[PROJECT_COLUMNS], in_a_round * units * row->resident);
         uint64_t rounds = min_u64(wanted, most_rounds(row, c, lanes));
         if (!rounds)
             continue;
         struct tiling tiling = {lanes, rounds * in_a_round, groups_for(c, rounds * in_a_round)};
-        double cost =
-            fmax((double)divide_up(tiling.groups, units), LEAST_BUSY * row->resident) *
-            (COST_OF_A_GROUP + (double)rounds * ((double)divide_up(pieces, lanes) + COST_OF_A_ROUND));
+        double cost = fmax((double)divide_up(tiling.groups, units), LEAST_BUSY * row->resident) *
+                      (COST_OF_A_GROUP +
+                       (double)rounds * ((double)divide_up(pieces, lanes) + COST_OF_A_ROUND));
         if (cost < least) {
             least = cost;
             best = tiling;
@@ -113,11 +115,12 @@ static pk_status bring_together(struct track *track, struct call *c)
 {
     uint64_t bytes = 0;
     EACH_MATRIX(c, i)
-        bytes += round_up(tensor_span_bytes(c, &c->operands[PROJECT_WEIGHTS + i]), VECTOR_BYTES);
+    bytes += round_up(tensor_span_bytes(c, &c->operands[PROJECT_WEIGHTS + i]), VECTOR_BYTES);
     TRY(operand_check(track->device, "the weights", bytes));
     struct place to;
     TRY(scratch_take(track, bytes, &to));
-    EACH_MATRIX(c, i) {
+    EACH_MATRIX(c, i)
+    {
         struct tensor *w = &c->operands[PROJECT_WEIGHTS + i];
         TRY(track_copy(track, to, w->data.place, tensor_span_bytes(c, w)));
         w->data.place = to;

@@ -70,11 +70,10 @@ static pk_status describe(const void *given, struct request *request)
                             (unsigned[]){PROJECT_ROWS, PROJECT_COLUMNS}, 2));
     TRY(lay_matrix(request, PROJECT_Y, &desc.y, PROJECT_ROWS, PROJECT_COLUMNS));
     request->empty = !c->extents[PROJECT_ROWS] || !c->extents[PROJECT_COLUMNS];
-    return request_resolve(request,
-                           (const pk_operand *[]){&desc.x.data, &desc.scale.data,
-                                                  &desc.weights[0].data, &desc.weights[1].data,
-                                                  &desc.weights[2].data, &desc.residual.data,
-                                                  &desc.y.data});
+    return request_resolve(
+        request, (const pk_operand *[]){&desc.x.data, &desc.scale.data, &desc.weights[0].data,
+                                        &desc.weights[1].data, &desc.weights[2].data,
+                                        &desc.residual.data, &desc.y.data});
 }
 
 static bool is_composed(const struct call *c, const struct device *device)

@@ -13,7 +13,8 @@ void project_sample(struct sample *sample)
     uint64_t count = min_u64(max_u64(sample->budget / each, 1), c->extents[PROJECT_COLUMNS]);
     uint64_t first = sample_pick(sample, c->extents[PROJECT_COLUMNS], count), before = 0;
     call_narrow(c, PROJECT_COLUMNS, first, count);
-    EACH_MATRIX(c, i) {
+    EACH_MATRIX(c, i)
+    {
         uint64_t columns = c->extents[PROJECT_OUTPUTS + i];
         uint64_t start = max_u64(first, before), end = min_u64(first + count, before + columns);
         if (start < end)
@@ -47,8 +48,7 @@ static struct bounded multiply(const struct call *c, const struct tensor *row, d
                                unsigned matrix, uint64_t column)
 {
     struct call g = project_product(c, row, matrix);
-    struct weights_sum sum =
-        weights_sum(&g, call_spot(&g, 1U << GEMM_N, column, (struct spot){0}));
+    struct weights_sum sum = weights_sum(&g, call_spot(&g, 1U << GEMM_N, column, (struct spot){0}));
     double error = sum.rounding + (weights_roundings(&g) + 64) * FLT_EPSILON * sum.magnitude;
     return (struct bounded){factor * sum.value,
                             sum.is_tame && is_tame(factor) ? factor * error : NAN};
@@ -68,7 +68,8 @@ static pk_status judge_columns(const struct call *c, const struct tensor *row, d
     const struct tensor *residual = &c->operands[PROJECT_RESIDUAL];
     pk_activation gate = project_params(c)->gate;
     uint64_t column = 0;
-    EACH_MATRIX(c, i) {
+    EACH_MATRIX(c, i)
+    {
         for (uint64_t j = 0; j < c->extents[PROJECT_OUTPUTS + i] && !(gate && i); j++, column++) {
             struct spot spot = call_spot(c, 1U << PROJECT_COLUMNS, column, (struct spot){0});
             struct bounded y = multiply(c, row, factor, i, j);

@@ -154,8 +154,8 @@ static pk_status check_gathered_shape(const pk_gather_desc *desc)
                     batch, shape_text(x).text, shape_text(indices).text);
     bool fits = y->rank == indices->rank + x->rank - batch - 1;
     for (uint32_t axis = 0; fits && axis < y->rank; axis++)
-        fits = y->shape[axis] == (axis < indices->rank ? indices->shape[axis]
-                                                       : x->shape[axis + x->rank - y->rank]);
+        fits = y->shape[axis] ==
+               (axis < indices->rank ? indices->shape[axis] : x->shape[axis + x->rank - y->rank]);
     if (fits)
         return PK_OK;
     return FAIL(PK_ERROR_INVALID,

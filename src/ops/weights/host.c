@@ -47,7 +47,8 @@ void weights_sample(struct sample *sample)
 }
 
 /* One block of weights, or one float. */
-static void add_block(const struct call *g, struct spot spot, uint64_t first, struct weights_sum *sum)
+static void add_block(const struct call *g, struct spot spot, uint64_t first,
+                      struct weights_sum *sum)
 {
     const struct tensor *a = &g->operands[GEMM_A], *b = &g->operands[GEMM_B];
     const char *block =

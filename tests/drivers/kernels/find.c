@@ -6,6 +6,7 @@
 
 #include "ops/conv/args.h"
 #include "ops/gemm/args.h"
+#include "ops/project/args.h"
 #include "ops/tensor/args.h"
 
 #include <dlfcn.h>
@@ -52,6 +53,7 @@ static const struct output {
     TYPE_AT(depthwise_args, y.form, true),
     TYPE_AT(winograd_args, y.form, true),
     TYPE_AT(tensor_args, y.form, true),
+    TYPE_AT(project_args, y_form, true),
 };
 
 #define OP(name) &name##_rows,

@@ -63,7 +63,8 @@ FUNCTION u32 piece_at(u32 number)
            number % PANEL_PIECES;
 }
 
-#define STRIP_WORD(at, second, i) SHARED(job)[(at) + (PIECE_WORDS / 2u * (second) + (i)) * PANEL_PIECES]
+#define STRIP_WORD(at, second, i)                                                                  \
+    SHARED(job)[(at) + (PIECE_WORDS / 2u * (second) + (i)) * PANEL_PIECES]
 
 FUNCTION void load_strip(STRUCT tensor_job job, u32 slot, u32 form, u32 number,
                          INOUT float values[STRIP_VALUES])
@@ -80,7 +81,8 @@ FUNCTION void round_row(STRUCT tensor_job job, u32 type)
     float squares = 0.0f;
     ROLLED
     for (u32 item = thread_index(); item < job.args.k / STRIP_VALUES; item += GROUP_SIZE) {
-        u32 second = item % 2u, number = strip_of(type, item / 2u, second), at = piece_at(item / 2u);
+        u32 second = item % 2u, number = strip_of(type, item / 2u, second),
+            at = piece_at(item / 2u);
         float values[STRIP_VALUES], scales[STRIP_VALUES];
         load_strip(job, ACTIVATIONS, job.args.x_form, number, values);
         if (TYPE_OF(job.args.scale_form) != TYPE_NONE) {
@@ -176,7 +178,8 @@ FUNCTION void run(STRUCT tensor_job job)
     round_row(job, s.w.type);
     BARRIER();
     if (thread < SQUARES_FOLDED)
-        SHARED(job)[GROUP_SIZE + thread] =
+        SHARED(job)
+        [GROUP_SIZE + thread] =
             add_shared(job, thread, GROUP_SIZE / SQUARES_FOLDED, SQUARES_FOLDED);
     ROLLED
     for (u32 first = (thread >> job.args.lanes_log2) * COLUMNS; first < s.sums;

@@ -59,6 +59,5 @@ FUNCTION void run(STRUCT tensor_job job)
     }
     STRUCT rounded_strip a = round_strip(v);
     store_four_words(job, at + second * pieces, a.bytes);
-    store_two_words(job, 2u * (at + 2u * pieces) + second,
-                    two(AS_BITS(a.scale), AS_BITS(a.sum)));
+    store_two_words(job, 2u * (at + 2u * pieces) + second, two(AS_BITS(a.scale), AS_BITS(a.sum)));
 }
