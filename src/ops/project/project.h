@@ -29,9 +29,11 @@ struct project_params {
 };
 DEFINE_PARAMS(project_params)
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares i */
 #define EACH_MATRIX(c, i)                                                                          \
     for (unsigned i = 0; (i) < PK_MAX_MATRICES; (i)++)                                             \
         if ((c)->extents[PROJECT_OUTPUTS + (i)])
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* ---- compose.c ---- */
 
@@ -44,7 +46,8 @@ pk_status project_compose(struct composer *composer, const struct call *c);
 /* Whether the operands are on the device, with all matrices within the reach of one binding. */
 bool project_is_at_hand(const struct call *c, const struct device *device);
 bool project_takes(const struct row *row, const struct call *c);
-pk_status project_encode(struct track *track, const struct variant *variant, const struct call *c);
+pk_status project_encode(struct track *track, const struct variant *variant,
+                         const struct call *given);
 
 /* ---- verify.c ---- */
 

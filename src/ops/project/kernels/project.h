@@ -179,8 +179,7 @@ FUNCTION void run(STRUCT tensor_job job)
     BARRIER();
     if (thread < SQUARES_FOLDED)
         SHARED(job)
-        [GROUP_SIZE + thread] =
-            add_shared(job, thread, GROUP_SIZE / SQUARES_FOLDED, SQUARES_FOLDED);
+    [GROUP_SIZE + thread] = add_shared(job, thread, GROUP_SIZE / SQUARES_FOLDED, SQUARES_FOLDED);
     ROLLED
     for (u32 first = (thread >> job.args.lanes_log2) * COLUMNS; first < s.sums;
          first += (GROUP_SIZE >> job.args.lanes_log2) * COLUMNS)
