@@ -4,6 +4,7 @@
 
 #include "portkern.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 /* A BLAS has integers of 32 bits or of 64, under the same names. Either kind takes a whole register
@@ -20,6 +21,13 @@ typedef void cblas_sgemm_fn(blas_word layout, blas_word transa, blas_word transb
                             blas_word n, blas_word k, float alpha, const float *a, blas_word lda,
                             const float *b, blas_word ldb, float beta, float *c, blas_word ldc);
 
+enum {
+    CBLAS_ROW_MAJOR = 101,
+    CBLAS_COLUMN_MAJOR = 102,
+    CBLAS_NO_TRANS = 111,
+    CBLAS_CONJ_TRANS = 113
+};
+
 PK_API sgemm_fn sgemm_;
 PK_API cblas_sgemm_fn cblas_sgemm;
 
@@ -33,6 +41,8 @@ struct next_blas {
         INTEGERS_64,
         INTEGERS_UNKNOWN,
     } integers;
+    bool in_fortran;
+    atomic_int *verdict; /* of race.c; NULL if there was no memory to keep one */
 };
 
 /* `site` is the address that the call returns to. */
@@ -56,10 +66,20 @@ bool pool_has_gpu(void);
 /* `where` is set after a success, and lasts. */
 pk_status pool_gemm(enum pool_name name, const pk_gemm_desc *g, const pk_route **where);
 
+/* ---- race.c ---- */
+
+/* Times it against the CPU backend, the first time. */
+bool next_is_slow(const struct next_blas *next);
+/* On this thread. A BLAS may answer the race by calling this library again. */
+bool race_is_under_way(void);
+
 /* ---- route.c ---- */
 
-/* Computes a product whose arguments are valid. If `has_next`, it may instead return
- * false with C as it was, and the next BLAS must compute it. */
-bool multiply(const pk_gemm_desc *g, bool has_next);
+/* By PORTKERN_THREADS; otherwise 0. */
+unsigned threads_asked_for(void);
+
+/* Computes a product whose arguments are valid. If there is a next BLAS, it may instead return
+ * false with C as it was, and that one must compute it. */
+bool multiply(const pk_gemm_desc *g, const struct next_blas *next);
 
 #endif

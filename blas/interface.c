@@ -7,13 +7,6 @@
 #include <stdio.h>
 #include <string.h>
 
-enum {
-    CBLAS_ROW_MAJOR = 101,
-    CBLAS_COLUMN_MAJOR = 102,
-    CBLAS_NO_TRANS = 111,
-    CBLAS_CONJ_TRANS = 113
-};
-
 #define BAD_TRANSPOSE (-1)
 
 struct arguments {
@@ -55,7 +48,7 @@ static void print_bad_argument(const char *function, int position)
     fprintf(stderr, "portkern: argument %d of %s has an illegal value\n", position, function);
 }
 
-static bool compute(const struct arguments *p, bool has_next)
+static bool compute(const struct arguments *p, const struct next_blas *next)
 {
     USE_DEFAULT_FLOAT_MODE();
     bool multiplies = *p->alpha != 0 && p->k;
@@ -78,7 +71,7 @@ static bool compute(const struct arguments *p, bool has_next)
         .transpose_a = (uint32_t)p->transpose_a,
         .transpose_b = (uint32_t)p->transpose_b,
     };
-    return multiply(&g, has_next);
+    return multiply(&g, next);
 }
 
 static int from_letter(char letter)
@@ -114,7 +107,7 @@ void sgemm_(const char *transa, const char *transb, const void *m, const void *n
                                 from_pointer(ldb, next.integers),
                                 from_pointer(ldc, next.integers)};
     int bad = first_bad_argument(&p);
-    if (next.integers != INTEGERS_UNKNOWN && (bad ? tell_xerbla(bad) : compute(&p, next.function)))
+    if (next.integers != INTEGERS_UNKNOWN && (bad ? tell_xerbla(bad) : compute(&p, &next)))
         return;
     if (next.function)
         ((sgemm_fn *)next.function)(transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, 1,
@@ -157,7 +150,7 @@ void cblas_sgemm(blas_word layout, blas_word transa, blas_word transb, blas_word
     int bad = first_bad_argument(&p);
     bad = !p.row_major && (int)layout != CBLAS_COLUMN_MAJOR ? 1 : bad ? bad + 1 : 0;
     if (next.integers != INTEGERS_UNKNOWN &&
-        (bad ? tell_cblas_xerbla(bad) : compute(&p, next.function)))
+        (bad ? tell_cblas_xerbla(bad) : compute(&p, &next)))
         return;
     if (next.function)
         ((cblas_sgemm_fn *)next.function)(layout, transa, transb, m, n, k, alpha, a, lda, b, ldb,

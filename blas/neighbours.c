@@ -21,6 +21,7 @@ static const struct site {
     const char *name;
     struct next_blas next;
     const struct site *older;
+    atomic_int verdict;
 } * _Atomic sites;
 
 static bool is_ours(const void *symbol)
@@ -90,12 +91,13 @@ static struct next_blas next_for(const void *address, const char *name, bool in_
             return site->next;
     void *symbol = find(address, name);
     struct next_blas next = {.integers =
-                                 symbol ? measure_integers(symbol, in_fortran) : INTEGERS_32};
+                                 symbol ? measure_integers(symbol, in_fortran) : INTEGERS_32, .in_fortran = in_fortran};
     memcpy(&next.function, &symbol, sizeof symbol);
     (void)dlerror(); /* a miss is not the program's error */
     struct site *site = malloc(sizeof *site);
     if (site) {
-        *site = (struct site){address, name, next, sites};
+        next.verdict = &site->verdict;
+        *site = (struct site){address, name, next, sites, 0};
         while (!atomic_compare_exchange_weak(&sites, &site->older, site))
             continue;
     }

@@ -46,7 +46,8 @@ static pk_context *context_of(enum pool_name name)
     if (!pool->tried) {
         const pk_options only_cpu = {.size = sizeof only_cpu,
                                      .flags = PK_OPTION_IGNORE_ENVIRONMENT | PK_OPTION_NO_CACHE,
-                                     .backend = "cpu"};
+                                     .backend = "cpu",
+                                     .threads = threads_asked_for()};
         pool->tried = true;
         if (pk_open(name == POOL_CPU ? &only_cpu : NULL, &pool->ctx) != PK_OK)
             TEXT_COPY(pool->why, pk_last_error());

@@ -5,35 +5,32 @@
 #include "select/settings.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdatomic.h>
 
-/* Of a tuned BLAS, in multiplications a second. Its threads are waiting, so they cost nothing to
- * start; but many of them do not scale. */
-#define NEXT_BLAS_THREAD_RATE 20e9
-#define NEXT_BLAS_MOST_RATE 1e12
+/* With fewer multiplications, any BLAS is done before a call of ours has got going. */
+#define LEAST_WORK_FOR_THE_CPU 8192
 
 static struct settings settings;
 static bool forced; /* also by a bad setting, whose error is then told */
-static unsigned threads;
+static struct cpu_power cpu;
 
 static void read_settings(void)
 {
     bool valid = settings_resolve(&(pk_options)PK_OPTIONS_INIT, &settings) == PK_OK;
     forced = !valid || settings.backend_count || settings.device[0];
-    threads = os_cpu_count();
+    cpu = cpu_power(settings.disabled, settings.threads ? settings.threads : os_cpu_count());
+}
+
+unsigned threads_asked_for(void)
+{
+    return settings.threads;
 }
 
 /* This opens nothing, so a program with only small products never loads a driver. */
-static bool is_small(const pk_gemm_desc *g, bool has_next)
+static bool is_small(const pk_gemm_desc *g)
 {
     uint64_t floats = (g->m + g->n) * g->k + (g->beta != 0 ? 2 : 1) * g->m * g->n;
-    struct product size = {1, g->m, g->n, g->k};
-    if (!has_next)
-        return product_suits_cpu(size, floats, threads);
-    double rate = fmin(threads * NEXT_BLAS_THREAD_RATE, NEXT_BLAS_MOST_RATE);
-    return (double)g->m * (double)g->n * (double)g->k / rate <
-           product_offload_seconds(size, floats);
+    return product_suits_cpu((struct product){1, g->m, g->n, g->k}, floats, cpu);
 }
 
 static void tell(const pk_gemm_desc *g, const char *who)
@@ -73,20 +70,20 @@ static void multiply_plainly(const pk_gemm_desc *g)
     }
 }
 
-bool multiply(const pk_gemm_desc *g, bool has_next)
+bool multiply(const pk_gemm_desc *g, const struct next_blas *next)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, read_settings);
-    bool is_ours = forced || (!is_small(g, has_next) && pool_has_gpu());
-    if (is_ours && try_pool(POOL_CHOSEN, g))
-        return true;
-    if (has_next) {
-        tell(g, "the next BLAS");
+    if (next->function && race_is_under_way())
         return false;
-    }
-    if (!try_pool(POOL_CPU, g)) {
+    if ((forced || (!is_small(g) && pool_has_gpu())) && try_pool(POOL_CHOSEN, g))
+        return true;
+    double work = (double)g->m * (double)g->n * (double)g->k;
+    bool suits_us = !next->function || (work >= LEAST_WORK_FOR_THE_CPU && next_is_slow(next));
+    if (suits_us && try_pool(POOL_CPU, g))
+        return true;
+    tell(g, next->function ? "the next BLAS" : "plain loops");
+    if (!next->function)
         multiply_plainly(g);
-        tell(g, "plain loops");
-    }
-    return true;
+    return !next->function;
 }

@@ -28,6 +28,9 @@ add_custom_command(
   DEPENDS ${ingredients} ${CMAKE_CURRENT_LIST_DIR}/build_id.cmake
   VERBATIM)
 
+file(GLOB level_sources ${src}/cpu/kernels/*.c)
+list(REMOVE_ITEM library_sources ${level_sources})
+
 add_custom_target(portkern_kernels DEPENDS ${embedded_sources} ${code_sources})
 add_library(portkern_objects OBJECT ${library_sources} ${embedded_sources} ${generated}/build_id.c)
 # Ninja knows each file's needs. With make, two targets would compile the kernels at once.
@@ -53,6 +56,29 @@ if(code_sources)
 endif()
 set(library_objects $<TARGET_OBJECTS:portkern_objects> ${code_objects})
 
+# The CPU's kernels are compiled once for each level that src/cpu/cpu.c can choose.
+function(add_cpu_level level) # COMPILER_FLAGS...
+  string(TOUPPER ${level} upper)
+  add_library(portkern_${level} OBJECT ${level_sources})
+  target_include_directories(portkern_${level} PRIVATE ${src} ${src}/include)
+  target_compile_definitions(portkern_${level} PRIVATE _GNU_SOURCE LEVEL=${level} LEVEL_${upper})
+  target_link_libraries(portkern_${level} PRIVATE portkern_xxhash)
+  # These allow fused multiply-adds, and vectors for loops with a choice in them. Traps are off in a call.
+  target_compile_options(portkern_${level} PRIVATE ${ARGN} -ffp-contract=fast -fno-trapping-math -fopenmp-simd
+                         $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
+  set(library_objects ${library_objects} $<TARGET_OBJECTS:portkern_${level}> PARENT_SCOPE)
+endfunction()
+add_cpu_level(baseline)
+include(CheckSymbolExists)
+check_symbol_exists(__x86_64__ "" PORTKERN_FOR_X86_64)
+check_symbol_exists(__aarch64__ "" PORTKERN_FOR_AARCH64)
+if(PORTKERN_FOR_X86_64)
+  add_cpu_level(avx2 -mavx2 -mfma -mf16c)
+  add_cpu_level(avx512 -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma -mf16c)
+elseif(PORTKERN_FOR_AARCH64)
+  add_cpu_level(neon)
+endif()
+
 # For a target that links portkern_internal. With the lists at hand, the linker leaves the bytes in
 # the archive. src/backend/code.h says where they come from then.
 function(without_kernels target)
@@ -72,10 +98,6 @@ if(WIN32)
 endif()
 set_property(SOURCE ${src}/backend/code.c PROPERTY COMPILE_DEFINITIONS LIBRARY_FILE="${library_file}"
              LIBRARY_FOLDER_FROM_PROGRAMS="${library_folder}")
-
-# ISO C mode would otherwise keep the compiler from using fused multiply-adds.
-set_source_files_properties(${src}/ops/product_cpu.c ${src}/ops/peak/cpu.c
-                            PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 
 if(have_vulkan)
   target_sources(portkern_objects PRIVATE ${PORTKERN_VOLK_INCLUDE}/volk.c)

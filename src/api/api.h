@@ -56,7 +56,7 @@ struct pk_context {
 
     bool fails_over;
     const struct route *cpu_route; /* if small calls may go there */
-    unsigned cpu_threads;
+    struct cpu_power cpu_power;
     os_mutex detour_lock;
     pk_context *detours[DETOUR_COUNT];
 

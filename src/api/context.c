@@ -181,7 +181,7 @@ static void allow_detours(pk_context *ctx)
 {
     const pk_machine *machine = ctx->machine;
     ctx->fails_over = ctx->route->info.backend != PK_BACKEND_CPU;
-    ctx->cpu_threads = os_cpu_count();
+    ctx->cpu_power = cpu_power(machine->settings.disabled, threads_count(ctx->device.threads));
     for (size_t i = 0; i < machine->count && !machine->settings.backend_count; i++)
         if (machine->routes[i].info.backend == PK_BACKEND_CPU && machine->routes[i].shown.rank >= 0)
             ctx->cpu_route = &machine->routes[i];

@@ -38,7 +38,7 @@ static bool suits_cpu(const pk_queue *queue, const struct request *request)
 {
     return queue->ctx->cpu_route && !request->plan && !queue->pinned &&
            request->call.op->suits_cpu &&
-           request->call.op->suits_cpu(&request->call, queue->ctx->cpu_threads);
+           request->call.op->suits_cpu(&request->call, queue->ctx->cpu_power);
 }
 
 /* A plan holds only on the route that it was made for. */

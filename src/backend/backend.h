@@ -8,6 +8,7 @@
 #include "backend/code.h"
 #include "backend/route_info.h"
 #include "base/log.h"
+#include "os/thread_pool.h"
 
 #include <stdatomic.h>
 
@@ -82,6 +83,7 @@ struct device {
     const struct loan *loan; /* NULL unless the caller has opened it */
     uint32_t features;       /* those that may be used */
     bool spin;
+    struct thread_pool *threads; /* of the host */
     struct pacing pacing;
     struct holdings holdings;
     atomic_bool lost;

@@ -35,8 +35,11 @@ enum feature {
     FEATURE_DOT_F16 = 1 << 13,
     /* Of every route again. Without it, rows are chosen by the table's estimates alone. */
     FEATURE_CALIBRATION = 1 << 14,
+    /* With FEATURE_AVX2, the levels of the CPU backend. */
+    FEATURE_AVX512 = 1 << 15,
+    FEATURE_NEON = 1 << 16,
 };
-#define FEATURE_COUNT 15
+#define FEATURE_COUNT 17
 #define FEATURES_OF_EVERY_ROUTE                                                                    \
     (FEATURE_TUNED | FEATURE_WINOGRAD | FEATURE_ASYNC | FEATURE_FATBIN | FEATURE_MATRIX2 |         \
      FEATURE_CALIBRATION)

@@ -32,9 +32,9 @@ bool row_takes(const struct row *row, const struct call *c)
     return op_has_row(c->op, row) && (!c->op->takes || c->op->takes(row, c));
 }
 
-bool always_suits_cpu(const struct call *c, unsigned threads)
+bool always_suits_cpu(const struct call *c, struct cpu_power cpu)
 {
-    (void)c, (void)threads;
+    (void)c, (void)cpu;
     return true;
 }
 

@@ -5,6 +5,7 @@
 
 #include "core/call.h"
 #include "core/row.h"
+#include "cpu/cpu.h"
 
 struct composer;
 struct op_tuning;
@@ -55,7 +56,7 @@ struct op {
     /* With `cost`: a hash of all in the params that the choice of a row depends on. */
     uint64_t (*hash_params)(const struct call *c);
     /* Whether the CPU would be done with host operands before a GPU. */
-    bool (*suits_cpu)(const struct call *c, unsigned threads);
+    bool (*suits_cpu)(const struct call *c, struct cpu_power cpu);
     /* For a plan that serves calls of very different sizes: gives the call that size, or is false
      * if the plan need not. size_of() tells which of its variants a later call is nearest to. */
     bool (*resize)(struct call *c, const pk_plan *plan, uint64_t size);
@@ -64,7 +65,7 @@ struct op {
     const struct op_tuning *tuning;
 
     /* ---- Running ---- */
-    pk_status (*on_cpu)(const struct row *row, const struct call *c, unsigned threads);
+    pk_status (*on_cpu)(const struct row *row, const struct call *c, struct thread_pool *threads);
     /* Launches a call whose operands are all on the device, and each fit a binding. */
     pk_status (*encode)(struct track *track, const struct variant *variant, const struct call *c);
     unsigned cuttable; /* the axes along which the core may halve a call, as a mask */
@@ -104,7 +105,7 @@ static inline const struct tensor *call_output(const struct call *c)
 }
 
 /* For an op whose element the CPU is done with in the time that it takes to send it anywhere. */
-bool always_suits_cpu(const struct call *c, unsigned threads);
+bool always_suits_cpu(const struct call *c, struct cpu_power cpu);
 
 /* ---- registry.c ---- */
 

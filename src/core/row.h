@@ -79,12 +79,21 @@ struct row_list {
 #define CPU_ROW(row_name, needs, row_speed)                                                        \
     {.name = (row_name), .cpu = true, .features = (needs), .layout = LAYOUT_ANY, .speed = EVERYWHERE(row_speed)}
 
-/* The usual rows of a tensor operation. Each list of kernels is in parentheses. Software drivers keep
- * to the baseline, which they compile far sooner. */
+/* A row for each level of cpu/cpu.h above the baseline, as MAKE(own, name, features, speed). */
+#define EACH_FAST_LEVEL(MAKE, own, prefix)                                                         \
+    MAKE(own, prefix ".neon", FEATURE_TUNED | FEATURE_NEON, 2),                                    \
+    MAKE(own, prefix ".avx2", FEATURE_TUNED | FEATURE_AVX2, 4),                                    \
+    MAKE(own, prefix ".avx512", FEATURE_TUNED | FEATURE_AVX2 | FEATURE_AVX512, 8)
+#define PLAIN_LEVEL(unused, ...) CPU_ROW(__VA_ARGS__)
+#define CPU_BASELINE(prefix) CPU_ROW(prefix ".baseline", 0, 1)
+#define CPU_LEVELS(prefix) CPU_BASELINE(prefix), EACH_FAST_LEVEL(PLAIN_LEVEL, 0, prefix)
+
+/* The usual rows of a tensor operation, after one of those last two. Each list of kernels is in
+ * parentheses. Software drivers keep to the baseline, which they compile far sooner. */
 #define UNWRAPPED(...) __VA_ARGS__
-#define BASELINE_AND_VECTORS(op, shared, ...) BASELINE_AND_OTHER_VECTORS(op, shared, shared, __VA_ARGS__)
-#define BASELINE_AND_OTHER_VECTORS(op, baseline_shared, shared, baseline, vectors)                 \
-    ROWS(op, CPU_ROW("tensor." #op ".baseline", 0, 1),                                             \
+#define BASELINE_AND_VECTORS(op, CPU, shared, ...) BASELINE_AND_OTHER_VECTORS(op, CPU, shared, shared, __VA_ARGS__)
+#define BASELINE_AND_OTHER_VECTORS(op, CPU, baseline_shared, shared, baseline, vectors)            \
+    ROWS(op, CPU("tensor." #op),                                                                   \
          {.name = "tensor." #op ".baseline", .specs = {UNWRAPPED baseline},                        \
           .shared_bytes = (baseline_shared), .speed = EVERYWHERE(1)},                              \
          {.name = "tensor." #op ".vectors", .specs = {UNWRAPPED vectors},                          \

@@ -138,7 +138,7 @@ pk_status run_in_parts(struct track *track, const struct variant *variant, const
 pk_status variant_run(struct track *track, const struct variant *variant, const struct call *c)
 {
     if (variant->row->cpu)
-        return c->op->on_cpu(variant->row, c, track->device->limits.compute_units);
+        return c->op->on_cpu(variant->row, c, track->device->threads);
     uint32_t mark = scratch_mark(track);
     pk_status status = run_part(track, variant, c);
     scratch_end_call(track, mark);

@@ -29,7 +29,9 @@ static inline u32 bits_of_float(float value)
 #define AS_FLOAT float_of_bits
 #define AS_BITS bits_of_float
 #define ABSOLUTE fabsf
+#ifndef EXP
 #define EXP expf
+#endif
 #define RECIPROCAL(x) (1.0F / (x))
 #include "ops/gemm/element.h"
 

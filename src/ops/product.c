@@ -25,6 +25,8 @@
 #define ROUND_TRIP_SECONDS 50e-6
 #define TRANSFER_RATE 1.5e9 /* floats a second */
 #define GPU_RATE 2e12       /* multiplications a second */
+/* Floats a second from memory. With more cores, it grows with the root of their number. */
+#define CORE_READ_RATE 3e9
 
 uint64_t product_tiles(const struct row *row, struct product size)
 {
@@ -115,15 +117,23 @@ void product_consider_splits(const struct row *row, struct product size,
     }
 }
 
-double product_offload_seconds(struct product size, uint64_t floats)
+static double offload_seconds(struct product size, uint64_t floats)
 {
     double work = (double)size.batch * (double)size.m * (double)size.n * (double)size.k;
     return ROUND_TRIP_SECONDS + (double)floats / TRANSFER_RATE + work / GPU_RATE;
 }
 
-bool product_suits_cpu(struct product size, uint64_t floats, unsigned threads)
+static double cpu_seconds(struct product size, uint64_t floats, struct cpu_power cpu)
 {
-    return product_cpu_seconds(size, threads) < product_offload_seconds(size, floats);
+    double work = (double)size.batch * (double)size.m * (double)size.n * (double)size.k;
+    double arithmetic = work / cpu.multiplications, reading = (double)floats / CORE_READ_RATE;
+    double threads = fmin(cpu.threads, 1 + (arithmetic + reading) / SECONDS_FOR_A_THREAD);
+    return arithmetic / threads + reading / sqrt(threads);
+}
+
+bool product_suits_cpu(struct product size, uint64_t floats, struct cpu_power cpu)
+{
+    return cpu_seconds(size, floats, cpu) < offload_seconds(size, floats);
 }
 
 uint64_t product_max_depth(const struct device *device)

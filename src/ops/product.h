@@ -52,10 +52,9 @@ void product_consider_splits(const struct row *row, struct product size,
                              const struct device *device, const struct split_terms *terms,
                              struct split *best);
 
-/* `floats` are those of all operands, which a GPU would have to be sent. */
-bool product_suits_cpu(struct product size, uint64_t floats, unsigned threads);
-/* What a modest GPU would take for the same, transfers included. */
-double product_offload_seconds(struct product size, uint64_t floats);
+/* Whether the CPU would be done before a modest GPU. `floats` are those of all operands, which
+ * that would have to be sent. */
+bool product_suits_cpu(struct product size, uint64_t floats, struct cpu_power cpu);
 
 /* The greatest k that one launch may cover, on a driver whose loops are capped. */
 uint64_t product_max_depth(const struct device *device);
@@ -77,7 +76,7 @@ struct product product_for_self_test(const struct row *row);
 /* A value for that test. The two inputs are in the first slots. */
 double product_draw(const struct row *row, unsigned slot, uint64_t *random);
 
-/* ---- product_cpu.c: the blocked, threaded product of the CPU backend ---- */
+/* ---- product_check.c: spot checks ---- */
 
 #define PANEL_MAX_COUNT 16
 
@@ -97,21 +96,8 @@ struct product_source {
     const void *call;
     void (*pack_a)(const void *call, const struct panel *panel);
     void (*pack_b)(const void *call, const struct panel *panel);
-    /* Takes finished sums for `count` columns of one row. */
-    void (*store)(const void *call, uint64_t batch, uint64_t row, uint64_t column,
-                  const float *sums, uint64_t count);
-    void (*load)(const void *call, uint64_t batch, uint64_t row,
-                 const struct output_row *out); /* for checks */
+    void (*load)(const void *call, uint64_t batch, uint64_t row, const struct output_row *out);
 };
-
-/* Packs from memory where element (i, k) is at data[i * step + k * k_step]. */
-void panel_pack(const struct panel *panel, const float *data, uint64_t step, uint64_t k_step);
-
-double product_cpu_seconds(struct product size, unsigned threads); /* an estimate */
-pk_status product_on_cpu(const struct row *row, struct product size,
-                         const struct product_source *source, unsigned threads);
-
-/* ---- product_check.c: spot checks ---- */
 
 /* An output is activation(alpha * A * B + what is added), rounded to its type. */
 struct product_form {

@@ -1,8 +1,6 @@
 #include "ops/strided.h"
 
-#include "os/os.h"
-
-#define VALUES_IN_A_TASK 131072 /* about what starting a thread costs */
+#define VALUES_IN_A_TASK 16384 /* enough to be worth waking a thread */
 
 struct tensor_operand kernel_operand(const struct call *c, unsigned slot, const unsigned axes[4],
                                      struct binding *binding)
@@ -39,12 +37,12 @@ static void run_task(void *user, uint64_t task, unsigned worker)
         w->work(w->c, call_spot(w->c, w->axes, i, (struct spot){0}), i);
 }
 
-void each_position(const struct call *c, unsigned axes, uint64_t values, unsigned threads,
+void each_position(const struct call *c, unsigned axes, uint64_t values, struct thread_pool *threads,
                    position_fn work)
 {
     struct walk walk = {c, axes, call_count(c, axes),
                         divide_up(VALUES_IN_A_TASK, max_u64(values, 1)), work};
-    os_parallel_for(divide_up(walk.count, walk.each), threads, run_task, &walk);
+    threads_run(threads, divide_up(walk.count, walk.each), MOST_POOL_THREADS, run_task, &walk);
 }
 
 pk_status judge_positions(const struct sample *sample, unsigned axes, judge_fn judge)

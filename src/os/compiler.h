@@ -2,21 +2,21 @@
 #ifndef PK_OS_COMPILER_H
 #define PK_OS_COMPILER_H
 
-#if defined(__x86_64__) && defined(__GNUC__)
-#define OS_TARGET_AVX2 __attribute__((target("avx2,fma")))
+/* In a loop that waits for another thread, which may share the core. */
+#if defined(__x86_64__)
+#define OS_SPIN_PAUSE() __builtin_ia32_pause()
+#elif defined(__aarch64__)
+#define OS_SPIN_PAUSE() __extension__({ __asm__ volatile("yield"); })
 #else
-#define OS_TARGET_AVX2
+#define OS_SPIN_PAUSE() ((void)0)
 #endif
 
-/* For vectors of integers: picks lanes of two; joins two of four lanes. gcc had no
- * __builtin_shufflevector before version 12. */
+/* For vectors of integers: picks lanes of two. gcc had no __builtin_shufflevector before
+ * version 12. */
 #if defined(__clang__) || __GNUC__ >= 12
 #define OS_SHUFFLE(x, y, ...) __builtin_shufflevector(x, y, __VA_ARGS__)
-#define OS_JOIN_FOURS(type, x, y) __builtin_shufflevector(x, y, 0, 1, 2, 3, 4, 5, 6, 7)
 #else
 #define OS_SHUFFLE(x, y, ...) __builtin_shuffle(x, y, (__typeof__(x)){__VA_ARGS__})
-#define OS_JOIN_FOURS(type, x, y)                                                                  \
-    ((type){(x)[0], (x)[1], (x)[2], (x)[3], (y)[0], (y)[1], (y)[2], (y)[3]})
 #endif
 
 /* To MinGW's gcc, plain `printf` means Microsoft's, which has no %zu. The build uses MinGW's own.

@@ -79,7 +79,8 @@ void os_mutex_destroy(os_mutex *mutex);
 void os_lock(os_mutex *mutex);
 void os_unlock(os_mutex *mutex);
 
-/* Runs tasks 0 to count - 1 on at most `workers` threads, the caller's among them. */
+/* Runs tasks 0 to count - 1 on at most `workers` threads, the caller's among them. The others are
+ * started for this one job, so tasks may block. A context computes on its thread_pool.h instead. */
 typedef void (*os_task_fn)(void *user, uint64_t task, unsigned worker);
 void os_parallel_for(uint64_t count, unsigned workers, os_task_fn run, void *user);
 
@@ -98,9 +99,8 @@ void os_thread_finish(struct os_thread *thread);
 
 const char *os_name(void);
 bool os_has_sysfs(void); /* and /proc and /dev */
-unsigned os_cpu_count(void);
+unsigned os_cpu_count(void); /* that the affinity mask and the quota let this process use */
 void os_cpu_name(char *name, size_t size);
-bool os_cpu_has_avx2(void); /* with FMA */
 uint64_t os_memory_bytes(void);
 void os_host_name(char *name, size_t size);
 void os_boot_id(char *id, size_t size); /* empty if unknown */

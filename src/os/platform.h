@@ -62,6 +62,19 @@ void *platform_library_find(void *library, const char *symbol);
 bool platform_thread_start(struct os_thread *thread, bool deaf);
 void platform_thread_join(struct os_thread *thread);
 
+/* It needs no destruction. */
+#ifdef _WIN32
+typedef void *os_condition; /* a CONDITION_VARIABLE */
+#define OS_CONDITION_INIT NULL
+#else
+typedef pthread_cond_t os_condition;
+#define OS_CONDITION_INIT PTHREAD_COND_INITIALIZER
+#endif
+
+#define WAKE_ALL (~0U)
+void platform_condition_wait(os_condition *condition, os_mutex *mutex);
+void platform_condition_wake(os_condition *condition, unsigned threads);
+
 /* ---- The helper ---- */
 
 /* A worker that is stuck in the kernel does not die when it is killed. */

@@ -205,7 +205,7 @@ pk_status tape_play(struct track *track, struct tape *tape);
 /* ---- staging.c: plain host memory to and from the device ---- */
 
 /* How many cores copy a piece of that size. */
-unsigned staging_threads(uint64_t size);
+unsigned staging_threads(uint64_t size, unsigned available);
 
 /* Gathers pieces of host memory into consecutive device memory. A piece may be reused as soon as
  * it is put. Nothing else may use the track until upload_end(). */

@@ -19,15 +19,14 @@ static uint64_t chunk_bytes(const struct track *track)
     return track->device->limits.max_buffer >= SMALL_CHUNK ? SMALL_CHUNK : LEAST_BINDING;
 }
 
-static unsigned copy_threads(uint64_t size)
+static unsigned copy_threads(uint64_t size, unsigned available)
 {
-    uint64_t wanted = min_u64(size / BYTES_PER_THREAD, MOST_THREADS);
-    return wanted > 1 ? (unsigned)min_u64(wanted, os_cpu_count()) : 1;
+    return (unsigned)max_u64(min_u64(size / BYTES_PER_THREAD, min_u64(available, MOST_THREADS)), 1);
 }
 
-unsigned staging_threads(uint64_t size)
+unsigned staging_threads(uint64_t size, unsigned available)
 {
-    return size < LARGE_CHUNK ? 1 : copy_threads(size);
+    return size < LARGE_CHUNK ? 1 : copy_threads(size, available);
 }
 
 static void set_busy(struct track *track, bool busy)
@@ -62,7 +61,7 @@ void staging_drop_idle(struct track *track)
 static void grow_chunks(struct track *track, uint64_t size)
 {
     struct buffer *large[2] = {0};
-    if (staging_threads(size) < 2 || chunk_bytes(track) == LARGE_CHUNK ||
+    if (staging_threads(size, threads_count(track->device->threads)) < 2 || chunk_bytes(track) == LARGE_CHUNK ||
         track->device->limits.max_buffer < LARGE_CHUNK)
         return;
     if (buffer_create(track->device, LARGE_CHUNK, true, &large[0]) != PK_OK ||
@@ -88,11 +87,12 @@ static void copy_piece(void *user, uint64_t piece, unsigned worker)
     memcpy(copy->to + at, copy->from + at, min_u64(COPY_PIECE, copy->size - at));
 }
 
-static void copy_bytes(struct copy copy)
+static void copy_bytes(const struct track *track, struct copy copy)
 {
-    unsigned threads = copy_threads(copy.size);
-    if (threads > 1)
-        os_parallel_for(divide_up(copy.size, COPY_PIECE), threads, copy_piece, &copy);
+    struct thread_pool *threads = track->device->threads;
+    unsigned most = copy_threads(copy.size, threads_count(threads));
+    if (most > 1)
+        threads_run(threads, divide_up(copy.size, COPY_PIECE), most, copy_piece, &copy);
     else
         memcpy(copy.to, copy.from, copy.size);
 }
@@ -151,10 +151,10 @@ pk_status upload_end(struct upload *upload)
     return status;
 }
 
-static void put_bytes(char *to, const char *bytes, uint64_t size)
+static void put_bytes(const struct track *track, char *to, const char *bytes, uint64_t size)
 {
     if (bytes)
-        copy_bytes((struct copy){to, bytes, size});
+        copy_bytes(track, (struct copy){to, bytes, size});
     else
         memset(to, 0, size);
 }
@@ -164,7 +164,7 @@ pk_status upload_put(struct upload *upload, const void *bytes, uint64_t size)
     /* Every batch that uses a buffer holds a reference to it. */
     const struct buffer *buffer = upload->to.buffer;
     if (buffer->memory->window && buffer->references == 1 && !upload->pending) {
-        put_bytes(buffer->memory->window + upload->to.offset, bytes, size);
+        put_bytes(upload->track, buffer->memory->window + upload->to.offset, bytes, size);
         upload->to.offset += size;
         return PK_OK;
     }
@@ -175,7 +175,7 @@ pk_status upload_put(struct upload *upload, const void *bytes, uint64_t size)
         uint64_t part = size - done;
         struct place place;
         TRY(reserve(upload->track, &part, &place));
-        put_bytes(address_of(place), bytes ? (const char *)bytes + done : NULL, part);
+        put_bytes(upload->track, address_of(place), bytes ? (const char *)bytes + done : NULL, part);
         done += part;
         upload->pending += part;
         if (upload->track->staging.used == chunk_bytes(upload->track))
@@ -237,7 +237,7 @@ static pk_status request(struct track *track, struct place from, uint64_t start,
     return track_mark(track, false, &arrival->event);
 }
 
-static pk_status deliver(const struct arrival *arrival, struct rows to, uint64_t pitch)
+static pk_status deliver(const struct track *track, const struct arrival *arrival, struct rows to, uint64_t pitch)
 {
     TRY(event_wait(arrival->event, PK_FOREVER));
     uint64_t end = arrival->start + arrival->size;
@@ -245,7 +245,7 @@ static pk_status deliver(const struct arrival *arrival, struct rows to, uint64_t
         uint64_t first = max_u64(row * pitch, arrival->start);
         uint64_t last = min_u64(row * pitch + to.size, end);
         if (first < last)
-            copy_bytes((struct copy){to.first + row * to.pitch + (first - row * pitch),
+            copy_bytes(track, (struct copy){to.first + row * to.pitch + (first - row * pitch),
                                      address_of(arrival->place) + (first - arrival->start),
                                      last - first});
     }
@@ -259,7 +259,7 @@ pk_status track_download(struct track *track, struct rows to, struct place from,
     if (memory->window && memory->window_is_cached) {
         TRY(track_wait(track, PK_FOREVER));
         for (uint64_t row = 0; row < to.count; row++)
-            copy_bytes((struct copy){to.first + row * to.pitch,
+            copy_bytes(track, (struct copy){to.first + row * to.pitch,
                                      memory->window + from.offset + row * pitch, to.size});
         return PK_OK;
     }
@@ -275,7 +275,7 @@ pk_status track_download(struct track *track, struct rows to, struct place from,
         if (status == PK_OK && current.start + current.size < end)
             status = request(track, from, current.start + current.size, end, &next);
         if (status == PK_OK)
-            status = deliver(&current, to, pitch);
+            status = deliver(track, &current, to, pitch);
         event_release(current.event);
         current = next;
     }

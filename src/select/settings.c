@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "os/process.h"
+#include "os/thread_pool.h"
 
 #include <string.h>
 
@@ -138,11 +139,15 @@ pk_status settings_resolve(const pk_options *options, struct settings *settings)
     if (options->flags & ~known)
         return FAIL(PK_ERROR_UNSUPPORTED, "options: flags 0x%x are unknown to this version",
                     options->flags & ~known);
+    if (options->reserved)
+        return FAIL(PK_ERROR_UNSUPPORTED, "options: reserved is not zero");
     memset(settings, 0, sizeof *settings);
     settings->flags = options->flags;
     TRY(resolve_log(options, &settings->log));
     TRY(resolve_backends(options, settings));
     TRY(resolve_safeguards(options, settings));
+    TRY(resolve_number(options, options->threads, "threads", "PORTKERN_THREADS", MOST_POOL_THREADS,
+                       &settings->threads));
     TRY(keep(choose(options, options->device, "device", "PORTKERN_DEVICE"), settings->device,
              sizeof settings->device));
     text_clean(settings->device);

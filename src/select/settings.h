@@ -24,6 +24,7 @@ struct settings {
     char helper[OS_PATH_MAX];
     enum verify verify;
     unsigned duty;
+    unsigned threads; /* 0: one for each core that the process may use */
     double timeout;
     struct log log;
 };

@@ -28,7 +28,7 @@ void setup_init(struct setup *setup, const struct route_info *route,
                 const struct restrictions *restrictions, const struct settings *settings)
 {
     *setup = (struct setup){*route,         *restrictions,     settings->flags,
-                            settings->duty, settings->timeout, ""};
+                            settings->duty, settings->threads, settings->timeout, ""};
     TEXT_COPY(setup->cache, settings->cache);
 }
 
@@ -120,6 +120,9 @@ pk_status device_start(struct device *device, struct setup *setup, struct cache 
     };
     os_mutex_init(&device->pacing.lock);
     os_mutex_init(&device->holdings.lock);
+    device->threads = threads_create(setup->threads ? setup->threads : os_cpu_count());
+    if (!device->threads)
+        return FAIL_HOST_MEMORY();
     if (!(setup->flags & PK_OPTION_NO_CACHE) && device->backend->load)
         cache_open(cache, setup->cache, "kernels", log);
     cache->most_bytes = MOST_KERNEL_BYTES;
@@ -143,6 +146,7 @@ void device_stop(struct device *device)
         return;
     if (!device->hung)
         device->backend->close(device);
+    threads_destroy(device->threads);
     os_mutex_destroy(&device->pacing.lock);
     os_mutex_destroy(&device->holdings.lock);
     device->backend = NULL;

@@ -16,7 +16,7 @@ struct setup {
     struct route_info route;
     struct restrictions restrictions;
     uint32_t flags;
-    unsigned duty;
+    unsigned duty, threads;
     double timeout;
     char cache[OS_PATH_MAX];
 };

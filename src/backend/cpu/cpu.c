@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "cpu/cpu.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +14,7 @@ static pk_status cpu_list(struct route_list *routes)
     struct route_info route = {
         .backend = PK_BACKEND_CPU,
         .type = PK_DEVICE_CPU,
-        .features = os_cpu_has_avx2() ? FEATURE_AVX2 : 0,
+        .features = cpu_features(),
         .memory_bytes = os_memory_bytes(),
     };
     os_cpu_name(route.device, sizeof route.device);
@@ -28,7 +29,7 @@ static pk_status cpu_open(struct device *device)
         .max_binding = PTRDIFF_MAX,
         .bind_alignment = VECTOR_BYTES,
         .max_groups = 1,
-        .compute_units = os_cpu_count(),
+        .compute_units = threads_count(device->threads),
     };
     return PK_OK;
 }

@@ -1,162 +1,211 @@
-/* Attention on the host. A task takes a few neighbouring rows of one family, so that each key is
- * widened once for them all. */
+/* Attention on the CPU. A task takes neighbouring rows of one family through the keys, a slice at a
+ * time: a product gives the logits, each row turns its own into weights, and a second product
+ * applies those to the values. Each row's largest logit and its totals run on in f64. */
 #include "ops/attention/attention.h"
-
-#include "core/blocks.h"
-#include "os/os.h"
 
 #include <float.h>
 
-#define ROWS_AT_ONCE 16
-#define KEYS_AT_ONCE 32
-#define LANES 8
-#define WORK_PER_THREAD 2e6
+#define MOST_ROWS 96
+#define FEW_FAMILY_ROWS 8 /* these read keys and values as they lie */
+#define MULTIPLICATIONS_A_SECOND 20e9
 
-struct attention_row attention_row(const struct call *c, struct spot spot, uint64_t number)
-{
-    const struct attention_params *p = attention_params(c);
-    double keys = (double)c->extents[ATTENTION_KEYS];
-    double length =
-        fmin(value_or(&c->operands[ATTENTION_LENGTHS], spot.at[ATTENTION_LENGTHS], keys), keys);
-    uint64_t queries = c->extents[ATTENTION_QUERIES],
-             query = number / c->extents[ATTENTION_FAMILY] % queries;
-    double position = length - (double)(p->later + queries - query);
-    return (struct attention_row){
-        spot, (uint64_t)fmax(p->causal ? position + 1 : length, 0), position,
-        value_or(&c->operands[ATTENTION_SLOPES], spot.at[ATTENTION_SLOPES], 1)};
-}
+_Static_assert(LARGEST_HEAD <= SLICE, "a query is one slice");
 
-void attention_read(const struct call *c, unsigned slot, struct spot spot, uint64_t key,
-                    float *values)
-{
-    const struct tensor *t = &c->operands[slot];
-    widen_values(t->type,
-                 t->data.host + type_size(t->type, spot.at[slot] + key * t->steps[ATTENTION_KEYS]),
-                 c->extents[slot == ATTENTION_V ? ATTENTION_WIDTH : ATTENTION_DEPTH], values);
-}
-
-double attention_bias(const struct call *c, const struct attention_row *row, uint64_t key)
-{
-    const struct tensor *mask = &c->operands[ATTENTION_MASK];
-    double distance = c->operands[ATTENTION_SLOPES].type ? fabs((double)key - row->position) : 0;
-    if (key >= row->keys)
-        return -INFINITY;
-    double bias =
-        value_or(mask, row->spot.at[ATTENTION_MASK] + key * mask->steps[ATTENTION_KEYS], -distance);
-    return bias == -INFINITY ? bias : row->slope * bias;
-}
+typedef float slice_rows[MOST_ROWS][SLICE_PITCH];
 
 struct row_state {
     struct attention_row row;
-    float query[LARGEST_HEAD];
-    double top, total, sums[LARGEST_HEAD];
+    double top, total;
+    double fading; /* of the totals so far, since the top has risen */
+    bool sees_keys; /* of this slice */
 };
-
-/* Both end in zeros. Sums side by side let the compiler use vectors. */
-static float dot(const float *a, const float *b, uint64_t count)
-{
-    float sums[LANES] = {0}, total = 0;
-    for (uint64_t i = 0; i < count; i += LANES)
-        for (uint64_t j = 0; j < LANES; j++)
-            sums[j] += a[i + j] * b[i + j];
-    for (uint64_t j = 0; j < LANES; j++)
-        total += sums[j];
-    return total;
-}
-
-struct keys {
-    uint64_t first, count;
-    bool are_read;
-    float keys[KEYS_AT_ONCE][LARGEST_HEAD], values[KEYS_AT_ONCE][LARGEST_HEAD];
-};
-
-static void add_keys(const struct call *c, struct row_state *s, struct keys *some)
-{
-    const struct attention_params *p = attention_params(c);
-    double logits[KEYS_AT_ONCE], top = s->top;
-    for (uint64_t i = 0; i < some->count; i++) {
-        logits[i] = attention_bias(c, &s->row, some->first + i);
-        if (logits[i] == -INFINITY)
-            continue;
-        for (uint64_t j = 0; !some->are_read && j < some->count; j++) {
-            attention_read(c, ATTENTION_K, s->row.spot, some->first + j, some->keys[j]);
-            attention_read(c, ATTENTION_V, s->row.spot, some->first + j, some->values[j]);
-        }
-        some->are_read = true;
-        float logit = p->scale * dot(s->query, some->keys[i], c->extents[ATTENTION_DEPTH]);
-        logits[i] += p->soft_cap ? p->soft_cap * tanhf(logit / p->soft_cap) : logit;
-        top = logits[i] > top ? logits[i] : top;
-    }
-    uint64_t width = c->extents[ATTENTION_WIDTH];
-    float sums[LARGEST_HEAD] = {0}, total = 0;
-    for (uint64_t i = 0; i < some->count; i++) {
-        float weight = expf((float)(logits[i] - top));
-        total += weight;
-        for (uint64_t j = 0; weight != 0 && j < width; j++)
-            sums[j] += weight * some->values[i][j];
-    }
-    double factor = exp(s->top - top);
-    for (uint64_t j = 0; j < width; j++)
-        s->sums[j] = s->sums[j] * factor + sums[j];
-    s->total = s->total * factor + total;
-    s->top = top;
-}
 
 struct workspace {
-    struct row_state rows[ROWS_AT_ONCE];
-    struct keys keys;
+    _Alignas(64) slice_rows queries, biases, weights, sums;
+    float strips[SLICE * LARGEST_HEAD], widened[SLICE * LARGEST_HEAD];
+    double totals[MOST_ROWS * LARGEST_HEAD];
+    struct row_state rows[MOST_ROWS];
 };
 
 struct job {
     const struct call *c;
+    const struct cpu_level *level;
+    uint64_t rows_in_a_task;
     struct workspace *spaces;
 };
 
-static void run_task(void *user, uint64_t task, unsigned worker)
+/* Some rows, and a slice of their keys. */
+struct slice {
+    const struct call *c;
+    const struct cpu_level *level;
+    struct workspace *space;
+    size_t rows, keys;
+    uint64_t first_key;
+};
+
+static bool has_biases(const struct call *c)
+{
+    return c->operands[ATTENTION_MASK].type || c->operands[ATTENTION_SLOPES].type;
+}
+
+static size_t keys_seen(const struct slice *t, const struct row_state *s)
+{
+    return min_u64(t->keys, s->row.keys - min_u64(s->row.keys, t->first_key));
+}
+
+/* False if all of its keys are dropped. */
+static bool read_biases(const struct slice *t, const struct row_state *s, float *restrict biases)
+{
+    const struct tensor *mask = &t->c->operands[ATTENTION_MASK];
+    size_t count = keys_seen(t, s);
+    if (!count || !has_biases(t->c))
+        return count;
+    if (mask->type && mask->steps[ATTENTION_KEYS] == 1 && s->row.slope == 1)
+        t->level->widen(mask->type, mask->data.host + type_size(mask->type, s->row.spot.at[ATTENTION_MASK] + t->first_key), count, biases);
+    else
+        for (size_t i = 0; i < count; i++)
+            biases[i] = (float)attention_bias(t->c, &s->row, t->first_key + i);
+    int any = 0;
+    for (size_t i = 0; i < count; i++)
+        any |= biases[i] != -INFINITY;
+    return any;
+}
+
+/* The keys or values of the slice, each as a line. */
+static struct lines cache_lines(const struct slice *t, unsigned slot)
+{
+    const struct tensor *cache = &t->c->operands[slot];
+    size_t size = t->c->extents[slot == ATTENTION_K ? ATTENTION_DEPTH : ATTENTION_WIDTH];
+    struct lines all = {cache->data.host + type_size(cache->type, t->space->rows[0].row.spot.at[slot]),
+                        cache->type, cache->steps[ATTENTION_KEYS], 1, 0, 0};
+    struct lines lines = lines_part(all, t->first_key, t->keys, 0, size);
+    if (!type_is_quantized(cache->type))
+        return lines;
+    t->level->pack_rows(&lines, t->space->widened, size);
+    return (struct lines){(char *)t->space->widened, PK_TYPE_F32, size, 1, t->keys, size};
+}
+
+static void multiply(const struct slice *t, slice_rows a, struct lines b, slice_rows product)
+{
+    struct floats sums = {product[0], SLICE_PITCH, t->rows};
+    if (attention_family_rows(t->c) <= FEW_FAMILY_ROWS) {
+        memset(product, 0, t->rows * sizeof *product);
+        t->level->stream(a[0], SLICE_PITCH, &b, sums);
+    } else {
+        t->level->pack_strips(&b, t->space->strips);
+        t->level->multiply(a[0], t->space->strips, b.count, b.depth, false, sums);
+    }
+}
+
+/* Turns one row's products with the keys into weights. */
+static void weigh(const struct slice *t, struct row_state *s, const float *restrict biases,
+                  float *restrict x)
+{
+    const struct attention_params *p = attention_params(t->c);
+    struct logits logits = {p->soft_cap ? p->soft_cap : p->scale, x, has_biases(t->c) ? biases : NULL,
+                            s->sees_keys ? keys_seen(t, s) : 0};
+    for (size_t i = 0; p->soft_cap && i < logits.count; i++)
+        x[i] = tanhf(p->scale * x[i] / p->soft_cap);
+    /* A key that is dropped may hold anything. */
+    for (size_t i = 0; logits.bias && i < logits.count; i++)
+        x[i] = biases[i] == -INFINITY ? 0 : x[i];
+    double top = t->level->largest_logit(&logits, s->top);
+    s->fading = top == s->top ? 1 : exp(s->top - top);
+    s->total = s->total * s->fading + t->level->exponentials(&logits, top, x);
+    s->top = top;
+    memset(x + logits.count, 0, (t->keys - logits.count) * sizeof *x);
+}
+
+/* So may its value, which spoils a product even with a weight of 0. */
+static void sum_kept_values(const struct slice *t, const float *weights, float *sums)
+{
+    size_t width = t->c->extents[ATTENTION_WIDTH];
+    memset(sums, 0, width * sizeof *sums);
+    for (size_t i = 0; i < t->keys; i++) {
+        float values[LARGEST_HEAD];
+        if (weights[i] == 0)
+            continue;
+        attention_read(t->c, ATTENTION_V, t->space->rows[0].row.spot, t->first_key + i, values);
+        for (size_t j = 0; j < width; j++)
+            sums[j] += weights[i] * values[j];
+    }
+}
+
+static void add_slice(const struct slice *t)
+{
+    struct workspace *space = t->space;
+    bool is_seen = false;
+    for (size_t i = 0; i < t->rows; i++) {
+        space->rows[i].sees_keys = read_biases(t, &space->rows[i], space->biases[i]);
+        is_seen |= space->rows[i].sees_keys;
+    }
+    if (!is_seen)
+        return;
+    multiply(t, space->queries, cache_lines(t, ATTENTION_K), space->weights);
+    for (size_t i = 0; i < t->rows; i++)
+        weigh(t, &space->rows[i], space->biases[i], space->weights[i]);
+    struct lines values = cache_lines(t, ATTENTION_V);
+    size_t width = values.depth;
+    multiply(t, space->weights, (struct lines){values.data, values.type, 1, values.step, width, t->keys}, space->sums);
+    for (size_t i = 0; i < t->rows; i++) {
+        if (isnan(t->level->deviations(space->sums[i], width, 0, false)))
+            sum_kept_values(t, space->weights[i], space->sums[i]);
+        double *totals = space->totals + i * width, fading = space->rows[i].fading;
+        for (size_t j = 0; j < width; j++)
+            totals[j] = totals[j] * fading + space->sums[i][j];
+    }
+}
+
+static void start_row(const struct slice *t, size_t index, uint64_t number)
+{
+    const struct call *c = t->c;
+    const struct tensor *q = &c->operands[ATTENTION_Q];
+    struct spot spot = call_spot(c, ATTENTION_ROW_AXES, number, (struct spot){0});
+    t->level->widen(q->type, q->data.host + type_size(q->type, spot.at[ATTENTION_Q]),
+                    c->extents[ATTENTION_DEPTH], t->space->queries[index]);
+    double sink = value_or(&c->operands[ATTENTION_SINKS], spot.at[ATTENTION_SINKS], -INFINITY);
+    double top = fmax(sink, -DBL_MAX);
+    t->space->rows[index] = (struct row_state){attention_row(c, spot, number), top, .total = exp(sink - top)};
+}
+
+/* The last rows of a causal call take longest, so they come first. */
+static void run_task(void *user, uint64_t number, unsigned thread)
 {
     const struct job *job = user;
     const struct call *c = job->c;
-    struct workspace *space = &job->spaces[worker];
-    uint64_t all = attention_family_rows(c), tiles = divide_up(all, ROWS_AT_ONCE),
-             top = task % tiles * ROWS_AT_ONCE;
-    struct row_state *end = space->rows + min_u64(ROWS_AT_ONCE, all - top);
-    for (struct row_state *s = space->rows; s < end; s++) {
-        uint64_t number = task / tiles * all + top++;
-        struct spot spot = call_spot(c, ATTENTION_ROW_AXES, number, (struct spot){0});
-        memset(s, 0, sizeof *s);
-        s->row = attention_row(c, spot, number);
-        attention_read(c, ATTENTION_Q, s->row.spot, 0, s->query);
-        double sink =
-            value_or(&c->operands[ATTENTION_SINKS], s->row.spot.at[ATTENTION_SINKS], -INFINITY);
-        s->top = fmax(sink, -DBL_MAX);
-        s->total = exp(sink - s->top);
-    }
-    struct keys *some = &space->keys;
-    for (some->first = 0; some->first < end[-1].row.keys; some->first += KEYS_AT_ONCE) {
-        some->count = min_u64(KEYS_AT_ONCE, end[-1].row.keys - some->first);
-        some->are_read = false;
-        for (struct row_state *s = space->rows; s < end; s++)
-            add_keys(c, s, some);
+    uint64_t all = attention_family_rows(c), tasks = divide_up(all, job->rows_in_a_task);
+    uint64_t first = (tasks - 1 - number % tasks) * job->rows_in_a_task, width = c->extents[ATTENTION_WIDTH];
+    struct workspace *space = &job->spaces[thread];
+    struct slice t = {c, job->level, space, .rows = min_u64(job->rows_in_a_task, all - first)};
+    for (size_t i = 0; i < t.rows; i++)
+        start_row(&t, i, number / tasks * all + first + i);
+    memset(space->totals, 0, t.rows * width * sizeof *space->totals);
+    for (uint64_t end = space->rows[t.rows - 1].row.keys; t.first_key < end; t.first_key += SLICE) {
+        t.keys = min_u64(SLICE, end - t.first_key);
+        add_slice(&t);
     }
     const struct tensor *y = call_output(c);
-    for (const struct row_state *s = space->rows; s < end; s++)
-        for (uint64_t j = 0; j < c->extents[ATTENTION_WIDTH]; j++)
-            element_set(y->data.host, y->type, s->row.spot.at[ATTENTION_Y] + j,
-                        s->total == 0 ? 0 : s->sums[j] / s->total);
+    for (size_t i = 0; i < t.rows; i++) {
+        const struct row_state *s = &space->rows[i];
+        double factor = s->total == 0 ? 0 : 1 / s->total;
+        for (size_t j = 0; j < width; j++)
+            space->sums[i][j] = (float)(space->totals[i * width + j] * factor);
+        t.level->narrow(y->type, space->sums[i], width, y->data.host + type_size(y->type, s->row.spot.at[ATTENTION_Y]));
+    }
 }
 
-pk_status attention_on_cpu(const struct row *row, const struct call *c, unsigned threads)
+pk_status attention_on_cpu(const struct row *row, const struct call *c, struct thread_pool *threads)
 {
-    (void)row;
     uint64_t all = attention_family_rows(c), rows = call_count(c, ATTENTION_ROW_AXES);
-    double work =
-        (double)rows * (double)(c->extents[ATTENTION_KEYS] * 2 * c->extents[ATTENTION_DEPTH]);
-    threads = (unsigned)fmin(threads, 1 + work / WORK_PER_THREAD);
-    struct job job = {c, os_aligned_alloc(threads * sizeof *job.spaces)};
+    double terms = (double)c->extents[ATTENTION_KEYS] * (double)(c->extents[ATTENTION_DEPTH] + c->extents[ATTENTION_WIDTH]);
+    /* The rows that share a task must not depend on the threads, since they set the last slice. */
+    struct job job = {c, cpu_level(row->features), round_up(divide_up(all, divide_up(all, MOST_ROWS)), 12), NULL};
+    uint64_t tasks = rows / all * divide_up(all, job.rows_in_a_task);
+    unsigned most = (unsigned)min_u64(tasks, threads_for(threads, (double)rows * terms / MULTIPLICATIONS_A_SECOND));
+    job.spaces = threads_borrow(threads, most * sizeof *job.spaces);
     if (!job.spaces)
         return FAIL_HOST_MEMORY();
-    memset(job.spaces, 0, threads * sizeof *job.spaces);
-    os_parallel_for(rows / all * divide_up(all, ROWS_AT_ONCE), threads, run_task, &job);
-    os_aligned_free(job.spaces);
+    threads_run(threads, tasks, most, run_task, &job);
+    threads_give_back(threads, job.spaces);
     return PK_OK;
 }

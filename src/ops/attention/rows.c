@@ -47,7 +47,7 @@ SOURCE(matrix_khr_attention, 7, attention_args, .parameters = {"SIZE", "SUBGROUP
      .speed = {[PROFILE_NVIDIA_VULKAN] = (nvidia), [PROFILE_OTHER_GPU] = (others)}},
 
 static const struct row rows[] = {
-CPU_ROW("attention.baseline", 0, 1),
+CPU_LEVELS("attention"),
 /*                 rows  tuned  speed: NVIDIA Vulkan, CUDA, OpenCL; other GPUs; software */
 PLAIN("baseline",  4,    0,     1, 1, 1, 1, 1)
 PLAIN("f32.4",     4,    1,     3, 3, 3, 3, 0)

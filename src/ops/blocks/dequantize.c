@@ -68,7 +68,7 @@ static void decode_row(const struct call *c, struct spot spot, uint64_t number)
     }
 }
 
-static pk_status on_cpu(const struct row *row, const struct call *c, unsigned threads)
+static pk_status on_cpu(const struct row *row, const struct call *c, struct thread_pool *threads)
 {
     (void)row;
     each_position(c, BLOCKS_ROW_AXES, c->extents[BLOCKS_COLUMNS], threads, decode_row);

@@ -65,7 +65,7 @@ static void round_row(const struct call *c, struct spot spot, uint64_t number)
                     rounding.inverse == 0 ? 0 : roundf(x_at(c, spot, i) * rounding.inverse));
 }
 
-static pk_status on_cpu(const struct row *row, const struct call *c, unsigned threads)
+static pk_status on_cpu(const struct row *row, const struct call *c, struct thread_pool *threads)
 {
     (void)row;
     each_position(c, BLOCKS_ROW_AXES, c->extents[BLOCKS_COLUMNS], threads, round_row);

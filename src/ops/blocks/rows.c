@@ -13,10 +13,10 @@ SOURCE(quantize, 3, blocks_args, .dialect = {.folder = "blocks", "quantize.h", "
 
 #define KERNEL(source, ...) SPEC(source, BLOCKS_THREADS, __VA_ARGS__)
 
-BASELINE_AND_VECTORS(dequantize, 4 * DECODE_FLOATS, (KERNEL(dequantize, 0)), (KERNEL(dequantize, 1)))
-BASELINE_AND_VECTORS(scatter, 0, (KERNEL(scatter, 1, 4, 0), KERNEL(scatter, 1, 4, 1)),
+BASELINE_AND_VECTORS(dequantize, CPU_BASELINE, 4 * DECODE_FLOATS, (KERNEL(dequantize, 0)), (KERNEL(dequantize, 1)))
+BASELINE_AND_VECTORS(scatter, CPU_BASELINE, 0, (KERNEL(scatter, 1, 4, 0), KERNEL(scatter, 1, 4, 1)),
                      (KERNEL(scatter, 1, 4, 0), KERNEL(scatter, 1, 4, 1),
                       KERNEL(scatter, 4, 4, 0), KERNEL(scatter, 4, 4, 1)))
-BASELINE_AND_VECTORS(quantize, 8 * BLOCKS_THREADS, (KERNEL(quantize, 1, 4)),
+BASELINE_AND_VECTORS(quantize, CPU_BASELINE, 8 * BLOCKS_THREADS, (KERNEL(quantize, 1, 4)),
                      (KERNEL(quantize, 1, 4), KERNEL(quantize, 4, 4)))
 /* clang-format on */

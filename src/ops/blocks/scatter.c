@@ -92,12 +92,12 @@ static void write_row(const struct call *c, struct spot spot, uint64_t number)
         round_part(c, spot, i, part_of(y, spot, entry, i));
 }
 
-static pk_status on_cpu(const struct row *row, const struct call *c, unsigned threads)
+static pk_status on_cpu(const struct row *row, const struct call *c, struct thread_pool *threads)
 {
     (void)row;
     /* Two indices may be the same. */
     each_position(c, BLOCKS_ROW_AXES, c->extents[BLOCKS_COLUMNS],
-                  c->operands[BLOCKS_INDICES].type ? 1 : threads, write_row);
+                  c->operands[BLOCKS_INDICES].type ? NULL : threads, write_row);
     return PK_OK;
 }
 

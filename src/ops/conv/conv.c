@@ -67,12 +67,12 @@ static void narrow(struct call *call, unsigned axis, uint64_t first, uint64_t co
         call->prepared = (struct prepared){0};
 }
 
-static bool suits_cpu(const struct call *call, unsigned threads)
+static bool suits_cpu(const struct call *call, struct cpu_power cpu)
 {
     struct conv c = conv_of(call);
     uint64_t bytes = conv_bytes(&c, c.x) + conv_bytes(&c, c.w) + conv_bytes(&c, c.y) +
                      conv_bytes(&c, c.residual);
-    return product_suits_cpu(conv_as_product(&c), bytes / sizeof(float), threads);
+    return product_suits_cpu(conv_as_product(&c), bytes / sizeof(float), cpu);
 }
 
 static const struct operand_rule operands[] = {

@@ -67,6 +67,12 @@ bool conv_suits_winograd(const struct conv *c);
 /* The rows of the output, or its columns if it has one row. */
 unsigned conv_lines_axis(const struct call *call);
 
+/* Value k of a filter, in the order of its memory. */
+struct conv_tap {
+    uint64_t channel, row, column;
+};
+struct conv_tap conv_tap_at(const struct conv *c, uint64_t k);
+
 /* In elements. The images of w are its filters, and its pixels are the taps. */
 struct image_steps {
     uint64_t image, channel, pixel;
@@ -154,7 +160,7 @@ double winograd_slack(const struct row *row, const struct conv *c);
 
 pk_status describe_conv(const void *given, struct request *request);
 extern const struct op_tuning conv_tuning;
-pk_status conv_on_cpu(const struct row *row, const struct call *call, unsigned threads);
+pk_status conv_on_cpu(const struct row *row, const struct call *call, struct thread_pool *threads);
 void conv_sample(struct sample *sample);
 pk_status conv_verify(const struct row *row, const struct sample *sample);
 bool conv_example(const struct row *row, unsigned index, const struct device *device,

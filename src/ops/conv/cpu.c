@@ -1,189 +1,173 @@
-/* Convolution on the CPU, as a product whose input is gathered as it is packed: computing it, and
- * checking a sample of it. k runs through a filter in the order of its memory. */
+/* Convolution on the CPU, as a product whose pixels are gathered while they are packed. The
+ * product's columns are y's densest axis, so both gathering and storing go in runs.
+ *
+ * Coordinates left of or above the image wrap around, and so fail the same test as those past it.
+ */
 #include "ops/conv/conv.h"
 
-#include "core/sample.h"
+#include "cpu/product.h"
 
-#include <math.h>
-
-/* Winograd rounds, but in an example a dropped or misplaced term is off by a whole number. */
-#define WINOGRAD_EXAMPLE_SLACK 0.05
-
-static void pack_filters(const void *call, const struct panel *panel)
-{
-    const struct conv *c = call;
-    gemm_pack_panel(c->w, c->w->steps[CONV_GROUPS], c->w->steps[CONV_FILTERS], 1, panel);
-}
-
-struct tap {
-    uint64_t channel, row, column;
+struct job {
+    struct conv c;
+    struct image_steps x, y;
+    uint64_t channels, filters; /* of a group */
 };
 
-static struct tap tap_at(const struct conv *c, uint64_t k)
+struct pixel {
+    uint64_t image, row, column;
+};
+
+static struct pixel pixel_at(const struct conv *c, uint64_t number)
 {
-    uint64_t channels = c->in_channels / c->groups, area = c->rows.kernel * c->columns.kernel;
-    uint64_t place = c->channels_last ? k / channels : k % area;
-    return (struct tap){c->channels_last ? k % channels : k / area, place / c->columns.kernel,
-                        place % c->columns.kernel};
+    uint64_t line = number / c->columns.out;
+    return (struct pixel){line / c->rows.out, line % c->rows.out, number % c->columns.out};
 }
 
-/* Counts up to `end` and starts again; true if it does. */
-static bool wraps(uint64_t *counter, uint64_t end)
+/* No further than to the start of the next row. */
+static void advance(const struct conv *c, struct pixel *p, uint64_t count)
 {
-    *counter = *counter + 1 == end ? 0 : *counter + 1;
-    return *counter == 0;
+    p->column += count;
+    if (p->column < c->columns.out)
+        return;
+    p->column = 0;
+    p->row = p->row + 1 < c->rows.out ? p->row + 1 : 0;
+    p->image += !p->row;
 }
 
-/* Coordinates left of or above the image wrap around, and so fail the same test as those past it.
- */
-static void pack_pixels(const void *call, const struct panel *panel)
+static uint64_t input_of(const struct window *w, uint64_t output, uint64_t tap)
 {
-    const struct conv *c = call;
-    const struct window rows = c->rows, columns = c->columns;
-    const struct image_steps steps = conv_steps(c, c->x);
-    const uint64_t channels = c->in_channels / c->groups;
-
-    uint64_t top[PANEL_MAX_COUNT], left[PANEL_MAX_COUNT], corner[PANEL_MAX_COUNT];
-    for (uint64_t i = 0; i < panel->count; i++) {
-        uint64_t line = (panel->first + i) / columns.out;
-        top[i] = line % rows.out * rows.stride - rows.pad;
-        left[i] = (panel->first + i) % columns.out * columns.stride - columns.pad;
-        corner[i] = line / rows.out * steps.image + panel->batch * channels * steps.channel +
-                    (top[i] * columns.in + left[i]) * steps.pixel;
-    }
-    bool floats = c->x->type == PK_TYPE_F32;
-    struct tap tap = tap_at(c, panel->first_k);
-    for (uint64_t k = 0; k < panel->depth; k++) {
-        uint64_t down = tap.row * rows.dilation, right = tap.column * columns.dilation;
-        uint64_t at = tap.channel * steps.channel + (down * columns.in + right) * steps.pixel;
-        float *out = panel->out + k * panel->pitch;
-        for (uint64_t i = 0; i < panel->count; i++) {
-            bool inside = top[i] + down < rows.in && left[i] + right < columns.in;
-            out[i] = !inside  ? 0
-                     : floats ? ((const float *)c->x->data.host)[corner[i] + at]
-                              : (float)element_value(c->x->data.host, c->x->type, corner[i] + at);
-        }
-        if ((!c->channels_last || wraps(&tap.channel, channels)) &&
-            wraps(&tap.column, columns.kernel) && wraps(&tap.row, rows.kernel))
-            tap.channel += !c->channels_last;
-    }
+    return output * w->stride + tap * w->dilation - w->pad;
 }
 
-static uint64_t index_in(const struct conv *c, const struct tensor *tensor, uint64_t channel,
-                         uint64_t pixel)
+/* The outputs for which a tap lies inside the image. */
+struct run {
+    uint64_t first, end;
+};
+
+static struct run inside(const struct window *w, uint64_t tap)
 {
-    struct image_steps steps = conv_steps(c, tensor);
-    uint64_t plane = c->rows.out * c->columns.out;
-    return pixel / plane * steps.image + channel * steps.channel + pixel % plane * steps.pixel;
+    uint64_t shift = tap * w->dilation;
+    return (struct run){divide_up(w->pad - min_u64(w->pad, shift), w->stride),
+                        divide_up(w->in + w->pad - min_u64(w->in + w->pad, shift), w->stride)};
 }
 
-static float bias_of(const struct conv *c, uint64_t channel)
+static void read_run(const struct cpu_product *p, uint64_t at, uint64_t step, size_t count,
+                     float *restrict to)
 {
-    return c->bias->type ? (float)element_value(c->bias->data.host, c->bias->type, channel) : 0;
+    const struct tensor *x = ((const struct job *)p->call)->c.x;
+    const char *from = x->data.host + at * type_bytes(x->type);
+    if (step == 1)
+        p->level->widen(x->type, from, count, to);
+    else if (x->type == PK_TYPE_F32)
+        for (size_t i = 0; i < count; i++)
+            to[i] = ((const float *)from)[i * step];
+    else
+        for (size_t i = 0; i < count; i++)
+            to[i] = (float)element_value(from, x->type, i * step);
 }
 
-static void store(const void *call, uint64_t group, uint64_t row, uint64_t pixel, const float *sums,
-                  uint64_t count)
+/* ---- Channels first: filters times pixels ---- */
+
+static void gather_taps(const struct cpu_product *p, struct window_of_lines part, float *rows,
+                        size_t pitch)
 {
-    const struct conv *c = call;
-    const struct tensor *y = c->y, *residual = c->residual;
-    uint64_t plane = c->rows.out * c->columns.out, step = conv_steps(c, y).pixel;
-    uint64_t channel = group * (c->out_channels / c->groups) + row;
-    float bias = bias_of(c, channel);
-    bool plain = y->type == PK_TYPE_F32 && !residual->type && !c->activation;
-    for (uint64_t j = 0; j < count;) {
-        uint64_t at = index_in(c, y, channel, pixel + j);
-        uint64_t end = min_u64(count, j + plane - (pixel + j) % plane);
-        for (; j < end && plain; j++, at += step)
-            ((float *)y->data.host)[at] = sums[j] + bias;
-        for (; j < end; j++, at += step) {
-            float value = sums[j] + bias;
-            if (residual->type)
-                value += (float)element_value(residual->data.host, y->type, at);
-            element_set(y->data.host, y->type, at, activate(c->activation, value));
+    const struct job *job = p->call;
+    const struct conv *c = &job->c;
+    const struct pixel start = pixel_at(c, part.first);
+    for (uint64_t k = 0; k < part.depth; k++, rows += pitch) {
+        struct conv_tap tap = conv_tap_at(c, part.first_k + k);
+        struct run seen = inside(&c->columns, tap.column);
+        uint64_t plane = (part.batch * job->channels + tap.channel) * job->x.channel;
+        memset(rows, 0, part.count * sizeof *rows);
+        struct pixel at = start;
+        for (uint64_t done = 0, count; done < part.count; done += count, advance(c, &at, count)) {
+            count = min_u64(part.count - done, c->columns.out - at.column);
+            uint64_t first = max_u64(at.column, seen.first), end = min_u64(at.column + count, seen.end);
+            uint64_t row = input_of(&c->rows, at.row, tap.row);
+            if (row < c->rows.in && first < end)
+                read_run(p, at.image * job->x.image + plane + row * c->columns.in + input_of(&c->columns, first, tap.column),
+                         c->columns.stride, end - first, rows + done + (first - at.column));
         }
     }
 }
 
-pk_status conv_on_cpu(const struct row *row, const struct call *call, unsigned threads)
-{
-    struct conv c = conv_of(call);
-    struct product_source source = {&c, pack_filters, pack_pixels, store, NULL};
-    return product_on_cpu(row, conv_as_product(&c), &source, threads);
-}
+/* ---- Channels last: pixels times filters ---- */
 
-static void load(const void *call, uint64_t group, uint64_t row, const struct output_row *out)
+static void gather_window(const struct cpu_product *p, struct pixel at, uint64_t group,
+                          struct conv_tap tap, size_t depth, float *to)
 {
-    const struct conv *c = call;
-    const struct tensor *y = c->y, *residual = c->residual;
-    uint64_t channel = group * (c->out_channels / c->groups) + row, pixels = conv_as_product(c).n;
-    double bias = bias_of(c, channel);
-    for (uint64_t j = 0; j < pixels; j++) {
-        double added = residual->type ? element_value(residual->data.host, y->type,
-                                                      index_in(c, residual, channel, j))
-                                      : 0;
-        out->found[j] = element_value(y->data.host, y->type, index_in(c, y, channel, j));
-        out->added[j] = bias + added;
-        out->added_magnitude[j] = fabs(bias) + fabs(added);
+    const struct job *job = p->call;
+    const struct conv *c = &job->c;
+    bool taps_touch = c->columns.dilation == 1 && job->x.pixel == job->channels;
+    while (depth) {
+        uint64_t row = input_of(&c->rows, at.row, tap.row);
+        uint64_t column = input_of(&c->columns, at.column, tap.column);
+        bool is_inside = row < c->rows.in && column < c->columns.in;
+        uint64_t taps = is_inside && taps_touch ? min_u64(c->columns.kernel - tap.column, c->columns.in - column) : 1;
+        size_t count = min_u64(depth, taps * job->channels - tap.channel);
+        if (is_inside)
+            read_run(p, at.image * job->x.image + (row * c->columns.in + column) * job->x.pixel + group * job->channels + tap.channel, 1, count, to);
+        else
+            memset(to, 0, count * sizeof *to);
+        to += count, depth -= count;
+        tap.channel = 0;
+        tap.column = tap.column + taps < c->columns.kernel ? tap.column + taps : 0;
+        tap.row += !tap.column;
     }
 }
 
-static struct product size_of(const struct call *call)
+static void gather_windows(const struct cpu_product *p, struct window_of_lines part, float *rows,
+                           size_t pitch)
 {
-    struct conv c = conv_of(call);
-    return conv_as_product(&c);
+    const struct conv *c = &((const struct job *)p->call)->c;
+    struct conv_tap tap = conv_tap_at(c, part.first_k);
+    struct pixel at = pixel_at(c, part.first);
+    for (uint64_t i = 0; i < part.count; i++, advance(c, &at, 1))
+        gather_window(p, at, part.batch, tap, part.depth, rows + i * pitch);
 }
 
-static void narrow_lines(struct sample *sample, uint64_t pixels)
-{
-    struct call *call = &sample->part;
-    struct conv c = conv_of(call);
-    unsigned axis = conv_lines_axis(call);
-    uint64_t extent = call->extents[axis], each = conv_as_product(&c).n / extent;
-    uint64_t around = conv_suits_winograd(&c) ? WINOGRAD_LARGEST_SIDE - 1 : 0;
-    uint64_t judged = min_u64(max_u64(pixels / each, 1), extent);
-    uint64_t first = sample_pick(sample, extent, judged), start = first - min_u64(first, around);
-    uint64_t count = min_u64(first + judged + around, extent) - start;
-    call_narrow(call, axis, start, count);
-    conv_params(call)->first_judged = first - start;
-    conv_params(call)->judged = judged < count ? judged : 0;
-}
+/* ---- Both ---- */
 
-static struct call judged_part(struct call call)
+static void store(const struct cpu_product *p, uint64_t group, uint64_t row, uint64_t column,
+                  float *sums, size_t count)
 {
-    struct conv_params p = *conv_params(&call);
-    if (p.judged)
-        call_narrow(&call, conv_lines_axis(&call), p.first_judged, p.judged);
-    return call;
-}
-
-void conv_sample(struct sample *sample)
-{
-    /* An activation rules out the projection, so every filter costs a pass over the pixels. */
-    bool activates = conv_params(&sample->part)->activation;
-    if (product_check_floats(size_of(&sample->part)) > sample->budget ||
-        (activates && sample->budget != SIZE_OVERFLOW)) {
-        uint64_t side = product_window(sample->part.extents[CONV_TAPS], sample->budget);
-        sample_narrow(sample, CONV_IMAGES, 1);
-        sample_narrow(sample, CONV_GROUPS, 1);
-        sample_narrow(sample, CONV_FILTERS, activates ? 1 : side);
-        narrow_lines(sample, side);
+    const struct job *job = p->call;
+    const struct conv *c = &job->c;
+    uint64_t plane = c->rows.out * c->columns.out, pixel = c->channels_last ? row : column;
+    uint64_t channel = group * job->filters + (c->channels_last ? column : row);
+    struct product_output out = {.type = c->y->type,
+                                 .bias_type = c->bias->type,
+                                 .has_one_bias = !c->channels_last,
+                                 .alpha = 1,
+                                 .beta = 1,
+                                 .activation = c->activation};
+    if (c->bias->type)
+        out.bias = c->bias->data.host + channel * type_bytes(c->bias->type);
+    /* A run of pixels ends with its image. */
+    for (size_t run; count; count -= run, sums += run, pixel += run) {
+        run = c->channels_last ? count : min_u64(count, plane - pixel % plane);
+        uint64_t at = pixel / plane * job->y.image + channel * job->y.channel + pixel % plane * job->y.pixel;
+        out.to = c->y->data.host + at * type_bytes(out.type);
+        out.old = c->residual->type ? c->residual->data.host + at * type_bytes(out.type) : NULL;
+        cpu_finish(p->level, &out, sums, run);
     }
-    struct call judged = judged_part(sample->part);
-    sample->floats = product_check_floats(size_of(&judged));
 }
 
-pk_status conv_verify(const struct row *row, const struct sample *sample)
+pk_status conv_on_cpu(const struct row *row, const struct call *call, struct thread_pool *threads)
 {
-    struct conv c = conv_of(&sample->call);
-    double slack = !winograd_side(row)  ? 0
-                   : sample->is_example ? WINOGRAD_EXAMPLE_SLACK
-                                        : winograd_slack(row, &c);
-    if (isinf(slack))
-        return PK_OK;
-    struct call judged = judged_part(sample->call);
-    c = conv_of(&judged);
-    struct product_source source = {&c, pack_filters, pack_pixels, NULL, load};
-    struct product_form form = {1, slack, c.y->type, c.activation, sample->is_example};
-    return product_verify(conv_as_product(&c), &source, form, sample->random);
+    const struct conv c = conv_of(call);
+    const struct product size = conv_as_product(&c);
+    const struct job job = {c, conv_steps(&c, c.x), conv_steps(&c, c.y), c.in_channels / c.groups, size.m};
+    struct product_input filters = {
+        .lines = {c.w->data.host, c.w->type, c.w->steps[CONV_FILTERS], 1, size.m, size.k},
+        .batch_step = c.w->steps[CONV_GROUPS]};
+    struct product_input pixels = {.lines = {.count = size.n, .depth = size.k},
+                                   .gather = c.channels_last ? gather_windows : gather_taps};
+    struct cpu_product product = {.level = cpu_level(row->features),
+                                  .call = &job,
+                                  .batch = c.groups,
+                                  .a = c.channels_last ? pixels : filters,
+                                  .b = c.channels_last ? filters : pixels,
+                                  .store = store};
+    return cpu_multiply(&product, threads);
 }

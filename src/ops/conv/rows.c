@@ -96,8 +96,7 @@ SOURCE(matrix_khr_conv_bf16, 5, conv_args, .parameters = {KHR_PARAMETERS}, .matr
      .tile_m = 4, .tile_n = CONV_THREADS, .tile_k = 4, .speed = {100, 100, 100, 100, 0}},
 
 static const struct row rows[] = {
-CPU_ROW("conv.f32.baseline", 0, 1),
-CPU_ROW("conv.f32.avx2", FEATURE_TUNED | FEATURE_AVX2, 4),
+CPU_LEVELS("conv.f32"),
 {CONV_ROW("f32.baseline", CONV_BASELINE), .type = PK_TYPE_F32, .layout = LAYOUT_ANY,
  .specs = {SPEC(conv_baseline, 64, 0)}, .tile_m = 8, .tile_n = 64, .tile_k = 1,
  .speed = EVERYWHERE(1)},

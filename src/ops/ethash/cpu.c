@@ -21,9 +21,9 @@ static void build_pages(void *user, uint64_t task, unsigned worker)
         ethash_make_page(build->light, (u32)page, build->dataset + page * ETHASH_PAGE_WORDS);
 }
 
-void ethash_build_on_cpu(const struct ethash_light *light, u32 *dataset, unsigned threads)
+void ethash_build_on_cpu(const struct ethash_light *light, u32 *dataset, struct thread_pool *threads)
 {
-    os_parallel_for(divide_up(light->pages.count, PAGES_PER_TASK), threads, build_pages,
+    threads_run(threads, divide_up(light->pages.count, PAGES_PER_TASK), MOST_POOL_THREADS, build_pages,
                     &(struct build){light, dataset});
 }
 
@@ -50,18 +50,18 @@ static void search_pair(void *user, uint64_t pair, unsigned worker)
     piece->pairs[2 * pair + 1] = (u32)pair;
 }
 
-pk_status ethash_search_on_cpu(const struct row *row, const struct call *c, unsigned threads)
+pk_status ethash_search_on_cpu(const struct row *row, const struct call *c, struct thread_pool *threads)
 {
     (void)row;
     const struct ethash_call *e = ethash_params(c)->call;
-    uint64_t size = ethash_piece_size(e, (uint64_t)threads * LEAST_NONCES_PER_THREAD,
+    uint64_t size = ethash_piece_size(e, (uint64_t)threads_count(threads) * LEAST_NONCES_PER_THREAD,
                                       min_u64(MOST_NONCES, e->count));
     u32 *pairs = calloc(divide_up(size, ETHASH_PAIR_NONCES), 2 * sizeof *pairs);
     pk_status status = pairs ? PK_OK : FAIL_HOST_MEMORY();
     while (status == PK_OK && !ethash_is_done(e)) {
         uint64_t done = e->outcome->searched;
         struct piece piece = {e, e->first_nonce + done, min_u64(size, e->count - done), pairs};
-        os_parallel_for(divide_up(piece.count, ETHASH_PAIR_NONCES), threads, search_pair, &piece);
+        threads_run(threads, divide_up(piece.count, ETHASH_PAIR_NONCES), MOST_POOL_THREADS, search_pair, &piece);
         status = ethash_collect(e, pairs, piece.count, 0);
     }
     free(pairs);

@@ -69,7 +69,7 @@ pk_status ethash_build(struct track *track, const struct variant *variant,
 {
     if (variant->row->cpu) {
         ethash_build_on_cpu(light, (u32 *)dataset->memory->host,
-                            track->device->limits.compute_units);
+                            track->device->threads);
         return PK_OK;
     }
     struct buffer *cache = NULL;

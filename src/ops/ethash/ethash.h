@@ -71,7 +71,7 @@ struct ethash_call {
     uint64_t first_nonce, count;
     pk_ethash_result *results;
     uint64_t capacity;
-    unsigned threads;   /* of the host, for confirming hits */
+    struct thread_pool *threads; /* for confirming hits */
     double *canary_due; /* when a canary is next checked, by os_now(); NULL for never */
     double canary_interval;
     uint64_t seed;                  /* of the stamps and canaries */
@@ -98,8 +98,8 @@ pk_status ethash_collect(const struct ethash_call *call, const u32 *pairs, uint6
 
 /* ---- cpu.c, self_test.c ---- */
 
-void ethash_build_on_cpu(const struct ethash_light *light, u32 *dataset, unsigned threads);
-pk_status ethash_search_on_cpu(const struct row *row, const struct call *c, unsigned threads);
+void ethash_build_on_cpu(const struct ethash_light *light, u32 *dataset, struct thread_pool *threads);
+pk_status ethash_search_on_cpu(const struct row *row, const struct call *c, struct thread_pool *threads);
 pk_status ethash_self_test(struct track *track, const struct variant *variant, uint64_t seed);
 
 #endif

@@ -39,7 +39,7 @@ static pk_status confirm(const struct ethash_call *call, uint64_t first)
 {
     struct ethash_outcome *outcome = call->outcome;
     struct confirmation job = {call, call->results + first};
-    os_parallel_for(outcome->found - first, call->threads, hash_result, &job);
+    threads_run(call->threads, outcome->found - first, MOST_POOL_THREADS, hash_result, &job);
     for (uint64_t i = first; i < outcome->found; i++) {
         if (ethash_meets_target(call, &call->results[i]))
             continue;

@@ -14,7 +14,7 @@ static pk_status test_search(struct track *track, const struct variant *variant,
                              struct ethash_call call, pk_ethash_result *expected)
 {
     u32 dataset[PAGES * ETHASH_PAGE_WORDS];
-    ethash_build_on_cpu(call.light, dataset, 1);
+    ethash_build_on_cpu(call.light, dataset, NULL);
     uint8_t target[32] = {0};
     for (uint64_t i = 0; i < call.count; i++) {
         expected[i].nonce = call.first_nonce + i;
@@ -58,7 +58,6 @@ pk_status ethash_self_test(struct track *track, const struct variant *variant, u
                                .count = count,
                                .results = results,
                                .capacity = count,
-                               .threads = 1,
                                .canary_due = &(double){0},
                                .seed = seed,
                                .outcome = &outcome};

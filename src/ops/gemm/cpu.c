@@ -1,146 +1,65 @@
-/* GEMM on the CPU: computing it, and checking a sample of it. */
+/* GEMM on the CPU. */
 #include "ops/gemm/gemm.h"
 
-#include "core/blocks.h"
-#include "core/sample.h"
+#include "cpu/product.h"
 
-#include <float.h>
-
-#define WIDENED_DEPTH MOST_BLOCK_VALUES
-
-static char *row_of(const struct tensor *c, uint64_t batch, uint64_t row)
+static struct product_input input_of(const struct call *g, unsigned slot, unsigned axis)
 {
-    return c->data.host + type_size(c->type, batch * c->steps[GEMM_BATCH] + row * c->steps[GEMM_M]);
+    const struct tensor *t = &g->operands[slot];
+    uint64_t k = g->extents[GEMM_K];
+    return (struct product_input){.lines = {t->data.host, t->type, t->steps[axis], k > 1 ? t->steps[GEMM_K] : 1, g->extents[axis], k},
+                                  .batch_step = t->steps[GEMM_BATCH]};
 }
 
-/* Elements are widened along memory, and then transposed as floats are. */
-static void pack_narrow(pk_type type, const char *data, uint64_t step, uint64_t k_step,
-                        const struct panel *panel)
+static void finish_integers(const struct product_output *out, const float *sums, size_t count)
 {
-    data += type_size(type, panel->first * step + panel->first_k * k_step);
-    if (k_step != 1) {
-        for (uint64_t k = 0; k < panel->depth; k++)
-            widen_values(type, data + type_size(type, k * k_step), panel->count,
-                         panel->out + k * panel->pitch);
-        return;
-    }
-    float lines[PANEL_MAX_COUNT * WIDENED_DEPTH];
-    for (uint64_t k = 0; k < panel->depth; k += WIDENED_DEPTH) {
-        struct panel part = {.count = panel->count,
-                             .depth = min_u64(WIDENED_DEPTH, panel->depth - k),
-                             .pitch = panel->pitch,
-                             .out = panel->out + k * panel->pitch};
-        for (uint64_t i = 0; i < part.count; i++)
-            widen_values(type, data + type_size(type, i * step + k), part.depth,
-                         lines + i * WIDENED_DEPTH);
-        panel_pack(&part, lines, WIDENED_DEPTH, 1);
+    for (size_t j = 0; j < count; j++) {
+        u32 old = out->old ? element_bits(out->old, PK_TYPE_I32, j) : 0;
+        u32 bias = out->bias ? element_bits(out->bias, PK_TYPE_I32, out->has_one_bias ? 0 : j) : 0;
+        element_set_bits(out->to, PK_TYPE_I32, j,
+                         finish_integer(out->activation, (u32)(int32_t)sums[j], old, bias));
     }
 }
 
-void gemm_pack_panel(const struct tensor *t, uint64_t batch_step, uint64_t step, uint64_t k_step,
-                     const struct panel *panel)
+static void store(const struct cpu_product *p, uint64_t batch, uint64_t row, uint64_t column,
+                  float *sums, size_t count)
 {
-    const char *data = t->data.host + type_size(t->type, panel->batch * batch_step);
-    if (t->type == PK_TYPE_F32)
-        panel_pack(panel, (const float *)data, step, k_step);
+    const struct call *g = p->call;
+    const struct tensor *c = &g->operands[GEMM_C], *bias = &g->operands[GEMM_BIAS];
+    const struct gemm_params *params = gemm_params(g);
+    uint64_t at = batch * c->steps[GEMM_BATCH] + row * c->steps[GEMM_M] + column;
+    struct product_output out = {.type = c->type,
+                                 .bias_type = bias->type,
+                                 .to = c->data.host + at * type_bytes(c->type),
+                                 .has_one_bias = bias->row_axis == GEMM_M,
+                                 .alpha = params->alpha,
+                                 .beta = params->beta,
+                                 .activation = params->activation};
+    out.old = params->beta != 0 ? out.to : NULL;
+    if (bias->type)
+        out.bias = bias->data.host + (out.has_one_bias ? row : column) * type_bytes(bias->type);
+    if (c->type == PK_TYPE_I32)
+        finish_integers(&out, sums, count);
     else
-        pack_narrow(t->type, data, step, k_step, panel);
+        cpu_finish(p->level, &out, sums, count);
 }
 
-static void pack_a(const void *call, const struct panel *panel)
-{
-    const struct tensor *a = &((const struct call *)call)->operands[GEMM_A];
-    gemm_pack_panel(a, a->steps[GEMM_BATCH], a->steps[GEMM_M], a->steps[GEMM_K], panel);
-}
-
-static void pack_b(const void *call, const struct panel *panel)
-{
-    const struct tensor *b = &((const struct call *)call)->operands[GEMM_B];
-    gemm_pack_panel(b, b->steps[GEMM_BATCH], b->steps[GEMM_N], b->steps[GEMM_K], panel);
-}
-
-static void store(const void *call, uint64_t batch, uint64_t row, uint64_t column,
-                  const float *sums, uint64_t count)
-{
-    const struct call *g = call;
-    const struct tensor *bias = &g->operands[GEMM_BIAS];
-    const struct gemm_params p = *gemm_params(g);
-    pk_type type = g->operands[GEMM_C].type;
-    void *c = row_of(&g->operands[GEMM_C], batch, row) + column * type_bytes(type);
-    float *floats = c;
-    if (type == PK_TYPE_F32 && !gemm_has_epilogue(g)) {
-        for (uint64_t j = 0; j < count; j++)
-            floats[j] = p.beta == 0 ? p.alpha * sums[j] : p.alpha * sums[j] + p.beta * floats[j];
-        return;
-    }
-    for (uint64_t j = 0; j < count; j++) {
-        u32 old = p.beta != 0 ? element_bits(c, type, j) : 0;
-        uint64_t at = bias->row_axis == GEMM_M ? row : column + j;
-        u32 added = bias->type ? element_bits(bias->data.host, bias->type, at) : 0;
-        element_set_bits(c, type, j,
-                         type == PK_TYPE_I32
-                             ? finish_integer(p.activation, (u32)(int32_t)sums[j], old, added)
-                             : finish_float(type, bias->type, p.activation, p.alpha * sums[j],
-                                            p.beta, old, added));
-    }
-}
-
-pk_status gemm_on_cpu(const struct row *row, const struct call *g, unsigned threads)
+pk_status gemm_on_cpu(const struct row *row, const struct call *g, struct thread_pool *threads)
 {
     uint64_t k = g->extents[GEMM_K], first = 0;
     uint64_t depth = call_output(g)->type == PK_TYPE_I32 ? EXACT_INTEGER_DEPTH : k;
     do {
         struct call part = *g;
         call_narrow(&part, GEMM_K, first, min_u64(depth, k - first));
-        struct product_source source = {&part, pack_a, pack_b, store, NULL};
-        TRY(product_on_cpu(row, gemm_size(&part), &source, threads));
+        struct cpu_product product = {cpu_level(row->features),
+                                      &part,
+                                      g->extents[GEMM_BATCH],
+                                      input_of(&part, GEMM_A, GEMM_M),
+                                      input_of(&part, GEMM_B, GEMM_N),
+                                      row->features & FEATURE_DOT_I8,
+                                      store};
+        TRY(cpu_multiply(&product, threads));
         first += depth;
     } while (first < k);
     return PK_OK;
-}
-
-/* For a check, the product's `call` is that of a sample. */
-static void load(const void *call, uint64_t batch, uint64_t row, const struct output_row *out)
-{
-    const struct call *g = call;
-    const struct sample *s = call;
-    const struct tensor *c = call_output(g), *bias = &g->operands[GEMM_BIAS];
-    const char *found = row_of(c, batch, row);
-    const char *before = g->reads_output ? row_of(&s->before, batch, row) : NULL;
-    for (uint64_t j = 0; j < g->extents[GEMM_N]; j++) {
-        double old = before ? gemm_params(g)->beta * element_value(before, c->type, j) : 0;
-        uint64_t at = bias->row_axis == GEMM_M ? row : j;
-        double added = bias->type ? element_value(bias->data.host, bias->type, at) : 0;
-        out->found[j] = element_value(found, c->type, j);
-        out->added[j] = old + added;
-        out->added_magnitude[j] = fabs(old) + fabs(added);
-    }
-}
-
-void gemm_sample(struct sample *sample)
-{
-    const struct call *g = &sample->part;
-    if (sample->budget != SIZE_OVERFLOW) {
-        /* An activation rules out the projection, so every row costs a pass over B. */
-        uint64_t side = product_window(g->extents[GEMM_K], sample->budget);
-        sample_narrow(sample, GEMM_BATCH, 1);
-        sample_narrow(sample, GEMM_M, gemm_params(g)->activation ? 1 : side);
-        sample_narrow(sample, GEMM_N, side);
-    }
-    sample->floats = product_check_floats(gemm_size(g));
-}
-
-pk_status gemm_verify(const struct row *row, const struct sample *sample)
-{
-    (void)row;
-    _Static_assert(offsetof(struct sample, call) == 0, "load() takes the one for the other");
-    const struct call *g = &sample->call;
-    const struct gemm_params *p = gemm_params(g);
-    /* A GPU may take a subnormal value for zero: beta, or an element of C or the bias. */
-    if (fpclassify(p->beta) == FP_SUBNORMAL)
-        return PK_OK;
-    struct product_source source = {sample, pack_a, pack_b, NULL, load};
-    struct product_form form = {p->alpha, (1 + fabsf(p->beta)) * (double)FLT_MIN,
-                                call_output(g)->type, p->activation, sample->is_example};
-    return product_verify(gemm_size(g), &source, form, sample->random);
 }

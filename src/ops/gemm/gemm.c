@@ -52,12 +52,12 @@ static pk_status run(struct track *track, const struct variant *variant, const s
     return axis == NO_AXIS ? run_staged(track, variant, g) : gemm_halve(track, variant, g, axis);
 }
 
-bool gemm_suits_cpu(const struct call *g, unsigned threads)
+bool gemm_suits_cpu(const struct call *g, struct cpu_power cpu)
 {
     uint64_t old = g->reads_output ? tensor_dense_bytes(g, call_output(g)) : 0;
     struct product size = gemm_size(g);
     size.batch *= g->extents[GEMM_OUTER];
-    return product_suits_cpu(size, (gemm_operand_bytes(g) + old) / sizeof(float), threads);
+    return product_suits_cpu(size, (gemm_operand_bytes(g) + old) / sizeof(float), cpu);
 }
 
 #define INPUT_TYPES (FLOAT_TYPES | TYPE_BIT(PK_TYPE_I8) | QUANTIZED_TYPES)

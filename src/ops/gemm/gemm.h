@@ -140,17 +140,17 @@ pk_status gemm_convert_input(struct composer *composer, struct call *g, unsigned
 bool gemm_resize(struct call *g, const pk_plan *plan, uint64_t size);
 uint64_t gemm_rows_of(const struct call *g);
 
-/* ---- gemm.c, describe.c, tuning.c, cpu.c and examples.c ---- */
+/* ---- gemm.c, describe.c, tuning.c, cpu.c, verify.c and examples.c ---- */
 
 bool gemm_takes(const struct row *row, const struct call *g);
-bool gemm_suits_cpu(const struct call *g, unsigned threads);
+bool gemm_suits_cpu(const struct call *g, struct cpu_power cpu);
 pk_status describe_gemm(const void *given, struct request *request);
 extern const struct op_tuning gemm_tuning;
 
 /* Packs from an operand with these steps, of which one of the last two is 1. */
 void gemm_pack_panel(const struct tensor *t, uint64_t batch_step, uint64_t step, uint64_t k_step,
                      const struct panel *panel);
-pk_status gemm_on_cpu(const struct row *row, const struct call *g, unsigned threads);
+pk_status gemm_on_cpu(const struct row *row, const struct call *g, struct thread_pool *threads);
 void gemm_sample(struct sample *sample);
 pk_status gemm_verify(const struct row *row, const struct sample *sample);
 bool gemm_example(const struct row *row, unsigned index, const struct device *device,

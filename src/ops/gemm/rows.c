@@ -23,8 +23,7 @@ SOURCE(matrix_nv2_bf16, 4, fused_args, .parameters = {NV2_PARAMETERS}, .group_ma
 SOURCE(matrix_nv2_i8,   4, fused_args, .parameters = {NV2_PARAMETERS}, .group_matrix_unit = MATRIX_VULKAN_I8)
 
 static const struct row rows[] = {
-CPU_ROW("gemm.f32.baseline", 0, 1),
-CPU_ROW("gemm.f32.avx2", FEATURE_TUNED | FEATURE_AVX2, 4),
+CPU_LEVELS("gemm.f32"),
 {.name = "gemm.f32.baseline", .type = PK_TYPE_F32, .layout = LAYOUT_ANY,
  .specs = {SPEC(gemm_baseline, 64, 0), PACK_AND_FINISH}, .tile_m = 32, .tile_n = 32, .tile_k = 1,
  .speed = EVERYWHERE(1)},

@@ -158,7 +158,7 @@ static void normalize_set(const struct call *c, struct spot start, uint64_t numb
     }
 }
 
-static pk_status on_cpu(const struct row *row, const struct call *c, unsigned threads)
+static pk_status on_cpu(const struct row *row, const struct call *c, struct thread_pool *threads)
 {
     (void)row;
     each_position(c, SET_AXES, 4 * call_count(c, VALUE_AXES), threads, normalize_set);

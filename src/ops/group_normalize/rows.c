@@ -9,5 +9,5 @@ SOURCE(set_measure, 4, set_args, .dialect = {.folder = "group_normalize", "measu
 SOURCE(set_scale, 3, set_args, .dialect = {.folder = "group_normalize", "scale.h", "SET_FLOATS"}, .parameters = {"WIDTH", "HELD"})
 
 #define BOTH(width) SPEC(set_measure, SET_THREADS, width, 4), SPEC(set_scale, SET_THREADS, width, 4)
-BASELINE_AND_VECTORS(group_normalize, 4 * SET_FLOATS, (BOTH(1)), (BOTH(1), BOTH(4)))
+BASELINE_AND_VECTORS(group_normalize, CPU_BASELINE, 4 * SET_FLOATS, (BOTH(1)), (BOTH(1), BOTH(4)))
 /* clang-format on */

@@ -107,10 +107,10 @@ void hash_tidy_state(const struct hash_call *h, char *state);
 
 /* ---- cpu/cpu.c ---- */
 
-pk_status hash_on_cpu(const struct row *row, const struct call *c, unsigned threads);
+pk_status hash_on_cpu(const struct row *row, const struct call *c, struct thread_pool *threads);
 /* One message or part of the call, as fast as one thread of this CPU can. */
 void hash_on_host(const struct hash_call *h, const char *message, uint64_t length, char *output);
-bool hash_suits_cpu(const struct call *c, unsigned threads);
+bool hash_suits_cpu(const struct call *c, struct cpu_power power);
 
 /* ---- checks.c ---- */
 

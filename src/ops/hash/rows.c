@@ -22,8 +22,9 @@ SOURCE(blake3, 4, hash_args, .parameters = {"STAGE"})
     .name = "hash." label, .type = PK_TYPE_U8, .family = (kernel),                 \
     .features = (needs)
 
-#define HASH_CPU_ROW(label, kernel, needs, row_speed)                                              \
-    {HASH_ROW(label, kernel, needs), .cpu = true, .speed = EVERYWHERE(row_speed)},
+#define LEVEL_ROW(kernel, label, needs, row_speed)                                                 \
+    {HASH_ROW(label, kernel, needs), .cpu = true, .speed = EVERYWHERE(row_speed)}
+#define HASH_CPU_ROW(label, kernel, ...) LEVEL_ROW(kernel, label, __VA_ARGS__),
 
 #define SERIAL_ROW(label, kernel, source, staged, ...)                                             \
     {HASH_ROW(label, kernel, (staged) ? FEATURE_TUNED : 0),                                        \
@@ -43,13 +44,13 @@ static const struct row rows[] = {
 HASH_CPU_ROW("xxh32.baseline",     KERNEL_XXH32,     0,                            1)
 HASH_CPU_ROW("xxh64.baseline",     KERNEL_XXH64,     0,                            1)
 HASH_CPU_ROW("xxh3.baseline",      KERNEL_XXH3,      0,                            1)
-HASH_CPU_ROW("xxh3.avx2",          KERNEL_XXH3,      FEATURE_TUNED | FEATURE_AVX2, 2)
+EACH_FAST_LEVEL(LEVEL_ROW, KERNEL_XXH3, "xxh3"),
 HASH_CPU_ROW("sha256.baseline",    KERNEL_SHA256,    0,                            1)
 HASH_CPU_ROW("sha256.tuned",       KERNEL_SHA256,    FEATURE_TUNED,                2)
 HASH_CPU_ROW("keccak256.baseline", KERNEL_KECCAK256, 0,                            1)
 HASH_CPU_ROW("sha3-512.baseline",  KERNEL_KECCAK512, 0,                            1)
 HASH_CPU_ROW("blake3.baseline",    KERNEL_BLAKE3,    0,                            1)
-HASH_CPU_ROW("blake3.avx2",        KERNEL_BLAKE3,    FEATURE_TUNED | FEATURE_AVX2, 2)
+EACH_FAST_LEVEL(LEVEL_ROW, KERNEL_BLAKE3, "blake3"),
 
 /*                                                             STAGED  speed: NVIDIA Vulkan, CUDA, OpenCL; other GPUs; software */
 SERIAL_ROW("xxh32.baseline",     KERNEL_XXH32,     xxh32,             0,  1, 1, 1, 1, 1)

@@ -112,7 +112,7 @@ static void copy_patch(const struct call *c, struct spot spot, uint64_t number)
                     value_in_patch(c, spot, number, i));
 }
 
-static pk_status on_cpu(const struct row *row, const struct call *c, unsigned threads)
+static pk_status on_cpu(const struct row *row, const struct call *c, struct thread_pool *threads)
 {
     (void)row;
     each_position(c, PATCH_AXES, 8 * c->extents[PATCH], threads, copy_patch);

@@ -7,6 +7,6 @@
 /* clang-format off */
 SOURCE(im2col, 2, im2col_args, .dialect = {.folder = "im2col", "im2col.h"}, .parameters = {"WIDTH", "HELD"})
 
-BASELINE_AND_VECTORS(im2col, 0, (SPEC(im2col, IM2COL_THREADS, 1, 4)),
+BASELINE_AND_VECTORS(im2col, CPU_BASELINE, 0, (SPEC(im2col, IM2COL_THREADS, 1, 4)),
                      (SPEC(im2col, IM2COL_THREADS, 1, 4), SPEC(im2col, IM2COL_THREADS, 4, 4)))
 /* clang-format on */

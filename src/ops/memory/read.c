@@ -60,11 +60,10 @@ static void read_block(void *user, uint64_t block, unsigned worker)
     ((u32 *)c->operands[SUMS].data.host)[block] = sum_block(c, block);
 }
 
-static pk_status on_cpu(const struct row *row, const struct call *c, unsigned threads)
+static pk_status on_cpu(const struct row *row, const struct call *c, struct thread_pool *threads)
 {
     (void)row;
-    threads = (unsigned)min_u64(threads, 1 + c->extents[BLOCKS] / BLOCKS_PER_THREAD);
-    os_parallel_for(c->extents[BLOCKS], threads, read_block, (void *)c);
+    threads_run(threads, c->extents[BLOCKS], (unsigned)min_u64(MOST_POOL_THREADS, 1 + c->extents[BLOCKS] / BLOCKS_PER_THREAD), read_block, (void *)c);
     return PK_OK;
 }
 

@@ -104,6 +104,25 @@ static pk_status verify(const struct row *row, const struct sample *sample)
 
 static const struct operand_rule operands[] = {{.name = "words", .types = TYPE_BIT(PK_TYPE_I32)}};
 
+struct job {
+    const struct row *row;
+    const struct call *call;
+};
+
+static void run_group(void *user, uint64_t group, unsigned worker)
+{
+    (void)worker;
+    const struct job *job = user;
+    cpu_level(job->row->features)->peak_group(job->row->family, peak_work(job->call)->trips, 1,
+             (u32 *)call_output(job->call)->data.host + group * PEAK_THREADS);
+}
+
+static pk_status on_cpu(const struct row *row, const struct call *c, struct thread_pool *threads)
+{
+    threads_run(threads, peak_work(c)->groups, MOST_POOL_THREADS, run_group, &(struct job){row, c});
+    return PK_OK;
+}
+
 const struct op op_peak = {
     .name = "peak",
     .rows = &peak_rows,
@@ -111,7 +130,7 @@ const struct op op_peak = {
     .describe = describe,
     .takes = takes,
     .lacking = "the route has no such arithmetic, or it is disabled",
-    .on_cpu = peak_on_cpu,
+    .on_cpu = on_cpu,
     .encode = encode,
     .verify = verify,
     .example = example,

@@ -16,7 +16,4 @@ DEFINE_PARAMS(peak_work)
 /* Shapes a call, with no data yet. */
 void peak_start(struct call *c, struct peak_work work);
 
-/* cpu.c */
-pk_status peak_on_cpu(const struct row *row, const struct call *c, unsigned threads);
-
 #endif

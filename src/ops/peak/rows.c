@@ -18,9 +18,9 @@ SOURCE(matrix_khr_peak_i8,  1, peak_args, .matrix_unit = MATRIX_VULKAN_I8)
     .name = "peak." label, .family = (kind), .features = (needs),                  \
     .speed = EVERYWHERE(row_speed)
 
+#define PEAK_LEVEL(kind, label, needs, row_speed) {PEAK_ROW(label, kind, needs, row_speed), .cpu = true}
 #define PEAK_CPU_ROWS(label, kind)                                                                 \
-    {PEAK_ROW(#label ".baseline", kind, 0, 1), .cpu = true},                                \
-    {PEAK_ROW(#label ".avx2", kind, FEATURE_TUNED | FEATURE_AVX2, 2), .cpu = true},
+    PEAK_LEVEL(kind, #label ".baseline", 0, 1), EACH_FAST_LEVEL(PEAK_LEVEL, kind, #label),
 
 #define PEAK_CHAINS_ROW(label, kind, needs)                                                        \
     {PEAK_ROW(#label ".baseline", kind, needs, 1), .specs = {SPEC(peak_##label, PEAK_THREADS, kind)}},

@@ -242,10 +242,10 @@ static void run_task(void *user, uint64_t task, unsigned worker)
         run_row(c, call_spot(c, row_axes(c), i, (struct spot){0}), i % c->extents[OUT_ROWS]);
 }
 
-static pk_status on_cpu(const struct row *row, const struct call *c, unsigned threads)
+static pk_status on_cpu(const struct row *row, const struct call *c, struct thread_pool *threads)
 {
     (void)row;
-    os_parallel_for(divide_up(call_count(c, row_axes(c)), rows_in_a_task(c)), threads, run_task,
+    threads_run(threads, divide_up(call_count(c, row_axes(c)), rows_in_a_task(c)), MOST_POOL_THREADS, run_task,
                     (void *)c);
     return PK_OK;
 }

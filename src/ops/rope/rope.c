@@ -179,7 +179,7 @@ static void turn_head(const struct call *c, struct spot spot, uint64_t number)
     }
 }
 
-static pk_status on_cpu(const struct row *row, const struct call *c, unsigned threads)
+static pk_status on_cpu(const struct row *row, const struct call *c, struct thread_pool *threads)
 {
     (void)row;
     each_position(c, HEAD_AXES, 16 * c->extents[COLUMNS], threads, turn_head);

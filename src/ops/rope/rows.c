@@ -7,6 +7,6 @@
 /* clang-format off */
 SOURCE(rope, 4, rope_args, .dialect = {.folder = "rope", "rope.h"}, .parameters = {"WIDTH", "HELD"})
 
-BASELINE_AND_VECTORS(rope, 0, (SPEC(rope, ROPE_THREADS, 1, 4)),
+BASELINE_AND_VECTORS(rope, CPU_BASELINE, 0, (SPEC(rope, ROPE_THREADS, 1, 4)),
                      (SPEC(rope, ROPE_THREADS, 1, 4), SPEC(rope, ROPE_THREADS, 4, 8)))
 /* clang-format on */

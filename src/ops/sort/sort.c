@@ -162,7 +162,7 @@ static void sort_row(const struct call *c, struct spot spot, uint64_t *list)
         element_set_bits(y->data.host, y->type, spot.at[Y] + i * y->steps[KEPT], (u32)list[i]);
 }
 
-static pk_status on_cpu(const struct row *row, const struct call *c, unsigned threads)
+static pk_status on_cpu(const struct row *row, const struct call *c, struct thread_pool *threads)
 {
     (void)row, (void)threads;
     uint64_t *list = malloc(2 * c->extents[KEPT] * sizeof *list);

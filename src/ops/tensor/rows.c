@@ -22,22 +22,22 @@ TENSOR_SOURCE(gather,               "gather.h",        4, NULL, NULL)
 
 #define TENSOR_SPEC(label, ...) SPEC(label, TENSOR_THREADS, __VA_ARGS__)
 
-BASELINE_AND_OTHER_VECTORS(elementwise, 0, 4 * TRANSPOSE_FLOATS, (TENSOR_SPEC(elementwise_baseline, 1, 4)),
+BASELINE_AND_OTHER_VECTORS(elementwise, CPU_LEVELS, 0, 4 * TRANSPOSE_FLOATS, (TENSOR_SPEC(elementwise_baseline, 1, 4)),
     (TENSOR_SPEC(elementwise, 1, 16), TENSOR_SPEC(elementwise, 4, 16),
      TENSOR_SPEC(transpose, 1, 32), TENSOR_SPEC(transpose, 4, 32)))
-BASELINE_AND_VECTORS(reduce, 4 * REDUCE_FLOATS(1), (TENSOR_SPEC(reduce, 1, 4, 0, 1)),
+BASELINE_AND_VECTORS(reduce, CPU_LEVELS, 4 * REDUCE_FLOATS(1), (TENSOR_SPEC(reduce, 1, 4, 0, 1)),
     (TENSOR_SPEC(reduce, 1, 16, 0, 1), TENSOR_SPEC(reduce, 4, 32, 0, 0), TENSOR_SPEC(reduce, 4, 32, 0, 1),
      TENSOR_SPEC(reduce, 4, 32, 1, 0), TENSOR_SPEC(reduce, 4, 32, 1, 1)))
-BASELINE_AND_VECTORS(normalize, 4 * NORMALIZE_FLOATS, (TENSOR_SPEC(normalization, 1, 4)),
+BASELINE_AND_VECTORS(normalize, CPU_LEVELS, 4 * NORMALIZE_FLOATS, (TENSOR_SPEC(normalization, 1, 4)),
     (TENSOR_SPEC(normalization, 1, 16), TENSOR_SPEC(normalization, 4, 16),
      TENSOR_SPEC(normalization, 4, 24), TENSOR_SPEC(normalization, 4, 32)))
-BASELINE_AND_VECTORS(softmax, 4 * TEAM_FLOATS, (TENSOR_SPEC(softmax, 1, 4)),
+BASELINE_AND_VECTORS(softmax, CPU_LEVELS, 4 * TEAM_FLOATS, (TENSOR_SPEC(softmax, 1, 4)),
     (TENSOR_SPEC(softmax, 1, 16), TENSOR_SPEC(softmax, 4, 16),
      TENSOR_SPEC(softmax, 4, 24), TENSOR_SPEC(softmax, 4, 32)))
-BASELINE_AND_VECTORS(gather, 0, (TENSOR_SPEC(gather, 1, 4)),
+BASELINE_AND_VECTORS(gather, CPU_LEVELS, 0, (TENSOR_SPEC(gather, 1, 4)),
     (TENSOR_SPEC(gather, 1, 16), TENSOR_SPEC(gather, 4, 16)))
-BASELINE_AND_VECTORS(apply, 0, (TENSOR_SPEC(apply, 1, 4)),
+BASELINE_AND_VECTORS(apply, CPU_LEVELS, 0, (TENSOR_SPEC(apply, 1, 4)),
     (TENSOR_SPEC(apply, 1, 4), TENSOR_SPEC(apply, 4, 8)))
-BASELINE_AND_VECTORS(residual, 4 * NORMALIZE_FLOATS, (TENSOR_SPEC(residual, 1, 4)),
+BASELINE_AND_VECTORS(residual, CPU_LEVELS, 4 * NORMALIZE_FLOATS, (TENSOR_SPEC(residual, 1, 4)),
     (TENSOR_SPEC(residual, 1, 4), TENSOR_SPEC(residual, 4, 16), TENSOR_SPEC(residual, 4, 32)))
 /* clang-format on */

@@ -95,7 +95,7 @@ uint64_t tensor_most_slices(const struct variant *variant, const struct call *c)
 /* ---- cpu.c, functions.c, verify.c and examples.c ---- */
 
 double tensor_function(const struct tensor_params *p, double x, double other, double third);
-pk_status tensor_on_cpu(const struct row *row, const struct call *c, unsigned threads);
+pk_status tensor_on_cpu(const struct row *row, const struct call *c, struct thread_pool *threads);
 void tensor_sample(struct sample *sample);
 pk_status tensor_verify(const struct row *row, const struct sample *sample);
 bool tensor_example(const struct row *row, unsigned index, const struct device *device,

@@ -20,7 +20,7 @@ static struct call one_product(const struct call *g, uint64_t number)
     return one;
 }
 
-pk_status weights_on_cpu(const struct row *row, const struct call *g, unsigned threads)
+pk_status weights_on_cpu(const struct row *row, const struct call *g, struct thread_pool *threads)
 {
     for (uint64_t i = 0, count = call_count(g, PRODUCT_AXES); i < count; i++) {
         struct call one = one_product(g, i);

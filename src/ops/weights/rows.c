@@ -27,9 +27,11 @@ SOURCE(weights_bundle, 2, weights_args, .dialect = {.folder = "weights", "bundle
 #define ROUNDED(rows, columns, ...)                                                       \
     WEIGHTS_ROW("i8." #rows "x" #columns, rounded, 1, rows, columns, FEATURE_TUNED | FEATURE_DOT_I8, __VA_ARGS__)
 
+#define ROUNDED_LEVEL(own_needs, label, needs, speed) CPU_ROW(label, (own_needs) | (needs), 10 * (speed))
+
 ROWS(weights,
-     CPU_ROW("weights.baseline", 0, 1),
-     CPU_ROW("weights.avx2", FEATURE_TUNED | FEATURE_AVX2, 4),
+     CPU_LEVELS("weights"),
+     EACH_FAST_LEVEL(ROUNDED_LEVEL, FEATURE_DOT_I8, "weights.i8"),
      WEIGHTS_ROW("baseline", exact, 0, 1, 1, 0, 20, 20, 20, 20, 20),
      /*      rows, columns; speed: NVIDIA Vulkan, CUDA, OpenCL; other GPUs; software */
      EXACT(  1, 2,  60,  60,  60,  60, 0),

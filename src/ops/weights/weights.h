@@ -45,7 +45,7 @@ static inline double weights_roundings(const struct call *g)
     return fmin((double)g->extents[GEMM_K], 512) + 8;
 }
 
-pk_status weights_on_cpu(const struct row *row, const struct call *g, unsigned threads);
+pk_status weights_on_cpu(const struct row *row, const struct call *g, struct thread_pool *threads);
 void weights_sample(struct sample *sample);
 pk_status weights_verify(const struct row *row, const struct sample *sample);
 bool weights_example(const struct row *row, unsigned index, const struct device *device,

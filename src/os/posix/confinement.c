@@ -5,7 +5,6 @@
 
 #include <inttypes.h>
 #include <sched.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -55,22 +54,6 @@ static void note(char *text, const char *name, uint64_t amount, const char *unit
              amount, unit);
 }
 
-/* The number after `label` at the start of a line; otherwise, as for "max", UINT64_MAX. */
-static uint64_t read_number(const char *folder, const char *name, const char *label)
-{
-    char path[OS_PATH_MAX + 64], line[128];
-    snprintf(path, sizeof path, "%s/%s", folder, name);
-    FILE *file = posix_open_lines(path);
-    uint64_t number = UINT64_MAX;
-    size_t length = strlen(label);
-    while (file && number == UINT64_MAX && fgets(line, sizeof line, file))
-        if (strncmp(line, label, length) == 0 && line[length] >= '0' && line[length] <= '9')
-            number = strtoull(line + length, NULL, 10);
-    if (file)
-        fclose(file);
-    return number;
-}
-
 struct controller {
     const char *mount; /* in the first version of control groups; empty in the second */
     const char *limit_file, *use_file, *use_label;
@@ -90,40 +73,20 @@ static const struct controller controllers[] = {
     {"cpu", "cpu.cfs_quota_us", NULL, "", USUAL_PERIOD_US, "CPU quota", " us", 1},
 };
 
-/* A group is held to the limits of those above it too. A container sees its own at the top. */
-static void note_groups(char *text, const struct controller *controller, const char *group)
-{
-    char folder[OS_PATH_MAX];
-    int top = snprintf(folder, sizeof folder, "/sys/fs/cgroup/%s", controller->mount);
-    snprintf(folder + top, sizeof folder - (size_t)top, "%s", strcmp(group, "/") != 0 ? group : "");
-    for (char *end = folder + strlen(folder); end; end = strrchr(folder + top, '/')) {
-        *end = '\0';
-        uint64_t most = read_number(folder, controller->limit_file, ""), used = 0;
-        if (controller->use_file && most < UINT64_MAX / 4)
-            used = read_number(folder, controller->use_file, controller->use_label);
-        if (most < controller->spare || (used != UINT64_MAX && most - controller->spare < used))
-            note(text, controller->name, most / controller->unit_size, controller->unit);
-    }
-}
+struct search {
+    const struct controller *controller;
+    char *text;
+};
 
-/* Each line is as "4:cpu,cpuacct:/group", or "0::/group". */
-static void note_controllers(char *text)
+static void note_group(void *user, const char *folder)
 {
-    FILE *file = posix_open_lines("/proc/self/cgroup");
-    char line[OS_PATH_MAX];
-    while (file && fgets(line, sizeof line, file)) {
-        line[strcspn(line, "\n")] = '\0';
-        const char *names = strchr(line, ':'), *group = names ? strchr(names + 1, ':') : NULL;
-        for (size_t i = 0; group && i < sizeof controllers / sizeof *controllers; i++) {
-            char among[128], wanted[32];
-            snprintf(among, sizeof among, ",%.*s,", (int)(group - names - 1), names + 1);
-            snprintf(wanted, sizeof wanted, ",%s,", controllers[i].mount);
-            if (strstr(among, wanted))
-                note_groups(text, &controllers[i], group + 1);
-        }
-    }
-    if (file)
-        fclose(file);
+    const struct search *search = user;
+    const struct controller *controller = search->controller;
+    uint64_t most = cgroup_number(folder, controller->limit_file, ""), used = 0;
+    if (controller->use_file && most < UINT64_MAX / 4)
+        used = cgroup_number(folder, controller->use_file, controller->use_label);
+    if (most < controller->spare || (used != UINT64_MAX && most - controller->spare < used))
+        note(search->text, controller->name, most / controller->unit_size, controller->unit);
 }
 
 bool os_tight_limits(bool lifted, char text[OS_LIMITS_SIZE])
@@ -138,7 +101,8 @@ bool os_tight_limits(bool lifted, char text[OS_LIMITS_SIZE])
         if (most < enough_of(limit) || too_large)
             note(text, limit->name, most / limit->unit_size, limit->unit);
     }
-    note_controllers(text);
+    for (size_t i = 0; i < sizeof controllers / sizeof *controllers; i++)
+        cgroup_list_folders(controllers[i].mount, note_group, &(struct search){&controllers[i], text});
     return text[0];
 }
 

@@ -23,7 +23,8 @@ unsigned os_cpu_count(void)
     long count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                      ? CPU_COUNT(&allowed)
                      : sysconf(_SC_NPROCESSORS_ONLN);
-    return count > 0 ? (unsigned)count : 1;
+    uint64_t quota = cgroup_cores();
+    return count < 1 ? 1 : quota < (uint64_t)count ? (unsigned)quota : (unsigned)count;
 }
 
 void os_cpu_name(char *name, size_t size)

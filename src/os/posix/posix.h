@@ -7,4 +7,14 @@
 /* Opens a file of /proc or /sys, to be read by lines. NULL if it fails. */
 FILE *posix_open_lines(const char *path);
 
+/* ---- cgroups.c ---- */
+
+/* Gives `each` the folder of this process's control group, and of those above it. `mount` names a
+ * controller of the first version, or is empty for the second. */
+void cgroup_list_folders(const char *mount, os_text_fn each, void *user);
+/* The number after `label` at the start of a line; otherwise, as for "max", UINT64_MAX. */
+uint64_t cgroup_number(const char *folder, const char *name, const char *label);
+/* The cores that the tightest quota pays for, rounded up; UINT64_MAX if there is none. */
+uint64_t cgroup_cores(void);
+
 #endif

@@ -58,3 +58,17 @@ void platform_thread_join(struct os_thread *thread)
 {
     pthread_join(thread->handle, NULL);
 }
+
+void platform_condition_wait(os_condition *condition, os_mutex *mutex)
+{
+    pthread_cond_wait(condition, mutex);
+}
+
+void platform_condition_wake(os_condition *condition, unsigned threads)
+{
+    if (threads == WAKE_ALL)
+        pthread_cond_broadcast(condition);
+    else
+        while (threads--)
+            pthread_cond_signal(condition);
+}

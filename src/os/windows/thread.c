@@ -77,3 +77,17 @@ void platform_thread_join(struct os_thread *thread)
     WaitForSingleObject(thread->handle, INFINITE);
     CloseHandle(thread->handle);
 }
+
+void platform_condition_wait(os_condition *condition, os_mutex *mutex)
+{
+    SleepConditionVariableSRW((CONDITION_VARIABLE *)condition, (SRWLOCK *)mutex, INFINITE, 0);
+}
+
+void platform_condition_wake(os_condition *condition, unsigned threads)
+{
+    if (threads == WAKE_ALL)
+        WakeAllConditionVariable((CONDITION_VARIABLE *)condition);
+    else
+        while (threads--)
+            WakeConditionVariable((CONDITION_VARIABLE *)condition);
+}

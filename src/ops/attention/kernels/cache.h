@@ -3,6 +3,47 @@
 #include "ops/blocks/kernels/bytes.h"
 #include "ops/blocks/kernels/formats.h"
 
+/* ---- Less than a piece, of the two formats that a cache may have ---- */
+
+struct strip {
+    u32 words[4];
+    float scale;
+};
+
+struct quarter {
+    u32 word;
+    float scale;
+};
+
+#define CACHE_BLOCK(type, row, column) ((row) + (column) / 32u * ((type) == TYPE_Q8_0 ? 34u : 18u))
+#define CACHE_BYTE(type, column) (2u + ((column) & ((type) == TYPE_Q8_0 ? 31u : 15u)))
+#define CACHE_WORD(type, word, column)                                                             \
+    ((type) == TYPE_Q8_0 ? (word) : CENTRED(NIBBLES(word, (column) / 16u % 2u), 4u))
+#define CACHE_SCALE(type, at) (READ_HALF(at) * ((type) == TYPE_Q8_0 ? 1.0f : 0.0625f))
+
+FUNCTION STRUCT strip read_strip(STRUCT tensor_job job, u32 slot, u32 type, u32 row, u32 column)
+{
+    u32 at = CACHE_BLOCK(type, row, column);
+    STRUCT strip s;
+    read_sixteen(job, slot, at + CACHE_BYTE(type, column), 2u, s.words);
+    EACH_WORD(i)
+        s.words[i] = CACHE_WORD(type, s.words[i], column);
+    s.scale = CACHE_SCALE(type, at);
+    return s;
+}
+
+FUNCTION STRUCT quarter read_quarter(STRUCT tensor_job job, u32 slot, u32 type, u32 row, u32 column)
+{
+    u32 at = CACHE_BLOCK(type, row, column),
+        word = read_word(job, slot, at + CACHE_BYTE(type, column), 2u);
+    STRUCT quarter q;
+    q.word = CACHE_WORD(type, word, column);
+    q.scale = CACHE_SCALE(type, at);
+    return q;
+}
+
+/* ---- Rows ---- */
+
 FUNCTION void widen_pairs(u32 type, u32 words[8], INOUT float values[16])
 {
     if (type == TYPE_F16) {

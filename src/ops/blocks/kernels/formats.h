@@ -5,16 +5,24 @@
  *
  * The including file gives the readers of bytes.h, and HALF_TO_FLOAT. */
 
+/* The CPU backend has vectors for these, with another row in each lane. */
+#ifndef PIECE_WORD
+#define PIECE_WORD u32
+#define PIECE_FLOAT float
+#define PIECE_ZERO 0.0f
+#define CHOOSE(condition, yes, no) ((condition) ? (yes) : (no))
+/* The values of so many bits in each byte, less half their range, times 256 >> bits. */
+#define CENTRED(word, bits) ((word) << (8u - (bits)) ^ IN_EVERY_BYTE(128u))
+#endif
+
 struct piece {
-    u32 words[8]; /* four for each strip */
-    float scales[2], offsets[2];
+    PIECE_WORD words[8]; /* four for each strip */
+    PIECE_FLOAT scales[2], offsets[2];
 };
 
 #define EACH_WORD(i) EACH_OF(i, 4u)
 #define IN_EVERY_BYTE(byte) ((byte)*0x01010101u)
 #define NIBBLES(word, strip) ((word) >> 4u * (strip)&IN_EVERY_BYTE(15u))
-/* The values of so many bits in each byte, less half their range, times 256 >> bits. */
-#define CENTRED(word, bits) ((word) << (8u - (bits)) ^ IN_EVERY_BYTE(128u))
 
 FUNCTION bool has_offsets(u32 type)
 {
@@ -30,25 +38,27 @@ FUNCTION u32 strip_of(u32 type, u32 piece, u32 second)
 }
 
 /* By its bits, which is quicker than a conversion on most cards. */
-FUNCTION float signed_byte(u32 word, u32 place)
+FUNCTION PIECE_FLOAT signed_byte(PIECE_WORD word, u32 place)
 {
-    u32 half_word = word >> place / 2u * 16u;
-    PRECISE float value = place % 2u == 0u
+    PIECE_WORD half_word = word >> place / 2u * 16u;
+    PRECISE PIECE_FLOAT value = place % 2u == 0u
                               ? AS_FLOAT((half_word & 0xFFu) ^ 0x4B000080u) - 8388736.0f
                               : AS_FLOAT((half_word & 0xFF00u) ^ 0x47008000u) - 32896.0f;
     return value;
 }
 
 /* Four bits, one in each byte. */
-FUNCTION u32 spread_bits(u32 bits)
+FUNCTION PIECE_WORD spread_bits(PIECE_WORD bits)
 {
     return (bits & 15u) * 0x00204081u & IN_EVERY_BYTE(1u);
 }
 
 /* Each byte is the number of one of the sixteen bytes of a table. */
-FUNCTION u32 look_up(u32 numbers, u32 first, u32 second, u32 third, u32 fourth)
+FUNCTION PIECE_WORD look_up(PIECE_WORD numbers, u32 first, u32 second, u32 third, u32 fourth)
 {
-#ifdef PICK_BYTES
+#if defined(LOOK_UP)
+    return LOOK_UP(numbers, first, second, third, fourth);
+#elif defined(PICK_BYTES)
     u32 pairs = numbers | numbers >> 4, picks = (pairs & 0xFFu) | (pairs >> 8 & 0xFF00u);
     return PICK_BYTES(PICK_BYTES(first, second, picks & 0x7777u),
                       PICK_BYTES(third, fourth, picks & 0x7777u), 0x3210u | (picks & 0x8888u) >> 1);
@@ -63,7 +73,7 @@ FUNCTION u32 look_up(u32 numbers, u32 first, u32 second, u32 third, u32 fourth)
 #endif
 }
 
-FUNCTION STRUCT piece with_scale(STRUCT piece p, float scale, float offset)
+FUNCTION STRUCT piece with_scale(STRUCT piece p, PIECE_FLOAT scale, PIECE_FLOAT offset)
 {
     p.scales[0] = p.scales[1] = scale;
     p.offsets[0] = p.offsets[1] = offset;
@@ -72,16 +82,16 @@ FUNCTION STRUCT piece with_scale(STRUCT piece p, float scale, float offset)
 
 FUNCTION STRUCT piece read_nibbles(STRUCT tensor_job job, u32 slot, u32 at, u32 alignment)
 {
-    u32 bits[4];
+    PIECE_WORD bits[4];
     read_sixteen(job, slot, at, alignment, bits);
     STRUCT piece p;
     EACH_OF(i, 8u)
         p.words[i] = NIBBLES(bits[i % 4u], i / 4u);
-    p.scales[0] = p.scales[1] = p.offsets[0] = p.offsets[1] = 0.0f;
+    p.scales[0] = p.scales[1] = p.offsets[0] = p.offsets[1] = PIECE_ZERO;
     return p;
 }
 
-FUNCTION STRUCT piece with_fifth_bits(STRUCT piece p, u32 bits)
+FUNCTION STRUCT piece with_fifth_bits(STRUCT piece p, PIECE_WORD bits)
 {
     EACH_OF(i, 8u)
         p.words[i] |= spread_bits(bits >> 4u * i) << 4;
@@ -110,13 +120,13 @@ FUNCTION STRUCT piece read_q4_0(STRUCT tensor_job job, u32 slot, u32 row, u32 nu
 {
     u32 at = row + number * 18u;
     return with_scale(centred(read_nibbles(job, slot, at + 2u, 2u), 4u), READ_HALF(at) * 0.0625f,
-                      0.0f);
+                      PIECE_ZERO);
 }
 
 FUNCTION STRUCT piece read_q4_1(STRUCT tensor_job job, u32 slot, u32 row, u32 number)
 {
     u32 at = row + number * 20u;
-    u32 halves = read_word(job, slot, at, 4u);
+    PIECE_WORD halves = read_word(job, slot, at, 4u);
     return with_scale(read_nibbles(job, slot, at + 4u, 4u), HALF_TO_FLOAT(halves),
                       HALF_TO_FLOAT(halves >> 16));
 }
@@ -126,13 +136,13 @@ FUNCTION STRUCT piece read_q5_0(STRUCT tensor_job job, u32 slot, u32 row, u32 nu
     u32 at = row + number * 22u;
     STRUCT piece p =
         with_fifth_bits(read_nibbles(job, slot, at + 6u, 2u), read_word(job, slot, at + 2u, 2u));
-    return with_scale(centred(p, 5u), READ_HALF(at) * 0.125f, 0.0f);
+    return with_scale(centred(p, 5u), READ_HALF(at) * 0.125f, PIECE_ZERO);
 }
 
 FUNCTION STRUCT piece read_q5_1(STRUCT tensor_job job, u32 slot, u32 row, u32 number)
 {
     u32 at = row + number * 24u;
-    u32 halves = read_word(job, slot, at, 8u);
+    PIECE_WORD halves = read_word(job, slot, at, 8u);
     STRUCT piece p =
         with_fifth_bits(read_nibbles(job, slot, at + 8u, 8u), read_word(job, slot, at + 4u, 4u));
     return with_scale(p, HALF_TO_FLOAT(halves), HALF_TO_FLOAT(halves >> 16));
@@ -141,21 +151,21 @@ FUNCTION STRUCT piece read_q5_1(STRUCT tensor_job job, u32 slot, u32 row, u32 nu
 FUNCTION STRUCT piece read_q8_0(STRUCT tensor_job job, u32 slot, u32 row, u32 number)
 {
     u32 at = row + number * 34u;
-    u32 low[4], high[4];
+    PIECE_WORD low[4], high[4];
     read_sixteen(job, slot, at + 2u, 2u, low);
     read_sixteen(job, slot, at + 18u, 2u, high);
     STRUCT piece p;
     EACH_WORD(i)
         p.words[i] = low[i], p.words[4u + i] = high[i];
     p.scales[0] = p.scales[1] = READ_HALF(at);
-    p.offsets[0] = p.offsets[1] = 0.0f;
+    p.offsets[0] = p.offsets[1] = PIECE_ZERO;
     return p;
 }
 
 FUNCTION STRUCT piece read_iq4_nl(STRUCT tensor_job job, u32 slot, u32 row, u32 number)
 {
     u32 at = row + number * 18u;
-    return with_scale(with_uneven_steps(read_nibbles(job, slot, at + 2u, 2u)), READ_HALF(at), 0.0f);
+    return with_scale(with_uneven_steps(read_nibbles(job, slot, at + 2u, 2u)), READ_HALF(at), PIECE_ZERO);
 }
 
 /* The values are floats of four bits, here doubled, and the scale is a power of two. */
@@ -165,9 +175,9 @@ FUNCTION STRUCT piece read_mxfp4(STRUCT tensor_job job, u32 slot, u32 row, u32 n
     STRUCT piece p = read_nibbles(job, slot, at + 1u, 1u);
     EACH_OF(i, 8u)
         p.words[i] = look_up(p.words[i], 0x03020100u, 0x0C080604u, 0xFDFEFF00u, 0xF4F8FAFCu);
-    u32 exponent = read_small(job, slot, at, 1u);
-    return with_scale(p, AS_FLOAT(exponent < 2u ? 0x200000u << exponent : (exponent - 1u) << 23),
-                      0.0f);
+    PIECE_WORD exponent = read_small(job, slot, at, 1u);
+    return with_scale(p, AS_FLOAT(CHOOSE(exponent < 2u, 0x200000u << exponent, (exponent - 1u) << 23)),
+                      PIECE_ZERO);
 }
 
 /* ---- Blocks of 256 values, whose strips have small scales of their own ---- */
@@ -176,8 +186,8 @@ FUNCTION STRUCT piece read_mxfp4(STRUCT tensor_job job, u32 slot, u32 row, u32 n
 FUNCTION STRUCT piece read_q2_k(STRUCT tensor_job job, u32 slot, u32 row, u32 number)
 {
     u32 at = row + number / 8u * 84u, n = number % 8u;
-    u32 bits[4], halves = read_word(job, slot, at + 80u, 4u);
-    u32 small = read_word(job, slot, at + n / 2u * 4u, 4u) >> n % 2u * 8u;
+    PIECE_WORD bits[4], halves = read_word(job, slot, at + 80u, 4u);
+    PIECE_WORD small = read_word(job, slot, at + n / 2u * 4u, 4u) >> n % 2u * 8u;
     read_sixteen(job, slot, at + 16u + n / 4u * 32u + n % 2u * 16u, 4u, bits);
     STRUCT piece p;
     EACH_OF(i, 8u)
@@ -193,20 +203,20 @@ FUNCTION STRUCT piece read_q2_k(STRUCT tensor_job job, u32 slot, u32 row, u32 nu
 FUNCTION STRUCT piece read_q3_k(STRUCT tensor_job job, u32 slot, u32 row, u32 number)
 {
     u32 at = row + number / 8u * 110u, n = number % 8u;
-    u32 bits[4], thirds[4];
+    PIECE_WORD bits[4], thirds[4];
     read_sixteen(job, slot, at + n % 2u * 16u, 2u, thirds);
     read_sixteen(job, slot, at + 32u + n / 4u * 32u + n % 2u * 16u, 2u, bits);
-    u32 low = read_word(job, slot, at + 96u + (n & 2u) * 2u, 2u) >> (n & 4u) & IN_EVERY_BYTE(15u);
-    u32 high = read_word(job, slot, at + 104u, 2u) >> (n & 6u) & IN_EVERY_BYTE(3u);
-    u32 small = (low | high << 4) >> n % 2u * 8u;
+    PIECE_WORD low = read_word(job, slot, at + 96u + (n & 2u) * 2u, 2u) >> (n & 4u) & IN_EVERY_BYTE(15u);
+    PIECE_WORD high = read_word(job, slot, at + 104u, 2u) >> (n & 6u) & IN_EVERY_BYTE(3u);
+    PIECE_WORD small = (low | high << 4) >> n % 2u * 8u;
     STRUCT piece p;
     EACH_OF(i, 8u)
         p.words[i] = (bits[i % 4u] >> ((n & 2u) * 2u + i / 4u * 2u) & IN_EVERY_BYTE(3u)) |
                      (thirds[i % 4u] >> ((n & 6u) + i / 4u) & IN_EVERY_BYTE(1u)) << 2;
-    float scale = READ_HALF(at + 108u) * 0.03125f;
+    PIECE_FLOAT scale = READ_HALF(at + 108u) * 0.03125f;
     EACH_OF(s, 2u) {
         p.scales[s] = scale * (TO_FLOAT(small >> 16u * s & 63u) - 32.0f);
-        p.offsets[s] = 0.0f;
+        p.offsets[s] = PIECE_ZERO;
     }
     return centred(p, 3u);
 }
@@ -215,9 +225,10 @@ FUNCTION STRUCT piece read_q3_k(STRUCT tensor_job job, u32 slot, u32 row, u32 nu
 FUNCTION STRUCT piece with_six_bit_scales(STRUCT tensor_job job, u32 slot, u32 at, u32 n,
                                           STRUCT piece p)
 {
-    u32 head[4], by = (n & 2u) * 8u;
+    PIECE_WORD head[4];
+    u32 by = (n & 2u) * 8u;
     read_sixteen(job, slot, at, 16u, head);
-    u32 scales = head[1] >> by, offsets = head[2] >> by, later = head[3] >> by;
+    PIECE_WORD scales = head[1] >> by, offsets = head[2] >> by, later = head[3] >> by;
     scales = n < 4u ? scales : (later & 0x0F0Fu) | (scales >> 2 & 0x3030u);
     offsets = n < 4u ? offsets : (later >> 4 & 0x0F0Fu) | (offsets >> 2 & 0x3030u);
     EACH_OF(s, 2u) {
@@ -236,7 +247,7 @@ FUNCTION STRUCT piece read_q4_k(STRUCT tensor_job job, u32 slot, u32 row, u32 nu
 FUNCTION STRUCT piece read_q5_k(STRUCT tensor_job job, u32 slot, u32 row, u32 number)
 {
     u32 at = row + number / 8u * 176u, n = number % 8u;
-    u32 fifths[4];
+    PIECE_WORD fifths[4];
     read_sixteen(job, slot, at + 16u + n % 2u * 16u, 16u, fifths);
     STRUCT piece p = read_nibbles(job, slot, at + 48u + 16u * n, 16u);
     EACH_OF(i, 8u)
@@ -248,12 +259,12 @@ FUNCTION STRUCT piece read_q5_k(STRUCT tensor_job job, u32 slot, u32 row, u32 nu
 FUNCTION STRUCT piece read_q6_k(STRUCT tensor_job job, u32 slot, u32 row, u32 number)
 {
     u32 at = row + number / 8u * 210u, n = number % 8u;
-    u32 high[4];
+    PIECE_WORD high[4];
     read_sixteen(job, slot, at + 128u + n / 4u * 32u + n % 2u * 16u, 2u, high);
     STRUCT piece p = read_nibbles(job, slot, at + 16u * n, 2u);
     EACH_OF(i, 8u)
         p.words[i] |= (high[i % 4u] >> (n & 2u)) << (4u - i / 4u * 4u) & IN_EVERY_BYTE(48u);
-    float scale = READ_HALF(at + 208u) * 0.25f;
+    PIECE_FLOAT scale = READ_HALF(at + 208u) * 0.25f;
     EACH_OF(s, 2u)
         p.scales[s] =
             scale * signed_byte(read_small(job, slot, at + 192u + n + (n & 4u) + 4u * s, 1u), 0u);
@@ -264,10 +275,10 @@ FUNCTION STRUCT piece read_q6_k(STRUCT tensor_job job, u32 slot, u32 row, u32 nu
 FUNCTION STRUCT piece read_iq4_xs(STRUCT tensor_job job, u32 slot, u32 row, u32 number)
 {
     u32 at = row + number / 8u * 136u, n = number % 8u;
-    u32 first = read_word(job, slot, at, 8u), low = read_word(job, slot, at + 4u, 4u);
-    u32 small = (low >> 4u * n & 15u) | (first >> (16u + 2u * n) & 3u) << 4;
+    PIECE_WORD first = read_word(job, slot, at, 8u), low = read_word(job, slot, at + 4u, 4u);
+    PIECE_WORD small = (low >> 4u * n & 15u) | (first >> (16u + 2u * n) & 3u) << 4;
     return with_scale(with_uneven_steps(read_nibbles(job, slot, at + 8u + 16u * n, 8u)),
-                      HALF_TO_FLOAT(first) * (TO_FLOAT(small) - 32.0f), 0.0f);
+                      HALF_TO_FLOAT(first) * (TO_FLOAT(small) - 32.0f), PIECE_ZERO);
 }
 
 /* APPLY(reader) with the type's reader, which gives piece `number` of the row at byte `row`. */
@@ -294,43 +305,4 @@ FUNCTION STRUCT piece read_piece(STRUCT tensor_job job, u32 slot, u32 type, u32 
 #define READ_ONE(reader) p = reader(job, slot, row, number)
     WITH_READER(type, READ_ONE)
     return p;
-}
-
-/* ---- Less than a piece, of the two formats that a cache may have ---- */
-
-struct strip {
-    u32 words[4];
-    float scale;
-};
-
-struct quarter {
-    u32 word;
-    float scale;
-};
-
-#define CACHE_BLOCK(type, row, column) ((row) + (column) / 32u * ((type) == TYPE_Q8_0 ? 34u : 18u))
-#define CACHE_BYTE(type, column) (2u + ((column) & ((type) == TYPE_Q8_0 ? 31u : 15u)))
-#define CACHE_WORD(type, word, column)                                                             \
-    ((type) == TYPE_Q8_0 ? (word) : CENTRED(NIBBLES(word, (column) / 16u % 2u), 4u))
-#define CACHE_SCALE(type, at) (READ_HALF(at) * ((type) == TYPE_Q8_0 ? 1.0f : 0.0625f))
-
-FUNCTION STRUCT strip read_strip(STRUCT tensor_job job, u32 slot, u32 type, u32 row, u32 column)
-{
-    u32 at = CACHE_BLOCK(type, row, column);
-    STRUCT strip s;
-    read_sixteen(job, slot, at + CACHE_BYTE(type, column), 2u, s.words);
-    EACH_WORD(i)
-        s.words[i] = CACHE_WORD(type, s.words[i], column);
-    s.scale = CACHE_SCALE(type, at);
-    return s;
-}
-
-FUNCTION STRUCT quarter read_quarter(STRUCT tensor_job job, u32 slot, u32 type, u32 row, u32 column)
-{
-    u32 at = CACHE_BLOCK(type, row, column),
-        word = read_word(job, slot, at + CACHE_BYTE(type, column), 2u);
-    STRUCT quarter q;
-    q.word = CACHE_WORD(type, word, column);
-    q.scale = CACHE_SCALE(type, at);
-    return q;
 }

@@ -7,7 +7,6 @@
 #define TWIG_CHUNKS 256
 #define TWIG_BYTES ((uint64_t)TWIG_CHUNKS * BLAKE3_CHUNK_BYTES)
 #define PART_TWIGS 256
-#define TWIGS_PER_THREAD 4
 #define BUNDLE_TWIGS 64
 #define CARRIED_VALUES (MAX_STATE_BYTES / sizeof(struct value))
 
@@ -15,28 +14,27 @@
 
 struct waiting {
     const struct hash_setup *setup;
-    const struct blake3_vectors *vectors;
+    const struct cpu_level *level;
     unsigned count;
-    struct node nodes[BLAKE3_MOST_LANES];
+    struct blake3_node nodes[BLAKE3_MOST_LANES];
 };
 
 static struct waiting none_waiting(const struct hash_call *h, struct means means)
 {
-    return (struct waiting){.setup = &h->setup,
-                            .vectors = means.avx2 ? &blake3_avx2 : &blake3_plain};
+    return (struct waiting){.setup = &h->setup, .level = means.level};
 }
 
 static void flush(struct waiting *waiting)
 {
     if (waiting->count)
-        waiting->vectors->hash_nodes(waiting->setup, waiting->nodes, waiting->count);
+        waiting->level->blake3_nodes(waiting->setup, waiting->nodes, waiting->count);
     waiting->count = 0;
 }
 
-static inline void add_node(struct waiting *waiting, struct node node)
+static inline void add_node(struct waiting *waiting, struct blake3_node node)
 {
     waiting->nodes[waiting->count++] = node;
-    if (waiting->count == waiting->vectors->lanes)
+    if (waiting->count == waiting->level->lanes)
         flush(waiting);
 }
 
@@ -58,7 +56,7 @@ static uint64_t chunks_in(uint64_t size)
 static void add_chunk(struct waiting *waiting, const struct twig *twig, uint64_t chunk)
 {
     uint64_t start = chunk * BLAKE3_CHUNK_BYTES;
-    add_node(waiting, (struct node){.bytes = twig->bytes + start,
+    add_node(waiting, (struct blake3_node){.bytes = twig->bytes + start,
                                     .counter = twig->before / BLAKE3_CHUNK_BYTES + chunk,
                                     .size = (u32)min_u64(twig->size - start, BLAKE3_CHUNK_BYTES),
                                     .is_root = twig->is_root && twig->count == 1,
@@ -69,7 +67,7 @@ static void add_chunk(struct waiting *waiting, const struct twig *twig, uint64_t
 static void add_parents(struct waiting *waiting, const struct twig *twig)
 {
     for (uint64_t i = 0; i < twig->count / 2; i++)
-        add_node(waiting, (struct node){.bytes = (const char *)&twig->values[2 * i],
+        add_node(waiting, (struct blake3_node){.bytes = (const char *)&twig->values[2 * i],
                                         .size = BLAKE3_BLOCK_BYTES,
                                         .is_parent = true,
                                         .is_root = twig->is_root && twig->count == 2,
@@ -162,11 +160,10 @@ static void hash_twig_of_part(void *user, uint64_t index, unsigned worker)
     part->twigs[index] = values[0];
 }
 
-static struct value hash_part(struct part *part, unsigned threads)
+static struct value hash_part(struct part *part, struct thread_pool *threads)
 {
     uint64_t twigs = max_u64(divide_up(part->size, TWIG_BYTES), 1);
-    os_parallel_for(twigs, (unsigned)min_u64(threads, 1 + twigs / TWIGS_PER_THREAD),
-                    hash_twig_of_part, part);
+    threads_run(threads, twigs, MOST_POOL_THREADS, hash_twig_of_part, part);
     join_values(&part->waiting, part->twigs, twigs, part->is_root);
     return part->twigs[0];
 }
@@ -233,7 +230,7 @@ void blake3_digest_of_state(const struct hash_call *h, const void *state, uint64
 {
     struct value carried[CARRIED_VALUES];
     memcpy(carried, state, sizeof carried);
-    struct waiting waiting = none_waiting(h, (struct means){0});
+    struct waiting waiting = none_waiting(h, (struct means){.level = cpu_level(0)});
     /* The smallest subtree was the last part. */
     uint64_t held = length / BLAKE3_CHUNK_BYTES;
     struct value root =

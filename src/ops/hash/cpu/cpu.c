@@ -8,9 +8,8 @@
 #include <xxhash.h>
 
 #define TASKS_PER_THREAD 16         /* lengths may differ widely */
-#define SECONDS_FOR_A_THREAD 200e-6 /* of work, for which it pays to start one */
 #define TIMED_BYTES (16 * KIB)
-#define XXH3_LEAST_FOR_AVX2 (8 * KIB) /* which repays setting up the secret */
+#define XXH3_LEAST_FOR_LEVELS (8 * KIB) /* which repays setting up the secret */
 
 /* What a GPU needs for host data: cores copy it for the upload, and one thread of the card takes
  * each message of a serial hash. */
@@ -71,7 +70,7 @@ static void hash_message(const struct hash_call *h, const char *message, uint64_
 
 void hash_on_host(const struct hash_call *h, const char *message, uint64_t length, char *output)
 {
-    hash_message(h, message, length, output, (struct means){true, os_cpu_has_avx2(), 1});
+    hash_message(h, message, length, output, (struct means){true, cpu_level(cpu_features() | FEATURE_TUNED), NULL});
 }
 
 /* Bytes in a second on one core. CPUs differ tenfold, so it is timed, once for each kernel. */
@@ -107,26 +106,27 @@ static unsigned threads_that_pay(const struct hash_call *h, unsigned threads)
     return (unsigned)fmin(threads, 1 + core_seconds(h) / SECONDS_FOR_A_THREAD);
 }
 
-static double upload_seconds(const struct hash_call *h)
+static double upload_seconds(const struct hash_call *h, unsigned threads)
 {
     double moved = (double)h->total + (double)h->count * (h->algorithm->digest_bytes + 16);
-    return moved / GPU_UPLOAD_RATE / sqrt(staging_threads(h->lengths ? h->longest : h->total));
+    return moved / GPU_UPLOAD_RATE / sqrt(staging_threads(h->lengths ? h->longest : h->total, threads));
 }
 
-bool hash_suits_cpu(const struct call *c, unsigned threads)
+bool hash_suits_cpu(const struct call *c, struct cpu_power power)
 {
+    unsigned threads = power.threads;
     const struct hash_call call = hash_of(c), *h = &call;
     enum hash_kernel kernel = h->algorithm->kernel;
     /* A core computes the xxHash family faster than it copies. So a GPU wins only where one core
      * would hash what several can upload. */
     if (kernel == KERNEL_XXH3)
-        return (double)h->longest / CORE_READ_RATE <= upload_seconds(h) + GPU_LATENCY_SECONDS;
+        return (double)h->longest / CORE_READ_RATE <= upload_seconds(h, threads) + GPU_LATENCY_SECONDS;
     if (h->algorithm->seed_bits || (h->total < 2 * TIMED_BYTES && h->count < KIB))
         return true;
     double cpu = core_seconds(h) / threads_that_pay(h, threads);
     if (kernel != KERNEL_BLAKE3)
         cpu = fmax(cpu, (double)h->longest / core_rate(h));
-    double gpu = upload_seconds(h);
+    double gpu = upload_seconds(h, threads);
     if (kernel < KERNEL_XXH3)
         gpu += (double)divide_up(h->total, max_u64(h->longest, GPU_BYTES_AT_ONCE)) *
                (double)h->longest / GPU_THREAD_RATE;
@@ -145,8 +145,8 @@ static void hash_one(const struct hash_call *h, uint64_t index, struct means mea
     const char *message = message_on_host(h, index);
     uint64_t length = message_length(h, index);
     char *output = h->digests.host + index * hash_output_bytes(h);
-    /* libxxhash is commonly built without AVX2. It still supplies hash_on_host()'s answers. */
-    if (h->algorithm->kernel == KERNEL_XXH3 && means.avx2 && length >= XXH3_LEAST_FOR_AVX2)
+    /* Whole messages have only xxHash's baseline, which still supplies hash_on_host()'s answers. */
+    if (h->algorithm->kernel == KERNEL_XXH3 && means.tuned && length >= XXH3_LEAST_FOR_LEVELS)
         xxh3_part(h, message, length, output, means);
     else
         hash_message(h, message, length, output, means);
@@ -166,23 +166,22 @@ static void hash_range(void *user, uint64_t task, unsigned worker)
     }
 }
 
-pk_status hash_on_cpu(const struct row *row, const struct call *c, unsigned threads)
+pk_status hash_on_cpu(const struct row *row, const struct call *c, struct thread_pool *threads)
 {
     const struct hash_call call = hash_of(c), *h = &call;
-    threads = threads_that_pay(h, threads);
+    unsigned most = threads_that_pay(h, threads_count(threads));
     struct job job = {h,
-                      {row->features & FEATURE_TUNED, row->features & FEATURE_AVX2, 1},
-                      divide_up(h->count, (uint64_t)threads * TASKS_PER_THREAD),
+                      {row->features & FEATURE_TUNED, cpu_level(row->features), NULL},
+                      divide_up(h->count, (uint64_t)most * TASKS_PER_THREAD),
                       UINT64_MAX};
     /* A tree that is more than a thread's share gets them all, afterwards. */
     if (h->algorithm->kernel == KERNEL_BLAKE3) {
-        job.longest = max_u64(h->total / threads, MIB);
+        job.longest = max_u64(h->total / most, MIB / 2);
         /* Short ones fill a vector's lanes only together. */
         if (h->longest < BLAKE3_MOST_LANES * KIB)
             job.per_task = round_up(job.per_task, BLAKE3_MOST_LANES);
     }
-    uint64_t tasks = divide_up(h->count, job.per_task);
-    os_parallel_for(tasks, (unsigned)min_u64(threads, tasks), hash_range, &job);
+    threads_run(threads, divide_up(h->count, job.per_task), most, hash_range, &job);
     job.means.threads = threads;
     for (uint64_t i = 0; h->longest > job.longest && i < h->count; i++)
         if (message_length(h, i) > job.longest)

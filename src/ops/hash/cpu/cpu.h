@@ -9,8 +9,9 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "kernels and host shar
 
 /* What a call may use. */
 struct means {
-    bool tuned, avx2;
-    unsigned threads; /* for one message */
+    bool tuned;
+    const struct cpu_level *level;
+    struct thread_pool *threads; /* for one message */
 };
 
 static inline const char *message_on_host(const struct hash_call *h, uint64_t index)

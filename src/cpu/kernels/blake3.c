@@ -1,42 +1,40 @@
-/* Hashes one BLAKE3 node in each lane of a vector. The file that includes this defines `lanes`,
- * LANES, TARGET and these, in which a quad is four lanes:
- *
- * IN_EACH_QUAD(a, b, c, d)    indices that shuffle each quad of two vectors; 4 to 7 are the
- * second's load_quads(to, blocks, at)  fills quad i with the 16 bytes at blocks[4 * i] + at */
-#define WORD lanes
+/* Hashes one BLAKE3 node in each lane of a vector. */
+#include "cpu/kernels/level.h"
+
+#include "ops/hash/cpu/blake3.h"
+#include "ops/hash/dialect.h"
+
+/* AVX2 cannot rotate, but by whole bytes that is one shuffle, in place of two shifts and an or. */
+#ifdef LEVEL_AVX2
+#define TURNED(lane, by)                                                                           \
+    4 * (lane) + (by), 4 * (lane) + ((by) + 1) % 4, 4 * (lane) + ((by) + 2) % 4,                   \
+        4 * (lane) + ((by) + 3) % 4
+#define TURNED_QUAD(q, by) TURNED(0, by), TURNED(1, by), TURNED(2, by), TURNED(3, by)
+typedef uint8_t vbyte __attribute__((vector_size(sizeof(vword))));
+#define ROTATE_BYTES(v, by)                                                                        \
+    (vword) _mm256_shuffle_epi8((__m256i)(v), (__m256i)(vbyte){EACH_QUAD(TURNED_QUAD, by)})
+#undef ROTATE_RIGHT
+#define ROTATE_RIGHT(v, by)                                                                        \
+    ((by) == 8    ? ROTATE_BYTES(v, 1)                                                             \
+     : (by) == 16 ? ROTATE_BYTES(v, 2)                                                             \
+                  : (v) >> (by) | (v) << (32u - (by)))
+#endif
+
+#define WORD vword
 #include "ops/hash/kernels/blake3_math.h"
 
 /* To the chunk that the same lane takes next. A CPU is slow to follow so many short streams. */
 #define PREFETCH_BYTES ((size_t)LANES * BLAKE3_CHUNK_BYTES)
 
-typedef int32_t signed_lanes __attribute__((vector_size(sizeof(lanes))));
-
-#define SHUFFLE(x, y, a, b, c, d) OS_SHUFFLE(x, y, IN_EACH_QUAD(a, b, c, d))
-
-/* Each quad of the four vectors is a matrix. */
-FUNCTION void transpose_quads(lanes *v)
-{
-    lanes low01 = SHUFFLE(v[0], v[1], 0, 4, 1, 5), high01 = SHUFFLE(v[0], v[1], 2, 6, 3, 7);
-    lanes low23 = SHUFFLE(v[2], v[3], 0, 4, 1, 5), high23 = SHUFFLE(v[2], v[3], 2, 6, 3, 7);
-    v[0] = SHUFFLE(low01, low23, 0, 1, 4, 5);
-    v[1] = SHUFFLE(low01, low23, 2, 3, 6, 7);
-    v[2] = SHUFFLE(high01, high23, 0, 1, 4, 5);
-    v[3] = SHUFFLE(high01, high23, 2, 3, 6, 7);
-}
-
 /* words[i] gets word i of each lane's block. */
-FUNCTION void load_words(lanes *words, const char *const *blocks, size_t at)
+FUNCTION void load_words(vword *words, const char *const *blocks, size_t at)
 {
     UNROLL
-    for (size_t first = 0; first < 16; first += 4) {
-        UNROLL
-        for (size_t i = 0; i < 4; i++)
-            load_quads(&words[first + i], blocks + i, at + first * sizeof(u32));
-        transpose_quads(&words[first]);
-    }
+    for (size_t first = 0; first < 16; first += 4)
+        load_columns(blocks, at + first * sizeof(u32), words + first);
 }
 
-FUNCTION void store_values(lanes *value, const struct node *nodes, unsigned count)
+FUNCTION void store_values(vword *value, const struct blake3_node *nodes, unsigned count)
 {
     transpose_quads(value);
     transpose_quads(value + 4);
@@ -48,17 +46,17 @@ FUNCTION void store_values(lanes *value, const struct node *nodes, unsigned coun
 
 /* The nodes, by lane. Spare lanes repeat the first. */
 struct columns {
-    lanes counter_low, counter_high, size, first_flags, last_flags;
+    vword counter_low, counter_high, size, first_flags, last_flags;
     const char *bytes[LANES];
     u32 shortest, longest;
 };
 
-FUNCTION void arrange(struct columns *c, const struct node *nodes, unsigned count)
+FUNCTION void arrange(struct columns *c, const struct blake3_node *nodes, unsigned count)
 {
     *c = (struct columns){.shortest = UINT32_MAX};
     UNROLL
     for (unsigned lane = 0; lane < LANES; lane++) {
-        const struct node *node = &nodes[lane < count ? lane : 0];
+        const struct blake3_node *node = &nodes[lane < count ? lane : 0];
         c->bytes[lane] = node->bytes;
         c->counter_low[lane] = low_word(node->counter);
         c->counter_high[lane] = high_word(node->counter);
@@ -72,7 +70,7 @@ FUNCTION void arrange(struct columns *c, const struct node *nodes, unsigned coun
 }
 
 /* For blocks that some lanes have only in part, or not at all. */
-FUNCTION void load_ragged_words(lanes *words, const struct columns *c, u32 at)
+FUNCTION void load_ragged_words(vword *words, const struct columns *c, u32 at)
 {
     char padded[LANES][BLAKE3_BLOCK_BYTES];
     const char *blocks[LANES];
@@ -86,15 +84,15 @@ FUNCTION void load_ragged_words(lanes *words, const struct columns *c, u32 at)
     load_words(words, blocks, 0);
 }
 
-static TARGET void hash_nodes(const struct hash_setup *setup, const struct node *nodes,
+void AT_LEVEL(blake3_nodes)(const struct hash_setup *setup, const struct blake3_node *nodes,
                               unsigned count)
 {
     struct columns c;
     arrange(&c, nodes, count);
-    lanes value[8], before[8], words[16];
+    vword value[8], before[8], words[16];
     UNROLL
     for (unsigned i = 0; i < 8; i++)
-        before[i] = value[i] = (lanes){0} | setup->key[i];
+        before[i] = value[i] = (vword){0} | setup->key[i];
     /* An empty chunk has one block. */
     for (u32 at = 0; !at || at < c.longest; at += BLAKE3_BLOCK_BYTES) {
         bool ragged = at + BLAKE3_BLOCK_BYTES > c.shortest;
@@ -107,16 +105,16 @@ static TARGET void hash_nodes(const struct hash_setup *setup, const struct node 
             for (unsigned lane = 0; lane < LANES; lane++)
                 __builtin_prefetch(c.bytes[lane] + at + PREFETCH_BYTES);
         }
-        signed_lanes left = (signed_lanes)(c.size - at);
-        lanes last = (lanes)(left <= BLAKE3_BLOCK_BYTES);
-        lanes tail[4] = {c.counter_low, c.counter_high,
-                         (last & (lanes)left) | (~last & BLAKE3_BLOCK_BYTES),
+        vint left = (vint)(c.size - at);
+        vword last = (vword)(left <= BLAKE3_BLOCK_BYTES);
+        vword tail[4] = {c.counter_low, c.counter_high,
+                         (last & (vword)left) | (~last & BLAKE3_BLOCK_BYTES),
                          (last & c.last_flags) | blake3_mode(*setup)};
         if (!at)
             tail[3] |= c.first_flags;
         blake3_compress(value, words, tail);
         if (ragged && at) {
-            lanes ended = (lanes)(left <= 0);
+            vword ended = (vword)(left <= 0);
             UNROLL
             for (unsigned i = 0; i < 8; i++)
                 value[i] ^= (value[i] ^ before[i]) & ended;

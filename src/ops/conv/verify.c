@@ -1,0 +1,146 @@
+/* Checking a sample of a convolution on the host, as a product whose input is gathered. */
+#include "ops/conv/conv.h"
+
+#include "core/sample.h"
+
+#include <math.h>
+
+/* Winograd rounds, but in an example a dropped or misplaced term is off by a whole number. */
+#define WINOGRAD_EXAMPLE_SLACK 0.05
+
+static void pack_filters(const void *call, const struct panel *panel)
+{
+    const struct conv *c = call;
+    gemm_pack_panel(c->w, c->w->steps[CONV_GROUPS], c->w->steps[CONV_FILTERS], 1, panel);
+}
+
+/* Counts up to `end` and starts again; true if it does. */
+static bool wraps(uint64_t *counter, uint64_t end)
+{
+    *counter = *counter + 1 == end ? 0 : *counter + 1;
+    return *counter == 0;
+}
+
+/* Coordinates left of or above the image wrap around, and so fail the same test as those past it.
+ */
+static void pack_pixels(const void *call, const struct panel *panel)
+{
+    const struct conv *c = call;
+    const struct window rows = c->rows, columns = c->columns;
+    const struct image_steps steps = conv_steps(c, c->x);
+    const uint64_t channels = c->in_channels / c->groups;
+
+    uint64_t top[PANEL_MAX_COUNT], left[PANEL_MAX_COUNT], corner[PANEL_MAX_COUNT];
+    for (uint64_t i = 0; i < panel->count; i++) {
+        uint64_t line = (panel->first + i) / columns.out;
+        top[i] = line % rows.out * rows.stride - rows.pad;
+        left[i] = (panel->first + i) % columns.out * columns.stride - columns.pad;
+        corner[i] = line / rows.out * steps.image + panel->batch * channels * steps.channel +
+                    (top[i] * columns.in + left[i]) * steps.pixel;
+    }
+    bool floats = c->x->type == PK_TYPE_F32;
+    struct conv_tap tap = conv_tap_at(c, panel->first_k);
+    for (uint64_t k = 0; k < panel->depth; k++) {
+        uint64_t down = tap.row * rows.dilation, right = tap.column * columns.dilation;
+        uint64_t at = tap.channel * steps.channel + (down * columns.in + right) * steps.pixel;
+        float *out = panel->out + k * panel->pitch;
+        for (uint64_t i = 0; i < panel->count; i++) {
+            bool inside = top[i] + down < rows.in && left[i] + right < columns.in;
+            out[i] = !inside  ? 0
+                     : floats ? ((const float *)c->x->data.host)[corner[i] + at]
+                              : (float)element_value(c->x->data.host, c->x->type, corner[i] + at);
+        }
+        if ((!c->channels_last || wraps(&tap.channel, channels)) &&
+            wraps(&tap.column, columns.kernel) && wraps(&tap.row, rows.kernel))
+            tap.channel += !c->channels_last;
+    }
+}
+
+static uint64_t index_in(const struct conv *c, const struct tensor *tensor, uint64_t channel,
+                         uint64_t pixel)
+{
+    struct image_steps steps = conv_steps(c, tensor);
+    uint64_t plane = c->rows.out * c->columns.out;
+    return pixel / plane * steps.image + channel * steps.channel + pixel % plane * steps.pixel;
+}
+
+static float bias_of(const struct conv *c, uint64_t channel)
+{
+    return c->bias->type ? (float)element_value(c->bias->data.host, c->bias->type, channel) : 0;
+}
+
+static void load(const void *call, uint64_t group, uint64_t row, const struct output_row *out)
+{
+    const struct conv *c = call;
+    const struct tensor *y = c->y, *residual = c->residual;
+    uint64_t channel = group * (c->out_channels / c->groups) + row, pixels = conv_as_product(c).n;
+    double bias = bias_of(c, channel);
+    for (uint64_t j = 0; j < pixels; j++) {
+        double added = residual->type ? element_value(residual->data.host, y->type,
+                                                      index_in(c, residual, channel, j))
+                                      : 0;
+        out->found[j] = element_value(y->data.host, y->type, index_in(c, y, channel, j));
+        out->added[j] = bias + added;
+        out->added_magnitude[j] = fabs(bias) + fabs(added);
+    }
+}
+
+static struct product size_of(const struct call *call)
+{
+    struct conv c = conv_of(call);
+    return conv_as_product(&c);
+}
+
+static void narrow_lines(struct sample *sample, uint64_t pixels)
+{
+    struct call *call = &sample->part;
+    struct conv c = conv_of(call);
+    unsigned axis = conv_lines_axis(call);
+    uint64_t extent = call->extents[axis], each = conv_as_product(&c).n / extent;
+    uint64_t around = conv_suits_winograd(&c) ? WINOGRAD_LARGEST_SIDE - 1 : 0;
+    uint64_t judged = min_u64(max_u64(pixels / each, 1), extent);
+    uint64_t first = sample_pick(sample, extent, judged), start = first - min_u64(first, around);
+    uint64_t count = min_u64(first + judged + around, extent) - start;
+    call_narrow(call, axis, start, count);
+    conv_params(call)->first_judged = first - start;
+    conv_params(call)->judged = judged < count ? judged : 0;
+}
+
+static struct call judged_part(struct call call)
+{
+    struct conv_params p = *conv_params(&call);
+    if (p.judged)
+        call_narrow(&call, conv_lines_axis(&call), p.first_judged, p.judged);
+    return call;
+}
+
+void conv_sample(struct sample *sample)
+{
+    /* An activation rules out the projection, so every filter costs a pass over the pixels. */
+    bool activates = conv_params(&sample->part)->activation;
+    if (product_check_floats(size_of(&sample->part)) > sample->budget ||
+        (activates && sample->budget != SIZE_OVERFLOW)) {
+        uint64_t side = product_window(sample->part.extents[CONV_TAPS], sample->budget);
+        sample_narrow(sample, CONV_IMAGES, 1);
+        sample_narrow(sample, CONV_GROUPS, 1);
+        sample_narrow(sample, CONV_FILTERS, activates ? 1 : side);
+        narrow_lines(sample, side);
+    }
+    struct call judged = judged_part(sample->part);
+    sample->floats = product_check_floats(size_of(&judged));
+}
+
+pk_status conv_verify(const struct row *row, const struct sample *sample)
+{
+    struct conv c = conv_of(&sample->call);
+    double slack = !winograd_side(row)  ? 0
+                   : sample->is_example ? WINOGRAD_EXAMPLE_SLACK
+                                        : winograd_slack(row, &c);
+    if (isinf(slack))
+        return PK_OK;
+    struct call judged = judged_part(sample->call);
+    c = conv_of(&judged);
+    struct product_source source = {&c, pack_filters, pack_pixels, load};
+    struct product_form form = {1, slack, c.y->type, c.activation, sample->is_example};
+    return product_verify(conv_as_product(&c), &source, form, sample->random);
+}
