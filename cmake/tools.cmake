@@ -50,6 +50,7 @@ target_link_libraries(reports_alone PRIVATE portkern_reports)
 set_target_properties(reports_alone PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${generated})
 
 file(GLOB_RECURSE portbench_sources CONFIGURE_DEPENDS tools/portbench/*.c)
+list(FILTER portbench_sources EXCLUDE REGEX "/${other_platform}/[^/]*$")
 add_executable(portbench ${portbench_sources})
 target_include_directories(portbench PRIVATE tools/portbench)
 target_link_libraries(portbench PRIVATE portkern_bench portkern_npy portkern_reports)

@@ -33,6 +33,8 @@ class Ggml:
 
     def __init__(self, folder: Path) -> None:
         self.code = ctypes.CDLL(str(folder / "libggml.so"))
+        self.ignore = ctypes.CFUNCTYPE(None)(lambda: None)
+        self.call("log_set", self.ignore, None)
         registry = self.call("backend_load", bytes(folder / "libggml-cpu.so"))
         device = self.call("backend_reg_dev_get", registry, 0)
         self.backend = self.call("backend_dev_init", device, None)

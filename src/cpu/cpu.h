@@ -89,6 +89,10 @@ typedef void multiply_fn(const float *a, const float *strips, size_t columns, si
  */
 typedef void stream_fn(const float *a, size_t pitch, const struct lines *b, struct floats sums);
 
+/* The same for a quantised B. A holds the first slice of each row, then the second, and so on, with
+ * SLICE_PITCH. */
+typedef void stream_blocks_fn(const float *a, const struct lines *b, struct floats sums);
+
 #define SLICE_STRIPS 16
 
 /* A slice of one row as i8, with a scale for each strip of 16 values. */
@@ -98,10 +102,8 @@ struct rounded_slice {
 };
 /* Rounds SLICE values. */
 typedef void round_slice_fn(const float *values, struct rounded_slice *slice);
-/* Adds the product of A and a quantised B. A holds the first slice of each row, then the second,
- * and so on: as rounded slices, or as floats with SLICE_PITCH. */
-typedef void stream_blocks_fn(const void *a, bool is_rounded, const struct lines *b,
-                              struct floats sums);
+/* As stream_blocks(), for an A that is rounded. */
+typedef void stream_bytes_fn(const struct rounded_slice *a, const struct lines *b, struct floats sums);
 
 /* ---- Hashes and ceilings ---- */
 
@@ -119,8 +121,9 @@ typedef void peak_group_fn(u32 kind, u32 trips, u32 unit, u32 *words);
 /* clang-format off */
 #define EACH_CPU_KERNEL(DO)                                                                        \
     DO(widen) DO(narrow) DO(blend) DO(deviations) DO(standardize) DO(largest_logit)                \
-    DO(exponentials) DO(pack_rows) DO(pack_strips) DO(multiply) DO(stream) DO(round_slice)         \
-    DO(stream_blocks) DO(blake3_nodes) DO(xxh3_blocks) DO(peak_group)
+    DO(exponentials) DO(pack_rows) DO(pack_strips) DO(multiply) DO(stream) DO(stream_blocks)       \
+    DO(blake3_nodes) DO(xxh3_blocks) DO(peak_group)
+#define EACH_KERNEL_ABOVE_THE_BASELINE(DO) DO(round_slice) DO(stream_bytes)
 /* clang-format on */
 
 struct cpu_level {
@@ -128,6 +131,7 @@ struct cpu_level {
     unsigned tile_rows, tile_columns;
 #define CPU_KERNEL_FIELD(name) name##_fn *name;
     EACH_CPU_KERNEL(CPU_KERNEL_FIELD)
+    EACH_KERNEL_ABOVE_THE_BASELINE(CPU_KERNEL_FIELD)
 };
 
 /* The levels that this machine can run, as FEATURE_* bits. */

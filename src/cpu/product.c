@@ -19,7 +19,7 @@ static const float *as_floats(const struct cpu_level *level, pk_type type, const
 void cpu_finish(const struct cpu_level *level, const struct product_output *out, float *sums,
                 size_t count)
 {
-    float old[MOST_BLOCK_COLUMNS], bias[MOST_BLOCK_COLUMNS];
+    float old[MOST_STORED], bias[MOST_STORED];
     struct blend blend = {out->alpha, 1, {sums, 0}, NO_FACTOR, NO_ADDEND, NO_ADDEND, out->activation};
     if (out->old) {
         blend.beta = out->beta;
@@ -65,8 +65,9 @@ void take_sums(const struct product_job *job, struct workspace *space, struct bl
     if (job->rows != &p->a)
         store_turned(p, block, sums);
     for (size_t i = 0; job->rows == &p->a && i < sums.rows; i++)
-        p->store(p, block.batch, block.row + i, block.column, sums.first + i * sums.pitch,
-                 block.columns);
+        for (uint64_t j = 0; j < block.columns; j += MOST_STORED)
+            p->store(p, block.batch, block.row + i, block.column + j, sums.first + i * sums.pitch + j,
+                     min_u64(MOST_STORED, block.columns - j));
 }
 
 static struct workspace *workspace_of(const struct product_job *job, unsigned thread)

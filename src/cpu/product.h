@@ -6,7 +6,7 @@
 #include "cpu/cpu.h"
 #include "os/thread_pool.h"
 
-#define MOST_BLOCK_COLUMNS 1024
+#define MOST_STORED 512 /* sums in one call */
 
 /* Some lines of an input, for a range of k. */
 struct window_of_lines {

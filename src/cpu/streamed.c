@@ -4,11 +4,13 @@
 
 /* Beyond these, packing both inputs pays. */
 #define FEW_ROWS_ALONG_K 24
-#define FEW_ROWS_ACROSS_K 8
+#define FEW_ROWS_ACROSS_K 16
 #define SHORTEST_DOT 32
 
 #define MOST_ROWS 96
 #define MOST_PACKED_BYTES (2 * MIB)
+#define MOST_SUMS_ALONG_K 65536
+#define MOST_SUMS_ACROSS_K 32768 /* each is read and written many times */
 #define ROUNDED_AT_ONCE 8
 #define TASKS_PER_THREAD 4
 /* Where rows of B are added a few at a time, a sum has more steps for its length. */
@@ -71,8 +73,10 @@ static void sum(const struct product_job *job, struct workspace *space, struct b
     struct floats sums = {space->sums, job->pitch, block.rows};
     memset(sums.first, 0, sums.rows * sums.pitch * sizeof(float));
     struct lines columns = input_part(job->columns, (struct window_of_lines){block.batch, block.column, block.columns, block.first_k, block.depth});
-    if (is_quantized(job))
-        p->level->stream_blocks(space->packed, p->rounds, &columns, sums);
+    if (is_quantized(job) && p->rounds)
+        p->level->stream_bytes((struct rounded_slice *)space->packed, &columns, sums);
+    else if (is_quantized(job))
+        p->level->stream_blocks((float *)space->packed, &columns, sums);
     else
         p->level->stream((float *)space->packed, row_pitch(block.depth), &columns, sums);
     take_sums(job, space, block, 0, sums);
@@ -102,7 +106,7 @@ bool choose_streamed(struct product_job *job)
     job->packed_bytes = job->block_rows * row_bytes;
     /* Across k, narrow blocks would read memory in short runs. */
     uint64_t tasks = job->threads * (along_k && job->threads > 1 ? TASKS_PER_THREAD : 1);
-    uint64_t across = max_u64(divide_up(tasks, p->batch * down), divide_up(n, MOST_BLOCK_COLUMNS));
+    uint64_t across = max_u64(divide_up(tasks, p->batch * down), divide_up(n * job->block_rows, along_k ? MOST_SUMS_ALONG_K : MOST_SUMS_ACROSS_K));
     job->block_columns = even_part(n, across, MOST_TILE_COLUMNS);
     job->sum = sum;
     return true;

@@ -84,7 +84,7 @@ FUNCTION void load_ragged_words(vword *words, const struct columns *c, u32 at)
     load_words(words, blocks, 0);
 }
 
-void AT_LEVEL(blake3_nodes)(const struct hash_setup *setup, const struct blake3_node *nodes,
+static void hash_any_nodes(const struct hash_setup *setup, const struct blake3_node *nodes,
                               unsigned count)
 {
     struct columns c;
@@ -121,4 +121,42 @@ void AT_LEVEL(blake3_nodes)(const struct hash_setup *setup, const struct blake3_
         }
     }
     store_values(value, nodes, count);
+}
+
+#ifdef BLAKE3_HASH_MANY
+/* BLAKE3's own, from its blake3_impl.h. */
+void BLAKE3_HASH_MANY(const char *const *inputs, size_t count, size_t blocks, const u32 key[8],
+                      uint64_t counter, bool increments, uint8_t flags, uint8_t first_flags,
+                      uint8_t last_flags, struct value *values);
+
+/* It takes only parents, or whole chunks that follow each other. False if these are neither. */
+static bool hash_alike_nodes(const struct hash_setup *setup, const struct blake3_node *nodes)
+{
+    const bool parents = nodes->is_parent;
+    const u32 size = parents ? BLAKE3_BLOCK_BYTES : BLAKE3_CHUNK_BYTES;
+    const char *inputs[LANES];
+    for (size_t i = 0; i < LANES; i++) {
+        if (nodes[i].is_root || nodes[i].is_parent != parents || nodes[i].size != size ||
+            nodes[i].counter != (parents ? 0 : nodes->counter + i))
+            return false;
+        inputs[i] = nodes[i].bytes;
+    }
+    struct value values[LANES];
+    BLAKE3_HASH_MANY(inputs, LANES, size / BLAKE3_BLOCK_BYTES, setup->key, nodes->counter, !parents,
+                     (uint8_t)(blake3_mode(*setup) | (parents ? BLAKE3_PARENT : 0)),
+                     parents ? 0 : BLAKE3_CHUNK_START, parents ? 0 : BLAKE3_CHUNK_END, values);
+    for (size_t i = 0; i < LANES; i++)
+        *nodes[i].value = values[i];
+    return true;
+}
+#endif
+
+void AT_LEVEL(blake3_nodes)(const struct hash_setup *setup, const struct blake3_node *nodes,
+                            unsigned count)
+{
+#ifdef BLAKE3_HASH_MANY
+    if (count == LANES && hash_alike_nodes(setup, nodes))
+        return;
+#endif
+    hash_any_nodes(setup, nodes, count);
 }

@@ -13,6 +13,7 @@
 #define AT_LEVEL(name) WITH_LEVEL(cpu_##name, LEVEL)
 #define DECLARE_KERNEL(name) name##_fn AT_LEVEL(name);
 EACH_CPU_KERNEL(DECLARE_KERNEL)
+EACH_KERNEL_ABOVE_THE_BASELINE(DECLARE_KERNEL)
 
 /* A tile's sums fill three quarters of the registers. */
 #if defined(LEVEL_AVX512)

@@ -87,7 +87,7 @@ INLINED quad add_lanes(const vfloat vectors[4])
 }
 
 INLINED void add_dots(pk_type type, size_t rows, const float *a, size_t pitch,
-                      const char *const columns[4], size_t depth, size_t ahead, struct floats sums)
+                      const char *const columns[4], size_t depth, struct floats sums)
 {
     vfloat tile[DOT_ROWS][4];
     UNROLLED
@@ -103,7 +103,6 @@ INLINED void add_dots(pk_type type, size_t rows, const float *a, size_t pitch,
                 tile[i][j] += load(a + i * pitch + k) * column;
         }
     }
-    (void)ahead;
     UNROLLED
     for (size_t i = 0; i < rows; i++) {
         quad total = add_lanes(tile[i]), old;
@@ -127,7 +126,7 @@ INLINED void stream_columns(pk_type type, const float *a, size_t pitch, struct l
             size_t i = 0, depth = min_u64(DOT_DEPTH, b.depth - k);
 #define DOTS_OF(count)                                                                             \
     for (; i + (count) <= sums.rows; i += (count))                                                 \
-    add_dots(type, count, a + i * pitch + k, pitch, columns, depth, 0,                                \
+    add_dots(type, count, a + i * pitch + k, pitch, columns, depth,                             \
              (struct floats){sums.first + i * sums.pitch + j, sums.pitch, count})
             DOTS_OF(DOT_ROWS);
             DOTS_OF(2);

@@ -6,4 +6,7 @@ _Static_assert(TILE_COLUMNS <= MOST_TILE_COLUMNS, "buffers have room for a strip
 const struct cpu_level AT_LEVEL(level) = {.lanes = LANES,
                                           .tile_rows = TILE_ROWS,
                                           .tile_columns = TILE_COLUMNS,
-                                          EACH_CPU_KERNEL(KERNEL_OF_LEVEL)};
+#ifndef LEVEL_BASELINE
+ EACH_KERNEL_ABOVE_THE_BASELINE(KERNEL_OF_LEVEL)
+#endif
+ EACH_CPU_KERNEL(KERNEL_OF_LEVEL)};

@@ -58,6 +58,9 @@ static void read_run(const struct cpu_product *p, uint64_t at, uint64_t step, si
     const char *from = x->data.host + at * type_bytes(x->type);
     if (step == 1)
         p->level->widen(x->type, from, count, to);
+    else if (x->type == PK_TYPE_F32 && step == 2) /* a constant, which lets the compiler use vectors */
+        for (size_t i = 0; i < count; i++)
+            to[i] = ((const float *)from)[2 * i];
     else if (x->type == PK_TYPE_F32)
         for (size_t i = 0; i < count; i++)
             to[i] = ((const float *)from)[i * step];
@@ -68,25 +71,73 @@ static void read_run(const struct cpu_product *p, uint64_t at, uint64_t step, si
 
 /* ---- Channels first: filters times pixels ---- */
 
+/* What one tap sees from some pixels of one image. */
+struct tap_run {
+    struct pixel start;
+    uint64_t count, plane; /* where the tap's channel starts in x */
+    struct conv_tap tap;
+    struct run seen; /* of the columns */
+};
+
+static void gather_by_rows(const struct cpu_product *p, struct tap_run r, float *to)
+{
+    const struct conv *c = &((const struct job *)p->call)->c;
+    memset(to, 0, r.count * sizeof *to);
+    for (uint64_t count; r.count; r.count -= count, to += count, advance(c, &r.start, count)) {
+        uint64_t column = r.start.column, row = input_of(&c->rows, r.start.row, r.tap.row);
+        count = min_u64(r.count, c->columns.out - column);
+        uint64_t first = max_u64(column, r.seen.first), end = min_u64(column + count, r.seen.end);
+        if (row < c->rows.in && first < end)
+            read_run(p, r.plane + row * c->columns.in + input_of(&c->columns, first, r.tap.column),
+                     c->columns.stride, end - first, to + (first - column));
+    }
+}
+
+static int64_t held(int64_t index, int64_t count)
+{
+    return index < 0 ? 0 : index > count ? count : index;
+}
+
+/* Mostly one value, for which a call of memset() would be slow. */
+static void clear(volatile float *line, int64_t first, int64_t end, int64_t count)
+{
+    for (int64_t i = held(first, count); i < held(end, count); i++)
+        line[i] = 0;
+}
+
+/* Where x is as wide as y, that is one shifted run, less what has wrapped around the sides. */
+static void gather_shifted(const struct cpu_product *p, struct tap_run r, float *to)
+{
+    const struct conv *c = &((const struct job *)p->call)->c;
+    int64_t width = (int64_t)c->columns.in, count = (int64_t)r.count;
+    int64_t from = (int64_t)(input_of(&c->rows, r.start.row, r.tap.row) * c->columns.in +
+                             input_of(&c->columns, r.start.column, r.tap.column));
+    int64_t first = held(-from, count), end = held((int64_t)c->rows.in * width - from, count);
+    clear(to, 0, first, count);
+    clear(to, end, count, count);
+    if (first < end)
+        read_run(p, r.plane + (uint64_t)(from + first), 1, (size_t)(end - first), to + first);
+    for (int64_t row = -(int64_t)r.start.column; row < count; row += width) {
+        clear(to, row, row + (int64_t)r.seen.first, count);
+        clear(to, row + (int64_t)r.seen.end, row + width, count);
+    }
+}
+
 static void gather_taps(const struct cpu_product *p, struct window_of_lines part, float *rows,
                         size_t pitch)
 {
     const struct job *job = p->call;
     const struct conv *c = &job->c;
     const struct pixel start = pixel_at(c, part.first);
+    bool is_shift = c->rows.stride == 1 && c->columns.stride == 1 && c->columns.out == c->columns.in;
     for (uint64_t k = 0; k < part.depth; k++, rows += pitch) {
-        struct conv_tap tap = conv_tap_at(c, part.first_k + k);
-        struct run seen = inside(&c->columns, tap.column);
-        uint64_t plane = (part.batch * job->channels + tap.channel) * job->x.channel;
-        memset(rows, 0, part.count * sizeof *rows);
-        struct pixel at = start;
-        for (uint64_t done = 0, count; done < part.count; done += count, advance(c, &at, count)) {
-            count = min_u64(part.count - done, c->columns.out - at.column);
-            uint64_t first = max_u64(at.column, seen.first), end = min_u64(at.column + count, seen.end);
-            uint64_t row = input_of(&c->rows, at.row, tap.row);
-            if (row < c->rows.in && first < end)
-                read_run(p, at.image * job->x.image + plane + row * c->columns.in + input_of(&c->columns, first, tap.column),
-                         c->columns.stride, end - first, rows + done + (first - at.column));
+        struct tap_run r = {start, .tap = conv_tap_at(c, part.first_k + k)};
+        r.seen = inside(&c->columns, r.tap.column);
+        for (uint64_t done = 0; done < part.count; done += r.count) {
+            r.count = min_u64(part.count - done, (c->rows.out - r.start.row) * c->columns.out - r.start.column);
+            r.plane = r.start.image * job->x.image + (part.batch * job->channels + r.tap.channel) * job->x.channel;
+            (is_shift ? gather_shifted : gather_by_rows)(p, r, rows + done);
+            r.start = (struct pixel){r.start.image + 1, 0, 0};
         }
     }
 }

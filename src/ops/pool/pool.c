@@ -8,7 +8,7 @@
 /* One thread takes a whole window, and must end well inside a submission. */
 #define MOST_TAPS 65536
 /* On the CPU. */
-#define TAPS_IN_A_TASK 524288
+#define TAPS_IN_A_TASK 65536
 #define LINE 256
 
 enum {
@@ -163,24 +163,34 @@ static double divisor_of(const struct call *c, struct reach rows, struct reach c
     return common ? common : (double)((rows.end - rows.first) * (columns.end - columns.first));
 }
 
+/* A constant step lets the compiler use vectors. */
+static inline void keep_larger(const float *values, uint64_t step, uint64_t count,
+                               float *restrict largest)
+{
+    for (uint64_t i = 0; i < count; i++) {
+        float value = values[i * step];
+        largest[i] = ((value > largest[i]) | (value != value)) ? value : largest[i];
+    }
+}
+
 static void add_tap(const struct call *c, uint64_t at, uint64_t step, uint64_t count,
-                    double *totals)
+                    double *totals, float *largest)
 {
     const struct tensor *x = &c->operands[X];
-    double values[LINE];
-    if (x->type == PK_TYPE_F32)
+    float widened[LINE];
+    const float *values = x->type == PK_TYPE_F32 ? (const float *)x->data.host + at : widened;
+    for (uint64_t i = 0; values == widened && i < count; i++)
+        widened[i] = (float)element_value(x->data.host, x->type, at + i * step);
+    step = values == widened ? 1 : step;
+    if (pool_params(c)->reduction != PK_REDUCE_MAX)
         for (uint64_t i = 0; i < count; i++)
-            values[i] = ((const float *)(void *)x->data.host)[at + i * step];
+            totals[i] += values[i * step];
+    else if (step == 1)
+        keep_larger(values, 1, count, largest);
+    else if (step == 2)
+        keep_larger(values, 2, count, largest);
     else
-        for (uint64_t i = 0; i < count; i++)
-            values[i] = element_value(x->data.host, x->type, at + i * step);
-    if (pool_params(c)->reduction == PK_REDUCE_MAX)
-        for (uint64_t i = 0; i < count; i++)
-            totals[i] =
-                ((values[i] > totals[i]) | (values[i] != values[i])) ? values[i] : totals[i];
-    else
-        for (uint64_t i = 0; i < count; i++)
-            totals[i] += values[i];
+        keep_larger(values, step, count, largest);
 }
 
 /* The outputs of a line have windows of one size. Those along the columns are `stride` apart. */
@@ -191,14 +201,20 @@ static void run_line(const struct call *c, struct spot spot, struct reach rows,
     uint64_t step = along == CHANNELS ? x->steps[CHANNELS]
                                       : x->steps[IN_COLUMNS] * c->windows[OUT_COLUMNS].stride;
     double totals[LINE], divisor = divisor_of(c, rows, columns);
+    float results[LINE];
     for (uint64_t i = 0; i < count; i++)
-        totals[i] = pool_params(c)->reduction == PK_REDUCE_MAX ? -INFINITY : 0;
+        totals[i] = 0, results[i] = -INFINITY;
     for (uint64_t i = rows.first; i < rows.end; i++)
         for (uint64_t j = columns.first; j < columns.end; j++)
             add_tap(c, spot.at[X] + i * x->steps[IN_ROWS] + j * x->steps[IN_COLUMNS], step, count,
-                    totals);
-    for (uint64_t i = 0; i < count; i++)
-        element_set(y->data.host, y->type, spot.at[Y] + i * y->steps[along], totals[i] / divisor);
+                    totals, results);
+    for (uint64_t i = 0; pool_params(c)->reduction != PK_REDUCE_MAX && i < count; i++)
+        results[i] = (float)(totals[i] / divisor);
+    if (y->type == PK_TYPE_F32 && y->steps[along] == 1)
+        memcpy((float *)y->data.host + spot.at[Y], results, count * sizeof *results);
+    else
+        for (uint64_t i = 0; i < count; i++)
+            element_set(y->data.host, y->type, spot.at[Y] + i * y->steps[along], results[i]);
 }
 
 /* One row of y: of one channel, or of all if they are x's densest axis. */

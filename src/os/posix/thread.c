@@ -48,6 +48,9 @@ bool platform_thread_start(struct os_thread *thread, bool deaf)
 {
     sigset_t all, before;
     sigfillset(&all);
+    /* A fault comes to the thread that made it. Blocked, it would pass over the program's handler. */
+    sigdelset(&all, SIGBUS);
+    sigdelset(&all, SIGSEGV);
     pthread_sigmask(SIG_SETMASK, deaf ? &all : NULL, &before);
     bool started = pthread_create(&thread->handle, NULL, run_thread, thread) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -4,22 +4,23 @@
  * time. Those that end within their first piece go to pk_hash() together, and the others through a
  * pk_hasher. No size is asked for in advance, so pipes, /proc and growing files need no care.
  *
- * xxHash is faster than a read, and than memory. So on the CPU, one thread reads and hashes the
- * rest of a long file in turns, in pieces that never leave its core's cache. */
+ * On the CPU, reading would take longer than some hashes. So the rest of a long file is viewed where
+ * the system has it, as far as that goes. */
 #include "hash.h"
 
 #include "base/numbers.h"
 #include "base/text.h"
 #include "os/input.h"
+#include "view.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* The CPU's pieces stay in its shared cache, and a GPU's repay the round trip. */
-#define CORE_PIECE_BYTES (128 * KIB)
 #define CPU_PIECE_BYTES (4 * MIB)
 #define GPU_PIECE_BYTES (16 * MIB)
+#define VIEWED_BYTES (16 * MIB)
 /* A few times what opening a GPU costs. */
 #define SECONDS_BEFORE_A_GPU 1.0
 #define LOAD_PIECES 4096
@@ -27,12 +28,15 @@
 
 struct piece {
     struct hash_job job;
-    size_t offset, size;
+    const uint8_t *bytes;
+    size_t size;
     bool first, last; /* of its file */
     bool waiting;     /* for pk_hash() */
+    bool is_viewed;   /* it is then the only one of its load */
 };
 
 struct load {
+    unsigned view;
     uint8_t *bytes; /* room for two pieces: a new one begins only in the first half */
     size_t count, used, names_used;
     struct piece pieces[LOAD_PIECES];
@@ -46,7 +50,7 @@ struct reader {
     struct hash_job job;
     int input;      /* open while the job has more to read */
     uint64_t taken; /* of its bytes */
-    bool ended;
+    bool ended, may_view;
 };
 
 struct file_hasher {
@@ -58,7 +62,8 @@ struct file_hasher {
     double parallel_seconds; /* spent on calls that a GPU might do faster */
     size_t piece_bytes;
     pk_hasher *stream;
-    struct load loads[2];
+    int stream_error; /* of a view */
+    struct load loads[VIEW_COUNT];
     uint64_t offsets[LOAD_PIECES], lengths[LOAD_PIECES];
     uint8_t digests[LOAD_PIECES * PK_MAX_DIGEST_SIZE];
 };
@@ -81,7 +86,7 @@ static void read_piece(struct reader *reader, bool first)
 {
     struct load *load = reader->load;
     struct piece *piece = &load->pieces[load->count++];
-    *piece = (struct piece){.job = reader->job, .offset = load->used, .first = first};
+    *piece = (struct piece){.job = reader->job, .bytes = load->bytes + load->used, .first = first};
     if (first)
         reader->taken = 0;
     /* Pieces stay aligned when their size changes, so that each is one subtree of BLAKE3. */
@@ -104,11 +109,30 @@ static void read_piece(struct reader *reader, bool first)
     load->names_used += strlen(name) + 1;
 }
 
+static bool view_piece(struct reader *reader)
+{
+    struct load *load = reader->load;
+    /* The sizes double at first, which keeps the pieces aligned. */
+    size_t size = min_u64(reader->taken & -reader->taken, VIEWED_BYTES);
+    for (; size >= CPU_PIECE_BYTES; size /= 2) {
+        const uint8_t *bytes = view_open(load->view, reader->input, reader->taken, size);
+        if (!bytes)
+            continue;
+        load->pieces[load->count++] = (struct piece){reader->job, bytes, size, .is_viewed = true};
+        reader->taken += size;
+        return true;
+    }
+    return false;
+}
+
 static void read_load(void *user)
 {
     struct reader *reader = user;
     struct load *load = reader->load;
     load->count = load->used = load->names_used = 0;
+    view_close(load->view);
+    if (reader->may_view && reader->input != OS_NO_INPUT && view_piece(reader))
+        return;
     while (load->count < LOAD_PIECES && load->used < reader->piece_bytes &&
            load->names_used + LONGEST_LINE <= LOAD_NAME_BYTES) {
         bool first = reader->input == OS_NO_INPUT;
@@ -151,7 +175,7 @@ static pk_status hash_whole_files(struct file_hasher *hasher, struct load *load,
     pk_hash_desc desc = describe(hasher, algorithm);
     for (const struct piece *piece = first; piece < end; piece++) {
         if (piece->waiting && piece->job.file.algorithm == algorithm) {
-            hasher->offsets[desc.count] = piece->offset;
+            hasher->offsets[desc.count] = (uint64_t)(piece->bytes - load->bytes);
             hasher->lengths[desc.count++] = piece->size;
         }
     }
@@ -182,12 +206,16 @@ static pk_status hash_piece(struct file_hasher *hasher, const struct load *load,
         pk_hash_desc desc = describe(hasher, piece->job.file.algorithm);
         pk_hasher_free(hasher->stream);
         hasher->stream = NULL;
+        hasher->stream_error = 0;
         TRY(pk_hasher_create(&desc, &hasher->stream));
     }
     double start = os_now();
-    TRY(pk_hasher_update(hasher->queue, hasher->stream, pk_host(load->bytes + piece->offset),
+    TRY(pk_hasher_update(hasher->queue, hasher->stream, pk_host(piece->bytes),
                          piece->size));
     note_call(hasher, piece->job.file.algorithm, 1, start);
+    if (piece->is_viewed && view_has_failed(load->view))
+        hasher->stream_error = EIO;
+    piece->job.error = hasher->stream_error;
     return piece->last ? pk_hasher_digest(hasher->queue, hasher->stream, piece->job.file.digest)
                        : PK_OK;
 }
@@ -223,12 +251,6 @@ static void consider_a_gpu(struct file_hasher *hasher)
     hasher->later = NULL;
 }
 
-static bool takes_turns(const struct file_hasher *hasher, const struct reader *reader)
-{
-    return reader->input != OS_NO_INPUT && reader->job.file.algorithm->tool == LIKE_XXHSUM &&
-           hasher->route->type == PK_DEVICE_CPU;
-}
-
 int file_hasher_run(struct file_hasher *hasher, const struct hash_client *client)
 {
     struct reader reader = {.client = client,
@@ -241,20 +263,16 @@ int file_hasher_run(struct file_hasher *hasher, const struct hash_client *client
         struct load *load = reader.load;
         struct os_thread thread = {0};
         more = !reader.ended;
-        bool in_turns = takes_turns(hasher, &reader);
-        if (more && !in_turns) {
+        if (more) {
             consider_a_gpu(hasher);
             reader.piece_bytes = hasher->piece_bytes;
+            reader.may_view = hasher->route->type == PK_DEVICE_CPU;
             reader.load = &hasher->loads[load == &hasher->loads[0]];
             os_thread_start(&thread, read_load, &reader);
         }
         pk_status hashed = hash_load(hasher, load, client);
         status = hashed == PK_OK ? flush_results() : complain_of(hashed);
         os_thread_finish(&thread);
-        if (in_turns && status == EXIT_DONE) {
-            reader.piece_bytes = CORE_PIECE_BYTES;
-            read_load(&reader);
-        }
     }
     os_input_close(reader.input);
     return status;
@@ -270,6 +288,7 @@ struct file_hasher *file_hasher_create(pk_context *ctx, const pk_options *later,
     hasher->later = later;
     use_context(hasher, ctx);
     for (size_t i = 0; i < COUNT_OF(hasher->loads); i++) {
+        hasher->loads[i].view = (unsigned)i;
         hasher->loads[i].bytes = os_aligned_alloc(2 * GPU_PIECE_BYTES);
         if (!hasher->loads[i].bytes) {
             file_hasher_free(hasher);
@@ -285,8 +304,10 @@ void file_hasher_free(struct file_hasher *hasher)
         return;
     pk_hasher_free(hasher->stream);
     pk_close(hasher->later_ctx);
-    for (size_t i = 0; i < COUNT_OF(hasher->loads); i++)
+    for (unsigned i = 0; i < COUNT_OF(hasher->loads); i++) {
+        view_close(i);
         os_aligned_free(hasher->loads[i].bytes);
+    }
     free(hasher);
 }
 
