@@ -149,8 +149,7 @@ void cblas_sgemm(blas_word layout, blas_word transa, blas_word transb, blas_word
                                 from_word(ldc, next.integers)};
     int bad = first_bad_argument(&p);
     bad = !p.row_major && (int)layout != CBLAS_COLUMN_MAJOR ? 1 : bad ? bad + 1 : 0;
-    if (next.integers != INTEGERS_UNKNOWN &&
-        (bad ? tell_cblas_xerbla(bad) : compute(&p, &next)))
+    if (next.integers != INTEGERS_UNKNOWN && (bad ? tell_cblas_xerbla(bad) : compute(&p, &next)))
         return;
     if (next.function)
         ((cblas_sgemm_fn *)next.function)(layout, transa, transb, m, n, k, alpha, a, lda, b, ldb,

@@ -91,7 +91,8 @@ static struct next_blas next_for(const void *address, const char *name, bool in_
             return site->next;
     void *symbol = find(address, name);
     struct next_blas next = {.integers =
-                                 symbol ? measure_integers(symbol, in_fortran) : INTEGERS_32, .in_fortran = in_fortran};
+                                 symbol ? measure_integers(symbol, in_fortran) : INTEGERS_32,
+                             .in_fortran = in_fortran};
     memcpy(&next.function, &symbol, sizeof symbol);
     (void)dlerror(); /* a miss is not the program's error */
     struct site *site = malloc(sizeof *site);

@@ -75,7 +75,7 @@ else()
 endif()
 
 # Only its assembly for x86-64, which is about a quarter faster than what a compiler makes of ours.
-find_path(PORTKERN_BLAKE3_SOURCE c/blake3_avx2_x86-64_unix.S PATHS ${PROJECT_SOURCE_DIR}/.deps/rust-blake3
+find_path(PORTKERN_BLAKE3_SOURCE c/blake3_avx2_x86-64_unix.S PATHS ${PROJECT_SOURCE_DIR}/.deps/blake3
           NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH DOC "The folder of BLAKE3's source, with c/blake3.h")
 if(PORTKERN_BLAKE3_SOURCE)
   string(APPEND notices "\nBLAKE3\n/*\nReleased into the public domain with CC0 1.0.\n*/\n")

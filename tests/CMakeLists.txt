@@ -18,11 +18,11 @@ add_library(test_support STATIC support.c tensor_request.c)
 target_link_libraries(test_support PUBLIC portkern_bench portkern_cmocka)
 # These need no driver, and run on every platform.
 set(portable_programs os arguments gemm conv tensor tensor_arguments hash ethash lifetimes overlap
-    float_mode pool supports weights project attention recording)
+    float_mode pool supports weights project attention recording thread_pool)
 set(programs ${portable_programs})
 if(NOT CMAKE_CROSSCOMPILING)
   list(APPEND programs accuracy winograd faults false_alarms table calibration settings gaps reclaim
-       vulkan_memory harness)
+       vulkan_memory harness cpu cpu_threads)
 endif()
 foreach(program IN LISTS programs)
   add_executable(test_${program} test_${program}.c)
@@ -235,7 +235,9 @@ rig_test(accuracy.fake_card COMMAND test_accuracy
          ENVIRONMENT OCL_ICD_VENDORS=${PROJECT_BINARY_DIR}/tests/drivers/opencl PORTKERN_BACKEND=opencl
                      PORTKERN_DISABLE=matrix,f16,calibration)
 rig_test(overlap.search COMMAND test_overlap search)
-rig_test(os COMMAND test_os)
+foreach(name os cpu cpu_threads thread_pool)
+  rig_test(${name} COMMAND test_${name})
+endforeach()
 rig_test(harness ENVIRONMENT PORTKERN_BACKEND=cpu COMMAND test_harness)
 rig_test(project ENVIRONMENT PORTKERN_BACKEND=cpu COMMAND test_project)
 rig_test(table COMMAND test_table)

@@ -75,6 +75,9 @@ static void bad_safeguards_are_named(void **state)
     expect_refusal("PORTKERN_DUTY", "101", none, "'101'");
     expect_refusal("PORTKERN_DUTY", "half", none, "'half'");
     expect_refusal("PORTKERN_TIMEOUT", "-1", none, "PORTKERN_TIMEOUT: '-1'");
+    expect_refusal("PORTKERN_THREADS", "0", none,
+                   "PORTKERN_THREADS: '0' is not a whole number from 1 to 1024");
+    expect_refusal(NULL, NULL, (pk_options){.threads = 1025}, "threads: '1025'");
     expect_refusal("PORTKERN_VERIFY", "often", none, "'often' is not one of sample, off, always");
     expect_refusal(NULL, NULL, (pk_options){.duty = 200}, "duty: '200'");
     expect_refusal(NULL, NULL, (pk_options){.helper = "portkern-helper"}, "not an absolute path");

@@ -69,6 +69,17 @@ fetch_sources() ( # PACKAGES...
     done
 )
 
+# BLAKE3's C comes inside the package of its Rust crate, which would install many others.
+fetch_blake3() (
+    [ ! -d .deps/blake3 ] || return 0
+    echo "Fetching the source of BLAKE3"
+    mkdir -p .deps
+    work=$(mktemp -d "$PWD/.deps/blake3.XXXXXX") && cd "$work" || return 1
+    trap 'rm -rf "$work"' EXIT
+    apt-get -qq download librust-blake3-dev >log 2>&1 || { cat log >&2 && return 1; }
+    dpkg-deb -x ./*.deb . && mv -T usr/share/cargo/registry/blake3-*/ ../blake3
+)
+
 # Unpacks packages of another suite of Debian 12's mirror into .deps/FOLDER, unless they are there.
 # What they depend on comes too: from a later release all of it, and otherwise what is not installed.
 unpack_packages() ( # FOLDER RELEASE PACKAGES..., which come from that release's backports

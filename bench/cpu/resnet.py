@@ -96,7 +96,11 @@ class Network:
 
     def session(self, x: str, y: str) -> onnxruntime.InferenceSession:
         ends = [
-            [onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, self.arrays[name].shape)]
+            [
+                onnx.helper.make_tensor_value_info(
+                    name, onnx.TensorProto.FLOAT, self.arrays[name].shape
+                )
+            ]
             for name in (x, y)
         ]
         graph = onnx.helper.make_graph(self.nodes, "resnet", ends[0], ends[1], self.weights)

@@ -9,8 +9,9 @@
 #include <xxhash.h>
 
 const char *const feature_names[FEATURE_COUNT + 1] = {
-    "f16",    "matrix",  "subgroup", "pinned", "avx2",   "tuned",   "winograd",   "async",
-    "fatbin", "matrix2", "int64",    "f64",    "dot-i8", "dot-f16", "calibration", "avx512", "neon"};
+    "f16",      "matrix",  "subgroup",    "pinned",  "avx2",  "tuned",
+    "winograd", "async",   "fatbin",      "matrix2", "int64", "f64",
+    "dot-i8",   "dot-f16", "calibration", "avx512",  "neon"};
 const char *const backend_names[BACKEND_COUNT + 1] = {"cpu", "vulkan", "cuda", "opencl"};
 const char *const device_type_names[] = {"discrete", "integrated", "other", "cpu", NULL};
 

@@ -103,7 +103,8 @@ struct rounded_slice {
 /* Rounds SLICE values. */
 typedef void round_slice_fn(const float *values, struct rounded_slice *slice);
 /* As stream_blocks(), for an A that is rounded. */
-typedef void stream_bytes_fn(const struct rounded_slice *a, const struct lines *b, struct floats sums);
+typedef void stream_bytes_fn(const struct rounded_slice *a, const struct lines *b,
+                             struct floats sums);
 
 /* ---- Hashes and ceilings ---- */
 

@@ -20,7 +20,8 @@ void cpu_finish(const struct cpu_level *level, const struct product_output *out,
                 size_t count)
 {
     float old[MOST_STORED], bias[MOST_STORED];
-    struct blend blend = {out->alpha, 1, {sums, 0}, NO_FACTOR, NO_ADDEND, NO_ADDEND, out->activation};
+    struct blend blend = {out->alpha, 1,         {sums, 0},      NO_FACTOR,
+                          NO_ADDEND,  NO_ADDEND, out->activation};
     if (out->old) {
         blend.beta = out->beta;
         blend.weighted.line = as_floats(level, out->type, out->old, count, old);
@@ -66,8 +67,8 @@ void take_sums(const struct product_job *job, struct workspace *space, struct bl
         store_turned(p, block, sums);
     for (size_t i = 0; job->rows == &p->a && i < sums.rows; i++)
         for (uint64_t j = 0; j < block.columns; j += MOST_STORED)
-            p->store(p, block.batch, block.row + i, block.column + j, sums.first + i * sums.pitch + j,
-                     min_u64(MOST_STORED, block.columns - j));
+            p->store(p, block.batch, block.row + i, block.column + j,
+                     sums.first + i * sums.pitch + j, min_u64(MOST_STORED, block.columns - j));
 }
 
 static struct workspace *workspace_of(const struct product_job *job, unsigned thread)
@@ -79,7 +80,8 @@ static void run_task(void *user, uint64_t task, unsigned thread)
 {
     const struct product_job *job = user;
     uint64_t rows = job->rows->lines.count, columns = job->columns->lines.count;
-    uint64_t down = divide_up(rows, job->block_rows), across = divide_up(columns, job->block_columns);
+    uint64_t down = divide_up(rows, job->block_rows),
+             across = divide_up(columns, job->block_columns);
     struct block block = {.batch = task / across / down,
                           .row = task / across % down * job->block_rows,
                           .column = task % across * job->block_columns};
@@ -96,8 +98,10 @@ static void run_task(void *user, uint64_t task, unsigned thread)
 pk_status cpu_multiply(const struct cpu_product *p, struct thread_pool *threads)
 {
     double m = (double)p->a.lines.count, n = (double)p->b.lines.count, k = (double)p->a.lines.depth;
-    double seconds = m * n * k / MULTIPLICATIONS_A_SECOND + ((m + n) * k + m * n) / VALUES_READ_A_SECOND;
-    struct product_job job = {p, &p->a, &p->b, .threads = threads_for(threads, (double)p->batch * seconds)};
+    double seconds =
+        m * n * k / MULTIPLICATIONS_A_SECOND + ((m + n) * k + m * n) / VALUES_READ_A_SECOND;
+    struct product_job job = {p, &p->a, &p->b,
+                              .threads = threads_for(threads, (double)p->batch * seconds)};
     if (!choose_streamed(&job))
         choose_tiled(&job);
     uint64_t tasks = p->batch * divide_up(job.rows->lines.count, job.block_rows) *
@@ -114,8 +118,9 @@ pk_status cpu_multiply(const struct cpu_product *p, struct thread_pool *threads)
         return FAIL_HOST_MEMORY();
     for (unsigned i = 0; i < job.threads; i++) {
         char *start = (char *)workspace_of(&job, i) + head, *next = start + sums * sizeof(float);
-        *workspace_of(&job, i) = (struct workspace){
-            .sums = (float *)start, .totals = totals ? (double *)next : NULL, .packed = next + totals};
+        *workspace_of(&job, i) = (struct workspace){.sums = (float *)start,
+                                                    .totals = totals ? (double *)next : NULL,
+                                                    .packed = next + totals};
     }
     threads_run(threads, tasks, job.threads, run_task, &job);
     threads_give_back(threads, job.workspaces);

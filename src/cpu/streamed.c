@@ -33,7 +33,8 @@ static void round_rows(const struct cpu_level *level, struct lines lines, struct
     if (lines.depth < SLICE)
         memset(rows, 0, sizeof rows);
     for (size_t first = 0; first < lines.count; first += ROUNDED_AT_ONCE) {
-        struct lines some = lines_part(lines, first, min_u64(ROUNDED_AT_ONCE, lines.count - first), 0, lines.depth);
+        struct lines some =
+            lines_part(lines, first, min_u64(ROUNDED_AT_ONCE, lines.count - first), 0, lines.depth);
         level->pack_rows(&some, rows[0], SLICE);
         for (size_t i = 0; i < some.count; i++)
             level->round_slice(rows[i], &to[first + i]);
@@ -48,7 +49,9 @@ static size_t row_pitch(uint64_t depth)
 static void pack(const struct product_job *job, struct block block, char *to)
 {
     const struct cpu_level *level = job->p->level;
-    struct lines all = input_part(job->rows, (struct window_of_lines){block.batch, block.row, block.rows, block.first_k, block.depth});
+    struct lines all =
+        input_part(job->rows, (struct window_of_lines){block.batch, block.row, block.rows,
+                                                       block.first_k, block.depth});
     if (!is_quantized(job)) {
         level->pack_rows(&all, (float *)to, row_pitch(block.depth));
         return;
@@ -72,7 +75,9 @@ static void sum(const struct product_job *job, struct workspace *space, struct b
     space->holds = block;
     struct floats sums = {space->sums, job->pitch, block.rows};
     memset(sums.first, 0, sums.rows * sums.pitch * sizeof(float));
-    struct lines columns = input_part(job->columns, (struct window_of_lines){block.batch, block.column, block.columns, block.first_k, block.depth});
+    struct lines columns =
+        input_part(job->columns, (struct window_of_lines){block.batch, block.column, block.columns,
+                                                          block.first_k, block.depth});
     if (is_quantized(job) && p->rounds)
         p->level->stream_bytes((struct rounded_slice *)space->packed, &columns, sums);
     else if (is_quantized(job))
@@ -106,7 +111,9 @@ bool choose_streamed(struct product_job *job)
     job->packed_bytes = job->block_rows * row_bytes;
     /* Across k, narrow blocks would read memory in short runs. */
     uint64_t tasks = job->threads * (along_k && job->threads > 1 ? TASKS_PER_THREAD : 1);
-    uint64_t across = max_u64(divide_up(tasks, p->batch * down), divide_up(n * job->block_rows, along_k ? MOST_SUMS_ALONG_K : MOST_SUMS_ACROSS_K));
+    uint64_t across =
+        max_u64(divide_up(tasks, p->batch * down),
+                divide_up(n * job->block_rows, along_k ? MOST_SUMS_ALONG_K : MOST_SUMS_ACROSS_K));
     job->block_columns = even_part(n, across, MOST_TILE_COLUMNS);
     job->sum = sum;
     return true;

@@ -8,10 +8,11 @@
 #define SHORTEST_TURNED 512
 #define LEAST_ROWS 24
 #define GATHERED_FLOATS 4096 /* of B, which stay in the first cache until they are packed */
-#define TASKS_FOR_BALANCE 6 /* for each thread, after which an odd one hardly matters */
+#define TASKS_FOR_BALANCE 6  /* for each thread, after which an odd one hardly matters */
 
 /* Packs lines as strips for the columns, or as rows. */
-static void pack(const struct cpu_level *level, const struct lines *lines, bool as_strips, uint64_t k, float *to)
+static void pack(const struct cpu_level *level, const struct lines *lines, bool as_strips,
+                 uint64_t k, float *to)
 {
     if (as_strips)
         level->pack_strips(lines, to + k * level->tile_columns);
@@ -56,13 +57,19 @@ static void sum(const struct product_job *job, struct workspace *space, struct b
     for (uint64_t k = 0; !k || k < block.depth; k += SLICE) {
         uint64_t first_k = block.first_k + k, depth = min_u64(SLICE, block.depth - k);
         if (depth)
-            read_input(p, job->columns, (struct window_of_lines){block.batch, block.column, block.columns, first_k, depth}, true, strips);
+            read_input(
+                p, job->columns,
+                (struct window_of_lines){block.batch, block.column, block.columns, first_k, depth},
+                true, strips);
         for (uint64_t i = 0; i < block.rows; i += GROUP_ROWS) {
             /* With one slice, all groups can use the same sums. */
             struct floats sums = {space->sums + (block.depth > SLICE ? i * job->pitch : 0),
                                   job->pitch, min_u64(GROUP_ROWS, block.rows - i)};
             if (depth)
-                read_input(p, job->rows, (struct window_of_lines){block.batch, block.row + i, sums.rows, first_k, depth}, false, group);
+                read_input(
+                    p, job->rows,
+                    (struct window_of_lines){block.batch, block.row + i, sums.rows, first_k, depth},
+                    false, group);
             p->level->multiply(group, strips, block.columns, depth, k, sums);
             if (k + depth == block.depth)
                 take_sums(job, space, block, i, sums);
@@ -80,7 +87,8 @@ static double cost_of_columns(const struct cpu_level *level, uint64_t count)
 static bool is_faster_turned(const struct cpu_product *p)
 {
     return !p->a.gather && p->a.lines.depth >= SHORTEST_TURNED &&
-           cost_of_columns(p->level, p->b.lines.count) > 1.2 * cost_of_columns(p->level, p->a.lines.count);
+           cost_of_columns(p->level, p->b.lines.count) >
+               1.2 * cost_of_columns(p->level, p->a.lines.count);
 }
 
 /* Blocks are as large and as square as the threads allow, since each packs its own inputs. */
@@ -94,7 +102,8 @@ void choose_tiled(struct product_job *job)
     for (;;) {
         job->block_rows = even_part(m, down, p->level->tile_rows);
         job->block_columns = even_part(n, across, p->level->tile_columns);
-        uint64_t tasks = p->batch * divide_up(m, job->block_rows) * divide_up(n, job->block_columns);
+        uint64_t tasks =
+            p->batch * divide_up(m, job->block_rows) * divide_up(n, job->block_columns);
         bool may_cut_rows = job->block_rows > LEAST_ROWS;
         bool may_cut_columns = job->block_columns > MOST_TILE_COLUMNS;
         /* The last round of tasks should keep most threads busy. */

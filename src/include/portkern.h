@@ -161,8 +161,8 @@ typedef struct pk_options {
     const char *helper; /* the absolute path of the helper, which is then required */
     const char *verify; /* PORTKERN_VERIFY: spot checks; "off", "sample" (default) or "always" */
     uint32_t duty;      /* PORTKERN_DUTY: the percentage of time that a GPU is kept busy */
-    uint32_t timeout; /* PORTKERN_TIMEOUT: seconds to list devices (10); scales the other limits */
-    uint32_t threads; /* PORTKERN_THREADS: the most that compute or copy on the CPU, up to 1024 */
+    uint32_t timeout;  /* PORTKERN_TIMEOUT: seconds to list devices (10); scales the other limits */
+    uint32_t threads;  /* PORTKERN_THREADS: the most that compute or copy on the CPU, up to 1024 */
     uint32_t reserved; /* zero */
 } pk_options;
 

@@ -37,8 +37,8 @@ static void run_task(void *user, uint64_t task, unsigned worker)
         w->work(w->c, call_spot(w->c, w->axes, i, (struct spot){0}), i);
 }
 
-void each_position(const struct call *c, unsigned axes, uint64_t values, struct thread_pool *threads,
-                   position_fn work)
+void each_position(const struct call *c, unsigned axes, uint64_t values,
+                   struct thread_pool *threads, position_fn work)
 {
     struct walk walk = {c, axes, call_count(c, axes),
                         divide_up(VALUES_IN_A_TASK, max_u64(values, 1)), work};

@@ -16,8 +16,8 @@ bool lies_in_runs(struct tensor_operand o, unsigned along, u32 width);
 
 /* Calls `work` for each position along a mask of axes. One takes about `values` values. */
 typedef void (*position_fn)(const struct call *c, struct spot spot, uint64_t number);
-void each_position(const struct call *c, unsigned axes, uint64_t values, struct thread_pool *threads,
-                   position_fn work);
+void each_position(const struct call *c, unsigned axes, uint64_t values,
+                   struct thread_pool *threads, position_fn work);
 
 typedef pk_status (*judge_fn)(const struct sample *sample, struct spot spot, uint64_t number);
 pk_status judge_positions(const struct sample *sample, unsigned axes, judge_fn judge);

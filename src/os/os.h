@@ -98,7 +98,7 @@ void os_thread_finish(struct os_thread *thread);
 /* ---- The host ---- */
 
 const char *os_name(void);
-bool os_has_sysfs(void); /* and /proc and /dev */
+bool os_has_sysfs(void);     /* and /proc and /dev */
 unsigned os_cpu_count(void); /* that the affinity mask and the quota let this process use */
 void os_cpu_name(char *name, size_t size);
 uint64_t os_memory_bytes(void);

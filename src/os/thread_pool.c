@@ -27,7 +27,8 @@ struct bell {
 struct thread_pool {
     unsigned count;
     _Atomic(char *) spare_block;
-    /* The process of the thread that leads, or 0. One that a parent has left there holds nothing. */
+    /* The process of the thread that leads, or 0. One that a parent has left there holds nothing.
+     */
     atomic_ulong leader;
 
     struct job *job;

@@ -61,8 +61,8 @@ void staging_drop_idle(struct track *track)
 static void grow_chunks(struct track *track, uint64_t size)
 {
     struct buffer *large[2] = {0};
-    if (staging_threads(size, threads_count(track->device->threads)) < 2 || chunk_bytes(track) == LARGE_CHUNK ||
-        track->device->limits.max_buffer < LARGE_CHUNK)
+    if (staging_threads(size, threads_count(track->device->threads)) < 2 ||
+        chunk_bytes(track) == LARGE_CHUNK || track->device->limits.max_buffer < LARGE_CHUNK)
         return;
     if (buffer_create(track->device, LARGE_CHUNK, true, &large[0]) != PK_OK ||
         buffer_create(track->device, LARGE_CHUNK, true, &large[1]) != PK_OK) {
@@ -175,7 +175,8 @@ pk_status upload_put(struct upload *upload, const void *bytes, uint64_t size)
         uint64_t part = size - done;
         struct place place;
         TRY(reserve(upload->track, &part, &place));
-        put_bytes(upload->track, address_of(place), bytes ? (const char *)bytes + done : NULL, part);
+        put_bytes(upload->track, address_of(place), bytes ? (const char *)bytes + done : NULL,
+                  part);
         done += part;
         upload->pending += part;
         if (upload->track->staging.used == chunk_bytes(upload->track))
@@ -237,7 +238,8 @@ static pk_status request(struct track *track, struct place from, uint64_t start,
     return track_mark(track, false, &arrival->event);
 }
 
-static pk_status deliver(const struct track *track, const struct arrival *arrival, struct rows to, uint64_t pitch)
+static pk_status deliver(const struct track *track, const struct arrival *arrival, struct rows to,
+                         uint64_t pitch)
 {
     TRY(event_wait(arrival->event, PK_FOREVER));
     uint64_t end = arrival->start + arrival->size;
@@ -246,8 +248,8 @@ static pk_status deliver(const struct track *track, const struct arrival *arriva
         uint64_t last = min_u64(row * pitch + to.size, end);
         if (first < last)
             copy_bytes(track, (struct copy){to.first + row * to.pitch + (first - row * pitch),
-                                     address_of(arrival->place) + (first - arrival->start),
-                                     last - first});
+                                            address_of(arrival->place) + (first - arrival->start),
+                                            last - first});
     }
     return PK_OK;
 }
@@ -260,7 +262,7 @@ pk_status track_download(struct track *track, struct rows to, struct place from,
         TRY(track_wait(track, PK_FOREVER));
         for (uint64_t row = 0; row < to.count; row++)
             copy_bytes(track, (struct copy){to.first + row * to.pitch,
-                                     memory->window + from.offset + row * pitch, to.size});
+                                            memory->window + from.offset + row * pitch, to.size});
         return PK_OK;
     }
     uint64_t end = size_span(to.count, to.size, pitch);

@@ -27,8 +27,13 @@ void start_pause(unsigned tries_made)
 void setup_init(struct setup *setup, const struct route_info *route,
                 const struct restrictions *restrictions, const struct settings *settings)
 {
-    *setup = (struct setup){*route,         *restrictions,     settings->flags,
-                            settings->duty, settings->threads, settings->timeout, ""};
+    *setup = (struct setup){*route,
+                            *restrictions,
+                            settings->flags,
+                            settings->duty,
+                            settings->threads,
+                            settings->timeout,
+                            ""};
     TEXT_COPY(setup->cache, settings->cache);
 }
 

@@ -29,7 +29,7 @@ static void *copy_to_edge(const void *value, size_t size)
 #define ENDS_WITH(type, last)                                                                      \
     _Static_assert(offsetof(type, last) + sizeof(__typeof__(((type *)0)->last)) == sizeof(type),   \
                    #type)
-ENDS_WITH(pk_options, timeout);
+ENDS_WITH(pk_options, reserved);
 ENDS_WITH(pk_gemm_desc, b_scales);
 ENDS_WITH(pk_conv_desc, reserved);
 ENDS_WITH(pk_elementwise_desc, reserved);

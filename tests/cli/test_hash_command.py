@@ -136,18 +136,24 @@ def test_sizes_around_a_piece(portbench):
     assert digests(done) == [*expected, expected[2]]
 
 
-def test_files_after_one_that_is_read_in_turns(portbench):
-    # They begin with xxHash's small pieces, whatever their own algorithm.
-    turn = 128 << 10
-    files = write_sizes(PIECE, PIECE + turn, 2 * PIECE + 1024, turn - 1, turn, 3 * turn, 0)
-    first, *others = files
-    lines = [
-        f"{algorithm.upper()} ({name}) = {REFERENCES[algorithm](files[name])}\n"
-        for other in others
-        for algorithm, name in [("xxh128", first), ("xxh32", other), ("blake3", other)]
-    ]
-    done = portbench("hash", "-c", "--strict", stdin="".join(lines).encode())
-    assert done.stdout.count(": OK\n") == len(lines)
+@pytest.mark.parametrize("algorithm", ["xxh128", "blake3"])
+def test_files_that_are_viewed_in_parts_of_several_sizes(portbench, algorithm):
+    files = write_sizes(11 * PIECE + 1024, 7, 4 * PIECE)
+    done = portbench("hash", "-a", algorithm, "--json", *files)
+    assert digests(done) == [REFERENCES[algorithm](data) for data in files.values()]
+
+
+def test_a_file_that_is_cut_short_under_a_view_is_an_error():
+    Path("abc").write_bytes(b"abc")
+    Path("cut").write_bytes(b"x" * 32 * PIECE)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    ours = start("hash", "--backend", "cpu", "-a", "sha3-512", "cut", "abc", **pipes)
+    while ours.poll() is None and "/cut\n" not in Path(f"/proc/{ours.pid}/maps").read_text():
+        pass
+    os.truncate("cut", 0)
+    output, errors = ours.communicate()
+    assert (ours.returncode, output.decode()) == (2, f"{REFERENCES['sha3-512'](b'abc')}  abc\n")
+    assert b"cut: Input/output error" in errors
 
 
 def test_more_files_and_longer_names_than_one_batch_holds(portbench):

@@ -13,7 +13,7 @@ from fake_drivers import driver_log, fake_drivers
 BUILD = Path(os.environ["PORTBENCH"]).parent
 LIBRARY = BUILD / "libportkern_blas.so"
 USER = BUILD / "tests/packaging/blas_user"
-LARGE = 400  # repays its transfer on a host with one core
+LARGE = 600  # repays its transfer on a host with one core
 FALLBACK = "portkern: sgemm falls back to the CPU: "
 
 
@@ -132,17 +132,34 @@ def test_each_plug_in_keeps_its_own_width(run, tmp_path, backend):
 
 NUMPY = f"""
 import numpy as np
-for n in (20, {LARGE}):
+for n in (5, 40, {LARGE}):
     a = np.random.default_rng(n).integers(-5, 6, (n, n + 1))
     assert (a.astype("f4") @ a[::-1].astype("f4").T == a.astype("f8") @ a[::-1].T).all()
 """
 
 
-def test_numpy_keeps_its_own_blas_for_small_products_and_without_a_card(run, tmp_path):
-    preload = {"LD_PRELOAD": str(LIBRARY)}
-    with_card = run(sys.executable, "-c", NUMPY, **preload, **card(tmp_path))
-    assert with_card.who == ["the next BLAS", "opencl"]
-    assert set(run(sys.executable, "-c", NUMPY, **preload).who) == {"the next BLAS"}
+def numpy_on(blas):
+    [folder] = {path.parent for path in Path("/usr/lib").glob(f"*/{blas}/libblas.so.3")}
+    # On a CPU that it does not know, OpenBLAS would take its slowest kernels.
+    core = {"OPENBLAS_CORETYPE": "Haswell"} if " avx2 " in Path("/proc/cpuinfo").read_text() else {}
+    # Beside its AVX2, our AVX-512 could win.
+    paths = {"LD_PRELOAD": str(LIBRARY), "LD_LIBRARY_PATH": str(folder)}
+    return {"PORTKERN_DISABLE": "avx512", **paths, **core}
+
+
+def test_numpy_keeps_a_fast_blas_for_small_products_and_without_a_card(run, tmp_path):
+    preload = numpy_on("openblas-pthread")
+    both = {**card(tmp_path), **preload}
+    both["LD_LIBRARY_PATH"] += ":" + card(tmp_path)["LD_LIBRARY_PATH"]
+    with_card = run(sys.executable, "-c", NUMPY, **both)
+    assert with_card.who == ["the next BLAS", "the next BLAS", "opencl"]
+    assert run(sys.executable, "-c", NUMPY, **preload).who == ["the next BLAS"] * 3
+
+
+def test_a_slow_blas_keeps_only_tiny_products(run):
+    # netlib's cblas_sgemm hands its work to sgemm_, so that one is seen twice.
+    done = run(sys.executable, "-c", NUMPY, **numpy_on("blas"))
+    assert done.who == ["the next BLAS", "the next BLAS", "cpu", "cpu"]
 
 
 @pytest.mark.parametrize(
@@ -165,4 +182,4 @@ def test_netlibs_testers(run, tmp_path, tester, settings, passes, backend):
     assert re.search(r"FOR N +0 +1 +7 +31 +33 +65", report)
     assert "PASSED THE TESTS OF ERROR-EXITS" in report
     assert (report.count("PASSED"), "FAIL" in report) == (passes, False)
-    assert set(done.who) == {"the next BLAS" if backend == "auto" else backend}
+    assert set(done.who) == ({"the next BLAS", "cpu"} if backend == "auto" else {backend})

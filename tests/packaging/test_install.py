@@ -123,7 +123,13 @@ def test_portbench_without_its_library_says_so_and_blames_no_driver(prefix, spoi
 
 def test_the_notices_of_what_is_compiled_in(prefix):
     notices = (prefix / "share/doc/portkern/third-party-notices.txt").read_text()
-    assert re.findall(r"^(\w+)\n/\*", notices, re.M) == ["xxHash", "cJSON", "zstd", "BLAKE3", "volk"]
+    assert re.findall(r"^(\w+)\n/\*", notices, re.M) == [
+        "xxHash",
+        "cJSON",
+        "zstd",
+        "BLAKE3",
+        "volk",
+    ]
     assert len(re.findall(r"Copyright \(c\) \w", notices, re.I)) == 4
 
 

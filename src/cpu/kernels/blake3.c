@@ -85,7 +85,7 @@ FUNCTION void load_ragged_words(vword *words, const struct columns *c, u32 at)
 }
 
 static void hash_any_nodes(const struct hash_setup *setup, const struct blake3_node *nodes,
-                              unsigned count)
+                           unsigned count)
 {
     struct columns c;
     arrange(&c, nodes, count);

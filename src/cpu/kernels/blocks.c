@@ -10,7 +10,8 @@ INLINED void unpack_blocks(pk_type type, reader_fn *read, const struct column_ra
         EACH_OF(number, type_block(type) / PIECE_VALUES) {
             struct piece p = take_piece(type, read, &own, own.first_k + k, number);
             EACH_OF(second, 2U)
-                strips[k / STRIP_VALUES + strip_of(type, number, second)] = strip_in(type, p, second);
+                strips[k / STRIP_VALUES + strip_of(type, number, second)] =
+                    strip_in(type, p, second);
         }
     }
 }
@@ -41,7 +42,8 @@ static void expand(const struct unpacked_strip *strips, size_t count, float *to)
 }
 
 /* One row would not repay that. */
-static void add_one_row(const struct unpacked_strip *strips, size_t count, const float *a, float *sums)
+static void add_one_row(const struct unpacked_strip *strips, size_t count, const float *a,
+                        float *sums)
 {
     vfloat chains[4] = {0};
     for (size_t s = 0; s < count; s++, a += STRIP_VALUES) {
@@ -66,12 +68,12 @@ void AT_LEVEL(stream_blocks)(const float *a, const struct lines *b, struct float
                 point_at_columns(&range, b, j + i, TILE_COLUMNS);
                 AT_LEVEL(unpack)(b->type, &range, strips);
                 if (sums.rows == 1)
- add_one_row(strips, depth / STRIP_VALUES, slices, sums.first + i);
- else
- expand(strips, depth / STRIP_VALUES, expanded + i);
+                    add_one_row(strips, depth / STRIP_VALUES, slices, sums.first + i);
+                else
+                    expand(strips, depth / STRIP_VALUES, expanded + i);
             }
             if (sums.rows > 1)
- AT_LEVEL(multiply)(slices, expanded, count, depth, true, sums);
+                AT_LEVEL(multiply)(slices, expanded, count, depth, true, sums);
         }
     }
 }

@@ -73,7 +73,8 @@ INLINED vint dot_strip(enum byte_range range, const vword w[4], const vword a[4]
     for (size_t i = 0; i < 4; i += 2) {
         int8x16_t w0 = (int8x16_t)w[i], w1 = (int8x16_t)w[i + 1];
         int8x16_t a0 = (int8x16_t)a[i], a1 = (int8x16_t)a[i + 1];
-        low = vpadalq_s16(low, vmlal_s8(vmull_s8(vget_low_s8(w0), vget_low_s8(a0)), vget_low_s8(w1), vget_low_s8(a1)));
+        low = vpadalq_s16(low, vmlal_s8(vmull_s8(vget_low_s8(w0), vget_low_s8(a0)), vget_low_s8(w1),
+                                        vget_low_s8(a1)));
         high = vpadalq_s16(high, vmlal_high_s8(vmull_high_s8(w0, a0), w1, a1));
     }
     return (vint)vpaddq_s32(low, high);
@@ -87,7 +88,8 @@ INLINED vfloat add_strip(enum byte_range range, vfloat total, struct unpacked_st
     UNROLLED
     for (size_t i = 0; i < 4; i++)
         words[i] = a->words[i][number] | (vword){0};
-    vfloat sum = __builtin_convertvector(dot_strip(range, strip.words, words), vfloat) * strip.scale;
+    vfloat sum =
+        __builtin_convertvector(dot_strip(range, strip.words, words), vfloat) * strip.scale;
     if (range != ANY_BYTES)
         sum += a->sums[number] * strip.offset;
     return total + a->scales[number] * sum;
@@ -122,7 +124,8 @@ INLINED vfloat dot_blocks(pk_type type, reader_fn *read, const struct column_ran
     return total;
 }
 
-static vfloat dot_columns(pk_type type, const struct column_range *range, const struct rounded_slice *a)
+static vfloat dot_columns(pk_type type, const struct column_range *range,
+                          const struct rounded_slice *a)
 {
 #define DOT(NAME, name)                                                                            \
     if (type == PK_TYPE_##NAME)                                                                    \
@@ -159,13 +162,14 @@ INLINED void multiply_rounded(enum byte_range range, const struct rounded_slice 
 {
     size_t i = 0;
     for (; i + BYTE_ROWS <= sums.rows; i += BYTE_ROWS)
-        multiply_bytes(range, BYTE_ROWS, a + i, strips, count, sums.first + i * sums.pitch, sums.pitch);
+        multiply_bytes(range, BYTE_ROWS, a + i, strips, count, sums.first + i * sums.pitch,
+                       sums.pitch);
     for (; i < sums.rows; i++)
         multiply_bytes(range, 1, a + i, strips, count, sums.first + i * sums.pitch, sums.pitch);
 }
 
-static void multiply_slice(pk_type type, const struct column_range *range, const struct rounded_slice *a,
-                           struct floats sums)
+static void multiply_slice(pk_type type, const struct column_range *range,
+                           const struct rounded_slice *a, struct floats sums)
 {
     struct unpacked_strip strips[SLICE_STRIPS];
     size_t count = range->depth / STRIP_VALUES;
@@ -178,7 +182,8 @@ static void multiply_slice(pk_type type, const struct column_range *range, const
         multiply_rounded(ANY_BYTES, a, strips, count, sums);
 }
 
-void AT_LEVEL(stream_bytes)(const struct rounded_slice *a, const struct lines *b, struct floats sums)
+void AT_LEVEL(stream_bytes)(const struct rounded_slice *a, const struct lines *b,
+                            struct floats sums)
 {
     for (size_t j = 0; j < b->count; j += LANES, sums.first += LANES) {
         struct column_range range = {.depth = b->depth};

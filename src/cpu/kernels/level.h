@@ -20,7 +20,8 @@ EACH_KERNEL_ABOVE_THE_BASELINE(DECLARE_KERNEL)
 #include <immintrin.h>
 #define LANES 16
 #define TILE_ROWS 12
-#define EACH_QUAD(DO, ...) DO(0, __VA_ARGS__), DO(1, __VA_ARGS__), DO(2, __VA_ARGS__), DO(3, __VA_ARGS__)
+#define EACH_QUAD(DO, ...)                                                                         \
+    DO(0, __VA_ARGS__), DO(1, __VA_ARGS__), DO(2, __VA_ARGS__), DO(3, __VA_ARGS__)
 #elif defined(LEVEL_AVX2)
 #include <immintrin.h>
 #define LANES 8
@@ -153,8 +154,10 @@ INLINED vword load_quads(const char *const *from, size_t at)
 /* Each quad of the four vectors is a matrix. */
 INLINED void transpose_quads(vword v[4])
 {
-    vword low01 = SHUFFLE_QUADS(v[0], v[1], 0, 4, 1, 5), high01 = SHUFFLE_QUADS(v[0], v[1], 2, 6, 3, 7);
-    vword low23 = SHUFFLE_QUADS(v[2], v[3], 0, 4, 1, 5), high23 = SHUFFLE_QUADS(v[2], v[3], 2, 6, 3, 7);
+    vword low01 = SHUFFLE_QUADS(v[0], v[1], 0, 4, 1, 5),
+          high01 = SHUFFLE_QUADS(v[0], v[1], 2, 6, 3, 7);
+    vword low23 = SHUFFLE_QUADS(v[2], v[3], 0, 4, 1, 5),
+          high23 = SHUFFLE_QUADS(v[2], v[3], 2, 6, 3, 7);
     v[0] = SHUFFLE_QUADS(low01, low23, 0, 1, 4, 5);
     v[1] = SHUFFLE_QUADS(low01, low23, 2, 3, 6, 7);
     v[2] = SHUFFLE_QUADS(high01, high23, 0, 1, 4, 5);

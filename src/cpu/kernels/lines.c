@@ -1,4 +1,5 @@
-/* Arithmetic on lines of values. Most of it is plain loops, which the compiler puts into vectors. */
+/* Arithmetic on lines of values. Most of it is plain loops, which the compiler puts into vectors.
+ */
 static inline float quick_exp(float x);
 #define EXP quick_exp /* for activate() */
 #include "cpu/kernels/level.h"
@@ -122,8 +123,10 @@ INLINED vfloat read_term(const struct reader *reader, size_t first, size_t count
 INLINED vfloat blend_vector(const struct reader terms[4], const vfloat factors[3], size_t first,
                             size_t count)
 {
-    vfloat sum = factors[0] * read_term(&terms[0], first, count) * read_term(&terms[1], first, count);
-    sum = sum + factors[1] * read_term(&terms[2], first, count) + read_term(&terms[3], first, count);
+    vfloat sum =
+        factors[0] * read_term(&terms[0], first, count) * read_term(&terms[1], first, count);
+    sum =
+        sum + factors[1] * read_term(&terms[2], first, count) + read_term(&terms[3], first, count);
     return (vfloat)((vint)sum & ~(sum < factors[2]));
 }
 

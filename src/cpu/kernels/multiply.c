@@ -108,7 +108,8 @@ INLINED void add_dots(pk_type type, size_t rows, const float *a, size_t pitch,
         quad total = add_lanes(tile[i]), old;
         for (size_t rest = k; rest < depth; rest++)
             for (size_t j = 0; j < 4; j++)
-                total[j] += a[i * pitch + rest] * element_to_float(type, element_bits(columns[j], type, rest));
+                total[j] += a[i * pitch + rest] *
+                            element_to_float(type, element_bits(columns[j], type, rest));
         memcpy(&old, sums.first + i * sums.pitch, sizeof old);
         total += old;
         memcpy(sums.first + i * sums.pitch, &total, sizeof total);
@@ -126,7 +127,7 @@ INLINED void stream_columns(pk_type type, const float *a, size_t pitch, struct l
             size_t i = 0, depth = min_u64(DOT_DEPTH, b.depth - k);
 #define DOTS_OF(count)                                                                             \
     for (; i + (count) <= sums.rows; i += (count))                                                 \
-    add_dots(type, count, a + i * pitch + k, pitch, columns, depth,                             \
+    add_dots(type, count, a + i * pitch + k, pitch, columns, depth,                                \
              (struct floats){sums.first + i * sums.pitch + j, sums.pitch, count})
             DOTS_OF(DOT_ROWS);
             DOTS_OF(2);

@@ -36,7 +36,8 @@ static void transpose_runs(pk_type type, const char *first, uint64_t step, size_
 void AT_LEVEL(pack_rows)(const struct lines *lines, float *rows, size_t pitch)
 {
     for (size_t i = 0; lines->k_step == 1 && i < lines->count; i++)
-        AT_LEVEL(widen)(lines->type, lines_part(*lines, i, 1, 0, 0).data, lines->depth, rows + i * pitch);
+        AT_LEVEL(widen)
+        (lines->type, lines_part(*lines, i, 1, 0, 0).data, lines->depth, rows + i * pitch);
     for (size_t k = 0; lines->k_step != 1 && k < lines->depth; k += LANES)
         transpose_runs(lines->type, lines_part(*lines, 0, 0, k, 0).data, lines->k_step,
                        min_u64(LANES, lines->depth - k), lines->count, rows + k, pitch);
@@ -56,7 +57,8 @@ INLINED void spread_rows(pk_type type, struct lines b, float *strips)
         for (; j + TILE_COLUMNS <= b.count; j += TILE_COLUMNS) {
             UNROLLED
             for (size_t i = 0; i < TILE_COLUMNS; i += LANES)
-                store(strips + j * SLICE + i, load_as_floats(type, row + (j + i) * type_bytes(type)));
+                store(strips + j * SLICE + i,
+                      load_as_floats(type, row + (j + i) * type_bytes(type)));
         }
         for (; j < b.count; j += LANES)
             store(in_strips(strips, j),

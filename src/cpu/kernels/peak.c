@@ -10,11 +10,11 @@
                            : x[i] ^ x[((i) + PEAK_CHAINS / 2) % PEAK_CHAINS] ^ -one)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
-#define GROUP_FUNCTION(name, type, STEP)                                            \
-    static void name(u32 trips, u32 unit, u32 *words)                                       \
+#define GROUP_FUNCTION(name, type, STEP)                                                           \
+    static void name(u32 trips, u32 unit, u32 *words)                                              \
     {                                                                                              \
-        typedef type vector __attribute__((vector_size(sizeof(vword))));                                   \
-        const u32 lanes = sizeof(vword) / sizeof(type);                                                  \
+        typedef type vector __attribute__((vector_size(sizeof(vword))));                           \
+        const u32 lanes = sizeof(vword) / sizeof(type);                                            \
         for (u32 first = 0; first < PEAK_THREADS; first += lanes) {                                \
             vector x[PEAK_CHAINS], sum = {0}, start = {0}, one = sum + (type)unit;                 \
             for (u32 lane = 0; lane < lanes; lane++)                                               \

@@ -7,6 +7,6 @@ const struct cpu_level AT_LEVEL(level) = {.lanes = LANES,
                                           .tile_rows = TILE_ROWS,
                                           .tile_columns = TILE_COLUMNS,
 #ifndef LEVEL_BASELINE
- EACH_KERNEL_ABOVE_THE_BASELINE(KERNEL_OF_LEVEL)
+                                          EACH_KERNEL_ABOVE_THE_BASELINE(KERNEL_OF_LEVEL)
 #endif
- EACH_CPU_KERNEL(KERNEL_OF_LEVEL)};
+                                              EACH_CPU_KERNEL(KERNEL_OF_LEVEL)};

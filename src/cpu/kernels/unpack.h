@@ -1,5 +1,5 @@
-/* Quantised weights, with one column of B in each lane. The decoders are the GPU's, with a vector in
- * place of each word. So even the scales of a block are worked out for many columns at once. */
+/* Quantised weights, with one column of B in each lane. The decoders are the GPU's, with a vector
+ * in place of each word. So even the scales of a block are worked out for many columns at once. */
 #ifndef PK_CPU_UNPACK_H
 #define PK_CPU_UNPACK_H
 
@@ -137,7 +137,8 @@ INLINED struct unpacked_strip strip_in(pk_type type, struct piece p, u32 second)
     const vword *words = p.words + 4 * second;
     u32 bits = centred_bits(type);
     return (struct unpacked_strip){{words[0], words[1], words[2], words[3]},
-                                   bits ? p.scales[second] * (float)(256 >> bits) : p.scales[second],
+                                   bits ? p.scales[second] * (float)(256 >> bits)
+                                        : p.scales[second],
                                    bits ? p.scales[second] * -128.0F : p.offsets[second]};
 }
 
@@ -157,7 +158,8 @@ struct column_range {
     const char *next_columns;
 };
 
-INLINED void point_at_columns(struct column_range *range, const struct lines *b, size_t first, size_t ahead)
+INLINED void point_at_columns(struct column_range *range, const struct lines *b, size_t first,
+                              size_t ahead)
 {
     size_t pitch = type_size(b->type, b->step);
     point_at_rows(range->columns, b->data + first * pitch, pitch, b->count - first);
@@ -166,7 +168,8 @@ INLINED void point_at_columns(struct column_range *range, const struct lines *b,
 
 /* A CPU is slow to follow so many short streams. So each piece asks for its share of the next
  * columns, which usually lie one after the other. */
-INLINED struct piece take_piece(pk_type type, reader_fn *read, const struct column_range *range, size_t k, u32 number)
+INLINED struct piece take_piece(pk_type type, reader_fn *read, const struct column_range *range,
+                                size_t k, u32 number)
 {
     size_t size = type_bytes(type), at = k / type_block(type) * size;
     size_t share = LANES * size * PIECE_VALUES / type_block(type);
@@ -177,6 +180,7 @@ INLINED struct piece take_piece(pk_type type, reader_fn *read, const struct colu
 }
 
 /* At most a slice. */
-void AT_LEVEL(unpack)(pk_type type, const struct column_range *range, struct unpacked_strip *strips);
+void AT_LEVEL(unpack)(pk_type type, const struct column_range *range,
+                      struct unpacked_strip *strips);
 
 #endif

@@ -68,7 +68,8 @@ void attention_read(const struct call *c, unsigned slot, struct spot spot, uint6
 /* What is added to a key's logit; -infinity drops the key. */
 double attention_bias(const struct call *c, const struct attention_row *row, uint64_t key);
 
-pk_status attention_on_cpu(const struct row *row, const struct call *c, struct thread_pool *threads);
+pk_status attention_on_cpu(const struct row *row, const struct call *c,
+                           struct thread_pool *threads);
 void attention_sample(struct sample *sample);
 pk_status attention_verify(const struct row *row, const struct sample *sample);
 bool attention_example(const struct row *row, unsigned index, const struct device *device,

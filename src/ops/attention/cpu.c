@@ -16,7 +16,7 @@ typedef float slice_rows[MOST_ROWS][SLICE_PITCH];
 struct row_state {
     struct attention_row row;
     double top, total;
-    double fading; /* of the totals so far, since the top has risen */
+    double fading;  /* of the totals so far, since the top has risen */
     bool sees_keys; /* of this slice */
 };
 
@@ -61,7 +61,10 @@ static bool read_biases(const struct slice *t, const struct row_state *s, float 
     if (!count || !has_biases(t->c))
         return count;
     if (mask->type && mask->steps[ATTENTION_KEYS] == 1 && s->row.slope == 1)
-        t->level->widen(mask->type, mask->data.host + type_size(mask->type, s->row.spot.at[ATTENTION_MASK] + t->first_key), count, biases);
+        t->level->widen(mask->type,
+                        mask->data.host +
+                            type_size(mask->type, s->row.spot.at[ATTENTION_MASK] + t->first_key),
+                        count, biases);
     else
         for (size_t i = 0; i < count; i++)
             biases[i] = (float)attention_bias(t->c, &s->row, t->first_key + i);
@@ -76,8 +79,13 @@ static struct lines cache_lines(const struct slice *t, unsigned slot)
 {
     const struct tensor *cache = &t->c->operands[slot];
     size_t size = t->c->extents[slot == ATTENTION_K ? ATTENTION_DEPTH : ATTENTION_WIDTH];
-    struct lines all = {cache->data.host + type_size(cache->type, t->space->rows[0].row.spot.at[slot]),
-                        cache->type, cache->steps[ATTENTION_KEYS], 1, 0, 0};
+    struct lines all = {cache->data.host +
+                            type_size(cache->type, t->space->rows[0].row.spot.at[slot]),
+                        cache->type,
+                        cache->steps[ATTENTION_KEYS],
+                        1,
+                        0,
+                        0};
     struct lines lines = lines_part(all, t->first_key, t->keys, 0, size);
     if (!type_is_quantized(cache->type))
         return lines;
@@ -102,8 +110,8 @@ static void weigh(const struct slice *t, struct row_state *s, const float *restr
                   float *restrict x)
 {
     const struct attention_params *p = attention_params(t->c);
-    struct logits logits = {p->soft_cap ? p->soft_cap : p->scale, x, has_biases(t->c) ? biases : NULL,
-                            s->sees_keys ? keys_seen(t, s) : 0};
+    struct logits logits = {p->soft_cap ? p->soft_cap : p->scale, x,
+                            has_biases(t->c) ? biases : NULL, s->sees_keys ? keys_seen(t, s) : 0};
     for (size_t i = 0; p->soft_cap && i < logits.count; i++)
         x[i] = tanhf(p->scale * x[i] / p->soft_cap);
     /* A key that is dropped may hold anything. */
@@ -146,7 +154,8 @@ static void add_slice(const struct slice *t)
         weigh(t, &space->rows[i], space->biases[i], space->weights[i]);
     struct lines values = cache_lines(t, ATTENTION_V);
     size_t width = values.depth;
-    multiply(t, space->weights, (struct lines){values.data, values.type, 1, values.step, width, t->keys}, space->sums);
+    multiply(t, space->weights,
+             (struct lines){values.data, values.type, 1, values.step, width, t->keys}, space->sums);
     for (size_t i = 0; i < t->rows; i++) {
         if (isnan(t->level->deviations(space->sums[i], width, 0, false)))
             sum_kept_values(t, space->weights[i], space->sums[i]);
@@ -165,7 +174,8 @@ static void start_row(const struct slice *t, size_t index, uint64_t number)
                     c->extents[ATTENTION_DEPTH], t->space->queries[index]);
     double sink = value_or(&c->operands[ATTENTION_SINKS], spot.at[ATTENTION_SINKS], -INFINITY);
     double top = fmax(sink, -DBL_MAX);
-    t->space->rows[index] = (struct row_state){attention_row(c, spot, number), top, .total = exp(sink - top)};
+    t->space->rows[index] =
+        (struct row_state){attention_row(c, spot, number), top, .total = exp(sink - top)};
 }
 
 /* The last rows of a causal call take longest, so they come first. */
@@ -174,7 +184,8 @@ static void run_task(void *user, uint64_t number, unsigned thread)
     const struct job *job = user;
     const struct call *c = job->c;
     uint64_t all = attention_family_rows(c), tasks = divide_up(all, job->rows_in_a_task);
-    uint64_t first = (tasks - 1 - number % tasks) * job->rows_in_a_task, width = c->extents[ATTENTION_WIDTH];
+    uint64_t first = (tasks - 1 - number % tasks) * job->rows_in_a_task,
+             width = c->extents[ATTENTION_WIDTH];
     struct workspace *space = &job->spaces[thread];
     struct slice t = {c, job->level, space, .rows = min_u64(job->rows_in_a_task, all - first)};
     for (size_t i = 0; i < t.rows; i++)
@@ -190,18 +201,22 @@ static void run_task(void *user, uint64_t number, unsigned thread)
         double factor = s->total == 0 ? 0 : 1 / s->total;
         for (size_t j = 0; j < width; j++)
             space->sums[i][j] = (float)(space->totals[i * width + j] * factor);
-        t.level->narrow(y->type, space->sums[i], width, y->data.host + type_size(y->type, s->row.spot.at[ATTENTION_Y]));
+        t.level->narrow(y->type, space->sums[i], width,
+                        y->data.host + type_size(y->type, s->row.spot.at[ATTENTION_Y]));
     }
 }
 
 pk_status attention_on_cpu(const struct row *row, const struct call *c, struct thread_pool *threads)
 {
     uint64_t all = attention_family_rows(c), rows = call_count(c, ATTENTION_ROW_AXES);
-    double terms = (double)c->extents[ATTENTION_KEYS] * (double)(c->extents[ATTENTION_DEPTH] + c->extents[ATTENTION_WIDTH]);
+    double terms = (double)c->extents[ATTENTION_KEYS] *
+                   (double)(c->extents[ATTENTION_DEPTH] + c->extents[ATTENTION_WIDTH]);
     /* The rows that share a task must not depend on the threads, since they set the last slice. */
-    struct job job = {c, cpu_level(row->features), round_up(divide_up(all, divide_up(all, MOST_ROWS)), 12), NULL};
+    struct job job = {c, cpu_level(row->features),
+                      round_up(divide_up(all, divide_up(all, MOST_ROWS)), 12), NULL};
     uint64_t tasks = rows / all * divide_up(all, job.rows_in_a_task);
-    unsigned most = (unsigned)min_u64(tasks, threads_for(threads, (double)rows * terms / MULTIPLICATIONS_A_SECOND));
+    unsigned most = (unsigned)min_u64(
+        tasks, threads_for(threads, (double)rows * terms / MULTIPLICATIONS_A_SECOND));
     job.spaces = threads_borrow(threads, most * sizeof *job.spaces);
     if (!job.spaces)
         return FAIL_HOST_MEMORY();

@@ -58,7 +58,8 @@ static void read_run(const struct cpu_product *p, uint64_t at, uint64_t step, si
     const char *from = x->data.host + at * type_bytes(x->type);
     if (step == 1)
         p->level->widen(x->type, from, count, to);
-    else if (x->type == PK_TYPE_F32 && step == 2) /* a constant, which lets the compiler use vectors */
+    else if (x->type == PK_TYPE_F32 &&
+             step == 2) /* a constant, which lets the compiler use vectors */
         for (size_t i = 0; i < count; i++)
             to[i] = ((const float *)from)[2 * i];
     else if (x->type == PK_TYPE_F32)
@@ -129,13 +130,16 @@ static void gather_taps(const struct cpu_product *p, struct window_of_lines part
     const struct job *job = p->call;
     const struct conv *c = &job->c;
     const struct pixel start = pixel_at(c, part.first);
-    bool is_shift = c->rows.stride == 1 && c->columns.stride == 1 && c->columns.out == c->columns.in;
+    bool is_shift =
+        c->rows.stride == 1 && c->columns.stride == 1 && c->columns.out == c->columns.in;
     for (uint64_t k = 0; k < part.depth; k++, rows += pitch) {
         struct tap_run r = {start, .tap = conv_tap_at(c, part.first_k + k)};
         r.seen = inside(&c->columns, r.tap.column);
         for (uint64_t done = 0; done < part.count; done += r.count) {
-            r.count = min_u64(part.count - done, (c->rows.out - r.start.row) * c->columns.out - r.start.column);
-            r.plane = r.start.image * job->x.image + (part.batch * job->channels + r.tap.channel) * job->x.channel;
+            r.count = min_u64(part.count - done,
+                              (c->rows.out - r.start.row) * c->columns.out - r.start.column);
+            r.plane = r.start.image * job->x.image +
+                      (part.batch * job->channels + r.tap.channel) * job->x.channel;
             (is_shift ? gather_shifted : gather_by_rows)(p, r, rows + done);
             r.start = (struct pixel){r.start.image + 1, 0, 0};
         }
@@ -154,10 +158,15 @@ static void gather_window(const struct cpu_product *p, struct pixel at, uint64_t
         uint64_t row = input_of(&c->rows, at.row, tap.row);
         uint64_t column = input_of(&c->columns, at.column, tap.column);
         bool is_inside = row < c->rows.in && column < c->columns.in;
-        uint64_t taps = is_inside && taps_touch ? min_u64(c->columns.kernel - tap.column, c->columns.in - column) : 1;
+        uint64_t taps = is_inside && taps_touch
+                            ? min_u64(c->columns.kernel - tap.column, c->columns.in - column)
+                            : 1;
         size_t count = min_u64(depth, taps * job->channels - tap.channel);
         if (is_inside)
-            read_run(p, at.image * job->x.image + (row * c->columns.in + column) * job->x.pixel + group * job->channels + tap.channel, 1, count, to);
+            read_run(p,
+                     at.image * job->x.image + (row * c->columns.in + column) * job->x.pixel +
+                         group * job->channels + tap.channel,
+                     1, count, to);
         else
             memset(to, 0, count * sizeof *to);
         to += count, depth -= count;
@@ -197,7 +206,8 @@ static void store(const struct cpu_product *p, uint64_t group, uint64_t row, uin
     /* A run of pixels ends with its image. */
     for (size_t run; count; count -= run, sums += run, pixel += run) {
         run = c->channels_last ? count : min_u64(count, plane - pixel % plane);
-        uint64_t at = pixel / plane * job->y.image + channel * job->y.channel + pixel % plane * job->y.pixel;
+        uint64_t at =
+            pixel / plane * job->y.image + channel * job->y.channel + pixel % plane * job->y.pixel;
         out.to = c->y->data.host + at * type_bytes(out.type);
         out.old = c->residual->type ? c->residual->data.host + at * type_bytes(out.type) : NULL;
         cpu_finish(p->level, &out, sums, run);
@@ -208,7 +218,8 @@ pk_status conv_on_cpu(const struct row *row, const struct call *call, struct thr
 {
     const struct conv c = conv_of(call);
     const struct product size = conv_as_product(&c);
-    const struct job job = {c, conv_steps(&c, c.x), conv_steps(&c, c.y), c.in_channels / c.groups, size.m};
+    const struct job job = {c, conv_steps(&c, c.x), conv_steps(&c, c.y), c.in_channels / c.groups,
+                            size.m};
     struct product_input filters = {
         .lines = {c.w->data.host, c.w->type, c.w->steps[CONV_FILTERS], 1, size.m, size.k},
         .batch_step = c.w->steps[CONV_GROUPS]};

@@ -94,7 +94,7 @@ struct conv_tap conv_tap_at(const struct conv *c, uint64_t k)
     uint64_t channels = c->in_channels / c->groups, area = c->rows.kernel * c->columns.kernel;
     uint64_t place = c->channels_last ? k / channels : k % area;
     return (struct conv_tap){c->channels_last ? k % channels : k / area, place / c->columns.kernel,
-                        place % c->columns.kernel};
+                             place % c->columns.kernel};
 }
 
 struct image_steps conv_steps(const struct conv *c, const struct tensor *t)

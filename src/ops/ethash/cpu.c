@@ -21,10 +21,11 @@ static void build_pages(void *user, uint64_t task, unsigned worker)
         ethash_make_page(build->light, (u32)page, build->dataset + page * ETHASH_PAGE_WORDS);
 }
 
-void ethash_build_on_cpu(const struct ethash_light *light, u32 *dataset, struct thread_pool *threads)
+void ethash_build_on_cpu(const struct ethash_light *light, u32 *dataset,
+                         struct thread_pool *threads)
 {
-    threads_run(threads, divide_up(light->pages.count, PAGES_PER_TASK), MOST_POOL_THREADS, build_pages,
-                    &(struct build){light, dataset});
+    threads_run(threads, divide_up(light->pages.count, PAGES_PER_TASK), MOST_POOL_THREADS,
+                build_pages, &(struct build){light, dataset});
 }
 
 struct piece {
@@ -50,7 +51,8 @@ static void search_pair(void *user, uint64_t pair, unsigned worker)
     piece->pairs[2 * pair + 1] = (u32)pair;
 }
 
-pk_status ethash_search_on_cpu(const struct row *row, const struct call *c, struct thread_pool *threads)
+pk_status ethash_search_on_cpu(const struct row *row, const struct call *c,
+                               struct thread_pool *threads)
 {
     (void)row;
     const struct ethash_call *e = ethash_params(c)->call;
@@ -61,7 +63,8 @@ pk_status ethash_search_on_cpu(const struct row *row, const struct call *c, stru
     while (status == PK_OK && !ethash_is_done(e)) {
         uint64_t done = e->outcome->searched;
         struct piece piece = {e, e->first_nonce + done, min_u64(size, e->count - done), pairs};
-        threads_run(threads, divide_up(piece.count, ETHASH_PAIR_NONCES), MOST_POOL_THREADS, search_pair, &piece);
+        threads_run(threads, divide_up(piece.count, ETHASH_PAIR_NONCES), MOST_POOL_THREADS,
+                    search_pair, &piece);
         status = ethash_collect(e, pairs, piece.count, 0);
     }
     free(pairs);

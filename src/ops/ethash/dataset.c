@@ -68,8 +68,7 @@ pk_status ethash_build(struct track *track, const struct variant *variant,
                        const struct ethash_light *light, struct buffer *dataset, uint64_t seed)
 {
     if (variant->row->cpu) {
-        ethash_build_on_cpu(light, (u32 *)dataset->memory->host,
-                            track->device->threads);
+        ethash_build_on_cpu(light, (u32 *)dataset->memory->host, track->device->threads);
         return PK_OK;
     }
     struct buffer *cache = NULL;

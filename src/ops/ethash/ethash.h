@@ -72,7 +72,7 @@ struct ethash_call {
     pk_ethash_result *results;
     uint64_t capacity;
     struct thread_pool *threads; /* for confirming hits */
-    double *canary_due; /* when a canary is next checked, by os_now(); NULL for never */
+    double *canary_due;          /* when a canary is next checked, by os_now(); NULL for never */
     double canary_interval;
     uint64_t seed;                  /* of the stamps and canaries */
     struct ethash_outcome *outcome; /* starts at zero */
@@ -98,8 +98,10 @@ pk_status ethash_collect(const struct ethash_call *call, const u32 *pairs, uint6
 
 /* ---- cpu.c, self_test.c ---- */
 
-void ethash_build_on_cpu(const struct ethash_light *light, u32 *dataset, struct thread_pool *threads);
-pk_status ethash_search_on_cpu(const struct row *row, const struct call *c, struct thread_pool *threads);
+void ethash_build_on_cpu(const struct ethash_light *light, u32 *dataset,
+                         struct thread_pool *threads);
+pk_status ethash_search_on_cpu(const struct row *row, const struct call *c,
+                               struct thread_pool *threads);
 pk_status ethash_self_test(struct track *track, const struct variant *variant, uint64_t seed);
 
 #endif

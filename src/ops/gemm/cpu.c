@@ -7,7 +7,8 @@ static struct product_input input_of(const struct call *g, unsigned slot, unsign
 {
     const struct tensor *t = &g->operands[slot];
     uint64_t k = g->extents[GEMM_K];
-    return (struct product_input){.lines = {t->data.host, t->type, t->steps[axis], k > 1 ? t->steps[GEMM_K] : 1, g->extents[axis], k},
+    return (struct product_input){.lines = {t->data.host, t->type, t->steps[axis],
+                                            k > 1 ? t->steps[GEMM_K] : 1, g->extents[axis], k},
                                   .batch_step = t->steps[GEMM_BATCH]};
 }
 

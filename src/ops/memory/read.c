@@ -63,7 +63,9 @@ static void read_block(void *user, uint64_t block, unsigned worker)
 static pk_status on_cpu(const struct row *row, const struct call *c, struct thread_pool *threads)
 {
     (void)row;
-    threads_run(threads, c->extents[BLOCKS], (unsigned)min_u64(MOST_POOL_THREADS, 1 + c->extents[BLOCKS] / BLOCKS_PER_THREAD), read_block, (void *)c);
+    threads_run(threads, c->extents[BLOCKS],
+                (unsigned)min_u64(MOST_POOL_THREADS, 1 + c->extents[BLOCKS] / BLOCKS_PER_THREAD),
+                read_block, (void *)c);
     return PK_OK;
 }
 

@@ -113,8 +113,9 @@ static void run_group(void *user, uint64_t group, unsigned worker)
 {
     (void)worker;
     const struct job *job = user;
-    cpu_level(job->row->features)->peak_group(job->row->family, peak_work(job->call)->trips, 1,
-             (u32 *)call_output(job->call)->data.host + group * PEAK_THREADS);
+    cpu_level(job->row->features)
+        ->peak_group(job->row->family, peak_work(job->call)->trips, 1,
+                     (u32 *)call_output(job->call)->data.host + group * PEAK_THREADS);
 }
 
 static pk_status on_cpu(const struct row *row, const struct call *c, struct thread_pool *threads)

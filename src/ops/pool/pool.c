@@ -261,8 +261,8 @@ static void run_task(void *user, uint64_t task, unsigned worker)
 static pk_status on_cpu(const struct row *row, const struct call *c, struct thread_pool *threads)
 {
     (void)row;
-    threads_run(threads, divide_up(call_count(c, row_axes(c)), rows_in_a_task(c)), MOST_POOL_THREADS, run_task,
-                    (void *)c);
+    threads_run(threads, divide_up(call_count(c, row_axes(c)), rows_in_a_task(c)),
+                MOST_POOL_THREADS, run_task, (void *)c);
     return PK_OK;
 }
 

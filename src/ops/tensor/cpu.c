@@ -25,7 +25,8 @@ struct line {
 };
 
 /* The operand's own memory if the line lies there as floats, or else `room`. */
-static float *place_of(const struct work *work, enum tensor_slot slot, const struct line *l, float *room)
+static float *place_of(const struct work *work, enum tensor_slot slot, const struct line *l,
+                       float *room)
 {
     const struct tensor *t = &work->c->operands[slot];
     bool is_plain = t->type == PK_TYPE_F32 && t->steps[l->axis] == 1;
@@ -77,7 +78,8 @@ static void write_line(const struct work *work, enum tensor_slot slot, const str
 }
 
 /* Applies the operands that are there to the blend's x, which may lie in `room`, and writes y. */
-static void finish_line(const struct work *work, const struct line *l, struct blend blend, float *room)
+static void finish_line(const struct work *work, const struct line *l, struct blend blend,
+                        float *room)
 {
     const struct call *c = work->c;
     float scale[LINE], bias[LINE];
@@ -112,7 +114,8 @@ static void apply_piece(const struct work *work, struct spot spot, size_t count)
     const float *x = read_line(work, TENSOR_X, &l, y);
     const float *other = read_line(work, TENSOR_OTHER, &l, rooms[0]);
     if (p->mode % FUNCTION_LIMIT == FUNCTION_GATE) {
-        struct blend blend = {1, 1, {x, 0}, NO_FACTOR, NO_ADDEND, NO_ADDEND, p->mode / FUNCTION_LIMIT};
+        struct blend blend = {
+            1, 1, {x, 0}, NO_FACTOR, NO_ADDEND, NO_ADDEND, p->mode / FUNCTION_LIMIT};
         work->level->blend(&blend, count, y);
         blend = (struct blend){1, 1, {y, 0}, {other, 0}, NO_ADDEND, NO_ADDEND, PK_ACTIVATION_NONE};
         work->level->blend(&blend, count, y);
@@ -133,7 +136,8 @@ static void gather_piece(const struct work *work, struct spot spot, size_t count
         element_bits(c->operands[TENSOR_INDICES].data.host, PK_TYPE_I32, spot.at[TENSOR_INDICES]);
     spot.at[TENSOR_X] += row * c->operands[TENSOR_X].steps[OWN_AXIS];
     const struct line l = {spot, work->along, count, 0};
-    write_line(work, TENSOR_Y, &l, row < c->extents[OWN_AXIS] ? read_line(work, TENSOR_X, &l, room) : zeros);
+    write_line(work, TENSOR_Y, &l,
+               row < c->extents[OWN_AXIS] ? read_line(work, TENSOR_X, &l, room) : zeros);
 }
 
 /* Walks the lines along one axis. */
@@ -150,8 +154,13 @@ static enum tensor_slot add_to_residual(const struct work *work, struct spot spo
 {
     float room[LINE], added[LINE];
     for (struct line l = {.spot = spot}; next_line(work->c, &l);) {
-        struct blend blend = {1, 1, read_term(work, TENSOR_RESIDUAL, &l, NO_ADDEND, room), NO_FACTOR,
-                              read_term(work, TENSOR_X, &l, NO_ADDEND, added), NO_ADDEND, PK_ACTIVATION_NONE};
+        struct blend blend = {1,
+                              1,
+                              read_term(work, TENSOR_RESIDUAL, &l, NO_ADDEND, room),
+                              NO_FACTOR,
+                              read_term(work, TENSOR_X, &l, NO_ADDEND, added),
+                              NO_ADDEND,
+                              PK_ACTIVATION_NONE};
         float *sums = place_of(work, TENSOR_RESIDUAL, &l, room);
         work->level->blend(&blend, l.count, sums);
         write_line(work, TENSOR_RESIDUAL, &l, sums);
@@ -188,11 +197,13 @@ static void normalize_piece(const struct work *work, struct spot spot, size_t un
     }
 }
 
-static struct logits read_logits(const struct work *work, const struct line *l, float rooms[3][LINE])
+static struct logits read_logits(const struct work *work, const struct line *l,
+                                 float rooms[3][LINE])
 {
     const struct call *c = work->c;
-    struct logits logits = {tensor_params(c)->alpha, read_line(work, TENSOR_X, l, rooms[0]),
-                            c->operands[TENSOR_BIAS].type ? read_line(work, TENSOR_BIAS, l, rooms[1]) : NULL, l->count};
+    struct logits logits = {
+        tensor_params(c)->alpha, read_line(work, TENSOR_X, l, rooms[0]),
+        c->operands[TENSOR_BIAS].type ? read_line(work, TENSOR_BIAS, l, rooms[1]) : NULL, l->count};
     if (!c->operands[TENSOR_MASK].type)
         return logits;
     const float *kept = read_line(work, TENSOR_MASK, l, rooms[2]);
@@ -219,7 +230,13 @@ static void softmax_piece(const struct work *work, struct spot spot, size_t unus
         struct logits logits = read_logits(work, &l, rooms);
         sum += work->level->exponentials(&logits, top, place_of(work, TENSOR_Y, &l, rooms[2]));
     }
-    struct blend blend = {sum == 0 ? 0 : (float)(1 / sum), 1, NO_FACTOR, NO_FACTOR, NO_ADDEND, NO_ADDEND, PK_ACTIVATION_NONE};
+    struct blend blend = {sum == 0 ? 0 : (float)(1 / sum),
+                          1,
+                          NO_FACTOR,
+                          NO_FACTOR,
+                          NO_ADDEND,
+                          NO_ADDEND,
+                          PK_ACTIVATION_NONE};
     for (struct line l = {.spot = spot}; next_line(c, &l);) {
         float *y = place_of(work, TENSOR_Y, &l, rooms[2]);
         if (y == rooms[2] && l.count < c->extents[OWN_AXIS]) {
@@ -302,7 +319,8 @@ pk_status tensor_on_cpu(const struct row *row, const struct call *c, struct thre
         [TENSOR_NORMALIZE] = normalize_piece,     [TENSOR_SOFTMAX] = softmax_piece,
         [TENSOR_GATHER] = gather_piece,           [TENSOR_APPLY] = apply_piece,
     };
-    struct work work = {c, cpu_level(row->features), pieces[tensor_params(c)->kind], .inner = tensor_inner_axes(c)};
+    struct work work = {c, cpu_level(row->features), pieces[tensor_params(c)->kind],
+                        .inner = tensor_inner_axes(c)};
     bool many_indices =
         tensor_params(c)->kind == TENSOR_GATHER && c->operands[TENSOR_INDICES].steps[1];
     work.along = !tensor_has_rows(c) && !many_indices && !(work.inner & 2);
@@ -312,6 +330,7 @@ pk_status tensor_on_cpu(const struct row *row, const struct call *c, struct thre
     uint64_t each = (work.along ? min_u64(c->extents[1], LINE) : 1) *
                     (tensor_params(c)->kind == TENSOR_GATHER ? 1 : call_count(c, work.inner));
     work.pieces_per_task = divide_up(TASK_ELEMENTS, max_u64(each, 1));
-    threads_run(threads, divide_up(work.pieces, work.pieces_per_task), MOST_POOL_THREADS, run_task, &work);
+    threads_run(threads, divide_up(work.pieces, work.pieces_per_task), MOST_POOL_THREADS, run_task,
+                &work);
     return PK_OK;
 }

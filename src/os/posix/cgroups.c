@@ -51,7 +51,7 @@ void cgroup_list_folders(const char *mount, os_text_fn each, void *user)
 }
 
 /* The second version has the period after the quota, and the first in a file of its own. */
-static void heed_quota(void *user, const char *folder)
+void cgroup_heed_quota(void *user, const char *folder)
 {
     uint64_t *cores = user, quota = cgroup_number(folder, "cpu.max", ""), period = 0;
     char label[32];
@@ -68,7 +68,7 @@ static void heed_quota(void *user, const char *folder)
 uint64_t cgroup_cores(void)
 {
     uint64_t cores = UINT64_MAX;
-    cgroup_list_folders("", heed_quota, &cores);
-    cgroup_list_folders("cpu", heed_quota, &cores);
+    cgroup_list_folders("", cgroup_heed_quota, &cores);
+    cgroup_list_folders("cpu", cgroup_heed_quota, &cores);
     return cores;
 }

@@ -102,7 +102,8 @@ bool os_tight_limits(bool lifted, char text[OS_LIMITS_SIZE])
             note(text, limit->name, most / limit->unit_size, limit->unit);
     }
     for (size_t i = 0; i < sizeof controllers / sizeof *controllers; i++)
-        cgroup_list_folders(controllers[i].mount, note_group, &(struct search){&controllers[i], text});
+        cgroup_list_folders(controllers[i].mount, note_group,
+                            &(struct search){&controllers[i], text});
     return text[0];
 }
 

@@ -14,7 +14,9 @@ FILE *posix_open_lines(const char *path);
 void cgroup_list_folders(const char *mount, os_text_fn each, void *user);
 /* The number after `label` at the start of a line; otherwise, as for "max", UINT64_MAX. */
 uint64_t cgroup_number(const char *folder, const char *name, const char *label);
-/* The cores that the tightest quota pays for, rounded up; UINT64_MAX if there is none. */
+/* Lowers a uint64_t to the cores that the folder's quota pays for, rounded up. */
+void cgroup_heed_quota(void *user, const char *folder);
+/* That, for all the folders; UINT64_MAX if none has a quota. */
 uint64_t cgroup_cores(void);
 
 #endif

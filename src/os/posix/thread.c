@@ -48,7 +48,8 @@ bool platform_thread_start(struct os_thread *thread, bool deaf)
 {
     sigset_t all, before;
     sigfillset(&all);
-    /* A fault comes to the thread that made it. Blocked, it would pass over the program's handler. */
+    /* A fault comes to the thread that made it. Blocked, it would pass over the program's handler.
+     */
     sigdelset(&all, SIGBUS);
     sigdelset(&all, SIGSEGV);
     pthread_sigmask(SIG_SETMASK, deaf ? &all : NULL, &before);

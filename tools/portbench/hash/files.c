@@ -4,8 +4,8 @@
  * time. Those that end within their first piece go to pk_hash() together, and the others through a
  * pk_hasher. No size is asked for in advance, so pipes, /proc and growing files need no care.
  *
- * On the CPU, reading would take longer than some hashes. So the rest of a long file is viewed where
- * the system has it, as far as that goes. */
+ * On the CPU, reading would take longer than some hashes. So the rest of a long file is viewed
+ * where the system has it, as far as that goes. */
 #include "hash.h"
 
 #include "base/numbers.h"
@@ -210,8 +210,7 @@ static pk_status hash_piece(struct file_hasher *hasher, const struct load *load,
         TRY(pk_hasher_create(&desc, &hasher->stream));
     }
     double start = os_now();
-    TRY(pk_hasher_update(hasher->queue, hasher->stream, pk_host(piece->bytes),
-                         piece->size));
+    TRY(pk_hasher_update(hasher->queue, hasher->stream, pk_host(piece->bytes), piece->size));
     note_call(hasher, piece->job.file.algorithm, 1, start);
     if (piece->is_viewed && view_has_failed(load->view))
         hasher->stream_error = EIO;

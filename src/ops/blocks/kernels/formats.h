@@ -42,8 +42,8 @@ FUNCTION PIECE_FLOAT signed_byte(PIECE_WORD word, u32 place)
 {
     PIECE_WORD half_word = word >> place / 2u * 16u;
     PRECISE PIECE_FLOAT value = place % 2u == 0u
-                              ? AS_FLOAT((half_word & 0xFFu) ^ 0x4B000080u) - 8388736.0f
-                              : AS_FLOAT((half_word & 0xFF00u) ^ 0x47008000u) - 32896.0f;
+                                    ? AS_FLOAT((half_word & 0xFFu) ^ 0x4B000080u) - 8388736.0f
+                                    : AS_FLOAT((half_word & 0xFF00u) ^ 0x47008000u) - 32896.0f;
     return value;
 }
 
@@ -165,7 +165,8 @@ FUNCTION STRUCT piece read_q8_0(STRUCT tensor_job job, u32 slot, u32 row, u32 nu
 FUNCTION STRUCT piece read_iq4_nl(STRUCT tensor_job job, u32 slot, u32 row, u32 number)
 {
     u32 at = row + number * 18u;
-    return with_scale(with_uneven_steps(read_nibbles(job, slot, at + 2u, 2u)), READ_HALF(at), PIECE_ZERO);
+    return with_scale(with_uneven_steps(read_nibbles(job, slot, at + 2u, 2u)), READ_HALF(at),
+                      PIECE_ZERO);
 }
 
 /* The values are floats of four bits, here doubled, and the scale is a power of two. */
@@ -176,7 +177,8 @@ FUNCTION STRUCT piece read_mxfp4(STRUCT tensor_job job, u32 slot, u32 row, u32 n
     EACH_OF(i, 8u)
         p.words[i] = look_up(p.words[i], 0x03020100u, 0x0C080604u, 0xFDFEFF00u, 0xF4F8FAFCu);
     PIECE_WORD exponent = read_small(job, slot, at, 1u);
-    return with_scale(p, AS_FLOAT(CHOOSE(exponent < 2u, 0x200000u << exponent, (exponent - 1u) << 23)),
+    return with_scale(p,
+                      AS_FLOAT(CHOOSE(exponent < 2u, 0x200000u << exponent, (exponent - 1u) << 23)),
                       PIECE_ZERO);
 }
 
@@ -206,7 +208,8 @@ FUNCTION STRUCT piece read_q3_k(STRUCT tensor_job job, u32 slot, u32 row, u32 nu
     PIECE_WORD bits[4], thirds[4];
     read_sixteen(job, slot, at + n % 2u * 16u, 2u, thirds);
     read_sixteen(job, slot, at + 32u + n / 4u * 32u + n % 2u * 16u, 2u, bits);
-    PIECE_WORD low = read_word(job, slot, at + 96u + (n & 2u) * 2u, 2u) >> (n & 4u) & IN_EVERY_BYTE(15u);
+    PIECE_WORD low =
+        read_word(job, slot, at + 96u + (n & 2u) * 2u, 2u) >> (n & 4u) & IN_EVERY_BYTE(15u);
     PIECE_WORD high = read_word(job, slot, at + 104u, 2u) >> (n & 6u) & IN_EVERY_BYTE(3u);
     PIECE_WORD small = (low | high << 4) >> n % 2u * 8u;
     STRUCT piece p;

@@ -57,11 +57,12 @@ static uint64_t chunks_in(uint64_t size)
 static void add_chunk(struct waiting *waiting, const struct twig *twig, uint64_t chunk)
 {
     uint64_t start = chunk * BLAKE3_CHUNK_BYTES;
-    *add_node(waiting) = (struct blake3_node){.bytes = twig->bytes + start,
-                                    .counter = twig->before / BLAKE3_CHUNK_BYTES + chunk,
-                                    .size = (u32)min_u64(twig->size - start, BLAKE3_CHUNK_BYTES),
-                                    .is_root = twig->is_root && twig->count == 1,
-                                    .value = &twig->values[chunk]};
+    *add_node(waiting) =
+        (struct blake3_node){.bytes = twig->bytes + start,
+                             .counter = twig->before / BLAKE3_CHUNK_BYTES + chunk,
+                             .size = (u32)min_u64(twig->size - start, BLAKE3_CHUNK_BYTES),
+                             .is_root = twig->is_root && twig->count == 1,
+                             .value = &twig->values[chunk]};
 }
 
 /* In place: a parent overwrites only values that it or an earlier one has read. */
@@ -69,10 +70,10 @@ static void add_parents(struct waiting *waiting, const struct twig *twig)
 {
     for (uint64_t i = 0; i < twig->count / 2; i++)
         *add_node(waiting) = (struct blake3_node){.bytes = (const char *)&twig->values[2 * i],
-                                        .size = BLAKE3_BLOCK_BYTES,
-                                        .is_parent = true,
-                                        .is_root = twig->is_root && twig->count == 2,
-                                        .value = &twig->values[i]};
+                                                  .size = BLAKE3_BLOCK_BYTES,
+                                                  .is_parent = true,
+                                                  .is_root = twig->is_root && twig->count == 2,
+                                                  .value = &twig->values[i]};
 }
 
 static void join_twigs(struct waiting *waiting, struct twig *twigs, size_t count)

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-#define TASKS_PER_THREAD 16         /* lengths may differ widely */
+#define TASKS_PER_THREAD 16 /* lengths may differ widely */
 #define TIMED_BYTES (16 * KIB)
 #define XXH3_LEAST_FOR_LEVELS (8 * KIB) /* which repays setting up the secret */
 
@@ -70,7 +70,8 @@ static void hash_message(const struct hash_call *h, const char *message, uint64_
 
 void hash_on_host(const struct hash_call *h, const char *message, uint64_t length, char *output)
 {
-    hash_message(h, message, length, output, (struct means){true, cpu_level(cpu_features() | FEATURE_TUNED), NULL});
+    hash_message(h, message, length, output,
+                 (struct means){true, cpu_level(cpu_features() | FEATURE_TUNED), NULL});
 }
 
 /* Bytes in a second on one core. CPUs differ tenfold, so it is timed, once for each kernel. */
@@ -109,7 +110,8 @@ static unsigned threads_that_pay(const struct hash_call *h, unsigned threads)
 static double upload_seconds(const struct hash_call *h, unsigned threads)
 {
     double moved = (double)h->total + (double)h->count * (h->algorithm->digest_bytes + 16);
-    return moved / GPU_UPLOAD_RATE / sqrt(staging_threads(h->lengths ? h->longest : h->total, threads));
+    return moved / GPU_UPLOAD_RATE /
+           sqrt(staging_threads(h->lengths ? h->longest : h->total, threads));
 }
 
 bool hash_suits_cpu(const struct call *c, struct cpu_power power)
@@ -120,7 +122,8 @@ bool hash_suits_cpu(const struct call *c, struct cpu_power power)
     /* A core computes the xxHash family faster than it copies. So a GPU wins only where one core
      * would hash what several can upload. */
     if (kernel == KERNEL_XXH3)
-        return (double)h->longest / CORE_READ_RATE <= upload_seconds(h, threads) + GPU_LATENCY_SECONDS;
+        return (double)h->longest / CORE_READ_RATE <=
+               upload_seconds(h, threads) + GPU_LATENCY_SECONDS;
     if (h->algorithm->seed_bits || (h->total < 2 * TIMED_BYTES && h->count < KIB))
         return true;
     double cpu = core_seconds(h) / threads_that_pay(h, threads);
