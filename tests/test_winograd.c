@@ -10,6 +10,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define SIDE 20 /* whole tiles of either size */
 #define FILTERS 8
@@ -170,10 +171,39 @@ static void rectified_and_masked_tiles_are_not_summed_directly(void **state)
     }
 }
 
+/* Some rows of y see only padding, and must be cut as finely as the others. */
+static void a_scratch_limit_gives_all_of_y_or_none(void **state)
+{
+    static float x[9 * 96], w[FILTERS * 9 * 96], y[4 * 8 * FILTERS];
+    for (size_t i = 0; i < COUNT_OF(w); i++)
+        w[i] = x[i % COUNT_OF(x)] = 1;
+    pk_queue *queue = pk_default_queue(*state);
+    pk_conv_desc c = layer(1, 96, 9);
+    c.height = 1, c.pad_top = 2, c.pad_bottom = 3, c.pad_right = 0;
+    c.x = uploaded(*state, x, sizeof x), c.w = uploaded(*state, w, sizeof w);
+    c.y = c.residual = uploaded(*state, y, sizeof y);
+    assert_ok(lab_pin(queue, variants[1]));
+    unsigned refused = 0, done = 0;
+    for (c.scratch_limit = 16 * KIB; c.scratch_limit < 512 * KIB; c.scratch_limit += c.scratch_limit / 6) {
+        memset(y, 0, sizeof y);
+        assert_ok(pk_copy(queue, c.y, pk_host(y), sizeof y));
+        pk_status status = pk_conv(queue, &c);
+        refused += status == PK_ERROR_UNSUPPORTED, done += status == PK_OK;
+        assert_ok(pk_copy(queue, pk_host(y), c.y, sizeof y));
+        for (size_t i = 0; i < COUNT_OF(y); i++) {
+            float sum = i / FILTERS >= 3 * 8 ? 0 : i / FILTERS % 8 ? 3 * 96 : 2 * 96;
+            assert_float_equal(y[i], status == PK_OK ? sum : 0, 0.1);
+        }
+    }
+    assert_true(refused && done);
+    pk_buffer_free(c.x.buffer), pk_buffer_free(c.w.buffer), pk_buffer_free(c.y.buffer);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_error_is_within_its_bound),
+        cmocka_unit_test(a_scratch_limit_gives_all_of_y_or_none),
         cmocka_unit_test(no_input_reaches_outside_its_window),
         cmocka_unit_test(rectified_and_masked_tiles_are_not_summed_directly)};
     return cmocka_run_group_tests(tests, open_context, close_context);

@@ -29,6 +29,7 @@ struct conv_params {
     bool strict, channels_last;
     pk_activation activation;
     bool splits_k; /* wherever it can, and not only where that pays: for self-tests */
+    bool parts_fit; /* it is a part of a call for which that was seen */
     /* For `encode`: the scratch memory that the algorithm may use, and that its weights need. */
     uint64_t room, weight_bytes;
     /* For a sample: unless the count is 0, only these lines are judged. The others hold input on
@@ -64,7 +65,7 @@ static inline uint64_t conv_bytes(const struct conv *c, const struct tensor *t)
 struct product conv_as_product(const struct conv *c);
 bool conv_is_pointwise(const struct conv *c);
 bool conv_suits_winograd(const struct conv *c);
-/* The rows of the output, or its columns if it has one row. */
+/* The rows of the output, or its columns if it has one row, which sees at most one of x. */
 unsigned conv_lines_axis(const struct call *call);
 
 /* Value k of a filter, in the order of its memory. */

@@ -133,13 +133,34 @@ pk_status conv_check_parts(const struct row *row, const struct call *call,
                 row->name);
 }
 
+/* Takes the way that conv_run() will, since the largest part need not be the only one to fail. */
+/* NOLINTNEXTLINE(misc-no-recursion): each level halves the call */
+static pk_status check_every_part(const struct row *row, const struct call *call, const struct device *device)
+{
+    struct demand d = demand_of(row, call, device);
+    if (d.all_fits)
+        return PK_OK;
+    unsigned axis = choose_axis(call, &d);
+    if (axis == NO_AXIS)
+        return conv_check_parts(row, call, device);
+    uint64_t count = call->extents[axis], half = split_point(count);
+    struct call first = *call, second = *call;
+    call_narrow(&first, axis, 0, half);
+    call_narrow(&second, axis, half, count - half);
+    TRY(check_every_part(row, &first, device));
+    return check_every_part(row, &second, device);
+}
+
 pk_status conv_run(struct track *track, const struct variant *variant, const struct call *call)
 {
     struct demand d = demand_of(variant->row, call, track->device);
     if (!d.all_fits) {
+        struct call checked = *call;
         /* Before any part is written. This also sees that there is an axis left to cut. */
-        TRY(conv_check_parts(variant->row, call, track->device));
-        return run_halves(track, variant, call, choose_axis(call, &d));
+        if (!conv_params(call)->parts_fit)
+            TRY(check_every_part(variant->row, call, track->device));
+        conv_params(&checked)->parts_fit = true;
+        return run_halves(track, variant, &checked, choose_axis(call, &d));
     }
     struct call planned = *call;
     conv_params(&planned)->room = d.room;

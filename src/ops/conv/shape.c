@@ -86,7 +86,7 @@ bool conv_suits_winograd(const struct conv *c)
 
 unsigned conv_lines_axis(const struct call *call)
 {
-    return call->extents[IN_ROWS] == 1 && call->extents[OUT_ROWS] == 1 ? OUT_COLUMNS : OUT_ROWS;
+    return call->extents[IN_ROWS] <= 1 && call->extents[OUT_ROWS] == 1 ? OUT_COLUMNS : OUT_ROWS;
 }
 
 struct conv_tap conv_tap_at(const struct conv *c, uint64_t k)
