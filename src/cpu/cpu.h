@@ -31,6 +31,17 @@ struct blend {
 };
 typedef void blend_fn(const struct blend *blend, size_t count, float *y);
 
+/* y = `other` where the mark is `sign`, and elsewhere x. */
+typedef void replace_marked_fn(const float *x, const float *marks, float sign, float other, size_t count, float *y);
+
+/* y = the sum of x * weights over the pairs. x has a float type. The weights and y have room for
+ * whole vectors. */
+struct line_pair {
+    const char *x;
+    const float *weights;
+};
+typedef void sum_of_products_fn(pk_type type, const struct line_pair *pairs, size_t pair_count, size_t count, float *y);
+
 /* The sum of x - centre, or of its squares. */
 typedef double deviations_fn(const float *x, size_t count, double centre, bool squared);
 /* y = (x - mean) * factor */
@@ -123,7 +134,7 @@ typedef void peak_group_fn(u32 kind, u32 trips, u32 unit, u32 *words);
 #define EACH_CPU_KERNEL(DO)                                                                        \
     DO(widen) DO(narrow) DO(blend) DO(deviations) DO(standardize) DO(largest_logit)                \
     DO(exponentials) DO(pack_rows) DO(pack_strips) DO(multiply) DO(stream) DO(stream_blocks)       \
-    DO(blake3_nodes) DO(xxh3_blocks) DO(peak_group)
+    DO(replace_marked) DO(sum_of_products) DO(blake3_nodes) DO(xxh3_blocks) DO(peak_group)
 #define EACH_KERNEL_ABOVE_THE_BASELINE(DO) DO(round_slice) DO(stream_bytes)
 /* clang-format on */
 

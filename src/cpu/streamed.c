@@ -2,9 +2,8 @@
  * The other is packed for a whole span, and a thread keeps it for its next block of columns. */
 #include "cpu/product_job.h"
 
-/* Beyond these, packing both inputs pays. */
-#define FEW_ROWS_ALONG_K 24
-#define FEW_ROWS_ACROSS_K 16
+/* With more rows or a shorter k, packing both inputs pays. */
+#define FEW_STREAMED_ROWS 24
 #define SHORTEST_DOT 32
 
 #define MOST_ROWS 96
@@ -14,7 +13,7 @@
 #define ROUNDED_AT_ONCE 8
 #define TASKS_PER_THREAD 4
 /* Where rows of B are added a few at a time, a sum has more steps for its length. */
-#define SPAN_ACROSS_K 4096
+#define SPAN_ACROSS_K 3072
 
 static bool is_quantized(const struct product_job *job)
 {
@@ -99,7 +98,7 @@ bool choose_streamed(struct product_job *job)
     uint64_t m = rows->lines.count, n = columns->lines.count;
     bool along_k = columns->lines.k_step == 1;
     if (!type_is_quantized(columns->lines.type) &&
-        (along_k ? m > FEW_ROWS_ALONG_K || k < SHORTEST_DOT : m > FEW_ROWS_ACROSS_K))
+        (m > FEW_STREAMED_ROWS || (along_k && k < SHORTEST_DOT)))
         return false;
 
     job->rows = rows;

@@ -138,22 +138,27 @@ INLINED void stream_columns(pk_type type, const float *a, size_t pitch, struct l
 
 /* ---- Few rows, and B's rows run along memory: each is scaled, and added to the sums ---- */
 
-#define ROWS_AT_ONCE 8
+#define ROWS_AT_ONCE 6
 
-INLINED void add_rows(pk_type type, size_t depth, const float *a, size_t pitch, const char *b,
+/* Two vectors, or `count` values of one. */
+INLINED void add_rows(pk_type type, size_t depth, size_t vectors, const float *a, size_t pitch, const char *b,
                       size_t b_pitch, size_t count, struct floats sums)
 {
-    vfloat rows[ROWS_AT_ONCE];
+    vfloat rows[ROWS_AT_ONCE][2];
     UNROLLED
-    for (size_t k = 0; k < depth; k++)
-        rows[k] = count < LANES ? load_some(type, b + k * b_pitch, count)
-                                : load_as_floats(type, b + k * b_pitch);
+    for (size_t k = 0; k < depth; k++, b += b_pitch) {
+        rows[k][0] = vectors == 2 ? load_as_floats(type, b) : load_some(type, b, count);
+        if (vectors == 2)
+            rows[k][1] = load_as_floats(type, b + LANES * type_bytes(type));
+    }
     for (size_t i = 0; i < sums.rows; i++, a += pitch, sums.first += sums.pitch) {
-        vfloat sum = {0};
+        vfloat added[2] = {0};
         UNROLLED
-        for (size_t k = 0; k < depth; k++)
-            sum += a[k] * rows[k];
-        store(sums.first, load(sums.first) + sum);
+        for (size_t n = 0; n < depth * vectors; n++)
+            added[n % vectors] += a[n / vectors] * rows[n / vectors][n % vectors];
+        UNROLLED
+        for (size_t j = 0; j < vectors; j++)
+            store(sums.first + j * LANES, load(sums.first + j * LANES) + added[j]);
     }
 }
 
@@ -162,10 +167,10 @@ INLINED void add_rows_across(pk_type type, size_t depth, const float *a, size_t 
 {
     size_t size = type_bytes(type), b_pitch = b.k_step * size, j = 0;
     const char *row = b.data + k * b_pitch;
-    for (; j + LANES <= b.count; j += LANES, sums.first += LANES)
-        add_rows(type, depth, a + k, pitch, row + j * size, b_pitch, LANES, sums);
-    if (j < b.count)
-        add_rows(type, depth, a + k, pitch, row + j * size, b_pitch, b.count - j, sums);
+    for (; j + 2 * LANES <= b.count; j += 2 * LANES, sums.first += 2 * LANES)
+        add_rows(type, depth, 2, a + k, pitch, row + j * size, b_pitch, 0, sums);
+    for (; j < b.count; j += LANES, sums.first += LANES)
+        add_rows(type, depth, 1, a + k, pitch, row + j * size, b_pitch, min_u64(LANES, b.count - j), sums);
 }
 
 INLINED void stream_rows(pk_type type, const float *a, size_t pitch, struct lines b,

@@ -115,8 +115,8 @@ static void weigh(const struct slice *t, struct row_state *s, const float *restr
     for (size_t i = 0; p->soft_cap && i < logits.count; i++)
         x[i] = tanhf(p->scale * x[i] / p->soft_cap);
     /* A key that is dropped may hold anything. */
-    for (size_t i = 0; logits.bias && i < logits.count; i++)
-        x[i] = biases[i] == -INFINITY ? 0 : x[i];
+    if (logits.bias)
+        t->level->replace_marked(x, biases, -INFINITY, 0, logits.count, x);
     double top = t->level->largest_logit(&logits, s->top);
     s->fading = top == s->top ? 1 : exp(s->top - top);
     s->total = s->total * s->fading + t->level->exponentials(&logits, top, x);

@@ -68,6 +68,12 @@ bool conv_suits_winograd(const struct conv *c);
 /* The rows of the output, or its columns if it has one row, which sees at most one of x. */
 unsigned conv_lines_axis(const struct call *call);
 
+/* Coordinates left of or above the image wrap around, and so fail the same test as those past it. */
+static inline uint64_t conv_input_of(const struct window *w, uint64_t output, uint64_t tap)
+{
+    return output * w->stride + tap * w->dilation - w->pad;
+}
+
 /* Value k of a filter, in the order of its memory. */
 struct conv_tap {
     uint64_t channel, row, column;
@@ -157,16 +163,25 @@ unsigned winograd_side(const struct row *row); /* of its tiles of outputs; 0 for
 /* How far rounding may take any output, for operands on the host. Infinite if nothing is sure. */
 double winograd_slack(const struct row *row, const struct conv *c);
 
-/* ---- describe.c, tuning.c, cpu.c and examples.c ---- */
+/* ---- describe.c, tuning.c, verify.c and examples.c ---- */
 
 pk_status describe_conv(const void *given, struct request *request);
 extern const struct op_tuning conv_tuning;
-pk_status conv_on_cpu(const struct row *row, const struct call *call, struct thread_pool *threads);
 void conv_sample(struct sample *sample);
 pk_status conv_verify(const struct row *row, const struct sample *sample);
 bool conv_example(const struct row *row, unsigned index, const struct device *device,
                   struct call *call);
 double conv_draw(const struct row *row, const struct call *call, unsigned slot, uint64_t index,
                  uint64_t *random);
+
+/* ---- cpu.c and cpu_depthwise.c ---- */
+
+pk_status conv_on_cpu(const struct row *row, const struct call *call, struct thread_pool *threads);
+/* Writes neighbouring outputs from element `at` of y on, of which the first is in that channel. */
+void conv_finish(const struct cpu_level *level, const struct conv *c, uint64_t at, uint64_t channel,
+                 float *sums, size_t count);
+bool conv_is_depthwise_on_cpu(const struct conv *c);
+pk_status conv_depthwise_on_cpu(const struct cpu_level *level, const struct conv *c,
+                                struct thread_pool *threads);
 
 #endif

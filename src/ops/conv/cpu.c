@@ -1,16 +1,19 @@
 /* Convolution on the CPU, as a product whose pixels are gathered while they are packed. The
- * product's columns are y's densest axis, so both gathering and storing go in runs.
- *
- * Coordinates left of or above the image wrap around, and so fail the same test as those past it.
+ * product's columns are usually y's densest axis, so that both gathering and storing go in runs.
  */
 #include "ops/conv/conv.h"
 
 #include "cpu/product.h"
+#include "ops/strided.h"
+
+/* A group with fewer channels gives such short runs that going across the pixels is faster. */
+#define SHORTEST_RUN 8
 
 struct job {
     struct conv c;
     struct image_steps x, y;
     uint64_t channels, filters; /* of a group */
+    bool has_pixels_as_rows;
 };
 
 struct pixel {
@@ -32,11 +35,6 @@ static void advance(const struct conv *c, struct pixel *p, uint64_t count)
     p->column = 0;
     p->row = p->row + 1 < c->rows.out ? p->row + 1 : 0;
     p->image += !p->row;
-}
-
-static uint64_t input_of(const struct window *w, uint64_t output, uint64_t tap)
-{
-    return output * w->stride + tap * w->dilation - w->pad;
 }
 
 /* The outputs for which a tap lies inside the image. */
@@ -70,7 +68,7 @@ static void read_run(const struct cpu_product *p, uint64_t at, uint64_t step, si
             to[i] = (float)element_value(from, x->type, i * step);
 }
 
-/* ---- Channels first: filters times pixels ---- */
+/* ---- Filters times pixels ---- */
 
 /* What one tap sees from some pixels of one image. */
 struct tap_run {
@@ -82,15 +80,16 @@ struct tap_run {
 
 static void gather_by_rows(const struct cpu_product *p, struct tap_run r, float *to)
 {
-    const struct conv *c = &((const struct job *)p->call)->c;
+    const struct job *job = p->call;
+    const struct conv *c = &job->c;
     memset(to, 0, r.count * sizeof *to);
     for (uint64_t count; r.count; r.count -= count, to += count, advance(c, &r.start, count)) {
-        uint64_t column = r.start.column, row = input_of(&c->rows, r.start.row, r.tap.row);
+        uint64_t column = r.start.column, row = conv_input_of(&c->rows, r.start.row, r.tap.row);
         count = min_u64(r.count, c->columns.out - column);
         uint64_t first = max_u64(column, r.seen.first), end = min_u64(column + count, r.seen.end);
         if (row < c->rows.in && first < end)
-            read_run(p, r.plane + row * c->columns.in + input_of(&c->columns, first, r.tap.column),
-                     c->columns.stride, end - first, to + (first - column));
+            read_run(p, r.plane + (row * c->columns.in + conv_input_of(&c->columns, first, r.tap.column)) * job->x.pixel,
+                     c->columns.stride * job->x.pixel, end - first, to + (first - column));
     }
 }
 
@@ -111,8 +110,8 @@ static void gather_shifted(const struct cpu_product *p, struct tap_run r, float 
 {
     const struct conv *c = &((const struct job *)p->call)->c;
     int64_t width = (int64_t)c->columns.in, count = (int64_t)r.count;
-    int64_t from = (int64_t)(input_of(&c->rows, r.start.row, r.tap.row) * c->columns.in +
-                             input_of(&c->columns, r.start.column, r.tap.column));
+    int64_t from = (int64_t)(conv_input_of(&c->rows, r.start.row, r.tap.row) * c->columns.in +
+                             conv_input_of(&c->columns, r.start.column, r.tap.column));
     int64_t first = held(-from, count), end = held((int64_t)c->rows.in * width - from, count);
     clear(to, 0, first, count);
     clear(to, end, count, count);
@@ -131,7 +130,7 @@ static void gather_taps(const struct cpu_product *p, struct window_of_lines part
     const struct conv *c = &job->c;
     const struct pixel start = pixel_at(c, part.first);
     bool is_shift =
-        c->rows.stride == 1 && c->columns.stride == 1 && c->columns.out == c->columns.in;
+        job->x.pixel == 1 && c->rows.stride == 1 && c->columns.stride == 1 && c->columns.out == c->columns.in;
     for (uint64_t k = 0; k < part.depth; k++, rows += pitch) {
         struct tap_run r = {start, .tap = conv_tap_at(c, part.first_k + k)};
         r.seen = inside(&c->columns, r.tap.column);
@@ -146,7 +145,7 @@ static void gather_taps(const struct cpu_product *p, struct window_of_lines part
     }
 }
 
-/* ---- Channels last: pixels times filters ---- */
+/* ---- Pixels times filters, with the channels last ---- */
 
 static void gather_window(const struct cpu_product *p, struct pixel at, uint64_t group,
                           struct conv_tap tap, size_t depth, float *to)
@@ -155,8 +154,8 @@ static void gather_window(const struct cpu_product *p, struct pixel at, uint64_t
     const struct conv *c = &job->c;
     bool taps_touch = c->columns.dilation == 1 && job->x.pixel == job->channels;
     while (depth) {
-        uint64_t row = input_of(&c->rows, at.row, tap.row);
-        uint64_t column = input_of(&c->columns, at.column, tap.column);
+        uint64_t row = conv_input_of(&c->rows, at.row, tap.row);
+        uint64_t column = conv_input_of(&c->columns, at.column, tap.column);
         bool is_inside = row < c->rows.in && column < c->columns.in;
         uint64_t taps = is_inside && taps_touch
                             ? min_u64(c->columns.kernel - tap.column, c->columns.in - column)
@@ -188,48 +187,71 @@ static void gather_windows(const struct cpu_product *p, struct window_of_lines p
 
 /* ---- Both ---- */
 
+void conv_finish(const struct cpu_level *level, const struct conv *c, uint64_t at, uint64_t channel,
+                 float *sums, size_t count)
+{
+    size_t offset = at * type_bytes(c->y->type);
+    const struct product_output out = {
+        .type = c->y->type,
+        .bias_type = c->bias->type,
+        .to = c->y->data.host + offset,
+        .old = c->residual->type ? c->residual->data.host + offset : NULL,
+        .bias = c->bias->type ? c->bias->data.host + channel * type_bytes(c->bias->type) : NULL,
+        .has_one_bias = !c->channels_last,
+        .alpha = 1,
+        .beta = 1,
+        .activation = c->activation};
+    cpu_finish(level, &out, sums, count);
+}
+
+/* Pixels of one channel, which lie apart. */
+static void finish_apart(const struct job *job, uint64_t at, uint64_t channel, const float *sums, size_t count)
+{
+    const struct conv *c = &job->c;
+    float bias = (float)value_or(c->bias, channel, 0);
+    for (size_t i = 0; i < count; i++, at += job->y.pixel)
+        element_set(c->y->data.host, c->y->type, at,
+                    activate(c->activation, sums[i] + (float)value_or(c->residual, at, 0) + bias));
+}
+
 static void store(const struct cpu_product *p, uint64_t group, uint64_t row, uint64_t column,
                   float *sums, size_t count)
 {
     const struct job *job = p->call;
     const struct conv *c = &job->c;
-    uint64_t plane = c->rows.out * c->columns.out, pixel = c->channels_last ? row : column;
-    uint64_t channel = group * job->filters + (c->channels_last ? column : row);
-    struct product_output out = {.type = c->y->type,
-                                 .bias_type = c->bias->type,
-                                 .has_one_bias = !c->channels_last,
-                                 .alpha = 1,
-                                 .beta = 1,
-                                 .activation = c->activation};
-    if (c->bias->type)
-        out.bias = c->bias->data.host + channel * type_bytes(c->bias->type);
+    uint64_t plane = c->rows.out * c->columns.out, pixel = job->has_pixels_as_rows ? row : column;
+    uint64_t channel = group * job->filters + (job->has_pixels_as_rows ? column : row);
     /* A run of pixels ends with its image. */
     for (size_t run; count; count -= run, sums += run, pixel += run) {
-        run = c->channels_last ? count : min_u64(count, plane - pixel % plane);
-        uint64_t at =
-            pixel / plane * job->y.image + channel * job->y.channel + pixel % plane * job->y.pixel;
-        out.to = c->y->data.host + at * type_bytes(out.type);
-        out.old = c->residual->type ? c->residual->data.host + at * type_bytes(out.type) : NULL;
-        cpu_finish(p->level, &out, sums, run);
+        run = job->has_pixels_as_rows ? count : min_u64(count, plane - pixel % plane);
+        uint64_t at = pixel / plane * job->y.image + channel * job->y.channel + pixel % plane * job->y.pixel;
+        if (job->has_pixels_as_rows == c->channels_last)
+            conv_finish(p->level, c, at, channel, sums, run);
+        else
+            finish_apart(job, at, channel, sums, run);
     }
 }
 
 pk_status conv_on_cpu(const struct row *row, const struct call *call, struct thread_pool *threads)
 {
     const struct conv c = conv_of(call);
+    if (conv_is_depthwise_on_cpu(&c))
+        return conv_depthwise_on_cpu(cpu_level(row->features), &c, threads);
     const struct product size = conv_as_product(&c);
-    const struct job job = {c, conv_steps(&c, c.x), conv_steps(&c, c.y), c.in_channels / c.groups,
-                            size.m};
+    uint64_t channels = c.in_channels / c.groups;
+    bool as_rows = c.channels_last && (c.groups == 1 || channels >= SHORTEST_RUN);
+    const struct job job = {c, conv_steps(&c, c.x), conv_steps(&c, c.y), channels,
+                            size.m, as_rows};
     struct product_input filters = {
         .lines = {c.w->data.host, c.w->type, c.w->steps[CONV_FILTERS], 1, size.m, size.k},
         .batch_step = c.w->steps[CONV_GROUPS]};
     struct product_input pixels = {.lines = {.count = size.n, .depth = size.k},
-                                   .gather = c.channels_last ? gather_windows : gather_taps};
+                                   .gather = as_rows ? gather_windows : gather_taps};
     struct cpu_product product = {.level = cpu_level(row->features),
                                   .call = &job,
                                   .batch = c.groups,
-                                  .a = c.channels_last ? pixels : filters,
-                                  .b = c.channels_last ? filters : pixels,
+                                  .a = as_rows ? pixels : filters,
+                                  .b = as_rows ? filters : pixels,
                                   .store = store};
     return cpu_multiply(&product, threads);
 }

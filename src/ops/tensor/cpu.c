@@ -34,7 +34,7 @@ static float *place_of(const struct work *work, enum tensor_slot slot, const str
 }
 
 static struct term read_term(const struct work *work, enum tensor_slot slot, const struct line *l,
-                             struct term absent, float *room)
+                             struct term absent, float *restrict room)
 {
     const struct tensor *t = &work->c->operands[slot];
     uint64_t step = t->steps[l->axis], at = l->spot.at[slot];
@@ -45,6 +45,9 @@ static struct term read_term(const struct work *work, enum tensor_slot slot, con
         return (struct term){.line = place};
     if (step == 1 && type_is_float(t->type))
         work->level->widen(t->type, t->data.host + at * type_bytes(t->type), l->count, room);
+    else if (step == 1 && t->type == PK_TYPE_U8)
+        for (size_t i = 0; i < l->count; i++)
+            room[i] = ((const uint8_t *)t->data.host)[at + i];
     else if (t->type == PK_TYPE_F32)
         for (size_t i = 0; i < l->count; i++)
             room[i] = ((const float *)t->data.host)[at + i * step];
@@ -91,9 +94,8 @@ static void finish_line(const struct work *work, const struct line *l, struct bl
     bool has_mask = c->operands[TENSOR_MASK].type;
     float *y = has_mask ? room : place_of(work, TENSOR_Y, l, room);
     work->level->blend(&blend, l->count, y);
-    const float *kept = has_mask ? read_line(work, TENSOR_MASK, l, scale) : NULL;
-    for (size_t i = 0; kept && i < l->count; i++)
-        y[i] = kept[i] == 0 ? 0 : y[i];
+    if (has_mask)
+        work->level->replace_marked(y, read_line(work, TENSOR_MASK, l, scale), 0, 0, l->count, y);
     write_line(work, TENSOR_Y, l, y);
 }
 
@@ -207,11 +209,10 @@ static struct logits read_logits(const struct work *work, const struct line *l,
     if (!c->operands[TENSOR_MASK].type)
         return logits;
     const float *kept = read_line(work, TENSOR_MASK, l, rooms[2]);
-    for (size_t i = 0; i < l->count; i++) {
-        float x = logits.x[i], bias = logits.bias ? logits.bias[i] : 0;
-        rooms[0][i] = kept[i] == 0 ? 0 : x;
-        rooms[1][i] = kept[i] == 0 ? -INFINITY : bias;
-    }
+    if (!logits.bias)
+        logits.bias = memset(rooms[1], 0, l->count * sizeof(float));
+    work->level->replace_marked(logits.x, kept, 0, 0, l->count, rooms[0]);
+    work->level->replace_marked(logits.bias, kept, 0, -INFINITY, l->count, rooms[1]);
     return (struct logits){logits.alpha, rooms[0], rooms[1], l->count};
 }
 
