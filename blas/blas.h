@@ -75,9 +75,6 @@ bool race_is_under_way(void);
 
 /* ---- route.c ---- */
 
-/* By PORTKERN_THREADS; otherwise 0. */
-unsigned threads_asked_for(void);
-
 /* Computes a product whose arguments are valid. If there is a next BLAS, it may instead return
  * false with C as it was, and that one must compute it. */
 bool multiply(const pk_gemm_desc *g, const struct next_blas *next);

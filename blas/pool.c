@@ -37,6 +37,17 @@ static void watch_forks(void)
     pthread_atfork(NULL, NULL, abandon_after_fork);
 }
 
+/* The other variables hold here too, unless one of them is bad. */
+static pk_status open_cpu(pk_context **ctx)
+{
+    pk_options options = {sizeof options, PK_OPTION_FROM_USER | PK_OPTION_NO_CACHE,
+                          .backend = "cpu", .device = ""};
+    if (pk_open(&options, ctx) == PK_OK)
+        return PK_OK;
+    options.flags |= PK_OPTION_IGNORE_ENVIRONMENT;
+    return pk_open(&options, ctx);
+}
+
 static pk_context *context_of(enum pool_name name)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -44,12 +55,8 @@ static pk_context *context_of(enum pool_name name)
     struct pool *pool = &pools[name];
     os_lock(&pool->lock);
     if (!pool->tried) {
-        const pk_options only_cpu = {.size = sizeof only_cpu,
-                                     .flags = PK_OPTION_IGNORE_ENVIRONMENT | PK_OPTION_NO_CACHE,
-                                     .backend = "cpu",
-                                     .threads = threads_asked_for()};
         pool->tried = true;
-        if (pk_open(name == POOL_CPU ? &only_cpu : NULL, &pool->ctx) != PK_OK)
+        if ((name == POOL_CPU ? open_cpu(&pool->ctx) : pk_open(NULL, &pool->ctx)) != PK_OK)
             TEXT_COPY(pool->why, pk_last_error());
     }
     os_unlock(&pool->lock);

@@ -21,11 +21,6 @@ static void read_settings(void)
     cpu = cpu_power(settings.disabled, settings.threads ? settings.threads : os_cpu_count());
 }
 
-unsigned threads_asked_for(void)
-{
-    return settings.threads;
-}
-
 /* This opens nothing, so a program with only small products never loads a driver. */
 static bool is_small(const pk_gemm_desc *g)
 {

@@ -188,7 +188,9 @@ static void a_depthwise_convolution_of_many_channels(void **state)
 {
     (void)state;
     const uint64_t channels = 523;
-    pk_conv_desc d = {sizeof d, PK_CHANNELS_LAST, 2, channels, 5, 6, channels, 3, 3, 1, 1, 1, 1, 1, 1, 1, 1, .groups = channels};
+    pk_conv_desc d = {
+        sizeof d, PK_CHANNELS_LAST,  2, channels, 5, 6, channels, 3, 3, 1, 1, 1, 1, 1, 1, 1,
+        1,        .groups = channels};
     d.x = draw(PK_TYPE_F16, 60 * channels);
     d.w = draw(PK_TYPE_F16, 9 * channels);
     d.bias = draw(PK_TYPE_F16, channels);
@@ -236,8 +238,10 @@ static void rows_of_several_lines(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(products_of_floats),    cmocka_unit_test(products_with_quantised_weights),
-        cmocka_unit_test(convolutions),          cmocka_unit_test(attention),
+        cmocka_unit_test(products_of_floats),
+        cmocka_unit_test(products_with_quantised_weights),
+        cmocka_unit_test(convolutions),
+        cmocka_unit_test(attention),
         cmocka_unit_test(a_depthwise_convolution_of_many_channels),
         cmocka_unit_test(rows_of_several_lines),
     };

@@ -184,7 +184,8 @@ static void a_scratch_limit_gives_all_of_y_or_none(void **state)
     c.y = c.residual = uploaded(*state, y, sizeof y);
     assert_ok(lab_pin(queue, variants[1]));
     unsigned refused = 0, done = 0;
-    for (c.scratch_limit = 16 * KIB; c.scratch_limit < 512 * KIB; c.scratch_limit += c.scratch_limit / 6) {
+    for (c.scratch_limit = 16 * KIB; c.scratch_limit < 512 * KIB;
+         c.scratch_limit += c.scratch_limit / 6) {
         memset(y, 0, sizeof y);
         assert_ok(pk_copy(queue, c.y, pk_host(y), sizeof y));
         pk_status status = pk_conv(queue, &c);

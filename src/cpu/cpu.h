@@ -32,7 +32,8 @@ struct blend {
 typedef void blend_fn(const struct blend *blend, size_t count, float *y);
 
 /* y = `other` where the mark is `sign`, and elsewhere x. */
-typedef void replace_marked_fn(const float *x, const float *marks, float sign, float other, size_t count, float *y);
+typedef void replace_marked_fn(const float *x, const float *marks, float sign, float other,
+                               size_t count, float *y);
 
 /* y = the sum of x * weights over the pairs. x has a float type. The weights and y have room for
  * whole vectors. */
@@ -40,7 +41,8 @@ struct line_pair {
     const char *x;
     const float *weights;
 };
-typedef void sum_of_products_fn(pk_type type, const struct line_pair *pairs, size_t pair_count, size_t count, float *y);
+typedef void sum_of_products_fn(pk_type type, const struct line_pair *pairs, size_t pair_count,
+                                size_t count, float *y);
 
 /* The sum of x - centre, or of its squares. */
 typedef double deviations_fn(const float *x, size_t count, double centre, bool squared);

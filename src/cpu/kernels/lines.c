@@ -160,7 +160,8 @@ __attribute__((flatten)) void AT_LEVEL(blend)(const struct blend *blend, size_t 
     }
 }
 
-void AT_LEVEL(replace_marked)(const float *x, const float *marks, float sign, float other, size_t count, float *y)
+void AT_LEVEL(replace_marked)(const float *x, const float *marks, float sign, float other,
+                              size_t count, float *y)
 {
     IN_LANES
     for (size_t i = 0; i < count; i++) {
@@ -169,19 +170,22 @@ void AT_LEVEL(replace_marked)(const float *x, const float *marks, float sign, fl
     }
 }
 
-INLINED void add_pairs(pk_type type, const struct line_pair *pairs, size_t pair_count, size_t count, float *y)
+INLINED void add_pairs(pk_type type, const struct line_pair *pairs, size_t pair_count, size_t count,
+                       float *y)
 {
     for (size_t i = 0; i < count; i += LANES) {
         vfloat sum = {0};
         for (const struct line_pair *pair = pairs; pair < pairs + pair_count; pair++) {
             const char *x = pair->x + i * type_bytes(type);
-            sum += load(pair->weights + i) * (i + LANES <= count ? load_as_floats(type, x) : load_some(type, x, count - i));
+            sum += load(pair->weights + i) *
+                   (i + LANES <= count ? load_as_floats(type, x) : load_some(type, x, count - i));
         }
         store(y + i, sum);
     }
 }
 
-void AT_LEVEL(sum_of_products)(pk_type type, const struct line_pair *pairs, size_t pair_count, size_t count, float *y)
+void AT_LEVEL(sum_of_products)(pk_type type, const struct line_pair *pairs, size_t pair_count,
+                               size_t count, float *y)
 {
 #define ADD_PAIRS(constant) add_pairs(constant, pairs, pair_count, count, y)
     WITH_PLAIN_TYPE(type, ADD_PAIRS);

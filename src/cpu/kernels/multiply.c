@@ -141,8 +141,8 @@ INLINED void stream_columns(pk_type type, const float *a, size_t pitch, struct l
 #define ROWS_AT_ONCE 6
 
 /* Two vectors, or `count` values of one. */
-INLINED void add_rows(pk_type type, size_t depth, size_t vectors, const float *a, size_t pitch, const char *b,
-                      size_t b_pitch, size_t count, struct floats sums)
+INLINED void add_rows(pk_type type, size_t depth, size_t vectors, const float *a, size_t pitch,
+                      const char *b, size_t b_pitch, size_t count, struct floats sums)
 {
     vfloat rows[ROWS_AT_ONCE][2];
     UNROLLED
@@ -170,7 +170,8 @@ INLINED void add_rows_across(pk_type type, size_t depth, const float *a, size_t 
     for (; j + 2 * LANES <= b.count; j += 2 * LANES, sums.first += 2 * LANES)
         add_rows(type, depth, 2, a + k, pitch, row + j * size, b_pitch, 0, sums);
     for (; j < b.count; j += LANES, sums.first += LANES)
-        add_rows(type, depth, 1, a + k, pitch, row + j * size, b_pitch, min_u64(LANES, b.count - j), sums);
+        add_rows(type, depth, 1, a + k, pitch, row + j * size, b_pitch, min_u64(LANES, b.count - j),
+                 sums);
 }
 
 INLINED void stream_rows(pk_type type, const float *a, size_t pitch, struct lines b,

@@ -37,7 +37,7 @@ void AT_LEVEL(pack_rows)(const struct lines *lines, float *rows, size_t pitch)
 {
     for (size_t i = 0; lines->k_step == 1 && i < lines->count; i++)
         AT_LEVEL(widen)
-        (lines->type, lines_part(*lines, i, 1, 0, 0).data, lines->depth, rows + i * pitch);
+    (lines->type, lines_part(*lines, i, 1, 0, 0).data, lines->depth, rows + i * pitch);
     for (size_t k = 0; lines->k_step != 1 && k < lines->depth; k += LANES)
         transpose_runs(lines->type, lines_part(*lines, 0, 0, k, 0).data, lines->k_step,
                        min_u64(LANES, lines->depth - k), lines->count, rows + k, pitch);

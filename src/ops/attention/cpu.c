@@ -16,8 +16,8 @@ typedef float slice_rows[MOST_ROWS][SLICE_PITCH];
 struct row_state {
     struct attention_row row;
     double top, total;
-    double fading;  /* of the totals so far, since the top has risen */
-    bool sees_keys; /* of this slice */
+    double fading; /* of the totals so far, since the top has risen */
+    size_t keys;   /* of this slice, up to the last that it keeps */
 };
 
 struct workspace {
@@ -48,16 +48,11 @@ static bool has_biases(const struct call *c)
     return c->operands[ATTENTION_MASK].type || c->operands[ATTENTION_SLOPES].type;
 }
 
-static size_t keys_seen(const struct slice *t, const struct row_state *s)
-{
-    return min_u64(t->keys, s->row.keys - min_u64(s->row.keys, t->first_key));
-}
-
-/* False if all of its keys are dropped. */
-static bool read_biases(const struct slice *t, const struct row_state *s, float *restrict biases)
+/* Gives the row's keys. */
+static size_t read_biases(const struct slice *t, const struct row_state *s, float *biases)
 {
     const struct tensor *mask = &t->c->operands[ATTENTION_MASK];
-    size_t count = keys_seen(t, s);
+    size_t count = min_u64(t->keys, s->row.keys - min_u64(s->row.keys, t->first_key));
     if (!count || !has_biases(t->c))
         return count;
     if (mask->type && mask->steps[ATTENTION_KEYS] == 1 && s->row.slope == 1)
@@ -68,10 +63,9 @@ static bool read_biases(const struct slice *t, const struct row_state *s, float 
     else
         for (size_t i = 0; i < count; i++)
             biases[i] = (float)attention_bias(t->c, &s->row, t->first_key + i);
-    int any = 0;
-    for (size_t i = 0; i < count; i++)
-        any |= biases[i] != -INFINITY;
-    return any;
+    while (count && biases[count - 1] == -INFINITY)
+        count--;
+    return count;
 }
 
 /* The keys or values of the slice, each as a line. */
@@ -111,7 +105,7 @@ static void weigh(const struct slice *t, struct row_state *s, const float *restr
 {
     const struct attention_params *p = attention_params(t->c);
     struct logits logits = {p->soft_cap ? p->soft_cap : p->scale, x,
-                            has_biases(t->c) ? biases : NULL, s->sees_keys ? keys_seen(t, s) : 0};
+                            has_biases(t->c) ? biases : NULL, s->keys};
     for (size_t i = 0; p->soft_cap && i < logits.count; i++)
         x[i] = tanhf(p->scale * x[i] / p->soft_cap);
     /* A key that is dropped may hold anything. */
@@ -139,15 +133,16 @@ static void sum_kept_values(const struct slice *t, const float *weights, float *
     }
 }
 
-static void add_slice(const struct slice *t)
+static void add_slice(struct slice *t)
 {
     struct workspace *space = t->space;
-    bool is_seen = false;
+    size_t needed = 0;
     for (size_t i = 0; i < t->rows; i++) {
-        space->rows[i].sees_keys = read_biases(t, &space->rows[i], space->biases[i]);
-        is_seen |= space->rows[i].sees_keys;
+        space->rows[i].keys = read_biases(t, &space->rows[i], space->biases[i]);
+        needed = max_u64(needed, space->rows[i].keys);
     }
-    if (!is_seen)
+    t->keys = needed;
+    if (!needed)
         return;
     multiply(t, space->queries, cache_lines(t, ATTENTION_K), space->weights);
     for (size_t i = 0; i < t->rows; i++)

@@ -28,7 +28,7 @@ enum {
 struct conv_params {
     bool strict, channels_last;
     pk_activation activation;
-    bool splits_k; /* wherever it can, and not only where that pays: for self-tests */
+    bool splits_k;  /* wherever it can, and not only where that pays: for self-tests */
     bool parts_fit; /* it is a part of a call for which that was seen */
     /* For `encode`: the scratch memory that the algorithm may use, and that its weights need. */
     uint64_t room, weight_bytes;
@@ -68,7 +68,8 @@ bool conv_suits_winograd(const struct conv *c);
 /* The rows of the output, or its columns if it has one row, which sees at most one of x. */
 unsigned conv_lines_axis(const struct call *call);
 
-/* Coordinates left of or above the image wrap around, and so fail the same test as those past it. */
+/* Coordinates left of or above the image wrap around, and so fail the same test as those past it.
+ */
 static inline uint64_t conv_input_of(const struct window *w, uint64_t output, uint64_t tap)
 {
     return output * w->stride + tap * w->dilation - w->pad;

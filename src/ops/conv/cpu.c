@@ -88,7 +88,10 @@ static void gather_by_rows(const struct cpu_product *p, struct tap_run r, float 
         count = min_u64(r.count, c->columns.out - column);
         uint64_t first = max_u64(column, r.seen.first), end = min_u64(column + count, r.seen.end);
         if (row < c->rows.in && first < end)
-            read_run(p, r.plane + (row * c->columns.in + conv_input_of(&c->columns, first, r.tap.column)) * job->x.pixel,
+            read_run(p,
+                     r.plane +
+                         (row * c->columns.in + conv_input_of(&c->columns, first, r.tap.column)) *
+                             job->x.pixel,
                      c->columns.stride * job->x.pixel, end - first, to + (first - column));
     }
 }
@@ -129,8 +132,8 @@ static void gather_taps(const struct cpu_product *p, struct window_of_lines part
     const struct job *job = p->call;
     const struct conv *c = &job->c;
     const struct pixel start = pixel_at(c, part.first);
-    bool is_shift =
-        job->x.pixel == 1 && c->rows.stride == 1 && c->columns.stride == 1 && c->columns.out == c->columns.in;
+    bool is_shift = job->x.pixel == 1 && c->rows.stride == 1 && c->columns.stride == 1 &&
+                    c->columns.out == c->columns.in;
     for (uint64_t k = 0; k < part.depth; k++, rows += pitch) {
         struct tap_run r = {start, .tap = conv_tap_at(c, part.first_k + k)};
         r.seen = inside(&c->columns, r.tap.column);
@@ -205,7 +208,8 @@ void conv_finish(const struct cpu_level *level, const struct conv *c, uint64_t a
 }
 
 /* Pixels of one channel, which lie apart. */
-static void finish_apart(const struct job *job, uint64_t at, uint64_t channel, const float *sums, size_t count)
+static void finish_apart(const struct job *job, uint64_t at, uint64_t channel, const float *sums,
+                         size_t count)
 {
     const struct conv *c = &job->c;
     float bias = (float)value_or(c->bias, channel, 0);
@@ -224,7 +228,8 @@ static void store(const struct cpu_product *p, uint64_t group, uint64_t row, uin
     /* A run of pixels ends with its image. */
     for (size_t run; count; count -= run, sums += run, pixel += run) {
         run = job->has_pixels_as_rows ? count : min_u64(count, plane - pixel % plane);
-        uint64_t at = pixel / plane * job->y.image + channel * job->y.channel + pixel % plane * job->y.pixel;
+        uint64_t at =
+            pixel / plane * job->y.image + channel * job->y.channel + pixel % plane * job->y.pixel;
         if (job->has_pixels_as_rows == c->channels_last)
             conv_finish(p->level, c, at, channel, sums, run);
         else
@@ -240,8 +245,7 @@ pk_status conv_on_cpu(const struct row *row, const struct call *call, struct thr
     const struct product size = conv_as_product(&c);
     uint64_t channels = c.in_channels / c.groups;
     bool as_rows = c.channels_last && (c.groups == 1 || channels >= SHORTEST_RUN);
-    const struct job job = {c, conv_steps(&c, c.x), conv_steps(&c, c.y), channels,
-                            size.m, as_rows};
+    const struct job job = {c, conv_steps(&c, c.x), conv_steps(&c, c.y), channels, size.m, as_rows};
     struct product_input filters = {
         .lines = {c.w->data.host, c.w->type, c.w->steps[CONV_FILTERS], 1, size.m, size.k},
         .batch_step = c.w->steps[CONV_GROUPS]};

@@ -30,10 +30,12 @@ static void compute_pixel(const struct job *job, uint64_t image, uint64_t row, u
         uint64_t down = conv_input_of(&c->rows, row, i);
         for (uint64_t j = 0; down < c->rows.in && j < c->columns.kernel; j++) {
             uint64_t right = conv_input_of(&c->columns, column, j);
-            uint64_t at = image * job->x.image + (down * c->columns.in + right) * job->x.pixel + first;
+            uint64_t at =
+                image * job->x.image + (down * c->columns.in + right) * job->x.pixel + first;
             if (right < c->columns.in)
-                pairs[inside++] = (struct line_pair){c->x->data.host + at * size,
-                                                     job->taps + (i * c->columns.kernel + j) * job->pitch + first};
+                pairs[inside++] = (struct line_pair){
+                    c->x->data.host + at * size,
+                    job->taps + (i * c->columns.kernel + j) * job->pitch + first};
         }
     }
     float sums[MOST_STORED];
@@ -60,11 +62,13 @@ pk_status conv_depthwise_on_cpu(const struct cpu_level *level, const struct conv
     float *taps = threads_borrow(threads, size_mul(c->taps * sizeof *taps, pitch));
     if (!taps)
         return FAIL_HOST_MEMORY();
-    struct lines filters = {c->w->data.host, c->w->type, 1, c->w->steps[CONV_GROUPS], c->taps, c->groups};
+    struct lines filters = {c->w->data.host,          c->w->type, 1,
+                            c->w->steps[CONV_GROUPS], c->taps,    c->groups};
     level->pack_rows(&filters, taps, pitch);
     struct job job = {*c, level, conv_steps(c, c->x), conv_steps(c, c->y), taps, pitch};
     double work = (double)conv_as_product(c).n * (double)c->groups * (double)c->taps;
-    threads_run(threads, c->batch * c->rows.out, threads_for(threads, work / MULTIPLICATIONS_A_SECOND), compute_row, &job);
+    threads_run(threads, c->batch * c->rows.out,
+                threads_for(threads, work / MULTIPLICATIONS_A_SECOND), compute_row, &job);
     threads_give_back(threads, taps);
     return PK_OK;
 }

@@ -135,7 +135,8 @@ pk_status conv_check_parts(const struct row *row, const struct call *call,
 
 /* Takes the way that conv_run() will, since the largest part need not be the only one to fail. */
 /* NOLINTNEXTLINE(misc-no-recursion): each level halves the call */
-static pk_status check_every_part(const struct row *row, const struct call *call, const struct device *device)
+static pk_status check_every_part(const struct row *row, const struct call *call,
+                                  const struct device *device)
 {
     struct demand d = demand_of(row, call, device);
     if (d.all_fits)
