@@ -42,7 +42,7 @@ class Ggml:
 
         def own(name: bytes, *types: Any) -> Any:
             address = self.call("backend_reg_get_proc_address", registry, b"ggml_backend_" + name)
-            return ctypes.CFUNCTYPE(*types)(address.value)
+            return ctypes.CFUNCTYPE(*types)(address.value or 0)
 
         own(b"set_n_threads", None, c_void_p, ctypes.c_int)(
             self.backend, len(os.sched_getaffinity(0))

@@ -143,7 +143,7 @@ typedef void peak_group_fn(u32 kind, u32 trips, u32 unit, u32 *words);
 struct cpu_level {
     unsigned lanes; /* of 32 bits */
     unsigned tile_rows, tile_columns;
-#define CPU_KERNEL_FIELD(name) name##_fn *name;
+#define CPU_KERNEL_FIELD(name) name##_fn *(name);
     EACH_CPU_KERNEL(CPU_KERNEL_FIELD)
     EACH_KERNEL_ABOVE_THE_BASELINE(CPU_KERNEL_FIELD)
 };

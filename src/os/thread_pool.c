@@ -103,8 +103,11 @@ static void serve(void *user)
 static void start_afresh(struct thread_pool *pool, unsigned long process)
 {
     pool->process = process;
-    pool->started = pool->seats = pool->working = 0;
-    pool->has_seats = pool->is_done = (struct bell){OS_CONDITION_INIT, 0};
+    pool->started = 0;
+    pool->seats = 0;
+    pool->working = 0;
+    pool->has_seats = (struct bell){OS_CONDITION_INIT, 0};
+    pool->is_done = (struct bell){OS_CONDITION_INIT, 0};
     os_mutex_init(&pool->lock);
 }
 

@@ -15,7 +15,7 @@ static struct product_input input_of(const struct call *g, unsigned slot, unsign
 static void finish_integers(const struct product_output *out, const float *sums, size_t count)
 {
     for (size_t j = 0; j < count; j++) {
-        u32 old = out->old ? element_bits(out->old, PK_TYPE_I32, j) : 0;
+        u32 old = out->beta != 0 ? element_bits(out->to, PK_TYPE_I32, j) : 0;
         u32 bias = out->bias ? element_bits(out->bias, PK_TYPE_I32, out->has_one_bias ? 0 : j) : 0;
         element_set_bits(out->to, PK_TYPE_I32, j,
                          finish_integer(out->activation, (u32)(int32_t)sums[j], old, bias));

@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Times the CPU backend beside its peers, on one core and on all; see docs/performance.md."""
 
 import argparse
@@ -54,7 +55,7 @@ def measure_on(cores: list[int]) -> list[tuple[str, str, float, float]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="bench/cpu", description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="portkern's")
     parser.add_argument("--ggml", type=Path, default=ROOT / "build/ggml/bin", help="its libraries")
     parser.add_argument("--only", choices=GROUPS, action="append")
