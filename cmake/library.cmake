@@ -177,6 +177,9 @@ add_library(portkern::static ALIAS portkern_static)
 add_executable(portkern-helper ${PROJECT_SOURCE_DIR}/tools/helper/main.c)
 target_link_libraries(portkern-helper PRIVATE portkern_internal)
 without_kernels(portkern-helper)
+# It never runs the CPU backend, so with its own copy of this file the other levels stay in the archive.
+target_sources(portkern-helper PRIVATE ${src}/cpu/cpu.c)
+target_compile_definitions(portkern-helper PRIVATE ONLY_THE_BASELINE)
 # A project that embeds this one may send its programs and libraries to different folders.
 set_target_properties(portkern-helper PROPERTIES RUNTIME_OUTPUT_DIRECTORY $<TARGET_FILE_DIR:portkern>)
 add_executable(portkern::helper ALIAS portkern-helper)

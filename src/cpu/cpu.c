@@ -12,7 +12,8 @@ static const struct choice {
     const struct cpu_level *level;
     double multiplications;
 } choices[] = {
-#if defined(__x86_64__)
+#if defined(ONLY_THE_BASELINE)
+#elif defined(__x86_64__)
     {FEATURE_TUNED | FEATURE_AVX2 | FEATURE_AVX512, &cpu_level_avx512, 40e9},
     {FEATURE_TUNED | FEATURE_AVX2, &cpu_level_avx2, 25e9},
 #elif defined(__aarch64__)
@@ -21,11 +22,25 @@ static const struct choice {
     {0, &cpu_level_baseline, 6e9},
 };
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+
+/* clang's builtin does not know F16C. The answer is kept, since a virtual machine is slow to give
+ * it. */
+static bool converts_halves(void)
+{
+    static _Atomic unsigned known; /* the bit, and 1 */
+    unsigned a = 0, b = 0, c = 0, d = 0;
+    if (!known && __get_cpuid(1, &a, &b, &c, &d))
+        known = (c & bit_F16C) | 1;
+    return known & bit_F16C;
+}
+#endif
+
 uint32_t cpu_features(void)
 {
 #if defined(__x86_64__)
-    /* Every CPU with these two also converts halves, for which clang has no test. */
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !converts_halves())
         return 0;
     bool has_avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
                       __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni");

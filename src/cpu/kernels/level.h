@@ -52,6 +52,8 @@ EACH_KERNEL_ABOVE_THE_BASELINE(DECLARE_KERNEL)
 #define INLINED static inline
 #define UNROLLED
 #endif
+/* For edges, where a call costs little and its copies would fill the library. */
+#define RARE static __attribute__((noinline, unused))
 /* A loop whose turns are independent, for the compiler to put into vectors. */
 #define IN_LANES _Pragma("omp simd")
 
@@ -113,7 +115,7 @@ INLINED vfloat load_as_floats(pk_type type, const char *from)
 }
 
 /* The same for fewer values, with zeros after them. */
-INLINED vfloat load_some(pk_type type, const char *from, size_t count)
+RARE vfloat load_some(pk_type type, const char *from, size_t count)
 {
     char bytes[sizeof(vfloat)] = {0};
     memcpy(bytes, from, count * type_bytes(type));

@@ -86,6 +86,16 @@ INLINED quad add_lanes(const vfloat vectors[4])
     return quads[0];
 }
 
+/* The terms from `first` to `end`, which do not fill a vector. */
+RARE quad dot_rest(pk_type type, const float *a, const char *const columns[4], size_t first,
+                   size_t end)
+{
+    vfloat rest = load_some(PK_TYPE_F32, (const char *)(a + first), end - first), products[4];
+    for (size_t j = 0; j < 4; j++)
+        products[j] = rest * load_some(type, columns[j] + first * type_bytes(type), end - first);
+    return add_lanes(products);
+}
+
 INLINED void add_dots(pk_type type, size_t rows, const float *a, size_t pitch,
                       const char *const columns[4], size_t depth, struct floats sums)
 {
@@ -106,10 +116,8 @@ INLINED void add_dots(pk_type type, size_t rows, const float *a, size_t pitch,
     UNROLLED
     for (size_t i = 0; i < rows; i++) {
         quad total = add_lanes(tile[i]), old;
-        for (size_t rest = k; rest < depth; rest++)
-            for (size_t j = 0; j < 4; j++)
-                total[j] += a[i * pitch + rest] *
-                            element_to_float(type, element_bits(columns[j], type, rest));
+        if (k < depth)
+            total += dot_rest(type, a + i * pitch, columns, k, depth);
         memcpy(&old, sums.first + i * sums.pitch, sizeof old);
         total += old;
         memcpy(sums.first + i * sums.pitch, &total, sizeof total);

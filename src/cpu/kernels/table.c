@@ -1,3 +1,4 @@
+/* One level's kernels, as cpu_level() gives them. */
 #include "cpu/kernels/level.h"
 
 _Static_assert(TILE_COLUMNS <= MOST_TILE_COLUMNS, "buffers have room for a strip");

@@ -59,8 +59,15 @@ INLINED vword read_word(struct tensor_job job, u32 slot, u32 at, u32 alignment)
     return read_small(job, slot, at, 4);
 }
 
+/* In the baseline, the next two are loops. */
+#ifdef LEVEL_BASELINE
+#define ONE_INSTRUCTION RARE
+#else
+#define ONE_INSTRUCTION INLINED
+#endif
+
 /* Of the low half of each word. */
-INLINED vfloat widen_halves(vword words)
+ONE_INSTRUCTION vfloat widen_halves(vword words)
 {
 #if defined(LEVEL_AVX512)
     return _mm512_cvtph_ps(_mm512_cvtepi32_epi16((__m512i)words));
@@ -80,7 +87,7 @@ INLINED vfloat widen_halves(vword words)
 
 #define WHOLE_QUAD(q, a, b, c, d) a, b, c, d
 
-INLINED vword look_up_bytes(vword numbers, u32 first, u32 second, u32 third, u32 fourth)
+ONE_INSTRUCTION vword look_up_bytes(vword numbers, u32 first, u32 second, u32 third, u32 fourth)
 {
     const vword table = {EACH_QUAD(WHOLE_QUAD, first, second, third, fourth)};
 #if defined(LEVEL_AVX512)
@@ -91,7 +98,6 @@ INLINED vword look_up_bytes(vword numbers, u32 first, u32 second, u32 third, u32
     return (vword)vqtbl1q_u8((uint8x16_t)table, (uint8x16_t)numbers);
 #else
     uint8_t *bytes = (uint8_t *)&numbers;
-#pragma GCC unroll 1
     for (size_t i = 0; i < sizeof numbers; i++)
         bytes[i] = ((const uint8_t *)&table)[bytes[i]];
     return numbers;

@@ -73,13 +73,9 @@ static struct lines cache_lines(const struct slice *t, unsigned slot)
 {
     const struct tensor *cache = &t->c->operands[slot];
     size_t size = t->c->extents[slot == ATTENTION_K ? ATTENTION_DEPTH : ATTENTION_WIDTH];
-    struct lines all = {cache->data.host +
-                            type_size(cache->type, t->space->rows[0].row.spot.at[slot]),
-                        cache->type,
-                        cache->steps[ATTENTION_KEYS],
-                        1,
-                        0,
-                        0};
+    const char *first =
+        cache->data.host + type_size(cache->type, t->space->rows[0].row.spot.at[slot]);
+    struct lines all = {first, cache->type, .step = cache->steps[ATTENTION_KEYS], .k_step = 1};
     struct lines lines = lines_part(all, t->first_key, t->keys, 0, size);
     if (!type_is_quantized(cache->type))
         return lines;
