@@ -3,6 +3,7 @@
 #include "pass.h"
 
 #define XXH_INLINE_ALL
+#define XXH_NO_INLINE_HINTS 1 /* gcc cannot follow them at -Og */
 #include <xxhash.h>
 
 /* For all recordings together, since each keeps its own. Calls that need more are long, and would
