@@ -34,7 +34,7 @@ function(ggml_plug_in target source folder)
                              $<$<BOOL:${mmap_support}>:HAS_MMAP_SUPPORT>
                              $<$<BOOL:${optimize_params}>:HAS_OPTIMIZE_PARAMS>)
   # ggml's functions come from the program, so that it loads beside any ggml and can name both.
-  target_link_libraries(${target} PRIVATE portkern m Threads::Threads)
+  target_link_libraries(${target} PRIVATE portkern portkern_xxhash m Threads::Threads)
   target_link_options(${target} PRIVATE LINKER:-z,nodelete)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ggml-portkern INSTALL_RPATH $ORIGIN
                         LIBRARY_OUTPUT_DIRECTORY ${folder})

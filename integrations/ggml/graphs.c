@@ -2,8 +2,7 @@
  * they are recorded, and from then on replayed. */
 #include "pass.h"
 
-#define XXH_INLINE_ALL
-#define XXH_NO_INLINE_HINTS 1 /* gcc cannot follow them at -Og */
+#define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
 
 /* For all recordings together, since each keeps its own. Calls that need more are long, and would
