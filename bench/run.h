@@ -1,6 +1,6 @@
 /* Measuring cases on the routes of one card, or of the host, and what came of each. */
-#ifndef PK_RUN_H
-#define PK_RUN_H
+#ifndef PK_BENCH_RUN_H
+#define PK_BENCH_RUN_H
 
 #include "measure.h"
 #include "testbed.h"

@@ -123,7 +123,24 @@ if(have_cuda)
   target_include_directories(portkern_objects SYSTEM PRIVATE ${PORTKERN_CUDA_INCLUDE})
 endif()
 
-add_library(portkern_internal STATIC ${library_objects})
+# On Linux the libraries hold a copy of the helper, for programs that are shipped without the file.
+file(CONFIGURE OUTPUT ${generated}/no_helper.c CONTENT
+     "#include \"base/embedded.h\"\nconst struct embedded embedded_helper[1] = {{0}};\n")
+set(helper_source ${generated}/no_helper.c)
+if(NOT WIN32)
+  set(helper_source ${generated}/embedded_helper.c)
+  add_custom_command(
+    OUTPUT ${helper_source}
+    COMMAND ${CMAKE_STRIP} -o ${generated}/program $<TARGET_FILE:portkern-helper>
+    COMMAND ${CMAKE_COMMAND} -DSYMBOL=embedded_helper -DFILES=${generated}/program
+            -DOUTPUT=${helper_source} -P ${CMAKE_CURRENT_LIST_DIR}/embed.cmake
+    DEPENDS portkern-helper VERBATIM)
+endif()
+add_library(portkern_held_helper OBJECT ${helper_source})
+target_include_directories(portkern_held_helper PRIVATE ${src})
+
+add_library(portkern_internal STATIC ${library_objects} ${generated}/no_helper.c)
+list(APPEND library_objects $<TARGET_OBJECTS:portkern_held_helper>)
 target_include_directories(portkern_internal PUBLIC ${src} ${src}/include)
 target_compile_definitions(portkern_internal PUBLIC _GNU_SOURCE)
 target_link_libraries(portkern_internal PUBLIC ${foreign_libraries} ${system_libraries})
@@ -155,7 +172,7 @@ else()
     OUTPUT ${generated}/portkern.o
     COMMAND ${CMAKE_LINKER} -r ${library_objects} ${archives} -o ${generated}/portkern.o
     COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=pk_* ${generated}/portkern.o
-    DEPENDS portkern_objects ${library_objects} ${bundled_libraries}
+    DEPENDS portkern_objects portkern_held_helper ${library_objects} ${bundled_libraries}
     COMMAND_EXPAND_LISTS VERBATIM)
   add_library(portkern_static STATIC ${generated}/portkern.o)
 endif()

@@ -53,9 +53,10 @@ set(leak_options print_suppressions=0:intercept_tls_get_addr=0)
 set(rig VK_DRIVER_FILES=${lavapipe} VK_ICD_FILENAMES=${lavapipe} OCL_ICD_VENDORS=pocl.icd
     ${quick_pocl} PORTKERN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache
     LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/lsan.supp:${leak_options})
-set(synchronisation VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
+# The helper would keep what the layers say to itself.
+set(synchronisation PORTKERN_ISOLATE=off VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
     VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
-set(overruns VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
+set(overruns PORTKERN_ISOLATE=off VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
     VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_GPU_ASSISTED_EXT)
 set(no_repeats PORTKERN_QUIRKS=${CMAKE_CURRENT_SOURCE_DIR}/repeats.ini)
 set(few_hashes PORTKERN_QUIRKS=${CMAKE_CURRENT_SOURCE_DIR}/few_hashes.ini)
@@ -64,7 +65,7 @@ set(few_hashes PORTKERN_QUIRKS=${CMAKE_CURRENT_SOURCE_DIR}/few_hashes.ini)
 set(PORTKERN_NEW_LAVAPIPE ${PROJECT_SOURCE_DIR}/.deps/lavapipe CACHE PATH
     "The prefix of lavapipe 26 and a validation layer as new, for the tests")
 set(new_manifest ${PORTKERN_NEW_LAVAPIPE}/share/vulkan/icd.d/lvp_icd.${CMAKE_SYSTEM_PROCESSOR}.json)
-set(new_lavapipe VK_DRIVER_FILES=${new_manifest} VK_ICD_FILENAMES=${new_manifest}
+set(new_lavapipe PORTKERN_ISOLATE=off VK_DRIVER_FILES=${new_manifest} VK_ICD_FILENAMES=${new_manifest}
     VK_LAYER_PATH=${PORTKERN_NEW_LAVAPIPE}/share/vulkan/explicit_layer.d
     LD_LIBRARY_PATH=${PORTKERN_NEW_LAVAPIPE}/lib VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
     VK_LAYER_VALIDATE_SYNC=1 VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC=1

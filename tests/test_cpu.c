@@ -58,7 +58,7 @@ static pk_operand draw(pk_type type, uint64_t count)
 static pk_status judge(pk_queue *queue, const struct call *c)
 {
     struct sample sample;
-    sample_start(&sample, c, SIZE_OVERFLOW, seed, true);
+    sample_start(&sample, c, SIZE_OVERFLOW, seed, SAMPLE_WHOLE);
     const struct row *row = c->op->rows->rows;
     while (strcmp(row->name, pk_last_call(queue)->variant) != 0)
         row++;

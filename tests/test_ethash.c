@@ -291,7 +291,7 @@ static void a_bad_search_is_refused_by_name(void **state)
 
 static const struct backend *real;
 static struct backend wrapper;
-static enum fault {
+static enum misdeed {
     NONE,
     DROPPED,
     LOOSE_TARGET,
@@ -363,7 +363,7 @@ static int wrap(void **state)
 }
 
 /* No nonce meets the target. Returns whether the variant stays in use. */
-static bool survives(pk_context *ctx, enum fault which, const char *words)
+static bool survives(pk_context *ctx, enum misdeed which, const char *words)
 {
     pk_queue *queue = pk_default_queue(ctx);
     pk_ethash *ethash = create(queue);

@@ -89,7 +89,7 @@ static void mistakes_are_refused_by_name(void **state)
 static pk_status judge_a_part(const struct call *c, uint64_t columns, uint64_t seed)
 {
     struct sample sample;
-    sample_start(&sample, c, columns * 3 * K, seed, false);
+    sample_start(&sample, c, columns * 3 * K, seed, SAMPLE_ANYWHERE);
     pk_status status = op_project.verify(op_project.rows->rows, &sample);
     sample_release(&sample);
     return status;

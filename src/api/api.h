@@ -5,9 +5,10 @@
 #ifndef PK_API_H
 #define PK_API_H
 
-#include "api/spot_check.h"
+#include "api/spot_checker.h"
 #include "core/request.h"
 #include "os/float_mode.h"
+#include "select/faults.h"
 #include "select/machine.h"
 #include "select/variants.h"
 
@@ -60,8 +61,11 @@ struct pk_context {
     os_mutex detour_lock;
     pk_context *detours[DETOUR_COUNT];
 
+    struct mark *mark; /* if the driver is in this process */
+    atomic_bool loss_is_noted;
+
     os_mutex error_lock;
-    char error[ERROR_TEXT_SIZE];
+    char error[ERROR_TEXT_SIZE], loss[ERROR_TEXT_SIZE];
 };
 
 /* ---- context.c ---- */
@@ -88,6 +92,11 @@ static inline pk_status report_for_other(pk_context *other, pk_status status)
                ? FAIL(PK_ERROR_UNAVAILABLE, "the other context is lost: %s", pk_last_error())
                : status;
 }
+
+/* ---- loss.c ---- */
+
+/* If the route is lost, learns from that, once. It may take seconds, and no lock may be held. */
+void context_note_loss(pk_context *ctx);
 
 /* ---- buffer.c ---- */
 

@@ -207,14 +207,17 @@ static pk_status run_in_the_memory_there_is(pk_queue *queue, const struct reques
 
 pk_status request_run(pk_queue *queue, const struct request *request)
 {
-    TRY(pk_context_status(queue->ctx));
     queue->last_call.variant = NULL;
-    pk_status status = run_in_the_memory_there_is(queue, request);
+    pk_status status = pk_context_status(queue->ctx);
+    if (status == PK_OK)
+        status = run_in_the_memory_there_is(queue, request);
+    if (status == PK_OK && request->checker.on_host)
+        status = queue_drain(queue, PK_FOREVER);
+    else
+        queue->has_work |= status == PK_OK;
     if (status == PK_ERROR_LOST)
         queue->ctx->device.lost = true;
-    if (status == PK_OK && request->checker.on_host)
-        return queue_drain(queue, PK_FOREVER);
-    queue->has_work |= status == PK_OK;
+    context_note_loss(queue->ctx);
     return status;
 }
 
@@ -243,6 +246,7 @@ static pk_status describe_and_run(pk_queue *queue, const struct op *op,
         return PK_OK;
     if (queue->recording)
         return request_record(queue, &request);
+    queue->last_call.number = ++queue->spot_checker.call_number;
     if (request.checker.in_buffer || !queue->ctx->fails_over) {
         TRY(spot_checker_settle(&queue->spot_checker));
         return request_run(queue, &request);

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "ops/hash/hash.h"
+#include "proxy/proxy.h"
 
 #include <stdlib.h>
 
@@ -19,9 +20,12 @@ void context_release(pk_context *ctx)
         return;
     for (size_t i = 0; i < DETOUR_COUNT; i++)
         pk_close(ctx->detours[i]);
-    step_runner_stop_helper(&ctx->runner);
+    context_note_loss(ctx);
+    if (!ctx->device.is_inherited)
+        step_runner_stop_helper(&ctx->runner);
     variants_destroy(&ctx->variants);
     device_stop(&ctx->device);
+    mark_remove(ctx->mark);
     os_mutex_destroy(&ctx->detour_lock);
     os_mutex_destroy(&ctx->error_lock);
     pk_machine_free(ctx->machine);
@@ -34,6 +38,7 @@ pk_status context_report(pk_context *ctx, pk_status status)
         return status;
     if (status == PK_ERROR_LOST)
         ctx->device.lost = true;
+    context_note_loss(ctx);
     os_lock(&ctx->error_lock);
     TEXT_COPY(ctx->error, pk_last_error());
     os_unlock(&ctx->error_lock);
@@ -50,13 +55,35 @@ pk_status queue_report(pk_queue *queue, pk_status status)
     return context_report(queue->ctx, status);
 }
 
+static pk_status start_device(pk_context *ctx, struct step_runner *runner)
+{
+    const struct settings *settings = &ctx->machine->settings;
+    struct device *device = &ctx->device;
+    if (runner && runner->is_isolated) {
+        pk_status status =
+            proxy_start(device, &ctx->setup, &settings->log, &runner->helper, &runner->is_isolated);
+        if (runner->is_isolated)
+            return status;
+        if (settings_require_helper(settings))
+            return FAIL(PK_ERROR_BUSY, "there is no helper process: %s", pk_last_error());
+        log_say(&settings->log, PK_LOG_WARNING,
+                "%s runs inside this process, so a driver that crashes will take it along: %s",
+                ctx->route->info.device, pk_last_error());
+        device_stop(device);
+    }
+    TRY(device_start(device, &ctx->setup, &ctx->cache, &settings->log,
+                     ctx->is_lent ? &ctx->loan : NULL, START_TRIES));
+    if (runner && !runner->shared->no_helper[0])
+        device->activity = mark_activity(ctx->mark = mark_create(runner));
+    return PK_OK;
+}
+
 static pk_status start(void *user)
 {
     pk_context *ctx = user;
     struct device *device = &ctx->device;
     struct step_runner *runner = ctx->runner.shared ? &ctx->runner : NULL;
-    TRY(device_start(device, &ctx->setup, &ctx->cache, &ctx->machine->settings.log,
-                     ctx->is_lent ? &ctx->loan : NULL, START_TRIES));
+    TRY(start_device(ctx, runner));
     ctx->limits = (pk_limits){device->limits.max_buffer, operand_limit(device)};
     TRY(variants_start(&ctx->variants, device, &ctx->setup.restrictions, runner));
     if (runner)
@@ -69,6 +96,10 @@ static pk_status start_safely(pk_context *ctx)
     if (ctx->route->info.backend == PK_BACKEND_CPU)
         return start(ctx);
     step_runner_init(&ctx->runner, &ctx->machine->safeguards, &ctx->setup);
+    bool has_helper = !ctx->runner.no_helper[0];
+    ctx->runner.is_isolated = has_helper && ctx->machine->settings.isolates && !ctx->is_lent;
+    if (has_helper)
+        marks_learn(&ctx->runner);
     pk_status status = step_open(&ctx->runner, start, ctx);
     /* The record may list a card that has since been taken out. */
     if (status == PK_ERROR_UNAVAILABLE && !ctx->machine->outdated) {
@@ -230,15 +261,6 @@ const pk_route *pk_context_route(const pk_context *ctx)
 const pk_limits *pk_context_limits(const pk_context *ctx)
 {
     return ctx ? &ctx->limits : NULL;
-}
-
-pk_status pk_context_status(const pk_context *ctx)
-{
-    REQUIRE(ctx);
-    if (ctx->device.lost)
-        return FAIL(PK_ERROR_LOST, "%s on %s was lost in an earlier call; open a new context",
-                    backend_names[ctx->route->info.backend], ctx->route->info.device);
-    return PK_OK;
 }
 
 void pk_context_error(pk_context *ctx, char *text, size_t size)

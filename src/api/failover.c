@@ -45,6 +45,7 @@ static bool suits_cpu(const pk_queue *queue, const struct request *request)
 static pk_status run_elsewhere(pk_queue *queue, pk_queue *other, struct request request)
 {
     request.plan = NULL;
+    other->last_call.number = other->spot_checker.call_number = queue->last_call.number;
     TRY(request_run(other, &request));
     queue->last_call = other->last_call;
     return PK_OK;

@@ -5,6 +5,7 @@
 #include "portkern_cuda.h"
 #include "portkern_opencl.h"
 #include "portkern_vulkan.h"
+#include "select/forks.h"
 
 #include <stdlib.h>
 
@@ -12,6 +13,7 @@
 static pk_status recognise(pk_backend backend, struct loan *loan, uint64_t *key)
 {
     struct route_list routes = {0};
+    TRY(forks_check_driver(backend));
     pk_status status = backend_list(backend, &routes);
     if (status == PK_OK)
         status = backend_get(backend)->lender->recognise(loan, &routes, key);

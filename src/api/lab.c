@@ -98,7 +98,8 @@ uint32_t lab_compute_units(const pk_context *ctx)
 
 void *lab_driver_handle(const pk_context *ctx)
 {
-    return ctx->device.route->handle;
+    struct route_info route = ctx->setup.route;
+    return route_find_again(&route) == PK_OK ? route.handle : NULL;
 }
 
 pk_status lab_pin(pk_queue *queue, const char *name)

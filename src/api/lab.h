@@ -36,7 +36,8 @@ bool lab_takes(pk_context *ctx, const char *name, uint32_t operation, const void
 
 bool lab_calibrates(const pk_context *ctx);
 uint32_t lab_compute_units(const pk_context *ctx);
-/* What the driver calls the device: on OpenCL, its cl_device_id. */
+/* What the driver calls the device: on OpenCL, its cl_device_id. It loads the driver into this
+ * process, and gives NULL if that fails. */
 void *lab_driver_handle(const pk_context *ctx);
 
 /* Makes the queue's calls use that variant or fail. NULL gives the choice back to the table. */

@@ -94,7 +94,7 @@ static pk_status fill_plan(pk_plan *plan, pk_context *ctx, const struct op *op, 
     TRY(rehearse(&rehearsal.composer, c));
     const struct variant *variant = plan->variants[0].variant;
     plan->info = (pk_call_info){&ctx->route->shown, variant->row->name,
-                                rehearsal.scratch_bytes + rehearsal.composer.scratch_bytes};
+                                rehearsal.scratch_bytes + rehearsal.composer.scratch_bytes, 0};
     if (c->prepared.promised) {
         TRY(prepare_for_variant(&request, variant));
         if (!variant->row->cpu)

@@ -101,6 +101,7 @@ pk_status queue_drain(pk_queue *queue, double seconds)
 pk_status queue_drain_if_alive(pk_queue *queue)
 {
     pk_status status = queue->has_work ? queue_drain(queue, PK_FOREVER) : PK_OK;
+    context_note_loss(queue->ctx);
     return status == PK_ERROR_LOST ? PK_OK : status;
 }
 
@@ -193,6 +194,9 @@ static pk_status queue_after(pk_queue *queue, pk_fence *fence)
     REQUIRE(fence);
     TRY(refuse_while_recording(queue, "a wait for a fence"));
     TRY(pk_context_status(queue->ctx));
+    /* This queue's waits would pass on a result that is yet to be judged. */
+    if (fence->ctx == queue->ctx && spot_check_awaits_size(fence->check))
+        return wait_for_fence(fence, PK_FOREVER);
     if (fence->ctx == queue->ctx)
         return track_after(queue->track, fence->event);
     return report_for_other(fence->ctx, wait_for_fence(fence, PK_FOREVER));

@@ -22,6 +22,7 @@ struct pk_recording {
     struct tape *tape;               /* NULL on the CPU, or if a variant has changed */
     const struct variant **variants; /* on the tape, each once */
     size_t variant_count, variant_capacity;
+    size_t known_count; /* of the first entries, whose sizes have had their checks */
 };
 
 pk_status refuse_while_recording(const pk_queue *queue, const char *what)
@@ -125,7 +126,7 @@ static void drop_tape(pk_recording *recording)
 {
     tape_release(recording->tape);
     recording->tape = NULL;
-    recording->variant_count = 0;
+    recording->variant_count = recording->known_count = 0;
 }
 
 static pk_status make_tape(pk_queue *queue, pk_recording *recording)
@@ -216,10 +217,20 @@ static pk_status replay_calls(pk_queue *queue, pk_recording *recording)
     return PK_OK;
 }
 
+static bool has_known_sizes(const struct spot_checker *checker, pk_recording *recording)
+{
+    for (; recording->known_count < recording->count && !checker->off; recording->known_count++) {
+        const struct entry *entry = &recording->entries[recording->known_count];
+        if (entry->variant && !spot_checker_knows_size(checker, entry->variant, &entry->call))
+            return false;
+    }
+    return true;
+}
+
 static pk_status play(pk_queue *queue, pk_recording *recording)
 {
     struct spot_checker *checker = &queue->spot_checker;
-    bool is_trusted = recording->tape != NULL;
+    bool is_trusted = recording->tape && has_known_sizes(checker, recording);
     for (size_t i = 0; i < recording->variant_count; i++)
         is_trusted &= variant_is_in_use(queue->ctx, recording->variants[i]) &&
                       !variants_owes_checks(&queue->ctx->variants, recording->variants[i]->row);
@@ -252,6 +263,7 @@ static pk_status replay(pk_queue *queue, pk_recording *recording)
     }
     TRY(spot_checker_settle(&queue->spot_checker));
     queue->has_work = true;
+    queue->spot_checker.call_number++;
     pk_status status = play(queue, recording);
     queue->last_call.variant = NULL;
     return status;

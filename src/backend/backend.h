@@ -19,6 +19,8 @@
 #define MAX_PARAMETERS 8
 /* A stream is submitted at least once in this many commands. */
 #define MAX_BATCH_COMMANDS 64
+/* The device starts on one sequence while the host queues the next. */
+#define MAX_SEQUENCE_STEPS 512
 /* Allocations and bindings are multiples of this, so a kernel may load the whole aligned vector
  * around any byte of an operand. */
 #define VECTOR_BYTES 16
@@ -75,6 +77,15 @@ struct holdings {
     _Atomic uint64_t releases;    /* of memory to the driver, so far */
 };
 
+#define MOST_KERNELS 8192 /* see kernel_number() */
+
+/* Which kernels a device is busy with. */
+struct activity {
+    atomic_uint calling; /* 1 more than the number of one that the driver is being given, or 0 */
+    atomic_uint batches; /* that are not known to be done */
+    _Atomic uint64_t queued[MOST_KERNELS / 64]; /* a bit for each, since there were no batches */
+};
+
 struct device {
     const struct backend *backend;
     const struct route_info *route;
@@ -86,6 +97,9 @@ struct device {
     struct thread_pool *threads; /* of the host */
     struct pacing pacing;
     struct holdings holdings;
+    struct activity *activity; /* NULL if nobody could learn from it */
+    struct device *next_watched;
+    bool is_inherited; /* by a forked child */
     atomic_bool lost;
     atomic_bool hung;     /* lost with work stuck on it: releasing anything might block for good */
     atomic_bool old_code; /* set by load, if the driver takes only the code for old ones */
@@ -181,6 +195,7 @@ struct tile_map {
 
 struct launch {
     struct kernel *kernel;
+    uint32_t number; /* the kernel's */
     uint32_t groups[2];
     const void *arguments;
     struct range bindings[MAX_BINDINGS];
@@ -202,10 +217,16 @@ struct backend {
     /* After a failure, close is still called. */
     pk_status (*open)(struct device *device);
     void (*close)(struct device *device);
+    /* For a device that has hung, as the error text says. No later call blocks. NULL if that cannot
+     * be had. */
+    void (*give_up)(struct device *device);
 
     pk_status (*allocate)(struct device *device, uint64_t size, enum memory_kind kind,
                           struct memory **out);
+    /* Makes pinned memory of whole pages, which must outlast it. NULL on the CPU. */
+    pk_status (*pin)(struct device *device, char *pages, uint64_t size, struct memory **out);
     void (*release)(struct device *device, struct memory *memory);
+    bool allocates_late; /* so the first command that uses some memory may fail for want of it */
 
     /* False if the driver does not tell. NULL on the CPU. */
     bool (*free_bytes)(struct device *device, uint64_t *bytes);
@@ -235,6 +256,8 @@ struct backend {
                         struct marker **out);
     /* Never blocks, so that every wait can have a time limit. */
     pk_status (*poll)(struct device *device, struct marker *marker, bool *done);
+    /* Sleeps for so long, or until the marker may be done. NULL if it would not know sooner. */
+    void (*nap)(struct device *device, struct marker *marker, double seconds);
     pk_status (*elapsed)(struct device *device, struct marker *start, struct marker *end,
                          double *seconds);
     void (*marker_destroy)(struct device *device, struct marker *marker);

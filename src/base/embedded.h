@@ -14,6 +14,8 @@ struct embedded {
 
 /* Each list ends with a NULL name. */
 extern const struct embedded embedded_quirks[];
+/* portkern-helper, in the libraries for Linux. Elsewhere the list is empty. */
+extern const struct embedded embedded_helper[];
 
 /* For the generated lists. `path` has no quote or backslash. */
 #define EMBED(label, path)                                                                         \

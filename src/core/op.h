@@ -18,6 +18,7 @@ struct variant {
     const struct row *row;
     struct kernel *kernels[MAX_ROW_KERNELS];
     struct pace *paces; /* one for each kernel */
+    uint32_t number;    /* the row's */
 };
 
 struct operand_rule {
@@ -126,6 +127,9 @@ size_t row_count(void);
 const struct row *row_at(size_t number);
 size_t row_number(const struct row *row);
 const struct op *row_op(const struct row *row);
+/* Each row has MAX_ROW_KERNELS numbers for its kernels. The second gives NULL for an unused one. */
+size_t kernel_number(const struct kernel_spec *spec);
+const struct kernel_spec *kernel_spec_at(size_t number);
 /* NULL if there is none for that kind of backend. */
 const struct row *row_named(const char *name, const struct device *device);
 

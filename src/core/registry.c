@@ -43,6 +43,23 @@ const struct op *row_op(const struct row *row)
     return locate(row, &(size_t){0});
 }
 
+size_t kernel_number(const struct kernel_spec *spec)
+{
+    size_t number = 0;
+    while (kernel_spec_at(number) != spec)
+        number++;
+    return number;
+}
+
+const struct kernel_spec *kernel_spec_at(size_t number)
+{
+    if (number / MAX_ROW_KERNELS >= row_count())
+        return NULL;
+    const struct kernel_spec *spec =
+        &row_at(number / MAX_ROW_KERNELS)->specs[number % MAX_ROW_KERNELS];
+    return spec->source ? spec : NULL;
+}
+
 const struct row *row_named(const char *name, const struct device *device)
 {
     bool on_cpu = device->route->backend == PK_BACKEND_CPU;

@@ -12,6 +12,7 @@ struct replay {
     uint64_t bytes;
     struct call whole, part; /* their pointers only tell where the one lay in the other */
     uint64_t random;
+    bool is_blank;
     char values[]; /* of each take, one after another */
 };
 
@@ -38,7 +39,7 @@ struct replay *replay_create(const struct call *c, struct sample *sample)
     struct replay *replay = bytes < PTRDIFF_MAX ? malloc(bytes) : NULL;
     if (!replay)
         return NULL;
-    *replay = (struct replay){bytes, can_stay_whole(c) ? *c : *part, *part, sample->random};
+    *replay = (struct replay){bytes, can_stay_whole(c) ? *c : *part, *part, sample->random, false};
     replay->whole.prepared = (struct prepared){0};
     char *values = replay->values;
     for (unsigned take = 0; take < MAX_TAKES; take++) {
@@ -48,6 +49,16 @@ struct replay *replay_create(const struct call *c, struct sample *sample)
         region_gather(&region, values);
         values += region_dense_bytes(&region);
     }
+    return replay;
+}
+
+struct replay *replay_of_shape(const struct call *c)
+{
+    struct replay *replay = can_stay_whole(c) ? malloc(sizeof *replay) : NULL;
+    if (!replay)
+        return NULL;
+    *replay = (struct replay){sizeof *replay, *c, *c, .is_blank = true};
+    replay->whole.prepared = (struct prepared){0};
     return replay;
 }
 
@@ -95,7 +106,7 @@ static uint64_t image_bytes(const struct call *c, unsigned slot)
 static void restore_values(const struct rerun *rerun, enum take_time time)
 {
     const char *values = rerun->replay->values;
-    for (unsigned take = 0; take < MAX_TAKES; take++) {
+    for (unsigned take = 0; take < MAX_TAKES && !rerun->replay->is_blank; take++) {
         enum take_time due = TAKE_AFTER;
         const struct tensor *t = take_source(&rerun->part, take, &due);
         if (!t)
@@ -137,9 +148,12 @@ pk_status replay_run(struct track *track, const struct variant *variant,
     struct rerun rerun = {.replay = replay, .whole = replay->whole, .part = replay->part};
     rerun.whole.op = rerun.part.op = variant->op;
     pk_status status = rebuild(&rerun, track);
-    if (status == PK_OK) {
+    if (status == PK_OK && replay->is_blank) {
+        status = variant_run(track, variant, &rerun.whole);
+        status = status == PK_OK ? track_wait(track, PK_FOREVER) : status;
+    } else if (status == PK_OK) {
         struct sample sample;
-        sample_start(&sample, &rerun.part, SIZE_OVERFLOW, replay->random, true);
+        sample_start(&sample, &rerun.part, SIZE_OVERFLOW, replay->random, SAMPLE_WHOLE);
         status = sample_run(&sample, track, variant, &rerun.whole);
         sample_release(&sample);
     }

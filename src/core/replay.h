@@ -12,6 +12,8 @@ struct replay;
 /* The sample of the call has arrived; the call's own operands may be gone. NULL without the memory;
  * free it. */
 struct replay *replay_create(const struct call *c, struct sample *sample);
+/* For a call that may have ended its device: all zeros, and not judged. NULL too if it is large. */
+struct replay *replay_of_shape(const struct call *c);
 uint64_t replay_bytes(const struct replay *replay);
 
 /* Runs it once, and judges the same part as the spot check did. */

@@ -256,6 +256,7 @@ struct task variant_task(const struct variant *variant, unsigned kernel, void *a
 {
     const struct kernel_spec *spec = &variant->row->specs[kernel];
     return (struct task){.kernel = variant->kernels[kernel],
+                         .number = variant->number * MAX_ROW_KERNELS + kernel,
                          .source = spec->source,
                          .cluster = spec->cluster,
                          .pace = &variant->paces[kernel],

@@ -8,6 +8,8 @@
 uint64_t sample_pick(struct sample *sample, uint64_t extent, uint64_t count)
 {
     uint64_t last = extent - count, kind = random_between(&sample->random, 0, 7);
+    if (sample->place != SAMPLE_ANYWHERE)
+        kind = sample->place == SAMPLE_LAST;
     return kind == 0 ? 0 : kind == 1 ? last : random_between(&sample->random, 0, last);
 }
 
@@ -74,10 +76,10 @@ struct tensor *take_copy(struct sample *sample, unsigned take)
 }
 
 void sample_start(struct sample *sample, const struct call *c, uint64_t budget, uint64_t random,
-                  bool whole)
+                  enum sample_place place)
 {
-    *sample = (struct sample){.budget = budget, .random = random, .part = *c};
-    if (!whole)
+    *sample = (struct sample){.budget = budget, .random = random, .place = place, .part = *c};
+    if (place != SAMPLE_WHOLE)
         c->op->sample(sample);
     sample->call = sample->part;
     for (unsigned take = 0; take < MAX_TAKES; take++) {
@@ -100,9 +102,9 @@ void sample_release(struct sample *sample)
 }
 
 pk_status sample_take(struct sample *sample, struct track *track, enum take_time time,
-                      struct buffer *room)
+                      struct place room)
 {
-    struct place to = {room, 0};
+    struct place to = room;
     for (unsigned take = 0; take < MAX_TAKES; take++) {
         enum take_time due = TAKE_AFTER;
         const struct tensor *t = take_source(&sample->part, take, &due);
@@ -111,7 +113,7 @@ pk_status sample_take(struct sample *sample, struct track *track, enum take_time
         if (!t || (t->data.host && due == TAKE_AFTER))
             continue;
         struct readback back = plan_readback(&sample->part, t);
-        if (due == time && (!room || t->data.host)) {
+        if (due == time && (!room.buffer || t->data.host)) {
             pk_status status = tensor_fetch(track, &sample->part, t, copy);
             sample->owned[take] = copy->data.host;
             TRY(status);
@@ -119,7 +121,7 @@ pk_status sample_take(struct sample *sample, struct track *track, enum take_time
             TRY(track_copy_rows(track, to, back.size, t->data.place, back.pitch, back.count,
                                 back.size));
             *copy = back.copy;
-            copy->data.host = room->memory->host + to.offset;
+            copy->data.host = room.buffer->memory->host + to.offset;
         }
         to.offset += round_up(back.count * back.size, VECTOR_BYTES);
     }
@@ -129,9 +131,9 @@ pk_status sample_take(struct sample *sample, struct track *track, enum take_time
 pk_status sample_run(struct sample *sample, struct track *track, const struct variant *variant,
                      const struct call *c)
 {
-    TRY(sample_take(sample, track, TAKE_BEFORE, NULL));
+    TRY(sample_take(sample, track, TAKE_BEFORE, (struct place){0}));
     TRY(variant_run(track, variant, c));
     TRY(track_wait(track, PK_FOREVER));
-    TRY(sample_take(sample, track, TAKE_AFTER, NULL));
+    TRY(sample_take(sample, track, TAKE_AFTER, (struct place){0}));
     return c->op->verify(variant->row, sample);
 }

@@ -13,6 +13,13 @@ enum take_time {
     TAKE_AFTER, /* the call */
 };
 
+enum sample_place {
+    SAMPLE_ANYWHERE,
+    SAMPLE_FIRST, /* along every axis */
+    SAMPLE_LAST,
+    SAMPLE_WHOLE, /* the op is not asked, and the part is all of the call */
+};
+
 struct sample {
     /* What `verify` gets: the part on the host, and what the call updates, as it was before. */
     struct call call;
@@ -23,6 +30,7 @@ struct sample {
      * exceeded if no part is that small. With SIZE_OVERFLOW, the part is the whole. */
     uint64_t budget;
     uint64_t random;
+    enum sample_place place;
     /* What it gives: the call narrowed, and what judging that will touch. */
     struct call part;
     uint64_t floats;
@@ -62,15 +70,14 @@ pk_status judge_element(const struct tensor *t, uint64_t at, double expected, do
 
 /* ---- For the caller of an op ---- */
 
-/* With `whole`, the op is not asked, and the part is all of the call. */
 void sample_start(struct sample *sample, const struct call *c, uint64_t budget, uint64_t random,
-                  bool whole);
+                  enum sample_place place);
 void sample_release(struct sample *sample);
 
-/* Copies the operands that are due. Without `room`, they are on the host when it returns. With it,
- * the copies are only queued, into that pinned buffer of sample->bytes. */
+/* Copies the operands that are due. If `room` has no buffer, they are on the host when it returns.
+ * Otherwise the copies are only queued, into sample->bytes of pinned memory there. */
 pk_status sample_take(struct sample *sample, struct track *track, enum take_time time,
-                      struct buffer *room);
+                      struct place room);
 
 /* Runs the call that the sample is a part of, waits, and judges the sample. */
 pk_status sample_run(struct sample *sample, struct track *track, const struct variant *variant,

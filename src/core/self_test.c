@@ -41,7 +41,7 @@ static pk_status try_example(struct track *track, const struct variant *variant,
         fill(variant->row, c, slot, random);
     }
     struct sample sample;
-    sample_start(&sample, c, SIZE_OVERFLOW, *random, true);
+    sample_start(&sample, c, SIZE_OVERFLOW, *random, SAMPLE_WHOLE);
     sample.is_example = true;
     pk_status status = sample_run(&sample, track, variant, c);
     sample_release(&sample);

@@ -72,9 +72,9 @@ typedef struct pk_recording pk_recording; /* calls to repeat; one thread at a ti
 /* The version of the library that is running, such as "0.1.0". */
 PK_API const char *pk_version(void);
 
-/* Drivers are tried in a helper process first, so that a crash or a hang does not take the program
- * with it. That is `portkern-helper` in the library's folder, or the program itself if main()
- * begins
+/* Drivers run in a helper process, so that a crash or a hang does not take the program with it.
+ * That is `portkern-helper` in the library's folder, or on Linux the library's own copy of it. It is
+ * the program itself if main() begins
  *
  *     int status = pk_helper_main(argc, argv);
  *     if (status >= 0) return status;
@@ -140,7 +140,10 @@ enum {
     /* Start no process. A driver that crashes or hangs takes the program with it. */
     PK_OPTION_NO_HELPER = 32,
     /* List the devices afresh, and try again what a driver has merely refused. */
-    PK_OPTION_RESCAN = 64
+    PK_OPTION_RESCAN = 64,
+    /* PORTKERN_ISOLATE=off: run the driver in this process, where a profiler can see it. Kernels are
+     * still tried in the helper first, but a later crash takes the program with it. */
+    PK_OPTION_NO_ISOLATION = 128
 };
 
 /* Where a field names an environment variable, that beats it. Strings are copied; `log_user` must
@@ -1012,6 +1015,9 @@ typedef struct pk_call_info {
     const pk_route *route;
     const char *variant;    /* the kernel and its parameters; the names may change with releases */
     uint64_t scratch_bytes; /* device memory borrowed from the queue's pool, at most */
+    /* Counts the queue's operations and replays from 1; 0 for a plan. A failed spot check names the
+     * calls that are in doubt by it. */
+    uint64_t number;
 } pk_call_info;
 
 /* How the planned call will run. Lives as long as the plan. */

@@ -1,5 +1,7 @@
 /* Whole files, locks and private folders. */
 #include "os/platform.h"
+
+#include "os/process.h"
 #include "os/utf16.h"
 
 #include <errno.h>
@@ -183,6 +185,14 @@ bool os_file_size_and_age(const char *path, uint64_t *size, double *age)
     *size = info.size;
     *age = (double)os_date() - info.date;
     return info.kind != KIND_NONE;
+}
+
+void os_program_name(char name[OS_PROGRAM_NAME_SIZE])
+{
+    char path[OS_PATH_MAX];
+    bool is_known = os_real_path(os_this_program(), path);
+    snprintf(name, OS_PROGRAM_NAME_SIZE, "%.*s", OS_PROGRAM_NAME_SIZE - 1,
+             is_known ? path + os_folder_length(path) : "a program");
 }
 
 int os_file_lock(const char *path, double seconds)

@@ -58,6 +58,18 @@ double os_now(void);    /* monotonic seconds */
 uint64_t os_date(void); /* seconds since 1970 */
 void os_sleep(double seconds);
 
+/* The seconds since `*last`, which becomes now. For limits on a wait that looks often: a long gap
+ * counts for little, since the machine was asleep or its container paused. */
+static inline double os_time_awake_since(double *last)
+{
+    double before = *last;
+    *last = os_now();
+    return *last - before < 0.25 ? *last - before : 0.25;
+}
+
+/* From now on, each forked child calls it first. */
+void os_after_fork(void (*in_child)(void));
+
 #ifdef _WIN32
 typedef struct {
     void *state; /* an SRWLOCK, without all of windows.h */

@@ -80,7 +80,6 @@ void platform_condition_wake(os_condition *condition, unsigned threads);
 /* A worker that is stuck in the kernel does not die when it is killed. */
 #define WORKER_DEATH_SECONDS 2.0
 #define SUPERVISOR_DEATH_SECONDS (WORKER_DEATH_SECONDS + 1)
-#define SUPERVISION_STEP_MS 5
 
 /* ---- The environment, as NAME=value ---- */
 

@@ -17,6 +17,10 @@ typedef int os_channel;
 /* A path that runs this program again; empty if there is none. */
 const char *os_this_program(void);
 
+/* The start of its file's name. */
+#define OS_PROGRAM_NAME_SIZE 32
+void os_program_name(char name[OS_PROGRAM_NAME_SIZE]);
+
 /* The arguments of main() in UTF-8, which Windows gives it in a code page that may lack their
  * characters. They last as long as the process. */
 char *const *os_utf8_arguments(int *argc, char *const *argv);
@@ -47,13 +51,20 @@ enum os_receipt os_receive(os_channel channel, void *message, size_t size, doubl
 struct os_child {
     int id; /* 0: none */
     os_channel channel;
-    void *handle; /* on Windows */
+    void *handle, *leash; /* on Windows */
 };
 
 /* `arguments` begin with the program's path and end with NULL. The child is deaf to the terminal's
  * signals, and its output is dropped unless `audible`. */
 bool os_child_start(struct os_child *child, const char *const *arguments, bool audible);
-/* Closes the channel and waits a few seconds at most. */
+/* The same for a program that is in memory, and on no disk. Only Linux can do it. */
+bool os_child_start_image(struct os_child *child, const void *image, size_t size,
+                          const char *const *arguments, bool audible);
+/* For a child that has called os_detach(). */
+void os_child_disown(const struct os_child *child);
+/* Has it end, and waits a few seconds at most. Other threads may still use the channel. */
+void os_child_stop(const struct os_child *child);
+/* The same, and closes the channel. */
 void os_child_end(struct os_child *child);
 
 /* ---- In the helper ---- */
@@ -65,7 +76,10 @@ struct os_ending {
     char how[64];  /* as "crashed with signal 11 (Segmentation fault)" */
 };
 
-/* Runs this program again with `arguments`, until it ends or the caller closes the channel. */
+/* Goes on in a process that is not the caller's child. A program that waits for all of its children
+ * would otherwise wait for a helper that stays. */
+void os_detach(void);
+/* Runs this program again with `arguments`, until that ends, or the caller ends or stops us. */
 void os_supervise(const char *const *arguments, struct os_ending *ending);
 void os_worker_begin(void);
 /* Ends the worker without the exit handlers of drivers, which may hang. */

@@ -44,26 +44,36 @@ pk_status event_poll(struct event *event, bool *done)
     return PK_OK;
 }
 
+static pk_status give_up(struct device *device, double waited)
+{
+    error_set("the device has hung: its work was not done after %.0f s", waited);
+    if (device->backend->give_up)
+        device->backend->give_up(device);
+    else
+        device->hung = true;
+    return lose(device);
+}
+
 pk_status event_wait(struct event *event, double seconds)
 {
     struct device *device = event->device;
-    double start = os_now();
-    for (;;) {
-        /* The clock is read first: a process that was stopped must look again before it judges. */
-        double waited = os_now() - start;
+    /* Where the helper spins for it, a second spinner would take a software driver's core. */
+    double spin = device->backend->nap && device->route->type == PK_DEVICE_CPU ? 0 : SPIN_SECONDS;
+    for (double start = os_now(), now = start, stalled = 0;; stalled += os_time_awake_since(&now)) {
+        double waited = now - start, left = seconds >= 0 ? seconds - waited : INFINITY;
         bool done = false;
         TRY(event_poll(event, &done));
         if (done)
             return PK_OK;
-        if (waited > device->pacing.stall_seconds + STALL_MARGIN * event->expected_seconds) {
-            device->hung = true;
-            return FAIL(lose(device), "the device has hung: its work was not done after %.0f s",
-                        waited);
-        }
-        if (seconds >= 0 && waited >= seconds)
+        if (stalled > device->pacing.stall_seconds + STALL_MARGIN * event->expected_seconds)
+            return give_up(device, waited);
+        if (left <= 0)
             return FAIL(PK_ERROR_TIMEOUT, "the work was not done after %g s", seconds);
-        /* Sleeps grow with the wait, so they add at most a few percent to it. */
-        if (!device->spin && waited > SPIN_SECONDS)
+        if (device->spin || waited < spin)
+            continue;
+        if (device->backend->nap)
+            device->backend->nap(device, event->marker, fmin(left, LONGEST_SLEEP_SECONDS));
+        else /* sleeps grow with the wait, so they add at most a few percent to it */
             os_sleep(fmin(waited / 32, LONGEST_SLEEP_SECONDS));
     }
 }

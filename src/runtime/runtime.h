@@ -125,6 +125,7 @@ struct pace {
 /* A launch. Its arguments begin with the index of the first group, which the track sets. */
 struct task {
     struct kernel *kernel;
+    uint32_t number; /* the kernel's */
     const struct kernel_source *source;
     struct pace *pace;
     uint64_t groups;
@@ -134,6 +135,13 @@ struct task {
     const struct tile_map *tile_maps;
     uint32_t cluster;
 };
+
+/* `calling` is as in the struct. */
+static inline void activity_note_call(struct activity *activity, unsigned calling)
+{
+    if (activity)
+        atomic_store_explicit(&activity->calling, calling, memory_order_relaxed);
+}
 
 /* Queues some groups of a task, which are expected to take `seconds`. They are folded into two
  * dimensions, so unless they are the last, more than max_groups must be a multiple of it. */
@@ -194,6 +202,7 @@ void tape_release(struct tape *tape);        /* by its owner; it may be NULL */
 struct tape *tape_retain(struct tape *tape); /* for a batch, */
 void tape_let_go(struct tape *tape);         /* and by one */
 bool tape_is_freed(const struct tape *tape);
+void tape_note_queued(const struct tape *tape, struct activity *activity);
 
 /* The next launches write only these, and scratch memory. One may be all zero. */
 void tape_set_outputs(struct tape *tape, const struct binding outputs[TAPE_OUTPUTS]);
@@ -206,6 +215,9 @@ pk_status tape_play(struct track *track, struct tape *tape);
 
 /* How many cores copy a piece of that size. */
 unsigned staging_threads(uint64_t size, unsigned available);
+
+/* A memcpy() on as many of those as are worth it. */
+void host_copy(struct thread_pool *threads, char *to, const char *from, uint64_t size);
 
 /* Gathers pieces of host memory into consecutive device memory. A piece may be reused as soon as
  * it is put. Nothing else may use the track until upload_end(). */

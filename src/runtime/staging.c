@@ -87,14 +87,14 @@ static void copy_piece(void *user, uint64_t piece, unsigned worker)
     memcpy(copy->to + at, copy->from + at, min_u64(COPY_PIECE, copy->size - at));
 }
 
-static void copy_bytes(const struct track *track, struct copy copy)
+void host_copy(struct thread_pool *threads, char *to, const char *from, uint64_t size)
 {
-    struct thread_pool *threads = track->device->threads;
-    unsigned most = copy_threads(copy.size, threads_count(threads));
+    unsigned most = copy_threads(size, threads_count(threads));
     if (most > 1)
-        threads_run(threads, divide_up(copy.size, COPY_PIECE), most, copy_piece, &copy);
+        threads_run(threads, divide_up(size, COPY_PIECE), most, copy_piece,
+                    &(struct copy){to, from, size});
     else
-        memcpy(copy.to, copy.from, copy.size);
+        memcpy(to, from, size);
 }
 
 /* Leaves the current chunk with at least one free byte. */
@@ -154,7 +154,7 @@ pk_status upload_end(struct upload *upload)
 static void put_bytes(const struct track *track, char *to, const char *bytes, uint64_t size)
 {
     if (bytes)
-        copy_bytes(track, (struct copy){to, bytes, size});
+        host_copy(track->device->threads, to, bytes, size);
     else
         memset(to, 0, size);
 }
@@ -247,9 +247,9 @@ static pk_status deliver(const struct track *track, const struct arrival *arriva
         uint64_t first = max_u64(row * pitch, arrival->start);
         uint64_t last = min_u64(row * pitch + to.size, end);
         if (first < last)
-            copy_bytes(track, (struct copy){to.first + row * to.pitch + (first - row * pitch),
+            host_copy(track->device->threads, to.first + row * to.pitch + (first - row * pitch),
                                             address_of(arrival->place) + (first - arrival->start),
-                                            last - first});
+                                            last - first);
     }
     return PK_OK;
 }
@@ -261,8 +261,8 @@ pk_status track_download(struct track *track, struct rows to, struct place from,
     if (memory->window && memory->window_is_cached) {
         TRY(track_wait(track, PK_FOREVER));
         for (uint64_t row = 0; row < to.count; row++)
-            copy_bytes(track, (struct copy){to.first + row * to.pitch,
-                                            memory->window + from.offset + row * pitch, to.size});
+            host_copy(track->device->threads, to.first + row * to.pitch,
+                                            memory->window + from.offset + row * pitch, to.size);
         return PK_OK;
     }
     uint64_t end = size_span(to.count, to.size, pitch);

@@ -10,8 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The device starts on one sequence while the host queues the next. */
-#define MOST_IN_A_SEQUENCE 512
 /* Each launch is compared with all that may run beside it. */
 #define MOST_SIDE_BY_SIDE 16
 
@@ -34,6 +32,7 @@ struct tape {
     struct binding outputs[TAPE_OUTPUTS];
     struct command *commands;
     size_t count, capacity;
+    uint64_t kernels[MOST_KERNELS / 64]; /* a bit for each */
     bool has_sequences;
 };
 
@@ -82,6 +81,13 @@ void tape_release(struct tape *tape)
     tape_let_go(tape);
 }
 
+void tape_note_queued(const struct tape *tape, struct activity *activity)
+{
+    for (size_t i = 0; activity && i < COUNT_OF(tape->kernels); i++)
+        if (tape->kernels[i] & ~activity->queued[i])
+            activity->queued[i] |= tape->kernels[i];
+}
+
 bool tape_is_freed(const struct tape *tape)
 {
     return tape->freed;
@@ -128,6 +134,7 @@ pk_status tape_add_launch(struct tape *tape, const struct task *task)
     struct command *command = NULL;
     TRY(add_command(tape, task->bindings, task->source->bindings, &command));
     command->task = *task;
+    tape->kernels[task->number / 64] |= (uint64_t)1 << task->number % 64;
     memcpy(command->arguments, task->arguments, task->source->argument_bytes);
     for (unsigned i = 0; i < task->source->tile_maps; i++)
         command->tile_maps[i] = task->tile_maps[i];
@@ -198,7 +205,7 @@ static pk_status make_sequences(struct tape *tape)
     tape->has_sequences = true;
     for (size_t first = 0, count = 0; first < tape->count; first += max_u64(count, 1)) {
         double left = tape->device->pacing.submission_seconds / 2;
-        for (count = 0; first + count < tape->count && count < MOST_IN_A_SEQUENCE; count++)
+        for (count = 0; first + count < tape->count && count < MAX_SEQUENCE_STEPS; count++)
             if ((left -= seconds_of(tape->device, &tape->commands[first + count], 1)) < 0)
                 break;
         if (count > 1)

@@ -22,10 +22,22 @@ struct batch {
     struct tape *tapes[MAX_BATCH_COMMANDS];
 };
 
-static void batch_free(struct batch *batch)
+/* What was in flight when the device was lost stays noted. */
+static void note_batch_done(const struct device *device)
+{
+    struct activity *activity = device->activity;
+    if (!activity || device->lost || --activity->batches)
+        return;
+    for (size_t i = 0; i < COUNT_OF(activity->queued); i++)
+        if (atomic_load_explicit(&activity->queued[i], memory_order_relaxed))
+            atomic_store_explicit(&activity->queued[i], 0, memory_order_relaxed);
+}
+
+static void batch_free(const struct device *device, struct batch *batch)
 {
     if (!batch)
         return;
+    note_batch_done(device);
     for (unsigned i = 0; i < batch->held_count; i++)
         buffer_let_go(batch->held[i]);
     for (unsigned i = 0; i < batch->tape_count; i++)
@@ -42,7 +54,7 @@ static void drop_oldest(struct track *track)
         track->newest = NULL;
     track->in_flight--;
     track->seconds_in_flight -= batch->seconds;
-    batch_free(batch);
+    batch_free(track->device, batch);
 }
 
 static pk_status retire_finished(struct track *track)
@@ -77,6 +89,8 @@ static pk_status open_batch(struct track *track)
     if (track->in_flight >= MAX_IN_FLIGHT)
         TRY(wait_for_batch(track, track->oldest, PK_FOREVER));
     track->open = calloc(1, sizeof *track->open);
+    if (track->open && track->device->activity)
+        track->device->activity->batches++;
     return track->open ? PK_OK : FAIL_HOST_MEMORY();
 }
 
@@ -161,7 +175,7 @@ static void destroy_one(struct track *track)
         track->lent ? backend->lender->return_stream : backend->stream_destroy;
     if (release && !track->device->hung)
         release(track->device, track->stream);
-    batch_free(track->open);
+    batch_free(track->device, track->open);
     track->staging.busy = false;
     staging_drop_idle(track);
     buffer_release(track->landing);
@@ -191,6 +205,7 @@ struct launch task_launch(const struct device *device, const struct task *task, 
     uint64_t rows = task->source->persistent ? 1 : divide_up(count, device->limits.max_groups);
     struct launch launch = {
         .kernel = task->kernel,
+        .number = task->number,
         .groups = {(uint32_t)divide_up(count, rows), (uint32_t)rows},
         .arguments = task->arguments,
         .tile_maps = task->tile_maps,
@@ -203,6 +218,13 @@ struct launch task_launch(const struct device *device, const struct task *task, 
     return launch;
 }
 
+static void activity_note_queued(struct activity *activity, uint32_t kernel)
+{
+    uint64_t bit = (uint64_t)1 << kernel % 64;
+    if (activity && !(activity->queued[kernel / 64] & bit))
+        activity->queued[kernel / 64] |= bit;
+}
+
 static pk_status launch_groups(struct track *track, const struct task *task, uint64_t first,
                                uint64_t count, double seconds)
 {
@@ -210,7 +232,12 @@ static pk_status launch_groups(struct track *track, const struct task *task, uin
     for (unsigned i = 0; i < task->source->bindings; i++)
         hold(track, task->bindings[i].buffer, 0, 0);
     struct launch launch = task_launch(track->device, task, first, count);
-    return track->device->backend->launch(track->device, track->stream, &launch);
+    struct activity *activity = track->device->activity;
+    activity_note_queued(activity, task->number);
+    activity_note_call(activity, 1 + task->number);
+    pk_status status = track->device->backend->launch(track->device, track->stream, &launch);
+    activity_note_call(activity, 0);
+    return status;
 }
 
 static pk_status run_sequence(struct track *track, struct tape *owner, struct sequence *sequence,
@@ -218,6 +245,7 @@ static pk_status run_sequence(struct track *track, struct tape *owner, struct se
 {
     TRY(add_command(track, seconds));
     track->open->tapes[track->open->tape_count++] = tape_retain(owner);
+    tape_note_queued(owner, track->device->activity);
     return track->device->backend->sequence_run(track->device, track->stream, sequence);
 }
 

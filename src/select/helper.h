@@ -1,4 +1,5 @@
-/* The helper process, which takes the first risk with a driver in the caller's place. */
+/* The helper process, which takes the risks with a driver in the caller's place. One tries steps
+ * and soon leaves; another stays for live work, as proxy/README.md tells. */
 #ifndef PK_HELPER_H
 #define PK_HELPER_H
 
@@ -15,12 +16,13 @@ struct replay;
 
 /* The worker's first message, which is the same in every version: its build id. */
 #define HELPER_GREETING_BYTES 128
-/* The kernels' code follows a request to open, and a replay follows its request. Each goes in
+/* The kernels' code follows a request to open or serve, and a replay follows its request. Each goes in
  * messages of this size, and a shorter last one. */
 #define HELPER_PIECE_BYTES (32 * KIB)
 
 struct helper_request {
     enum {
+        HELPER_SERVE, /* proxy_serve() */
         HELPER_LIST,
         HELPER_OPEN,
         HELPER_TEST,
@@ -33,6 +35,7 @@ struct helper_request {
     struct tryout tryout;
     const struct replay *replay; /* in the caller; may be NULL */
     uint64_t replay_bytes;
+    unsigned repeats;
     bool is_rival; /* the row to rate */
     bool tuning;   /* more is to come, though perhaps not soon */
 };
@@ -63,14 +66,17 @@ struct helper_reply {
 /* Notes that this program hands its arguments to pk_helper_main(). */
 void helper_use_this_program(void);
 
-/* The helper's path. If there is none, the error says why. */
+/* The helper's path, or a bare name for the copy that the library holds. If there is none, the error
+ * says why. */
 pk_status helper_find(const struct settings *settings, char path[OS_PATH_MAX]);
 
 struct helper {
     const char *path;
     const char
         *intent; /* a file that the supervisor removes, should the caller die; may be empty */
+    bool is_named; /* by the program, so no other will do */
     bool audible;
+    bool stays; /* for live work */
     /* It sheds what it can of the program's limits, and reads no kernel from the cache. Otherwise
      * it shows what would befall the program itself. */
     bool clean;
@@ -81,6 +87,11 @@ struct helper {
 /* Fails if the program cannot be run or is of another build. */
 pk_status helper_start(struct helper *helper);
 void helper_stop(struct helper *helper);
+
+/* Has it run live work from now on. It then expects a board. */
+bool helper_hand_over(const struct helper *helper, const struct setup *setup);
+/* For one that does. It never waits. */
+bool helper_has_ended(const struct helper *helper, struct os_ending *ending);
 
 /* Sets the result's outcome, status and text. Unless the step passed, the helper is stopped.
  * `routes` receives a listing. */

@@ -1,6 +1,7 @@
 #include "select/helper.h"
 
 #include "base/build_id.h"
+#include "base/embedded.h"
 #include "base/numbers.h"
 #include "base/text.h"
 
@@ -18,10 +19,8 @@ void helper_use_this_program(void)
     this_program_helps = true;
 }
 
-pk_status helper_find(const struct settings *settings, char path[OS_PATH_MAX])
+static pk_status find_file(const struct settings *settings, char path[OS_PATH_MAX])
 {
-    if (settings->flags & PK_OPTION_NO_HELPER)
-        return FAIL(PK_ERROR_UNAVAILABLE, "the program has turned it off");
     if (settings->helper[0]) {
         text_copy(path, OS_PATH_MAX, settings->helper);
     } else if (this_program_helps) {
@@ -36,22 +35,47 @@ pk_status helper_find(const struct settings *settings, char path[OS_PATH_MAX])
     return PK_OK;
 }
 
-pk_status helper_start(struct helper *helper)
+pk_status helper_find(const struct settings *settings, char path[OS_PATH_MAX])
 {
-    const char *arguments[] = {helper->path, HELPER_FLAG,
-                               helper->clean ? "supervise-clean" : "supervise", helper->intent,
-                               NULL};
-    if (!os_child_start(&helper->child, arguments, helper->audible))
-        return FAIL(PK_ERROR_UNAVAILABLE, "%s cannot be run: %s", helper->path, strerror(errno));
+    if (settings->flags & PK_OPTION_NO_HELPER)
+        return FAIL(PK_ERROR_UNAVAILABLE, "the program has turned it off");
+    pk_status status = find_file(settings, path);
+    if (status == PK_OK || settings->helper[0] || !embedded_helper->name)
+        return status;
+    text_copy(path, OS_PATH_MAX, OS_HELPER_NAME);
+    return PK_OK;
+}
+
+static pk_status start(struct helper *helper, const char *path)
+{
+    const char *role = helper->stays   ? "supervise-detached"
+                       : helper->clean ? "supervise-clean"
+                                       : "supervise";
+    const char *arguments[] = {path, HELPER_FLAG, role, helper->intent, NULL};
+    if (!(os_is_absolute(path)
+              ? os_child_start(&helper->child, arguments, helper->audible)
+              : os_child_start_image(&helper->child, embedded_helper->data, embedded_helper->size,
+                                     arguments, helper->audible)))
+        return FAIL(PK_ERROR_UNAVAILABLE, "%s cannot be run: %s", path, strerror(errno));
     char greeting[HELPER_GREETING_BYTES];
     enum os_receipt receipt =
         os_receive(helper->child.channel, greeting, sizeof greeting, GREETING_SECONDS);
-    if (receipt == OS_RECEIVED && strncmp(greeting, build_id, sizeof greeting) == 0)
+    if (receipt == OS_RECEIVED && strncmp(greeting, build_id, sizeof greeting) == 0) {
+        if (helper->stays)
+            os_child_disown(&helper->child);
         return PK_OK;
+    }
     helper_stop(helper);
-    return FAIL(PK_ERROR_UNAVAILABLE, "%s %s", helper->path,
+    return FAIL(PK_ERROR_UNAVAILABLE, "%s %s", path,
                 receipt == OS_RECEIVED ? "is from another build of portkern"
                                        : "does not answer as a helper");
+}
+
+pk_status helper_start(struct helper *helper)
+{
+    pk_status status = start(helper, helper->path);
+    bool has_another = !helper->is_named && embedded_helper->name && os_is_absolute(helper->path);
+    return status != PK_OK && has_another ? start(helper, OS_HELPER_NAME) : status;
 }
 
 void helper_stop(struct helper *helper)
@@ -103,11 +127,28 @@ static bool send_request(const struct helper *helper, const struct helper_reques
 {
     bool sent = os_send(helper->child.channel, request, sizeof *request) &&
                 send_in_pieces(helper, request->replay, request->replay_bytes);
-    if (request->what == HELPER_OPEN)
+    if (request->what == HELPER_OPEN || request->what == HELPER_SERVE)
         for (struct code_set *const *set = backend_get(request->setup.route.backend)->code;
              sent && *set; set++)
             sent = send_in_pieces(helper, (*set)->bytes, (*set)->size);
     return sent;
+}
+
+bool helper_hand_over(const struct helper *helper, const struct setup *setup)
+{
+    return send_request(helper, &(struct helper_request){HELPER_SERVE, .setup = *setup});
+}
+
+bool helper_has_ended(const struct helper *helper, struct os_ending *ending)
+{
+    struct helper_reply reply;
+    enum os_receipt receipt = os_receive(helper->child.channel, &reply, sizeof reply, 0);
+    *ending = (struct os_ending){false, "was interrupted"};
+    if (receipt == OS_RECEIVED && reply.what == HELPER_ENDED) {
+        ending->by_fault = reply.ending.by_fault;
+        memcpy(ending->how, reply.ending.how, sizeof ending->how - 1);
+    }
+    return receipt != OS_TIMED_OUT;
 }
 
 void helper_ask(struct helper *helper, const struct helper_request *request, double seconds,

@@ -4,6 +4,7 @@
 #include "base/build_id.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "proxy/proxy.h"
 #include "select/variants.h"
 
 #include <fenv.h>
@@ -16,8 +17,6 @@
 /* The tuner goes round its routes, and the others may have kernels to compile. */
 #define TUNING_IDLE_SECONDS 60
 #define PIECE_SECONDS 60
-/* A fault may show only now and then. */
-#define REPEATS 32
 
 struct worker {
     bool clean;
@@ -62,6 +61,11 @@ static pk_status list(pk_backend backend)
 static pk_status serve(struct worker *worker, const struct helper_request *request,
                        struct helper_answer *answer)
 {
+    if (request->what == HELPER_SERVE) {
+        receive_code(request->setup.route.backend);
+        proxy_serve();
+        os_worker_end();
+    }
     if (request->what == HELPER_LIST && request->setup.route.backend < BACKEND_COUNT)
         return list(request->setup.route.backend);
     if (request->what == HELPER_OPEN && request->setup.route.backend < BACKEND_COUNT &&
@@ -87,7 +91,7 @@ static pk_status serve(struct worker *worker, const struct helper_request *reque
     if (request->what == HELPER_TEST)
         return PK_OK;
     if (request->what == HELPER_REPEAT)
-        return variants_repeat(&worker->variants, variant, request->replay, REPEATS);
+        return variants_repeat(&worker->variants, variant, request->replay, request->repeats);
     return tryout_run(worker->variants.track, variant, &request->tryout, &answer->tryout);
 }
 
@@ -141,6 +145,8 @@ int helper_main(int argc, char *const *argv)
     argv = os_utf8_arguments(&argc, argv);
     if (os_is_privileged() || argc != 4)
         return EXIT_FAILURE;
+    if (strcmp(argv[2], "supervise-detached") == 0)
+        os_detach();
     if (strcmp(argv[2], "work") == 0)
         work(strcmp(argv[3], "clean") == 0);
     else

@@ -51,9 +51,9 @@ bool machine_device_wanted(const struct pk_machine *machine, const struct route 
  * and the quirks: it touches no driver, file or variable. */
 pk_status machine_rank(struct pk_machine *machine, const struct quirks *quirks);
 
-/* The recorded result that bars a step, such as a row's test, on the route. NULL if none does. */
-const struct step_result *machine_find_bar(const struct pk_machine *machine,
-                                           const struct route *route, const char *step);
+/* The recorded result that bars the row, or one of its kernels, on the route. NULL if none does. */
+const struct step_result *machine_find_row_bar(const struct pk_machine *machine,
+                                               const struct route *route, const struct row *row);
 
 /* Whether opening the route asks its driver about matrix units, so that a failure is worth another
  * try without them. */

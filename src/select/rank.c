@@ -3,6 +3,7 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "select/faults.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -55,6 +56,29 @@ static void lead_with_last_reason(struct route *route)
     }
 }
 
+/* With a baseline gone, a whole operation may be. No program needs the ceilings. */
+static bool is_needed(const char *row)
+{
+    return strstr(row, ".baseline") && !text_starts(row, "peak.");
+}
+
+static pk_status apply_live_finding(struct route *route, const struct step_result *result)
+{
+    if (!step_result_bars(result))
+        return add_reason(route, "%s has failed once, and a second time would bar it: %s",
+                          result->step, result->why);
+    for (size_t i = 0, count = row_count(); i < count; i++)
+        if (is_needed(row_at(i)->name) && step_is_of_row(result->step, row_at(i)))
+            worsen(route, PK_VERDICT_DEMOTED);
+    (void)step_result_explain(result);
+    TRY(add_reason(route, "%s has failed twice: %s", result->step, pk_last_error()));
+    if (step_is_of_route(result->step)) {
+        worsen(route, PK_VERDICT_BLOCKED);
+        lead_with_last_reason(route);
+    }
+    return PK_OK;
+}
+
 static pk_status apply_finding(struct route *route, const struct step_result *result)
 {
     pk_status status = step_result_explain(result);
@@ -67,8 +91,7 @@ static pk_status apply_finding(struct route *route, const struct step_result *re
         lead_with_last_reason(route);
         return PK_OK;
     }
-    /* With a baseline gone, a whole operation may be. No program needs the ceilings. */
-    if (strstr(result->step, ".baseline") && !text_starts(result->step, "peak."))
+    if (is_needed(result->step))
         worsen(route, PK_VERDICT_DEMOTED);
     return add_reason(route, "%s: %s", result->step, pk_last_error());
 }
@@ -79,7 +102,7 @@ bool route_opens_with_matrices(const struct route *route)
            route->info.features & FEATURE_MATRIX & ~route->restrictions.disabled;
 }
 
-const struct step_result *machine_find_bar(const struct pk_machine *machine,
+static const struct step_result *find_bar(const struct pk_machine *machine,
                                            const struct route *route, const char *step)
 {
     struct step_result subject =
@@ -88,10 +111,20 @@ const struct step_result *machine_find_bar(const struct pk_machine *machine,
     return found && step_result_bars(found) ? found : NULL;
 }
 
+const struct step_result *machine_find_row_bar(const struct pk_machine *machine, const struct route *route,
+                      const struct row *row)
+{
+    const struct step_results *results = &machine->description.results;
+    for (const struct step_result *r = results->items; r < results->items + results->count; r++)
+        if (r->route == route->info.key && step_is_of_row(r->step, row) && step_result_bars(r))
+            return r;
+    return find_bar(machine, route, row->name);
+}
+
 /* Nothing is tried again on a card that has taken the machine down. */
 static pk_status spare_matrices(const struct pk_machine *machine, struct route *route)
 {
-    const struct step_result *bar = machine_find_bar(machine, route, STEP_OPEN);
+    const struct step_result *bar = find_bar(machine, route, STEP_OPEN);
     if (!route_opens_with_matrices(route) || !bar || bar->outcome == OUTCOME_WENT_DOWN)
         return PK_OK;
     route->restrictions.disabled |= FEATURE_MATRIX;
@@ -123,7 +156,9 @@ static pk_status apply_findings(const struct pk_machine *machine, struct route *
                 TRY(note_outage(route, result->step));
             continue;
         }
-        if (result->route == route->info.key && step_result_bars(result))
+        if (result->route == route->info.key && step_is_of_live_work(result->step))
+            TRY(apply_live_finding(route, result));
+        else if (result->route == route->info.key && step_result_bars(result))
             TRY(apply_finding(route, result));
         for (size_t j = 0; result->outcome == OUTCOME_WENT_DOWN && j < machine->count; j++) {
             const struct route *other = &machine->routes[j];

@@ -36,8 +36,9 @@ void record_open(struct record *record, const struct settings *settings)
     if (!(settings->flags & PK_OPTION_NO_CACHE)) {
         open_folder(&record->entries, settings, "record", &settings->log);
         open_folder(&record->journal, settings, "journal", &silent);
+        open_folder(&record->marks, settings, "marks", &silent);
     }
-    record->entries.log = record->journal.log = &silent;
+    record->entries.log = record->journal.log = record->marks.log = &silent;
     record->entries.most_bytes = MOST_ENTRIES * CACHE_LEAST_ENTRY_BYTES;
     record->journal.durable = true;
 }
@@ -73,7 +74,7 @@ static void load(const struct record *record, struct cache_key key, struct descr
     for (size_t i = 0; i < results->count; i++) {
         /* A driver that was too slow for a hastier program may only be slow. */
         const struct step_result *result = &results->items[i];
-        if (step_result_is_current(result, DAY) &&
+        if (step_result_is_current(result, LONGEST_STRIKE_SECONDS) &&
             (!result->timeout_ms || result->timeout_ms >= record->timeout_ms))
             results->items[kept++] = *result;
     }
@@ -134,7 +135,7 @@ static void update(const struct record *record, struct cache_key key, struct des
         return;
     if (result->outcome == OUTCOME_INCONCLUSIVE)
         result->strikes = 1 + (before && before->timeout_ms ? before->strikes : 0);
-    uint64_t seconds = lifetime(result, routes);
+    uint64_t seconds = result->seconds ? result->seconds : lifetime(result, routes);
     result->until = seconds ? os_date() + seconds : 0;
     if (step_results_put(&known->results, result) != PK_OK)
         return;
@@ -160,7 +161,7 @@ void record_write(const struct record *record, struct step_result *result,
     if (record->circumstances[0] && routes && result->outcome == OUTCOME_PASSED &&
         !shows_a_gpu(routes))
         return;
-    struct cache_key key = is_from_clean_helper(result)
+    struct cache_key key = is_from_clean_helper(result) && !result->is_own
                                ? record->backends[result->backend].fingerprint
                                : record->backends[result->backend].own;
     int lock = cache_lock(&record->entries, key, UPDATE_LOCK_SECONDS);
@@ -174,6 +175,7 @@ void record_write(const struct record *record, struct step_result *result,
     if (is_first) {
         cache_tidy_neighbours(&record->entries);
         cache_tidy_neighbours(&record->journal);
+        cache_tidy_neighbours(&record->marks);
     }
 }
 
@@ -197,6 +199,8 @@ pk_status record_forget(const struct settings *settings)
     struct removal removal = {&record.entries, PK_OK};
     cache_for_each(removal.cache, remove_entry, &removal);
     removal.cache = &record.journal;
+    cache_for_each(removal.cache, remove_entry, &removal);
+    removal.cache = &record.marks;
     cache_for_each(removal.cache, remove_entry, &removal);
     return removal.status;
 }

@@ -10,7 +10,7 @@
 
 struct record {
     const struct settings *settings;
-    struct cache entries, journal;
+    struct cache entries, journal, marks;
     char boot[64];
     /* What sets this program apart: its limits, and having no helper. Mostly empty. */
     char circumstances[OS_LIMITS_SIZE + 16];
@@ -41,7 +41,7 @@ void record_read(const struct record *record, pk_backend backend, struct descrip
 void record_write(const struct record *record, struct step_result *result,
                   const struct route_list *routes);
 
-/* Removes this host's entries and journal. */
+/* Removes this host's entries, journal and marks. */
 pk_status record_forget(const struct settings *settings);
 
 /* ---- journal.c ---- */

@@ -105,6 +105,21 @@ static pk_status resolve_number(const pk_options *options, uint32_t option, cons
     return PK_OK;
 }
 
+static pk_status resolve_isolation(const pk_options *options, struct settings *settings)
+{
+    static const char *const names[] = {"off", "on", NULL};
+    struct choice choice = choose(options, options->flags & PK_OPTION_NO_ISOLATION ? "off" : NULL,
+                                  "flags", "PORTKERN_ISOLATE");
+    char item[32];
+    TEXT_COPY(item, choice.value);
+    text_clean(item);
+    unsigned is_on = 1;
+    if (item[0])
+        TRY(text_choose(names, item, choice.name, &is_on));
+    settings->isolates = is_on;
+    return PK_OK;
+}
+
 static pk_status resolve_safeguards(const pk_options *options, struct settings *settings)
 {
     static const char *const verify_names[] = {"sample", "off", "always", NULL};
@@ -135,7 +150,7 @@ pk_status settings_resolve(const pk_options *options, struct settings *settings)
 {
     const uint32_t known = PK_OPTION_IGNORE_ENVIRONMENT | PK_OPTION_FROM_USER | PK_OPTION_SPIN |
                            PK_OPTION_NO_CACHE | PK_OPTION_REQUIRE_HELPER | PK_OPTION_NO_HELPER |
-                           PK_OPTION_RESCAN;
+                           PK_OPTION_RESCAN | PK_OPTION_NO_ISOLATION;
     if (options->flags & ~known)
         return FAIL(PK_ERROR_UNSUPPORTED, "options: flags 0x%x are unknown to this version",
                     options->flags & ~known);
@@ -146,6 +161,7 @@ pk_status settings_resolve(const pk_options *options, struct settings *settings)
     TRY(resolve_log(options, &settings->log));
     TRY(resolve_backends(options, settings));
     TRY(resolve_safeguards(options, settings));
+    TRY(resolve_isolation(options, settings));
     TRY(resolve_number(options, options->threads, "threads", "PORTKERN_THREADS", MOST_POOL_THREADS,
                        &settings->threads));
     TRY(keep(choose(options, options->device, "device", "PORTKERN_DEVICE"), settings->device,

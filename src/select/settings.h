@@ -22,6 +22,7 @@ struct settings {
     char quirks[OS_PATH_MAX];
     char cache[OS_PATH_MAX];
     char helper[OS_PATH_MAX];
+    bool isolates; /* live work goes to the helper, if there is one */
     enum verify verify;
     unsigned duty;
     unsigned threads; /* 0: one for each core that the process may use */

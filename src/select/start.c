@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "select/forks.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -42,8 +43,7 @@ double setup_time_limit(const struct setup *setup, double timeouts)
     return setup->timeout * timeouts * (setup->route.type == PK_DEVICE_CPU ? SOFTWARE_SLOWNESS : 1);
 }
 
-/* A description comes from the record or another process, so it has no handle. */
-static pk_status find_again(struct route_info *route)
+pk_status route_find_again(struct route_info *route)
 {
     struct route_list listed = {0};
     pk_status status = backend_list(route->backend, &listed);
@@ -87,7 +87,7 @@ void assume_of_chip(struct limits *limits, const struct route_info *route,
     limits->max_matrix_sums = chip >= ARCH_GEN7 ? 32 : 0;
 }
 
-static pk_status settle_limits(struct device *device, const struct restrictions *restrictions)
+pk_status device_settle_limits(struct device *device, const struct restrictions *restrictions)
 {
     struct limits *limits = &device->limits;
     assume_of_chip(limits, device->route, restrictions);
@@ -103,17 +103,16 @@ static pk_status settle_limits(struct device *device, const struct restrictions 
     return limits->max_groups ? PK_OK : FAIL(PK_ERROR_DRIVER, "the driver allows no work group");
 }
 
-pk_status device_start(struct device *device, struct setup *setup, struct cache *cache,
-                       const struct log *log, const struct loan *loan, unsigned tries)
+pk_status device_init(struct device *device, const struct backend *backend,
+                      const struct setup *setup, const struct log *log, const struct loan *loan)
 {
     const struct restrictions *restrictions = &setup->restrictions;
     double milliseconds = setup->duty < 100 ? DUTY_SUBMISSION_MS : SUBMISSION_MS;
     if (restrictions->max_submission_ms)
         milliseconds = fmin(milliseconds, restrictions->max_submission_ms);
     *device = (struct device){
-        .backend = backend_get(setup->route.backend),
+        .backend = backend,
         .route = &setup->route,
-        .cache = cache,
         .log = log,
         .loan = loan,
         .features = features_in_use(&setup->route, restrictions),
@@ -125,18 +124,27 @@ pk_status device_start(struct device *device, struct setup *setup, struct cache 
     };
     os_mutex_init(&device->pacing.lock);
     os_mutex_init(&device->holdings.lock);
+    if (backend->load)
+        forks_watch(device);
     device->threads = threads_create(setup->threads ? setup->threads : os_cpu_count());
-    if (!device->threads)
-        return FAIL_HOST_MEMORY();
+    return device->threads ? PK_OK : FAIL_HOST_MEMORY();
+}
+
+pk_status device_start(struct device *device, struct setup *setup, struct cache *cache,
+                       const struct log *log, const struct loan *loan, unsigned tries)
+{
+    TRY(forks_check_driver(setup->route.backend));
+    TRY(device_init(device, backend_get(setup->route.backend), setup, log, loan));
+    device->cache = cache;
     if (!(setup->flags & PK_OPTION_NO_CACHE) && device->backend->load)
         cache_open(cache, setup->cache, "kernels", log);
     cache->most_bytes = MOST_KERNEL_BYTES;
     for (unsigned tried = 1;; tried++) {
-        pk_status status = find_again(&setup->route);
+        pk_status status = route_find_again(&setup->route);
         if (status == PK_OK)
             status = device->backend->open(device);
         if (status == PK_OK)
-            status = settle_limits(device, restrictions);
+            status = device_settle_limits(device, &setup->restrictions);
         if (tried >= tries || !start_may_succeed_later(status))
             return status;
         device->backend->close(device);
@@ -149,6 +157,7 @@ void device_stop(struct device *device)
 {
     if (!device->backend)
         return;
+    forks_unwatch(device);
     if (!device->hung)
         device->backend->close(device);
     threads_destroy(device->threads);

@@ -32,10 +32,18 @@ uint32_t features_in_use(const struct route_info *route, const struct restrictio
 void assume_of_chip(struct limits *limits, const struct route_info *route,
                     const struct restrictions *restrictions);
 
+/* A description comes from the record or another process, so it has no handle. This loads the driver
+ * and gives it one. */
+pk_status route_find_again(struct route_info *route);
+
 /* Loads the driver, finds the route again and opens it. The device points to `setup`, `cache`,
  * `log` and `loan`, which may be NULL. After a failure too, call device_stop(). */
 pk_status device_start(struct device *device, struct setup *setup, struct cache *cache,
                        const struct log *log, const struct loan *loan, unsigned tries);
+/* Its first and last parts, which touch no driver. */
+pk_status device_init(struct device *device, const struct backend *backend,
+                      const struct setup *setup, const struct log *log, const struct loan *loan);
+pk_status device_settle_limits(struct device *device, const struct restrictions *restrictions);
 /* Does nothing to a device that is all zeros. */
 void device_stop(struct device *device);
 

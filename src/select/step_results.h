@@ -13,6 +13,8 @@
 
 #define HOUR 3600
 #define DAY 86400
+#define LONGEST_STRIKE_SECONDS (7 * DAY)
+#define ANY_TIMEOUT_MS UINT32_MAX /* for a strike that is no matter of patience */
 
 enum outcome {
     OUTCOME_PASSED,
@@ -39,6 +41,10 @@ struct step_result {
     uint64_t until;       /* in seconds since 1970; 0: for as long as the drivers stay the same */
     struct rating rating; /* of a row that has passed, if it was asked for */
     char why[ERROR_TEXT_SIZE];
+
+    /* For record_write(). */
+    uint64_t seconds; /* that it lasts, if not the usual time */
+    bool is_own;      /* it holds only for programs in the same circumstances */
 };
 
 struct step_results {

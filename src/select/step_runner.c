@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "core/replay.h"
 #include "select/advice.h"
+#include "select/forks.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,9 @@
 #define LOCK_TIMEOUTS 2.5
 /* One fresh time-out, or two variants that the record bars for theirs. */
 #define TOO_MANY_HANGS 2
+/* A fault may show only now and then. A crash may also need the driver to have run for a while. */
+#define REPEATS 32
+#define REPEATS_FOR_A_CRASH 256
 
 void safeguards_init(struct safeguards *shared, const struct settings *settings)
 {
@@ -37,6 +41,7 @@ void step_runner_init(struct step_runner *runner, const struct safeguards *share
     if (!cache_entry_path(&record->journal, runner->scope.intent, runner->intent))
         runner->intent[0] = '\0';
     runner->helper = (struct helper){.path = shared->helper,
+                                     .is_named = record->settings->helper[0],
                                      .intent = runner->intent,
                                      .audible = record->settings->log.level == PK_LOG_DEBUG};
     TEXT_COPY(runner->no_helper, shared->no_helper);
@@ -189,7 +194,8 @@ static void attempt(struct step *step)
     const struct record *record = &runner->shared->record;
     if (attempt_in_helper(step))
         return;
-    if (step->request.tuning || settings_require_helper(record->settings)) {
+    if (step->request.tuning ||
+        (settings_require_helper(record->settings) && !runner->is_isolated)) {
         step->result.outcome = OUTCOME_NONE;
         step->result.status = PK_ERROR_UNAVAILABLE;
         snprintf(step->result.why, sizeof step->result.why, "there is no helper process: %.900s",
@@ -323,6 +329,7 @@ static pk_status list_here(void *user)
     struct step *step = user;
     pk_backend backend = step->result.backend;
     bool installed = step->runner->shared->record.backends[backend].installed;
+    TRY(forks_check_driver(backend));
     for (unsigned tried = 1;; tried++) {
         step->routes.count = 0;
         pk_status status = backend_list(backend, &step->routes);
@@ -371,7 +378,7 @@ static pk_status take_then_run_here(struct step *step)
     const struct record *record = &runner->shared->record;
     take(step);
     free(step->routes.items);
-    if (step->done_here && !runner->shared->no_helper[0] && !runner->warned) {
+    if (step->done_here && !runner->shared->no_helper[0] && !runner->is_isolated && !runner->warned) {
         log_say(&record->settings->log, PK_LOG_WARNING,
                 "%s is probed inside this process, with no helper: %s", runner->setup->route.device,
                 runner->no_helper);
@@ -508,15 +515,44 @@ pk_status step_tryout(struct step_runner *runner, const struct row *row,
     return status;
 }
 
-bool step_repeat_wrong_result(struct step_runner *runner, const struct row *row,
-                              const struct replay *replay)
+static struct step step_to_repeat(struct step_runner *runner, const struct row *row,
+                                  const struct replay *replay, unsigned repeats)
 {
     struct step step = step_about_row(runner, row);
     step.request.what = HELPER_REPEAT;
     step.request.replay = replay;
     step.request.replay_bytes = replay ? replay_bytes(replay) : 0;
+    step.request.repeats = repeats;
+    return step;
+}
+
+bool step_repeat_wrong_result(struct step_runner *runner, const struct row *row,
+                              const struct replay *replay)
+{
+    struct step step = step_to_repeat(runner, row, replay, REPEATS);
     step.hurried = true;
     return take_again(&step);
+}
+
+bool step_replay_fault(struct step_runner *runner, const struct row *row,
+                       const struct replay *replay)
+{
+    const struct record *record = &runner->shared->record;
+    struct step step = step_to_repeat(runner, row, replay, REPEATS_FOR_A_CRASH);
+    /* A card that admits one process may be free now. */
+    TEXT_COPY(runner->no_helper, runner->shared->no_helper);
+    journal_lock(&runner->scope, record, step.seconds * LOCK_TIMEOUTS);
+    struct step_result shown = repeat_cleanly(&step);
+    bool repeats = shown.outcome == OUTCOME_FAILED || shown.outcome == OUTCOME_INCONCLUSIVE;
+    if (shown.outcome == OUTCOME_INCONCLUSIVE) {
+        /* The live fault was its first strike. */
+        shown.timeout_ms = record->timeout_ms;
+        record_write(record, &shown, NULL);
+    }
+    if (repeats)
+        record_write(record, &shown, NULL);
+    journal_unlock(&runner->scope);
+    return repeats;
 }
 
 void step_runner_forget_listing(const struct step_runner *runner)

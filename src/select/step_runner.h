@@ -25,6 +25,7 @@ struct step_runner {
     struct helper helper;
     bool opened;                     /* by the helper that is running */
     char no_helper[ERROR_TEXT_SIZE]; /* if set, why steps are taken in this process */
+    bool is_isolated; /* "this process" is then the helper that runs the live work */
     bool warned;
     unsigned hang_score; /* from tests that timed out */
 };
@@ -64,6 +65,10 @@ pk_status step_tryout(struct step_runner *runner, const struct row *row,
  * again, and records what comes of that. True if it fails there too. `replay` may be NULL. */
 bool step_repeat_wrong_result(struct step_runner *runner, const struct row *row,
                               const struct replay *replay);
+/* The row was in flight when the driver failed. Has a clean helper run it many times, and bars it
+ * if that fails too, which gives true. `replay` may be NULL. */
+bool step_replay_fault(struct step_runner *runner, const struct row *row,
+                       const struct replay *replay);
 /* Has the next scan list the backend again. */
 void step_runner_forget_listing(const struct step_runner *runner);
 

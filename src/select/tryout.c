@@ -42,8 +42,8 @@ static pk_status verify(struct stand *stand, uint64_t floats)
     stand_aim(stand, (stand->turn - 1) % stand->copies);
     struct sample sample;
     sample_start(&sample, &stand->job.call, stand->bytes / 2 <= floats ? SIZE_OVERFLOW : floats,
-                 random_next(&stand->random), false);
-    pk_status status = sample_take(&sample, stand->track, TAKE_AFTER, NULL);
+                 random_next(&stand->random), SAMPLE_ANYWHERE);
+    pk_status status = sample_take(&sample, stand->track, TAKE_AFTER, (struct place){0});
     if (status == PK_OK)
         status = stand->variant->op->verify(stand->variant->row, &sample);
     sample_release(&sample);

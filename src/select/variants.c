@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "core/compose.h"
 #include "core/replay.h"
+#include "select/faults.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -38,6 +39,11 @@ static void rule_out(struct variants *variants, size_t index, pk_status status)
     variants->failed[index] = true;
 }
 
+static void rule_out_for_strikes(void *user, size_t index)
+{
+    rule_out(user, index, FAIL(PK_ERROR_DRIVER, "%s: %s", row_at(index)->name, pk_last_error()));
+}
+
 pk_status variants_start(struct variants *variants, struct device *device,
                          const struct restrictions *restrictions, struct step_runner *runner)
 {
@@ -59,6 +65,8 @@ pk_status variants_start(struct variants *variants, struct device *device,
             rule_out(variants, i,
                      FAIL(PK_ERROR_UNSUPPORTED, "%s: a rule disables it", row_at(i)->name));
     variants->runner = runner;
+    if (runner)
+        faults_recall(runner, rule_out_for_strikes, variants);
     if (!runner || !(device->features & FEATURE_CALIBRATION))
         return PK_OK;
     variants->calibration = calibration_create(device, variants->failed);
@@ -100,7 +108,10 @@ static pk_status load_kernel(struct variants *variants, size_t index, size_t pla
     if (*kernel)
         return PK_OK;
     double start = os_now();
-    TRY(variants->device->backend->load(variants->device, spec, kernel));
+    activity_note_call(variants->device->activity, 1 + index * MAX_ROW_KERNELS + place);
+    pk_status status = variants->device->backend->load(variants->device, spec, kernel);
+    activity_note_call(variants->device->activity, 0);
+    TRY(status);
     if (place == 0)
         variants->rows[index].compile_seconds = os_now() - start;
     variants->rows[index].owns[place] = true;
@@ -114,6 +125,7 @@ pk_status variants_test_here(struct variants *variants, const struct row *row,
     struct variant *variant = &variants->rows[index].variant;
     variant->op = row_op(row);
     variant->row = row;
+    variant->number = (uint32_t)index;
     variant->paces = variants->rows[index].paces;
     *out = variant;
     for (size_t i = 0; i < MAX_ROW_KERNELS && row->specs[i].source; i++)

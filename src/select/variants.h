@@ -2,7 +2,7 @@
 #ifndef PK_VARIANTS_H
 #define PK_VARIANTS_H
 
-#include "core/op.h"
+#include "core/sizes.h"
 #include "select/calibration.h"
 #include "select/step_runner.h"
 #include "select/tuning.h"
@@ -19,6 +19,7 @@ struct variants {
         bool owns[MAX_ROW_KERNELS];
         double compile_seconds; /* of the first kernel, if the row owns it */
         atomic_bool passed;
+        struct proven_size proven; /* by spot checks */
         atomic_uint checks_owed; /* so many calls in a row must yet pass a spot check */
         pk_status failure;
         char why[ERROR_TEXT_SIZE];

@@ -40,8 +40,8 @@ static void launch(int card, const struct call *call, enum fault fault)
 {
     double start = seconds_now();
     unsigned long groups = (unsigned long)call->groups[0] * call->groups[1];
-    if (fault == WRONG || fault == WRONG_ONE)
-        run_wrongly(card, call, fault == WRONG_ONE);
+    if (fault == WRONG || fault == WRONG_ONE || fault == WRONG_LAST)
+        run_wrongly(card, call, fault);
     else
         kernel_run(call);
     if (fault == SLOW)
@@ -119,7 +119,7 @@ static void enqueue(struct card *card, const struct command *contents)
 
 void card_launch(int card, const struct call *call)
 {
-    enum fault fault = on_launch(card, call->entry.name);
+    enum fault fault = on_launch(card, call->entry.name, (uint64_t)call->groups[0] * call->groups[1]);
     enqueue(&cards[card], &(struct command){.fault = fault, .call = *call});
 }
 

@@ -34,13 +34,14 @@ void marker_release(struct marker *marker);
 
 /* memory.c */
 void *memory_allocate(int card, bool pinned, size_t bytes);
+bool memory_pin(int card, void *start, size_t bytes);
 bool memory_free(void *start, bool pinned);
 size_t memory_in_use(int card); /* on the device */
 /* The bytes from `address` to the end of its allocation, or 0 if it is in none of that kind. */
 size_t memory_room(int card, bool pinned, const void *address);
 
 /* wrong.c. Runs a launch, and spoils all that it writes or one word of it. */
-void run_wrongly(int card, const struct call *call, bool only_one);
+void run_wrongly(int card, const struct call *call, enum fault fault);
 
 void *allocate_zeroed(size_t bytes); /* aborts rather than fail */
 

@@ -100,6 +100,8 @@ static bool read_pair(const char *pair)
         KEY(below, number),
         KEY(shared_memory, number),
         KEY(allocations, number),
+        KEY(no_import, number),
+        KEY(above, number),
 #undef KEY
     };
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {

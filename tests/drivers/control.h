@@ -27,9 +27,16 @@
     X(HANG_IN_COMPILE, "hang-in-compile")                                                          \
     X(FAIL_COMPILE, "fail-compile")                                                                \
     X(CRASH_IN_LAUNCH, "crash-in-launch")                                                          \
+    X(CRASH_ANYWHERE, "crash")                                                                     \
+    X(ABORT_ANYWHERE, "abort")                                                                     \
+    X(EXIT_ANYWHERE, "exit")                                                                       \
+    X(BLOCK_ANYWHERE, "block")                                                                     \
+    X(KILLED_ANYWHERE, "killed")                                                                   \
+    X(SCRIBBLE_ANYWHERE, "scribble")                                                               \
     X(HANG, "hang")                                                                                \
     X(WRONG, "wrong")                                                                              \
     X(WRONG_ONE, "wrong-one")                                                                      \
+    X(WRONG_LAST, "wrong-last")                                                                    \
     X(LOSE, "lose")                                                                                \
     X(LOSE_IN_DOWNLOAD, "lose-in-download")                                                        \
     X(OUT_OF_MEMORY, "out-of-memory")                                                              \
@@ -53,13 +60,13 @@ struct config {
     const char *api;
     char name[NAME_BYTES], driver[NAME_BYTES], platform[NAME_BYTES], platform_version[NAME_BYTES];
     uint64_t vendor_id, device_id, driver_id, bus, cards, units;
-    uint64_t memory, max_buffer, max_binding, shared_memory, allocations;
+    uint64_t memory, max_buffer, max_binding, shared_memory, allocations, no_import;
     uint64_t capability, level; /* major * 10 + minor */
 
     enum fault fault;
     char kernel[NAME_BYTES], call[NAME_BYTES];
     char only[NAME_BYTES];
-    uint64_t after, times, code, us;
+    uint64_t after, above, times, code, us;
     uint64_t rlimit, below;
     uint64_t card; /* MAX_CARDS for all */
 };
@@ -89,7 +96,8 @@ bool on_start(void);
 enum fault on_open(int card); /* BUSY, FLAKY_OPEN or NO_FAULT */
 bool on_compile(int card, const char *kernel);
 uint64_t spilled_bytes(int card, const char *kernel);
-enum fault on_launch(int card, const char *kernel); /* what the launch suffers */
+enum fault on_launch(int card, const char *kernel, uint64_t groups); /* what it suffers */
+void on_event(const char *event); /* log_event() calls it */
 
 /* Counts device memory against `memory`; after a success, on_free gives it back. */
 bool on_allocate(int card, bool pinned, uint64_t bytes);

@@ -127,12 +127,49 @@ uint64_t spilled_bytes(int card, const char *kernel)
     return fault_strikes(SPILL, card, kernel) ? config.code : 0;
 }
 
-enum fault on_launch(int card, const char *kernel)
+/* Over what the helper shares with its caller, but for the pages of transfers. */
+static void scribble(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    char line[512];
+    uint64_t random = config.after;
+    while (maps && fgets(line, sizeof line, maps)) {
+        char *rest = NULL;
+        uintptr_t start = strtoumax(line, &rest, 16), end = strtoumax(rest + 1, NULL, 16);
+        if (!strstr(line, " rw-s ") || !strstr(line, "memfd:portkern") ||
+            (end - start) % (2 << 20) == 0)
+            continue;
+        for (uintptr_t at = start; at < end; at += sizeof random)
+            /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+            *(uint64_t *)at = random = random * 6364136223846793005U + 1442695040888963407U;
+    }
+    if (maps)
+        fclose(maps);
+}
+
+void on_event(const char *event)
+{
+    enum fault fault = config.fault;
+    if (fault < CRASH_ANYWHERE || fault > SCRIBBLE_ANYWHERE || strncmp(event, "fault", 5) == 0 ||
+        strncmp(event, config.call, strlen(config.call)) != 0 ||
+        !fault_strikes(fault, ANY_CARD, NULL))
+        return;
+    log_event("fault %.*s", (int)strcspn(event, " "), event);
+    if (fault == BLOCK_ANYWHERE)
+        hang_for_ever();
+    if (fault == EXIT_ANYWHERE)
+        _exit(0);
+    if (fault == SCRIBBLE_ANYWHERE)
+        scribble();
+    crash(fault == ABORT_ANYWHERE ? SIGABRT : fault == KILLED_ANYWHERE ? SIGKILL : SIGSEGV);
+}
+
+enum fault on_launch(int card, const char *kernel, uint64_t groups)
 {
     enum fault fault = config.fault;
     bool of_launches = fault == CRASH_IN_LAUNCH || fault == HANG || fault == WRONG ||
-                       fault == WRONG_ONE || fault == LOSE || fault == SLOW;
-    if (!of_launches || !fault_strikes(fault, card, kernel))
+                       fault == WRONG_ONE || fault == WRONG_LAST || fault == LOSE || fault == SLOW;
+    if (!of_launches || groups <= config.above || !fault_strikes(fault, card, kernel))
         return NO_FAULT;
     if (fault != SLOW)
         log_event("fault %s", kernel);
@@ -154,13 +191,14 @@ static bool reserve(int card, uint64_t bytes)
 bool on_allocate(int card, bool pinned, uint64_t bytes)
 {
     bool granted = pinned ? !fault_strikes(NO_PINNED, card, NULL) : reserve(card, bytes);
-    log_event("%s %s %" PRIu64, granted ? "allocate" : "refuse", pinned ? "pinned" : "device",
+    log_event(granted ? "allocate %s %" PRIu64 : "refuse %s %" PRIu64, pinned ? "pinned" : "device",
               bytes);
     return granted;
 }
 
 void on_free(int card, bool pinned, uint64_t bytes)
 {
+    on_event("free");
     if (!pinned)
         bytes_in_use[card] -= bytes;
 }

@@ -20,6 +20,7 @@ __attribute__((constructor)) static void open_log(void)
 
 void log_event(const char *format, ...)
 {
+    on_event(format);
     if (log_file < 0)
         return;
     char detail[400], line[512];

@@ -9,7 +9,7 @@ struct allocation {
     void *start;
     size_t bytes;
     int card;
-    bool pinned;
+    bool pinned, is_own;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -23,6 +23,16 @@ void *allocate_zeroed(size_t bytes)
     return memory;
 }
 
+static void add(struct allocation made)
+{
+    struct allocation *allocation = allocate_zeroed(sizeof *allocation);
+    pthread_mutex_lock(&lock);
+    made.next = allocations;
+    *allocation = made;
+    allocations = allocation;
+    pthread_mutex_unlock(&lock);
+}
+
 void *memory_allocate(int card, bool pinned, size_t bytes)
 {
     if (!on_allocate(card, pinned, bytes))
@@ -32,12 +42,16 @@ void *memory_allocate(int card, bool pinned, size_t bytes)
         on_free(card, pinned, bytes);
         return NULL;
     }
-    struct allocation *allocation = allocate_zeroed(sizeof *allocation);
-    pthread_mutex_lock(&lock);
-    *allocation = (struct allocation){allocations, start, bytes, card, pinned};
-    allocations = allocation;
-    pthread_mutex_unlock(&lock);
+    add((struct allocation){NULL, start, bytes, card, pinned, true});
     return start;
+}
+
+bool memory_pin(int card, void *start, size_t bytes)
+{
+    if (config.no_import || !on_allocate(card, true, bytes))
+        return false;
+    add((struct allocation){NULL, start, bytes, card, true, false});
+    return true;
 }
 
 bool memory_free(void *start, bool pinned)
@@ -53,7 +67,8 @@ bool memory_free(void *start, bool pinned)
     if (!found)
         return false;
     on_free(found->card, pinned, found->bytes);
-    free(start);
+    if (found->is_own)
+        free(start);
     free(found);
     return true;
 }

@@ -35,7 +35,7 @@ static void spoil(unsigned char *element, pk_type type)
     element_set(element, type, 0, value < 0 ? 2 * value - 1 : 2 * value + 1);
 }
 
-void run_wrongly(int card, const struct call *call, bool only_one)
+void run_wrongly(int card, const struct call *call, enum fault fault)
 {
     const struct family *family = call->entry.family;
     pk_type type = output_type(call);
@@ -59,7 +59,7 @@ void run_wrongly(int card, const struct call *call, bool only_one)
             continue;
         if (!runs_again)
             memcpy(output + at, copy + at, size);
-        if (!only_one || seen == written / 2)
+        if (fault == WRONG || seen == (fault == WRONG_ONE ? written / 2 : written - 1))
             spoil(output + at, type);
         seen++;
     }

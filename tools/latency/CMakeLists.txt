@@ -1,4 +1,4 @@
-add_executable(portkern-latency main.c child.c figure.c opens.c calls.c checks.c)
+add_executable(portkern-latency main.c child.c figure.c opens.c calls.c checks.c isolation.c)
 target_link_libraries(portkern-latency PRIVATE portkern_bench)
 set_target_properties(portkern-latency PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 foreach(backend vulkan cuda opencl)

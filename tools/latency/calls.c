@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "ops/gemm/gemm.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -42,6 +43,9 @@ struct rig {
 
 static pk_status prepare_library(struct rig *rig)
 {
+    /* The bare API is given the library's own handles. */
+    if (setenv("PORTKERN_ISOLATE", "off", 1))
+        return FAIL_HOST_MEMORY();
     TRY(pk_open(NULL, &rig->ctx));
     rig->queue = pk_default_queue(rig->ctx);
     float values[3][ELEMENTS];

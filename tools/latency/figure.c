@@ -16,7 +16,7 @@ double figure_median(const struct figure *figure)
 
 void figure_print_head(const char *title)
 {
-    printf("  %-36s %9s %9s %9s %10s\n", title, "median", "least", "most", "over bare");
+    printf("  %-36s %9s %9s %9s %10s\n", title, "median", "least", "most", "over first");
 }
 
 void figure_print(const char *label, const struct figure *figure, const struct figure *bare,

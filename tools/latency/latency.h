@@ -43,10 +43,11 @@ void figure_print_head(const char *title);
 void figure_print(const char *label, const struct figure *figure, const struct figure *bare,
                   double unit);
 
-/* ---- opens.c, calls.c and checks.c: each measures and prints ---- */
+/* ---- opens.c, calls.c, checks.c and isolation.c: each measures and prints ---- */
 
 pk_status measure_opens(const struct subject *subject);
 pk_status measure_calls(const struct subject *subject);
 pk_status measure_checks(const struct subject *subject);
+pk_status measure_isolation(const struct subject *subject);
 
 #endif

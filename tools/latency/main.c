@@ -9,10 +9,10 @@
 
 static const char usage[] =
     "usage: portkern-latency [OPTION...]\n"
-    "Times pk_open() and a small queued call beside the bare API, and spot checks.\n"
+    "Times pk_open() and a small queued call beside the bare API, spot checks, and isolation.\n"
     "  --backend LIST   of vulkan, cuda, opencl and auto; by default all that open\n"
     "  --device DEVICE  a PCI address, a UUID or part of a name\n"
-    "  --only PART      opens, calls or checks; by default the first two\n"
+    "  --only PART      opens, calls, checks or isolation; by default the first two\n"
     "  --samples N      of each figure; 7 by default\n"
     "  --calls N        in a sample; 4096 by default\n";
 
@@ -33,9 +33,10 @@ static const struct bare_api *const bare_apis[COUNT_OF(backends)] = {
 enum part {
     PART_OPENS = 1 << 0,
     PART_CALLS = 1 << 1,
-    PART_CHECKS = 1 << 2
+    PART_CHECKS = 1 << 2,
+    PART_ISOLATION = 1 << 3
 };
-static const char *const parts[] = {"opens", "calls", "checks", NULL};
+static const char *const parts[] = {"opens", "calls", "checks", "isolation", NULL};
 
 struct request {
     uint32_t backends, parts; /* sets; empty means the default */
@@ -104,6 +105,8 @@ static pk_status measure(const struct request *request, unsigned backend)
         status = measure_calls(&subject);
     if (status == PK_OK && wanted & PART_CHECKS && subject.bare)
         status = measure_checks(&subject);
+    if (status == PK_OK && wanted & PART_ISOLATION && subject.bare)
+        status = measure_isolation(&subject);
     folder_remove(folder);
     return status;
 }

@@ -82,7 +82,7 @@ static const struct row *estimate(const pk_machine *machine, const struct route 
     for (size_t i = 0; ruled_out && i < row_count(); i++) {
         const char *name = row_at(i)->name;
         ruled_out[i] = !restrictions_allow_kernel(&route->restrictions, name) ||
-                       machine_find_bar(machine, route, name);
+                       machine_find_row_bar(machine, route, row_at(i));
     }
     struct device device = usual_device(route);
     const struct row *row = ruled_out ? row_fastest(call, &device, ruled_out) : NULL;

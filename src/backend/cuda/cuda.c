@@ -57,6 +57,21 @@ static pk_status cuda_allocate(struct device *device, uint64_t size, enum memory
     return PK_OK;
 }
 
+static pk_status cuda_pin(struct device *device, char *pages, uint64_t size, struct memory **out)
+{
+    struct cuda_memory *memory = malloc(sizeof *memory);
+    if (!memory)
+        return FAIL_HOST_MEMORY();
+    *memory = (struct cuda_memory){.base = {size, MEMORY_PINNED, .host = pages}, .is_registered = true};
+    pk_status status =
+        cuda_check(INSIDE(device, cu.host_register(pages, size, 0)), "cuMemHostRegister");
+    if (status == PK_OK)
+        *out = &memory->base;
+    else
+        free(memory);
+    return status;
+}
+
 static CUdeviceptr address_of(struct range range)
 {
     return ((struct cuda_memory *)range.memory)->address + range.offset;
@@ -66,6 +81,8 @@ static void cuda_release(struct device *device, struct memory *memory)
 {
     if (memory->kind == MEMORY_DEVICE && !memory->lent)
         (void)INSIDE(device, cu.free(((struct cuda_memory *)memory)->address));
+    else if (((struct cuda_memory *)memory)->is_registered)
+        (void)INSIDE(device, cu.host_unregister(memory->host));
     else if (memory->kind == MEMORY_PINNED)
         (void)INSIDE(device, cu.host_free(memory->host));
     else
@@ -200,6 +217,7 @@ const struct backend backend_cuda = {
     .open = cuda_open,
     .close = cuda_close,
     .allocate = cuda_allocate,
+    .pin = cuda_pin,
     .release = cuda_release,
     .free_bytes = cuda_free_bytes,
     .load = cuda_load,

@@ -30,6 +30,8 @@
     X(free, "cuMemFree_v2", (CUdeviceptr))                                                         \
     X(host_alloc, "cuMemHostAlloc", (void **, size_t, unsigned))                                   \
     X(host_free, "cuMemFreeHost", (void *))                                                        \
+    X(host_register, "cuMemHostRegister_v2", (void *, size_t, unsigned))                           \
+    X(host_unregister, "cuMemHostUnregister", (void *))                                            \
     X(upload, "cuMemcpyHtoDAsync_v2", (CUdeviceptr, const void *, size_t, CUstream))               \
     X(download, "cuMemcpyDtoHAsync_v2", (void *, CUdeviceptr, size_t, CUstream))                   \
     X(copy, "cuMemcpyDtoDAsync_v2", (CUdeviceptr, CUdeviceptr, size_t, CUstream))                  \
@@ -89,6 +91,7 @@ unsigned cuda_attribute(CUdevice card, CUdevice_attribute attribute); /* 0 if un
 struct cuda_memory {
     struct memory base;
     CUdeviceptr address;
+    bool is_registered; /* pinned, but not the driver's to free */
 };
 
 struct cuda_kernel {

@@ -105,22 +105,27 @@ static void opencl_release(struct device *device, struct memory *base)
 
 /* Pinned memory is a host-side buffer that stays mapped, and whose address is given to plain reads
  * and writes: drivers recognise it and transfer directly. */
-static pk_status create_buffer(const struct opencl_device *native, bool pinned,
+static pk_status create_buffer(const struct opencl_device *native, char *pages,
                                struct opencl_memory *memory)
 {
     cl_int result = CL_SUCCESS;
-    cl_mem_flags flags = CL_MEM_READ_WRITE | (pinned ? CL_MEM_ALLOC_HOST_PTR : 0);
-    memory->buffer = cl.CreateBuffer(native->context, flags, memory->base.size, NULL, &result);
+    bool pinned = memory->base.kind == MEMORY_PINNED;
+    cl_mem_flags flags = pages ? CL_MEM_USE_HOST_PTR : pinned ? CL_MEM_ALLOC_HOST_PTR : 0;
+    memory->buffer = cl.CreateBuffer(native->context, CL_MEM_READ_WRITE | flags, memory->base.size,
+                                     pages, &result);
     TRY(opencl_check(result, "clCreateBuffer"));
     if (pinned)
         memory->base.host = cl.EnqueueMapBuffer(native->mapping_queue, memory->buffer, CL_TRUE,
                                                 CL_MAP_READ | CL_MAP_WRITE, 0, memory->base.size, 0,
                                                 NULL, NULL, &result);
-    return opencl_check(result, "clEnqueueMapBuffer");
+    TRY(opencl_check(result, "clEnqueueMapBuffer"));
+    return !pages || memory->base.host == pages
+               ? PK_OK
+               : FAIL(PK_ERROR_DRIVER, "the driver maps the host's pages somewhere else");
 }
 
-static pk_status opencl_allocate(struct device *device, uint64_t size, enum memory_kind kind,
-                                 struct memory **out)
+static pk_status make_memory(struct device *device, uint64_t size, enum memory_kind kind,
+                             char *pages, struct memory **out)
 {
     struct opencl_memory *memory = calloc(1, sizeof *memory);
     if (!memory)
@@ -132,13 +137,24 @@ static pk_status opencl_allocate(struct device *device, uint64_t size, enum memo
         memory->base.host = os_aligned_alloc(size);
         status = memory->base.host ? PK_OK : FAIL_HOST_MEMORY();
     } else {
-        status = create_buffer(device->native, kind == MEMORY_PINNED, memory);
+        status = create_buffer(device->native, pages, memory);
     }
     if (status == PK_OK)
         *out = &memory->base;
     else
         opencl_release(device, &memory->base);
     return status;
+}
+
+static pk_status opencl_allocate(struct device *device, uint64_t size, enum memory_kind kind,
+                                 struct memory **out)
+{
+    return make_memory(device, size, kind, NULL, out);
+}
+
+static pk_status opencl_pin(struct device *device, char *pages, uint64_t size, struct memory **out)
+{
+    return make_memory(device, size, MEMORY_PINNED, pages, out);
 }
 
 /* Only AMD's drivers tell. */
@@ -268,7 +284,9 @@ const struct backend backend_opencl = {
     .open = opencl_open,
     .close = opencl_close,
     .allocate = opencl_allocate,
+    .pin = opencl_pin,
     .release = opencl_release,
+    .allocates_late = true,
     .free_bytes = opencl_free_bytes,
     .load = opencl_load,
     .unload = opencl_unload,

@@ -63,8 +63,10 @@ static pk_status allocate(struct vulkan_device *native, struct vulkan_block *blo
     if (native->allocations == native->max_allocations)
         return FAIL(PK_ERROR_OUT_OF_MEMORY, "the driver allows only %u allocations",
                     native->max_allocations);
-    VkMemoryAllocateInfo info = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, NULL, block->size,
-                                 block->type};
+    VkImportMemoryHostPointerInfoEXT import = {VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT,
+                                               NULL, HOST_PAGES, block->host};
+    VkMemoryAllocateInfo info = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+                                 block->host ? &import : NULL, block->size, block->type};
     VULKAN_CREATE(native, vkAllocateMemory, &info, block->allocation);
     native->allocations++;
     return PK_OK;
@@ -132,6 +134,35 @@ pk_status vulkan_take_piece(struct device *device, uint32_t type, bool mapped,
     pk_status status =
         take_locked(device, type, mapped, max_u64(needs.alignment, PIECE_ALIGNMENT), piece);
     os_unlock(&native->blocks_lock);
+    return status;
+}
+
+static pk_status import_locked(struct vulkan_device *native, struct vulkan_block *block,
+                               struct vulkan_piece *piece)
+{
+    /* Each takes one, and the device's own memory must not go short. */
+    if (native->allocations >= native->max_allocations / 2)
+        return FAIL(PK_ERROR_OUT_OF_MEMORY, "the driver allows too few allocations");
+    TRY(allocate(native, block));
+    block->next = native->blocks;
+    native->blocks = block;
+    piece->size = block->size;
+    (void)place_in(block, piece, 1);
+    return PK_OK;
+}
+
+pk_status vulkan_import_piece(struct vulkan_device *native, uint32_t type, char *pages,
+                              uint64_t size, struct vulkan_piece *piece)
+{
+    struct vulkan_block *block = malloc(sizeof *block);
+    if (!block)
+        return FAIL_HOST_MEMORY();
+    *block = (struct vulkan_block){.type = type, .size = size, .host = pages};
+    os_lock(&native->blocks_lock);
+    pk_status status = import_locked(native, block, piece);
+    os_unlock(&native->blocks_lock);
+    if (status != PK_OK)
+        free(block);
     return status;
 }
 

@@ -22,6 +22,7 @@ enum {
     TYPE_MIXED_DOT_FEATURES = 1000673000,
 };
 
+#define HOST_PAGES VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT
 #define INTEGER_DOT_EXTENSION "VK_KHR_shader_integer_dot_product"
 #define MIXED_DOT_EXTENSION "VK_VALVE_shader_mixed_float_dot_product"
 
@@ -81,6 +82,7 @@ struct vulkan_device {
     uint32_t timestamp_bits;
     double timestamp_seconds;
     uint32_t max_allocations;
+    uint64_t import_alignment; /* of the host's pages; 0 if it takes none */
 
     os_mutex blocks_lock;
     struct vulkan_block *blocks;
@@ -145,11 +147,15 @@ bool vulkan_matrix2_suffices(const struct matrix2_features *features);
 /* blocks.c. A piece starts as zeros, and may be returned after a failure too. */
 pk_status vulkan_take_piece(struct device *device, uint32_t type, bool mapped,
                             VkMemoryRequirements needs, struct vulkan_piece *piece);
+/* The same for a piece that is the host's pages. */
+pk_status vulkan_import_piece(struct vulkan_device *native, uint32_t type, char *pages,
+                              uint64_t size, struct vulkan_piece *piece);
 void vulkan_return_piece(struct vulkan_device *native, struct vulkan_piece *piece);
 
 /* memory.c */
 pk_status vulkan_allocate(struct device *device, uint64_t size, enum memory_kind kind,
                           struct memory **out);
+pk_status vulkan_pin(struct device *device, char *pages, uint64_t size, struct memory **out);
 void vulkan_release(struct device *device, struct memory *base);
 bool vulkan_free_bytes(struct device *device, uint64_t *bytes);
 

@@ -73,12 +73,30 @@ static pk_status take_shared(struct device *device, VkMemoryRequirements needs,
     return status;
 }
 
-static pk_status create(struct device *device, struct vulkan_memory *memory)
+static pk_status take_pages(struct vulkan_device *native, VkMemoryRequirements needs, char *pages,
+                            struct vulkan_memory *memory)
+{
+    VkMemoryHostPointerPropertiesEXT allowed = {
+        .sType = VK_STRUCTURE_TYPE_MEMORY_HOST_POINTER_PROPERTIES_EXT};
+    VULKAN_TRY(native, vkGetMemoryHostPointerPropertiesEXT, native->handle, HOST_PAGES, pages,
+               &allowed);
+    needs.memoryTypeBits &= allowed.memoryTypeBits;
+    uint32_t type = choose_host_type(native, needs, MEMORY_PINNED);
+    if (type == VK_MAX_MEMORY_TYPES || needs.size > memory->base.size)
+        return FAIL(PK_ERROR_UNSUPPORTED, "no type of memory suits the host's pages");
+    return vulkan_import_piece(native, type, pages, memory->base.size, &memory->piece);
+}
+
+/* `pages` may be NULL. */
+static pk_status create(struct device *device, char *pages, struct vulkan_memory *memory)
 {
     struct vulkan_device *native = device->native;
     bool on_host = memory->base.kind != MEMORY_DEVICE;
+    VkExternalMemoryBufferCreateInfo external = {
+        VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO, NULL, HOST_PAGES};
     VkBufferCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+        .pNext = pages ? &external : NULL,
         .size = memory->base.size,
         .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
                  (on_host ? 0 : VK_BUFFER_USAGE_STORAGE_BUFFER_BIT),
@@ -86,7 +104,9 @@ static pk_status create(struct device *device, struct vulkan_memory *memory)
     VULKAN_CREATE(native, vkCreateBuffer, &info, memory->buffer);
     VkMemoryRequirements needs;
     native->vk.vkGetBufferMemoryRequirements(native->handle, memory->buffer, &needs);
-    if (on_host)
+    if (pages)
+        TRY(take_pages(native, needs, pages, memory));
+    else if (on_host)
         TRY(take_of_type(device, needs, choose_host_type(native, needs, memory->base.kind), true,
                          memory));
     else if (device->route->type == PK_DEVICE_INTEGRATED)
@@ -101,19 +121,33 @@ static pk_status create(struct device *device, struct vulkan_memory *memory)
     return PK_OK;
 }
 
-pk_status vulkan_allocate(struct device *device, uint64_t size, enum memory_kind kind,
-                          struct memory **out)
+static pk_status make_memory(struct device *device, uint64_t size, enum memory_kind kind,
+                             char *pages, struct memory **out)
 {
     struct vulkan_memory *memory = calloc(1, sizeof *memory);
     if (!memory)
         return FAIL_HOST_MEMORY();
     memory->base = (struct memory){size, kind, .host = NULL};
-    pk_status status = create(device, memory);
+    pk_status status = create(device, pages, memory);
     if (status == PK_OK)
         *out = &memory->base;
     else
         vulkan_release(device, &memory->base);
     return status;
+}
+
+pk_status vulkan_allocate(struct device *device, uint64_t size, enum memory_kind kind,
+                          struct memory **out)
+{
+    return make_memory(device, size, kind, NULL, out);
+}
+
+pk_status vulkan_pin(struct device *device, char *pages, uint64_t size, struct memory **out)
+{
+    const struct vulkan_device *native = device->native;
+    if (!native->import_alignment || ((uintptr_t)pages | size) % native->import_alignment)
+        return FAIL(PK_ERROR_UNSUPPORTED, "the driver does not take such pages of the host");
+    return make_memory(device, size, MEMORY_PINNED, pages, out);
 }
 
 void vulkan_release(struct device *device, struct memory *base)

@@ -132,6 +132,14 @@ static void choose_extras(const struct device *device, struct vulkan_device *nat
         enable(extras, &extras->statistics,
                VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR,
                VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME);
+    if (device->features & FEATURE_PINNED &&
+        vulkan_has_extension(device->route->handle, VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME)) {
+        VkPhysicalDeviceExternalMemoryHostPropertiesEXT pages = {
+            .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_MEMORY_HOST_PROPERTIES_EXT};
+        vulkan_query(device->route->handle, &pages);
+        native->import_alignment = pages.minImportedHostPointerAlignment;
+        extras->extensions[extras->count++] = VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME;
+    }
     /* Where it is offered it must be enabled. Only old loaders show such devices unasked. */
     static const char subset[] = "VK_KHR_portability_subset";
     if (vulkan_has_extension(device->route->handle, subset))
@@ -222,6 +230,7 @@ const struct backend backend_vulkan = {
     .open = vulkan_open,
     .close = vulkan_close,
     .allocate = vulkan_allocate,
+    .pin = vulkan_pin,
     .release = vulkan_release,
     .free_bytes = vulkan_free_bytes,
     .load = vulkan_load,

@@ -7,6 +7,9 @@
 /* Opens a file of /proc or /sys, to be read by lines. NULL if it fails. */
 FILE *posix_open_lines(const char *path);
 
+/* A file of that many zeros, in memory and with no name, which cannot shrink. -1 if it fails. */
+int posix_memory_file(uint64_t size);
+
 /* ---- cgroups.c ---- */
 
 /* Gives `each` the folder of this process's control group, and of those above it. `mount` names a

@@ -14,10 +14,12 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define CALLER_CHANNEL 3
+#define LOOKING_STEP_MS 50
 
 const char *os_this_program(void)
 {
@@ -105,7 +107,8 @@ static bool spawn(pid_t *id, const char *path, const char *const *arguments,
     return !error;
 }
 
-bool os_child_start(struct os_child *child, const char *const *arguments, bool audible)
+static bool start(struct os_child *child, const char *path, const char *const *arguments,
+                  bool audible)
 {
     int ends[2];
     os_hold_streams();
@@ -118,10 +121,12 @@ bool os_child_start(struct os_child *child, const char *const *arguments, bool a
     posix_spawn_file_actions_adddup2(&actions, ends[1], CALLER_CHANNEL);
     /* A standard error that the child would not get is replaced too. */
     audible = audible && fcntl(STDERR_FILENO, F_GETFD) == 0;
-    for (int stream = 0; stream < (audible ? 2 : 3); stream++)
+    for (int stream = 0; stream < (audible ? 1 : 3); stream++)
         posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
+    if (audible)
+        posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
     pid_t id = 0;
-    bool started = spawn(&id, arguments[0], arguments, &actions);
+    bool started = spawn(&id, path, arguments, &actions);
     int cause = errno;
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
@@ -133,26 +138,67 @@ bool os_child_start(struct os_child *child, const char *const *arguments, bool a
     return started;
 }
 
+bool os_child_start(struct os_child *child, const char *const *arguments, bool audible)
+{
+    return start(child, arguments[0], arguments, audible);
+}
+
+bool os_child_start_image(struct os_child *child, const void *image, size_t size,
+                          const char *const *arguments, bool audible)
+{
+    int made = posix_memory_file(size);
+    if (made < 0)
+        return false;
+    /* The child's channel must not take its number. */
+    int file = fcntl(made, F_DUPFD_CLOEXEC, CALLER_CHANNEL + 1);
+    close(made);
+    if (file < 0)
+        return false;
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    bool started =
+        write(file, image, size) == (ssize_t)size && start(child, path, arguments, audible);
+    int cause = errno;
+    close(file);
+    errno = cause;
+    return started;
+}
+
 /* True too if the program has reaped it, or has SIGCHLD ignored. */
 static bool has_ended(pid_t id, double seconds, int *status)
 {
-    for (double end = os_now() + seconds; waitpid(id, status, WNOHANG) == 0; os_sleep(500e-6))
+    for (double end = os_now() + seconds; waitpid(id, status, WNOHANG) == 0; os_sleep(200e-6))
         if (os_now() >= end)
             return false;
     return true;
+}
+
+void os_child_disown(const struct os_child *child)
+{
+    has_ended(child->id, SUPERVISOR_DEATH_SECONDS, NULL);
+}
+
+void os_child_stop(const struct os_child *child)
+{
+    /* A fork of the caller may hold the channel too, so closing would not be enough. */
+    shutdown(child->channel, SHUT_WR);
+    for (double end = os_now() + SUPERVISOR_DEATH_SECONDS; os_now() < end;)
+        if (poll(&(struct pollfd){child->channel, POLLRDHUP, 0}, 1, 100) > 0)
+            break;
+    shutdown(child->channel, SHUT_RD);
+    /* By its group, since one that has detached comes back to a container's first process. */
+    if (!has_ended(-child->id, 1, NULL)) {
+        kill(-child->id, SIGKILL);
+        has_ended(-child->id, 1, NULL);
+    }
 }
 
 void os_child_end(struct os_child *child)
 {
     if (!child->id)
         return;
-    /* A fork of the caller may hold the channel too, so closing is not enough. */
-    shutdown(child->channel, SHUT_RDWR);
+    os_child_stop(child);
     close(child->channel);
-    if (!has_ended(child->id, SUPERVISOR_DEATH_SECONDS, NULL)) {
-        kill(child->id, SIGKILL);
-        has_ended(child->id, 1, NULL);
-    }
     child->id = 0;
 }
 
@@ -174,18 +220,43 @@ static void describe(int status, struct os_ending *ending)
         snprintf(ending->how, sizeof ending->how, "exited with status %d", WEXITSTATUS(status));
 }
 
+void os_detach(void)
+{
+    if (fork() > 0)
+        _exit(EXIT_SUCCESS);
+}
+
+/* The channel stays open after the caller's death if it has forked, so it is watched itself. */
+static pid_t caller_id(void)
+{
+    struct ucred caller = {0};
+    getsockopt(CALLER_CHANNEL, SOL_SOCKET, SO_PEERCRED, &caller, &(socklen_t){sizeof caller});
+    return caller.pid;
+}
+
+/* Readable once the process has ended. Before Linux 5.3 it is -1, which poll() passes over. */
+static int watch(pid_t id)
+{
+    return (int)syscall(SYS_pidfd_open, id, 0);
+}
+
 void os_supervise(const char *const *arguments, struct os_ending *ending)
 {
     /* Whoever reads the caller's pipes must not be kept waiting for us. */
-    for (int file = CALLER_CHANNEL + 1; file < 1024; file++)
+    syscall(SYS_close_range, CALLER_CHANNEL + 1, ~0U, 0);
+    for (int file = CALLER_CHANNEL + 1; file < 1024; file++) /* before Linux 5.9 */
         close(file);
+    prctl(PR_SET_NAME, OS_HELPER_NAME);
     *ending = (struct os_ending){false, "was stopped"};
     pid_t worker = 0;
     if (!spawn(&worker, os_this_program(), arguments, NULL))
         return;
+    struct pollfd signs[] = {
+        {CALLER_CHANNEL, POLLRDHUP, 0}, {watch(caller_id()), POLLIN, 0}, {watch(worker), POLLIN, 0}};
     int status = 0;
     while (waitpid(worker, &status, WNOHANG) == 0) {
-        if (poll(&(struct pollfd){CALLER_CHANNEL, POLLRDHUP, 0}, 1, SUPERVISION_STEP_MS) > 0) {
+        poll(signs, 3, signs[2].fd < 0 ? LOOKING_STEP_MS : -1);
+        if (signs[0].revents || signs[1].revents) {
             kill(-worker, SIGKILL);
             has_ended(worker, WORKER_DEATH_SECONDS, &status);
             return;
@@ -197,6 +268,9 @@ void os_supervise(const char *const *arguments, struct os_ending *ending)
 void os_worker_begin(void)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_NAME, OS_HELPER_NAME);
+    /* It naps between its looks at the device, and by default a nap ends 50 us late. */
+    prctl(PR_SET_TIMERSLACK, 1000);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     fcntl(CALLER_CHANNEL, F_SETFD, FD_CLOEXEC);
 }

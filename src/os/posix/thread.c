@@ -17,6 +17,11 @@ void os_sleep(double seconds)
     nanosleep(&pause, NULL);
 }
 
+void os_after_fork(void (*in_child)(void))
+{
+    pthread_atfork(NULL, NULL, in_child);
+}
+
 void os_mutex_init(os_mutex *mutex)
 {
     pthread_mutex_init(mutex, NULL);

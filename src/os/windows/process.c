@@ -1,5 +1,6 @@
 /* A child's channel is its standard input. The worker is in a job that only the supervisor holds,
- * so it ends with the supervisor, as does whatever a driver starts. */
+ * so it ends with the supervisor, as does whatever a driver starts. The supervisor's standard
+ * output is a leash: a second channel, on which nothing comes but its end. */
 #include "os/windows/win32.h"
 
 #include "os/process.h"
@@ -80,13 +81,13 @@ static bool create(const char *path, const char *const *arguments, HANDLE stream
     return created;
 }
 
-static bool spawn(const char *path, const char *const *arguments, HANDLE channel, bool audible,
-                  DWORD flags, PROCESS_INFORMATION *process)
+static bool spawn(const char *path, const char *const *arguments, HANDLE channel, HANDLE leash,
+                  bool audible, DWORD flags, PROCESS_INFORMATION *process)
 {
     HANDLE nowhere = CreateFileW(L"NUL", GENERIC_WRITE, FILE_SHARE_READ | FILE_SHARE_WRITE, NULL,
                                  OPEN_EXISTING, 0, NULL);
     HANDLE errors = audible ? inheritable_copy(GetStdHandle(STD_ERROR_HANDLE)) : NULL;
-    HANDLE streams[STREAM_COUNT] = {inheritable_copy(channel), inheritable_copy(nowhere),
+    HANDLE streams[STREAM_COUNT] = {inheritable_copy(channel), inheritable_copy(leash ? leash : nowhere),
                                     errors ? errors : inheritable_copy(nowhere)};
     /* It shares our console only to write to it, and never gets a window of its own. Either way it
      * is deaf to Ctrl-C. */
@@ -105,19 +106,31 @@ static bool spawn(const char *path, const char *const *arguments, HANDLE channel
 
 bool os_child_start(struct os_child *child, const char *const *arguments, bool audible)
 {
-    HANDLE ours = NULL, theirs = NULL;
-    if (!win32_channel_pair(&ours, &theirs))
-        return false;
+    HANDLE ours[2], theirs[2];
     PROCESS_INFORMATION process = {0};
-    bool started = spawn(arguments[0], arguments, theirs, audible, 0, &process);
-    CloseHandle(theirs);
-    if (!started) {
-        CloseHandle(ours);
-        return false;
+    int pairs = 0;
+    while (pairs < 2 && win32_channel_pair(&ours[pairs], &theirs[pairs]))
+        pairs++;
+    bool started =
+        pairs == 2 && spawn(arguments[0], arguments, theirs[0], theirs[1], audible, 0, &process);
+    while (pairs--) {
+        CloseHandle(theirs[pairs]);
+        if (!started)
+            CloseHandle(ours[pairs]);
     }
+    if (!started)
+        return false;
     CloseHandle(process.hThread);
-    *child = (struct os_child){(int)process.dwProcessId, ours, process.hProcess};
+    *child = (struct os_child){(int)process.dwProcessId, ours[0], process.hProcess, ours[1]};
     return true;
+}
+
+bool os_child_start_image(struct os_child *child, const void *image, size_t size,
+                          const char *const *arguments, bool audible)
+{
+    (void)child, (void)image, (void)size, (void)arguments, (void)audible;
+    errno = ENOSYS;
+    return false;
 }
 
 static bool has_ended(HANDLE process, double seconds)
@@ -125,17 +138,34 @@ static bool has_ended(HANDLE process, double seconds)
     return WaitForSingleObject(process, (DWORD)(seconds * 1e3)) == WAIT_OBJECT_0;
 }
 
-void os_child_end(struct os_child *child)
+/* No program here can wait for all of its children. */
+void os_detach(void)
 {
-    if (!child->id)
-        return;
-    /* Merely closed, the pipe would seem open for as long as it holds an unread message. */
+}
+
+void os_child_disown(const struct os_child *child)
+{
+    (void)child;
+}
+
+void os_child_stop(const struct os_child *child)
+{
+    /* Merely closed, a pipe would seem open for as long as it holds an unread message. */
     DisconnectNamedPipe(child->channel);
-    CloseHandle(child->channel);
+    DisconnectNamedPipe(child->leash);
     if (!has_ended(child->handle, SUPERVISOR_DEATH_SECONDS)) {
         TerminateProcess(child->handle, EXIT_STOPPED);
         has_ended(child->handle, 1);
     }
+}
+
+void os_child_end(struct os_child *child)
+{
+    if (!child->id)
+        return;
+    os_child_stop(child);
+    CloseHandle(child->channel);
+    CloseHandle(child->leash);
     CloseHandle(child->handle);
     child->id = 0;
 }
@@ -177,21 +207,20 @@ static HANDLE create_job(void)
     return job;
 }
 
-/* Lets the worker run; false if the caller goes first. One that dies does not disconnect, so it is
- * watched as well, from before it can have sent a request. */
+/* Lets the worker run; false if the caller lets go first. */
 static bool run_worker(const PROCESS_INFORMATION *worker)
 {
-    ULONG id = 0;
-    HANDLE caller = GetNamedPipeServerProcessId(os_caller_channel(), &id)
-                        ? OpenProcess(SYNCHRONIZE, FALSE, id)
-                        : NULL;
+    HANDLE leash = GetStdHandle(STD_OUTPUT_HANDLE);
+    OVERLAPPED read = {.hEvent = CreateEventW(NULL, TRUE, FALSE, NULL)};
+    char nothing = 0;
+    DWORD count = 0;
     ResumeThread(worker->hThread);
-    bool wanted = true;
-    while (wanted && !has_ended(worker->hProcess, SUPERVISION_STEP_MS * 1e-3))
-        wanted = PeekNamedPipe(os_caller_channel(), NULL, 0, NULL, NULL, NULL) &&
-                 !(caller && has_ended(caller, 0));
-    if (caller)
-        CloseHandle(caller);
+    bool held = !ReadFile(leash, &nothing, 1, NULL, &read) && GetLastError() == ERROR_IO_PENDING;
+    bool wanted = held && WaitForMultipleObjects(2, (HANDLE[]){read.hEvent, worker->hProcess}, FALSE,
+                                                 INFINITE) != WAIT_OBJECT_0;
+    if (held && CancelIoEx(leash, &read))
+        GetOverlappedResult(leash, &read, &count, TRUE);
+    CloseHandle(read.hEvent);
     return wanted;
 }
 
@@ -199,7 +228,7 @@ void os_supervise(const char *const *arguments, struct os_ending *ending)
 {
     *ending = (struct os_ending){false, "was stopped"};
     PROCESS_INFORMATION worker = {0};
-    if (!spawn(os_this_program(), arguments, os_caller_channel(), true, CREATE_SUSPENDED, &worker))
+    if (!spawn(os_this_program(), arguments, os_caller_channel(), NULL, true, CREATE_SUSPENDED, &worker))
         return;
     HANDLE job = create_job();
     if (job)

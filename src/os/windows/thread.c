@@ -20,20 +20,33 @@ double os_now(void)
     return (double)count.QuadPart / (double)frequency.QuadPart;
 }
 
-void os_sleep(double seconds)
+void win32_wait(HANDLE event, double seconds)
 {
-    if (seconds <= 0)
+    if (isinf(seconds)) {
+        WaitForSingleObject(event, INFINITE);
         return;
-    /* Sleep() waits for a tick of 16 ms, which is longer than most kernels take. */
+    }
+    /* A plain wait lasts for a tick of 16 ms, which is longer than most kernels take. */
     HANDLE timer =
         CreateWaitableTimerExW(NULL, NULL, CREATE_WAITABLE_TIMER_HIGH_RESOLUTION, TIMER_ALL_ACCESS);
     LARGE_INTEGER from_now = {.QuadPart = -(LONGLONG)ceil(seconds * 1e7)};
     if (timer && SetWaitableTimer(timer, &from_now, 0, NULL, NULL, FALSE))
-        WaitForSingleObject(timer, INFINITE);
+        WaitForMultipleObjects(event ? 2 : 1, (HANDLE[]){timer, event}, FALSE, INFINITE);
     else
-        Sleep((DWORD)ceil(seconds * 1e3));
+        WaitForSingleObject(event ? event : GetCurrentThread(), (DWORD)ceil(seconds * 1e3));
     if (timer)
         CloseHandle(timer);
+}
+
+void os_sleep(double seconds)
+{
+    if (seconds > 0)
+        win32_wait(NULL, seconds);
+}
+
+void os_after_fork(void (*in_child)(void))
+{
+    (void)in_child;
 }
 
 void os_mutex_init(os_mutex *mutex)

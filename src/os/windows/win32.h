@@ -32,6 +32,9 @@ void win32_registry_text(HKEY key, const wchar_t *subkey, const wchar_t *name, c
 /* Gives only this user and the system access to a new file or folder. LocalFree() it. */
 PSECURITY_DESCRIPTOR win32_private_descriptor(void);
 
+/* Until the event is set, if there is one, or the time is up. */
+void win32_wait(HANDLE event, double seconds);
+
 /* A connected pair of channels. */
 bool win32_channel_pair(HANDLE *ours, HANDLE *theirs);
 

@@ -67,6 +67,15 @@ CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned Flags)
     return config.code ? (CUresult)config.code : DEVICE_UNAVAILABLE;
 }
 
+CUresult cuMemHostRegister_v2(void *p, size_t bytesize, unsigned Flags)
+{
+    (void)Flags;
+    int card = 0;
+    TRY(working_card(&card));
+    TRY(injected_error("cuMemHostAlloc", card, NULL));
+    return memory_pin(card, p, bytesize) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
 CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdeviceptr ptr)
 {
     int card = 0;
@@ -93,6 +102,11 @@ CUresult cuMemFree_v2(CUdeviceptr dptr)
 }
 
 CUresult cuMemFreeHost(void *p)
+{
+    return release(p, true);
+}
+
+CUresult cuMemHostUnregister(void *p)
 {
     return release(p, true);
 }

@@ -57,12 +57,14 @@ static cl_int release_queue(cl_command_queue queue)
 static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes, void *host,
                             cl_int *status)
 {
-    if (host)
-        return refuse(misuse(CL_INVALID_HOST_PTR, "a buffer over the caller's memory"), status);
+    if (!host != !(flags & CL_MEM_USE_HOST_PTR))
+        return refuse(misuse(CL_INVALID_HOST_PTR, "host memory that its flags do not name"), status);
     if (!bytes || bytes > config.max_buffer)
         return refuse(CL_INVALID_BUFFER_SIZE, status);
-    bool pinned = flags & CL_MEM_ALLOC_HOST_PTR;
-    char *start = memory_allocate(card_of(context), pinned, bytes);
+    bool pinned = host || flags & CL_MEM_ALLOC_HOST_PTR;
+    char *start = !host                                       ? memory_allocate(card_of(context), pinned, bytes)
+                  : memory_pin(card_of(context), host, bytes) ? host
+                                                              : NULL;
     if (!start)
         return refuse(CL_MEM_OBJECT_ALLOCATION_FAILURE, status);
     struct buffer *buffer = create(sizeof *buffer, card_of(context), status);

@@ -18,6 +18,7 @@
     X(GetPhysicalDeviceMemoryProperties)                                                           \
     X(GetPhysicalDeviceMemoryProperties2)                                                          \
     X(GetBufferMemoryRequirements)                                                                 \
+    X(GetMemoryHostPointerPropertiesEXT)                                                           \
     X(AllocateMemory)                                                                              \
     X(FreeMemory)                                                                                  \
     X(BindBufferMemory)                                                                            \

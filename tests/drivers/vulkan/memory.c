@@ -42,6 +42,16 @@ void hook_GetBufferMemoryRequirements(VkDevice device, VkBuffer buffer, VkMemory
     needs->memoryTypeBits = (1U << TYPE_COUNT) - 1;
 }
 
+VkResult hook_GetMemoryHostPointerPropertiesEXT(VkDevice device,
+                                                VkExternalMemoryHandleTypeFlagBits type,
+                                                const void *pages,
+                                                VkMemoryHostPointerPropertiesEXT *properties)
+{
+    (void)device, (void)type, (void)pages;
+    properties->memoryTypeBits = 1U << CACHED_HOST_TYPE;
+    return VK_SUCCESS;
+}
+
 /* Vulkan has no copy from pageable memory, so `no-pinned` spares the type that is tried second. */
 static bool is_spared(uint32_t type)
 {
@@ -55,6 +65,8 @@ VkResult hook_AllocateMemory(VkDevice device, const VkMemoryAllocateInfo *info,
                              const VkAllocationCallbacks *allocator, VkDeviceMemory *memory)
 {
     bool pinned = info->memoryTypeIndex != DEVICE_TYPE;
+    if (info->pNext && config.no_import)
+        return VK_ERROR_INVALID_EXTERNAL_HANDLE;
     if (is_spared(info->memoryTypeIndex))
         log_event("allocate pinned %llu", (unsigned long long)info->allocationSize);
     else if (!on_allocate(0, pinned, info->allocationSize))

@@ -138,12 +138,12 @@ void hook_CmdDispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t
     struct note *note = note_of(commands);
     if (note->fault != NO_FAULT)
         return;
-    enum fault fault = on_launch(0, note->pipeline->kernel);
+    unsigned long groups = (unsigned long)x * y * z;
+    enum fault fault = on_launch(0, note->pipeline->kernel, groups);
     if (fault == HANG || fault == LOSE) {
         note->fault = fault;
         return;
     }
-    unsigned long groups = (unsigned long)x * y * z;
     log_event("launch %s %lu", note->pipeline->kernel, groups);
     if (fault == SLOW)
         note->delay += (double)(groups * config.us) * 1e-6;

@@ -32,7 +32,7 @@ static pk_status bar_known(const struct tuner *tuner, struct route_search *searc
 {
     const struct route *route = search->route;
     for (size_t i = 0; i < row_count(); i++) {
-        const struct step_result *result = machine_find_bar(tuner->machine, route, row_at(i)->name);
+        const struct step_result *result = machine_find_row_bar(tuner->machine, route, row_at(i));
         if (result && step_result_explain(result) != PK_OK)
             TRY(bar(search, i, pk_last_error()));
     }
