@@ -228,7 +228,7 @@ set(on_fake_vulkan VK_DRIVER_FILES=${fake_manifest} VK_ICD_FILENAMES=${fake_mani
     PORTKERN_BACKEND=vulkan PORTKERN_DISABLE=tuned)
 rig_test(vulkan_memory.discrete ENVIRONMENT ${on_fake_vulkan} FAKE_VULKAN=allocations=32
          COMMAND test_vulkan_memory discrete)
-rig_test(vulkan_memory.shared ENVIRONMENT ${on_fake_vulkan} FAKE_VULKAN=shared_memory=1G
+rig_test(vulkan_memory.shared ENVIRONMENT ${on_fake_vulkan} FAKE_VULKAN=shared_memory=1G PORTKERN_ISOLATE=off
          COMMAND test_vulkan_memory shared)
 sanitizers_suffice(vulkan_memory.discrete vulkan_memory.shared)
 # The tuned rows, which software drivers do not choose.

@@ -2,6 +2,7 @@
 #include "support.h"
 
 #include "base/numbers.h"
+#include "core/sizes.h"
 #include "ops/conv/conv.h"
 
 #include <string.h>
@@ -12,6 +13,7 @@ static void every_op_has_a_baseline_or_is_composed(void **state)
 {
     (void)state;
     assert_true(row_count() <= COUNT_OF(none_ruled_out));
+    assert_true(row_count() * MAX_ROW_KERNELS <= MOST_KERNELS);
     for (size_t i = 0; i < row_count(); i++) {
         const struct row *row = row_at(i), *first = row_op(row)->rows->rows;
         for (size_t j = 0; j < MAX_ROW_KERNELS && row->specs[j].source; j++) {
@@ -279,11 +281,33 @@ static void an_operation_without_examples_fails_its_self_test(void **state)
     assert_contains(pk_last_error(), "tensor.new.baseline has no known-answer test");
 }
 
+static void a_growing_size_is_checked_at_each_step_and_then_by_classes(void **state)
+{
+    (void)state;
+    struct proven_size proven = {0};
+    unsigned checks = 0;
+    for (uint64_t length = 1; length <= 70000; length++) {
+        struct call_size size = {{8, length}};
+        bool is_new = !size_is_proven(&size, &proven);
+        if (length <= 20 || length - 1 == power_of_two_below(length - 1))
+            assert_true(is_new);
+        if (is_new) {
+            struct call_size claim = size_claim(size, &proven, 1e-3);
+            assert_in_range(claim.measures[1], length, length + length / 4);
+            size_note_proven(&claim, &proven);
+            checks++;
+        }
+    }
+    assert_in_range(checks, 60, 70);
+    assert_false(size_is_proven(&(struct call_size){{9, 1}}, &proven));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_op_has_a_baseline_or_is_composed),
         cmocka_unit_test(an_operation_without_examples_fails_its_self_test),
+        cmocka_unit_test(a_growing_size_is_checked_at_each_step_and_then_by_classes),
         cmocka_unit_test(a_name_finds_its_row),
         cmocka_unit_test(one_row_against_large_weights_stays_off_the_matrix_units),
         cmocka_unit_test(the_choice_follows_shape_limits_and_features),

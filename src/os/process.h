@@ -76,9 +76,11 @@ struct os_ending {
     char how[64];  /* as "crashed with signal 11 (Segmentation fault)" */
 };
 
+/* In lists of processes, where it would be "exe" or a number. */
+void os_show_as_helper(void);
 /* Goes on in a process that is not the caller's child. A program that waits for all of its children
- * would otherwise wait for a helper that stays. */
-void os_detach(void);
+ * would otherwise wait for a helper that stays. Gives false in the process that is now to end. */
+bool os_detach(void);
 /* Runs this program again with `arguments`, until that ends, or the caller ends or stops us. */
 void os_supervise(const char *const *arguments, struct os_ending *ending);
 void os_worker_begin(void);

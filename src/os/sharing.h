@@ -16,9 +16,9 @@ struct os_pages {
     void *handle; /* on Windows */
 };
 
-/* They start as zeros. The helper cannot shrink them. */
+/* They start as zeros. Their memory is taken at once, on this thread's NUMA node, and the helper
+ * cannot shrink them. So touching them cannot fail later. */
 bool os_pages_offer(os_channel channel, uint64_t size, struct os_pages *pages);
-/* Also takes the memory for them, so that touching them cannot fail later. */
 bool os_pages_accept(os_channel channel, uint64_t size, struct os_pages *pages);
 void os_pages_release(struct os_pages *pages);
 

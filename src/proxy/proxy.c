@@ -469,7 +469,7 @@ static const struct backend backend_proxy = {
     .marker_destroy = proxy_marker_destroy,
 };
 
-static pk_status open_remote(struct device *device, const struct setup *setup)
+static pk_status open_remote(struct device *device, struct setup *setup)
 {
     struct proxy *proxy = device->native;
     struct reply reply;
@@ -486,6 +486,7 @@ static pk_status open_remote(struct device *device, const struct setup *setup)
         reply.limits.max_bindings > MAX_BINDINGS)
         return FAIL(PK_ERROR_DRIVER, "the driver gives limits that cannot be");
     device->limits = reply.limits;
+    setup->route.memory_bytes = reply.number;
     return device_settle_limits(device, &setup->restrictions);
 }
 

@@ -59,6 +59,7 @@ static pk_status open_device(pk_log_level level, struct reply *reply)
     spins = spins || device->spin;
     reply->limits = device->limits;
     reply->object = served;
+    reply->number = device->route->memory_bytes;
     log_say(device->log, PK_LOG_INFO, "the %s driver runs in process %lu",
             backend_names[device->route->backend], os_process_id());
     return PK_OK;

@@ -145,8 +145,9 @@ int helper_main(int argc, char *const *argv)
     argv = os_utf8_arguments(&argc, argv);
     if (os_is_privileged() || argc != 4)
         return EXIT_FAILURE;
-    if (strcmp(argv[2], "supervise-detached") == 0)
-        os_detach();
+    os_show_as_helper();
+    if (strcmp(argv[2], "supervise-detached") == 0 && !os_detach())
+        return EXIT_SUCCESS;
     if (strcmp(argv[2], "work") == 0)
         work(strcmp(argv[3], "clean") == 0);
     else

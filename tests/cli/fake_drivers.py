@@ -59,10 +59,21 @@ def fake_drivers(folder, cuda=None, opencl=None, vulkan=None):
     return {name: str(value) for name, value in variables.items()}
 
 
-def driver_log(folder):
+def raw_log(folder):
     """The log so far, as (api, pid, event, [words of the detail])."""
     path = Path(folder) / "drivers.log"
     text = path.read_text() if path.exists() else ""
     # A process that dies in mid-write leaves the start of a line before the next one.
     lines = map(str.split, re.sub(r".+(?=(cuda|opencl|vulkan) \d+ )", "", text).splitlines())
     return [(api, int(pid), event, detail) for api, pid, event, *detail in lines]
+
+
+def driver_log(folder):
+    """The same, with the events of a helper that runs live work under the pid of its program."""
+    programs, log = {}, []
+    for api, pid, event, detail in raw_log(folder):
+        if event == "serve":
+            programs[pid] = int(detail[0])
+        else:
+            log.append((api, programs.get(pid, pid), event, detail))
+    return log

@@ -205,6 +205,8 @@ def test_required_gpus(portbench, tmp_path):
 def test_transfers_are_timed_from_each_numa_node(portbench, tmp_path):
     near, far = sorted(os.sched_getaffinity(0))[:2]
     variables = on_cards(tmp_path, opencl={"fault": "far-core", "code": near, "us": 5000})
+    # This driver goes by the thread that calls it, where a card goes by the memory.
+    variables["PORTKERN_ISOLATE"] = "off"
     variables["HWLOC_SYNTHETIC"] = f"pack:2 numa:1 pu:1(indexes={near},{far})"
     command = [*cases("memory.upload.pinned.16m", LAUNCH), "--backend=opencl"]
     report = json.loads(portbench(*command, HWLOC_THISSYSTEM=1, **variables).stdout)

@@ -48,6 +48,16 @@ def test_first_program_with_the_static_library(tmp_path, language):
     assert output(tmp_path / "first").startswith("58 64\n139 154\n")
 
 
+def test_the_static_library_holds_its_helper(tmp_path):
+    program = tmp_path / "first"
+    libraries = [BUILD / "libportkern.a", "-lm", "-ldl", "-pthread"]
+    output(os.environ["CC"], f"-I{INCLUDE}", EXAMPLE, *libraries, "-o", program)
+    settings = {"PORTKERN_BACKEND": "opencl", "PORTKERN_LOG": "info"}
+    done = subprocess.run([program], env=os.environ | settings, capture_output=True, text=True)
+    assert done.stdout.startswith("58 64\n139 154\n")
+    assert "the opencl driver runs in process" in done.stderr
+
+
 def test_first_program_with_the_shared_library():
     assert output(BUILD / "examples/first_program").startswith("58 64\n139 154\n")
 

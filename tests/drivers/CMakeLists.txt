@@ -24,7 +24,7 @@ else()
                         LINK_OPTIONS LINKER:-z,nodelete)
 endif()
 
-add_library(fake_control OBJECT config.c faults.c log.c)
+add_library(fake_control OBJECT config.c faults.c helper.c log.c)
 add_library(fake_card OBJECT card.c memory.c wrong.c)
 
 add_library(fake_opencl MODULE opencl/platform.c opencl/program.c opencl/queue.c)

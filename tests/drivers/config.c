@@ -129,7 +129,9 @@ void config_read(const char *api, const char *variable)
     if (!config.max_buffer)
         config.max_buffer = config.shared_memory ? config.shared_memory : config.memory;
     struct rlimit limit;
-    if (!strstr(program_invocation_short_name, config.only) ||
+    char served[NAME_BYTES];
+    config.program = served_program(served);
+    if (!strstr(config.program ? served : program_invocation_short_name, config.only) ||
         (config.below && !getrlimit((int)config.rlimit, &limit) && limit.rlim_cur >= config.below))
         config.fault = NO_FAULT;
 }

@@ -58,6 +58,7 @@ enum fault {
 
 struct config {
     const char *api;
+    int program; /* see served_program() */
     char name[NAME_BYTES], driver[NAME_BYTES], platform[NAME_BYTES], platform_version[NAME_BYTES];
     uint64_t vendor_id, device_id, driver_id, bus, cards, units;
     uint64_t memory, max_buffer, max_binding, shared_memory, allocations, no_import;
@@ -76,6 +77,10 @@ extern struct config config;
 /* config.c. A mistake in the variable ends the process with status 99. */
 void config_read(const char *api, const char *variable);
 void card_uuid(int card, uint8_t uuid[16]);
+
+/* helper.c. In the helper that runs a program's live work, gives its id and name; otherwise 0. */
+int served_program(char name[NAME_BYTES]);
+void scribble_on_board(uint64_t seed);
 
 /* log.c */
 void log_event(const char *format, ...) __attribute__((format(printf, 1, 2)));

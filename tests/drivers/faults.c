@@ -77,6 +77,8 @@ static bool is_third_attempt(const char *name, int card)
 void on_load(const char *api, const char *variable)
 {
     config_read(api, variable);
+    if (config.program)
+        log_event("serve %d", config.program);
     log_event("load %s", config.driver);
     if (config.fault == CRASH_ON_LOAD)
         crash(SIGSEGV);
@@ -127,26 +129,6 @@ uint64_t spilled_bytes(int card, const char *kernel)
     return fault_strikes(SPILL, card, kernel) ? config.code : 0;
 }
 
-/* Over what the helper shares with its caller, but for the pages of transfers. */
-static void scribble(void)
-{
-    FILE *maps = fopen("/proc/self/maps", "re");
-    char line[512];
-    uint64_t random = config.after;
-    while (maps && fgets(line, sizeof line, maps)) {
-        char *rest = NULL;
-        uintptr_t start = strtoumax(line, &rest, 16), end = strtoumax(rest + 1, NULL, 16);
-        if (!strstr(line, " rw-s ") || !strstr(line, "memfd:portkern") ||
-            (end - start) % (2 << 20) == 0)
-            continue;
-        for (uintptr_t at = start; at < end; at += sizeof random)
-            /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-            *(uint64_t *)at = random = random * 6364136223846793005U + 1442695040888963407U;
-    }
-    if (maps)
-        fclose(maps);
-}
-
 void on_event(const char *event)
 {
     enum fault fault = config.fault;
@@ -160,7 +142,7 @@ void on_event(const char *event)
     if (fault == EXIT_ANYWHERE)
         _exit(0);
     if (fault == SCRIBBLE_ANYWHERE)
-        scribble();
+        scribble_on_board(config.after);
     crash(fault == ABORT_ANYWHERE ? SIGABRT : fault == KILLED_ANYWHERE ? SIGKILL : SIGSEGV);
 }
 

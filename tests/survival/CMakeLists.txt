@@ -1,7 +1,10 @@
 # What an ordinary program lives through, on the drivers of ../drivers and on real broken ones.
-add_executable(ordinary ordinary.c)
+add_executable(ordinary ordinary.c lives.c)
 target_compile_definitions(ordinary PRIVATE _GNU_SOURCE)
-target_link_libraries(ordinary PRIVATE portkern portkern_xxhash m)
+target_link_libraries(ordinary PRIVATE portkern portkern_xxhash m Threads::Threads ${CMAKE_DL_LIBS})
+add_executable(reloader reloader.c)
+target_include_directories(reloader PRIVATE ${PROJECT_SOURCE_DIR}/src/include)
+target_link_libraries(reloader PRIVATE ${CMAKE_DL_LIBS})
 
 add_executable(test_threads test_threads.c)
 add_executable(fuzz fuzz.c mutate.c)
@@ -13,7 +16,7 @@ foreach(program test_threads fuzz fuzz_npy)
 endforeach()
 add_dependencies(test_threads fake_opencl)
 
-set(parts faults record blame cache calls helper tuning tensors replay)
+set(parts faults record blame cache calls helper tuning tensors replay isolation learning sizes campaign)
 if(PORTKERN_SANITIZE)
   foreach(program ordinary test_threads)
     target_sources(${program} PRIVATE $<TARGET_OBJECTS:keep_loaded>)

@@ -4,12 +4,13 @@ import json
 import os
 import struct
 import subprocess
+import time
 from collections import namedtuple
 from pathlib import Path
 
 import pytest
 import xxhash
-from fake_drivers import HAVE_CUDA, driver_log, fake_drivers
+from fake_drivers import HAVE_CUDA, driver_log, fake_drivers, raw_log
 
 BUILD = Path(os.environ["PORTBENCH"]).resolve().parent
 ORDINARY = BUILD / "tests/survival/ordinary"
@@ -84,6 +85,7 @@ class Machine:
         return subprocess.Popen(
             [*prefix, program, *steps],
             env=self.environment(settings),
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
@@ -114,8 +116,26 @@ class Machine:
         log = driver_log(self.folder)
         return [(pid, detail) for a, pid, e, detail in log if e == event and api in (None, a)]
 
+    def live_helpers(self):
+        """The pids of those that have run live work."""
+        return [pid for _, pid, event, _ in raw_log(self.folder) if event == "serve"]
+
     def clear_log(self):
         (self.folder / "drivers.log").unlink(missing_ok=True)
+
+
+def wait_until(condition):
+    end = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < end
+        time.sleep(0.01)
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] != "Z"
+    except OSError:
+        return False
 
 
 @pytest.fixture

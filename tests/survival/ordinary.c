@@ -1,7 +1,7 @@
 /* A program that knows only the public header. Its arguments are settings, then steps; for each
  * step it prints a line of "step|status|backend|variant|digest|error". A result is checked here,
  * and one that is wrong although the library called it right has the status "SILENTLY WRONG". */
-#include "portkern.h"
+#include "ordinary.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,10 +21,12 @@
 
 #define RECORDED_CALLS 10
 
-static pk_context *ctx;
-static pk_queue *queue;
+pk_options options = PK_OPTIONS_INIT;
+pk_context *ctx;
+_Thread_local pk_queue *queue;
+atomic_bool wrong;
 static FILE *reports;
-static bool wrong, streams_closed;
+static bool streams_closed, counts, lends;
 static uint64_t digest; /* of a result that depends on the order of its sums; otherwise 0 */
 
 static float *integers(size_t count, unsigned seed)
@@ -272,7 +274,7 @@ static pk_status replay_until_right(pk_recording *recording, pk_tensor y, size_t
 }
 
 /* A chain of calls that each add 1. */
-static pk_status replay(size_t replays, size_t count)
+static pk_status replay(size_t replays, size_t count, bool insists)
 {
     pk_buffer *buffer = NULL;
     pk_recording *recording = NULL;
@@ -287,26 +289,30 @@ static pk_status replay(size_t replays, size_t count)
         last = next;
     }
     status = status ? status : pk_record_end(queue, &recording);
-    status = status ? status : replay_until_right(recording, last, replays);
+    if (insists) {
+        status = status ? status : replay_until_right(recording, last, replays);
+    } else {
+        status = status ? status : pk_replay(queue, recording);
+        status = status ? status : pk_wait(queue, PK_FOREVER);
+    }
     pk_recording_free(recording);
     pk_buffer_free(buffer);
     return status;
 }
 
-static bool is(const char *step, const char *name)
+bool is(const char *step, const char *name)
 {
     return strcspn(step, ":") == strlen(name) && strncmp(step, name, strlen(name)) == 0;
 }
 
-/* The numbers after the name, as in "gemm:200:100:50". */
-static size_t number(const char *step, int index, size_t otherwise)
+size_t number(const char *step, int index, size_t otherwise)
 {
     for (int i = 0; step && i <= index; i++)
         step = strchr(step + 1, ':');
     return step ? strtoul(step + 1, NULL, 10) : otherwise;
 }
 
-static pk_status take(const char *step)
+pk_status take(const char *step)
 {
     static const char *const gemms[] = {"gemm", "gemm-copy", "gemm-wait", "gemm-fence"};
     size_t m = number(step, 0, 40), n = number(step, 1, m), k = number(step, 2, m);
@@ -328,7 +334,9 @@ static pk_status take(const char *step)
     if (is(step, "race") || is(step, "race-gemm"))
         return race(is(step, "race-gemm"));
     if (is(step, "replay"))
-        return replay(m, number(step, 1, 4096));
+        return replay(m, number(step, 1, 4096), true);
+    if (is(step, "replay-once"))
+        return replay(1, m, false);
     if (is(step, "pinned"))
         return through_pinned_memory();
     if (is(step, "wait"))
@@ -337,7 +345,7 @@ static pk_status take(const char *step)
         return pk_context_status(ctx);
     if (is(step, "sleep"))
         return sleep((unsigned)m) ? PK_ERROR_TIMEOUT : PK_OK;
-    abort();
+    return take_life_step(step);
 }
 
 static void reap(int signal_number)
@@ -368,14 +376,22 @@ static bool descriptors_are_sound(void)
     return true;
 }
 
-static bool set(const char *word, pk_options *options)
+static bool set(const char *word)
 {
     if (strncmp(word, "--helper=", 9) == 0)
-        options->helper = word + 9;
+        options.helper = word + 9;
     else if (strcmp(word, "--require-helper") == 0)
-        options->flags |= PK_OPTION_REQUIRE_HELPER;
+        options.flags |= PK_OPTION_REQUIRE_HELPER;
     else if (strcmp(word, "--no-helper") == 0)
-        options->flags |= PK_OPTION_NO_HELPER;
+        options.flags |= PK_OPTION_NO_HELPER;
+    else if (strcmp(word, "--no-isolation") == 0)
+        options.flags |= PK_OPTION_NO_ISOLATION;
+    else if (strcmp(word, "--count") == 0)
+        counts = true;
+    else if (strcmp(word, "--lend") == 0)
+        lends = true;
+    else if (strcmp(word, "--traps") == 0)
+        feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
     else if (strcmp(word, "--close-streams") == 0)
         close_streams();
     else if (strcmp(word, "--round-up") == 0)
@@ -403,19 +419,40 @@ static void report(const char *step, pk_status status)
     digest = 0;
 }
 
+/* A child takes the steps up to "join". Its parent waits for all of its children, and gives the
+ * number of steps to pass over. */
+static int fork_until_join(char **steps)
+{
+    int count = 0, status = 0;
+    if (fork() == 0)
+        return 0;
+    while (wait(&status) > 0)
+        continue;
+    while (strcmp(steps[count], "join") != 0)
+        count++;
+    report("join", status ? PK_ERROR_DRIVER : PK_OK);
+    return count;
+}
+
 int main(int argc, char **argv)
 {
-    pk_options options = PK_OPTIONS_INIT;
     int next = 1;
     reports = stdout;
-    while (next < argc && set(argv[next], &options))
+    while (next < argc && set(argv[next]))
         next++;
-    pk_status status = pk_open(&options, &ctx);
+    size_t possessions = counts ? count_possessions() : 0;
+    pk_status status = lends ? open_on_own_context() : pk_open(&options, &ctx);
     queue = pk_default_queue(ctx);
     report("open", status);
-    for (; ctx && next < argc; next++)
-        report(argv[next], take(argv[next]));
+    for (; ctx && next < argc && !is(argv[next], "join"); next++) {
+        if (is(argv[next], "fork"))
+            next += fork_until_join(argv + next);
+        else
+            report(argv[next], take(argv[next]));
+    }
     pk_close(ctx);
+    if (counts && count_possessions() != possessions)
+        return 2;
     /* The library must leave no child behind, dead or alive. */
     return waitpid(-1, NULL, WNOHANG) == -1 ? 0 : 1;
 }

@@ -205,6 +205,7 @@ def test_host_calls_outlive_a_lost_device(machine, api, fault, words):
     assert "go on through cpu" in run.log
 
     # A forced backend is never replaced.
+    machine.portbench("forget")
     forced = machine.run("gemm", "gemm", "gemm", backend=api, **settings)
     assert [step.status for step in forced[2:]] == ["device lost"] * 2
     assert words in forced[2].error
@@ -227,6 +228,7 @@ def test_a_half_written_c_is_not_read(machine, api):
     # Two known-answer tests download first. C has 4.6 MiB, which come in three parts or more.
     machine.install(**{api: {"fault": "lose-in-download", "after": 5}})
     assert machine.run("gemm:1100:1100:2", backend=f"{api},cpu").backends == [api, "cpu"]
+    machine.portbench("forget")
     assert machine.run("gemm:1100:1100:2", backend=api)[1].status == "device lost"
 
 
@@ -293,8 +295,12 @@ def test_fermi_prefers_opencl(machine, api):
 @cuda_only
 def test_a_card_that_admits_one_process(machine, api):
     machine.install(**{api: {"fault": "exclusive"}})
-    run = machine.run("gemm", "hash", backend=api)
+    run = machine.run("--require-helper", "gemm", "hash", "second-context", backend=api)
+    assert (run.backends, run.log) == ([api] * 4, "")
+
+    machine.portbench("forget")
+    run = machine.run("gemm", "hash", backend=api, isolate="off")
     assert run.backends == [api] * 3
     assert run.log.count("is probed inside this process") == 1
-    strict = machine.run("--require-helper", "conv", backend=api)
+    strict = machine.run("--require-helper", "conv", backend=api, isolate="off")
     assert [step.status for step in strict] == ["ok", "unavailable"]

@@ -2,11 +2,10 @@
 
 import shutil
 import signal
-import time
 from pathlib import Path
 
 import pytest
-from conftest import APIS, BUILD
+from conftest import APIS, BUILD, wait_until
 
 HELPER = BUILD / "portkern-helper"
 
@@ -34,22 +33,35 @@ def test_a_driver_s_last_words_stay_off_the_terminal(machine):
     assert "LLVM ERROR" in machine.run(log="debug").log
 
 
-def test_without_a_helper_the_program_is_told(machine):
-    settings = library_alone(machine.install(opencl={}))
-    # Neither the working folder nor PATH is searched.
-    shutil.copy(HELPER, machine.folder)
-    run = machine.run("gemm-wait", PATH=f"{machine.folder}:{BUILD}", **settings)
-    assert run.backends == ["opencl"] * 2
-    assert "there is no helper process" in run.log
-    assert {pid for pid, _ in machine.events("load")} == {run.pid}
+LATE_CRASH = {"fault": "crash-in-launch", "kernel": "gemm", "after": 3}
 
-    (strict,) = machine.run("--require-helper", **settings)
-    assert strict.status == "unavailable"
-    assert "lib/portkern-helper cannot be run" in strict.error
-    named = machine.run(
-        f"--helper={machine.folder}/portkern-helper", "conv", backend="opencl", **settings
-    )
+
+@pytest.mark.parametrize("beside", [None, "/bin/true"])
+def test_the_library_alone_still_has_a_helper(machine, beside):
+    settings = library_alone(machine.install(opencl=LATE_CRASH))
+    if beside:
+        shutil.copy(beside, machine.folder / "lib/portkern-helper")
+    steps = ("--require-helper", "gemm", "gemm", "no-driver")
+    assert machine.run(*steps, backend="opencl,cpu", **settings).backends[1:3] == ["opencl", "cpu"]
+
+
+def test_a_named_helper_is_used_or_is_an_error(machine):
+    machine.install(opencl={})
+    named = machine.run(f"--helper={HELPER}", "conv", backend="opencl")
     assert (named.backends, named.log) == (["opencl"] * 2, "")
+    (missing,) = machine.run(f"--helper={machine.folder}/none")
+    assert missing.status == "unavailable"
+    assert "none cannot be run" in missing.error
+
+
+def test_a_program_that_can_share_no_memory_is_told(machine):
+    machine.install(opencl={}).run("gemm-wait")
+    limit = ["prlimit", "--fsize=100000"]
+    run = machine.run("gemm-wait", prefix=limit)
+    assert run.backends == ["opencl"] * 2
+    assert "runs inside this process" in run.log
+    assert "File too large" in run.log
+    assert machine.run("--require-helper", prefix=limit).backends == ["cpu"]
 
 
 @pytest.mark.parametrize("fault", ["wrong", "flaky-start"])
@@ -72,7 +84,7 @@ def test_a_helper_of_another_build_is_refused(machine):
     assert not machine.events("load")
 
 
-def test_the_helper_leaves_when_idle_and_comes_back(machine):
+def test_the_helper_that_tests_leaves_when_idle_and_comes_back(machine):
     run = machine.install(opencl={}).run("gemm", "hash", "sleep:4", "conv", backend="opencl")
     assert run.backends == ["opencl"] * 5
     helper_of = {kernel[:4]: pid for pid, (kernel,) in machine.events("compile") if pid != run.pid}
@@ -85,13 +97,6 @@ def test_closed_streams_stay_the_program_s(machine, habits):
     machine.install(**{APIS[0]: {"fault": "exclusive" if habits else "none"}})
     run = machine.run("--close-streams", *habits, "gemm", "hash", backend=APIS[0], log="debug")
     assert run.backends == [APIS[0]] * 3
-
-
-def wait_until(condition):
-    end = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < end
-        time.sleep(0.01)
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])

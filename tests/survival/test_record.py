@@ -25,7 +25,7 @@ def used_a_helper(machine, *steps, **settings):
     return any(pid != run.pid for pid, _ in machine.events("load"))
 
 
-def test_a_warm_open_loads_one_driver_and_starts_no_process(machine):
+def test_a_warm_open_loads_one_driver_and_tries_nothing_first(machine):
     machine.install(**{api: {} for api in APIS})
     assert used_a_helper(machine, "gemm-wait")
     assert not used_a_helper(machine, "gemm-wait")

@@ -203,14 +203,16 @@ static void listen_to(const struct crew *crew, struct checker *checker)
     cJSON *message = NULL;
     while (checker->check && (message = worker_hear(&checker->worker, LISTENING_SECONDS))) {
         bool died = field_is(message, "what", "ended"), done = field_is(message, "what", "done");
-        if (died)
+        if (died) {
+            take_counts(&checker->check->report, message);
             take_death(checker, field_text(message, "how"));
-        else if (done && message_status(message) != PK_OK)
+        } else if (done && message_status(message) != PK_OK) {
             take_refusal(crew, checker, message);
-        else if (field_is(message, "what", "opened"))
+        } else if (field_is(message, "what", "opened")) {
             checker->check->opened = true;
-        else if (field(message, "passed"))
+        } else if (field(message, "passed")) {
             take_progress(crew, checker, message);
+        }
         cJSON_Delete(message);
         if (died || done) {
             worker_stop(&checker->worker);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 static struct check_report report;
+static const pk_context *checked;
 
 static cJSON *message_with_counts(const char *what)
 {
@@ -25,9 +26,21 @@ static cJSON *message_with_counts(const char *what)
     return message;
 }
 
+/* A new worker goes on with the next part, as it would after a crash. */
+static void end_if_lost(void)
+{
+    if (pk_context_status(checked) == PK_OK)
+        return;
+    cJSON *message = message_with_counts("ended");
+    json_text(message, "how", "has lost its device");
+    worker_say(message);
+    (void)worker_listen(INFINITY);
+}
+
 static void say_case(const char *label, const char *backend)
 {
     (void)backend;
+    end_if_lost();
     cJSON *message = message_with_counts("case");
     json_text(message, "label", label);
     worker_say(message);
@@ -35,6 +48,7 @@ static void say_case(const char *label, const char *backend)
 
 static bool claim(const char *kind, const char *label, const char *variant)
 {
+    end_if_lost();
     char part[256] = "";
     TEXT_APPEND(part, "%s: %s", kind, label);
     cJSON *message = message_with_counts("claim");
@@ -69,6 +83,7 @@ pk_status work_on_check(struct job *job)
         .progress = say_case,
         .claim = claim,
     };
+    checked = seat->ctx;
     check_route(seat->ctx, &options, &report);
     cJSON *end = message_with_counts("end");
     cJSON_AddNumberToObject(end, "parts", report.parts);

@@ -220,10 +220,14 @@ static void describe(int status, struct os_ending *ending)
         snprintf(ending->how, sizeof ending->how, "exited with status %d", WEXITSTATUS(status));
 }
 
-void os_detach(void)
+void os_show_as_helper(void)
 {
-    if (fork() > 0)
-        _exit(EXIT_SUCCESS);
+    prctl(PR_SET_NAME, OS_HELPER_NAME);
+}
+
+bool os_detach(void)
+{
+    return fork() == 0;
 }
 
 /* The channel stays open after the caller's death if it has forked, so it is watched itself. */
@@ -246,7 +250,6 @@ void os_supervise(const char *const *arguments, struct os_ending *ending)
     syscall(SYS_close_range, CALLER_CHANNEL + 1, ~0U, 0);
     for (int file = CALLER_CHANNEL + 1; file < 1024; file++) /* before Linux 5.9 */
         close(file);
-    prctl(PR_SET_NAME, OS_HELPER_NAME);
     *ending = (struct os_ending){false, "was stopped"};
     pid_t worker = 0;
     if (!spawn(&worker, os_this_program(), arguments, NULL))
@@ -268,7 +271,6 @@ void os_supervise(const char *const *arguments, struct os_ending *ending)
 void os_worker_begin(void)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    prctl(PR_SET_NAME, OS_HELPER_NAME);
     /* It naps between its looks at the device, and by default a nap ends 50 us late. */
     prctl(PR_SET_TIMERSLACK, 1000);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});

@@ -14,6 +14,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define ROOM_PIECE_BYTES (1 << 20)
+
 /* A message of one byte that carries a descriptor. */
 struct parcel {
     char byte;
@@ -95,18 +97,29 @@ static bool finish(int file, bool succeeded, struct os_pages *pages)
     return succeeded;
 }
 
+/* In pieces, since a signal undoes all that one call has taken. */
+static bool take_room(int file, uint64_t size)
+{
+    for (uint64_t at = 0; at < size; at += errno ? 0 : ROOM_PIECE_BYTES) {
+        uint64_t bytes = size - at < ROOM_PIECE_BYTES ? size - at : ROOM_PIECE_BYTES;
+        errno = posix_fallocate(file, (off_t)at, (off_t)bytes);
+        if (errno && errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
 bool os_pages_offer(os_channel channel, uint64_t size, struct os_pages *pages)
 {
     int file = posix_memory_file(size);
-    *pages = (struct os_pages){file < 0 ? NULL : map(file, size), size, NULL};
+    *pages = (struct os_pages){file >= 0 && take_room(file, size) ? map(file, size) : NULL, size, NULL};
     return finish(file, pages->start && send_file(channel, file), pages);
 }
 
 bool os_pages_accept(os_channel channel, uint64_t size, struct os_pages *pages)
 {
     int file = receive_file(channel);
-    bool taken = file >= 0 && (errno = posix_fallocate(file, 0, (off_t)size)) == 0;
-    *pages = (struct os_pages){taken ? map(file, size) : NULL, size, NULL};
+    *pages = (struct os_pages){file >= 0 ? map(file, size) : NULL, size, NULL};
     return finish(file, pages->start, pages);
 }
 
@@ -148,5 +161,5 @@ void os_bell_wake(const struct os_bell *bell)
 void *os_map_to_write(int file, size_t size)
 {
     /* A page without its place on the disk would raise SIGBUS once the disk is full. */
-    return may_grow_to(size) && posix_fallocate(file, 0, (off_t)size) == 0 ? map(file, size) : NULL;
+    return may_grow_to(size) && take_room(file, size) ? map(file, size) : NULL;
 }

@@ -138,9 +138,14 @@ static bool has_ended(HANDLE process, double seconds)
     return WaitForSingleObject(process, (DWORD)(seconds * 1e3)) == WAIT_OBJECT_0;
 }
 
-/* No program here can wait for all of its children. */
-void os_detach(void)
+void os_show_as_helper(void)
 {
+}
+
+/* No program here can wait for all of its children. */
+bool os_detach(void)
+{
+    return true;
 }
 
 void os_child_disown(const struct os_child *child)
