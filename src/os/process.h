@@ -78,6 +78,9 @@ struct os_ending {
 
 /* In lists of processes, where it would be "exe" or a number. */
 void os_show_as_helper(void);
+/* Service managers and job schedulers signal all of a program's processes, and the program may want
+ * to save its work from the device then. Threads that start later are deaf too. */
+void os_ignore_requests_to_end(void);
 /* Goes on in a process that is not the caller's child. A program that waits for all of its children
  * would otherwise wait for a helper that stays. Gives false in the process that is now to end. */
 bool os_detach(void);

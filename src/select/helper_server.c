@@ -62,6 +62,7 @@ static pk_status serve(struct worker *worker, const struct helper_request *reque
                        struct helper_answer *answer)
 {
     if (request->what == HELPER_SERVE) {
+        os_ignore_requests_to_end();
         receive_code(request->setup.route.backend);
         proxy_serve();
         os_worker_end();
@@ -146,8 +147,11 @@ int helper_main(int argc, char *const *argv)
     if (os_is_privileged() || argc != 4)
         return EXIT_FAILURE;
     os_show_as_helper();
-    if (strcmp(argv[2], "supervise-detached") == 0 && !os_detach())
-        return EXIT_SUCCESS;
+    if (strcmp(argv[2], "supervise-detached") == 0) {
+        os_ignore_requests_to_end();
+        if (!os_detach())
+            return EXIT_SUCCESS;
+    }
     if (strcmp(argv[2], "work") == 0)
         work(strcmp(argv[3], "clean") == 0);
     else

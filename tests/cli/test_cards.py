@@ -107,7 +107,7 @@ def test_a_crash_costs_only_its_own_route_to_the_card(portbench, tmp_path):
     results = statuses(json.loads(Path("r.json").read_text()))
     assert [results[case, "vulkan", FIRST] for case in (READ, COPY)] == ["ok", "ok"]
     assert [results[case, "opencl", FIRST] for case in (READ, COPY)] == ["failed", "failed"]
-    assert f"{READ} and 1 more on opencl: the driver crashed" in done.stdout
+    assert f"{READ} on opencl: the driver crashed" in done.stdout
 
 
 def test_a_driver_that_never_answers_is_given_up(tmp_path):

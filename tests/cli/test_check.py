@@ -89,7 +89,7 @@ def test_a_worker_that_dies_is_named_and_the_rest_is_checked(portbench, tmp_path
 
 
 def test_a_driver_that_crashes_is_named_and_the_rest_is_checked(portbench, tmp_path):
-    crash = {"fault": "crash-in-launch", "kernel": "gemm_baseline", "after": 9, "times": 1}
+    crash = {"fault": "crash-in-launch", "kernel": "gemm_baseline", "after": 4, "times": 1}
     (route,) = checked(portbench, tmp_path, "--jobs=1", status=1, card=crash)
     assert "the driver crashed" in route["failures"][0]
     assert route["failed"] <= 3 < route["passed"]

@@ -159,6 +159,7 @@ def test_a_fermi_card_runs_a_layer(tmp_path):
     "fault",
     [
         {"fault": "lose", "kernel": "rope", "after": 6, "only": "user"},
+        {"fault": "crash-in-launch", "kernel": "rope", "after": 6, "only": "user"},
         {"fault": "lose-in-download", "after": 3, "only": "user"},
     ],
 )

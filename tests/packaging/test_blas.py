@@ -63,8 +63,9 @@ class TestLinked:
         assert cause in warning
         assert done.who == ["cpu"] * 2
 
-    def test_a_card_that_is_lost_costs_no_result(self, run, tmp_path):
-        faulty = card(tmp_path, fault="lose", kernel="gemm", after=40)
+    @pytest.mark.parametrize("fault", ["lose", "crash-in-launch", "killed"])
+    def test_a_card_that_is_lost_costs_no_result(self, run, tmp_path, fault):
+        faulty = card(tmp_path, fault=fault, kernel="gemm", call="launch", after=40)
         done = run(USER, *[9] * 60, PORTKERN_BACKEND="opencl", **faulty)
         assert (done.who[0], done.who[-1], done.stderr.count(FALLBACK)) == ("opencl", "cpu", 1)
 

@@ -17,6 +17,10 @@ add_executable(test_win32 test_win32.c)
 target_include_directories(test_win32 PRIVATE ..)
 target_link_libraries(test_win32 PRIVATE test_support)
 
+add_executable(survivor survivor.c)
+target_link_libraries(survivor PRIVATE portkern)
+set_target_properties(survivor PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
 enable_language(RC)
 add_library(bad_driver MODULE bad_driver.c bad_driver.rc)
 set_target_properties(bad_driver PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

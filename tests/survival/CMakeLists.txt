@@ -48,6 +48,14 @@ if(PORTKERN_SANITIZE)
 endif()
 set_property(TEST survival.faults APPEND PROPERTY ENVIRONMENT "PYTEST_ADDOPTS=-k '${share}'")
 
+if(NOT PORTKERN_SANITIZE)
+  # At this level of the log, the helper passes on what the validation layer says.
+  rig_test(survival.shared_pages COMMAND ordinary gemm shuffle
+           ENVIRONMENT ${new_lavapipe} PORTKERN_ISOLATE=on PORTKERN_LOG=debug PORTKERN_BACKEND=vulkan)
+  set_tests_properties(survival.shared_pages PROPERTIES
+                       PASS_REGULAR_EXPRESSION "runs in process.*shuffle.ok.vulkan")
+endif()
+
 add_test(NAME survival.threads COMMAND test_threads)
 set_tests_properties(survival.threads PROPERTIES TIMEOUT 900 ENVIRONMENT
     "${rig};OCL_ICD_VENDORS=${PROJECT_BINARY_DIR}/tests/drivers/opencl;PORTKERN_BACKEND=opencl,cpu")

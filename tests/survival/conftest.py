@@ -17,6 +17,7 @@ ORDINARY = BUILD / "tests/survival/ordinary"
 APIS = ["cuda", "opencl", "vulkan"] if HAVE_CUDA else ["opencl", "vulkan"]
 # Those that run the kernels themselves, and so have every fault and know their times.
 NATIVE = APIS[:-1]
+cuda_only = pytest.mark.parametrize("api", ["cuda"] if HAVE_CUDA else [])
 
 # Lavapipe takes seconds for each large tile.
 NO_LARGE_TILES = """[small]

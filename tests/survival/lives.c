@@ -1,6 +1,6 @@
 #include "ordinary.h"
 
-#include "portkern_opencl.h"
+#include "portkern_cuda.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
@@ -49,19 +49,14 @@ static bool has_a_driver(void)
 
 pk_status open_on_own_context(void)
 {
-    void *library = dlopen("libOpenCL.so.1", RTLD_NOW), *platform = NULL;
-    struct _cl_device_id *device = NULL;
-    int (*platforms)(unsigned, void **, unsigned *) = NULL;
-    int (*devices)(void *, uint64_t, unsigned, struct _cl_device_id **, unsigned *) = NULL;
-    struct _cl_context *(*create)(void *, unsigned, struct _cl_device_id **, void *, void *, int *);
-    *(void **)&platforms = dlsym(library, "clGetPlatformIDs");
-    *(void **)&devices = dlsym(library, "clGetDeviceIDs");
-    *(void **)&create = dlsym(library, "clCreateContext");
-    if (platforms(1, &platform, NULL) || devices(platform, UINT32_MAX, 1, &device, NULL))
+    void *library = dlopen("libcuda.so.1", RTLD_NOW);
+    struct CUctx_st *context = NULL;
+    int (*start)(unsigned) = NULL, (*retain)(struct CUctx_st **, int) = NULL;
+    *(void **)&start = dlsym(library, "cuInit");
+    *(void **)&retain = dlsym(library, "cuDevicePrimaryCtxRetain");
+    if (start(0) || retain(&context, 0))
         abort();
-    static struct _cl_context *context;
-    context = create(NULL, 1, &device, NULL, NULL, NULL);
-    return pk_open_opencl(&options, context, device, &ctx);
+    return pk_open_cuda(&options, context, &ctx);
 }
 
 static pk_status reopen(void)

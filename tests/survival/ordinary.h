@@ -20,7 +20,7 @@ size_t number(const char *step, int index, size_t otherwise);
 
 /* lives.c: the steps that are about contexts, threads and processes. It aborts on any other. */
 pk_status take_life_step(const char *step);
-pk_status open_on_own_context(void); /* of OpenCL */
+pk_status open_on_own_context(void); /* of CUDA */
 /* Of open files, threads and shared pages. */
 size_t count_possessions(void);
 

@@ -1,12 +1,10 @@
 """Each fault of a driver, in each API: the program stays alive, with an answer or a status."""
 
 import pytest
-from conftest import APIS, NATIVE
-from fake_drivers import FERMI, HAVE_CUDA
+from conftest import APIS, NATIVE, cuda_only
+from fake_drivers import FERMI
 
 WORK = ("gemm", "conv", "hash")
-LEAKS = {"ASAN_OPTIONS": "detect_leaks=0"}  # a hung device is abandoned
-cuda_only = pytest.mark.parametrize("api", ["cuda"] if HAVE_CUDA else [])
 
 
 @pytest.mark.parametrize("api", APIS)
@@ -197,7 +195,7 @@ def test_with_checks_off_the_fault_goes_unseen(machine):
 @pytest.mark.parametrize(("fault", "words"), [("lose", ""), ("hang", "hung")])
 def test_host_calls_outlive_a_lost_device(machine, api, fault, words):
     machine.install(**{api: {"fault": fault, "kernel": "gemm", "after": 3}})
-    settings = {"timeout": 3 if api == "vulkan" else 1, **LEAKS}
+    settings = {"timeout": 3 if api == "vulkan" else 1}
     steps = ("gemm", "gemm", "wait", "hash", "conv", "gemm-copy", "status")
     run = machine.run(*steps, backend=f"{api},cpu", **settings)
     assert [step.status for step in run] == ["ok"] * 6 + ["device lost"] * 2

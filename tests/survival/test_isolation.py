@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import APIS, BUILD, NATIVE, Run, is_running, wait_until
+from conftest import APIS, BUILD, Run, cuda_only, is_running, wait_until
 
 WORK = ("gemm", "gemm-wait", "pinned", "replay:2", "threads")
 
@@ -88,6 +88,13 @@ def test_a_helper_that_is_killed_is_a_loss_and_nobody_s_fault(machine, victim):
     assert not machine.findings()
 
 
+def test_a_request_to_end_is_left_to_the_program(machine):
+    process, worker = paused_after(machine.install(opencl={}), "gemm-wait", "pause", "gemm-wait")
+    for pid in (supervisor_of(worker), worker):
+        os.kill(pid, signal.SIGTERM)
+    assert go_on(process).backends == ["opencl"] * 2
+
+
 def test_an_idle_helper_never_wakes_and_dies_with_its_program(machine):
     steps = ("gemm-wait", "leave-child", "pause")
     process, worker = paused_after(machine.install(opencl={}), *steps)
@@ -138,7 +145,7 @@ def test_pinned_memory_keeps_the_order_of_its_copies(machine, api, no_import):
     assert run.backends == [api] * 4
 
 
-@pytest.mark.parametrize("api", [api for api in NATIVE if api == "cuda"])
+@cuda_only
 def test_the_driver_s_log_reaches_the_program(machine, api):
     log = machine.install(**{api: {}}).run("gemm-wait", log="info").log
     assert f"driver runs in process {machine.live_helpers()[0]}" in log

@@ -1,7 +1,7 @@
 """A driver that passes its tests and fails under live work does not go on doing that."""
 
 import pytest
-from conftest import APIS
+from conftest import APIS, NATIVE, cuda_only
 
 CALLS = ["gemm-wait:24"] * 12
 INSIDE = {"isolate": "off", "backend": "opencl"}
@@ -80,15 +80,17 @@ def test_a_limited_program_s_strikes_are_its_own(machine):
     assert (verdict, "failed" in why) == ("ok", False)
 
 
-@pytest.mark.parametrize(("habits", "settings"), [([], INSIDE), (["--lend"], {})])
-def test_a_crash_inside_the_program_is_learnt_from_its_mark(machine, habits, settings):
-    machine.install(opencl={"fault": "crash-in-launch", "kernel": "gemm_tiled_32_32", "after": 8})
-    assert deaths(machine, 2, [*habits, *CALLS], **settings) == [True, False]
+@pytest.mark.parametrize("api", NATIVE)
+def test_a_crash_inside_the_program_is_learnt_from_its_mark(machine, api):
+    machine.install(**{api: {"fault": "crash-in-launch", "kernel": "gemm_tiled_32_32", "after": 8}})
+    habit = "--lend" if api == "cuda" else "--no-isolation"
+    assert deaths(machine, 2, [habit, *CALLS]) == [True, False]
     assert not list(machine.cache.glob("marks/*/*"))
 
 
-def test_a_lent_device_that_is_lost_may_be_the_program_s_doing(machine):
-    machine.install(opencl={"fault": "lose", "kernel": "gemm", "after": 8, "only": "ordinary"})
+@cuda_only
+def test_a_lent_device_that_is_lost_may_be_the_program_s_doing(machine, api):
+    machine.install(**{api: {"fault": "lose", "kernel": "gemm", "after": 8, "only": "ordinary"}})
     assert losses(machine, 3, ["--lend", *CALLS]) == [True] * 3
     assert not machine.findings()
 

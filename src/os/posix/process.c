@@ -225,6 +225,15 @@ void os_show_as_helper(void)
     prctl(PR_SET_NAME, OS_HELPER_NAME);
 }
 
+void os_ignore_requests_to_end(void)
+{
+    sigset_t requests;
+    sigemptyset(&requests);
+    for (const int *number = (const int[]){SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2, 0}; *number;)
+        sigaddset(&requests, *number++);
+    pthread_sigmask(SIG_BLOCK, &requests, NULL);
+}
+
 bool os_detach(void)
 {
     return fork() == 0;

@@ -142,6 +142,10 @@ void os_show_as_helper(void)
 {
 }
 
+void os_ignore_requests_to_end(void)
+{
+}
+
 /* No program here can wait for all of its children. */
 bool os_detach(void)
 {
