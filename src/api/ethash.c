@@ -170,7 +170,8 @@ static pk_status run_search(pk_queue *queue, const pk_ethash_search_desc *desc,
     /* If the results filled up, one more piece may be running. */
     TRY(track_wait(queue->track, PK_FOREVER));
     queue->last_call =
-        (pk_call_info){&queue->ctx->route->shown, variant->row->name, queue->track->scratch_peak, ++queue->spot_checker.call_number};
+        (pk_call_info){&queue->ctx->route->shown, variant->row->name, queue->track->scratch_peak,
+                       ++queue->spot_checker.call_number};
     return PK_OK;
 }
 

@@ -46,7 +46,8 @@ pk_status pk_context_status(const pk_context *ctx)
     REQUIRE(ctx);
     if (!ctx->device.lost)
         return PK_OK;
-    const char *backend = backend_names[ctx->route->info.backend], *device = ctx->route->info.device;
+    const char *backend = backend_names[ctx->route->info.backend],
+               *device = ctx->route->info.device;
     if (ctx->device.is_inherited)
         return FAIL(PK_ERROR_LOST, "%s on %s was opened before a fork; open a new context", backend,
                     device);

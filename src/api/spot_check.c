@@ -6,7 +6,8 @@
 
 #include <stdlib.h>
 
-#define IN_DOUBT "Results are in doubt since call %" PRIu64 " of the queue, and this was call %" PRIu64
+#define IN_DOUBT                                                                                   \
+    "Results are in doubt since call %" PRIu64 " of the queue, and this was call %" PRIu64
 
 struct spot_check *spot_check_create(struct variants *variants, const struct variant *variant,
                                      const struct call *call)

@@ -27,8 +27,9 @@
 #define ROOM_BYTES (2 * MIB)
 /* Beyond this, a queued call of a new size waits for its check. */
 #define MOST_PENDING_BYTES (32 * MIB)
-/* Only one long message needs more. It goes unchecked. */
-#define LARGEST_SAMPLE_BYTES GIB
+/* A sample holds all of a message, of a table or of the experts. One beyond this is not taken. */
+#define LARGEST_SAMPLE_BYTES (256 * MIB)
+#define MOST_COST_OF_A_SECOND_CORNER 10e-3
 #define FLOATS_AT_A_CORNER (32 * KIB)
 #define FLOATS_ON_A_SECOND_TRY (16 * MIB)
 #define MOST_SKIPPED 2000 /* calls: a whole step of a large model */
@@ -169,7 +170,7 @@ void spot_checker_charge(struct spot_checker *spot_checker, double seconds)
 
 static struct spot_check *plan_within_credit(struct spot_checker *spot_checker,
                                              const struct variant *variant, const struct call *call,
- bool queued)
+                                             bool queued)
 {
     if (!is_due(spot_checker, queued))
         return NULL;
@@ -226,7 +227,8 @@ static void take_on_trust(const struct spot_checker *spot_checker, const struct 
 static void complete_for_size(struct spot_checker *spot_checker, struct spot_check *check)
 {
     const struct sample *last = check->samples;
-    if (memcmp(last->part.extents, check->call.extents, sizeof last->part.extents) != 0)
+    if (memcmp(last->part.extents, check->call.extents, sizeof last->part.extents) != 0 &&
+        cost_of(last) < MOST_COST_OF_A_SECOND_CORNER)
         spot_check_add_sample(check, last->budget, random_next(&spot_checker->random),
                               SAMPLE_FIRST);
     check->is_for_size = true;
@@ -308,7 +310,8 @@ static pk_status plan(struct spot_checker *spot_checker, const struct variant *v
     uint64_t budget = spot_checker->always ? SIZE_OVERFLOW
                       : is_distrusted      ? FLOATS_ON_A_SECOND_TRY
                                            : FLOATS_AT_A_CORNER;
-    *check = plan_check(spot_checker, variant, call, budget, is_new ? SAMPLE_LAST : SAMPLE_ANYWHERE);
+    *check =
+        plan_check(spot_checker, variant, call, budget, is_new ? SAMPLE_LAST : SAMPLE_ANYWHERE);
     if (!*check)
         return FAIL_HOST_MEMORY();
     if (is_new)
@@ -316,6 +319,7 @@ static pk_status plan(struct spot_checker *spot_checker, const struct variant *v
     if (is_distrusted && *mode == RUN_QUEUED)
         *mode = RUN_AND_WAIT;
     if (!is_distrusted && spot_check_bytes(*check) > LARGEST_SAMPLE_BYTES) {
+        size_note_proven(&(*check)->claim, proven_for(spot_checker, variant));
         spot_check_release(*check);
         *check = NULL;
     }

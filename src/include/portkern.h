@@ -73,8 +73,8 @@ typedef struct pk_recording pk_recording; /* calls to repeat; one thread at a ti
 PK_API const char *pk_version(void);
 
 /* Drivers run in a helper process, so that a crash or a hang does not take the program with it.
- * That is `portkern-helper` in the library's folder, or on Linux the library's own copy of it. It is
- * the program itself if main() begins
+ * That is `portkern-helper` in the library's folder, or on Linux the library's own copy of it. It
+ * is the program itself if main() begins
  *
  *     int status = pk_helper_main(argc, argv);
  *     if (status >= 0) return status;
@@ -141,8 +141,8 @@ enum {
     PK_OPTION_NO_HELPER = 32,
     /* List the devices afresh, and try again what a driver has merely refused. */
     PK_OPTION_RESCAN = 64,
-    /* PORTKERN_ISOLATE=off: run the driver in this process, where a profiler can see it. Kernels are
-     * still tried in the helper first, but a later crash takes the program with it. */
+    /* PORTKERN_ISOLATE=off: run the driver in this process, where a profiler can see it. Kernels
+     * are still tried in the helper first, but a later crash takes the program with it. */
     PK_OPTION_NO_ISOLATION = 128
 };
 

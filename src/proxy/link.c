@@ -10,7 +10,8 @@
 #define SPIN_SECONDS 60e-6
 /* The supervisor tells of a crash on the channel, which rings no bell. */
 #define LOOKING_SECONDS 0.01
-/* A call such as cuMemFree waits for all queued work, so it gets longer while markers are reached. */
+/* A call such as cuMemFree waits for all queued work, so it gets longer while markers are reached.
+ */
 #define MOST_EXTENSIONS 10
 
 static os_mutex list_lock = OS_MUTEX_INIT;
@@ -36,7 +37,8 @@ static pk_status explain(const struct link *link)
     return FAIL(PK_ERROR_LOST, "%s", link->fault.why);
 }
 
-static void end_locked(struct link *link, enum fault_kind kind, enum ring_name ring, const char *why)
+static void end_locked(struct link *link, enum fault_kind kind, enum ring_name ring,
+                       const char *why)
 {
     if (link->ended)
         return;
@@ -128,7 +130,8 @@ static pk_status read_reply(struct link *link, enum ring_name ring, struct reply
     if (link->rings[ring].known_done != link->rings[ring].written ||
         reply->line_count > MOST_LOG_LINES || (uint32_t)reply->status > PK_ERROR_DRIVER) {
         reply->line_count = 0;
-        return link_end(link, FAULT_CRASH, RING_COUNT, "the driver has damaged its helper's memory");
+        return link_end(link, FAULT_CRASH, RING_COUNT,
+                        "the driver has damaged its helper's memory");
     }
     if (reply->status == PK_OK)
         return PK_OK;

@@ -144,8 +144,8 @@ static void proxy_release(struct device *device, struct memory *base)
 {
     struct proxy_memory *memory = (struct proxy_memory *)base;
     send_quietly(
-        device, &(struct command){DO_RELEASE, .object = memory->remote.object, .option = base->kind},
-        true);
+        device,
+        &(struct command){DO_RELEASE, .object = memory->remote.object, .option = base->kind}, true);
     os_pages_release(&memory->pages);
     free(memory);
 }

@@ -69,7 +69,8 @@ static pk_status create_sequence(struct device *device, size_t count, struct rep
 {
     static struct sequence_step steps[MAX_SEQUENCE_STEPS];
     for (size_t i = 0; i < count; i++)
-        steps[i] = (struct sequence_step){unpack(&view.board->steps[i]), view.board->steps[i].waits};
+        steps[i] =
+            (struct sequence_step){unpack(&view.board->steps[i]), view.board->steps[i].waits};
     return device->backend->sequence_create(device, steps, count,
                                             (struct sequence **)&reply->object);
 }
@@ -104,7 +105,8 @@ static pk_status run_on_device(struct device *device, const struct command *comm
         close_device(device);
         return PK_OK;
     case DO_LOAD:
-        TRY(backend->load(device, kernel_spec_at(command->number), (struct kernel **)&reply->object));
+        TRY(backend->load(device, kernel_spec_at(command->number),
+                          (struct kernel **)&reply->object));
         reply->number = device->old_code;
         return PK_OK;
     case DO_UNLOAD:

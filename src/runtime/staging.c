@@ -248,8 +248,7 @@ static pk_status deliver(const struct track *track, const struct arrival *arriva
         uint64_t last = min_u64(row * pitch + to.size, end);
         if (first < last)
             host_copy(track->device->threads, to.first + row * to.pitch + (first - row * pitch),
-                                            address_of(arrival->place) + (first - arrival->start),
-                                            last - first);
+                      address_of(arrival->place) + (first - arrival->start), last - first);
     }
     return PK_OK;
 }
@@ -262,7 +261,7 @@ pk_status track_download(struct track *track, struct rows to, struct place from,
         TRY(track_wait(track, PK_FOREVER));
         for (uint64_t row = 0; row < to.count; row++)
             host_copy(track->device->threads, to.first + row * to.pitch,
-                                            memory->window + from.offset + row * pitch, to.size);
+                      memory->window + from.offset + row * pitch, to.size);
         return PK_OK;
     }
     uint64_t end = size_span(to.count, to.size, pitch);

@@ -16,8 +16,8 @@ struct replay;
 
 /* The worker's first message, which is the same in every version: its build id. */
 #define HELPER_GREETING_BYTES 128
-/* The kernels' code follows a request to open or serve, and a replay follows its request. Each goes in
- * messages of this size, and a shorter last one. */
+/* The kernels' code follows a request to open or serve, and a replay follows its request. Each goes
+ * in messages of this size, and a shorter last one. */
 #define HELPER_PIECE_BYTES (32 * KIB)
 
 struct helper_request {
@@ -66,14 +66,14 @@ struct helper_reply {
 /* Notes that this program hands its arguments to pk_helper_main(). */
 void helper_use_this_program(void);
 
-/* The helper's path, or a bare name for the copy that the library holds. If there is none, the error
- * says why. */
+/* The helper's path, or a bare name for the copy that the library holds. If there is none, the
+ * error says why. */
 pk_status helper_find(const struct settings *settings, char path[OS_PATH_MAX]);
 
 struct helper {
     const char *path;
     const char
-        *intent; /* a file that the supervisor removes, should the caller die; may be empty */
+        *intent;   /* a file that the supervisor removes, should the caller die; may be empty */
     bool is_named; /* by the program, so no other will do */
     bool audible;
     bool stays; /* for live work */

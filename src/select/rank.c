@@ -103,7 +103,7 @@ bool route_opens_with_matrices(const struct route *route)
 }
 
 static const struct step_result *find_bar(const struct pk_machine *machine,
-                                           const struct route *route, const char *step)
+                                          const struct route *route, const char *step)
 {
     struct step_result subject =
         step_result_about(&route->info, step, route->restrictions.disabled);
@@ -111,8 +111,8 @@ static const struct step_result *find_bar(const struct pk_machine *machine,
     return found && step_result_bars(found) ? found : NULL;
 }
 
-const struct step_result *machine_find_row_bar(const struct pk_machine *machine, const struct route *route,
-                      const struct row *row)
+const struct step_result *machine_find_row_bar(const struct pk_machine *machine,
+                                               const struct route *route, const struct row *row)
 {
     const struct step_results *results = &machine->description.results;
     for (const struct step_result *r = results->items; r < results->items + results->count; r++)

@@ -32,8 +32,8 @@ uint32_t features_in_use(const struct route_info *route, const struct restrictio
 void assume_of_chip(struct limits *limits, const struct route_info *route,
                     const struct restrictions *restrictions);
 
-/* A description comes from the record or another process, so it has no handle. This loads the driver
- * and gives it one. */
+/* A description comes from the record or another process, so it has no handle. This loads the
+ * driver and gives it one. */
 pk_status route_find_again(struct route_info *route);
 
 /* Loads the driver, finds the route again and opens it. The device points to `setup`, `cache`,

@@ -378,7 +378,8 @@ static pk_status take_then_run_here(struct step *step)
     const struct record *record = &runner->shared->record;
     take(step);
     free(step->routes.items);
-    if (step->done_here && !runner->shared->no_helper[0] && !runner->is_isolated && !runner->warned) {
+    if (step->done_here && !runner->shared->no_helper[0] && !runner->is_isolated &&
+        !runner->warned) {
         log_say(&record->settings->log, PK_LOG_WARNING,
                 "%s is probed inside this process, with no helper: %s", runner->setup->route.device,
                 runner->no_helper);

@@ -25,7 +25,7 @@ struct step_runner {
     struct helper helper;
     bool opened;                     /* by the helper that is running */
     char no_helper[ERROR_TEXT_SIZE]; /* if set, why steps are taken in this process */
-    bool is_isolated; /* "this process" is then the helper that runs the live work */
+    bool is_isolated;                /* "this process" is then the helper that runs the live work */
     bool warned;
     unsigned hang_score; /* from tests that timed out */
 };

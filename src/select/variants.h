@@ -20,7 +20,7 @@ struct variants {
         double compile_seconds; /* of the first kernel, if the row owns it */
         atomic_bool passed;
         struct proven_size proven; /* by spot checks */
-        atomic_uint checks_owed; /* so many calls in a row must yet pass a spot check */
+        atomic_uint checks_owed;   /* so many calls in a row must yet pass a spot check */
         pk_status failure;
         char why[ERROR_TEXT_SIZE];
     } * rows;

@@ -119,7 +119,8 @@ static void enqueue(struct card *card, const struct command *contents)
 
 void card_launch(int card, const struct call *call)
 {
-    enum fault fault = on_launch(card, call->entry.name, (uint64_t)call->groups[0] * call->groups[1]);
+    enum fault fault =
+        on_launch(card, call->entry.name, (uint64_t)call->groups[0] * call->groups[1]);
     enqueue(&cards[card], &(struct command){.fault = fault, .call = *call});
 }
 

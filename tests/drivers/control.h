@@ -102,7 +102,7 @@ enum fault on_open(int card); /* BUSY, FLAKY_OPEN or NO_FAULT */
 bool on_compile(int card, const char *kernel);
 uint64_t spilled_bytes(int card, const char *kernel);
 enum fault on_launch(int card, const char *kernel, uint64_t groups); /* what it suffers */
-void on_event(const char *event); /* log_event() calls it */
+void on_event(const char *event);                                    /* log_event() calls it */
 
 /* Counts device memory against `memory`; after a success, on_free gives it back. */
 bool on_allocate(int card, bool pinned, uint64_t bytes);

@@ -124,7 +124,8 @@ static pk_status change_queues(pk_queue **queues)
     return status;
 }
 
-/* Copies random pieces to and fro between pinned and device memory, and does the same to a model. */
+/* Copies random pieces to and fro between pinned and device memory, and does the same to a model.
+ */
 static pk_status shuffle(pk_buffer **buffers, pk_queue **queues, uint64_t seed)
 {
     unsigned char model[2][SHUFFLED_BYTES], *pinned = pk_buffer_host(buffers[0]);
@@ -136,10 +137,11 @@ static pk_status shuffle(pk_buffer **buffers, pk_queue **queues, uint64_t seed)
             pinned[i] = model[0][i] = (unsigned char)draw(&seed, 256);
         for (int copy = 0; copy < 12 && !status; copy++) {
             size_t side = draw(&seed, 2), size = 1 + draw(&seed, SHUFFLED_BYTES / 2);
-            size_t to = draw(&seed, SHUFFLED_BYTES - size), from = draw(&seed, SHUFFLED_BYTES - size);
+            size_t to = draw(&seed, SHUFFLED_BYTES - size),
+                   from = draw(&seed, SHUFFLED_BYTES - size);
             memcpy(model[side] + to, model[!side] + from, size);
-            status = pk_copy(queues[0], pk_device(buffers[side], to), pk_device(buffers[!side], from),
-                             size);
+            status = pk_copy(queues[0], pk_device(buffers[side], to),
+                             pk_device(buffers[!side], from), size);
             status = status || draw(&seed, 3) ? status : change_queues(queues);
         }
         status = status ? status : pk_wait(queues[0], PK_FOREVER);

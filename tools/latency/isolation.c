@@ -27,9 +27,9 @@ enum item {
 static const struct {
     const char *title;
     double unit;
-} items[ITEM_COUNT] = {{"pk_open, warm, ms", 1e-3},       {"a queued call, us", 1e-6},
-                       {"a call and its wait, us", 1e-6}, {"64 MiB up, ms", 1e-3},
-                       {"64 MiB down, ms", 1e-3},         {"64 MiB up from pinned, ms", 1e-3},
+} items[ITEM_COUNT] = {{"pk_open, warm, ms", 1e-3},        {"a queued call, us", 1e-6},
+                       {"a call and its wait, us", 1e-6},  {"64 MiB up, ms", 1e-3},
+                       {"64 MiB down, ms", 1e-3},          {"64 MiB up from pinned, ms", 1e-3},
                        {"64 MiB down to pinned, ms", 1e-3}};
 
 struct side {
@@ -137,7 +137,8 @@ pk_status measure_isolation(const struct subject *subject)
     for (unsigned item = 0; item < ITEM_COUNT; item++) {
         figure_print_head(items[item].title);
         figure_print("in the program", &figures[item][false], NULL, items[item].unit);
-        figure_print("in the helper", &figures[item][true], &figures[item][false], items[item].unit);
+        figure_print("in the helper", &figures[item][true], &figures[item][false],
+                     items[item].unit);
     }
     return PK_OK;
 }

@@ -62,7 +62,8 @@ static pk_status cuda_pin(struct device *device, char *pages, uint64_t size, str
     struct cuda_memory *memory = malloc(sizeof *memory);
     if (!memory)
         return FAIL_HOST_MEMORY();
-    *memory = (struct cuda_memory){.base = {size, MEMORY_PINNED, .host = pages}, .is_registered = true};
+    *memory =
+        (struct cuda_memory){.base = {size, MEMORY_PINNED, .host = pages}, .is_registered = true};
     pk_status status =
         cuda_check(INSIDE(device, cu.host_register(pages, size, 0)), "cuMemHostRegister");
     if (status == PK_OK)

@@ -63,8 +63,8 @@ static pk_status allocate(struct vulkan_device *native, struct vulkan_block *blo
     if (native->allocations == native->max_allocations)
         return FAIL(PK_ERROR_OUT_OF_MEMORY, "the driver allows only %u allocations",
                     native->max_allocations);
-    VkImportMemoryHostPointerInfoEXT import = {VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT,
-                                               NULL, HOST_PAGES, block->host};
+    VkImportMemoryHostPointerInfoEXT import = {
+        VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT, NULL, HOST_PAGES, block->host};
     VkMemoryAllocateInfo info = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
                                  block->host ? &import : NULL, block->size, block->type};
     VULKAN_CREATE(native, vkAllocateMemory, &info, block->allocation);

@@ -263,8 +263,9 @@ void os_supervise(const char *const *arguments, struct os_ending *ending)
     pid_t worker = 0;
     if (!spawn(&worker, os_this_program(), arguments, NULL))
         return;
-    struct pollfd signs[] = {
-        {CALLER_CHANNEL, POLLRDHUP, 0}, {watch(caller_id()), POLLIN, 0}, {watch(worker), POLLIN, 0}};
+    struct pollfd signs[] = {{CALLER_CHANNEL, POLLRDHUP, 0},
+                             {watch(caller_id()), POLLIN, 0},
+                             {watch(worker), POLLIN, 0}};
     int status = 0;
     while (waitpid(worker, &status, WNOHANG) == 0) {
         poll(signs, 3, signs[2].fd < 0 ? LOOKING_STEP_MS : -1);

@@ -112,7 +112,8 @@ static bool take_room(int file, uint64_t size)
 bool os_pages_offer(os_channel channel, uint64_t size, struct os_pages *pages)
 {
     int file = posix_memory_file(size);
-    *pages = (struct os_pages){file >= 0 && take_room(file, size) ? map(file, size) : NULL, size, NULL};
+    *pages =
+        (struct os_pages){file >= 0 && take_room(file, size) ? map(file, size) : NULL, size, NULL};
     return finish(file, pages->start && send_file(channel, file), pages);
 }
 

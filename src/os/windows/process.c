@@ -87,7 +87,8 @@ static bool spawn(const char *path, const char *const *arguments, HANDLE channel
     HANDLE nowhere = CreateFileW(L"NUL", GENERIC_WRITE, FILE_SHARE_READ | FILE_SHARE_WRITE, NULL,
                                  OPEN_EXISTING, 0, NULL);
     HANDLE errors = audible ? inheritable_copy(GetStdHandle(STD_ERROR_HANDLE)) : NULL;
-    HANDLE streams[STREAM_COUNT] = {inheritable_copy(channel), inheritable_copy(leash ? leash : nowhere),
+    HANDLE streams[STREAM_COUNT] = {inheritable_copy(channel),
+                                    inheritable_copy(leash ? leash : nowhere),
                                     errors ? errors : inheritable_copy(nowhere)};
     /* It shares our console only to write to it, and never gets a window of its own. Either way it
      * is deaf to Ctrl-C. */
@@ -225,8 +226,8 @@ static bool run_worker(const PROCESS_INFORMATION *worker)
     DWORD count = 0;
     ResumeThread(worker->hThread);
     bool held = !ReadFile(leash, &nothing, 1, NULL, &read) && GetLastError() == ERROR_IO_PENDING;
-    bool wanted = held && WaitForMultipleObjects(2, (HANDLE[]){read.hEvent, worker->hProcess}, FALSE,
-                                                 INFINITE) != WAIT_OBJECT_0;
+    bool wanted = held && WaitForMultipleObjects(2, (HANDLE[]){read.hEvent, worker->hProcess},
+                                                 FALSE, INFINITE) != WAIT_OBJECT_0;
     if (held && CancelIoEx(leash, &read))
         GetOverlappedResult(leash, &read, &count, TRUE);
     CloseHandle(read.hEvent);
@@ -237,7 +238,8 @@ void os_supervise(const char *const *arguments, struct os_ending *ending)
 {
     *ending = (struct os_ending){false, "was stopped"};
     PROCESS_INFORMATION worker = {0};
-    if (!spawn(os_this_program(), arguments, os_caller_channel(), NULL, true, CREATE_SUSPENDED, &worker))
+    if (!spawn(os_this_program(), arguments, os_caller_channel(), NULL, true, CREATE_SUSPENDED,
+               &worker))
         return;
     HANDLE job = create_job();
     if (job)

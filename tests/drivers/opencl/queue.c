@@ -58,11 +58,12 @@ static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes
                             cl_int *status)
 {
     if (!host != !(flags & CL_MEM_USE_HOST_PTR))
-        return refuse(misuse(CL_INVALID_HOST_PTR, "host memory that its flags do not name"), status);
+        return refuse(misuse(CL_INVALID_HOST_PTR, "host memory that its flags do not name"),
+                      status);
     if (!bytes || bytes > config.max_buffer)
         return refuse(CL_INVALID_BUFFER_SIZE, status);
     bool pinned = host || flags & CL_MEM_ALLOC_HOST_PTR;
-    char *start = !host                                       ? memory_allocate(card_of(context), pinned, bytes)
+    char *start = !host ? memory_allocate(card_of(context), pinned, bytes)
                   : memory_pin(card_of(context), host, bytes) ? host
                                                               : NULL;
     if (!start)
