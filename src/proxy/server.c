@@ -14,6 +14,7 @@
 #define ASKED_SPIN_SECONDS 5e-3 /* with PK_OPTION_SPIN */
 /* Naps grow with the wait for the device, so they add about a percent to it. */
 #define NAPS_IN_A_WAIT 64
+#define SHORTEST_NAP_SECONDS 20e-6
 #define LONGEST_NAP_SECONDS 1e-3
 
 struct served_device {
@@ -185,7 +186,7 @@ static void rest(enum ring_name name, double quiet_seconds)
         return;
     const struct os_bell *bell = &view.bells[BELL_OF_COMMANDS(name)];
     os_bell_arm(bell);
-    double nap = fmin(fmax(quiet_seconds, spin) / NAPS_IN_A_WAIT, LONGEST_NAP_SECONDS);
+    double nap = fmin(fmax(quiet_seconds / NAPS_IN_A_WAIT, SHORTEST_NAP_SECONDS), LONGEST_NAP_SECONDS);
     if (!has_command(name))
         os_bell_wait(bell, watches ? nap : INFINITY);
     *bell->armed = 0;
@@ -198,8 +199,9 @@ static void serve_ring(void *user)
         bool is_active = has_command(name);
         while (has_command(name) && !run_next(name))
             continue;
+        /* Once the device is done, the caller is likely to have more for it. */
         if (name == RING_WORK)
-            is_active |= publish_markers();
+            is_active |= publish_markers() && !streams_are_busy();
         if (is_active)
             last = os_now();
         else
