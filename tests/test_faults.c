@@ -15,7 +15,7 @@ static const struct backend *real;
 static struct backend wrapper;
 static struct {
     int launches_to_drop; /* the next ones */
-    bool never_done, lost;
+    bool never_done, lost, lost_elsewhere;
     int allocations_to_refuse;
     int allocations, submissions;
 } fault;
@@ -32,6 +32,7 @@ static pk_status poll_marker(struct device *device, struct marker *marker, bool 
 {
     pk_status status = real->poll(device, marker, done);
     *done = *done && !fault.never_done;
+    device->lost = device->lost || (*done && fault.lost_elsewhere);
     return fault.lost && *done ? FAIL(PK_ERROR_LOST, "the card fell off the bus") : status;
 }
 
@@ -285,6 +286,20 @@ static void the_benchmark_sees_any_one_wrong_element(void **state)
     }
 }
 
+/* A failure would send it to the next route, which would add the product to C once more. */
+static void a_call_that_is_done_outlasts_a_loss_on_another_queue(void **state)
+{
+    float c[4];
+    pk_gemm_desc g = small_gemm(c);
+    g.alpha = 0.5F;
+    assert_ok(pk_gemm(pk_default_queue(*state), &g));
+    g.beta = 1;
+    fault.lost_elsewhere = true;
+    assert_ok(pk_gemm(pk_default_queue(*state), &g));
+    assert_small_product(c);
+    assert_int_equal(pk_context_status(*state), PK_ERROR_LOST);
+}
+
 #define WRAPPED(test) cmocka_unit_test_setup_teardown(test, wrap, close_context)
 
 int main(void)
@@ -298,6 +313,7 @@ int main(void)
         WRAPPED(scratch_memory_is_reused),
         WRAPPED(calls_are_batched_and_a_wait_can_time_out),
         WRAPPED(a_lost_route_stays_lost),
+        WRAPPED(a_call_that_is_done_outlasts_a_loss_on_another_queue),
         WRAPPED(the_suite_catches_a_kernel_that_goes_wrong_later),
         WRAPPED(wrong_output_gets_no_time),
         WRAPPED(the_benchmark_sees_any_one_wrong_element),

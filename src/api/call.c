@@ -205,16 +205,25 @@ static pk_status run_in_the_memory_there_is(pk_queue *queue, const struct reques
     return status;
 }
 
+/* An output that is read too must be as it was after a failure. So no failure that is not the
+ * call's own may be reported once that is written. */
+static pk_status run_and_wait(pk_queue *queue, const struct request *request)
+{
+    if (queue->spot_checker.pending && call_updated(&request->call))
+        TRY(queue_drain(queue, PK_FOREVER));
+    TRY(run_in_the_memory_there_is(queue, request));
+    pk_status status = queue_drain(queue, PK_FOREVER);
+    return status == PK_ERROR_LOST && call_output(&request->call)->data.host ? PK_OK : status;
+}
+
 pk_status request_run(pk_queue *queue, const struct request *request)
 {
     queue->last_call.variant = NULL;
     pk_status status = pk_context_status(queue->ctx);
     if (status == PK_OK)
-        status = run_in_the_memory_there_is(queue, request);
-    if (status == PK_OK && request->checker.on_host)
-        status = queue_drain(queue, PK_FOREVER);
-    else
-        queue->has_work |= status == PK_OK;
+        status = request->checker.on_host ? run_and_wait(queue, request)
+                                          : run_in_the_memory_there_is(queue, request);
+    queue->has_work |= status == PK_OK && !request->checker.on_host;
     if (status == PK_ERROR_LOST)
         queue->ctx->device.lost = true;
     context_note_loss(queue->ctx);

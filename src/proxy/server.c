@@ -186,7 +186,8 @@ static void rest(enum ring_name name, double quiet_seconds)
         return;
     const struct os_bell *bell = &view.bells[BELL_OF_COMMANDS(name)];
     os_bell_arm(bell);
-    double nap = fmin(fmax(quiet_seconds / NAPS_IN_A_WAIT, SHORTEST_NAP_SECONDS), LONGEST_NAP_SECONDS);
+    double nap =
+        fmin(fmax(quiet_seconds / NAPS_IN_A_WAIT, SHORTEST_NAP_SECONDS), LONGEST_NAP_SECONDS);
     if (!has_command(name))
         os_bell_wait(bell, watches ? nap : INFINITY);
     *bell->armed = 0;

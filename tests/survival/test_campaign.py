@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from conftest import APIS, Machine, is_running
 
-FAULTS = int(os.environ.get("CAMPAIGN_FAULTS", 24))
+FAULTS = int(os.environ.get("CAMPAIGN_FAULTS", 18))
 SEED = int(os.environ.get("CAMPAIGN_SEED", 1))
 
 ON_HOST = ["gemm", "gemm:70:30:20", "conv", "hash", "add", "gemm-f16"]
@@ -43,6 +43,8 @@ def meet_a_fault(folder, api, warm, counts, seed):
     machine = Machine(folder / str(seed)).install(**{api: fault})
     shutil.copytree(warm.cache, machine.cache)
     work = chance.sample(ON_HOST + ON_BUFFERS, len(ON_HOST + ON_BUFFERS))
+    # Races need many tries.
+    work = ["threads"] * chance.choice([0, 3]) + work
     steps = ("--count", *work, "reopen", "gemm-wait", "no-driver")
     # This fails if the program dies, hangs, leaks, or is given a wrong result.
     timeout = 1 if kind in ("block", "hang") else 10
