@@ -255,7 +255,7 @@ foreach(part files onnx)
   rig_test(portbench.${part}.vulkan ENVIRONMENT ${program} COMMAND ${command} -k vulkan)
   thorough(portbench.${part}.vulkan)
 endforeach()
-sanitizers_suffice(portbench.files portbench.onnx portbench.selection portbench.hash_command
+sanitizers_suffice(portbench.files portbench.onnx portbench.selection
                    portbench.html portbench.compare portbench.ranks)
 
 include(examples.cmake)
@@ -274,7 +274,8 @@ if(PORTKERN_SANITIZE)
            ethash.opencl false_alarms.opencl check.cpu portbench.cards tensor.vulkan conv.vulkan
            check.opencl ethash.cpu accuracy.vulkan accuracy.fake_card accuracy.opencl accuracy.cpu
            overlap.vulkan gaps.vulkan float_mode.vulkan reclaim.vulkan lifetimes.vulkan
-           portbench.check portbench.shapes weights.vulkan attention.vulkan recording.vulkan)
+           portbench.check portbench.shapes weights.vulkan attention.vulkan recording.vulkan
+           portbench.hash_command)
 else()
   thorough(false_alarms.vulkan faults.vulkan digests.vulkan)
 endif()

@@ -59,7 +59,9 @@ pk_status event_wait(struct event *event, double seconds)
     struct device *device = event->device;
     /* Where the helper spins for it, a second spinner would take a software driver's core. */
     double spin = device->backend->nap && device->route->type == PK_DEVICE_CPU ? 0 : SPIN_SECONDS;
-    for (double start = os_now(), now = start, stalled = 0;; stalled += os_time_awake_since(&now)) {
+    double start = os_now(), now = start, stalled = 0;
+    for (;;) {
+        stalled += os_time_awake_since(&now);
         double waited = now - start, left = seconds >= 0 ? seconds - waited : INFINITY;
         bool done = false;
         TRY(event_poll(event, &done));

@@ -105,7 +105,7 @@ foreach(chip IN LISTS chips)
   compile_for(clang.${chip} ${part} 5 COMMAND amd_opencl ${chip})
 endforeach()
 # Clang is the slowest of these compilers. RADV still compiles for these chips.
-thorough(hardware.clang.gfx803 hardware.clang.gfx1200)
+thorough(hardware.clang.gfx803 hardware.clang.gfx1010 hardware.clang.gfx1100 hardware.clang.gfx1200)
 rig_test(hardware.clang.sees_spills
          COMMAND ${must_fail} "a default row spills" $<TARGET_FILE:amd_opencl> gfx1030 oversized)
 

@@ -38,15 +38,16 @@ endforeach()
 
 # This one mostly waits, so it starts first and the others run beside it.
 set_tests_properties(survival.faults PROPERTIES COST 1000)
-# The two builds share its cases. The plain one takes CUDA's, which the other lacks, and those whose
+# The two builds share the cases of some. The plain one takes CUDA's, which the other lacks, and those whose
 # time goes into lavapipe and into waiting for hung helpers.
 set(share "cuda or vulkan or two_strikes")
 if(PORTKERN_SANITIZE)
   set(share "not (${share})")
   thorough(survival.calls survival.record survival.cache survival.tuning survival.blame
-           survival.replay)
+           survival.replay survival.learning survival.campaign)
 endif()
-set_property(TEST survival.faults APPEND PROPERTY ENVIRONMENT "PYTEST_ADDOPTS=-k '${share}'")
+set_property(TEST survival.faults survival.isolation survival.sizes APPEND PROPERTY ENVIRONMENT
+             "PYTEST_ADDOPTS=-k '${share}'")
 
 if(NOT PORTKERN_SANITIZE)
   # At this level of the log, the helper passes on what the validation layer says.
@@ -63,4 +64,5 @@ add_test(NAME survival.fuzz COMMAND fuzz 1 1500)
 add_test(NAME survival.fuzz_npy COMMAND fuzz_npy 1 200000)
 sanitizers_suffice(survival.fuzz survival.fuzz_npy)
 # These would otherwise run alone at the end.
-set_tests_properties(survival.fuzz survival.record survival.tuning PROPERTIES COST 100)
+set_tests_properties(survival.fuzz survival.record survival.tuning survival.campaign
+                     PROPERTIES COST 100)

@@ -17,11 +17,11 @@ SEED = int(os.environ.get("CAMPAIGN_SEED", 1))
 ON_HOST = ["gemm", "gemm:70:30:20", "conv", "hash", "add", "gemm-f16"]
 ON_BUFFERS = ["gemm-wait", "gemm-copy", "gemm-fence", "pinned", "replay:2", "threads", "shuffle"]
 # For each fault, the events that it counts. The empty name is all of them.
-ANYWHERE = ["", "launch", "allocate", "download", "submit", "compile"]
+ANYWHERE = ("", "launch", "allocate", "download", "submit", "compile")
 KINDS = {
     **dict.fromkeys(["crash", "abort", "exit", "block", "killed"], ANYWHERE),
-    **dict.fromkeys(["crash-in-launch", "hang", "lose"], ["launch"]),
-    "lose-in-download": ["download"],
+    **dict.fromkeys(["crash-in-launch", "hang", "lose"], ("launch",)),
+    "lose-in-download": ("download",),
 }
 
 
