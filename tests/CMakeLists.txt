@@ -99,6 +99,13 @@ function(thorough) # NAMES...
   set_tests_properties(${ARGN} PROPERTIES LABELS thorough)
 endfunction()
 
+# For tests that start so many processes that sanitizers would double their time.
+function(thorough_with_sanitizers) # NAMES...
+  if(PORTKERN_SANITIZE)
+    thorough(${ARGN})
+  endif()
+endfunction()
+
 # Without the helper, a kernel is compiled and tested once and not twice.
 set(check $<TARGET_FILE:portbench> check --no-helper)
 set(pytest /usr/bin/python3 -m pytest -q -p no:cacheprovider)
@@ -255,8 +262,9 @@ foreach(part files onnx)
   rig_test(portbench.${part}.vulkan ENVIRONMENT ${program} COMMAND ${command} -k vulkan)
   thorough(portbench.${part}.vulkan)
 endforeach()
-sanitizers_suffice(portbench.files portbench.onnx portbench.selection
-                   portbench.html portbench.compare portbench.ranks)
+sanitizers_suffice(portbench.selection portbench.compare)
+thorough_with_sanitizers(portbench.files portbench.onnx portbench.html portbench.ranks
+                         portbench.hash_command)
 
 include(examples.cmake)
 
@@ -275,7 +283,7 @@ if(PORTKERN_SANITIZE)
            check.opencl ethash.cpu accuracy.vulkan accuracy.fake_card accuracy.opencl accuracy.cpu
            overlap.vulkan gaps.vulkan float_mode.vulkan reclaim.vulkan lifetimes.vulkan
            portbench.check portbench.shapes weights.vulkan attention.vulkan recording.vulkan
-           portbench.hash_command)
+           gemm.vulkan arguments.vulkan check.opencl.quick)
 else()
-  thorough(false_alarms.vulkan faults.vulkan digests.vulkan)
+  thorough(false_alarms.vulkan faults.vulkan digests.vulkan check.vulkan.matrix_attention)
 endif()

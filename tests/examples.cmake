@@ -5,7 +5,8 @@ rig_test(examples.files ENVIRONMENT ${program} PORTKERN_BACKEND=cpu
          COMMAND ${pytest} ${examples_tests}::TestFiles)
 rig_test(examples.cpu ENVIRONMENT ${program} PORTKERN_BACKEND=cpu
          COMMAND ${pytest} ${examples_tests}::TestNetworks)
-sanitizers_suffice(examples.files examples.cpu)
+sanitizers_suffice(examples.cpu)
+thorough_with_sanitizers(examples.files)
 
 if(PORTKERN_SANITIZE)
   target_sources(whisper_encoder PRIVATE $<TARGET_OBJECTS:keep_loaded>)

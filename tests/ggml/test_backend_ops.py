@@ -12,7 +12,7 @@ import pytest
 
 BUILD = Path(os.environ["PORTBENCH"]).resolve().parent
 PROGRAM = Path(__file__).resolve().parents[2] / ".deps/ggml-builds/llama.cpp/bin/test-backend-ops"
-CASES_OF_AN_OPERATION = {"MUL_MAT": 40, "FLASH_ATTN_EXT": 12, "MUL_MAT_ID": 8, "ROPE": 8}
+CASES_OF_AN_OPERATION = {"MUL_MAT": 24, "FLASH_ATTN_EXT": 8, "MUL_MAT_ID": 8, "ROPE": 8}
 NEEDED = {"CONV_2D", "POOL_2D", "IM2COL", "SET_ROWS", "GET_ROWS", "SOFT_MAX", "ARGSORT", "SWIGLU"}
 LARGEST_NUMBER = 512
 

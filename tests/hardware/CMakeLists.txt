@@ -145,3 +145,5 @@ thorough(hardware.radv.every_row hardware.clang.sees_spills hardware.subgroup4.s
 # ---- The latency program runs, and its bare launches give the right result. ----
 rig_test(latency ENVIRONMENT ${synchronisation}
          COMMAND portkern-latency --backend vulkan,opencl --samples 1 --calls 100)
+rig_test(latency.isolation
+         COMMAND portkern-latency --backend opencl --only isolation --samples 1 --calls 10)

@@ -7,7 +7,8 @@ foreach(part identity rules)
 endforeach()
 rig_test(knowledge.reports ENVIRONMENT ${program}
          COMMAND ${pytest} ${PROJECT_SOURCE_DIR}/tests/cli/test_reports.py)
-sanitizers_suffice(knowledge.identity knowledge.rules knowledge.reports)
+sanitizers_suffice(knowledge.identity knowledge.rules)
+thorough_with_sanitizers(knowledge.reports)
 
 set(page ${PROJECT_SOURCE_DIR}/docs/appendix/quirks.md)
 add_executable(quirk_table ${PROJECT_SOURCE_DIR}/tools/quirk_table/main.c)

@@ -19,5 +19,9 @@ if(PORTKERN_SANITIZE)
 else()
   rig_test(blas ENVIRONMENT ${environment} COMMAND ${pytest} ${here}/test_blas.py)
   rig_test(install ENVIRONMENT ${environment} "OWN_COPIES=${own_copies}"
-           COMMAND ${pytest} ${here}/test_install.py)
+           COMMAND ${pytest} ${here}/test_install.py -k "not fetch_content")
+  # It compiles the whole library once more.
+  rig_test(install.fetch_content ENVIRONMENT ${environment} "OWN_COPIES=${own_copies}"
+           COMMAND ${pytest} ${here}/test_install.py -k fetch_content)
+  thorough(install.fetch_content)
 endif()

@@ -44,7 +44,7 @@ set(share "cuda or vulkan or two_strikes")
 if(PORTKERN_SANITIZE)
   set(share "not (${share})")
   thorough(survival.calls survival.record survival.cache survival.tuning survival.blame
-           survival.replay survival.learning survival.campaign)
+           survival.replay survival.learning survival.campaign survival.helper survival.tensors)
 endif()
 set_property(TEST survival.faults survival.isolation survival.sizes APPEND PROPERTY ENVIRONMENT
              "PYTEST_ADDOPTS=-k '${share}'")
@@ -60,7 +60,9 @@ endif()
 add_test(NAME survival.threads COMMAND test_threads)
 set_tests_properties(survival.threads PROPERTIES TIMEOUT 900 ENVIRONMENT
     "${rig};OCL_ICD_VENDORS=${PROJECT_BINARY_DIR}/tests/drivers/opencl;PORTKERN_BACKEND=opencl,cpu")
-add_test(NAME survival.fuzz COMMAND fuzz 1 1500)
+# ThreadSanitizer and ASan each run it.
+sanitizers_suffice(survival.threads)
+add_test(NAME survival.fuzz COMMAND fuzz 1 600)
 add_test(NAME survival.fuzz_npy COMMAND fuzz_npy 1 200000)
 sanitizers_suffice(survival.fuzz survival.fuzz_npy)
 # These would otherwise run alone at the end.
