@@ -89,6 +89,7 @@ struct reply {
 
 struct ring {
     _Alignas(CACHE_LINE) _Atomic uint64_t written; /* commands, by the caller */
+    _Atomic uint64_t wanted;                       /* done, before the caller is worth waking */
     _Alignas(CACHE_LINE) _Atomic uint64_t done;    /* by the helper */
     atomic_uint calling;                           /* as in struct activity */
     struct reply reply;                            /* to the last that was awaited */

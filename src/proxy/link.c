@@ -102,6 +102,7 @@ static pk_status await(struct link *link, enum ring_name ring, uint64_t count, d
     for (double end = last + SPIN_SECONDS; os_now() < end;)
         if (has_done(link, ring, count))
             return PK_OK;
+    link->view.board->rings[ring].wanted = count;
     for (uint64_t seen = 0;;) {
         os_bell_arm(bell);
         if (has_done(link, ring, count))

@@ -162,8 +162,8 @@ static bool run_next(enum ring_name name)
         fail_for_good(status);
     }
     awaited = NULL;
-    ring->done++;
-    os_bell_ring(&view.bells[BELL_OF_REPLIES(name)]);
+    if (++ring->done >= ring->wanted)
+        os_bell_ring(&view.bells[BELL_OF_REPLIES(name)]);
     return verb == DO_SUBMIT;
 }
 

@@ -23,7 +23,8 @@ endforeach()
 rig_test(oclgrind.every_variant ENVIRONMENT ${caches} COMMAND ${oclgrind} ${suite} --variant *)
 rig_test(oclgrind.table ENVIRONMENT ${caches} ${few_hashes} COMMAND ${oclgrind} ${suite})
 set_tests_properties(oclgrind.every_variant PROPERTIES TIMEOUT 7200)
-thorough(oclgrind.every_variant oclgrind.table)
+# Convolution's tiles share their loops and barriers with GEMM's.
+thorough(oclgrind.every_variant oclgrind.table oclgrind.conv)
 
 # ---- Uninitialised values. test_reports.py shows why the check needs each of these measures. ----
 find_library(PORTKERN_OCLGRIND oclgrind-rt PATH_SUFFIXES oclgrind REQUIRED)

@@ -39,14 +39,15 @@ endforeach()
 # This one mostly waits, so it starts first and the others run beside it.
 set_tests_properties(survival.faults PROPERTIES COST 1000)
 # The two builds share the cases of some. The plain one takes CUDA's, which the other lacks, and those whose
-# time goes into lavapipe and into waiting for hung helpers.
-set(share "cuda or vulkan or two_strikes")
+# time goes into lavapipe.
+set(share "cuda or vulkan")
 if(PORTKERN_SANITIZE)
   set(share "not (${share})")
   thorough(survival.calls survival.record survival.cache survival.tuning survival.blame
-           survival.replay survival.learning survival.campaign survival.helper survival.tensors)
+           survival.replay survival.learning survival.campaign survival.helper survival.tensors
+           survival.faults)
 endif()
-set_property(TEST survival.faults survival.isolation survival.sizes APPEND PROPERTY ENVIRONMENT
+set_property(TEST survival.isolation survival.sizes APPEND PROPERTY ENVIRONMENT
              "PYTEST_ADDOPTS=-k '${share}'")
 
 if(NOT PORTKERN_SANITIZE)
