@@ -207,8 +207,10 @@ static struct proven_size *proven_for(const struct spot_checker *spot_checker,
 bool spot_checker_knows_size(const struct spot_checker *spot_checker, const struct variant *variant,
                              const struct call *call)
 {
+    if (variant->row->cpu)
+        return true;
     struct call_size size = size_of_call(call);
-    if (variant->row->cpu || size_is_proven(&size, proven_for(spot_checker, variant)))
+    if (size_is_proven(&size, proven_for(spot_checker, variant)))
         return true;
     for (const struct spot_check *check = spot_checker->pending; check; check = check->earlier)
         if (check->variant == variant && size_is_within(&size, &check->claim))

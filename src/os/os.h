@@ -4,6 +4,7 @@
 
 #include "os/compiler.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -67,8 +68,8 @@ static inline double os_time_awake_since(double *last)
     return *last - before < 0.25 ? *last - before : 0.25;
 }
 
-/* From now on, each forked child calls it first. */
-void os_after_fork(void (*in_child)(void));
+/* From now on, each forked child calls it first. Later calls with the same flag do nothing. */
+void os_after_fork(atomic_flag *is_set_up, void (*in_child)(void));
 
 #ifdef _WIN32
 typedef struct {

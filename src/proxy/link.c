@@ -223,8 +223,7 @@ static void forget_links(void)
 pk_status link_acquire(const struct helper *helper, const struct setup *setup, struct link **out)
 {
     static atomic_flag heeds_forks = ATOMIC_FLAG_INIT;
-    if (!atomic_flag_test_and_set(&heeds_forks))
-        os_after_fork(forget_links);
+    os_after_fork(&heeds_forks, forget_links);
     os_lock(&list_lock);
     struct link *link = links;
     while (link && (link->route != setup->route.key || link_check(link, true) != PK_OK))

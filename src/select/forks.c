@@ -16,8 +16,7 @@ static void in_child(void)
 static void heed_forks(void)
 {
     static atomic_flag heeded = ATOMIC_FLAG_INIT;
-    if (!atomic_flag_test_and_set(&heeded))
-        os_after_fork(in_child);
+    os_after_fork(&heeded, in_child);
 }
 
 void forks_watch(struct device *device)

@@ -54,8 +54,7 @@ __attribute__((destructor)) static void remove_at_exit(void)
 struct mark *mark_create(const struct step_runner *runner)
 {
     static atomic_flag heeds_forks = ATOMIC_FLAG_INIT;
-    if (!atomic_flag_test_and_set(&heeds_forks))
-        os_after_fork(forget_marks);
+    os_after_fork(&heeds_forks, forget_marks);
     struct mark *mark = calloc(1, sizeof *mark);
     struct cache_key key = {runner->scope.intent.low, runner->setup->route.key};
     if (!mark || !cache_entry_path(&runner->shared->record.marks, key, mark->path)) {

@@ -105,17 +105,21 @@ static pk_status resolve_number(const pk_options *options, uint32_t option, cons
     return PK_OK;
 }
 
-static pk_status resolve_isolation(const pk_options *options, struct settings *settings)
+/* A blank choice leaves `index` as it is. */
+static pk_status resolve_word(struct choice choice, const char *const *names, unsigned *index)
 {
-    static const char *const names[] = {"off", "on", NULL};
-    struct choice choice = choose(options, options->flags & PK_OPTION_NO_ISOLATION ? "off" : NULL,
-                                  "flags", "PORTKERN_ISOLATE");
     char item[32];
     TEXT_COPY(item, choice.value);
     text_clean(item);
+    return item[0] ? text_choose(names, item, choice.name, index) : PK_OK;
+}
+
+static pk_status resolve_isolation(const pk_options *options, struct settings *settings)
+{
+    static const char *const names[] = {"off", "on", NULL};
+    const char *option = options->flags & PK_OPTION_NO_ISOLATION ? "off" : NULL;
     unsigned is_on = 1;
-    if (item[0])
-        TRY(text_choose(names, item, choice.name, &is_on));
+    TRY(resolve_word(choose(options, option, "flags", "PORTKERN_ISOLATE"), names, &is_on));
     settings->isolates = is_on;
     return PK_OK;
 }
@@ -123,13 +127,9 @@ static pk_status resolve_isolation(const pk_options *options, struct settings *s
 static pk_status resolve_safeguards(const pk_options *options, struct settings *settings)
 {
     static const char *const verify_names[] = {"sample", "off", "always", NULL};
-    struct choice choice = choose(options, options->verify, "verify", "PORTKERN_VERIFY");
-    char item[32];
-    TEXT_COPY(item, choice.value);
-    text_clean(item);
     unsigned verify = VERIFY_SAMPLE, timeout = DEFAULT_TIMEOUT;
-    if (item[0])
-        TRY(text_choose(verify_names, item, choice.name, &verify));
+    TRY(resolve_word(choose(options, options->verify, "verify", "PORTKERN_VERIFY"), verify_names,
+                     &verify));
     settings->verify = verify;
     settings->duty = 100;
     TRY(resolve_number(options, options->duty, "duty", "PORTKERN_DUTY", 100, &settings->duty));

@@ -17,9 +17,10 @@ void os_sleep(double seconds)
     nanosleep(&pause, NULL);
 }
 
-void os_after_fork(void (*in_child)(void))
+void os_after_fork(atomic_flag *is_set_up, void (*in_child)(void))
 {
-    pthread_atfork(NULL, NULL, in_child);
+    if (!atomic_flag_test_and_set(is_set_up))
+        pthread_atfork(NULL, NULL, in_child);
 }
 
 void os_mutex_init(os_mutex *mutex)

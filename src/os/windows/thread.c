@@ -44,9 +44,9 @@ void os_sleep(double seconds)
         win32_wait(NULL, seconds);
 }
 
-void os_after_fork(void (*in_child)(void))
+void os_after_fork(atomic_flag *is_set_up, void (*in_child)(void))
 {
-    (void)in_child;
+    (void)is_set_up, (void)in_child;
 }
 
 void os_mutex_init(os_mutex *mutex)
