@@ -238,6 +238,8 @@ static double activate(pk_activation activation, double x)
         return x / (1 + exp(-x));
     case PK_ACTIVATION_MISH:
         return x * tanh(log1p(exp(x)));
+    case PK_ACTIVATION_SCALED_MISH:
+        return x * tanh(log1p(exp(8 * x)));
     default:
         return x;
     }

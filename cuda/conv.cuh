@@ -104,9 +104,8 @@ DEVICE void store_staged(const conv_args &args, Output out, const ConvTile &tile
         filter += thread % FOURS * 4;
         pixel += thread / FOURS;
         if (filter < args.filters && pixel < y.pixels)
-            out.store_vectors<4>(
-                pixel * y.pitch + first_channel + filter, PASS * y.pitch,
-                divide_up(y.pixels - pixel, PASS), first_channel + filter, [&](u32 i) {
+            out.store_vectors<4, true>(
+                pixel, PASS, divide_up(y.pixels - pixel, PASS), first_channel + filter, [&](u32 i) {
                     return staged[(thread / FOURS + i * PASS) * PITCH + thread % FOURS];
                 });
         return;

@@ -3,8 +3,8 @@
 #include "conv_output.cuh"
 
 KERNEL(CONV_THREADS)
-conv_finish(conv_finish_args args, const Four<float> *sums, const void *bias, const void *residual,
-            void *y)
+conv_finish(conv_finish_args args, const Four<float> *sums, const float *scale, const float *mask,
+            const void *bias, void *residual, void *y)
 {
     u32 item = group_index(args.first_group) * CONV_THREADS + threadIdx.x;
     u32 fours = divide_up(args.y.channels, 4), each = fours * args.y.pixels;
@@ -23,10 +23,9 @@ conv_finish(conv_finish_args args, const Four<float> *sums, const void *bias, co
             CARRY(total.at[j], recent.at[j])
         }
     }
-    Output out = {args.y, bias, residual, y};
+    Output out = {args.y, bias, residual, y, scale, mask};
     if (has_form(args.y, FORM_VECTORS))
-        out.store_vectors<1>(pixel * args.y.pitch + 4 * four, 0, 1, 4 * four,
-                             [&](u32) { return total; });
+        out.store_vectors<1, true>(pixel, 0, 1, 4 * four, [&](u32) { return total; });
     else
         out.store_channels(pixel, 4 * four, args.y.channels - 4 * four, total.at);
 }

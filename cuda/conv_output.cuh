@@ -29,11 +29,23 @@ DEVICE void activate_all(u32 activation, float (&values)[COUNT])
     }
 }
 
+template <u32 TYPE, u32 SIZE>
+DEVICE void round_all(float (&values)[SIZE])
+{
+#pragma unroll
+    for (u32 i = 0; i < SIZE; i += 2) {
+        u32 pair = narrow_pair(TYPE, values[i], values[i + 1]);
+        values[i] = widen(TYPE, pair);
+        values[i + 1] = widen(TYPE, pair >> 16);
+    }
+}
+
 // The residual may be y itself: a thread reads only what it then writes.
 struct Output {
     const conv_output &y;
-    const void *bias, *residual;
-    void *data;
+    const void *bias;
+    void *residual, *data;
+    const float *scale = nullptr, *mask = nullptr;
     u32 skip = 0; // elements of y before the first pixel
 
     template <u32 COUNT>
@@ -43,7 +55,7 @@ struct Output {
         for (float &value : values)
             value = 0;
         if (FORM_BIAS_TYPE(y.form) != TYPE_NONE)
-            load_run(values, bias, FORM_BIAS_TYPE(y.form), y.bias_offset + channel, 1, count);
+            load_run(values, bias, FORM_BIAS_TYPE(y.form), BIAS_OFFSET(y) + channel, 1, count);
     }
 
     // Up to COUNT outputs that are `step` apart, and have their bias already.
@@ -86,12 +98,31 @@ struct Output {
         store_run(output_index(y, pixel, channel), channel_step(y), count, values);
     }
 
-    // With FORM_VECTORS: the same four channels of up to COUNT pixels, whose sums are sums(i). All
-    // loads go first, so that they wait together.
-    template <u32 COUNT, typename Sums>
-    DEVICE void store_vectors(u32 at, u32 step, u32 count, u32 channel, Sums sums) const
+    // Stores the sums in the residual, and scales them as they were stored.
+    template <u32 SIZE>
+    DEVICE void write_residual(u32 at, u32 step, u32 count, u32 channel,
+                               float (&values)[SIZE]) const
     {
         u32 type = FORM_TYPE(y.form);
+        float scales[4] = {1, 1, 1, 1};
+        if (has_form(y, FORM_SCALE))
+            load_run(scales, scale, TYPE_F32, SCALE_OFFSET(y) + channel, 1, 4);
+        write_fours(residual, type, (y.residual_offset + at) / 4, step / 4, count, values);
+        if (type == TYPE_F16)
+            round_all<TYPE_F16>(values);
+        else if (type == TYPE_BF16)
+            round_all<TYPE_BF16>(values);
+#pragma unroll
+        for (u32 i = 0; i < SIZE; i++)
+            values[i] *= scales[i % 4];
+    }
+
+    // With FORM_VECTORS: the same four channels of up to COUNT pixels that are `pass` apart, whose
+    // sums are sums(i). All loads go first, so that they wait together.
+    template <u32 COUNT, bool WITH_TAIL, typename Sums>
+    DEVICE void store_vectors(u32 pixel, u32 pass, u32 count, u32 channel, Sums sums) const
+    {
+        u32 type = FORM_TYPE(y.form), at = pixel * y.pitch + channel, step = pass * y.pitch;
         Four<u32> added[COUNT] = {};
         if (has_form(y, FORM_RESIDUAL)) {
 #pragma unroll
@@ -99,14 +130,16 @@ struct Output {
                 added[i] = load_four(residual, type,
                                      y.residual_offset + at + smaller(i, count - 1) * step);
         }
-        float biases[4], values[4 * COUNT];
+        float biases[4], kept[COUNT] = {}, values[4 * COUNT];
+        if (WITH_TAIL && has_form(y, FORM_MASK))
+            load_run(kept, mask, TYPE_F32, MASK_OFFSET(y) + pixel, pass, count);
         load_bias(biases, channel, 4);
 #pragma unroll
         for (u32 i = 0; i < COUNT; i++) {
             Four<float> four = sums(i);
 #pragma unroll
             for (u32 j = 0; j < 4; j++)
-                values[4 * i + j] = four.at[j] + biases[j];
+                values[4 * i + j] = four.at[j];
         }
         if (has_form(y, FORM_RESIDUAL)) {
 #pragma unroll
@@ -117,7 +150,17 @@ struct Output {
                     values[4 * i + j] += four.at[j];
             }
         }
-        activate_all(FORM_ACTIVATION(y.form), values);
+        if (WITH_TAIL && has_form(y, FORM_WRITES_RESIDUAL))
+            write_residual(at, step, count, channel, values);
+#pragma unroll
+        for (u32 i = 0; i < 4 * COUNT; i++)
+            values[i] += biases[i % 4];
+        activate_fours(FORM_ACTIVATION(y.form), values);
+        if (WITH_TAIL && has_form(y, FORM_MASK)) {
+#pragma unroll
+            for (u32 i = 0; i < 4 * COUNT; i++)
+                values[i] = IS_KEPT(kept[i / 4]) ? values[i] : 0;
+        }
         write_fours(data, type, (y.offset + skip + at) / 4, step / 4, count, values);
     }
 };

@@ -81,8 +81,8 @@ DEVICE void conv(const conv_args &args, const Four<float> *x, const Four<float> 
 #define ENTRY(name, bm, bn, bk, tm, tn, word)                                                      \
     TILE_KERNEL(bm, bn, tm, tn)                                                                    \
     name(conv_args args, const Four<float> *__restrict__ x, const Four<float> *__restrict__ w,     \
-         const void *bias, const void *residual, void *y)                                          \
+         const float *scale, const float *mask, const void *bias, void *residual, void *y)         \
     {                                                                                              \
-        conv<bm, bn, bk, tm, tn, word>(args, x, w, {args.y, bias, residual, y});                   \
+        conv<bm, bn, bk, tm, tn, word>(args, x, w, {args.y, bias, residual, y, scale, mask});      \
     }
 #include "entries/conv_tiled.h"

@@ -64,8 +64,8 @@ DEVICE void depthwise(const depthwise_args &args, u32 item, const void *x, const
     u32 at = output_index(args.y, pixel, channel), count = args.out_height - out_row;
     u32 apart = args.out_width.value * pixel_step(args.y);
     if (WIDTH == 4) {
-        out.store_vectors<DEPTHWISE_ROWS>(at, apart, count, channel,
-                                          [&](u32 i) { return sums[i]; });
+        out.store_vectors<DEPTHWISE_ROWS, false>(pixel, args.out_width.value, count, channel,
+                                                 [&](u32 i) { return sums[i]; });
         return;
     }
     float bias[1], run[DEPTHWISE_ROWS];
@@ -79,7 +79,7 @@ DEVICE void depthwise(const depthwise_args &args, u32 item, const void *x, const
 #define ENTRY(name, type)                                                                          \
     KERNEL(CONV_THREADS)                                                                           \
     name(depthwise_args args, const void *__restrict__ x, const float *__restrict__ w,             \
-         const void *bias, const void *residual, void *y)                                          \
+         const void *bias, void *residual, void *y)                                                \
     {                                                                                              \
         u32 item = group_index(args.first_group) * CONV_THREADS + threadIdx.x;                     \
         if (item < args.items && has_form(args.y, FORM_VECTORS))                                   \

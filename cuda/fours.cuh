@@ -1,4 +1,5 @@
-// Loads and stores of several floats of any type, for the outputs of GEMM and convolution.
+// Loads, stores and activations of several floats of any type, for the outputs of GEMM and
+// convolution.
 #pragma once
 
 #include "output.cuh"
@@ -57,4 +58,30 @@ DEVICE void write_fours(void *data, u32 type, u32 at, u32 step, u32 count,
         write_fours_as<TYPE_F16>(data, at, step, count, values);
     else
         write_fours_as<TYPE_BF16>(data, at, step, count, values);
+}
+
+template <u32 SIZE>
+DEVICE void activate_fours(u32 activation, float (&values)[SIZE])
+{
+    if (activation == ACTIVATION_RELU) {
+#pragma unroll
+        for (float &value : values)
+            value = activate(ACTIVATION_RELU, value);
+    } else if (activation) {
+        // The fours take turns in the first place, so that the long functions are compiled once.
+#pragma unroll 1
+        for (u32 i = 0; i < SIZE; i += 4) {
+            Four<float> first;
+#define APPLY(known)                                                                               \
+    first = {                                                                                      \
+        {activate(known, values[0]), activate(known, values[1]), activate(known, values[2]),       \
+         activate(known, values[3])}                                                               \
+    }
+            WITH_SMOOTH_ACTIVATION(activation, APPLY);
+#undef APPLY
+#pragma unroll
+            for (u32 j = 0; j < SIZE; j++)
+                values[j] = j + 4 < SIZE ? values[j + 4] : first.at[j % 4];
+        }
+    }
 }

@@ -44,7 +44,8 @@ DEVICE void conv(const conv_args &args, const Four<u32> *x, const Four<u32> *w, 
     ONLY_WHERE_IT_RUNS_##ampere(                                                                   \
         extern "C" __global__ void __launch_bounds__((bm) / (wm) * ((bn) / (wn)) * 32, 1) name(    \
             conv_args args, const Four<u32> *__restrict__ x, const Four<u32> *__restrict__ w,      \
-            const void *bias, const void *residual, void *y) {                                     \
-            conv<type, bm, bn, wm, wn, stages, ampere>(args, x, w, {args.y, bias, residual, y});   \
+            const float *scale, const float *mask, const void *bias, void *residual, void *y) {    \
+            conv<type, bm, bn, wm, wn, stages, ampere>(args, x, w,                                 \
+                                                       {args.y, bias, residual, y, scale, mask});  \
         })
 #include "entries/matrix_mma_conv.h"

@@ -67,9 +67,9 @@ DEVICE void conv(const conv_args &args, const Four<u32> *x, const TensorMap &fil
 #define ENTRY(name, type, bm, bn, stages)                                                          \
     extern "C" __global__ void __launch_bounds__(2 * (bm) + PRODUCERS, 1)                          \
         name(const __grid_constant__ conv_args args, const Four<u32> *x, const void *,             \
-             const void *bias, const void *residual, void *y,                                      \
+             const float *scale, const float *mask, const void *bias, void *residual, void *y,     \
              const __grid_constant__ TensorMap filters)                                            \
     {                                                                                              \
-        conv<type, bm, bn, stages>(args, x, filters, {args.y, bias, residual, y});                 \
+        conv<type, bm, bn, stages>(args, x, filters, {args.y, bias, residual, y, scale, mask});    \
     }
 #include "entries/matrix_wgmma_conv.h"

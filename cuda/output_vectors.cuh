@@ -3,32 +3,6 @@
 
 #include "fours.cuh"
 
-template <u32 SIZE>
-DEVICE void activate_fours(u32 activation, float (&values)[SIZE])
-{
-    if (activation == ACTIVATION_RELU) {
-#pragma unroll
-        for (float &value : values)
-            value = activate(ACTIVATION_RELU, value);
-    } else if (activation) {
-        // The fours take turns in the first place, so that the long functions are compiled once.
-#pragma unroll 1
-        for (u32 i = 0; i < SIZE; i += 4) {
-            Four<float> first;
-#define APPLY(known)                                                                               \
-    first = {                                                                                      \
-        {activate(known, values[0]), activate(known, values[1]), activate(known, values[2]),       \
-         activate(known, values[3])}                                                               \
-    }
-            WITH_SMOOTH_ACTIVATION(activation, APPLY);
-#undef APPLY
-#pragma unroll
-            for (u32 j = 0; j < SIZE; j++)
-                values[j] = j + 4 < SIZE ? values[j + 4] : first.at[j % 4];
-        }
-    }
-}
-
 // Stores the same four columns of COUNT rows, at most four, that are `pass` apart and before `end`.
 // Their sums are sums(i). All loads go first, so that they wait together.
 template <u32 COUNT, typename Sums>

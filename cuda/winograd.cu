@@ -50,8 +50,7 @@ struct winograd_body {
 #define ENTRY(name, stage, side, type)                                                             \
     KERNEL(CONV_THREADS)                                                                           \
     name(winograd_args args, const float *__restrict__ points, const u32 *__restrict__ x,          \
-         u32 *levels, const void *__restrict__ w, const void *bias, const void *residual,          \
-         void *to)                                                                                 \
+         u32 *levels, const void *__restrict__ w, const void *bias, void *residual, void *to)      \
     {                                                                                              \
         __shared__ u32 shared[WINOGRAD_SHARED_WORDS(stage)];                                       \
         winograd_body<stage, side, type>::run(                                                     \

@@ -70,8 +70,8 @@ INLINE void store_staged(const struct conv_args *args, struct output out,
         filter += thread % fours * 4;
         pixel += thread / fours;
         if (filter < args->filters && pixel < out.y.pixels)
-            store_vectors(&out, pixel * out.y.pitch + first_channel + filter, pass * out.y.pitch,
-                          divide_up(out.y.pixels - pixel, pass), first_channel + filter, sums, 4);
+            store_vectors(&out, pixel, pass, divide_up(out.y.pixels - pixel, pass),
+                          first_channel + filter, sums, 4, true);
         return;
     }
     // Neighbouring threads take what is next to each other in y.

@@ -44,6 +44,6 @@ KERNEL conv_baseline(struct conv_args args, BINDING(const uchar, x), BINDING(con
                 CARRY(sums[i], recent[i])
         }
     }
-    struct output out = {args.y, BOUND(const uchar, bias), BOUND(uchar, y), BOUND(uchar, y)};
+    struct output out = {args.y, BOUND(const uchar, bias), BOUND(uchar, y), BOUND(uchar, y), 0, 0};
     store_channels(&out, pixel, filter, count, sums, 8);
 }

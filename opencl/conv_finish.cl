@@ -4,7 +4,8 @@
 
 #include "conv_output.cl"
 
-KERNEL conv_finish(struct conv_finish_args args, BINDING(const float4, sums), OUTPUT_BINDINGS)
+KERNEL conv_finish(struct conv_finish_args args, BINDING(const float4, sums),
+                   TAIL_AND_OUTPUT_BINDINGS)
 {
     u32 item = group_index(args.first_group) * CONV_THREADS + thread_index();
     u32 fours = divide_up(args.y.channels, 4), each = fours * args.y.pixels;
@@ -18,11 +19,11 @@ KERNEL conv_finish(struct conv_finish_args args, BINDING(const float4, sums), OU
         recent += BOUND(const float4, sums)[slice * each + pixel * fours + four];
         CARRY_FOUR(total, recent)
     }
-    struct output out = BOUND_OUTPUT(args.y);
+    struct output out = BOUND_OUTPUT_AND_TAIL(args.y);
     float values[4];
     spread(total, values);
     if (has_form(args.y, FORM_VECTORS))
-        store_vectors(&out, pixel * args.y.pitch + 4 * four, 0, 1, 4 * four, &total, 1);
+        store_vectors(&out, pixel, 0, 1, 4 * four, &total, 1, true);
     else
         store_channels(&out, pixel, 4 * four, args.y.channels - 4 * four, values, 4);
 }

@@ -10,17 +10,25 @@
 
 // The residual may be y itself: a thread reads only what it then writes.
 #define OUTPUT_BINDINGS                                                                            \
-    BINDING(const uchar, bias), __global const uchar *residual_buffer, ulong residual_bytes,       \
+    BINDING(const uchar, bias), __global uchar *residual_buffer, ulong residual_bytes,             \
         __global uchar *y_buffer, ulong y_bytes
 #define BOUND_OUTPUT(form)                                                                         \
     {                                                                                              \
-        form, BOUND(const uchar, bias), BOUND(const uchar, residual), BOUND(uchar, y)              \
+        form, BOUND(const uchar, bias), BOUND(uchar, residual), BOUND(uchar, y), 0, 0              \
+    }
+#define TAIL_AND_OUTPUT_BINDINGS                                                                   \
+    BINDING(const uchar, scale), BINDING(const uchar, mask), OUTPUT_BINDINGS
+#define BOUND_OUTPUT_AND_TAIL(form)                                                                \
+    {                                                                                              \
+        form, BOUND(const uchar, bias), BOUND(uchar, residual), BOUND(uchar, y),                   \
+            BOUND(const uchar, scale), BOUND(const uchar, mask)                                    \
     }
 
 struct output {
     struct conv_output y;
-    __global const uchar *bias, *residual;
-    __global uchar *data;
+    __global const uchar *bias;
+    __global uchar *residual, *data;
+    __global const uchar *scale, *mask;
 };
 
 INLINE void activate_all(u32 activation, float *values, u32 size)
@@ -45,8 +53,8 @@ INLINE void load_bias(const struct output *out, float *values, u32 size, u32 cha
     EACH(i, size)
         values[i] = 0;
     if (FORM_BIAS_TYPE(out->y.form) != TYPE_NONE)
-        load_run(values, size, out->bias, FORM_BIAS_TYPE(out->y.form), out->y.bias_offset + channel,
-                 1, count);
+        load_run(values, size, out->bias, FORM_BIAS_TYPE(out->y.form),
+                 BIAS_OFFSET(out->y) + channel, 1, count);
 }
 
 // Up to `size` outputs that are `step` apart, and have their bias already.
@@ -85,14 +93,42 @@ INLINE void store_channels(const struct output *out, u32 pixel, u32 channel, u32
     store_run(out, output_index(out->y, pixel, channel), channel_step(out->y), count, sums, size);
 }
 
-// With FORM_VECTORS: the same four channels of up to `size` pixels, at most four. All loads go
-// first, so that they wait together.
-INLINE void store_vectors(const struct output *out, u32 at, u32 step, u32 count, u32 channel,
-                          float4 *sums, u32 size)
+// Stores `size` fours of sums in the residual, and scales them as they were stored.
+INLINE void write_residual(const struct output *out, u32 at, u32 step, u32 count, u32 channel,
+                           float *values, u32 size)
 {
     u32 type = FORM_TYPE(out->y.form);
-    float biases[4], values[16];
+    float scales[4] = {1, 1, 1, 1};
+    if (has_form(out->y, FORM_SCALE))
+        load_run(scales, 4, out->scale, TYPE_F32, SCALE_OFFSET(out->y) + channel, 1, 4);
+    at = (out->y.residual_offset + at) / 4;
+    if (type == TYPE_F32) {
+        write_fours(out->residual, TYPE_F32, at, step / 4, count, values, size);
+    } else {
+        EACH(i, size) {
+            uint2 bits = (uint2)(NARROW_PAIR(type, values[4 * i], values[4 * i + 1]),
+                                 NARROW_PAIR(type, values[4 * i + 2], values[4 * i + 3]));
+            if (i < count)
+                ((__global uint2 *)out->residual)[at + i * (step / 4)] = bits;
+            spread(widen_four(type, (uint4)(bits, 0, 0)), values + 4 * i);
+        }
+    }
+    EACH(i, 4 * size)
+        values[i] *= scales[i % 4];
+}
+
+// With FORM_VECTORS: the same four channels of up to `size` pixels, at most four, that are `pass`
+// apart. All loads go first, so that they wait together. `with_tail` is a constant.
+INLINE void store_vectors(const struct output *out, u32 pixel, u32 pass, u32 count, u32 channel,
+                          float4 *sums, u32 size, bool with_tail)
+{
+    u32 type = FORM_TYPE(out->y.form), at = pixel * out->y.pitch + channel,
+        step = pass * out->y.pitch;
+    bool masks = with_tail && has_form(out->y, FORM_MASK);
+    float biases[4], kept[4] = {0}, values[16];
     load_bias(out, biases, 4, channel, 4);
+    if (masks)
+        load_run(kept, size, out->mask, TYPE_F32, MASK_OFFSET(out->y) + pixel, pass, count);
     if (has_form(out->y, FORM_RESIDUAL)) {
         uint4 added[4];
         EACH(i, size)
@@ -102,7 +138,15 @@ INLINE void store_vectors(const struct output *out, u32 at, u32 step, u32 count,
             sums[i] += widen_four(type, added[i]);
     }
     EACH(i, size)
-        spread(sums[i] + (float4)(biases[0], biases[1], biases[2], biases[3]), values + 4 * i);
-    activate_all(FORM_ACTIVATION(out->y.form), values, 4 * size);
+        spread(sums[i], values + 4 * i);
+    if (with_tail && has_form(out->y, FORM_WRITES_RESIDUAL))
+        write_residual(out, at, step, count, channel, values, size);
+    EACH(i, 4 * size)
+        values[i] += biases[i % 4];
+    activate_fours(FORM_ACTIVATION(out->y.form), values, size);
+    if (masks) {
+        EACH(i, 4 * size)
+            values[i] = AS_FLOAT(AS_BITS(values[i]) & (0u - (u32)IS_KEPT(kept[i / 4])));
+    }
     write_fours(out->data, type, (out->y.offset + at) / 4, step / 4, count, values, size);
 }

@@ -34,7 +34,7 @@ INLINE void fetch_b(struct job *job, u32 k0, bool whole)
 #define BLOCKS (TM / 4 * (TN / 4))
 
 KERNEL conv_tiled(struct conv_args args, BINDING(const float4, x), BINDING(const float, w),
-                  OUTPUT_BINDINGS)
+                  TAIL_AND_OUTPUT_BINDINGS)
 {
     __local float4 shared[SHARED_VECTORS];
     struct job job;
@@ -58,7 +58,7 @@ KERNEL conv_tiled(struct conv_args args, BINDING(const float4, x), BINDING(const
     tile_product(&tile, filters, &job, true, shared);
 
     // The loop stays rolled, so that the long way to y is compiled once.
-    struct output out = BOUND_OUTPUT(args.y);
+    struct output out = BOUND_OUTPUT_AND_TAIL(args.y);
 #pragma unroll 1
     for (u32 block = 0; block < BLOCKS; block++) {
         barrier(CLK_LOCAL_MEM_FENCE);

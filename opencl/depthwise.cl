@@ -76,7 +76,8 @@ INLINE void convolve(const struct depthwise_args *args, u32 item, __global const
     u32 at = output_index(args->y, pixel, channel), count = args->out_height - out_row;
     u32 apart = args->out_width.value * pixel_step(args->y);
     if (width == 4) {
-        store_vectors(out, at, apart, count, channel, sums, DEPTHWISE_ROWS);
+        store_vectors(out, pixel, args->out_width.value, count, channel, sums, DEPTHWISE_ROWS,
+                      false);
         return;
     }
     float bias, run[DEPTHWISE_ROWS];

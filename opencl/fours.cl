@@ -1,6 +1,6 @@
-// Loads and stores of several floats of any type, for the outputs of GEMM and convolution. Include
-// common.cl first, and perhaps define WIDEN and NARROW_PAIR. Every `size` is a constant where it is
-// given.
+// Loads, stores and activations of several floats of any type, for the outputs of GEMM and
+// convolution. Include common.cl first, and perhaps define WIDEN and NARROW_PAIR. Every `size` is a
+// constant where it is given.
 #include "output.cl"
 
 // Both are for f16 and bf16.
@@ -72,5 +72,27 @@ INLINE void write_fours(__global uchar *data, u32 type, u32 at, u32 step, u32 co
                 ((__global uint2 *)data)[at + i * step] =
                     (uint2)(NARROW_PAIR(type, values[4 * i], values[4 * i + 1]),
                             NARROW_PAIR(type, values[4 * i + 2], values[4 * i + 3]));
+    }
+}
+
+INLINE void activate_fours(u32 activation, float *values, u32 size)
+{
+    if (activation == ACTIVATION_RELU) {
+        EACH(i, 4 * size)
+            values[i] = activate(ACTIVATION_RELU, values[i]);
+    } else if (activation) {
+        // The fours take turns in the first place, so that the long functions are compiled once.
+#pragma unroll 1
+        for (u32 i = 0; i < size; i++) {
+            float4 first;
+#define APPLY(known)                                                                               \
+    first = (float4)(activate(known, values[0]), activate(known, values[1]),                       \
+                     activate(known, values[2]), activate(known, values[3]))
+            WITH_SMOOTH_ACTIVATION(activation, APPLY);
+#undef APPLY
+            EACH(j, 4 * size - 4)
+                values[j] = values[j + 4];
+            spread(first, values + 4 * size - 4);
+        }
     }
 }

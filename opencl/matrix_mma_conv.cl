@@ -32,7 +32,7 @@ INLINE void advance_a(struct a_rows *rows)
 #define ACROSS (WN / 32)
 
 KERNEL matrix_mma_conv(struct conv_args args, BINDING(const uint4, x), BINDING(const uchar, w),
-                       OUTPUT_BINDINGS)
+                       TAIL_AND_OUTPUT_BINDINGS)
 {
     __local uint4 shared[STAGES * STAGE_BYTES / 16] __attribute__((aligned(ROW_BYTES)));
     struct conv_tile tile;
@@ -56,7 +56,7 @@ KERNEL matrix_mma_conv(struct conv_args args, BINDING(const uint4, x), BINDING(c
     accumulate(&group, (u32)(size_t)shared, vectors);
 
     // The loop stays rolled, so that the long way to y is compiled once.
-    struct output out = BOUND_OUTPUT(args.y);
+    struct output out = BOUND_OUTPUT_AND_TAIL(args.y);
     __local uint4 *staged = shared + thread_index() / 32 * 16 * PITCH;
 #pragma unroll 1
     for (u32 strip = 0; strip < WM / 16 * ACROSS; strip++) {

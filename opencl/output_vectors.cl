@@ -2,28 +2,6 @@
 // where it is given.
 #include "fours.cl"
 
-INLINE void activate_fours(u32 activation, float *values, u32 size)
-{
-    if (activation == ACTIVATION_RELU) {
-        EACH(i, 4 * size)
-            values[i] = activate(ACTIVATION_RELU, values[i]);
-    } else if (activation) {
-        // The fours take turns in the first place, so that the long functions are compiled once.
-#pragma unroll 1
-        for (u32 i = 0; i < size; i++) {
-            float4 first;
-#define APPLY(known)                                                                               \
-    first = (float4)(activate(known, values[0]), activate(known, values[1]),                       \
-                     activate(known, values[2]), activate(known, values[3]))
-            WITH_SMOOTH_ACTIVATION(activation, APPLY);
-#undef APPLY
-            EACH(j, 4 * size - 4)
-                values[j] = values[j + 4];
-            spread(first, values + 4 * size - 4);
-        }
-    }
-}
-
 // Stores the same four columns of `size` rows, at most four, that are `pass` apart and before
 // `end`. All loads go first, so that they wait together.
 INLINE void store_vectors(struct output_args c, __global const uchar *bias, __global uchar *data,

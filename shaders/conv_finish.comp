@@ -11,26 +11,27 @@ layout(push_constant) uniform Arguments { conv_finish_args args; };
 layout(binding = 0) readonly buffer Sums { vec4 sums[]; };
     // clang-format on
 
-#define OUTPUT_BINDING 3
+#define WITH_TAIL
+#define OUTPUT_BINDING 5
 #include "conv_output.glsl"
 
 void main()
 {
     uint item = group_index(args.first_group) * CONV_THREADS + thread_index();
-    uint fours = divide_up(args.y.channels, 4), each = fours * args.y.pixels;
+    uint across = divide_up(args.y.channels, 4), each = across * args.y.pixels;
     if (item >= each)
         return;
     bool last = has_form(args.y, FORM_CHANNELS_LAST);
-    uint pixel = last ? item / fours : item % args.y.pixels;
-    uint four = last ? item % fours : item / args.y.pixels;
+    uint pixel = last ? item / across : item % args.y.pixels;
+    uint four = last ? item % across : item / args.y.pixels;
     vec4 total = vec4(0), recent = vec4(0);
     for (uint slice = 0; slice < args.splits; slice++) {
-        recent += sums[slice * each + pixel * fours + four];
+        recent += sums[slice * each + pixel * across + four];
         CARRY_FOUR(total, recent)
     }
     if (has_form(args.y, FORM_VECTORS)) {
-        store_vectors(pixel * args.y.pitch + 4 * four, 0, 1, 4 * four,
-                      vec4[](total, total, total, total), 1);
+        fours[0] = total;
+        store_vectors(pixel, 0, 1, 4 * four, 1);
         return;
     }
     set_four(0, total);

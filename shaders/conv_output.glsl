@@ -1,10 +1,18 @@
 // The way from a convolution's sums to y: bias, residual, activation and rounding. The including
 // file has `args`, and defines OUTPUT_BINDING; the bias and the residual are bound just before it,
-// unless the residual is ONLY_IN_PLACE. Every `size` is a constant where it is given.
+// unless the residual is ONLY_IN_PLACE. WITH_TAIL, the scale and the mask come before those. Every
+// `size` is a constant where it is given.
 
 // The residual may be y itself: an invocation reads only what it then writes. No element is touched
 // through two of its names.
 // clang-format off
+#ifdef WITH_TAIL
+#define RESIDUAL_USE
+layout(binding = OUTPUT_BINDING - 4) readonly buffer Scale { float scales[]; };
+layout(binding = OUTPUT_BINDING - 3) readonly buffer Mask { float masks[]; };
+#else
+#define RESIDUAL_USE readonly
+#endif
 #ifdef ONLY_IN_PLACE
 layout(binding = OUTPUT_BINDING - 1) readonly buffer Bias { uint bias_words[]; };
 #define residual_words y_words
@@ -12,9 +20,9 @@ layout(binding = OUTPUT_BINDING - 1) readonly buffer Bias { uint bias_words[]; }
 #define residual_vectors y_vectors
 #else
 layout(binding = OUTPUT_BINDING - 2) readonly buffer Bias { uint bias_words[]; };
-layout(binding = OUTPUT_BINDING - 1) readonly buffer Residual { uint residual_words[]; };
-layout(binding = OUTPUT_BINDING - 1) readonly buffer ResidualPairs { uvec2 residual_pairs[]; };
-layout(binding = OUTPUT_BINDING - 1) readonly buffer ResidualVectors { uvec4 residual_vectors[]; };
+layout(binding = OUTPUT_BINDING - 1) RESIDUAL_USE buffer Residual { uint residual_words[]; };
+layout(binding = OUTPUT_BINDING - 1) RESIDUAL_USE buffer ResidualPairs { uvec2 residual_pairs[]; };
+layout(binding = OUTPUT_BINDING - 1) RESIDUAL_USE buffer ResidualVectors { uvec4 residual_vectors[]; };
 #endif
 layout(binding = OUTPUT_BINDING) buffer Y { uint y_words[]; };
 layout(binding = OUTPUT_BINDING) buffer YPairs { uvec2 y_pairs[]; };
@@ -62,7 +70,7 @@ void activate_all(uint size)
 
 float bias_of(uint channel)
 {
-    uint type = FORM_BIAS_TYPE(args.y.form), at = args.y.bias_offset + channel;
+    uint type = FORM_BIAS_TYPE(args.y.form), at = BIAS_OFFSET(args.y) + channel;
     if (type == TYPE_NONE)
         return 0;
     return LOAD_FLOAT(bias_words, type, at);
@@ -72,7 +80,7 @@ void add_biases(uint size, uint channel, uint count)
 {
     uint type = FORM_BIAS_TYPE(args.y.form);
     if (type != TYPE_NONE) {
-        ADD_RUN(size, bias_words, type, args.y.bias_offset + channel, 1, count)
+        ADD_RUN(size, bias_words, type, BIAS_OFFSET(args.y) + channel, 1, count)
     }
 }
 
@@ -120,19 +128,51 @@ vec4 get_four(uint index)
                 outputs[4 * index + 3]);
 }
 
-// With FORM_VECTORS: the same four channels of up to `size` pixels, at most four. All loads go
-// first, so that they wait together.
-void store_vectors(uint at, uint step, uint count, uint channel, vec4 sums[4], uint size)
+#ifdef WITH_TAIL
+// Stores `fours` in the residual, and scales them as they were stored. `at` and `step` count fours.
+void write_residual(uint at, uint step, uint count, uint channel, uint size)
 {
-    uint type = FORM_TYPE(args.y.form), first = (args.y.residual_offset + at) / 4;
-    step /= 4;
+    uint type = FORM_TYPE(args.y.form), first = SCALE_OFFSET(args.y) + channel;
+    vec4 scale = vec4(1);
+    if (has_form(args.y, FORM_SCALE))
+        scale = vec4(scales[first], scales[first + 1], scales[first + 2], scales[first + 3]);
+    UNROLL
+    for (uint i = 0; i < size; i++) {
+        if (type == TYPE_F32) {
+            if (i < count)
+                residual_vectors[at + i * step] = AS_BITS(fours[i]);
+        } else {
+            uvec2 bits = narrow_four(type, fours[i]);
+            if (i < count)
+                residual_pairs[at + i * step] = bits;
+            fours[i] = widen_four(type, bits);
+        }
+        fours[i] *= scale;
+    }
+}
+#endif
+
+// With FORM_VECTORS: stores `fours`, the same four channels of up to `size` pixels that are `pass`
+// apart. All loads go first, so that they wait together.
+void store_vectors(uint pixel, uint pass, uint count, uint channel, uint size)
+{
+    uint type = FORM_TYPE(args.y.form), at = pixel * args.y.pitch + channel;
+    uint first = (args.y.residual_offset + at) / 4, step = pass * args.y.pitch / 4;
     set_four(0, vec4(0));
     add_biases(4, channel, 4);
     vec4 biases = get_four(0);
+#ifdef WITH_TAIL
+    vec4 kept = vec4(1);
+    if (has_form(args.y, FORM_MASK)) {
+        UNROLL
+        for (uint i = 0; i < size; i++)
+            kept[i] = masks[MASK_OFFSET(args.y) + pixel + min(i, count - 1) * pass];
+    }
+#endif
     if (has_form(args.y, FORM_RESIDUAL) && type == TYPE_F32) {
         UNROLL
         for (uint i = 0; i < size; i++)
-            sums[i] += AS_FLOAT(residual_vectors[first + min(i, count - 1) * step]);
+            fours[i] += AS_FLOAT(residual_vectors[first + min(i, count - 1) * step]);
     } else if (has_form(args.y, FORM_RESIDUAL)) {
         uvec2 added[4];
         UNROLL
@@ -140,16 +180,23 @@ void store_vectors(uint at, uint step, uint count, uint channel, vec4 sums[4], u
             added[i] = residual_pairs[first + min(i, count - 1) * step];
         UNROLL
         for (uint i = 0; i < size; i++)
-            sums[i] += widen_four(type, added[i]);
+            fours[i] += widen_four(type, added[i]);
     }
+#ifdef WITH_TAIL
+    if (has_form(args.y, FORM_WRITES_RESIDUAL))
+        write_residual(first, step, count, channel, size);
+#endif
     UNROLL
     for (uint i = 0; i < size; i++)
-        set_four(i, sums[i] + biases);
-    activate_all(4 * size);
+        fours[i] += biases;
+    activate_fours(FORM_ACTIVATION(args.y.form), size);
     at = (args.y.offset + y_skip + at) / 4;
     UNROLL
     for (uint i = 0; i < size; i++) {
-        vec4 v = get_four(i);
+        vec4 v = fours[i];
+#ifdef WITH_TAIL
+        v = IS_KEPT(kept[i]) ? v : vec4(0);
+#endif
         if (i < count && type == TYPE_F32)
             y_vectors[at + i * step] = AS_BITS(v);
         else if (i < count)

@@ -8,7 +8,8 @@
 
 #include "elements.glsl"
 
-#define OUTPUT_BINDING 4
+#define WITH_TAIL
+#define OUTPUT_BINDING 6
 #include "conv.glsl"
 
 // clang-format off

@@ -91,7 +91,8 @@ void convolve(uint item, uint width)
     uint at = output_index(args.y, pixel, channel), count = args.out_height - out_row;
     uint apart = args.out_width.value * pixel_step(args.y);
     if (width == 4) {
-        store_vectors(at, apart, count, channel, sums, DEPTHWISE_ROWS);
+        fours = sums;
+        store_vectors(pixel, args.out_width.value, count, channel, DEPTHWISE_ROWS);
         return;
     }
     set_four(0, totals + vec4(sums[0].x, sums[1].x, sums[2].x, sums[3].x) + bias_of(channel));

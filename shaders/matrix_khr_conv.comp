@@ -5,7 +5,8 @@
 #extension GL_GOOGLE_include_directive : require
 #include "matrix.glsl"
 
-#define OUTPUT_BINDING 4
+#define WITH_TAIL
+#define OUTPUT_BINDING 6
 #include "conv.glsl"
 
 #include "khr_panel.glsl"

@@ -7,35 +7,6 @@ layout(binding = OUTPUT_BINDING) buffer CPairs { uvec2 c_pairs[]; };
 layout(binding = OUTPUT_BINDING) buffer CVectors { uvec4 c_vectors[]; };
 // clang-format on
 
-vec4 fours[4]; // on their way
-
-vec4 activate_four(uint activation, vec4 x)
-{
-    return vec4(activate(activation, x.x), activate(activation, x.y), activate(activation, x.z),
-                activate(activation, x.w));
-}
-
-void activate_fours(uint size)
-{
-    if (args.c.activation == ACTIVATION_RELU) {
-        UNROLL
-        for (uint i = 0; i < size; i++)
-            fours[i] = activate_four(ACTIVATION_RELU, fours[i]);
-    } else if (args.c.activation != 0) {
-        // The fours take turns in the first place, so that the long functions are compiled once.
-        ROLLED
-        for (uint i = 0; i < size; i++) {
-            vec4 first;
-#define APPLY(known) first = activate_four(known, fours[0])
-            WITH_SMOOTH_ACTIVATION(args.c.activation, APPLY);
-            UNROLL
-            for (uint j = 1; j < size; j++)
-                fours[j - 1] = fours[j];
-            fours[size - 1] = first;
-        }
-    }
-}
-
 // Stores `fours`: the same columns of `size` rows that are `pass` apart and before `end`. All loads
 // go first, so that they wait together.
 void store_vectors(uint batch, uint row, uint pass, uint end, uint column, uint size)
@@ -72,7 +43,7 @@ void store_vectors(uint batch, uint row, uint pass, uint end, uint column, uint 
             fours[i] +=
                 c.beta * (c.type == TYPE_F32 ? AS_FLOAT(old[i]) : widen_four(c.type, old[i].xy));
     }
-    activate_fours(size);
+    activate_fours(c.activation, size);
     UNROLL
     for (uint i = 0; i < size; i++) {
         if (i < count && c.type == TYPE_F32)

@@ -87,6 +87,7 @@ static void bad_small_operations_name_their_cause(void **state)
     INVALID(pk_rope, rope, d.base = -1, "base");
     INVALID(pk_rope, rope, d.extrapolation = 1, "original_context");
     INVALID(pk_rope, rope, d.positions.shape[0] = 3, "positions");
+    INVALID(pk_rope, rope, d.turns = in, "turns are given");
 
     pk_sort_desc sort = {sizeof sort, .x = in, .y = PK_DENSE(numbers.data, 2, 1, 4)};
     INVALID(pk_sort, sort, d.x.shape[2] = 3, "y");
@@ -99,6 +100,7 @@ static void bad_small_operations_name_their_cause(void **state)
 
     pk_group_normalize_desc norm = {sizeof norm, .groups = 2, .x = in, .y = out};
     INVALID(pk_group_normalize, norm, (void)d, "groups");
+    INVALID(pk_group_normalize, norm, (d.groups = 1, d.mask = in, d.mask.shape[2]--), "mask");
     pk_scatter_desc scatter = {sizeof scatter, .x = in, .indices = numbers,
                                .y = PK_DENSE(out.data, 2, 1, 3)};
     INVALID(pk_scatter, scatter, (void)d, "differs from x's");

@@ -96,7 +96,7 @@ static void types_that_do_not_go_together(void **state)
     UNSUPPORTED(c, d.y.type = PK_TYPE_F16, "y is f16");
     UNSUPPORTED(c, d.x.type = d.w.type = PK_TYPE_I8, "x is i8");
     UNSUPPORTED(c, d.x.type = 99, "x is ?");
-    UNSUPPORTED(c, d.activation = PK_ACTIVATION_MISH + 1, "activation 6");
+    UNSUPPORTED(c, d.activation = PK_ACTIVATION_SCALED_MISH + 1, "activation 7");
     UNSUPPORTED(c, d.reserved = 1, "reserved");
     UNSUPPORTED(c, d.flags = PK_COLUMN_MAJOR, "flags");
     c.x.type = c.w.type = PK_TYPE_F16;
@@ -147,6 +147,23 @@ static void the_residual_is_y_itself_or_apart_from_it(void **state)
         assert_result(&c, x);
         free_buffers(&c);
     }
+}
+
+static void a_written_residual_is_apart_from_all_else(void **state)
+{
+    static float stream[COUNT_OF(y)];
+    pk_conv_desc c = layer(1);
+    INVALID(pk_conv, c, d.scale = pk_host(w), "a scale needs PK_UPDATE_RESIDUAL");
+    UNSUPPORTED(c, d.mask = pk_typed(pk_host(w), PK_TYPE_U8), "mask");
+    INVALID(pk_conv, c, d.mask = d.y, "y overlaps mask");
+    c.flags |= PK_UPDATE_RESIDUAL;
+    INVALID(pk_conv, c, (void)d, "residual is NULL");
+    INVALID(pk_conv, c, d.residual = d.y, "y must not be the residual");
+    INVALID(pk_conv, c, d.residual = d.x, "residual overlaps x");
+    c.residual = pk_host(stream);
+    INVALID(pk_conv, c, d.mask = d.residual, "residual overlaps mask");
+    INVALID(pk_conv, c, d.flags |= PK_START_RESIDUAL, "exclude each other");
+    assert_y_untouched();
 }
 
 static void a_plan_keeps_its_own_weights(void **state)
@@ -336,6 +353,7 @@ int main(void)
         WITH_CONTEXT(types_that_do_not_go_together),
         WITH_CONTEXT(geometries_that_cannot_be),
         WITH_CONTEXT(the_residual_is_y_itself_or_apart_from_it),
+        WITH_CONTEXT(a_written_residual_is_apart_from_all_else),
         WITH_CONTEXT(a_plan_keeps_its_own_weights),
         WITH_CONTEXT(a_plan_converts_its_weights),
         WITH_CONTEXT(prepared_weights_outlive_their_variant),

@@ -121,7 +121,8 @@ static void in_16_bits_and_behind_activations(void **state)
         unsigned kind = round / FLAVOURS / FLAVOURS;
         const pk_type *type = types[kind / 2];
         pk_gemm_desc g = {.size = sizeof g, .m = 9, .n = 18, .k = round % 3 ? 3 : 600};
-        g.activation = kind % 2 ? (uint32_t)random_between(&random, 1, PK_ACTIVATION_MISH) : 0;
+        g.activation =
+            kind % 2 ? (uint32_t)random_between(&random, 1, PK_ACTIVATION_SCALED_MISH) : 0;
         g.alpha = factors[random_between(&random, 0, COUNT_OF(factors) - 1)];
         g.beta = round % 2 ? 0 : factors[random_between(&random, 0, COUNT_OF(factors) - 1)];
         g.a = filled_as(type[0], first, g.m * g.k, round % FLAVOURS, &random);
@@ -203,7 +204,7 @@ static void in_convolutions(void **state)
                                      : filled_as(type[1], residual, COUNT_OF(residual), of_residual,
                                                  &random);
         if (options & 16)
-            c.activation = (uint32_t)random_between(&random, 1, PK_ACTIVATION_MISH);
+            c.activation = (uint32_t)random_between(&random, 1, PK_ACTIVATION_SCALED_MISH);
         assert_ok(lab_pin(queue, variants[kind < 3 ? 0 : 1 + (options >> 5 & 1)]));
         assert_ok(pk_conv(queue, &c));
     }
@@ -226,7 +227,7 @@ static void choose_tensor_parameters(struct tensor_request *r, uint64_t *random)
     r->epsilon = epsilons[random_between(random, 0, COUNT_OF(epsilons) - 1)];
     r->reduction = (uint32_t)random_between(random, PK_REDUCE_SUM, PK_REDUCE_MAX);
     if (random_between(random, 0, 1)) {
-        r->activation = (uint32_t)random_between(random, 1, PK_ACTIVATION_MISH);
+        r->activation = (uint32_t)random_between(random, 1, PK_ACTIVATION_SCALED_MISH);
         r->flags = r->op == PK_OP_NORMALIZE ? PK_NORMALIZE_RMS : 0;
     }
 }

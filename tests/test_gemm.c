@@ -23,7 +23,7 @@ static void types_that_do_not_go_together(void **state)
     UNSUPPORTED(g, d.b.type = PK_TYPE_BF16, "a is f16, b is bf16");
     UNSUPPORTED(g, d.c.type = PK_TYPE_BF16, "c is bf16");
     UNSUPPORTED(g, d.bias.type = PK_TYPE_F16, "bias: type f16");
-    UNSUPPORTED(g, d.activation = PK_ACTIVATION_MISH + 1, "activation 6");
+    UNSUPPORTED(g, d.activation = PK_ACTIVATION_SCALED_MISH + 1, "activation 7");
     UNSUPPORTED(g, d.reserved = 1, "reserved");
     INVALID(pk_gemm, g, d.a.offset = 1, "a is not aligned");
     g.a.type = g.b.type = PK_TYPE_I8;

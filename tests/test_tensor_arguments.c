@@ -153,8 +153,8 @@ static void overlaps(void **state)
 
 static void parameters(void **state)
 {
-    UNSUPPORTED(request_of(PK_OP_ELEMENTWISE), d.activation = PK_ACTIVATION_MISH + 1,
-                "activation 6");
+    UNSUPPORTED(request_of(PK_OP_ELEMENTWISE), d.activation = PK_ACTIVATION_SCALED_MISH + 1,
+                "activation 7");
     UNSUPPORTED(request_of(PK_OP_REDUCE), d.reduction = PK_REDUCE_MAX + 1, "reduction 3");
     UNSUPPORTED(request_of(PK_OP_SOFTMAX), d.flags = PK_NORMALIZE_RMS, "flags");
     BAD(request_of(PK_OP_NORMALIZE), d.epsilon = -1e-5, "epsilon");

@@ -56,7 +56,7 @@ static pk_status draw(struct trial *t, struct workload *w)
     desc->function = 1 + (t->variant.name && !t->quick ? t->number : trial_between(t, 0, 99)) %
                              PK_FUNCTION_CLAMPED_GATE;
     desc->activation =
-        desc->function == PK_FUNCTION_GATE ? trial_between(t, 0, PK_ACTIVATION_MISH) : 0;
+        desc->function == PK_FUNCTION_GATE ? trial_between(t, 0, PK_ACTIVATION_SCALED_MISH) : 0;
     desc->low = -0.75, desc->high = 0.5;
     struct draft draft = {0};
     struct design *d = &draft.design;

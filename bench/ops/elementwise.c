@@ -110,7 +110,8 @@ static pk_status draw(struct trial *t, struct workload *w)
         desc->alpha = factors[trial_between(t, 0, COUNT_OF(factors) - 1)];
         desc->beta = factors[trial_between(t, 0, COUNT_OF(factors) - 1)];
         if (trial_one_in(t, 2))
-            desc->activation = (uint32_t)trial_between(t, PK_ACTIVATION_RELU, PK_ACTIVATION_MISH);
+            desc->activation =
+                (uint32_t)trial_between(t, PK_ACTIVATION_RELU, PK_ACTIVATION_SCALED_MISH);
         TEXT_APPEND(t->what, " alpha=%g beta=%g activation=%u", desc->alpha, desc->beta,
                     desc->activation);
     }

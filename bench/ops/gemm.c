@@ -325,7 +325,7 @@ static void choose_epilogue(struct trial *t, bool plain, struct gemm_params *c)
         g->flags |= PK_BIAS_PER_ROW;
     if (trial_one_in(t, 2))
         g->activation =
-            (uint32_t)trial_between(t, 1, integer ? PK_ACTIVATION_RELU : PK_ACTIVATION_MISH);
+            (uint32_t)trial_between(t, 1, integer ? PK_ACTIVATION_RELU : PK_ACTIVATION_SCALED_MISH);
 }
 
 /* The column-major call that meets a kernel just as the row-major one would. */

@@ -148,7 +148,7 @@ static pk_status draw(struct trial *t, struct workload *w)
     struct project_params *p = w->params;
     bool suits_kernel = t->variant.name || t->number % 3 == 0;
     p->flags = suits_kernel || trial_one_in(t, 2) ? PK_ROUND_INPUTS : 0;
-    p->gate = trial_one_in(t, 3) ? (uint32_t)trial_between(t, 1, PK_ACTIVATION_MISH) : 0;
+    p->gate = trial_one_in(t, 3) ? (uint32_t)trial_between(t, 1, PK_ACTIVATION_SCALED_MISH) : 0;
     TEXT_APPEND(t->what, "flags=%u gate=%u", p->flags, p->gate);
     uint64_t rows = suits_kernel ? 1 : trial_between(t, 1, 4) + (t->number % 3 == 1 ? 0 : 31);
     uint64_t k = 256 * trial_between(t, 1, t->quick || rows > 1 ? 1 : t->number % 4 ? 5 : 56);

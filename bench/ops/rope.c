@@ -5,6 +5,7 @@
 
 #define POSITIONS INDICES
 #define FACTORS BIAS
+#define TURNS MASK
 
 static pk_status enqueue(const struct workload *w, const struct placement *p)
 {
@@ -13,6 +14,7 @@ static pk_status enqueue(const struct workload *w, const struct placement *p)
     d.x = placed_tensor(w, p, X);
     d.positions = placed_tensor(w, p, POSITIONS);
     d.factors = placed_tensor(w, p, FACTORS);
+    d.turns = placed_tensor(w, p, TURNS);
     d.y = placed_tensor(w, p, Y);
     return pk_rope(p->queue, &d);
 }
@@ -45,14 +47,20 @@ static pk_status judge_line(struct line *line)
         load_or(&all[POSITIONS], reference_offset(&all[POSITIONS], &tokens, token), 0);
     for (uint64_t i = 0; i < pairs; i++) {
         uint64_t first = d->flags ? i : 2 * i, second = first + (d->flags ? pairs : 1);
-        double angle = position * frequency(d, (double)i) /
-                       load_or(&all[FACTORS], i * reference_step(&all[FACTORS], 1), 1);
+        double angle = 0, cosine = 0, sine = 0;
+        if (line->workload->size[TURNS]) {
+            cosine = line_input(line, TURNS, 2 * i), sine = line_input(line, TURNS, 2 * i + 1);
+        } else {
+            angle = position * frequency(d, (double)i) /
+                    load_or(&all[FACTORS], i * reference_step(&all[FACTORS], 1), 1);
+            cosine = cos(angle), sine = sin(angle);
+        }
         double a = d->magnitude * line_input(line, X, first),
                b = d->magnitude * line_input(line, X, second);
         /* The angle is worked out in f32. */
         double error = (fabs(a) + fabs(b)) * 2e-6 * (1 + fabs(angle));
-        TRY(line_expect(line, first, a * cos(angle) - b * sin(angle), error));
-        TRY(line_expect(line, second, a * sin(angle) + b * cos(angle), error));
+        TRY(line_expect(line, first, a * cosine - b * sine, error));
+        TRY(line_expect(line, second, a * sine + b * cosine, error));
     }
     for (uint64_t i = d->rotated; i < line->width; i++)
         TRY(line_expect(line, i, line_input(line, X, i), 0));
@@ -73,7 +81,10 @@ static pk_status draw(struct trial *t, struct workload *w)
                         .magnitude = 1};
     if (trial_one_in(t, 3))
         d->rotated = round_up(2 * trial_between(t, 1, size / 2), max_u64(unit, 1));
-    if (trial_one_in(t, 2)) {
+    bool has_turns = t->number % 3 == 2;
+    if (has_turns) {
+        d->base = d->frequency_scale = 0;
+    } else if (trial_one_in(t, 2)) {
         d->frequency_scale = 0.25, d->magnitude = 1.125,
         d->extrapolation = (double)trial_between(t, 0, 2) / 2;
         d->original_context = 4096, d->beta_fast = 32, d->beta_slow = 1;
@@ -86,9 +97,15 @@ static pk_status draw(struct trial *t, struct workload *w)
     else
         DRAW_TENSOR(t, w, X, draw_float_type(t), unit, batch, tokens, heads, size);
     t->least_binding = longest_row(w);
-    DRAW_TENSOR(t, w, POSITIONS, PK_TYPE_I32, 0, trial_one_in(t, 2) ? 1 : batch, tokens);
     TRY(trial_fill(t, w, Y));
     TRY(w->is_output[X] ? workload_alloc_operand(w, X) : PK_OK);
+    if (has_turns) {
+        DRAW_TENSOR(t, w, TURNS, draw_float_type(t), 0, trial_one_in(t, 2) ? 1 : batch, tokens,
+                    trial_one_in(t, 2) ? 1 : heads, d->rotated);
+        t->least_binding = longest_row(w);
+        return PK_OK;
+    }
+    DRAW_TENSOR(t, w, POSITIONS, PK_TYPE_I32, 0, trial_one_in(t, 2) ? 1 : batch, tokens);
     TRY(trial_blank(w, POSITIONS));
     for (uint64_t i = 0; i < w->size[POSITIONS] / sizeof(int32_t); i++)
         ((int32_t *)w->host[POSITIONS])[i] =
@@ -105,7 +122,7 @@ static pk_status draw(struct trial *t, struct workload *w)
 const struct bench_op rope_bench = {
     .name = "rope",
     .variants = "tensor.rope",
-    .operands = {"x", "positions", "y", "factors"},
+    .operands = {"x", "positions", "y", "factors", "turns"},
     .family = &(const struct tensor_family){PK_OP_ROPE, judge_line},
     .params_size = sizeof(pk_rope_desc),
     .enqueue = enqueue,

@@ -215,7 +215,8 @@ static pk_status declare(struct trial *t, struct workload *w, const struct produ
     struct weights_params *p = w->params;
     p->alpha = trial_one_in(t, 2) ? 1 : -0.5;
     p->beta = trial_one_in(t, 3) ? 2 : 0;
-    p->activation = trial_one_in(t, 3) ? (uint32_t)trial_between(t, 1, PK_ACTIVATION_MISH) : 0;
+    p->activation =
+        trial_one_in(t, 3) ? (uint32_t)trial_between(t, 1, PK_ACTIVATION_SCALED_MISH) : 0;
     p->turned = !g->experts && trial_one_in(t, 3);
     TEXT_APPEND(t->what, "flags=%u alpha=%g beta=%g activation=%u%s%s", p->flags, p->alpha, p->beta,
                 p->activation, p->turned ? " turned" : "", p->is_planned ? " planned" : "");

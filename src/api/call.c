@@ -96,7 +96,11 @@ static pk_status choose_way(pk_queue *queue, const pk_plan *plan, const struct c
     if (is_composed(queue, c))
         return PK_OK;
     pk_status status = choose_variant(queue, plan, c, is_whole, variant);
-    if (status == PK_OK || !is_composed(queue, c))
+    bool is_left = status != PK_OK
+                       ? is_composed(queue, c)
+                       : c->op->is_composed_on &&
+                             c->op->is_composed_on((*variant)->row, c, &queue->ctx->device);
+    if (!is_left)
         return status;
     *variant = NULL;
     return PK_OK;

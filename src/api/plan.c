@@ -20,6 +20,7 @@ struct rehearsal {
     pk_plan *plan;            /* gets a variant for each; without one, nothing is compiled */
     const struct row *wanted; /* or NULL */
     uint64_t scratch_bytes;   /* of the most demanding */
+    const struct op *settled; /* an op that has its variant already, or NULL */
 };
 
 static pk_status add_to_plan(struct rehearsal *rehearsal, const struct call *c)
@@ -45,12 +46,20 @@ static pk_status add_to_plan(struct rehearsal *rehearsal, const struct call *c)
 static pk_status rehearse(struct composer *composer, const struct call *c)
 {
     struct rehearsal *rehearsal = (struct rehearsal *)composer;
+    if (c->op == rehearsal->settled)
+        return PK_OK;
     if (variants_leave_to_compose(&rehearsal->ctx->variants, c))
         return c->op->compose(composer, c);
     TRY(call_check(c, composer->device));
-    if (!rehearsal->plan)
-        return variants_have_one(&rehearsal->ctx->variants, c);
-    return add_to_plan(rehearsal, c);
+    TRY(rehearsal->plan ? add_to_plan(rehearsal, c)
+                        : variants_have_one(&rehearsal->ctx->variants, c));
+    if (!c->op->is_composed_on || !c->op->is_composed_on(NULL, c, composer->device))
+        return PK_OK;
+    /* Even if this call needs no others, a later one may, whose operands are not aligned. */
+    struct rehearsal others = *rehearsal;
+    others.wanted = NULL;
+    others.settled = c->op;
+    return c->op->compose(&others.composer, c);
 }
 
 pk_status pk_supports(pk_context *ctx, uint32_t operation, const void *desc)
@@ -90,7 +99,7 @@ static pk_status fill_plan(pk_plan *plan, pk_context *ctx, const struct op *op, 
     const struct call *c = &request.call;
     plan->op = op;
     TRY(op->describe(desc, &request));
-    struct rehearsal rehearsal = {{rehearse, &ctx->device, NULL, 0}, ctx, plan, wanted, 0};
+    struct rehearsal rehearsal = {{rehearse, &ctx->device, NULL, 0}, ctx, plan, wanted, 0, NULL};
     TRY(rehearse(&rehearsal.composer, c));
     const struct variant *variant = plan->variants[0].variant;
     plan->info = (pk_call_info){&ctx->route->shown, variant->row->name,

@@ -108,8 +108,8 @@ static pk_status put_on_tape(pk_queue *queue, pk_recording *recording, const str
     const struct call *c = &entry->call;
     struct binding outputs[TAPE_OUTPUTS] = {entry->variant ? span_of(c, call_output(c))
                                                            : entry->to};
-    if (entry->variant && c->op->updated_slot)
-        outputs[1] = span_of(c, &c->operands[c->op->updated_slot]);
+    if (entry->variant && call_updated_slot(c))
+        outputs[1] = span_of(c, &c->operands[call_updated_slot(c)]);
     tape_set_outputs(queue->track->tape, outputs);
     if (!entry->variant)
         return run_copy(queue, entry);

@@ -32,7 +32,7 @@ pk_status check_known(uint32_t flags, uint32_t known, uint32_t reserved, uint32_
     if (flags & ~known || reserved)
         return FAIL(PK_ERROR_UNSUPPORTED, "flags 0x%x or reserved are unknown to this version",
                     flags);
-    if (activation > PK_ACTIVATION_MISH)
+    if (activation > PK_ACTIVATION_SCALED_MISH)
         return FAIL(PK_ERROR_UNSUPPORTED, "activation %u is unknown to this version", activation);
     return PK_OK;
 }
@@ -274,7 +274,7 @@ pk_status request_resolve(struct request *request, const pk_operand *const *give
                               &t->data));
         }
     }
-    unsigned updated = c->op->updated_slot;
+    unsigned updated = call_updated_slot(c);
     if (updated && spans[updated]) {
         TRY(check_writable(given[updated], c->op->operands[updated].name));
         TRY(check_overlaps(request, updated, spans));

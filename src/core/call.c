@@ -174,7 +174,7 @@ bool call_reads_output(const struct call *c)
 
 const struct tensor *call_updated(const struct call *c)
 {
-    return c->op->updated_slot    ? &c->operands[c->op->updated_slot]
+    return call_updated_slot(c)   ? &c->operands[call_updated_slot(c)]
            : call_reads_output(c) ? call_output(c)
                                   : NULL;
 }

@@ -57,7 +57,8 @@ struct prepared {
 struct call {
     const struct op *op;
     unsigned rank;
-    bool reads_output; /* what it held before the call */
+    bool reads_output;       /* what it held before the call */
+    bool only_reads_updated; /* the operand in its op's updated_slot */
     uint64_t extents[MAX_AXES];
     struct window windows[WINDOW_COUNT];
     uint64_t scratch_limit; /* in bytes; 0: none */

@@ -48,6 +48,10 @@ struct op {
     /* ---- Calls that are made of other calls; see compose.h ---- */
     bool (*is_composed)(const struct call *c, const struct device *device);
     pk_status (*compose)(struct composer *composer, const struct call *c);
+    /* Whether the row that was chosen can do only a part of the call, which is then composed after
+     * all. With no row: whether that is so of any. */
+    bool (*is_composed_on)(const struct row *row, const struct call *c,
+                           const struct device *device);
     bool has_no_baseline; /* so a call that no usable row takes is composed too */
 
     /* ---- Choosing a row. Without these, the row with the highest speed runs every call. ---- */
@@ -103,6 +107,12 @@ struct op {
 static inline const struct tensor *call_output(const struct call *c)
 {
     return &c->operands[c->op->operand_count - 1];
+}
+
+/* 0 unless the call writes an operand beside its output. */
+static inline unsigned call_updated_slot(const struct call *c)
+{
+    return c->only_reads_updated ? 0 : c->op->updated_slot;
 }
 
 /* For an op whose element the CPU is done with in the time that it takes to send it anywhere. */

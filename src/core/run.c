@@ -209,7 +209,7 @@ static pk_status stage_and_encode(struct track *track, const struct variant *var
             TRY(tensor_move(track, c, t, &c->operands[slot]));
     }
     TRY(c->op->encode(track, variant, &staged));
-    unsigned updated = c->op->updated_slot;
+    unsigned updated = call_updated_slot(c);
     if (updated && slots >> updated & 1)
         TRY(tensor_move(track, c, &c->operands[updated], &staged.operands[updated]));
     if (!(slots >> output & 1))

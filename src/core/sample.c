@@ -61,7 +61,7 @@ pk_status judge_element(const struct tensor *t, uint64_t at, double expected, do
 
 const struct tensor *take_source(const struct call *part, unsigned take, enum take_time *time)
 {
-    bool has_before = part->reads_output || part->op->updated_slot;
+    bool has_before = part->reads_output || call_updated_slot(part);
     if (take == MAX_OPERANDS ? !has_before : take >= part->op->operand_count)
         return NULL;
     const struct tensor *t = take == MAX_OPERANDS ? call_updated(part) : &part->operands[take];

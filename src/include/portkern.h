@@ -449,7 +449,8 @@ typedef enum pk_activation {
     PK_ACTIVATION_GELU = 2, /* x * Phi(x) */
     PK_ACTIVATION_GELU_TANH = 3,
     PK_ACTIVATION_SILU = 4,
-    PK_ACTIVATION_MISH = 5
+    PK_ACTIVATION_MISH = 5,
+    PK_ACTIVATION_SCALED_MISH = 6 /* mish(8x) / 8, for values that are kept at an eighth */
 } pk_activation;
 
 typedef struct pk_gemm_desc {
@@ -501,7 +502,14 @@ enum {
     /* For pk_plan_conv(): the plan keeps w on the device, in the form that its kernel reads. Calls
      * that name the plan leave w empty. If it is in a buffer, wait for the work that writes it
      * first. */
-    PK_PREPARE_W = 64
+    PK_PREPARE_W = 64,
+    /* For a residual network that normalises before it convolves. The call stores x * w + residual
+     * in the residual, and gives y = activation(residual * scale + bias) of what it has stored. So
+     * y is the next block's input. It must not be the residual. */
+    PK_UPDATE_RESIDUAL = 16384,
+    PK_START_RESIDUAL = 32768, /* the same, but it stores x * w, and does not read the residual */
+    /* For pk_plan_conv(): the plan also gets kernels that suit far smaller batches. */
+    PK_SMALLER_BATCHES = 65536
 };
 
 typedef struct pk_conv_desc {
@@ -523,6 +531,10 @@ typedef struct pk_conv_desc {
     uint64_t scratch_limit;
     uint32_t activation; /* a pk_activation */
     uint32_t reserved;   /* zero */
+    /* Both are optional, and f32. The scale has a value for each output channel, and is only for a
+     * call that writes the residual. The mask has one for each pixel of each image of y, and y is 0
+     * where that is 0. */
+    pk_operand scale, mask;
 } pk_conv_desc;
 
 /* Checks the geometry and gives y's height and width. Operands are not looked at. */
@@ -647,12 +659,14 @@ PK_API pk_status pk_normalize(pk_queue *queue, const pk_normalize_desc *desc);
  * views. Each group of channels of each image is normalised as above, and then activated. */
 typedef struct pk_group_normalize_desc {
     uint32_t size;
-    uint32_t flags;              /* zero */
+    uint32_t flags;              /* PK_NORMALIZE_RMS */
     double epsilon;              /* rounded to f32; starts as 1e-5 */
     uint64_t groups;             /* it divides the channels */
     pk_tensor x, scale, bias, y; /* scale and bias are optional, and have the shape (channels) */
     uint32_t activation;         /* a pk_activation */
     uint32_t reserved;           /* zero */
+    /* Optional, and broadcasts to x. What it drops does not count in the means, and is 0 in y. */
+    pk_tensor mask;
 } pk_group_normalize_desc;
 
 PK_API pk_status pk_group_normalize(pk_queue *queue, const pk_group_normalize_desc *desc);
@@ -742,6 +756,9 @@ typedef struct pk_rope_desc {
     pk_tensor x, y;
     pk_tensor positions; /* i32; broadcasts to (batch, tokens) */
     pk_tensor factors;   /* optional: (rotated / 2) */
+    /* For angles of your own, in place of the positions and factors: the cosine and then the sine
+     * of each pair's angle. It broadcasts to (batch, tokens, heads, rotated). */
+    pk_tensor turns;
 } pk_rope_desc;
 
 PK_API pk_status pk_rope(pk_queue *queue, const pk_rope_desc *desc);
@@ -961,7 +978,8 @@ PK_API pk_status pk_ethash_search(pk_queue *queue, const pk_ethash_search_desc *
  * then count as device buffers. A call that names the plan uses its kernels and compiles nothing;
  * it may differ from the planned call in m, n, k, batch, bias and activation; in batch, height,
  * width, bias, residual and activation; or in its messages. A GEMM plan with prepared or quantised
- * weights has kernels for few rows and for many. */
+ * weights has kernels for few rows and for many. A convolution that has a mask or writes its
+ * residual may compile one more kernel, unless the planned call did either. */
 
 /* They return when the plan is ready, which may take seconds, and use none of the caller's
  * queues. */

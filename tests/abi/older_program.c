@@ -31,19 +31,19 @@ static void *copy_to_edge(const void *value, size_t size)
                    #type)
 ENDS_WITH(pk_options, reserved);
 ENDS_WITH(pk_gemm_desc, b_scales);
-ENDS_WITH(pk_conv_desc, reserved);
+ENDS_WITH(pk_conv_desc, mask);
 ENDS_WITH(pk_elementwise_desc, reserved);
 ENDS_WITH(pk_reduce_desc, reserved);
 ENDS_WITH(pk_normalize_desc, residual);
 ENDS_WITH(pk_apply_desc, activation);
-ENDS_WITH(pk_group_normalize_desc, reserved);
+ENDS_WITH(pk_group_normalize_desc, mask);
 ENDS_WITH(pk_scatter_desc, y);
 ENDS_WITH(pk_sort_desc, y);
 ENDS_WITH(pk_quantize_desc, y);
 ENDS_WITH(pk_im2col_desc, y);
 ENDS_WITH(pk_pool_desc, reserved);
 ENDS_WITH(pk_attention_desc, y);
-ENDS_WITH(pk_rope_desc, factors);
+ENDS_WITH(pk_rope_desc, turns);
 ENDS_WITH(pk_softmax_desc, y);
 ENDS_WITH(pk_gather_desc, reserved);
 ENDS_WITH(pk_project_desc, reserved);

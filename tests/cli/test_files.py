@@ -82,6 +82,7 @@ ACTIVATIONS = {
     "gelu-tanh": lambda x: x * (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3))) / 2,
     "silu": lambda x: x / (1 + np.exp(-x)),
     "mish": lambda x: x * np.tanh(np.logaddexp(0, x)),
+    "scaled-mish": lambda x: x * np.tanh(np.logaddexp(0, 8 * x)),
 }
 
 

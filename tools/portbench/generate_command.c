@@ -77,7 +77,7 @@ static void print_man_page(void)
 
 static const char *const choices[OPTION_COUNT] = {
     [OPTION_BACKEND] = "auto vulkan cuda opencl cpu",
-    [OPTION_ACTIVATION] = "none relu gelu gelu-tanh silu mish",
+    [OPTION_ACTIVATION] = "none relu gelu gelu-tanh silu mish scaled-mish",
     [OPTION_TYPE] = "f32 f16 i32",
     [OPTION_LAYOUT] = "nchw nhwc",
     [OPTION_ALGORITHM] = "xxh32 xxh64 xxh3 xxh128 sha256 sha3-256 sha3-512 keccak256 blake3",

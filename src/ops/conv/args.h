@@ -14,7 +14,11 @@ struct divisor {
 #define FORM_BIAS_TYPE(form) ((form) / 256u % 16u)
 #define FORM_RESIDUAL 0x10000u
 #define FORM_CHANNELS_LAST 0x20000u
-#define FORM_VECTORS 0x40000u        /* channels last, in aligned fours */
+#define FORM_VECTORS 0x40000u /* channels last, in aligned fours */
+/* Only for the implicit GEMMs, and with FORM_VECTORS. Winograd has its teams in these bits. */
+#define FORM_WRITES_RESIDUAL 0x1000u
+#define FORM_SCALE 0x2000u
+#define FORM_MASK 0x4000u
 #define FORM_TURNED_WEIGHTS 0x80000u /* Winograd's have a row for each channel */
 #define FORM_INPUT_TYPE(form) ((form) / 0x100000u % 16u) /* for the baseline and Winograd */
 /* It has a whole byte, since Oclgrind 21.10 runs a switch on four bits wrongly. */
@@ -28,8 +32,14 @@ struct conv_output {
     u32 pixels, channels; /* of the whole batch, and of all groups */
     STRUCT divisor plane; /* the pixels of an image */
     u32 pitch;            /* between pixels if channels are last, and otherwise between channels */
-    u32 offset, bias_offset, residual_offset;
+    u32 offset, residual_offset;
+    u32 more_offsets; /* a byte each, since an offset is less than the alignment of a binding */
 };
+
+#define BIAS_OFFSET(y) ((y).more_offsets % 256u)
+#define SCALE_OFFSET(y) ((y).more_offsets / 256u % 256u)
+#define MASK_OFFSET(y) ((y).more_offsets / 0x10000u)
+#define MORE_OFFSETS(bias, scale, mask) ((bias) + (scale)*256u + (mask)*0x10000u)
 
 /* For the baseline and the implicit GEMMs. Each group is a product of `filters` by y's pixels, over
  * k, which runs through a filter in the order of its memory. `inner` is the part of k that changes

@@ -30,9 +30,21 @@ struct conv_output conv_describe_output(const struct conv *c, struct binding bin
         .plane = conv_divisor(c->rows.out * c->columns.out),
         .pitch = pitch,
         .offset = y,
-        .bias_offset = bias,
         .residual_offset = residual,
+        .more_offsets = MORE_OFFSETS(bias, 0, 0),
     };
+}
+
+struct conv_output conv_describe_output_and_tail(const struct conv *c, struct binding bindings[5])
+{
+    struct conv_output y = conv_describe_output(c, bindings + 2);
+    y.more_offsets += MORE_OFFSETS(0, bind_tensor(c->call, c->scale, &bindings[0]),
+                                   bind_tensor(c->call, c->mask, &bindings[1]));
+    y.form |= (call_updated_slot(c->call) ? FORM_WRITES_RESIDUAL : 0) |
+              (c->scale->type ? FORM_SCALE : 0) | (c->mask->type ? FORM_MASK : 0);
+    if (conv_params(c->call)->starts_residual)
+        y.form &= ~FORM_RESIDUAL;
+    return y;
 }
 
 struct conv_args conv_describe_geometry(const struct conv *c)

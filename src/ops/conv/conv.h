@@ -21,6 +21,8 @@ enum {
     CONV_X,
     CONV_W,
     CONV_BIAS,
+    CONV_SCALE,
+    CONV_MASK,
     CONV_RESIDUAL,
     CONV_Y,
 };
@@ -28,8 +30,10 @@ enum {
 struct conv_params {
     bool strict, channels_last;
     pk_activation activation;
-    bool splits_k;  /* wherever it can, and not only where that pays: for self-tests */
-    bool parts_fit; /* it is a part of a call for which that was seen */
+    bool starts_residual; /* which is written, and not read */
+    bool smaller_batches; /* are to suit the plan too */
+    bool splits_k;        /* wherever it can, and not only where that pays: for self-tests */
+    bool parts_fit;       /* it is a part of a call for which that was seen */
     /* For `encode`: the scratch memory that the algorithm may use, and that its weights need. */
     uint64_t room, weight_bytes;
     /* For a sample: unless the count is 0, only these lines are judged. The others hold input on
@@ -41,7 +45,7 @@ DEFINE_PARAMS(conv_params)
 /* A call under convolution's own names, for reading. */
 struct conv {
     const struct call *call;
-    const struct tensor *x, *w, *bias, *residual, *y;
+    const struct tensor *x, *w, *bias, *scale, *mask, *residual, *y;
     uint64_t batch, groups, in_channels, out_channels, taps;
     struct window rows, columns;
     bool strict, channels_last;
@@ -124,6 +128,8 @@ const struct conv_algorithm *conv_algorithm_of(const struct row *row);
 struct divisor conv_divisor(uint64_t value);
 /* `bindings` receives the bias, the residual and y. */
 struct conv_output conv_describe_output(const struct conv *c, struct binding bindings[3]);
+/* The same for a kernel that does the tail. The scale and the mask come before those three. */
+struct conv_output conv_describe_output_and_tail(const struct conv *c, struct binding bindings[5]);
 /* All but the operands, `inner` and what counts k. */
 struct conv_args conv_describe_geometry(const struct conv *c);
 struct binding conv_bind_place(struct place place, uint64_t bytes);
@@ -155,6 +161,21 @@ pk_status conv_check_parts(const struct row *row, const struct call *call,
 pk_status conv_run(struct track *track, const struct variant *variant, const struct call *call);
 pk_status conv_encode(struct track *track, const struct variant *variant, const struct call *call);
 pk_status conv_prepare(struct track *track, const struct variant *variant, struct call *call);
+
+/* ---- tail.c: a mask, or a residual that is written ---- */
+
+static inline bool conv_has_tail(const struct call *call)
+{
+    return call_updated_slot(call) || call->operands[CONV_MASK].type;
+}
+
+/* What is left of the call without its tail. Its y is the residual, if that is written. */
+struct call conv_without_tail(const struct call *call);
+bool conv_leaves_tail(const struct row *row, const struct call *call, const struct device *device);
+pk_status conv_compose(struct composer *composer, const struct call *call);
+/* As conv_foresee(), for a row that may leave the tail to another call. */
+struct conv_outlook conv_foresee_with_tail(const struct row *row, const struct call *call,
+                                           const struct device *device);
 
 /* ---- winograd.c ---- */
 

@@ -2,7 +2,10 @@
 #include "core/request.h"
 #include "ops/conv/conv.h"
 
-#define KNOWN_FLAGS (PK_STRICT_MATH | PK_CONVERT_WEIGHTS | PK_CHANNELS_LAST | PK_PREPARE_W)
+#define WRITES_RESIDUAL (PK_UPDATE_RESIDUAL | PK_START_RESIDUAL)
+#define KNOWN_FLAGS                                                                                \
+    (PK_STRICT_MATH | PK_CONVERT_WEIGHTS | PK_CHANNELS_LAST | PK_PREPARE_W | WRITES_RESIDUAL |     \
+     PK_SMALLER_BATCHES)
 
 static pk_status read_geometry(const void *given, pk_conv_desc *desc, struct conv *c)
 {
@@ -30,6 +33,11 @@ static pk_status read_geometry(const void *given, pk_conv_desc *desc, struct con
     return check_window("width", desc->pad_right, &c->columns);
 }
 
+static pk_type type_if_given(const pk_operand *operand)
+{
+    return is_given(operand) ? type_or(operand, PK_TYPE_F32) : PK_TYPE_DEFAULT;
+}
+
 static pk_status read_types(const pk_conv_desc *desc, const struct request *request,
                             pk_type types[CONV_Y + 1])
 {
@@ -45,13 +53,28 @@ static pk_status read_types(const pk_conv_desc *desc, const struct request *requ
         return FAIL(PK_ERROR_UNSUPPORTED,
                     "the types do not go together: x is %s, w is %s and y is %s", type_name(x),
                     type_name(w), type_name(y));
-    for (unsigned slot = CONV_BIAS; slot <= CONV_RESIDUAL; slot++) {
-        const pk_operand *operand = slot == CONV_BIAS ? &desc->bias : &desc->residual;
-        pk_type type = types[slot] = is_given(operand) ? type_or(operand, PK_TYPE_F32) : 0;
+    types[CONV_BIAS] = type_if_given(&desc->bias);
+    types[CONV_SCALE] = type_if_given(&desc->scale);
+    types[CONV_MASK] = type_if_given(&desc->mask);
+    types[CONV_RESIDUAL] = desc->flags & WRITES_RESIDUAL ? type_or(&desc->residual, PK_TYPE_F32)
+                                                         : type_if_given(&desc->residual);
+    for (unsigned slot = CONV_BIAS; slot <= CONV_RESIDUAL; slot += CONV_RESIDUAL - CONV_BIAS) {
+        pk_type type = types[slot];
         if (type && type != y && (slot == CONV_RESIDUAL || type != PK_TYPE_F32))
             return FAIL(PK_ERROR_UNSUPPORTED, "%s: type %s does not go with a y of %s",
                         op_conv.operands[slot].name, type_name(type), type_name(y));
     }
+    return PK_OK;
+}
+
+static pk_status check_tail(const pk_conv_desc *desc)
+{
+    if ((desc->flags & WRITES_RESIDUAL) == WRITES_RESIDUAL)
+        return FAIL(PK_ERROR_INVALID,
+                    "PK_UPDATE_RESIDUAL and PK_START_RESIDUAL exclude each other");
+    if (is_given(&desc->scale) && !(desc->flags & WRITES_RESIDUAL))
+        return FAIL(PK_ERROR_INVALID, "a scale needs PK_UPDATE_RESIDUAL or PK_START_RESIDUAL; "
+                                      "without them, multiply w by it");
     return PK_OK;
 }
 
@@ -115,6 +138,7 @@ pk_status describe_conv(const void *given, struct request *request)
     TRY(read_geometry(given, &desc, &c));
     TRY(request_take_plan(request, desc.plan));
     TRY(check_sizes(&desc));
+    TRY(check_tail(&desc));
     bool no_images = !desc.batch && !has_room(&desc.x) && !has_room(&desc.y);
     /* Where operands may be left empty, they say nothing of the batch. */
     request->empty = (no_images && !request->checker.allows_empty) || !c.out_channels;
@@ -124,18 +148,24 @@ pk_status describe_conv(const void *given, struct request *request)
         /* No kernel can be chosen for no filters, so the plan is made for the fewest. */
         desc.w = emptied(desc.w);
         desc.y = emptied(desc.y);
-        desc.bias = desc.residual = pk_host(NULL);
+        desc.bias = desc.scale = pk_host(NULL);
+        desc.residual = emptied(desc.residual);
         c.out_channels = c.groups;
     }
     pk_type types[CONV_Y + 1];
     TRY(read_types(&desc, request, types));
-    TRY(hold_to_plan(request, &c, types[CONV_X]));
     conv_start(&request->call, &c, types);
+    request->call.only_reads_updated = !(desc.flags & WRITES_RESIDUAL);
+    conv_params(&request->call)->starts_residual = desc.flags & PK_START_RESIDUAL;
+    conv_params(&request->call)->smaller_batches = desc.flags & PK_SMALLER_BATCHES;
+    TRY(hold_to_plan(request, &c, types[CONV_X]));
     request->call.scratch_limit =
         desc.scratch_limit || !request->plan ? desc.scratch_limit : request->plan->scratch_limit;
     request->output_is_plain = true;
-    TRY(request_resolve(
-        request, (const pk_operand *[]){&desc.x, &desc.w, &desc.bias, &desc.residual, &desc.y}));
+    TRY(request_resolve(request, (const pk_operand *[]){&desc.x, &desc.w, &desc.bias, &desc.scale,
+                                                        &desc.mask, &desc.residual, &desc.y}));
+    if (desc.flags & WRITES_RESIDUAL && request->call.operands[CONV_RESIDUAL].is_output)
+        return FAIL(PK_ERROR_INVALID, "the residual is written, so y must not be the residual");
     return request->new_plan && desc.flags & PK_PREPARE_W ? keep_w(request, &desc.w) : PK_OK;
 }
 

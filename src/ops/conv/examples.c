@@ -1,4 +1,4 @@
-/* The known-answer test of a convolution row: two calls that between them go through all of its
+/* The known-answer test of a convolution row: a few calls that between them go through all of its
  * kernels. The values are small whole numbers, so their sums are exact. */
 #include "ops/conv/conv.h"
 
@@ -19,9 +19,9 @@ bool conv_example(const struct row *row, unsigned index, const struct device *de
                   struct call *call)
 {
     (void)device;
-    /* The first is the call that a row likes best. The other has to be packed, split and widened.
-     */
-    bool in_vectors = index == 0;
+    /* The first is the call that a row likes best. The second has to be packed, split and widened.
+     * An implicit GEMM has a tail in the first, and again in a third that is split. */
+    bool in_vectors = index != 1, has_tail = in_vectors && row->family == CONV_IMPLICIT;
     struct product size = product_for_self_test(row);
     uint64_t step = in_vectors ? 8 : 1, width = divide_up(size.n, 8);
     struct conv c = {
@@ -32,7 +32,7 @@ bool conv_example(const struct row *row, unsigned index, const struct device *de
         .rows = axis_for(4, in_vectors ? 3 : 5, 2, 1),
         .columns = axis_for(width, in_vectors ? 2 : 3, 1, 2),
         .channels_last = in_vectors,
-        .activation = in_vectors ? PK_ACTIVATION_NONE : PK_ACTIVATION_RELU,
+        .activation = index ? PK_ACTIVATION_RELU : PK_ACTIVATION_NONE,
     };
     pk_type type = row->cpu ? PK_TYPE_F32 : row->type;
     if (row->family == CONV_DEPTHWISE) {
@@ -55,9 +55,11 @@ bool conv_example(const struct row *row, unsigned index, const struct device *de
     if (any_type && !in_vectors)
         type = PK_TYPE_F16;
     pk_type y = in_vectors ? type : PK_TYPE_F32;
-    conv_start(call, &c, (pk_type[]){type, type, PK_TYPE_F32, y, y});
-    conv_params(call)->splits_k = !in_vectors;
-    return index < 2;
+    pk_type of_tail = has_tail ? PK_TYPE_F32 : PK_TYPE_DEFAULT;
+    conv_start(call, &c, (pk_type[]){type, type, PK_TYPE_F32, of_tail, of_tail, y, y});
+    call->only_reads_updated = !has_tail;
+    conv_params(call)->splits_k = index > 0;
+    return index < (row->family == CONV_IMPLICIT ? 3 : 2);
 }
 
 double conv_draw(const struct row *row, const struct call *call, unsigned slot, uint64_t index,

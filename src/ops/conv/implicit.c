@@ -185,9 +185,9 @@ static pk_status launch(struct track *track, const struct variant *variant, cons
 {
     struct steps s = plan_steps(variant->row, c, track->device, room);
     struct conv_args args;
-    struct binding bindings[5];
+    struct binding bindings[7];
     TRY(bind_inputs(track, variant, c, &s, &args, bindings));
-    args.y = conv_describe_output(c, bindings + 2);
+    args.y = conv_describe_output_and_tail(c, bindings + 2);
     if (s.split.count == 1)
         return multiply(track, variant, c, &s, &args, bindings);
 
@@ -199,7 +199,7 @@ static pk_status launch(struct track *track, const struct variant *variant, cons
     args.y.pitch = (u32)round_up(c->out_channels, 4);
     args.y.offset = 0;
     TRY(multiply(track, variant, c, &s, &args,
-                 (struct binding[]){bindings[0], bindings[1], sums, sums, sums}));
+                 (struct binding[]){bindings[0], bindings[1], sums, sums, sums, sums, sums}));
     bindings[1] = sums;
     return variant_launch(
         track, variant, CONV_KERNEL_FINISH, divide_up(s.sums_bytes / VECTOR_BYTES, CONV_THREADS),

@@ -17,6 +17,9 @@ FUNCTION bool has_form(STRUCT conv_output y, u32 flag)
     return (y.form & flag) != 0u;
 }
 
+/* By its bits, since a GPU may take a subnormal for 0. */
+#define IS_KEPT(mask) ((AS_BITS(mask) & 0x7FFFFFFFu) != 0u)
+
 FUNCTION u32 channel_step(STRUCT conv_output y)
 {
     return has_form(y, FORM_CHANNELS_LAST) ? 1u : y.pitch;

@@ -7,7 +7,7 @@
 /* clang-format off */
 SOURCE(conv_baseline, 4, conv_args,        NO_PARAMETERS)
 SOURCE(conv_pack,     2, conv_pack_args,   NO_PARAMETERS)
-SOURCE(conv_finish,   4, conv_finish_args, NO_PARAMETERS)
+SOURCE(conv_finish,   6, conv_finish_args, NO_PARAMETERS)
 SOURCE(depthwise,     5, depthwise_args,   .parameters = {"TYPE"})
 #define WINOGRAD_SOURCE(label, type, ...)                                                          \
     SOURCE_AS(label##type, winograd, 7, winograd_args, .module = "winograd_" #type, .parameters = {"STAGE", "SIDE", "TYPE"}, __VA_ARGS__)
@@ -16,16 +16,16 @@ SOURCE(depthwise,     5, depthwise_args,   .parameters = {"TYPE"})
 WINOGRAD_SOURCES(F32)
 WINOGRAD_SOURCES(F16)
 #define TILED_SOURCE(word)                                                                         \
-    SOURCE_AS(conv_##word, conv_tiled, 5, conv_args, .module = "conv_tiled_" #word, .parameters = {TILE_PARAMETERS, "WORD"})
+    SOURCE_AS(conv_##word, conv_tiled, 7, conv_args, .module = "conv_tiled_" #word, .parameters = {TILE_PARAMETERS, "WORD"})
 TILED_SOURCE(F32)
 TILED_SOURCE(HALVES)
 TILED_SOURCE(DOT_F16)
-SOURCE(matrix_wgmma_conv, 5, conv_args, .tile_maps = 1, .persistent = true, .starts_early = true,
+SOURCE(matrix_wgmma_conv, 7, conv_args, .tile_maps = 1, .persistent = true, .starts_early = true,
        .parameters = {"TYPE", "BM", "BN", "STAGES"})
 SOURCE(matrix_f64,           4, fused_args, .parameters = {"BM", "BN", "WM", "WN", "STAGES"})
-SOURCE(matrix_mma_conv,      5, conv_args, .parameters = {MMA_PARAMETERS})
-SOURCE(matrix_khr_conv_f16,  5, conv_args, .parameters = {KHR_PARAMETERS}, .matrix_unit = MATRIX_VULKAN_F16)
-SOURCE(matrix_khr_conv_bf16, 5, conv_args, .parameters = {KHR_PARAMETERS}, .matrix_unit = MATRIX_VULKAN_BF16)
+SOURCE(matrix_mma_conv,      7, conv_args, .parameters = {MMA_PARAMETERS})
+SOURCE(matrix_khr_conv_f16,  7, conv_args, .parameters = {KHR_PARAMETERS}, .matrix_unit = MATRIX_VULKAN_F16)
+SOURCE(matrix_khr_conv_bf16, 7, conv_args, .parameters = {KHR_PARAMETERS}, .matrix_unit = MATRIX_VULKAN_BF16)
 
 #define CONV_ROW(row_name, row_family) .name = "conv." row_name, .family = (row_family)
 #define CONV_PACK SPEC(conv_pack, CONV_THREADS, 0)

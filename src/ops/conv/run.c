@@ -18,7 +18,7 @@ static bool has_prepared(const struct row *row, const struct call *call)
 struct demand {
     struct conv_needs needs;
     uint64_t room;         /* that the algorithm may use */
-    uint64_t weight_bytes; /* borrowed for w and the bias */
+    uint64_t weight_bytes; /* borrowed for w, the bias and the scale */
     uint64_t total_bytes;
     bool weights_fit, all_fits, stages;
 };
@@ -34,7 +34,7 @@ static struct demand demand_of(const struct row *row, const struct call *call,
         staged = *call;
     for (unsigned slot = 0; slots >> slot; slot++) {
         uint64_t bytes = foresee_staging(call, &staged.operands[slot], device);
-        bool is_weight = slot == CONV_W || slot == CONV_BIAS;
+        bool is_weight = slot == CONV_W || slot == CONV_BIAS || slot == CONV_SCALE;
         *(is_weight ? &d.weight_bytes : &others) += bytes;
         *(is_weight ? &d.weights_fit : &d.all_fits) &=
             operand_fits(call->operands[slot].data, bytes, device);
@@ -71,9 +71,12 @@ static unsigned choose_axis(const struct call *call, const struct demand *d)
                                   {CONV_IMAGES, CONV_GROUPS, CONV_FILTERS, lines}};
     bool by_weights =
         !d->weights_fit || (call->scratch_limit && d->weight_bytes > call->scratch_limit / 2);
-    for (size_t i = 0; i < COUNT_OF(orders[0]); i++)
-        if (call->extents[orders[by_weights][i]] > 1)
-            return orders[by_weights][i];
+    for (size_t i = 0; i < COUNT_OF(orders[0]); i++) {
+        unsigned axis = orders[by_weights][i];
+        /* A tail needs whole vectors, which halving keeps down to there. */
+        if (call->extents[axis] > (axis == CONV_FILTERS && conv_has_tail(call) ? 4 : 1))
+            return axis;
+    }
     return NO_AXIS;
 }
 

@@ -10,6 +10,8 @@ struct conv conv_of(const struct call *call)
                          .x = &t[CONV_X],
                          .w = &t[CONV_W],
                          .bias = &t[CONV_BIAS],
+                         .scale = &t[CONV_SCALE],
+                         .mask = &t[CONV_MASK],
                          .residual = &t[CONV_RESIDUAL],
                          .y = &t[CONV_Y],
                          .batch = extents[CONV_IMAGES],
@@ -33,7 +35,9 @@ void conv_start(struct call *call, const struct conv *c, const pk_type types[CON
         {OUT_COLUMNS, OUT_ROWS, CONV_FILTERS, CONV_GROUPS, CONV_IMAGES},
         {CONV_FILTERS, CONV_GROUPS, OUT_COLUMNS, OUT_ROWS, CONV_IMAGES}};
     static const unsigned of_w[] = {CONV_TAPS, CONV_FILTERS, CONV_GROUPS};
+    static const unsigned of_mask[] = {OUT_COLUMNS, OUT_ROWS, CONV_IMAGES};
     call->op = &op_conv;
+    call->only_reads_updated = true;
     call_set_windows(call, c->rows, c->columns, CONV_AXES);
     uint64_t *extents = call->extents;
     extents[CONV_IMAGES] = c->batch;
@@ -48,8 +52,11 @@ void conv_start(struct call *call, const struct conv *c, const pk_type types[CON
     t[CONV_X] = tensor_laid(call, types[CONV_X], of_x[c->channels_last], 5, false);
     t[CONV_W] = tensor_laid(call, types[CONV_W], of_w, 3, false);
     t[CONV_Y] = tensor_laid(call, types[CONV_Y], of_y[c->channels_last], 5, false);
-    if (types[CONV_BIAS])
-        t[CONV_BIAS] = tensor_laid(call, types[CONV_BIAS], of_w + 1, 2, false);
+    for (unsigned slot = CONV_BIAS; slot <= CONV_SCALE; slot++)
+        if (types[slot])
+            t[slot] = tensor_laid(call, types[slot], of_w + 1, 2, false);
+    if (types[CONV_MASK])
+        t[CONV_MASK] = tensor_laid(call, types[CONV_MASK], of_mask, 3, false);
     if (types[CONV_RESIDUAL])
         t[CONV_RESIDUAL] = t[CONV_Y];
 }

@@ -2,6 +2,7 @@
 #include "ops/conv/conv.h"
 
 #include "core/sample.h"
+#include "ops/strided.h"
 
 #include <math.h>
 
@@ -21,6 +22,19 @@ static bool wraps(uint64_t *counter, uint64_t end)
     return *counter == 0;
 }
 
+/* A pixel that the mask drops is judged as one whose inputs are 0, since every activation keeps
+ * that. */
+static bool is_dropped(const struct conv *c, uint64_t pixel)
+{
+    const struct tensor *mask = c->mask;
+    uint64_t line = pixel / c->columns.out;
+    return mask->type && value_or(mask,
+                                  line / c->rows.out * mask->steps[CONV_IMAGES] +
+                                      line % c->rows.out * mask->steps[OUT_ROWS] +
+                                      pixel % c->columns.out * mask->steps[OUT_COLUMNS],
+                                  1) == 0;
+}
+
 /* Coordinates left of or above the image wrap around, and so fail the same test as those past it.
  */
 static void pack_pixels(const void *call, const struct panel *panel)
@@ -37,6 +51,7 @@ static void pack_pixels(const void *call, const struct panel *panel)
         left[i] = (panel->first + i) % columns.out * columns.stride - columns.pad;
         corner[i] = line / rows.out * steps.image + panel->batch * channels * steps.channel +
                     (top[i] * columns.in + left[i]) * steps.pixel;
+        top[i] = is_dropped(c, panel->first + i) ? rows.in : top[i];
     }
     bool floats = c->x->type == PK_TYPE_F32;
     struct conv_tap tap = conv_tap_at(c, panel->first_k);
@@ -80,8 +95,8 @@ static void load(const void *call, uint64_t group, uint64_t row, const struct ou
                                                       index_in(c, residual, channel, j))
                                       : 0;
         out->found[j] = element_value(y->data.host, y->type, index_in(c, y, channel, j));
-        out->added[j] = bias + added;
-        out->added_magnitude[j] = fabs(bias) + fabs(added);
+        out->added[j] = is_dropped(c, j) ? 0 : bias + added;
+        out->added_magnitude[j] = is_dropped(c, j) ? 0 : fabs(bias) + fabs(added);
     }
 }
 
@@ -114,31 +129,70 @@ static struct call judged_part(struct call call)
     return call;
 }
 
+/* A sample may be run again by itself, and a tail then needs whole vectors. */
+static void narrow_filters(struct sample *sample, uint64_t most)
+{
+    uint64_t unit = conv_has_tail(&sample->part) ? 4 : 1;
+    uint64_t units = sample->part.extents[CONV_FILTERS] / unit;
+    uint64_t count = min_u64(divide_up(most, unit), units);
+    call_narrow(&sample->part, CONV_FILTERS, unit * sample_pick(sample, units, count),
+                unit * count);
+}
+
 void conv_sample(struct sample *sample)
 {
     /* An activation rules out the projection, so every filter costs a pass over the pixels. */
-    bool activates = conv_params(&sample->part)->activation;
+    bool activates = conv_params(&sample->part)->activation && !call_updated_slot(&sample->part);
     if (product_check_floats(size_of(&sample->part)) > sample->budget ||
         (activates && sample->budget != SIZE_OVERFLOW)) {
         uint64_t side = product_window(sample->part.extents[CONV_TAPS], sample->budget);
         sample_narrow(sample, CONV_IMAGES, 1);
         sample_narrow(sample, CONV_GROUPS, 1);
-        sample_narrow(sample, CONV_FILTERS, activates ? 1 : side);
+        narrow_filters(sample, activates ? 1 : side);
         narrow_lines(sample, side);
     }
     struct call judged = judged_part(sample->part);
     sample->floats = product_check_floats(size_of(&judged));
 }
 
+/* One output of a call that writes its residual, by what it has written there. */
+static pk_status judge_tail(const struct sample *sample, struct spot spot, uint64_t number)
+{
+    (void)number;
+    const struct tensor *t = sample->call.operands;
+    if (value_or(&t[CONV_MASK], spot.at[CONV_MASK], 1) == 0)
+        return judge_element(&t[CONV_Y], spot.at[CONV_Y], 0, 0);
+    double sum = value_or(&t[CONV_RESIDUAL], spot.at[CONV_RESIDUAL], 0),
+           scale = value_or(&t[CONV_SCALE], spot.at[CONV_SCALE], 1),
+           bias = value_or(&t[CONV_BIAS], spot.at[CONV_BIAS], 0);
+    if (!is_tame(sum) || !is_tame(scale) || !is_tame(bias))
+        return PK_OK;
+    /* No activation is steeper than 1.2, and each is computed to a few parts in a million. */
+    double bound = 1.2e-5 * (fabs(sum * scale) + fabs(bias)) + 0x1p-100;
+    return judge_element(
+        &t[CONV_Y], spot.at[CONV_Y],
+        activate(conv_params(&sample->call)->activation, (float)(sum * scale + bias)), bound);
+}
+
 pk_status conv_verify(const struct row *row, const struct sample *sample)
 {
-    struct conv c = conv_of(&sample->call);
+    struct call product = sample->call;
+    if (call_updated_slot(&product)) {
+        TRY(judge_positions(sample,
+                            1U << OUT_ROWS | 1U << OUT_COLUMNS | 1U << CONV_IMAGES |
+                                1U << CONV_GROUPS | 1U << CONV_FILTERS,
+                            judge_tail));
+        product = conv_without_tail(&sample->call);
+        if (product.operands[CONV_RESIDUAL].type)
+            product.operands[CONV_RESIDUAL] = sample->before;
+    }
+    struct conv c = conv_of(&product);
     double slack = !winograd_side(row)  ? 0
                    : sample->is_example ? WINOGRAD_EXAMPLE_SLACK
                                         : winograd_slack(row, &c);
     if (isinf(slack))
         return PK_OK;
-    struct call judged = judged_part(sample->call);
+    struct call judged = judged_part(product);
     c = conv_of(&judged);
     struct product_source source = {&c, pack_filters, pack_pixels, load};
     struct product_form form = {1, slack, c.y->type, c.activation, sample->is_example};

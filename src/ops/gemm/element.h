@@ -16,6 +16,7 @@
 #define ACTIVATION_GELU_TANH 3u
 #define ACTIVATION_SILU 4u
 #define ACTIVATION_MISH 5u
+#define ACTIVATION_SCALED_MISH 6u
 
 #define TYPE_BYTES(type)                                                                           \
     ((type) == TYPE_I8 ? 1u : (type) == TYPE_F16 || (type) == TYPE_BF16 ? 2u : 4u)
@@ -84,9 +85,10 @@ FUNCTION float activate(u32 activation, float x)
         float tail = t * (0.127414796f + t * (-0.142248368f + t * series)) * EXP(-0.5f * x * x);
         return x * (x < 0.0f ? tail : 1.0f - tail);
     }
-    if (activation == ACTIVATION_MISH) {
+    if (activation >= ACTIVATION_MISH) {
         /* tanh(log(1 + e)) is n / (n + 2). */
-        float e = EXP(x < 20.0f ? x : 20.0f), n = e * (e + 2.0f);
+        float power = activation == ACTIVATION_MISH ? x : 8.0f * x;
+        float e = EXP(power < 20.0f ? power : 20.0f), n = e * (e + 2.0f);
         return x * (n * RECIPROCAL(n + 2.0f));
     }
     /* The other two are x times a logistic function. */
@@ -103,8 +105,10 @@ FUNCTION float activate(u32 activation, float x)
         APPLY(ACTIVATION_GELU_TANH);                                                               \
     else if ((activation) == ACTIVATION_SILU)                                                      \
         APPLY(ACTIVATION_SILU);                                                                    \
+    else if ((activation) == ACTIVATION_MISH)                                                      \
+        APPLY(ACTIVATION_MISH);                                                                    \
     else                                                                                           \
-        APPLY(ACTIVATION_MISH)
+        APPLY(ACTIVATION_SCALED_MISH)
 
 /* One output as its bits, from its sum and the bits of the old output and of the bias. */
 FUNCTION u32 finish_float(u32 c_type, u32 bias_type, u32 activation, float scaled_sum, float beta,

@@ -3,6 +3,7 @@
 #include "core/request.h"
 #include "ops/group_normalize/args.h"
 #include "ops/strided.h"
+#include "ops/tensor/tensor.h"
 
 /* A thread's share of it is merged one step after another. */
 #define LARGEST_SET (64 * MIB)
@@ -13,6 +14,7 @@ enum {
     X,
     SCALE,
     BIAS,
+    MASK,
     Y
 };
 enum {
@@ -25,9 +27,19 @@ enum {
 #define SET_AXES (1U << GROUPS | 1U << IMAGES)
 #define VALUE_AXES (1U << POSITIONS | 1U << CHANNELS)
 
+/* The kernels of a row. Only a tuned one has the last two. */
+enum {
+    KERNEL_MEASURE,
+    KERNEL_SCALE,
+    KERNEL_WEIGHTS,
+    KERNEL_MEASURE_FOURS,
+    KERNEL_SCALE_FOURS
+};
+
 struct set_params {
     float epsilon;
     pk_activation activation;
+    bool is_rms;
 };
 DEFINE_PARAMS(set_params)
 
@@ -36,11 +48,12 @@ static pk_status describe(const void *given, struct request *request)
     static const unsigned axes[] = {IMAGES, CHANNELS, POSITIONS};
     pk_group_normalize_desc desc;
     TRY(READ_DESC(given, pk_group_normalize_desc, reserved, &desc));
-    TRY(check_known(desc.flags, 0, desc.reserved, desc.activation));
+    TRY(check_known(desc.flags, PK_NORMALIZE_RMS, desc.reserved, desc.activation));
     TRY(check_epsilon(desc.epsilon));
     struct call *c = &request->call;
     c->rank = RANK;
-    *set_params(c) = (struct set_params){(float)desc.epsilon, desc.activation};
+    *set_params(c) =
+        (struct set_params){(float)desc.epsilon, desc.activation, desc.flags & PK_NORMALIZE_RMS};
     TRY(request_take_shape(request, X, &desc.x, axes, 3, 3));
     if (!desc.groups || c->extents[CHANNELS] % desc.groups)
         return FAIL(PK_ERROR_INVALID,
@@ -49,14 +62,16 @@ static pk_status describe(const void *given, struct request *request)
     TRY(request_lay(request, X, &desc.x, axes, 3));
     TRY(request_lay(request, SCALE, &desc.scale, axes + 1, 1));
     TRY(request_lay(request, BIAS, &desc.bias, axes + 1, 1));
+    TRY(request_lay_loosely(request, MASK, &desc.mask, axes, 3));
     TRY(request_lay(request, Y, &desc.y, axes, 3));
     c->extents[GROUPS] = desc.groups;
     c->extents[CHANNELS] /= desc.groups;
     for (struct tensor *t = c->operands; t <= &c->operands[Y]; t++)
         t->steps[GROUPS] = size_mul(t->steps[CHANNELS], c->extents[CHANNELS]);
     request->empty = !call_count(c, ALL_AXES);
-    return request_resolve(request, (const pk_operand *[]){&desc.x.data, &desc.scale.data,
-                                                           &desc.bias.data, &desc.y.data});
+    return request_resolve(request,
+                           (const pk_operand *[]){&desc.x.data, &desc.scale.data, &desc.bias.data,
+                                                  &desc.mask.data, &desc.y.data});
 }
 
 /* ---- On a GPU ---- */
@@ -69,6 +84,24 @@ static pk_status check(const struct call *c, const struct device *device)
     return FAIL(PK_ERROR_UNSUPPORTED,
                 "x: a group of one image has %" PRIu64 " values, over a GPU's limit of 2^26",
                 call_count(c, VALUE_AXES));
+}
+
+/* `start` counts the pairs of words before them in the scratch memory. */
+static pk_status copy_weights(struct track *track, const struct variant *variant,
+                              const struct call *c, struct binding scratch, uint64_t start)
+{
+    static const unsigned axes[] = {CHANNELS, GROUPS, NO_AXIS, NO_AXIS};
+    struct binding bindings[3] = {[2] = scratch};
+    struct set_weights_args args = {
+        .channels = (u32)c->extents[CHANNELS],
+        .groups = (u32)c->extents[GROUPS],
+        .start = (u32)start,
+        .scale = kernel_operand(c, SCALE, axes, &bindings[0]),
+        .bias = kernel_operand(c, BIAS, axes, &bindings[1]),
+    };
+    return variant_launch(track, variant, KERNEL_WEIGHTS,
+                          divide_up(c->extents[CHANNELS] * c->extents[GROUPS], SET_THREADS),
+                          SET_THREADS * 16.0, &args, bindings);
 }
 
 static pk_status encode(struct track *track, const struct variant *variant, const struct call *c)
@@ -84,8 +117,7 @@ static pk_status encode(struct track *track, const struct variant *variant, cons
     bool along_channels = c->extents[CHANNELS] > 1 &&
                           (steps[CHANNELS] < steps[POSITIONS] || c->extents[POSITIONS] == 1);
     const unsigned axes[] = {along_channels, !along_channels, GROUPS, IMAGES};
-    static const unsigned channel_axes[] = {CHANNELS, GROUPS, NO_AXIS, NO_AXIS};
-    struct binding bindings[4], y;
+    struct binding x, mask, scratch, y;
     struct set_args args = {
         .line = (u32)c->extents[axes[0]],
         .lines = (u32)c->extents[axes[1]],
@@ -94,19 +126,24 @@ static pk_status encode(struct track *track, const struct variant *variant, cons
         .sets = (u32)sets,
         .slices = (u32)slices,
         .activation = set_params(c)->activation,
+        .is_rms = set_params(c)->is_rms,
         .epsilon = set_params(c)->epsilon,
-        .x = kernel_operand(c, X, axes, &bindings[X]),
+        .has_weights = c->operands[SCALE].type || c->operands[BIAS].type,
+        .x = kernel_operand(c, X, axes, &x),
+        .mask = kernel_operand(c, MASK, axes, &mask),
         .y = kernel_operand(c, Y, axes, &y),
-        .scale = kernel_operand(c, SCALE, channel_axes, &bindings[SCALE]),
-        .bias = kernel_operand(c, BIAS, channel_axes, &bindings[BIAS]),
     };
-    TRY(take_scratch_binding(track, bytes, &bindings[Y]));
+    TRY(take_scratch_binding(track, bytes, &scratch));
+    if (args.has_weights)
+        TRY(copy_weights(track, variant, c, scratch, 2 * sets * slices));
     bool fours = variant->row->features & FEATURE_TUNED && args.line % 4 == 0 &&
-                 lies_in_runs(args.x, 0, 4) && lies_in_runs(args.y, 0, 4);
+                 lies_in_runs(args.x, 0, 4) && lies_in_runs(args.y, 0, 4) &&
+                 (!args.mask.steps[0] || lies_in_runs(args.mask, 0, 4));
     double work = 16 * (double)(divide_up(values, slices) + VALUES_IN_A_SLICE);
-    TRY(variant_launch(track, variant, 2 * fours, sets * slices, work, &args, bindings));
-    return variant_launch(track, variant, 2 * fours + 1, sets * slices, work, &args,
-                          (struct binding[]){bindings[X], bindings[Y], y});
+    TRY(variant_launch(track, variant, fours ? KERNEL_MEASURE_FOURS : KERNEL_MEASURE, sets * slices,
+                       work, &args, (struct binding[]){x, mask, scratch}));
+    return variant_launch(track, variant, fours ? KERNEL_SCALE_FOURS : KERNEL_SCALE, sets * slices,
+                          work, &args, (struct binding[]){x, mask, scratch, y});
 }
 
 /* ---- On the host, in f64 ---- */
@@ -116,22 +153,33 @@ struct statistics {
     double largest; /* size; NaN if a value is not tame */
 };
 
+static bool is_kept(const struct call *c, uint64_t at)
+{
+    const struct tensor *mask = &c->operands[MASK];
+    return !mask->type || tensor_value(mask, at) != 0;
+}
+
 static struct statistics measure(const struct call *c, struct spot start)
 {
     const struct tensor *x = &c->operands[X];
-    double first = value_or(x, start.at[X], 0), sum = 0, squares = 0, largest = 0,
-           count = (double)call_count(c, VALUE_AXES);
-    for (uint64_t channel = 0; channel < c->extents[CHANNELS]; channel++)
+    double first = 0, sum = 0, squares = 0, largest = 0, count = 0;
+    for (uint64_t channel = 0; channel < c->extents[CHANNELS]; channel++) {
+        struct spot spot = call_spot(c, 1U << CHANNELS, channel, start);
         for (uint64_t i = 0; i < c->extents[POSITIONS]; i++) {
-            double value = value_or(
-                x, start.at[X] + channel * x->steps[CHANNELS] + i * x->steps[POSITIONS], 0);
+            if (!is_kept(c, spot.at[MASK] + i * c->operands[MASK].steps[POSITIONS]))
+                continue;
+            double value = value_or(x, spot.at[X] + i * x->steps[POSITIONS], 0);
+            first = count++ ? first : value;
             sum += value - first;
             squares += (value - first) * (value - first);
             largest = !is_tame(value) ? NAN : fabs(value) > largest ? fabs(value) : largest;
         }
-    double variance = squares / count - sum / count * (sum / count);
-    return (struct statistics){first + sum / count, 1 / sqrt(variance + set_params(c)->epsilon),
-                               largest};
+    }
+    double mean = first + sum / count, variance = squares / count - sum / count * (sum / count);
+    bool is_rms = set_params(c)->is_rms;
+    return (struct statistics){
+        is_rms ? 0 : mean, 1 / sqrt(variance + (is_rms ? mean * mean : 0) + set_params(c)->epsilon),
+        largest};
 }
 
 /* Before the activation. */
@@ -151,7 +199,10 @@ static void normalize_set(const struct call *c, struct spot start, uint64_t numb
         struct spot spot = call_spot(c, 1U << CHANNELS, channel, start);
         for (uint64_t i = 0; i < c->extents[POSITIONS]; i++) {
             element_set(y->data.host, y->type, spot.at[Y],
-                        activate(set_params(c)->activation, (float)output_at(c, spot, s)));
+                        is_kept(c, spot.at[MASK])
+                            ? activate(set_params(c)->activation, (float)output_at(c, spot, s))
+                            : 0);
+            spot.at[MASK] += c->operands[MASK].steps[POSITIONS];
             spot.at[X] += c->operands[X].steps[POSITIONS];
             spot.at[Y] += y->steps[POSITIONS];
         }
@@ -176,6 +227,10 @@ static pk_status judge_set(const struct sample *sample, struct spot start, uint6
            error = merges * 0x1p-23 * (1 + s.largest * s.factor);
     for (uint64_t i = 0; is_tame(s.factor) && error < 0.01 && i < count; i++) {
         struct spot spot = call_spot(c, VALUE_AXES, i, start);
+        if (!is_kept(c, spot.at[MASK])) {
+            TRY(judge_element(call_output(c), spot.at[Y], 0, 0));
+            continue;
+        }
         double scale = value_or(&c->operands[SCALE], spot.at[SCALE], 1),
                bias = value_or(&c->operands[BIAS], spot.at[BIAS], 0);
         double value = output_at(c, spot, s),
@@ -200,7 +255,7 @@ static void choose_sample(struct sample *sample)
     sample_outputs(sample, 2);
 }
 
-/* Both layouts, in fours and not, and a set of two slices. */
+/* Both layouts, in fours and not, a set of two slices, and masks. */
 static bool example(const struct row *row, unsigned index, const struct device *device,
                     struct call *c)
 {
@@ -211,13 +266,17 @@ static bool example(const struct row *row, unsigned index, const struct device *
     const uint64_t extents[] = {positions, 4 - index / 2, index ? 2 : 1, index ? 2 : 1};
     c->rank = RANK;
     memcpy(c->extents, extents, sizeof extents);
-    *set_params(c) = (struct set_params){0.5F, last ? PK_ACTIVATION_SILU : PK_ACTIVATION_NONE};
+    *set_params(c) =
+        (struct set_params){0.5F, last ? PK_ACTIVATION_SILU : PK_ACTIVATION_NONE, last};
     static const unsigned axes[2][4] = {{POSITIONS, CHANNELS, GROUPS, IMAGES},
                                         {CHANNELS, GROUPS, POSITIONS, IMAGES}};
     c->operands[X] = tensor_laid(c, index % 3 ? PK_TYPE_F32 : PK_TYPE_F16, axes[last], 4, false);
     c->operands[SCALE] = tensor_laid(c, PK_TYPE_F32, axes[1], 2, false);
     if (index)
         c->operands[BIAS] = tensor_laid(c, PK_TYPE_F16, axes[1], 2, false);
+    if (index)
+        c->operands[MASK] = tensor_laid(c, index == 2 ? PK_TYPE_F16 : PK_TYPE_F32,
+                                        (unsigned[]){POSITIONS, IMAGES}, 2, false);
     c->operands[Y] = tensor_laid(c, index == 1 ? PK_TYPE_F16 : PK_TYPE_F32, axes[last], 4, false);
     return index < 4;
 }
@@ -226,6 +285,7 @@ static const struct operand_rule operands[] = {
     {.name = "x", .types = FLOAT_TYPES, .may_be_output = true},
     {.name = "scale", .types = FLOAT_TYPES, .optional = true},
     {.name = "bias", .types = FLOAT_TYPES, .optional = true},
+    {.name = "mask", .types = FLOAT_TYPES | TYPE_BIT(PK_TYPE_U8), .optional = true},
     {.name = "y", .types = FLOAT_TYPES},
 };
 

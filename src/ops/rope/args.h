@@ -9,5 +9,6 @@ struct rope_args {
     float fall; /* log2 of the ratio of one pair's frequency to the one before */
     float scale, magnitude, extrapolation, ramp_start, ramp_slope;
     u32 factors_form, factors_step;
-    STRUCT tensor_operand x, positions, y; /* the steps of the columns, heads, tokens and batch */
+    /* The steps of the columns, heads, tokens and batch. Positions of a float type are turns. */
+    STRUCT tensor_operand x, positions, y;
 };

@@ -9,6 +9,7 @@ enum {
     X,
     POSITIONS,
     FACTORS,
+    TURNS,
     Y
 };
 enum {
@@ -17,6 +18,7 @@ enum {
     TOKENS,
     BATCH,
     TURNED_PAIRS,
+    TURNED_COLUMNS,
     RANK
 };
 #define HEAD_AXES (1U << HEADS | 1U << TOKENS | 1U << BATCH)
@@ -69,6 +71,20 @@ static pk_status read_numbers(pk_rope_desc desc, struct rope_params *p)
     return PK_OK;
 }
 
+static pk_status lay_angles(struct request *request, const pk_rope_desc *desc)
+{
+    static const unsigned axes[] = {BATCH, TOKENS, HEADS, TURNED_COLUMNS};
+    TRY(request_lay(request, FACTORS, &desc->factors, (unsigned[]){TURNED_PAIRS}, 1));
+    TRY(request_lay_loosely(request, TURNS, &desc->turns, axes, 4));
+    if (!request->call.operands[TURNS].type)
+        return request_lay_loosely(request, POSITIONS, &desc->positions, axes, 2);
+    if (is_given(&desc->positions.data) || request->call.operands[FACTORS].type ||
+        desc->base != 0 || desc->frequency_scale != 0 || desc->extrapolation != 0)
+        return FAIL(PK_ERROR_INVALID, "turns are given, so positions, factors, base, "
+                                      "frequency_scale and extrapolation must not be");
+    return PK_OK;
+}
+
 static pk_status describe(const void *given, struct request *request)
 {
     static const unsigned axes[] = {BATCH, TOKENS, HEADS, COLUMNS};
@@ -86,14 +102,15 @@ static pk_status describe(const void *given, struct request *request)
                     " are to be rotated: both must be even, and the second no larger",
                     size, desc.rotated);
     c->extents[TURNED_PAIRS] = desc.rotated / 2;
+    c->extents[TURNED_COLUMNS] = desc.rotated;
     TRY(read_numbers(desc, rope_params(c)));
     TRY(request_lay(request, X, &desc.x, axes + 4 - desc.x.rank, desc.x.rank));
-    TRY(request_lay_loosely(request, POSITIONS, &desc.positions, axes, 2));
-    TRY(request_lay(request, FACTORS, &desc.factors, (unsigned[]){TURNED_PAIRS}, 1));
+    TRY(lay_angles(request, &desc));
     TRY(request_lay(request, Y, &desc.y, axes + 4 - desc.x.rank, desc.x.rank));
     request->empty = !call_count(c, HEAD_AXES | 1U << COLUMNS);
     return request_resolve(request, (const pk_operand *[]){&desc.x.data, &desc.positions.data,
-                                                           &desc.factors.data, &desc.y.data});
+                                                           &desc.factors.data, &desc.turns.data,
+                                                           &desc.y.data});
 }
 
 /* ---- On a GPU ---- */
@@ -121,8 +138,10 @@ static pk_status encode(struct track *track, const struct variant *variant, cons
         .factors_form = factors.form,
         .factors_step = factors.steps[0],
         .x = kernel_operand(c, X, axes, &bindings[X]),
-        .positions = kernel_operand(c, POSITIONS, axes, &bindings[POSITIONS]),
-        .y = kernel_operand(c, Y, axes, &bindings[Y]),
+        .positions = kernel_operand(c, c->operands[TURNS].type ? TURNS : POSITIONS,
+                                    (unsigned[]){TURNED_COLUMNS, HEADS, TOKENS, BATCH},
+                                    &bindings[POSITIONS]),
+        .y = kernel_operand(c, Y, axes, &bindings[3]),
     };
     bool fours = variant->row->features & FEATURE_TUNED &&
                  (args.pairs | args.turned_pairs) % 4 == 0 && lies_in_runs(args.x, 0, 4) &&
@@ -140,10 +159,36 @@ struct pair {
     double error; /* that a GPU may make; NaN if that cannot be told */
 };
 
+struct turn {
+    double cosine, sine;
+    double error; /* that a GPU may make, as a part of the pair's size */
+};
+
+static struct turn find_turn(const struct call *c, const struct spot *spot, uint64_t number)
+{
+    const struct rope_params *p = rope_params(c);
+    const struct tensor *factors = &c->operands[FACTORS], *turns = &c->operands[TURNS];
+    if (turns->type) {
+        uint64_t step = turns->steps[TURNED_COLUMNS], at = spot->at[TURNS] + 2 * number * step;
+        double cosine = value_or(turns, at, 0), sine = value_or(turns, at + step, 0);
+        bool tame = is_tame(cosine) && is_tame(sine);
+        return (struct turn){cosine, sine, tame ? (fabs(cosine) + fabs(sine)) * 0x1p-21 : NAN};
+    }
+    double mix =
+        p->extrapolation * (1 - fmin(fmax(((double)number - p->ramp_start) * p->ramp_slope, 0), 1));
+    double fall = (double)number * p->fall;
+    double plain = value_or(&c->operands[POSITIONS], spot->at[POSITIONS], 0) * exp2(fall) /
+                   value_or(factors, spot->at[FACTORS] + number * factors->steps[TURNED_PAIRS], 1);
+    double angle = plain * (p->scale * (1 - mix) + mix);
+    double widest = fabs(plain) * (p->scale + 1) * (1 + fabsf(p->extrapolation));
+    double off = (8 + widest * (16 + 4 * fabs(fall))) * 0x1p-23;
+    return (struct turn){cos(angle), sin(angle), off < 0.5 ? off : NAN};
+}
+
 static struct pair turn_pair(const struct call *c, struct spot spot, uint64_t number)
 {
     const struct rope_params *p = rope_params(c);
-    const struct tensor *x = &c->operands[X], *factors = &c->operands[FACTORS];
+    const struct tensor *x = &c->operands[X];
     bool turns = number < c->extents[TURNED_PAIRS], in_halves = turns && p->in_halves;
     struct pair pair = {0};
     for (unsigned i = 0; i < 2; i++) {
@@ -155,17 +200,10 @@ static struct pair turn_pair(const struct call *c, struct spot spot, uint64_t nu
     pair.error = is_tame(a) && is_tame(b) && is_tame(p->magnitude) ? 0 : NAN;
     if (!turns)
         return pair;
-    double mix =
-        p->extrapolation * (1 - fmin(fmax(((double)number - p->ramp_start) * p->ramp_slope, 0), 1));
-    double fall = (double)number * p->fall;
-    double plain = value_or(&c->operands[POSITIONS], spot.at[POSITIONS], 0) * exp2(fall) /
-                   value_or(factors, spot.at[FACTORS] + number * factors->steps[TURNED_PAIRS], 1);
-    double angle = plain * (p->scale * (1 - mix) + mix);
-    pair.values[0] = p->magnitude * (a * cos(angle) - b * sin(angle));
-    pair.values[1] = p->magnitude * (a * sin(angle) + b * cos(angle));
-    double widest = fabs(plain) * (p->scale + 1) * (1 + fabsf(p->extrapolation));
-    double off = (8 + widest * (16 + 4 * fabs(fall))) * 0x1p-23;
-    pair.error += off < 0.5 ? off * fabsf(p->magnitude) * (fabs(a) + fabs(b)) : NAN;
+    struct turn t = find_turn(c, &spot, number);
+    pair.values[0] = p->magnitude * (a * t.cosine - b * t.sine);
+    pair.values[1] = p->magnitude * (a * t.sine + b * t.cosine);
+    pair.error += t.error * fabsf(p->magnitude) * (fabs(a) + fabs(b));
     return pair;
 }
 
@@ -209,23 +247,27 @@ static void choose_sample(struct sample *sample)
     sample_outputs(sample, 2);
 }
 
-/* Both pairings, in fours and not. */
+/* Both pairings, in fours and not. The last two have turns. */
 static bool example(const struct row *row, unsigned index, const struct device *device,
                     struct call *c)
 {
     (void)row, (void)device;
-    bool odd = index / 2;
-    const uint64_t extents[] = {odd ? 22 : 32, 3, 7, 1, odd ? 9 : 12};
+    bool odd = index / 2 == 1 || index == 5, has_turns = index > 3;
+    const uint64_t extents[] = {odd ? 22 : 32, 3, 7, 1, odd ? 9 : 12, odd ? 18 : 24};
     c->rank = RANK;
     memcpy(c->extents, extents, sizeof extents);
     *rope_params(c) = (struct rope_params){index % 2, -0.5F, 0.25F, 1.5F, 1, 2, 0.2F};
     const unsigned axes[] = {COLUMNS, HEADS, TOKENS};
     c->operands[X] = tensor_laid(c, index % 3 ? PK_TYPE_F32 : PK_TYPE_F16, axes, 3, false);
-    c->operands[POSITIONS] = tensor_laid(c, PK_TYPE_I32, axes + 2, 1, false);
-    if (index % 2)
+    if (has_turns)
+        c->operands[TURNS] = tensor_laid(c, odd ? PK_TYPE_F16 : PK_TYPE_F32,
+                                         (unsigned[]){TURNED_COLUMNS, HEADS, TOKENS}, 3, false);
+    else
+        c->operands[POSITIONS] = tensor_laid(c, PK_TYPE_I32, axes + 2, 1, false);
+    if (index % 2 && !has_turns)
         c->operands[FACTORS] = tensor_laid(c, PK_TYPE_F32, (unsigned[]){TURNED_PAIRS}, 1, false);
     c->operands[Y] = tensor_laid(c, index == 1 ? PK_TYPE_F16 : PK_TYPE_F32, axes, 3, false);
-    return index < 4;
+    return index < 6;
 }
 
 static double draw(const struct row *row, const struct call *c, unsigned slot, uint64_t index,
@@ -241,6 +283,7 @@ static const struct operand_rule operands[] = {
     {.name = "x", .types = FLOAT_TYPES, .may_be_output = true},
     {.name = "positions", .types = TYPE_BIT(PK_TYPE_I32)},
     {.name = "factors", .types = FLOAT_TYPES, .optional = true},
+    {.name = "turns", .types = FLOAT_TYPES, .optional = true},
     {.name = "y", .types = FLOAT_TYPES},
 };
 

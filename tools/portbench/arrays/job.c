@@ -88,12 +88,15 @@ pk_operand operand_of(const struct npy_array *array)
 pk_status parse_activation(const char *name, uint32_t *activation)
 {
     /* In the order of pk_activation. */
-    static const char *const names[] = {"none", "relu", "gelu", "gelu-tanh", "silu", "mish"};
+    static const char *const names[] = {"none", "relu", "gelu",       "gelu-tanh",
+                                        "silu", "mish", "scaled-mish"};
     for (*activation = 0; *activation < COUNT_OF(names); ++*activation)
         if (!name || strcmp(name, names[*activation]) == 0)
             return PK_OK;
-    return FAIL(PK_ERROR_INVALID,
-                "--activation: '%s' is not one of none, relu, gelu, gelu-tanh, silu, mish", name);
+    return FAIL(
+        PK_ERROR_INVALID,
+        "--activation: '%s' is not one of none, relu, gelu, gelu-tanh, silu, mish, scaled-mish",
+        name);
 }
 
 pk_status job_choose_result_type(struct job *job)

@@ -1,4 +1,4 @@
-/* What the two kernels of group normalisation share. A group of threads takes one slice of a set,
+/* What the kernels that measure and normalise share. A group of threads takes one slice of a set,
  * and a thread four neighbours at a time. */
 #include "ops/tensor/kernels/units.h"
 #include "ops/tensor/kernels/values.h"
@@ -75,8 +75,19 @@ FUNCTION STRUCT span four_of(STRUCT tensor_job job, STRUCT tensor_operand o, u32
     s.at = ELEMENT_AT(o, first, number / across, set % job.args.groups, set / job.args.groups);
     s.step = o.steps[0] * WIDTH;
     s.count = smaller(job.args.line - first, HELD) / WIDTH;
-    s.repeats = false;
+    s.repeats = o.steps[0] == 0u;
     return s;
+}
+
+/* Both kernels have the mask in their second binding. */
+FUNCTION void drop_masked(STRUCT tensor_job job, u32 set, u32 number, INOUT float values[HELD])
+{
+    if (IS_GIVEN(job.args.mask)) {
+        u32 bits[HELD];
+        STRUCT span mask = four_of(job, job.args.mask, set, number);
+        fetch(job, 1u, mask, bits);
+        drop(mask, bits, 0.0f, values);
+    }
 }
 
 FUNCTION u32 channels_in_set(STRUCT tensor_job job)

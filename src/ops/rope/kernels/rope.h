@@ -41,6 +41,15 @@ FUNCTION float turns_of(STRUCT tensor_job job, u32 pair)
                               OFFSET_OF(job.args.factors_form) + pair * job.args.factors_step);
 }
 
+FUNCTION STRUCT turn given_turn(STRUCT tensor_job job, u32 at, u32 pair)
+{
+    u32 form = job.args.positions.form, step = job.args.positions.steps[0];
+    STRUCT turn t;
+    t.cosine = load_value(job, 1u, form, at + 2u * pair * step);
+    t.sine = load_value(job, 1u, form, at + (2u * pair + 1u) * step);
+    return t;
+}
+
 FUNCTION STRUCT span two_units(STRUCT tensor_operand o, u32 at, u32 apart)
 {
     STRUCT span s;
@@ -69,7 +78,9 @@ FUNCTION void run(STRUCT tensor_job job)
     bool turns = first < job.args.turned_pairs, in_halves = turns && job.args.in_halves != 0u;
     u32 column = in_halves ? first : 2u * first, apart = in_halves ? job.args.turned_pairs : WIDTH;
     float x[HELD], y[HELD];
-    u32 bits = load_one(job, 1u, 4u, ELEMENT_AT(job.args.positions, 0u, 0u, token, batch));
+    bool has_turns = TYPE_OF(job.args.positions.form) != TYPE_I32;
+    u32 at = ELEMENT_AT(job.args.positions, 0u, head, token, batch);
+    u32 bits = has_turns ? 0u : load_one(job, 1u, 4u, at);
     load(job, 0u, two_units(job.args.x, ELEMENT_AT(job.args.x, column, head, token, batch), apart),
          x);
     EACH_VALUE(i)
@@ -78,7 +89,11 @@ FUNCTION void run(STRUCT tensor_job job)
         u32 halves = 0u - job.args.in_halves;
         float position = signed_word(bits), turned[HELD];
         EACH_IN_UNIT(i) {
-            STRUCT turn t = turn_by(position * turns_of(job, first + i));
+            STRUCT turn t;
+            if (has_turns)
+                t = given_turn(job, at, first + i);
+            else
+                t = turn_by(position * turns_of(job, first + i));
             float a = blend(halves, x[i], x[2u * i]),
                   b = blend(halves, x[WIDTH + i], x[2u * i + 1u]);
             turned[2u * i] = job.args.magnitude * (a * t.cosine - b * t.sine);
