@@ -13,6 +13,7 @@ else()
   target_sources(example_support PRIVATE support/posix/system.c)
 endif()
 target_compile_definitions(example_support PRIVATE _GNU_SOURCE)
+target_include_directories(example_support INTERFACE .)
 target_link_libraries(example_support PUBLIC portkern portkern_npy portkern_cjson Threads::Threads m)
 
 foreach(example whisper_encoder go_tower)

@@ -267,6 +267,7 @@ thorough_with_sanitizers(portbench.files portbench.onnx portbench.html portbench
                          portbench.hash_command)
 
 include(examples.cmake)
+add_subdirectory(katago)
 
 foreach(part knowledge hardware drivers survival diagnosis packaging interop ggml)
   add_subdirectory(${part})

@@ -111,5 +111,5 @@ unpack_packages() ( # FOLDER RELEASE PACKAGES..., which come from that release's
 install_build_packages() {
     install_packages build-essential cmake libxxhash-dev libcjson-dev libzstd-dev libhwloc-dev \
         glslang-tools libvulkan-dev libvulkan-volk-dev mesa-vulkan-drivers libegl1 \
-        ocl-icd-opencl-dev pocl-opencl-icd clang-14
+        ocl-icd-opencl-dev pocl-opencl-icd clang-14 zlib1g-dev
 }
