@@ -7,7 +7,6 @@
 
 #include <math.h>
 #include <pthread.h>
-#include <string.h>
 
 #define WIDTH 12
 #define HEIGHT 10
@@ -19,13 +18,6 @@
 
 static katago_model *model;
 static const katago_options options = {WIDTH, HEIGHT, MOST_BATCH, false};
-static _Atomic unsigned kernels_tested;
-
-static void count_tests(void *user, pk_log_level level, const char *message)
-{
-    (void)user, (void)level;
-    kernels_tested += strstr(message, "passed its test") != NULL;
-}
 
 static void write_position(const katago_batch *batch, size_t place, uint64_t kind)
 {
@@ -80,21 +72,19 @@ static void *play(void *user)
 static void two_threads_send_any_batches_and_nothing_is_compiled(void **state)
 {
     (void)state;
-    pk_options logged = {sizeof logged, PK_OPTION_NO_CACHE, .log = count_tests,
-                         .log_level = PK_LOG_DEBUG};
-    pk_context *ctx = NULL;
-    assert_ok(pk_open(&logged, &ctx));
+    unsigned compiles = 0;
+    pk_context *ctx = open_counting_compiles(0, &compiles);
     struct player players[2] = {{.random = 1}, {.random = 2}};
     for (int i = 0; i < 2; i++)
         assert_katago(katago_evaluator_create(ctx, model, &options, &players[i].evaluator));
-    unsigned before = kernels_tested;
+    unsigned before = compiles;
     assert_true(before > 0);
     pthread_t other;
     assert_int_equal(pthread_create(&other, NULL, play, &players[1]), 0);
     play(&players[0]);
     pthread_join(other, NULL);
     assert_false(players[0].failed || players[1].failed);
-    assert_int_equal(kernels_tested, before);
+    assert_int_equal(compiles, before);
     pk_close(ctx);
     katago_evaluator_free(players[0].evaluator);
     katago_evaluator_free(players[1].evaluator);
