@@ -118,7 +118,8 @@ struct Output {
     }
 
     // With FORM_VECTORS: the same four channels of up to COUNT pixels that are `pass` apart, whose
-    // sums are sums(i). All loads go first, so that they wait together.
+    // sums are sums(i). The bias and the residual are loaded first, so that they wait together. Few
+    // calls have a mask, so that holds no registers meanwhile.
     template <u32 COUNT, bool WITH_TAIL, typename Sums>
     DEVICE void store_vectors(u32 pixel, u32 pass, u32 count, u32 channel, Sums sums) const
     {
@@ -130,9 +131,7 @@ struct Output {
                 added[i] = load_four(residual, type,
                                      y.residual_offset + at + smaller(i, count - 1) * step);
         }
-        float biases[4], kept[COUNT] = {}, values[4 * COUNT];
-        if (WITH_TAIL && has_form(y, FORM_MASK))
-            load_run(kept, mask, TYPE_F32, MASK_OFFSET(y) + pixel, pass, count);
+        float biases[4], values[4 * COUNT];
         load_bias(biases, channel, 4);
 #pragma unroll
         for (u32 i = 0; i < COUNT; i++) {
@@ -157,6 +156,8 @@ struct Output {
             values[i] += biases[i % 4];
         activate_fours(FORM_ACTIVATION(y.form), values);
         if (WITH_TAIL && has_form(y, FORM_MASK)) {
+            float kept[COUNT];
+            load_run(kept, mask, TYPE_F32, MASK_OFFSET(y) + pixel, pass, count);
 #pragma unroll
             for (u32 i = 0; i < 4 * COUNT; i++)
                 values[i] = IS_KEPT(kept[i / 4]) ? values[i] : 0;

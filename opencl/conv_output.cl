@@ -118,17 +118,15 @@ INLINE void write_residual(const struct output *out, u32 at, u32 step, u32 count
 }
 
 // With FORM_VECTORS: the same four channels of up to `size` pixels, at most four, that are `pass`
-// apart. All loads go first, so that they wait together. `with_tail` is a constant.
+// apart. The bias and the residual are loaded first, so that they wait together. Few calls have a
+// mask, so that holds no registers meanwhile. `with_tail` is a constant.
 INLINE void store_vectors(const struct output *out, u32 pixel, u32 pass, u32 count, u32 channel,
                           float4 *sums, u32 size, bool with_tail)
 {
     u32 type = FORM_TYPE(out->y.form), at = pixel * out->y.pitch + channel,
         step = pass * out->y.pitch;
-    bool masks = with_tail && has_form(out->y, FORM_MASK);
-    float biases[4], kept[4] = {0}, values[16];
+    float biases[4], values[16];
     load_bias(out, biases, 4, channel, 4);
-    if (masks)
-        load_run(kept, size, out->mask, TYPE_F32, MASK_OFFSET(out->y) + pixel, pass, count);
     if (has_form(out->y, FORM_RESIDUAL)) {
         uint4 added[4];
         EACH(i, size)
@@ -144,7 +142,9 @@ INLINE void store_vectors(const struct output *out, u32 pixel, u32 pass, u32 cou
     EACH(i, 4 * size)
         values[i] += biases[i % 4];
     activate_fours(FORM_ACTIVATION(out->y.form), values, size);
-    if (masks) {
+    if (with_tail && has_form(out->y, FORM_MASK)) {
+        float kept[4];
+        load_run(kept, size, out->mask, TYPE_F32, MASK_OFFSET(out->y) + pixel, pass, count);
         EACH(i, 4 * size)
             values[i] = AS_FLOAT(AS_BITS(values[i]) & (0u - (u32)IS_KEPT(kept[i / 4])));
     }

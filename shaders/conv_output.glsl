@@ -153,7 +153,8 @@ void write_residual(uint at, uint step, uint count, uint channel, uint size)
 #endif
 
 // With FORM_VECTORS: stores `fours`, the same four channels of up to `size` pixels that are `pass`
-// apart. All loads go first, so that they wait together.
+// apart. The bias and the residual are loaded first, so that they wait together. Few calls have a
+// mask, so that holds no registers meanwhile.
 void store_vectors(uint pixel, uint pass, uint count, uint channel, uint size)
 {
     uint type = FORM_TYPE(args.y.form), at = pixel * args.y.pitch + channel;
@@ -161,14 +162,6 @@ void store_vectors(uint pixel, uint pass, uint count, uint channel, uint size)
     set_four(0, vec4(0));
     add_biases(4, channel, 4);
     vec4 biases = get_four(0);
-#ifdef WITH_TAIL
-    vec4 kept = vec4(1);
-    if (has_form(args.y, FORM_MASK)) {
-        UNROLL
-        for (uint i = 0; i < size; i++)
-            kept[i] = masks[MASK_OFFSET(args.y) + pixel + min(i, count - 1) * pass];
-    }
-#endif
     if (has_form(args.y, FORM_RESIDUAL) && type == TYPE_F32) {
         UNROLL
         for (uint i = 0; i < size; i++)
@@ -190,13 +183,19 @@ void store_vectors(uint pixel, uint pass, uint count, uint channel, uint size)
     for (uint i = 0; i < size; i++)
         fours[i] += biases;
     activate_fours(FORM_ACTIVATION(args.y.form), size);
+#ifdef WITH_TAIL
+    if (has_form(args.y, FORM_MASK)) {
+        UNROLL
+        for (uint i = 0; i < size; i++) {
+            float kept = masks[MASK_OFFSET(args.y) + pixel + min(i, count - 1) * pass];
+            fours[i] = IS_KEPT(kept) ? fours[i] : vec4(0);
+        }
+    }
+#endif
     at = (args.y.offset + y_skip + at) / 4;
     UNROLL
     for (uint i = 0; i < size; i++) {
         vec4 v = fours[i];
-#ifdef WITH_TAIL
-        v = IS_KEPT(kept[i]) ? v : vec4(0);
-#endif
         if (i < count && type == TYPE_F32)
             y_vectors[at + i * step] = AS_BITS(v);
         else if (i < count)

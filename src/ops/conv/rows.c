@@ -125,6 +125,7 @@ CONV_DOT_F16_TILE( 64, 64,  8,  4,  8,   0,  0,  0, 115,  0)
 /*                           BM   BN  stages  speed */
 BOTH_HALVES(CONV_WGMMA_ROW, 128, 256, 4,      113)
 BOTH_HALVES(CONV_WGMMA_ROW, 192, 128, 4,      108)
+BOTH_HALVES(CONV_WGMMA_ROW, 128, 192, 4,      108) /* an estimate, by the row before */
 BOTH_HALVES(CONV_WGMMA_ROW, 128, 128, 5,      100)
 BOTH_HALVES(CONV_WGMMA_ROW, 256,  64, 4,       70)
 BOTH_HALVES(CONV_WGMMA_ROW,  64,  64, 8,       49)
