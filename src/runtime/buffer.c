@@ -17,7 +17,8 @@ static pk_status allocate_reclaiming(struct device *device, uint64_t size, enum 
         if (status != PK_ERROR_OUT_OF_MEMORY || tries == MOST_TRIES)
             return status;
         TRY(reclaim(device, scope));
-        if (device->holdings.releases == releases)
+        /* Another thread may have freed a buffer just after its queue was looked at. */
+        if (!device->holdings.freed_bytes && device->holdings.releases == releases)
             return status;
     }
 }
@@ -99,13 +100,14 @@ void buffer_let_go(struct buffer *buffer)
     if (--buffer->references)
         return;
     struct device *device = buffer->device;
-    if (buffer->freed)
-        device->holdings.freed_bytes -= buffer->memory->size;
+    uint64_t freed = buffer->freed ? buffer->memory->size : 0;
     if (buffer->memory->kind == MEMORY_DEVICE && !buffer->memory->lent)
         device->holdings.held_bytes -= buffer->memory->size;
     if (!device->hung)
         device->backend->release(device, buffer->memory);
+    /* In this order, so that a thread that waits for memory sees it in one of the two. */
     device->holdings.releases++;
+    device->holdings.freed_bytes -= freed;
     free(buffer);
 }
 

@@ -165,6 +165,11 @@ static void destroy_one(struct track *track)
     /* What was submitted must end before its memory goes, even if the last flush fails. */
     if (!track->device->lost)
         (void)track_wait(track, PK_FOREVER);
+    /* Once it is off the list, a thread that is short of memory would not wait for its pools. */
+    os_lock(&track->lock);
+    scratch_drop_idle(track);
+    staging_drop_idle(track);
+    os_unlock(&track->lock);
     reclaim_remove_track(track);
     if (track->newest)
         (void)event_wait(track->newest->event, PK_FOREVER);
