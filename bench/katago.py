@@ -293,7 +293,7 @@ def main() -> None:
         if not options.json:
             print_report(reports[-1])
     if options.json:
-        print(json.dumps({"version": 1, "networks": reports}, indent=1))
+        print(json.dumps({"format": 1, "networks": reports}, indent=1))
 
 
 if __name__ == "__main__":

@@ -5,8 +5,8 @@ if(NOT ZLIB_FOUND)
   return()
 endif()
 
-add_library(portkern_katago STATIC batch.c error.c evaluator.c layers.c model.c network.c reader.c
-            walk.c)
+add_library(portkern_katago STATIC EXCLUDE_FROM_ALL batch.c error.c evaluator.c layers.c model.c
+            network.c reader.c walk.c)
 target_include_directories(portkern_katago INTERFACE .)
 target_link_libraries(portkern_katago PUBLIC portkern PRIVATE ZLIB::ZLIB m)
 add_library(portkern::katago ALIAS portkern_katago)

@@ -79,4 +79,5 @@ def test_the_pack_runs_from_another_folder(tmp_path):
     )
     assert f"calling init: {elsewhere}/portbench/lib/libportkern" in tower.stderr
     assert "MEL.npy" in output(elsewhere / "portbench/whisper_encoder", "--help")
+    assert "--bench" in output(elsewhere / "portbench/katago_net", "--help")
     assert (elsewhere / "portbench/networks.py").is_file()

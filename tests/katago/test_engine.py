@@ -23,7 +23,7 @@ NETWORKS = [
 # As docs/katago.md states them. The lead is in points, and KataGo prints three decimals of it.
 LIMITS = {
     "f32": {"policy": 1e-3, "win": 1e-3, "loss": 1e-3, "ownership": 1e-3, "lead": 0.01},
-    "f16": {"policy": 2e-2, "win": 2e-2, "loss": 2e-2, "ownership": 3e-2, "lead": 0.5},
+    "f16": {"policy": 1e-2, "win": 1e-2, "loss": 1e-2, "ownership": 1e-2, "lead": 0.2},
 }
 
 

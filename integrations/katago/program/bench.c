@@ -11,7 +11,7 @@
 #include <string.h>
 #include <time.h>
 
-#define JSON_VERSION 1
+#define JSON_FORMAT 1
 #define SIDE 19
 #define POINTS ((size_t)SIDE * SIDE)
 #define POSITIONS 3 /* different ones, which take turns in a batch */
@@ -234,7 +234,7 @@ static void print_json(const katago_info *info, const struct result *results, si
                        const struct result *best)
 {
     cJSON *root = cJSON_CreateObject();
-    cJSON_AddNumberToObject(root, "version", JSON_VERSION);
+    cJSON_AddNumberToObject(root, "format", JSON_FORMAT);
     cJSON_AddStringToObject(root, "network", info->name);
     cJSON *list = cJSON_AddArrayToObject(root, "results");
     for (size_t i = 0; i < count; i++)
