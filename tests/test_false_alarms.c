@@ -210,6 +210,37 @@ static void in_convolutions(void **state)
     }
 }
 
+static void in_convolutions_that_write_their_residual(void **state)
+{
+    static const pk_type types[] = {PK_TYPE_F32, PK_TYPE_F16, PK_TYPE_BF16};
+    pk_queue *queue = pk_default_queue(*state);
+    assert_ok(lab_pin(queue, "conv.f32.32x32x16-4x4"));
+    uint64_t random = 3;
+    float bias[4], scale[4], mask[30], residual[4 * 30];
+    for (unsigned round = 0; round < 3 * FLAVOURS * FLAVOURS; round++) {
+        pk_type type = types[round / FLAVOURS / FLAVOURS];
+        enum flavour of_sum = round % FLAVOURS, of_tail = round / FLAVOURS % FLAVOURS;
+        pk_conv_desc c = {sizeof c,
+                          PK_CHANNELS_LAST | PK_UPDATE_RESIDUAL,
+                          .in_channels = 8,
+                          .height = 5,
+                          .width = 6,
+                          .out_channels = 4,
+                          .kernel_height = 1,
+                          .kernel_width = 1,
+                          .activation = round % (PK_ACTIVATION_SCALED_MISH + 1)};
+        c.x = filled_as(type, first, 8 * COUNT_OF(mask), of_sum, &random);
+        c.w = filled_as(type, second, 8 * COUNT_OF(bias), UNIFORM, &random);
+        c.residual = filled_as(type, residual, COUNT_OF(residual), of_sum, &random);
+        c.scale = filled(scale, COUNT_OF(scale), of_tail, &random);
+        c.bias = filled(bias, COUNT_OF(bias), random_between(&random, 0, FLAVOURS - 1), &random);
+        c.mask = filled(mask, COUNT_OF(mask), of_tail, &random);
+        mask[round % COUNT_OF(mask)] = 0;
+        c.y = pk_typed(pk_host(third), type);
+        assert_ok(pk_conv(queue, &c));
+    }
+}
+
 static pk_tensor filled_matrix(float *values, uint64_t rows, uint64_t width, enum flavour flavour,
                                uint64_t *random)
 {
@@ -284,6 +315,8 @@ int main(void)
                                         close_context),
         cmocka_unit_test_setup_teardown(in_integers, open_checking_all, close_context),
         cmocka_unit_test_setup_teardown(in_convolutions, open_checking_all, close_context),
+        cmocka_unit_test_setup_teardown(in_convolutions_that_write_their_residual,
+                                        open_checking_all, close_context),
         cmocka_unit_test_setup_teardown(in_tensor_operations, open_checking_all, close_context),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

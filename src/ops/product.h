@@ -112,6 +112,9 @@ struct product_form {
 pk_status product_verify(struct product size, const struct product_source *source,
                          struct product_form form, uint64_t seed);
 
+/* How far storing a value in the type may take it. GPUs may flush, and round towards zero. */
+double product_rounding(pk_type type, double value);
+
 /* The side of the largest square of outputs whose check touches at most `floats`; at least 1. */
 uint64_t product_window(uint64_t k, uint64_t floats);
 uint64_t product_check_floats(struct product size);

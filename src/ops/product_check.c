@@ -89,6 +89,12 @@ static struct precision precision_of(pk_type type)
     return (struct precision){type == PK_TYPE_BF16 ? 0x1p-7 : 0, 0, FLT_MAX / 2};
 }
 
+double product_rounding(pk_type type, double value)
+{
+    struct precision precision = precision_of(type);
+    return precision.relative * fabs(value) + precision.absolute;
+}
+
 static void weigh_row(struct checker *c, uint64_t row, double expected, double magnitude)
 {
     c->source->load(c->source->call, c->batch, row, &c->out);
@@ -154,8 +160,7 @@ static pk_status judge_output(const struct checker *c, const float *b, uint64_t 
         return PK_OK;
     double expected = c->form.alpha * sum + c->out.added[j];
     double bound = growth * scaled + (fabs(c->form.alpha) + 1) * flushed + c->form.slack;
-    struct precision precision = precision_of(c->form.type);
-    if (fabs(expected) + bound > precision.largest)
+    if (fabs(expected) + bound > precision_of(c->form.type).largest)
         return PK_OK;
     if (c->form.type == PK_TYPE_I32) {
         expected = c->form.activation ? fmax(expected, 0) : expected;
@@ -165,7 +170,7 @@ static pk_status judge_output(const struct checker *c, const float *b, uint64_t 
         bound = 1.2 * bound + 1e-5 * fabs(expected);
         expected = activate(c->form.activation, (float)expected);
     }
-    bound += precision.relative * (fabs(expected) + bound) + precision.absolute;
+    bound += product_rounding(c->form.type, fabs(expected) + bound);
     if (fabs(c->out.found[j] - expected) <= bound)
         return PK_OK;
     return FAIL(PK_ERROR_WRONG_RESULT, "an output is %g instead of %g", c->out.found[j], expected);

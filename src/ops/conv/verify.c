@@ -4,6 +4,7 @@
 #include "core/sample.h"
 #include "ops/strided.h"
 
+#include <float.h>
 #include <math.h>
 
 /* Winograd rounds, but in an example a dropped or misplaced term is off by a whole number. */
@@ -168,10 +169,12 @@ static pk_status judge_tail(const struct sample *sample, struct spot spot, uint6
     if (!is_tame(sum) || !is_tame(scale) || !is_tame(bias))
         return PK_OK;
     /* No activation is steeper than 1.2, and each is computed to a few parts in a million. */
-    double bound = 1.2e-5 * (fabs(sum * scale) + fabs(bias)) + 0x1p-100;
-    return judge_element(
-        &t[CONV_Y], spot.at[CONV_Y],
-        activate(conv_params(&sample->call)->activation, (float)(sum * scale + bias)), bound);
+    pk_type type = t[CONV_Y].type;
+    double bound = 1.2 * (1e-5 * (fabs(sum * scale) + fabs(bias)) +
+                          (product_rounding(type, 0) + FLT_MIN) * (fabs(scale) + 1));
+    double expected = activate(conv_params(&sample->call)->activation, (float)(sum * scale + bias));
+    return judge_element(&t[CONV_Y], spot.at[CONV_Y], expected,
+                         bound + product_rounding(type, expected));
 }
 
 pk_status conv_verify(const struct row *row, const struct sample *sample)
