@@ -173,9 +173,8 @@ def time_ours(options: argparse.Namespace, model: Path, folder: Path) -> list[Re
     results: list[Report] = json.loads(report)["results"]
     for result in results:
         if "failure" in result or result["is_gpu"] != (options.device == "cuda"):
-            sys.exit(
-                f"{result['backend']} on {result['device']}: {result.get('failure', 'wrong device')}"
-            )
+            cause = result.get("failure", "wrong device")
+            sys.exit(f"{result['backend']} on {result['device']}: {cause}")
     return results
 
 

@@ -1,12 +1,12 @@
 """Makes networks with random weights in KataGo's format, for the benchmark and the tests."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float32]
+Array: TypeAlias = NDArray[np.float32]
 Layer = dict[str, Any]
 # "ordinary", "gpool", "attention" or "ffn". A list is a nested bottleneck of those blocks.
 Block = str | list[Any]
@@ -66,7 +66,7 @@ class Network:
             if isinstance(item, str):
                 return item.encode()
             if binary:
-                return b"@BIN@" + item.astype("<f4").tobytes()
+                return b"@BIN@" + bytes(item.astype("<f4", order="C").data)
             return " ".join(f"{value:.9g}" for value in item.flat).encode()
 
         return b"".join(line(item) + b"\n" for item in self.items)

@@ -114,7 +114,7 @@ class TestOnTheCpu:
         assert done.stdout == run(*arguments).stdout
 
     def test_an_overflow_that_relu_would_hide(self):
-        """One channel of the trunk goes to -1e6, and its norms make that a small positive number."""
+        """One channel of the trunk goes to -1e6, which its norms make small and positive."""
         design = Design(["ordinary"], version=8, gains={"norm": 1e-7, "tip": 1e-7})
         arguments, _ = save_case(design, MIXED)
         network = Network(design)

@@ -134,7 +134,7 @@ def test_a_route_with_no_gemm_left_is_demoted(machine, api):
     ("step", "kernel"), [("gemm", "gemm_tiled"), ("conv", "conv_tiled"), ("hash", "xxh32")]
 )
 def test_a_result_that_goes_wrong_later_is_redone(machine, api, step, kernel):
-    after = {"gemm": 2, "conv": 3, "hash": 4}[step]  # past the launches of its known-answer test
+    after = {"gemm": 2, "conv": 4, "hash": 4}[step]  # past the launches of its known-answer test
     machine.install(**{api: {"fault": "wrong", "kernel": kernel, "after": after}})
     run = machine.run(step, step, backend=f"{api},cpu")
     assert run.backends[0] == api
