@@ -11,10 +11,13 @@ endforeach()
 set(made_up ${CMAKE_CURRENT_SOURCE_DIR}/test_made_up.py)
 rig_test(katago.cpu ENVIRONMENT ${program} PORTKERN_BACKEND=cpu
          COMMAND ${pytest} ${made_up}::TestOnARoute ${made_up}::TestOnTheCpu)
-rig_test(katago.inputs ENVIRONMENT ${program} $<$<BOOL:${PORTKERN_SANITIZE}>:SANITIZED=1>
+rig_test(katago.inputs ENVIRONMENT ${program} SANITIZED=${PORTKERN_SANITIZE}
          COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/test_inputs.py)
 sanitizers_suffice(katago.cpu)
 if(PORTKERN_SANITIZE)
+  foreach(name katago_net test_katago fuzz_katago)
+    target_sources(${name} PRIVATE $<TARGET_OBJECTS:keep_loaded>)
+  endforeach()
   return()
 endif()
 

@@ -82,7 +82,7 @@ def test_a_bad_network_is_refused_with_the_cause(cause):
     assert cause in text
 
 
-@pytest.mark.skipif("SANITIZED" in os.environ, reason="sanitizers reserve terabytes")
+@pytest.mark.skipif(bool(os.environ.get("SANITIZED")), reason="sanitizers reserve terabytes")
 def test_sizes_that_the_file_does_not_hold_are_not_allocated():
     def limit():
         resource.setrlimit(resource.RLIMIT_AS, (200 << 20,) * 2)
