@@ -17,12 +17,12 @@ from typing import Any
 import numpy as np
 import torch
 from katago_files import GLOBAL_FEATURES, PUBLISHED, SPATIAL_FEATURES, Design, Layer, Network
+from pytorch_peer import TYPES, as_graph, compiled, configure, limit_search
 from torch import Tensor
 from torch.nn import functional
 
 SIDE = 19
 SIZE_FACTOR = (SIDE - 14) / 10
-TYPES = {"f32": torch.float32, "f16": torch.float16}
 LAYOUTS = {"NHWC": torch.channels_last, "NCHW": torch.contiguous_format}
 DESIGNS = {**PUBLISHED, "trial": Design([["gpool", "ordinary"]], channels=32)}
 # These three are as in katago_net.
@@ -123,25 +123,22 @@ def time_pytorch(
         return x.contiguous(memory_format=LAYOUTS[layout]) if x.ndim == 4 else x
 
     layers = in_pytorch(network.layers, convert)
-    torch.backends.cudnn.benchmark_limit = 0 if precision == "f32" else 10
-    torch.compiler.reset()
-    compiled = torch.compile(forward, dynamic=False, options={"layout_optimization": False})
+    limit_search(precision)
+    fast = compiled(forward)
     on_gpu = device == "cuda"
     given = [x.pin_memory() if on_gpu else x for x in given]
-    found = torch.empty(compiled(layers, *map(convert, given)).shape, pin_memory=on_gpu)
+    found = torch.empty(fast(layers, *map(convert, given)).shape, pin_memory=on_gpu)
 
-    def queue_pass() -> None:
-        found.copy_(compiled(layers, *map(convert, given)), non_blocking=True)
+    def whole_pass() -> Tensor:
+        return found.copy_(fast(layers, *map(convert, given)), non_blocking=True)
 
-    def replay() -> None:
-        graph.replay()
-        torch.cuda.synchronize()
+    queue_pass = as_graph(whole_pass) if on_gpu else whole_pass
 
-    if on_gpu:
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph):
-            queue_pass()
-    run = replay if on_gpu else queue_pass
+    def run() -> None:
+        queue_pass()
+        if on_gpu:
+            torch.cuda.synchronize()
+
     median_seconds(run, WARM_UP_SECONDS)
     found.fill_(torch.nan)
     seconds = median_seconds(run, TIMED_SECONDS)
@@ -278,8 +275,7 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
-    torch.backends.cudnn.benchmark = True
+    configure()
     torch.manual_seed(1)
     reports = []
     for name in [None] if options.engine else options.networks:

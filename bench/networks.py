@@ -11,13 +11,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
+from pytorch_peer import TYPES, Forward, as_graph, compiled, configure, limit_search
 from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor
@@ -25,15 +25,12 @@ from torch.nn import functional
 from transformers import WhisperConfig
 from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
-TYPES = {"f32": torch.float32, "f16": torch.float16}
 LIMITS = {"f32": 1e-4, "f16": 1e-2}
 # A trained encoder magnifies rounding in a few elements: in whisper-tiny, rounding nothing but the
 # input to f16 moves one by 1e-2 of the largest. Its largest error may be this many times the limit.
 TRAINED_SLACK = 10
 WARM_UP_SECONDS = 0.2  # as in the examples
 JSON_FORMAT = 1
-
-Forward = Callable[[], Tensor]
 
 
 class RunError(Exception):
@@ -224,26 +221,10 @@ def time_passes(forward: Forward, device: str, repeats: int) -> tuple[float, Ten
     return statistics.median(map(torch.cuda.Event.elapsed_time, events, events[1:])), output
 
 
-def as_graph(forward: Forward) -> Forward:
-    """Launched one at a time, its kernels would wait for Python."""
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        output = forward()
-
-    def replay() -> Tensor:
-        graph.replay()
-        return output
-
-    return replay
-
-
 def prepare(forward: Forward, result: Result, device: str) -> Forward:
-    # In f32, where they differ most, it tries all of cuDNN's algorithms and not only ten.
-    torch.backends.cudnn.benchmark_limit = 0 if result.precision == "f32" else 10
+    limit_search(result.precision)
     if result.method == "compiled":
-        torch.compiler.reset()
-        # It would turn NCHW into NHWC, which is a form of its own here.
-        forward = torch.compile(forward, dynamic=False, options={"layout_optimization": False})
+        forward = compiled(forward)
     for _ in range(2):  # it compiles, and cuDNN chooses its algorithms
         forward()
     return as_graph(forward) if device == "cuda" else forward
@@ -442,9 +423,7 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_options()
-    torch.backends.cuda.matmul.allow_tf32 = False
-    torch.backends.cudnn.allow_tf32 = False
-    torch.backends.cudnn.benchmark = True
+    configure()
     print(f"PyTorch {torch.__version__}, TF32 off. Medians of {options.repeat} passes.")
 
     failed = False

@@ -81,3 +81,4 @@ def test_the_pack_runs_from_another_folder(tmp_path):
     assert "MEL.npy" in output(elsewhere / "portbench/whisper_encoder", "--help")
     assert "--bench" in output(elsewhere / "portbench/katago_net", "--help")
     assert (elsewhere / "portbench/networks.py").is_file()
+    assert (elsewhere / "portbench/pytorch_peer.py").is_file()
