@@ -188,6 +188,25 @@ static void scratch_memory_is_reused(void **state)
     assert_int_equal(fault.allocations, allocations);
 }
 
+/* The activations and the decoded weights of a language model's layer, in units of 256 KiB. */
+static void scratch_memory_holds_little_more_than_the_largest_call(void **state)
+{
+    static const uint64_t calls[][2] = {{4, 32}, {4, 8}, {4, 112}, {14, 112}};
+    const uint64_t unit = 256 * KIB;
+    struct track *track = pk_default_queue(*state)->track;
+    for (size_t i = 0; i < 3 * COUNT_OF(calls); i++) {
+        fault.allocations = i == 2 * COUNT_OF(calls) ? 0 : fault.allocations;
+        for (size_t j = 0; j < 2; j++)
+            assert_ok(scratch_take(track, calls[i % COUNT_OF(calls)][j] * unit, &(struct place){0}));
+        scratch_end_call(track, 0);
+    }
+    assert_int_equal(fault.allocations, 0);
+    uint64_t held = 0;
+    for (size_t i = 0; i < SCRATCH_SLOTS; i++)
+        held += track->scratch[i].buffer ? track->scratch[i].buffer->size : 0;
+    assert_in_range(held / unit, 14 + 112, 140);
+}
+
 static void queue_copies(pk_context *ctx, int count)
 {
     pk_buffer *buffer = new_buffer(ctx, 32);
@@ -311,6 +330,7 @@ int main(void)
         WRAPPED(a_private_copy_tells_a_broken_baseline_from_a_sound_one),
         WRAPPED(lack_of_memory_is_not_held_against_a_row),
         WRAPPED(scratch_memory_is_reused),
+        WRAPPED(scratch_memory_holds_little_more_than_the_largest_call),
         WRAPPED(calls_are_batched_and_a_wait_can_time_out),
         WRAPPED(a_lost_route_stays_lost),
         WRAPPED(a_call_that_is_done_outlasts_a_loss_on_another_queue),

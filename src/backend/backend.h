@@ -54,6 +54,7 @@ struct limits {
     uint32_t like_vendor; /* whose estimates it gets, if not those of its own; otherwise 0 */
     /* Of a tile, in one thread, if its registers are thought to be that few; otherwise 0. */
     uint32_t max_sums, max_matrix_sums;
+    uint32_t max_roomy_threads; /* in a group, if more leave each too few registers; otherwise 0 */
     uint32_t max_loop;   /* loop trips in one invocation, if a quirk caps them; otherwise 0 */
     uint64_t max_launch; /* groups */
 };

@@ -15,7 +15,8 @@ static bool has_bindings_for(const struct row *row, const struct device *device)
 static bool has_registers_for(const struct row *row, const struct device *device)
 {
     uint32_t most = row->matrix_units ? device->limits.max_matrix_sums : device->limits.max_sums;
-    return !most || row_sums(row) <= most;
+    uint32_t threads = device->limits.max_roomy_threads;
+    return (!most || row_sums(row) <= most) && (!threads || row->specs[0].threads <= threads);
 }
 
 bool row_fits(const struct row *row, const struct device *device)

@@ -4,6 +4,9 @@
 
 /* What a track keeps between calls: one huge call must not hold the card's memory for good. */
 #define KEPT_BYTES (256 * MIB)
+/* A piece leaves a slot of more times its size alone. The call's next piece may need that one, and
+ * the pool would then hold two such. */
+#define MOST_SLACK 4
 /* On a tape, pieces up to this size take turns, so that calls can run side by side. */
 #define SMALL_BYTES (256 * KIB)
 
@@ -29,6 +32,26 @@ static unsigned smallest_idle(const struct track *track, uint64_t size)
     return best;
 }
 
+/* The largest idle slot of under `size` bytes, or SCRATCH_SLOTS. */
+static unsigned largest_idle_under(const struct track *track, uint64_t size)
+{
+    unsigned best = SCRATCH_SLOTS;
+    for (unsigned i = 0; i < SCRATCH_SLOTS; i++)
+        if (!track->scratch[i].taken && slot_size(track, i) < size &&
+            (best == SCRATCH_SLOTS || slot_size(track, i) > slot_size(track, best)))
+            best = i;
+    return best;
+}
+
+/* One that fits without much waste, or else the one that has least to grow. */
+static unsigned best_idle(const struct track *track, uint64_t size)
+{
+    unsigned fitting = smallest_idle(track, size), small = largest_idle_under(track, size);
+    bool is_snug = fitting < SCRATCH_SLOTS &&
+                   slot_size(track, fitting) / MOST_SLACK <= max_u64(size, SMALL_BYTES);
+    return is_snug || small == SCRATCH_SLOTS ? fitting : small;
+}
+
 /* The next idle slot that is empty or small, or SCRATCH_SLOTS. */
 static unsigned next_small(struct track *track)
 {
@@ -40,15 +63,13 @@ static unsigned next_small(struct track *track)
     return SCRATCH_SLOTS;
 }
 
-/* Takes a slot that fits, or else empties and takes the smallest. SCRATCH_SLOTS if none is idle. */
+/* Takes a slot, and empties it if it is too small. SCRATCH_SLOTS if none is idle. */
 static unsigned claim(struct track *track, uint64_t size)
 {
     os_lock(&track->lock);
     unsigned slot = track->tape && size <= SMALL_BYTES ? next_small(track) : SCRATCH_SLOTS;
     if (slot == SCRATCH_SLOTS)
-        slot = smallest_idle(track, size);
-    if (slot == SCRATCH_SLOTS)
-        slot = smallest_idle(track, 0);
+        slot = best_idle(track, size);
     if (slot < SCRATCH_SLOTS && slot_size(track, slot) < size)
         drop(track, slot);
     if (slot < SCRATCH_SLOTS)

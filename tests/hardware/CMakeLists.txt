@@ -58,6 +58,7 @@ if(have_cuda)
   # The rows that only later chips have, whichever part they fall in.
   rig_test(hardware.sm_75.matrix COMMAND nvidia ${PORTKERN_PTXAS} 75 old matrix *.dot.*)
   rig_test(hardware.sm_86.matrix COMMAND nvidia ${PORTKERN_PTXAS} 86 old *.mma.* *.mma)
+  rig_test(hardware.sm_61.large_groups COMMAND nvidia ${PORTKERN_OLD_PTXAS} 61 old project.*)
   rig_test(hardware.nvidia.sees_spills
            COMMAND ${must_fail} "a default row spills" $<TARGET_FILE:nvidia> ${PORTKERN_PTXAS} 75
                    cramped gemm.f32.128x128x8-16x8.nt)

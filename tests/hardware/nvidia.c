@@ -7,6 +7,7 @@
 #include "backend/cuda/driver.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "select/start.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -81,5 +82,6 @@ int main(int argc, char **argv)
         .allowed_spills = CHOSEN_SPILLS,
     };
     chip.device.limits.matrix_units = backend_mma_units(capability, CUDA_VERSION);
+    assume_of_chip(&chip.device.limits, &route, &(struct restrictions){0});
     return check_registers(&chip, argv + 4);
 }
