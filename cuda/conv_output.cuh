@@ -117,6 +117,16 @@ struct Output {
             values[i] *= scales[i % 4];
     }
 
+    template <u32 SIZE>
+    DEVICE void apply_mask(u32 pixel, u32 pass, u32 count, float (&values)[SIZE]) const
+    {
+        float kept[SIZE / 4];
+        load_run(kept, mask, TYPE_F32, MASK_OFFSET(y) + pixel, pass, count);
+#pragma unroll
+        for (u32 i = 0; i < SIZE; i++)
+            values[i] = IS_KEPT(kept[i / 4]) ? values[i] : 0;
+    }
+
     // With FORM_VECTORS: the same four channels of up to COUNT pixels that are `pass` apart, whose
     // sums are sums(i). The bias and the residual are loaded first, so that they wait together. Few
     // calls have a mask, so that holds no registers meanwhile.
@@ -155,13 +165,8 @@ struct Output {
         for (u32 i = 0; i < 4 * COUNT; i++)
             values[i] += biases[i % 4];
         activate_fours(FORM_ACTIVATION(y.form), values);
-        if (WITH_TAIL && has_form(y, FORM_MASK)) {
-            float kept[COUNT];
-            load_run(kept, mask, TYPE_F32, MASK_OFFSET(y) + pixel, pass, count);
-#pragma unroll
-            for (u32 i = 0; i < 4 * COUNT; i++)
-                values[i] = IS_KEPT(kept[i / 4]) ? values[i] : 0;
-        }
+        if (WITH_TAIL && has_form(y, FORM_MASK))
+            apply_mask(pixel, pass, count, values);
         write_fours(data, type, (y.offset + skip + at) / 4, step / 4, count, values);
     }
 };

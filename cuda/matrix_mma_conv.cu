@@ -1,7 +1,6 @@
 // Convolution in f16 or bf16, as an implicit GEMM on mma.cuh. A is the pixels, gathered in vectors
-// of eight channels, and B the filters. The sums leave through shared memory, each warp's in strips
-// of 16 pixels by 32 filters.
-#include "conv.cuh"
+// of eight channels, and B the filters. The sums leave as conv_strips.cuh says.
+#include "conv_strips.cuh"
 #include "mma.cuh"
 
 template <u32 TYPE, u32 BM, u32 BN, u32 WM, u32 WN, u32 STAGES, bool AMPERE>
@@ -20,10 +19,9 @@ DEVICE void conv(const conv_args &args, const Four<u32> *x, const Four<u32> *w, 
     G group;
     group.accumulate(pixels, filters, vectors);
 
-    // The loop stays rolled, so that the long way to y is compiled once.
     Four<u32> *staged = shared_memory + threadIdx.x / 32 * 16 * PITCH;
-#pragma unroll 1
-    for (u32 strip = 0; strip < WM / 16 * ACROSS; strip++) {
+    Strips<TYPE, WM / 16, ACROSS, PITCH> strips(args, out, tile, G::warp_top(), G::warp_left());
+    strips.store(reinterpret_cast<Four<float> *>(staged), [&](u32 strip) __attribute__((always_inline)) {
         group.for_each_eight([&](u32 i, u32 j, Four<u32> low, Four<u32> high) {
             Four<u32> *to = staged + (i % 2 * 8 + lane / 4) * PITCH + lane % 4 * 2;
             if (i / 2 * ACROSS + j == strip) {
@@ -32,12 +30,7 @@ DEVICE void conv(const conv_args &args, const Four<u32> *x, const Four<u32> *w, 
             }
         });
         sync_warp();
-        store_staged<16, 8, PITCH, 32>(args, out, tile,
-                                       tile.pixel + G::warp_top() + strip / ACROSS * 16,
-                                       tile.filter + G::warp_left() + strip % ACROSS * 32,
-                                       reinterpret_cast<Four<float> *>(staged), lane);
-        sync_warp();
-    }
+    });
 }
 
 #define ENTRY(name, type, bm, bn, wm, wn, stages, ampere)                                          \

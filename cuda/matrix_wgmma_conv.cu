@@ -1,9 +1,8 @@
 // Convolution in f16 or bf16, as an implicit GEMM on wgmma.cuh. A is the pixels and B the filters.
 //
 // The producers are four warps: they gather A in vectors of eight channels, and one of their
-// threads has the copy engine fetch B. The sums leave through shared memory, each warp's in strips
-// of 16 pixels by 32 filters.
-#include "conv.cuh"
+// threads has the copy engine fetch B. The sums leave as conv_strips.cuh says.
+#include "conv_strips.cuh"
 #include "wgmma.cuh"
 
 constexpr u32 PRODUCERS = 128;
@@ -34,33 +33,33 @@ DEVICE void produce(P &pipeline, const conv_args &args, const ConvTile &tile, co
 template <u32 TYPE, u32 BM, u32 BN, u32 STAGES>
 DEVICE void conv(const conv_args &args, const Four<u32> *x, const TensorMap &filters, Output out)
 {
-    using P = Pipeline<TYPE, BM, BN, STAGES, 1, true, true>;
+    using P = Pipeline<TYPE, BM, BN, STAGES, 1, true, true, 16 * STAGING_PITCH * 4>;
     P pipeline;
     u32 warp = uniform_warp();
     if (threadIdx.x == 32 * P::WARPS)
         prefetch_map(filters);
     pipeline.set_up(PRODUCERS + 1);
+    // With many sums, the producers give up registers. All threads start with an equal share.
+    constexpr u32 SHARE = 65536 / (2 * BM + PRODUCERS) / 8 * 8, LEFT = BM > 128 ? 56 : 72;
     if (warp >= P::WARPS) {
+        if constexpr (BN > 128)
+            asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(LEFT));
         for (u32 index = blockIdx.x; index < args.group_count; index += gridDim.x)
             produce<BM, BN>(pipeline, args, ConvTile(args, args.first_group + index, BM, BN), x,
                             filters);
         asm volatile("cp.async.wait_all;" ::: "memory");
         return;
     }
+    if constexpr (BN > 128)
+        asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(SHARE + (SHARE - LEFT) * 64 / BM));
     Strip<BN> strip;
     strip.staging = P::staging(warp);
     for (u32 index = blockIdx.x; index < args.group_count; index += gridDim.x) {
         ConvTile tile(args, args.first_group + index, BM, BN);
+        Strips<TYPE, 1, BN / BOX_COLUMNS, STAGING_PITCH / 4> strips(args, out, tile, 16 * warp, 0);
         pipeline.template consume<true>(strip.sums, 8 * (tile.end_k - tile.first_k), warp);
-        // The loop stays rolled, so that the long way to y is compiled once.
-#pragma unroll 1
-        for (u32 box = 0; box < BN / BOX_COLUMNS; box++) {
-            strip.stage_box(box);
-            store_staged<16, BOX_COLUMNS / 4, STAGING_PITCH / 4, 32>(
-                args, out, tile, tile.pixel + 16 * warp, tile.filter + box * BOX_COLUMNS,
-                reinterpret_cast<Four<float> *>(strip.staging), threadIdx.x % 32);
-            sync_warp();
-        }
+        strips.store(reinterpret_cast<Four<float> *>(strip.staging),
+                     [&](u32 box) { strip.stage_box(box); });
     }
 }
 

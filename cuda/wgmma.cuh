@@ -142,11 +142,11 @@ struct Strip {
     }
 };
 
-template <u32 TYPE, u32 BM, u32 BN, u32 STAGES, u32 CLUSTER, bool A_K_MAJOR, bool B_K_MAJOR>
+template <u32 TYPE, u32 BM, u32 BN, u32 STAGES, u32 CLUSTER, bool A_K_MAJOR, bool B_K_MAJOR, u32 STAGING_BYTES = WARP_STAGING_BYTES>
 struct Pipeline {
     static constexpr u32 WARPS = BM / 16, BK = ROW_BYTES / TYPE_BYTES(TYPE);
     static constexpr u32 STAGE_BYTES = (BM + BN) * ROW_BYTES;
-    static constexpr u32 BARRIERS_AT = STAGES * STAGE_BYTES + WARPS * WARP_STAGING_BYTES;
+    static constexpr u32 BARRIERS_AT = STAGES * STAGE_BYTES + WARPS * STAGING_BYTES;
 
     u32 base = shared_address(shared_memory) + skipped();
     u32 stage = 0, parity = 0;
@@ -159,7 +159,7 @@ struct Pipeline {
 
     DEVICE static u32 *staging(u32 warp)
     {
-        return shared_memory[(skipped() + STAGES * STAGE_BYTES + warp * WARP_STAGING_BYTES) / 16]
+        return shared_memory[(skipped() + STAGES * STAGE_BYTES + warp * STAGING_BYTES) / 16]
             .at;
     }
 

@@ -117,6 +117,15 @@ INLINE void write_residual(const struct output *out, u32 at, u32 step, u32 count
         values[i] *= scales[i % 4];
 }
 
+INLINE void apply_mask(const struct output *out, u32 pixel, u32 pass, u32 count, float *values,
+                       u32 size)
+{
+    float kept[4];
+    load_run(kept, size, out->mask, TYPE_F32, MASK_OFFSET(out->y) + pixel, pass, count);
+    EACH(i, 4 * size)
+        values[i] = AS_FLOAT(AS_BITS(values[i]) & (0u - (u32)IS_KEPT(kept[i / 4])));
+}
+
 // With FORM_VECTORS: the same four channels of up to `size` pixels, at most four, that are `pass`
 // apart. The bias and the residual are loaded first, so that they wait together. Few calls have a
 // mask, so that holds no registers meanwhile. `with_tail` is a constant.
@@ -142,11 +151,7 @@ INLINE void store_vectors(const struct output *out, u32 pixel, u32 pass, u32 cou
     EACH(i, 4 * size)
         values[i] += biases[i % 4];
     activate_fours(FORM_ACTIVATION(out->y.form), values, size);
-    if (with_tail && has_form(out->y, FORM_MASK)) {
-        float kept[4];
-        load_run(kept, size, out->mask, TYPE_F32, MASK_OFFSET(out->y) + pixel, pass, count);
-        EACH(i, 4 * size)
-            values[i] = AS_FLOAT(AS_BITS(values[i]) & (0u - (u32)IS_KEPT(kept[i / 4])));
-    }
+    if (with_tail && has_form(out->y, FORM_MASK))
+        apply_mask(out, pixel, pass, count, values, size);
     write_fours(out->data, type, (out->y.offset + at) / 4, step / 4, count, values, size);
 }

@@ -28,8 +28,24 @@ INLINE void advance_a(struct a_rows *rows)
 
 #include "mma.cl"
 
+#include "conv_strips.cl"
+
 #define PITCH 9
 #define ACROSS (WN / 32)
+
+INLINE void stage_strip(const struct group *group, u32 strip, __local uint4 *staged)
+{
+    u32 lane = thread_index() % 32;
+#pragma unroll
+    for (u32 known = 0; known < EIGHTS; known++) {
+        __local uint4 *to = staged + (known / ACROSS % 2 * 8 + lane / 4) * PITCH + lane % 4 * 2;
+        if (known / ACROSS / 2 * ACROSS + known % ACROSS == strip) {
+            to[0] = sums_of_eight(group, known).lo;
+            to[1] = sums_of_eight(group, known).hi;
+        }
+    }
+    __asm__ volatile("bar.warp.sync -1;" ::: "memory");
+}
 
 KERNEL matrix_mma_conv(struct conv_args args, BINDING(const uint4, x), BINDING(const uchar, w),
                        TAIL_AND_OUTPUT_BINDINGS)
@@ -55,23 +71,35 @@ KERNEL matrix_mma_conv(struct conv_args args, BINDING(const uint4, x), BINDING(c
                vectors);
     accumulate(&group, (u32)(size_t)shared, vectors);
 
-    // The loop stays rolled, so that the long way to y is compiled once.
+    // The loops stay rolled, so that each way to y is compiled once.
     struct output out = BOUND_OUTPUT_AND_TAIL(args.y);
     __local uint4 *staged = shared + thread_index() / 32 * 16 * PITCH;
+    u32 top = tile.pixel + warp_top(), left = tile.filter + warp_left();
+    if (!is_usual(args.y)) {
+#pragma unroll 1
+        for (u32 strip = 0; strip < WM / 16 * ACROSS; strip++) {
+            stage_strip(&group, strip, staged);
+            store_staged(&args, out, &tile, top + strip / ACROSS * 16, left + strip % ACROSS * 32,
+                         (__local float4 *)staged, PITCH - 1, lane, 32);
+            __asm__ volatile("bar.warp.sync -1;" ::: "memory");
+        }
+        return;
+    }
+    struct terms terms = {.scales = {1, 1, 1, 1}};
+    struct share next;
+    find_share(&args, &tile, top, left, 0, &next);
+    load_terms(&out, &next, &terms);
 #pragma unroll 1
     for (u32 strip = 0; strip < WM / 16 * ACROSS; strip++) {
-#pragma unroll
-        for (u32 known = 0; known < EIGHTS; known++) {
-            __local uint4 *to = staged + (known / ACROSS % 2 * 8 + lane / 4) * PITCH + lane % 4 * 2;
-            if (known / ACROSS / 2 * ACROSS + known % ACROSS == strip) {
-                to[0] = sums_of_eight(&group, known).lo;
-                to[1] = sums_of_eight(&group, known).hi;
-            }
-        }
+        float values[16];
+        stage_strip(&group, strip, staged);
+        EACH(i, 4)
+            spread(as_float4(staged[(lane / 8 + 4 * i) * PITCH + lane % 8]), values + 4 * i);
         __asm__ volatile("bar.warp.sync -1;" ::: "memory");
-        store_staged(&args, out, &tile, tile.pixel + warp_top() + strip / ACROSS * 16,
-                     tile.filter + warp_left() + strip % ACROSS * 32, (__local float4 *)staged,
-                     PITCH - 1, lane, 32);
-        __asm__ volatile("bar.warp.sync -1;" ::: "memory");
+        struct share share = next;
+        combine(&out, &share, &terms, values);
+        find_share(&args, &tile, top, left, strip + 1, &next);
+        load_terms(&out, &next, &terms);
+        finish_share(&out, &share, values);
     }
 }

@@ -39,12 +39,13 @@ SOURCE(matrix_khr_conv_bf16, 7, conv_args, .parameters = {KHR_PARAMETERS}, .matr
 #define CONV_HALVES_TILE(...) CONV_TILE_ON("f16.", HALVES, __VA_ARGS__)
 #define CONV_DOT_F16_TILE(...) CONV_TILE_ON("f16.dot.", DOT_F16, __VA_ARGS__)
 
+#define CONV_WGMMA_SHARED(...) WGMMA_SHARED_WITH(2560, __VA_ARGS__)
 /* A row's tile_m counts filters, which are the columns of these kernels. */
 #define CONV_WGMMA_ROW(label, type, bm, bn, stages, row_speed)                                     \
     {CONV_ROW(label ".wgmma." #bm "x" #bn, CONV_IMPLICIT),                                         \
-     ON_MATRIX_UNITS(type, MATRIX_CUDA_HOPPER, bn, bm, 128, WGMMA_SHARED(bm, bn, stages)),         \
+     ON_MATRIX_UNITS(type, MATRIX_CUDA_HOPPER, bn, bm, 128, CONV_WGMMA_SHARED(bm, bn, stages)),         \
      .specs = {{&kernel_matrix_wgmma_conv, 2 * (bm) + 128, {type, bm, bn, stages},                        \
-                WGMMA_SHARED(bm, bn, stages), 0}, CONV_PACK_AND_FINISH},                           \
+                CONV_WGMMA_SHARED(bm, bn, stages), 0}, CONV_PACK_AND_FINISH},                           \
      .speed = ON_ANY_GPU(row_speed)},
 
 #define CONV_MMA_ROW(kind, units, ampere, label, type, bm, bn, wm, wn, stages, row_speed)          \
@@ -125,7 +126,8 @@ CONV_DOT_F16_TILE( 64, 64,  8,  4,  8,   0,  0,  0, 115,  0)
 /*                           BM   BN  stages  speed */
 BOTH_HALVES(CONV_WGMMA_ROW, 128, 256, 4,      113)
 BOTH_HALVES(CONV_WGMMA_ROW, 192, 128, 4,      108)
-BOTH_HALVES(CONV_WGMMA_ROW, 128, 192, 4,      108) /* an estimate, by the row before */
+BOTH_HALVES(CONV_WGMMA_ROW, 192, 192, 4,      108)
+BOTH_HALVES(CONV_WGMMA_ROW, 128, 192, 4,      110)
 BOTH_HALVES(CONV_WGMMA_ROW, 128, 128, 5,      100)
 BOTH_HALVES(CONV_WGMMA_ROW, 256,  64, 4,       70)
 BOTH_HALVES(CONV_WGMMA_ROW,  64,  64, 8,       49)
@@ -139,6 +141,7 @@ BOTH_HALVES(CONV_AMPERE_ROW, 128,  64, 32, 64, 3,      38)
 BOTH_HALVES(CONV_AMPERE_ROW,  32,  64, 16, 32, 6,      18)
 
 BOTH_HALVES(CONV_OPENCL_ROW, 192, 128, 48, 64, 3,      67)
+BOTH_HALVES(CONV_OPENCL_ROW, 192, 192, 48, 96, 3,      64)
 BOTH_HALVES(CONV_OPENCL_ROW,  96, 128, 48, 64, 3,      64)
 BOTH_HALVES(CONV_OPENCL_ROW, 128,  64, 32, 64, 3,      48)
 BOTH_HALVES(CONV_OPENCL_ROW,  64,  64, 32, 32, 4,      36)
@@ -148,6 +151,7 @@ BOTH_HALVES(CONV_OPENCL_ROW,  64,  64, 32, 32, 2,      25)
 
 /*               BM   BN  WM  WN  speed: NVIDIA; other GPUs */
 CONV_KHR_HALVES(128, 128, 64, 32,  0, 30)
+CONV_KHR_HALVES( 96, 192, 48, 96, 37,  0)
 CONV_KHR_HALVES( 96, 128, 48, 64, 36,  0)
 CONV_KHR_HALVES(128,  64, 32, 64, 33,  0)
 CONV_KHR_HALVES( 64,  64, 32, 32, 22, 20)

@@ -72,6 +72,14 @@ FUNCTION u32 float_to_element(u32 type, float value)
     return type == TYPE_BF16 ? float_to_bf16(value) : AS_BITS(value);
 }
 
+/* Plain or scaled. tanh(log(1 + e)) is n / (n + 2). */
+FUNCTION float mish(u32 activation, float x)
+{
+    float power = x * (activation == ACTIVATION_MISH ? 1.0f : 8.0f);
+    float e = EXP(power < 20.0f ? power : 20.0f), n = e * (e + 2.0f);
+    return x * (n * RECIPROCAL(n + 2.0f));
+}
+
 FUNCTION float activate(u32 activation, float x)
 {
     if (activation == 0u)
@@ -85,12 +93,8 @@ FUNCTION float activate(u32 activation, float x)
         float tail = t * (0.127414796f + t * (-0.142248368f + t * series)) * EXP(-0.5f * x * x);
         return x * (x < 0.0f ? tail : 1.0f - tail);
     }
-    if (activation >= ACTIVATION_MISH) {
-        /* tanh(log(1 + e)) is n / (n + 2). */
-        float power = activation == ACTIVATION_MISH ? x : 8.0f * x;
-        float e = EXP(power < 20.0f ? power : 20.0f), n = e * (e + 2.0f);
-        return x * (n * RECIPROCAL(n + 2.0f));
-    }
+    if (activation >= ACTIVATION_MISH)
+        return mish(activation, x);
     /* The other two are x times a logistic function. */
     float slope = activation == ACTIVATION_SILU ? x : x * (1.5957691216f + 0.0713548163f * x * x);
     return slope < -80.0f ? 0.0f * x : x * RECIPROCAL(1.0f + EXP(-slope));

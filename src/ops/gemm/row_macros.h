@@ -64,8 +64,9 @@ extern const struct kernel_source kernel_gemm_tiled, kernel_pack, kernel_finish,
 #define ON_ANY_GPU(speed) {speed, speed, speed, speed}
 #define WARPS(bm, bn, wm, wn) ((bm) / (wm) * ((bn) / (wn)))
 
-/* The ring, 4 KiB for each warp that multiplies, the barriers, and room to align it all. */
-#define WGMMA_SHARED(bm, bn, stages) ((stages) * ((bm) + (bn)) * 128 + (bm) / 16 * 4096 + 128 + 1024)
+/* The ring, staging for each warp that multiplies, the barriers, and room to align it all. */
+#define WGMMA_SHARED_WITH(staging, bm, bn, stages) ((stages) * ((bm) + (bn)) * 128 + (bm) / 16 * (staging) + 128 + 1024)
+#define WGMMA_SHARED(...) WGMMA_SHARED_WITH(4096, __VA_ARGS__)
 #define WGMMA_ROW(label, type, suffix, ta, tb, bm, bn, stages, blocks, row_speed)                  \
     {MATRIX_ROW(label, "wgmma." #bm "x" #bn "-c" #blocks "." suffix, type,                         \
                 MATRIX_CUDA_HOPPER, (bm) * (blocks), bn, 128, WGMMA_SHARED(bm, bn, stages)),       \
