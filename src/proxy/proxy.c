@@ -392,7 +392,10 @@ static bool is_reached(const struct link *link, const struct marker *handle)
 static pk_status proxy_poll(struct device *device, struct marker *marker, bool *done)
 {
     *done = is_reached(link_of(device), marker);
-    return *done ? PK_OK : link_check(link_of(device), false);
+    if (*done)
+        return PK_OK;
+    atomic_store_explicit(&link_of(device)->view.board->polled_at, os_now(), memory_order_relaxed);
+    return link_check(link_of(device), false);
 }
 
 static void proxy_nap(struct device *device, struct marker *marker, double seconds)

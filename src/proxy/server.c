@@ -12,6 +12,8 @@
 #define WORK_SPIN_SECONDS 200e-6
 #define OTHER_SPIN_SECONDS 20e-6
 #define ASKED_SPIN_SECONDS 5e-3 /* with PK_OPTION_SPIN */
+/* A caller that polls more often than this wants the news at once, and the thread takes no nap. */
+#define EAGER_SECONDS 10e-6
 /* Naps grow with the wait for the device, so they add about a percent to it. */
 #define NAPS_IN_A_WAIT 64
 #define SHORTEST_NAP_SECONDS 20e-6
@@ -182,7 +184,8 @@ static void rest(enum ring_name name, double quiet_seconds)
 {
     bool works = name == RING_WORK, watches = works && streams_are_busy();
     double spin = !works ? OTHER_SPIN_SECONDS : spins ? ASKED_SPIN_SECONDS : WORK_SPIN_SECONDS;
-    if (!has_one_core && (quiet_seconds < spin || (watches && spins)))
+    bool is_wanted = watches && (spins || os_now() - view.board->polled_at < EAGER_SECONDS);
+    if (!has_one_core && (quiet_seconds < spin || is_wanted))
         return;
     const struct os_bell *bell = &view.bells[BELL_OF_COMMANDS(name)];
     os_bell_arm(bell);
