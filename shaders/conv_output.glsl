@@ -133,6 +133,8 @@ vec4 get_four(uint index)
 void write_residual(uint at, uint step, uint count, uint channel, uint size)
 {
     uint type = FORM_TYPE(args.y.form), first = SCALE_OFFSET(args.y) + channel;
+    // Without this, NVIDIA's compiler leaves out the way through f16 and back.
+    uint hidden_zero = args.y.form >> 31;
     vec4 scale = vec4(1);
     if (has_form(args.y, FORM_SCALE))
         scale = vec4(scales[first], scales[first + 1], scales[first + 2], scales[first + 3]);
@@ -145,7 +147,7 @@ void write_residual(uint at, uint step, uint count, uint channel, uint size)
             uvec2 bits = narrow_four(type, fours[i]);
             if (i < count)
                 residual_pairs[at + i * step] = bits;
-            fours[i] = widen_four(type, bits);
+            fours[i] = widen_four(type, bits | hidden_zero);
         }
         fours[i] *= scale;
     }
