@@ -276,7 +276,8 @@ int print_speeds(const katago_model *model, bool only_f16, bool as_json)
 {
     const katago_info *info = katago_model_info(model);
     struct bench b = {.model = model};
-    check(pk_machine_scan(NULL, &b.machine));
+    /* A sleep would add up to a tenth to the time of one position. */
+    check(pk_machine_scan(&(pk_options){sizeof(pk_options), .flags = PK_OPTION_SPIN}, &b.machine));
     pk_options on_cpu = {sizeof on_cpu, PK_OPTION_IGNORE_ENVIRONMENT | PK_OPTION_NO_CACHE,
                          .backend = "cpu"};
     pk_context *cpu = NULL;
