@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks and times the two example networks beside PyTorch; see docs/performance.md."""
+"""Checks and times whisper_encoder beside PyTorch; see docs/performance.md."""
 
 import argparse
 import copy
@@ -12,7 +12,6 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +20,6 @@ from pytorch_peer import TYPES, Forward, as_graph, compiled, configure, limit_se
 from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor
-from torch.nn import functional
 from transformers import WhisperConfig
 from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
@@ -42,7 +40,7 @@ class Result:
     runner: str
     precision: str
     method: str = ""  # of PyTorch: "graph" or "compiled", and on the CPU "eager" for the first
-    form: str = ""  # of PyTorch: its layout, or its kind of attention
+    form: str = ""  # of PyTorch: its kind of attention
     device: str = ""
     errors: tuple[float, float] | None = None  # in the 2-norm and in the maximum norm
     milliseconds: float | None = None  # only for a verified output
@@ -141,68 +139,6 @@ class Encoder:
         return {model.config._attn_implementation: lambda: model(mel).last_hidden_state[0]}
 
 
-def tower_forward(weights: dict[str, Tensor], features: Tensor, blocks: int) -> Tensor:
-    """Takes the shapes of NCHW in either memory format, and returns those of NHWC."""
-    mask = features[:, :1].contiguous()
-    area = mask.sum((2, 3))
-    size_factor = (area.sqrt() - 14) / 10
-
-    def activate(x: Tensor, norm: str, bias: Tensor | None = None) -> Tensor:
-        bias = weights[f"{norm}.bias"] if bias is None else bias
-        scaled = torch.addcmul(bias[..., None, None], x, weights[f"{norm}.scale"][:, None, None])
-        return scaled.relu_().mul_(mask)
-
-    def convolve(x: Tensor, name: str) -> Tensor:
-        return functional.conv2d(x, weights[name], padding=weights[name].shape[-1] // 2)
-
-    trunk = convolve(features, "input_conv")
-    for block in (f"block{i}" for i in range(blocks)):
-        middle = convolve(activate(trunk, f"{block}.norm1"), f"{block}.conv1")
-        bias = weights[f"{block}.norm2.bias"]
-        if (mixer := weights.get(f"{block}.pool_weights")) is not None:
-            middle, x = middle[:, : len(bias)], middle[:, len(bias) :]
-            x = activate(x, f"{block}.pool_norm")
-            mean = x.sum((2, 3)) / area
-            pooled = torch.cat([mean, mean * size_factor, x.amax((2, 3))], 1)
-            bias = functional.linear(pooled, mixer, bias)
-        trunk += convolve(activate(middle, f"{block}.norm2", bias), f"{block}.conv2")
-    return activate(trunk, "final_norm").permute(0, 2, 3, 1)
-
-
-class Tower:
-    program = "go_tower"
-    target = 1.2
-    slack = 1
-
-    def __init__(self, options: argparse.Namespace, folder: Path) -> None:
-        self.device = options.device
-        self.blocks, channels, batch = (20, 256, 32) if self.device == "cuda" else (4, 32, 8)
-        self.folder = folder / "tower"
-        self.output = self.folder / "output.npy"
-        self.arguments = ["--blocks", self.blocks, "--channels", channels, "--batch", batch]
-        self.arguments += ["--save", self.folder]
-        self.title = f"Go tower: {self.blocks} blocks of {channels} channels, batch {batch}"
-
-    def in_pytorch(self, dtype: torch.dtype) -> dict[str, Forward]:
-        """Reads what go_tower has saved, which is the same in every run."""
-        arrays = {
-            path.stem: load(path).to(self.device, dtype)
-            for path in self.folder.glob("*.npy")
-            if path != self.output
-        }
-        forms: dict[str, Forward] = {}
-        for form, layout in {"NCHW": torch.contiguous_format, "NHWC": torch.channels_last}.items():
-            laid_out = {
-                name: x.permute(0, 3, 1, 2).contiguous(memory_format=layout) if x.ndim == 4 else x
-                for name, x in arrays.items()
-            }
-            forms[form] = partial(tower_forward, laid_out, laid_out["input"], self.blocks)
-        return forms
-
-
-Network = Encoder | Tower
-
-
 def time_passes(forward: Forward, device: str, repeats: int) -> tuple[float, Tensor]:
     """The median in milliseconds of passes that are queued back to back, and the last output."""
     if device == "cpu":
@@ -252,7 +188,7 @@ def run_pytorch(
         result.failure = "its error is over the limit"
 
 
-def run_example(network: Network, result: Result, options: argparse.Namespace) -> float:
+def run_example(network: Encoder, result: Result, options: argparse.Namespace) -> float:
     """Leaves the output in its file, and returns the time, which is not yet verified."""
     command = [options.examples / network.program, *network.arguments]
     command += ["--repeat", options.repeat, "--profile"] + ["--f16"] * (result.precision == "f16")
@@ -287,13 +223,13 @@ def figures(result: Result) -> list[str]:
     return [*errors, "" if result.milliseconds is None else f"{result.milliseconds:.3f}"]
 
 
-def announce(network: Network, result: Result) -> None:
+def announce(network: Encoder, result: Result) -> None:
     l2, largest, milliseconds = figures(result)
     text = result.failure or f"{milliseconds} ms, errors {l2} and {largest}"
     print(f"{network.program} {result.precision} {result.name}: {text}", file=sys.stderr)
 
 
-def compare(network: Network, options: argparse.Namespace) -> tuple[list[Result], list[Result]]:
+def compare(network: Encoder, options: argparse.Namespace) -> tuple[list[Result], list[Result]]:
     """Returns the example's results and PyTorch's. The reference for both is PyTorch in f64."""
     expected = None
     ours, theirs = [], []
@@ -386,12 +322,11 @@ def write_json(path: Path, networks: list[dict[str, object]], options: argparse.
 
 def parse_options() -> argparse.Namespace:
     here = Path(__file__).resolve().parent
-    packed = (here / Tower.program).exists()
+    packed = (here / Encoder.program).exists()
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--device", choices=["cuda", "cpu"], default="cuda", help="cpu: a trial at small sizes")
     add("--backends", nargs="+", choices=["vulkan", "cuda", "opencl", "cpu"])
-    add("--networks", nargs="+", choices=["tower", "encoder"], default=["tower", "encoder"])
     add("--precisions", nargs="+", choices=list(TYPES), default=list(TYPES))
     add("--checkpoint", type=Path, help="Whisper's model.safetensors; default: seeded weights")
     add("--mel", type=Path, help="a log-mel spectrogram as .npy; default: seeded noise")
@@ -408,8 +343,7 @@ def parse_options() -> argparse.Namespace:
         options.repeat = 30 if on_gpu else 3
     if options.repeat < 1:
         parser.error("--repeat must be at least 1")
-    programs = [options.examples / network.program for network in (Tower, Encoder)]
-    for path in [options.checkpoint, options.mel, *programs]:
+    for path in [options.checkpoint, options.mel, options.examples / Encoder.program]:
         if path and not path.is_file():
             parser.error(f"{path} is missing")
     if options.output:
@@ -426,25 +360,20 @@ def main() -> int:
     configure()
     print(f"PyTorch {torch.__version__}, TF32 off. Medians of {options.repeat} passes.")
 
-    failed = False
-    networks: list[dict[str, object]] = []
-    for name in options.networks:
-        torch.manual_seed(1)
-        with tempfile.TemporaryDirectory() as folder, torch.inference_mode():
-            network: Network = (Tower if name == "tower" else Encoder)(options, Path(folder))
-            ours, theirs = compare(network, options)
-        print(f"\n### {network.title}")
-        print_times(ours, theirs, network.target if options.device == "cuda" else None)
-        for precision in options.precisions:
-            if timed := [r for r in ours if r.precision == precision and r.milliseconds]:
-                print_profiles(timed)
-        sys.stdout.flush()
-        failed |= any(result.failure for result in ours + theirs)
+    torch.manual_seed(1)
+    with tempfile.TemporaryDirectory() as folder, torch.inference_mode():
+        network = Encoder(options, Path(folder))
+        ours, theirs = compare(network, options)
+    print(f"\n### {network.title}")
+    print_times(ours, theirs, network.target if options.device == "cuda" else None)
+    for precision in options.precisions:
+        if timed := [r for r in ours if r.precision == precision and r.milliseconds]:
+            print_profiles(timed)
+    if options.output:
         results = [as_json(r, r is fastest(theirs, r.precision)) for r in ours + theirs]
-        networks.append({"name": name, "title": network.title, "results": results})
-        if options.output:
-            write_json(options.output, networks, options)
-    return int(failed)
+        entry: dict[str, object] = {"name": "encoder", "title": network.title, "results": results}
+        write_json(options.output, [entry], options)
+    return int(any(result.failure for result in ours + theirs))
 
 
 if __name__ == "__main__":

@@ -8,18 +8,15 @@ if(WIN32)
   enable_language(RC)
   target_sources(example_support PRIVATE support/windows/system.c
                  INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/support/windows/utf8.rc)
-  target_link_libraries(example_support PUBLIC pthread)
 else()
   target_sources(example_support PRIVATE support/posix/system.c)
 endif()
 target_compile_definitions(example_support PRIVATE _GNU_SOURCE)
 target_include_directories(example_support INTERFACE .)
-target_link_libraries(example_support PUBLIC portkern portkern_npy portkern_cjson Threads::Threads m)
+target_link_libraries(example_support PUBLIC portkern portkern_npy portkern_cjson m)
 
-foreach(example whisper_encoder go_tower)
-  add_executable(${example} ${example}.c)
-  target_link_libraries(${example} PRIVATE example_support)
-endforeach()
+add_executable(whisper_encoder whisper_encoder.c)
+target_link_libraries(whisper_encoder PRIVATE example_support)
 
 # Only compiled: it is meant to be linked to whichever BLAS is to be timed.
 if(NOT WIN32)

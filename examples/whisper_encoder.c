@@ -299,7 +299,7 @@ int main(int argc, char **argv)
     struct checkpoint model = checkpoint_open(model_path);
     uint64_t frames = 2 * model.positions;
     float *mel = read_matrix(mel_path, model.mels, frames);
-    prepare_outputs(&output, 1, model_path, mel_path);
+    prepare_output(&output, model_path, mel_path);
 
     struct card card = card_open();
     struct encoder e = {.card = &card, .model = &model, .type = f16 ? PK_TYPE_F16 : PK_TYPE_F32};

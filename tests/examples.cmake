@@ -1,4 +1,4 @@
-# The example networks; a part of CMakeLists.txt.
+# The example network; a part of CMakeLists.txt.
 set(examples_tests ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_examples.py)
 
 rig_test(examples.files ENVIRONMENT ${program} PORTKERN_BACKEND=cpu
@@ -10,7 +10,6 @@ thorough_with_sanitizers(examples.files)
 
 if(PORTKERN_SANITIZE)
   target_sources(whisper_encoder PRIVATE $<TARGET_OBJECTS:keep_loaded>)
-  target_sources(go_tower PRIVATE $<TARGET_OBJECTS:keep_loaded>)
 else()
   foreach(backend vulkan opencl)
     rig_test(examples.${backend} ENVIRONMENT ${program} PORTKERN_BACKEND=${backend}

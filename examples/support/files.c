@@ -52,11 +52,10 @@ uint64_t input_read_little_endian(const struct input *input, uint64_t offset, un
     return value;
 }
 
-void prepare_outputs(struct output *outputs, size_t count, const char *input,
-                     const char *other_input)
+void prepare_output(struct output *output, const char *input, const char *other_input)
 {
     const char *inputs[] = {input, other_input, getenv("PORTKERN_QUIRKS")};
     struct output_refusal refusal;
-    if (!outputs_prepare(outputs, count, inputs, sizeof inputs / sizeof *inputs, &refusal))
+    if (!outputs_prepare(output, 1, inputs, sizeof inputs / sizeof *inputs, &refusal))
         fail_file(refusal.path, "cannot be written: %s", refusal.cause);
 }

@@ -1,4 +1,4 @@
-/* Reading parts of a file, and getting ready to write others. */
+/* Reading parts of a file, and getting ready to write another. */
 #ifndef EXAMPLES_FILES_H
 #define EXAMPLES_FILES_H
 
@@ -19,8 +19,7 @@ void input_close(struct input *input);
 void *input_read(const struct input *input, uint64_t offset, uint64_t bytes);
 uint64_t input_read_little_endian(const struct input *input, uint64_t offset, unsigned bytes);
 
-/* Fails now if an output cannot be written, so that no work is lost. The inputs may be NULL. */
-void prepare_outputs(struct output *outputs, size_t count, const char *input,
-                     const char *other_input);
+/* Fails now if the output cannot be written, so that no work is lost. */
+void prepare_output(struct output *output, const char *input, const char *other_input);
 
 #endif

@@ -1,8 +1,7 @@
-/* What the examples do differently on Windows. Failures set errno. */
+/* What the examples do differently on Windows. */
 #ifndef EXAMPLES_SYSTEM_H
 #define EXAMPLES_SYSTEM_H
 
-#include <stdbool.h>
 #include <stdio.h>
 
 #ifdef _WIN32
@@ -13,6 +12,5 @@
 #endif
 
 const char *system_program_name(void);
-bool system_make_folder(const char *path);
 
 #endif

@@ -1,4 +1,4 @@
-"""whisper_encoder and go_tower. PORTKERN_BACKEND chooses where TestNetworks runs."""
+"""whisper_encoder. PORTKERN_BACKEND chooses where TestNetworks runs."""
 
 import io
 import os
@@ -26,7 +26,6 @@ WEIGHTS = random_weights()
 MEL = random_mel(WEIGHTS)
 MODEL = checkpoint_bytes(*checkpoint_parts(WEIGHTS))
 FILES = ["model.safetensors", "mel.npy", "-o", "out.npy"]
-SMALL_TOWER = ["--blocks", 2, "--channels", 16, "--batch", 3]
 
 
 @pytest.fixture(autouse=True)
@@ -82,13 +81,6 @@ class TestNetworks:
         assert_all_was_planned(log)
         assert_precision(output_error(), precision)
 
-    def test_tower(self, precision):
-        log = run("go_tower", *SMALL_TOWER, *FLAGS[precision], PORTKERN_LOG="debug")
-        assert_all_was_planned(log)
-        assert len(set(re.findall(r"^batch (\d+)$", log, re.M))) > 1
-        for error in re.search(r"^error (\S+) l2 (\S+) max$", log, re.M).groups():
-            assert_precision(float(error), precision)
-
 
 class TestOnAFakeCard:
     """Spot checks are off, since they download samples and would catch a fault first."""
@@ -126,20 +118,14 @@ class TestOnAFakeCard:
         assert self.moved(events, "download") == np.load("out.npy").nbytes
         assert output_error() < LIMITS["f32"]
 
-    def test_the_tower_moves_only_its_inputs_and_outputs(self, tmp_path):
-        events, log = self.events_after_planning(tmp_path, "go_tower", *SMALL_TOWER)
-        positions = sum(map(int, re.findall(r"^batch (\d+)$", log, re.M)))
-        assert self.moved(events, "upload") == positions * (361 * 22 + 2) * 4
-        assert self.moved(events, "download") == positions * 361 * 16 * 4
-
-    def test_a_wrong_tower_fails_and_gets_no_time(self, tmp_path):
+    def test_it_is_the_timed_passes_whose_output_is_saved(self, tmp_path):
         # The fault spares as many launches as a plain run makes, so only timed passes are wrong.
-        run("go_tower", *SMALL_TOWER, **self.card(tmp_path))
+        run("whisper_encoder", *FILES, **self.card(tmp_path))
+        right = np.load("out.npy")
         pids = re.findall(r"^\S+ (\d+) launch", Path("drivers.log").read_text(), re.M)
         faulty = self.card(tmp_path, fault="wrong", after=pids.count(pids[-1]) + 1)
-        log = run("go_tower", *SMALL_TOWER, "--repeat", 1, status=1, **faulty)
-        assert "differs from the reference" in log
-        assert "\ntime " not in log
+        run("whisper_encoder", *FILES, "--repeat", 1, **faulty)
+        assert not np.array_equal(np.load("out.npy"), right)
 
 
 def npy_bytes(array, version=None):
@@ -319,16 +305,7 @@ class TestFiles:
         assert sum(calls for calls, _ in counts.values()) == 5 + 9 * 2
         assert all(float(milliseconds) > 0 for _, milliseconds, _, _ in steps)
 
-    def test_the_tower_saves_a_batch_on_boards_of_each_size(self):
-        run("go_tower", *SMALL_TOWER, "--batch", 16, "--calls", 1, "--save", "saved")
-        on_board, output = np.load("saved/input.npy")[..., 0], np.load("saved/output.npy")
-        assert set(on_board.sum((1, 2))) == {81, 169, 361}
-        assert np.array_equal(output.any(-1), on_board)
-        assert np.load("saved/block1.pool_weights.npy").shape == (12, 12)
-
-    def test_the_statuses_of_the_tower(self, tmp_path):
-        run("go_tower")
-        assert "--batch takes a number from 1" in run("go_tower", "--batch", 0, status=2)
-        assert "quantum" in run("go_tower", status=2, PORTKERN_BACKEND="quantum")
-        no_driver = fake_drivers(tmp_path)
-        assert "opencl" in run("go_tower", status=3, PORTKERN_BACKEND="opencl", **no_driver)
+    def test_the_statuses_of_a_backend_that_cannot_be_used(self, tmp_path):
+        assert "quantum" in run("whisper_encoder", *FILES, status=2, PORTKERN_BACKEND="quantum")
+        no_driver = {**fake_drivers(tmp_path), "PORTKERN_BACKEND": "opencl"}
+        assert "opencl" in run("whisper_encoder", *FILES, status=3, **no_driver)

@@ -70,15 +70,15 @@ def test_the_pack_runs_from_another_folder(tmp_path):
     assert "Choice: " in output(elsewhere / "portbench/portbench", "explain")
     assert "cJSON" in (elsewhere / "portbench/licenses/third-party-notices.txt").read_text()
 
-    tower = subprocess.run(
-        [elsewhere / "portbench/go_tower", "--blocks", "1", "--calls", "1"],
-        env={**os.environ, "LD_DEBUG": "libs", "PORTKERN_BACKEND": "cpu"},
+    encoder = subprocess.run(
+        [elsewhere / "portbench/whisper_encoder", "--help"],
+        env={**os.environ, "LD_DEBUG": "libs"},
         capture_output=True,
         text=True,
         check=True,
     )
-    assert f"calling init: {elsewhere}/portbench/lib/libportkern" in tower.stderr
-    assert "MEL.npy" in output(elsewhere / "portbench/whisper_encoder", "--help")
+    assert f"calling init: {elsewhere}/portbench/lib/libportkern" in encoder.stderr
+    assert "MEL.npy" in encoder.stdout
     assert "--bench" in output(elsewhere / "portbench/katago_net", "--help")
     assert (elsewhere / "portbench/networks.py").is_file()
     assert (elsewhere / "portbench/pytorch_peer.py").is_file()

@@ -220,14 +220,3 @@ def test_a_write_that_fails_leaves_the_old_file(linked):
         os.link("out", "hard")
     assert "cannot write out: File too large" in refusal(*SHOW, "out", preexec_fn=limit_files)
     assert Path("out").read_bytes() == OLD
-
-
-def test_the_tower_checks_its_folder_before_any_work():
-    tower = [EXAMPLES / "go_tower", "--blocks", "1", "--save", "."]
-    os.symlink("input.npy", "output.npy")
-    assert "same file as the output ./input.npy" in refusal(*tower)
-    os.remove("output.npy")
-    os.rename("out", "block0.conv2.npy")
-    os.chmod("block0.conv2.npy", 0o444)
-    assert "block0.conv2.npy: cannot be written: Permission denied" in refusal(*tower)
-    assert not Path("input.npy").exists()

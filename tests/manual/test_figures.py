@@ -82,8 +82,8 @@ def test_new_measurements_reach_the_tables(tree):
     assert row(tree / PAGE, f"`{case}`")[1:] == cells
     assert row(tree / "README.md", f"`{case}`")[:3] == ["0.25", "0.25", "wrong"]
     assert row(tree / PAGE, "`pool.new`")[1] == "not run"
-    assert row(tree / PAGE, "Go tower, f32")[:3] == ["6.00 (0.50)"] * 3
-    assert "**3.00**" in row(tree / PAGE, "Go tower, f32")
+    assert row(tree / PAGE, "Whisper's encoder, f32")[:3] == ["6.00 (0.50)"] * 3
+    assert "**3.00**" in row(tree / PAGE, "Whisper's encoder, f32")
     figures("--root", tree, "--check")
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy
 import pytest
+from whisper_model import checkpoint_bytes, checkpoint_parts, encode, random_mel, random_weights
 from wine import BUILD, FOREIGN, PATIENCE, PORTBENCH, wait_until, windows_path
 
 BACKENDS = ["cpu", "vulkan", "opencl"]
@@ -94,10 +95,12 @@ def test_ctrl_c_ends_a_soak_with_a_report(wine, cache):
     assert json.loads(output)["interrupted"]
 
 
-def test_the_go_tower_checks_itself_and_saves_its_arrays(wine):
-    tower = [BUILD / "go_tower.exe", "--blocks", "1", "--calls", "1", "--save", FOREIGN]
+def test_the_encoder_reads_its_files_and_replaces_its_output(wine):
+    weights = random_weights()
+    mel, output = random_mel(weights), f"{FOREIGN}.npy"
+    Path("model").write_bytes(checkpoint_bytes(*checkpoint_parts(weights)))
+    numpy.save("mel.npy", mel)
+    command = [BUILD / "whisper_encoder.exe", "model", "mel.npy", "-o", output]
     for _ in range(2):
-        wine.run(*tower, PORTKERN_BACKEND="cpu")
-    arrays = list(Path(FOREIGN).glob("*.npy"))
-    assert arrays
-    assert all(numpy.isfinite(numpy.load(array)).all() for array in arrays)
+        wine.run(*command, PORTKERN_BACKEND="cpu")
+    assert numpy.allclose(numpy.load(output), encode(weights, mel), atol=1e-3)

@@ -1,7 +1,6 @@
 /* The manifest makes UTF-8 the code page, so arguments and paths need no conversion. */
 #include "../system.h"
 
-#include <direct.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,9 +8,4 @@ const char *system_program_name(void)
 {
     const char *slash = strrchr(_pgmptr, '\\');
     return slash ? slash + 1 : _pgmptr;
-}
-
-bool system_make_folder(const char *path)
-{
-    return _mkdir(path) == 0;
 }
