@@ -8,6 +8,7 @@
 
 /* A group with fewer channels gives such short runs that going across the pixels is faster. */
 #define SHORTEST_RUN 8
+#define MOST_PREFETCHED 4096 /* bytes */
 
 struct job {
     struct conv c;
@@ -45,8 +46,11 @@ struct run {
 static struct run inside(const struct window *w, uint64_t tap)
 {
     uint64_t shift = tap * w->dilation;
-    return (struct run){divide_up(w->pad - min_u64(w->pad, shift), w->stride),
-                        divide_up(w->in + w->pad - min_u64(w->in + w->pad, shift), w->stride)};
+    struct run run = {w->pad - min_u64(w->pad, shift),
+                      w->in + w->pad - min_u64(w->in + w->pad, shift)};
+    if (w->stride == 1)
+        return run;
+    return (struct run){divide_up(run.first, w->stride), divide_up(run.end, w->stride)};
 }
 
 static void read_run(const struct cpu_product *p, uint64_t at, uint64_t step, size_t count,
@@ -101,11 +105,12 @@ static int64_t held(int64_t index, int64_t count)
     return index < 0 ? 0 : index > count ? count : index;
 }
 
-/* Mostly one value, for which a call of memset() would be slow. */
-static void clear(volatile float *line, int64_t first, int64_t end, int64_t count)
+/* A column of y, among `count` pixels that start in column `start`. */
+static void clear_column(float *to, uint64_t count, uint64_t width, uint64_t start, uint64_t column)
 {
-    for (int64_t i = held(first, count); i < held(end, count); i++)
-        line[i] = 0;
+    for (uint64_t i = column < start ? column + width - start : column - start; i < count;
+         i += width)
+        to[i] = 0;
 }
 
 /* Where x is as wide as y, that is one shifted run, less what has wrapped around the sides. */
@@ -116,14 +121,45 @@ static void gather_shifted(const struct cpu_product *p, struct tap_run r, float 
     int64_t from = (int64_t)(conv_input_of(&c->rows, r.start.row, r.tap.row) * c->columns.in +
                              conv_input_of(&c->columns, r.start.column, r.tap.column));
     int64_t first = held(-from, count), end = held((int64_t)c->rows.in * width - from, count);
-    clear(to, 0, first, count);
-    clear(to, end, count, count);
+    if (first)
+        memset(to, 0, (size_t)first * sizeof *to);
+    if (end < count)
+        memset(to + end, 0, (size_t)(count - end) * sizeof *to);
     if (first < end)
         read_run(p, r.plane + (uint64_t)(from + first), 1, (size_t)(end - first), to + first);
-    for (int64_t row = -(int64_t)r.start.column; row < count; row += width) {
-        clear(to, row, row + (int64_t)r.seen.first, count);
-        clear(to, row + (int64_t)r.seen.end, row + width, count);
-    }
+    for (uint64_t column = 0; column < min_u64(r.seen.first, c->columns.in); column++)
+        clear_column(to, r.count, c->columns.in, r.start.column, column);
+    for (uint64_t column = r.seen.end; column < c->columns.in; column++)
+        clear_column(to, r.count, c->columns.in, r.start.column, column);
+}
+
+/* With the channels first, each gives a run that is too short for the CPU to foresee. */
+static void prefetch_next_channel(const struct job *job, struct tap_run r)
+{
+    const struct conv *c = &job->c;
+    uint64_t last = r.start.row + (r.start.column + r.count - 1) / c->columns.out;
+    uint64_t top = max_u64(r.start.row * c->rows.stride, c->rows.pad) - c->rows.pad;
+    uint64_t bottom = min_u64(conv_input_of(&c->rows, last, c->rows.kernel - 1) + 1, c->rows.in);
+    uint64_t bytes = type_bytes(c->x->type), row_bytes = c->columns.in * bytes;
+    const char *plane = c->x->data.host + (r.plane + job->x.channel) * bytes;
+    for (uint64_t at = top * row_bytes;
+         at < min_u64(bottom * row_bytes, top * row_bytes + MOST_PREFETCHED); at += 64)
+        __builtin_prefetch(plane + at);
+}
+
+/* In the order of k. Dividing for each would take as long as gathering a small image. */
+static struct conv_tap next_tap(const struct job *job, struct conv_tap tap)
+{
+    const struct conv *c = &job->c;
+    if (c->channels_last && ++tap.channel < job->channels)
+        return tap;
+    tap.channel = c->channels_last ? 0 : tap.channel;
+    if (++tap.column < c->columns.kernel)
+        return tap;
+    tap.column = 0;
+    if (++tap.row < c->rows.kernel)
+        return tap;
+    return (struct conv_tap){tap.channel + 1, 0, 0};
 }
 
 static void gather_taps(const struct cpu_product *p, struct window_of_lines part, float *rows,
@@ -134,15 +170,20 @@ static void gather_taps(const struct cpu_product *p, struct window_of_lines part
     const struct pixel start = pixel_at(c, part.first);
     bool is_shift = job->x.pixel == 1 && c->rows.stride == 1 && c->columns.stride == 1 &&
                     c->columns.out == c->columns.in;
-    for (uint64_t k = 0; k < part.depth; k++, rows += pitch) {
-        struct tap_run r = {start, .tap = conv_tap_at(c, part.first_k + k)};
-        r.seen = inside(&c->columns, r.tap.column);
+    struct conv_tap tap = conv_tap_at(c, part.first_k);
+    for (uint64_t k = 0; k < part.depth; k++, rows += pitch, tap = next_tap(job, tap)) {
+        struct tap_run r = {start, .tap = tap, .seen = inside(&c->columns, tap.column)};
         for (uint64_t done = 0; done < part.count; done += r.count) {
             r.count = min_u64(part.count - done,
                               (c->rows.out - r.start.row) * c->columns.out - r.start.column);
             r.plane = r.start.image * job->x.image +
                       (part.batch * job->channels + r.tap.channel) * job->x.channel;
-            (is_shift ? gather_shifted : gather_by_rows)(p, r, rows + done);
+            if (!c->channels_last && !tap.row && !tap.column && tap.channel + 1 < job->channels)
+                prefetch_next_channel(job, r);
+            if (is_shift)
+                gather_shifted(p, r, rows + done);
+            else
+                gather_by_rows(p, r, rows + done);
             r.start = (struct pixel){r.start.image + 1, 0, 0};
         }
     }

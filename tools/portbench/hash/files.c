@@ -5,7 +5,8 @@
  * pk_hasher. No size is asked for in advance, so pipes, /proc and growing files need no care.
  *
  * On the CPU, reading would take longer than some hashes. So the rest of a long file is viewed
- * where the system has it, as far as that goes. */
+ * where the system has it, as far as that goes. Making those views can take longer than XXH3. Its files
+ * are read in small pieces, by the thread that then hashes them from its own cache. */
 #include "hash.h"
 
 #include "base/numbers.h"
@@ -20,6 +21,7 @@
 /* The CPU's pieces stay in its shared cache, and a GPU's repay the round trip. */
 #define CPU_PIECE_BYTES (4 * MIB)
 #define GPU_PIECE_BYTES (16 * MIB)
+#define CACHED_PIECE_BYTES (256 * KIB)
 #define VIEWED_BYTES (16 * MIB)
 /* A few times what opening a GPU costs. */
 #define SECONDS_BEFORE_A_GPU 1.0
@@ -250,6 +252,13 @@ static void consider_a_gpu(struct file_hasher *hasher)
     hasher->later = NULL;
 }
 
+static bool outruns_views(const struct reader *reader)
+{
+    return reader->may_view && reader->input != OS_NO_INPUT &&
+           (reader->job.file.algorithm->id == PK_HASH_XXH3_64 ||
+            reader->job.file.algorithm->id == PK_HASH_XXH3_128);
+}
+
 int file_hasher_run(struct file_hasher *hasher, const struct hash_client *client)
 {
     struct reader reader = {.client = client,
@@ -262,16 +271,21 @@ int file_hasher_run(struct file_hasher *hasher, const struct hash_client *client
         struct load *load = reader.load;
         struct os_thread thread = {0};
         more = !reader.ended;
-        if (more) {
+        if (more)
             consider_a_gpu(hasher);
-            reader.piece_bytes = hasher->piece_bytes;
-            reader.may_view = hasher->route->type == PK_DEVICE_CPU;
+        reader.may_view = hasher->route->type == PK_DEVICE_CPU;
+        bool reads_after = outruns_views(&reader);
+        reader.may_view &= !reads_after;
+        reader.piece_bytes = reads_after ? CACHED_PIECE_BYTES : hasher->piece_bytes;
+        if (more && !reads_after) {
             reader.load = &hasher->loads[load == &hasher->loads[0]];
             os_thread_start(&thread, read_load, &reader);
         }
         pk_status hashed = hash_load(hasher, load, client);
         status = hashed == PK_OK ? flush_results() : complain_of(hashed);
         os_thread_finish(&thread);
+        if (reads_after && status == EXIT_DONE)
+            read_load(&reader);
     }
     os_input_close(reader.input);
     return status;

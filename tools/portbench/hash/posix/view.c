@@ -38,7 +38,7 @@ const uint8_t *view_open(unsigned number, int input, uint64_t position, size_t s
         return NULL;
     sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO},
               NULL);
-    uint8_t *bytes = mmap(NULL, size, PROT_READ, MAP_SHARED | MAP_POPULATE, input, (off_t)position);
+    uint8_t *bytes = mmap(NULL, size, PROT_READ, MAP_SHARED, input, (off_t)position);
     if (bytes == MAP_FAILED)
         return NULL;
     views[number].size = size;
