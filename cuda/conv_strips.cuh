@@ -20,9 +20,10 @@ DEVICE float widen_one_of_pair(u32 type, u32 pair, bool is_high)
 // The compiler would branch around a plain store, and round the values once more inside.
 DEVICE void store_if(bool is_wanted, u64 *to, u64 bits)
 {
-    asm volatile("{.reg .pred wanted; setp.ne.u32 wanted, %2, 0; @wanted st.global.u64 [%0], %1;}" ::"l"(to),
-                 "l"(bits), "r"(static_cast<u32>(is_wanted))
-                 : "memory");
+    asm volatile(
+        "{.reg .pred wanted; setp.ne.u32 wanted, %2, 0; @wanted st.global.u64 [%0], %1;}" ::"l"(to),
+        "l"(bits), "r"(static_cast<u32>(is_wanted))
+        : "memory");
 }
 
 // The warp has DOWN x ACROSS strips, and a staged one has PITCH vectors for each pixel.

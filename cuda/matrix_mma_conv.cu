@@ -21,16 +21,17 @@ DEVICE void conv(const conv_args &args, const Four<u32> *x, const Four<u32> *w, 
 
     Four<u32> *staged = shared_memory + threadIdx.x / 32 * 16 * PITCH;
     Strips<TYPE, WM / 16, ACROSS, PITCH> strips(args, out, tile, G::warp_top(), G::warp_left());
-    strips.store(reinterpret_cast<Four<float> *>(staged), [&](u32 strip) __attribute__((always_inline)) {
-        group.for_each_eight([&](u32 i, u32 j, Four<u32> low, Four<u32> high) {
-            Four<u32> *to = staged + (i % 2 * 8 + lane / 4) * PITCH + lane % 4 * 2;
-            if (i / 2 * ACROSS + j == strip) {
-                to[0] = low;
-                to[1] = high;
-            }
+    strips.store(
+        reinterpret_cast<Four<float> *>(staged), [&](u32 strip) __attribute__((always_inline)) {
+            group.for_each_eight([&](u32 i, u32 j, Four<u32> low, Four<u32> high) {
+                Four<u32> *to = staged + (i % 2 * 8 + lane / 4) * PITCH + lane % 4 * 2;
+                if (i / 2 * ACROSS + j == strip) {
+                    to[0] = low;
+                    to[1] = high;
+                }
+            });
+            sync_warp();
         });
-        sync_warp();
-    });
 }
 
 #define ENTRY(name, type, bm, bn, wm, wn, stages, ampere)                                          \

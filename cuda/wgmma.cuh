@@ -142,7 +142,8 @@ struct Strip {
     }
 };
 
-template <u32 TYPE, u32 BM, u32 BN, u32 STAGES, u32 CLUSTER, bool A_K_MAJOR, bool B_K_MAJOR, u32 STAGING_BYTES = WARP_STAGING_BYTES>
+template <u32 TYPE, u32 BM, u32 BN, u32 STAGES, u32 CLUSTER, bool A_K_MAJOR, bool B_K_MAJOR,
+          u32 STAGING_BYTES = WARP_STAGING_BYTES>
 struct Pipeline {
     static constexpr u32 WARPS = BM / 16, BK = ROW_BYTES / TYPE_BYTES(TYPE);
     static constexpr u32 STAGE_BYTES = (BM + BN) * ROW_BYTES;
@@ -159,8 +160,7 @@ struct Pipeline {
 
     DEVICE static u32 *staging(u32 warp)
     {
-        return shared_memory[(skipped() + STAGES * STAGE_BYTES + warp * STAGING_BYTES) / 16]
-            .at;
+        return shared_memory[(skipped() + STAGES * STAGE_BYTES + warp * STAGING_BYTES) / 16].at;
     }
 
     DEVICE u32 full(u32 index) const

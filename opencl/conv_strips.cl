@@ -64,7 +64,9 @@ INLINE float value_at(const uint2 *fours, u32 i)
     u32 pair = i / 2 % 2 ? fours[i / 4].y : fours[i / 4].x;
     float high = as_float(pair & 0xFFFF0000u);
     if (TYPE == TYPE_F16)
-        __asm__("{.reg .b16 x, y; mov.b32 {x, y}, %1; cvt.f32.f16 %0, y;}" : "=f"(high) : "r"(pair));
+        __asm__("{.reg .b16 x, y; mov.b32 {x, y}, %1; cvt.f32.f16 %0, y;}"
+                : "=f"(high)
+                : "r"(pair));
     return i % 2 ? high : widen(pair);
 }
 

@@ -197,7 +197,8 @@ static void scratch_memory_holds_little_more_than_the_largest_call(void **state)
     for (size_t i = 0; i < 3 * COUNT_OF(calls); i++) {
         fault.allocations = i == 2 * COUNT_OF(calls) ? 0 : fault.allocations;
         for (size_t j = 0; j < 2; j++)
-            assert_ok(scratch_take(track, calls[i % COUNT_OF(calls)][j] * unit, &(struct place){0}));
+            assert_ok(
+                scratch_take(track, calls[i % COUNT_OF(calls)][j] * unit, &(struct place){0}));
         scratch_end_call(track, 0);
     }
     assert_int_equal(fault.allocations, 0);

@@ -136,8 +136,8 @@ def test_sizes_around_a_piece(portbench):
     assert digests(done) == [*expected, expected[2]]
 
 
-@pytest.mark.parametrize("algorithm", ["xxh128", "blake3"])
-def test_files_that_are_viewed_in_parts_of_several_sizes(portbench, algorithm):
+@pytest.mark.parametrize("algorithm", ["xxh64", "xxh128", "blake3"])
+def test_files_that_are_taken_in_parts_of_several_sizes(portbench, algorithm):
     files = write_sizes(11 * PIECE + 1024, 7, 4 * PIECE)
     done = portbench("hash", "-a", algorithm, "--json", *files)
     assert digests(done) == [REFERENCES[algorithm](data) for data in files.values()]

@@ -5,8 +5,8 @@
  * pk_hasher. No size is asked for in advance, so pipes, /proc and growing files need no care.
  *
  * On the CPU, reading would take longer than some hashes. So the rest of a long file is viewed
- * where the system has it, as far as that goes. Making those views can take longer than XXH3. Its files
- * are read in small pieces, by the thread that then hashes them from its own cache. */
+ * where the system has it, as far as that goes. Making those views can take longer than XXH3. Its
+ * files are read in small pieces, by the thread that then hashes them from its own cache. */
 #include "hash.h"
 
 #include "base/numbers.h"
