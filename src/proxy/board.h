@@ -101,6 +101,7 @@ struct ring {
 #define BELL_OF_MARKERS (RING_COUNT + RING_COUNT)
 #define BELL_COUNT (BELL_OF_MARKERS + 1)
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the two sides write lines apart */
 struct board {
     struct ring rings[RING_COUNT];
     _Alignas(CACHE_LINE) atomic_uint armed[BELL_COUNT];
