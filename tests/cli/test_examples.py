@@ -254,6 +254,7 @@ class TestFiles:
     def test_weights_that_are_not_finite(self):
         Path(FILES[0]).write_bytes(with_weights({"layer_norm.bias": zeros(128) + np.nan}))
         assert "the output is not finite" in self.refusal(*FILES, status=1)
+        assert "\ntime " not in self.refusal(*FILES, "--repeat", 1, status=1)
 
     @pytest.mark.parametrize(
         ("arguments", "complaint"),

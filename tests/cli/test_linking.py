@@ -5,8 +5,10 @@ import re
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 from public_headers import INCLUDE, declared_functions
+from whisper_model import checkpoint_bytes, checkpoint_parts, encode, random_mel, random_weights
 
 ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ["PORTBENCH"]).parent
@@ -70,15 +72,19 @@ def test_the_pack_runs_from_another_folder(tmp_path):
     assert "Choice: " in output(elsewhere / "portbench/portbench", "explain")
     assert "cJSON" in (elsewhere / "portbench/licenses/third-party-notices.txt").read_text()
 
+    weights, model, mel = random_weights(), tmp_path / "model", tmp_path / "mel.npy"
+    model.write_bytes(checkpoint_bytes(*checkpoint_parts(weights)))
+    np.save(mel, random_mel(weights))
     encoder = subprocess.run(
-        [elsewhere / "portbench/whisper_encoder", "--help"],
-        env={**os.environ, "LD_DEBUG": "libs"},
+        [elsewhere / "portbench/whisper_encoder", model, mel, "-o", tmp_path / "out.npy"],
+        env={**os.environ, "LD_DEBUG": "libs", "PORTKERN_BACKEND": "cpu"},
         capture_output=True,
         text=True,
         check=True,
     )
     assert f"calling init: {elsewhere}/portbench/lib/libportkern" in encoder.stderr
-    assert "MEL.npy" in encoder.stdout
+    assert np.allclose(np.load(tmp_path / "out.npy"), encode(weights, np.load(mel)), atol=1e-3)
+    assert "MEL.npy" in output(elsewhere / "portbench/whisper_encoder", "--help")
     assert "--bench" in output(elsewhere / "portbench/katago_net", "--help")
     assert (elsewhere / "portbench/networks.py").is_file()
     assert (elsewhere / "portbench/pytorch_peer.py").is_file()
