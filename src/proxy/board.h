@@ -112,8 +112,8 @@ struct board {
 
     _Alignas(CACHE_LINE) _Atomic double polled_at; /* by the caller, for a marker not reached */
 
-    _Alignas(CACHE_LINE) _Atomic uint64_t
-        markers_reached;                    /* a count, which shows that the device gets on */
+    /* A count, which shows that the device gets on. */
+    _Alignas(CACHE_LINE) _Atomic uint64_t markers_reached;
     _Atomic uint64_t reached[MOST_STREAMS]; /* the serial of each stream's last such marker */
 
     struct command commands[WORK_SLOTS + RING_COUNT];

@@ -4,8 +4,8 @@
 
 /* What a track keeps between calls: one huge call must not hold the card's memory for good. */
 #define KEPT_BYTES (256 * MIB)
-/* A piece leaves a slot of more times its size alone. The call's next piece may need that one, and
- * the pool would then hold two such. */
+/* A piece avoids a slot of over this many times its size. The call's next piece may need that slot,
+ * and the pool would then hold two large ones. */
 #define MOST_SLACK 4
 /* On a tape, pieces up to this size take turns, so that calls can run side by side. */
 #define SMALL_BYTES (256 * KIB)

@@ -83,8 +83,7 @@ void assume_of_chip(struct limits *limits, const struct route_info *route,
     /* Fermi and the first Keplers have 63 registers. Vulkan does not tell the Keplers apart. */
     bool few = chip == ARCH_FERMI || (chip == ARCH_KEPLER && route_capability(route) <= 30);
     limits->max_sums = few ? 32 : 0;
-    /* 1,024 threads get 64 registers each. Before Turing, those also hold what all have in common.
-     */
+    /* 1,024 threads get 64 registers each, and before Turing no uniform ones besides. */
     limits->max_roomy_threads = chip >= ARCH_FERMI && chip < ARCH_TURING ? 512 : 0;
     /* One of Intel's subgroups has 8 KiB of registers at most, which 64 x 32 sums would fill. */
     limits->max_matrix_sums = chip >= ARCH_GEN7 ? 32 : 0;

@@ -252,11 +252,11 @@ static void consider_a_gpu(struct file_hasher *hasher)
     hasher->later = NULL;
 }
 
-static bool outruns_views(const struct reader *reader)
+static bool is_in_a_file_for_xxh3(const struct reader *reader)
 {
-    return reader->may_view && reader->input != OS_NO_INPUT &&
-           (reader->job.file.algorithm->id == PK_HASH_XXH3_64 ||
-            reader->job.file.algorithm->id == PK_HASH_XXH3_128);
+    const struct algorithm *algorithm = reader->job.file.algorithm;
+    return reader->input != OS_NO_INPUT &&
+           (algorithm->id == PK_HASH_XXH3_64 || algorithm->id == PK_HASH_XXH3_128);
 }
 
 int file_hasher_run(struct file_hasher *hasher, const struct hash_client *client)
@@ -273,9 +273,9 @@ int file_hasher_run(struct file_hasher *hasher, const struct hash_client *client
         more = !reader.ended;
         if (more)
             consider_a_gpu(hasher);
-        reader.may_view = hasher->route->type == PK_DEVICE_CPU;
-        bool reads_after = outruns_views(&reader);
-        reader.may_view &= !reads_after;
+        bool on_cpu = hasher->route->type == PK_DEVICE_CPU;
+        bool reads_after = on_cpu && is_in_a_file_for_xxh3(&reader);
+        reader.may_view = on_cpu && !reads_after;
         reader.piece_bytes = reads_after ? CACHED_PIECE_BYTES : hasher->piece_bytes;
         if (more && !reads_after) {
             reader.load = &hasher->loads[load == &hasher->loads[0]];
