@@ -14,6 +14,7 @@ enum {
     CASE_HOST_DATA = 16,    /* an operand is in the host's memory */
     CASE_MEMORY_LIMIT = 32, /* others are held against it, so --variant leaves it as it is */
     CASE_OWN = 64,          /* from --shape */
+    CASE_MODEL = 128,       /* there are hundreds, so they run only if a pattern asks for them */
 };
 
 /* A row of an operation's table. */
@@ -67,6 +68,9 @@ struct run_options {
 /* Lists every named case, and then those of the shapes. Refuses a bad shape, and a pattern that
  * matches no case. */
 pk_status list_cases(struct run_options *options);
+
+pk_status add_case(struct run_options *options, const struct bench_case *c);
+pk_status add_model_cases(struct run_options *options); /* in models.c */
 
 /* Whether the options ask for it on a route of any size. */
 bool case_is_asked_for(const struct bench_case *c, const struct run_options *options);

@@ -2,13 +2,15 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "operation.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define ROUND_SECONDS 0.01
-#define TRANSFER_ROUND_SECONDS 0.003 /* there are forty of them */
+#define SHORT_ROUND_SECONDS 0.003 /* for the transfers and the models, of which there are many */
+#define LONGEST_REPLAYED_SECONDS 1e-3
 /* Long work on the matrix units meets a card's power limit, and its clock then hunts for a second
  * or so. Short rounds would catch another part of that in each run. */
 #define POWER_BOUND_ROUND_SECONDS 0.1
@@ -82,6 +84,23 @@ pk_status contestant_time(struct contestant *c, unsigned calls, double *seconds)
     return *seconds > 0 ? PK_OK : FAIL(PK_ERROR_DRIVER, "the device's clock did not advance");
 }
 
+/* The first replay warms the device, and keeps it busy while the second is queued. */
+static pk_status time_replay(struct contestant *c, unsigned calls, double *seconds)
+{
+    TRY(c->steps->replay(c, calls));
+    TRY(c->steps->start_clock(c));
+    TRY(c->steps->replay(c, calls));
+    TRY(c->steps->stop_clock(c, seconds));
+    c->calls_made = calls;
+    *seconds /= calls;
+    return *seconds > 0 ? PK_OK : FAIL(PK_ERROR_DRIVER, "the device's clock did not advance");
+}
+
+static pk_status time_round(struct contestant *c, double *seconds)
+{
+    return (c->is_replayed ? time_replay : contestant_time)(c, c->calls_per_round, seconds);
+}
+
 static pk_status verify_last_call(struct contestant *c)
 {
     workload_poison(c->workload);
@@ -97,9 +116,11 @@ pk_status contestant_first_call(struct contestant *c)
 
 static double round_seconds(const struct workload *w)
 {
+    if (w->source->flags & CASE_MODEL)
+        return SHORT_ROUND_SECONDS;
     if (w->for_matrix_units && w->amount >= POWER_BOUND_OPERATIONS)
         return POWER_BOUND_ROUND_SECONDS;
-    return case_is_transfer(w->source) ? TRANSFER_ROUND_SECONDS : ROUND_SECONDS;
+    return case_is_transfer(w->source) ? SHORT_ROUND_SECONDS : ROUND_SECONDS;
 }
 
 static pk_status verify_and_calibrate(struct contestant *c)
@@ -110,6 +131,8 @@ static pk_status verify_and_calibrate(struct contestant *c)
     c->samples[0] = seconds;
     c->calls_per_round =
         (unsigned)fmin(ceil(round_seconds(c->workload) / seconds), MAX_CALLS_PER_ROUND);
+    c->is_replayed = c->steps->replay && c->workload->op->is_replayed &&
+                     seconds < LONGEST_REPLAYED_SECONDS;
     c->rounds = seconds < 0.03 ? MAX_ROUNDS : seconds < 0.3 ? 5 : seconds < 2 ? 3 : 1;
     if (c->in_a_hurry && round_seconds(c->workload) > ROUND_SECONDS)
         c->rounds = (unsigned)min_u64(c->rounds, LONG_ROUNDS_IN_A_HURRY);
@@ -148,7 +171,7 @@ void measure_in_turns(struct contestant *const *contestants, size_t count, turn_
                 continue;
             if (turn)
                 turn(user, c);
-            note(c, is_timed    ? contestant_time(c, c->calls_per_round, &c->samples[round])
+            note(c, is_timed    ? time_round(c, &c->samples[round])
                     : round < 0 ? verify_and_calibrate(c)
                                 : verify_and_conclude(c));
         }

@@ -24,6 +24,8 @@ struct contestant_steps {
     /* Brings that copy's output to the workload's host memory. */
     pk_status (*fetch)(struct contestant *self, unsigned copy);
     void (*destroy)(struct contestant *self);
+    /* Optional: queues so many calls, on the copies from the first on, as a replay. */
+    pk_status (*replay)(struct contestant *self, unsigned calls);
 };
 
 /* Each kind of contestant extends this by placing it first in its own struct. */
@@ -34,6 +36,7 @@ struct contestant {
     const pk_route *card;    /* for a library that opens the card by itself */
     const struct seat *seat; /* that has `ctx`, for whoever made the contestant */
     bool in_a_hurry;         /* it gets fewer rounds if they are long */
+    bool is_replayed;        /* in its rounds */
     bool is_set_up;
     double host_start; /* for those on the host's clock */
     unsigned copies;

@@ -58,6 +58,7 @@ struct bench_op {
     const struct timed_case *timed; /* ends with {0} */
     struct shape_syntax syntax;     /* without a usage, --shape does not offer the operation */
     const char *unit;               /* FLOAT_UNIT, BYTES_UNIT or CALLS_UNIT */
+    bool is_replayed;               /* as its peers are, so that the host's speed does not count */
     /* Fills w->params, declares the operands, and sets w->amount unless that is their bytes. The
      * numbers are within the syntax's range; it refuses those that do not go together. */
     pk_status (*describe)(struct workload *w, const struct shape *shape);

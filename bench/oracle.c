@@ -1,7 +1,8 @@
 /* A case of `check` is judged element by element. A timed one is too large for that in f64. So
  * sampled elements are held to the full tolerance, and every element takes part in a projection:
  * the rows of the output, added with random signs, must equal the output of the lines of weights,
- * added with those signs. An activation is not linear, so behind one every element is a sample. */
+ * added with those signs. Behind an activation, which is not linear, every element is a sample. So it
+ * is in a batch of products that each have weights of their own. */
 #include "oracle.h"
 
 #include "operation.h"
@@ -145,9 +146,14 @@ static pk_status project(struct oracle *o, struct workload *w)
     return PK_OK;
 }
 
+static bool can_project(const struct oracle *o)
+{
+    return o->sum_with_line && !o->activation;
+}
+
 static pk_status compute_expected(struct oracle *o, struct workload *w)
 {
-    if (!o->activation)
+    if (can_project(o))
         TRY(project(o, w));
     o->sample_count = o->projection ? SAMPLES : o->batch * o->rows * o->columns;
     TRY(workload_alloc(w, o->sample_count * sizeof *o->samples, &o->samples));
@@ -246,10 +252,10 @@ void oracle_weigh(struct workload *w)
     w->for_matrix_units = w->tensors[SLOT_FIRST].data.type != PK_TYPE_F32;
     w->reference_terms =
         (double)o->depth *
-        (is_short || o->activation ? (double)count : (double)columns * (double)o->groups + SAMPLES);
+        (is_short || !can_project(o) ? (double)count : (double)columns * (double)o->groups + SAMPLES);
     uint64_t inputs = size_add(reference_count(&w->tensors[SLOT_FIRST]),
                                reference_count(&w->tensors[SLOT_SECOND]));
-    uint64_t kept = is_short ? 0 : o->activation ? count : columns;
+    uint64_t kept = is_short ? 0 : can_project(o) ? columns : count;
     w->reference_bytes = size_add(size_mul(inputs, sizeof(float)),
                                   size_mul(kept, sizeof(struct expected) + sizeof(struct column)));
 }

@@ -12,6 +12,7 @@ struct ours {
     pk_buffer *buffers[SLOT_COUNT];
     void *host_output; /* in place of its buffer, for an output in plain host memory */
     struct placement placements[MAX_COPIES]; /* each with its plan: prepared weights rotate too */
+    pk_recording *round;
     pk_fence *start;
     bool host_clock; /* the driver has none, or the host has a part in the work */
 };
@@ -39,6 +40,20 @@ static pk_status enqueue(struct contestant *base, unsigned copy)
         base->accuracy = last_call_accuracy(base->ctx, self->queue);
     }
     return PK_OK;
+}
+
+/* All rounds have the same length. */
+static pk_status replay(struct contestant *base, unsigned calls)
+{
+    struct ours *self = (struct ours *)base;
+    if (!self->round) {
+        lab_replay_in_order(self->queue);
+        TRY(pk_record_begin(self->queue));
+        for (unsigned i = 0; i < calls; i++)
+            TRY(base->workload->op->enqueue(base->workload, &self->placements[i % base->copies]));
+        TRY(pk_record_end(self->queue, &self->round));
+    }
+    return pk_replay(self->queue, self->round);
 }
 
 static pk_status start_clock(struct contestant *base)
@@ -81,6 +96,7 @@ static void destroy(struct contestant *base)
 {
     struct ours *self = (struct ours *)base;
     pk_fence_free(self->start);
+    pk_recording_free(self->round);
     pk_queue_free(self->queue);
     for (unsigned copy = 0; copy < base->copies; copy++) {
         pk_plan_free(self->placements[copy].plan);
@@ -153,4 +169,4 @@ const struct placement *route_placement(const struct contestant *c)
 }
 
 const struct contestant_steps route_steps = {NULL,        sizeof(struct ours), set_up, enqueue,
-                                             start_clock, stop_clock,          fetch,  destroy};
+                                             start_clock, stop_clock,          fetch,  destroy, replay};

@@ -43,7 +43,8 @@ bool case_is_selected(const struct bench_case *c, const pk_route *card,
             return true;
     if (options->pattern_count || options->shape_count)
         return c->flags & CASE_OWN;
-    return right_size && (!options->headline_only || c->flags & CASE_HEADLINE);
+    return right_size && !(c->flags & CASE_MODEL) &&
+           (!options->headline_only || c->flags & CASE_HEADLINE);
 }
 
 const struct bench_case *soak_case(const pk_route *card, const struct run_options *options)
@@ -60,7 +61,7 @@ const struct bench_case *soak_case(const pk_route *card, const struct run_option
 }
 
 /* A name that is there already is the same call, written twice. */
-static pk_status add_case(struct run_options *options, const struct bench_case *c)
+pk_status add_case(struct run_options *options, const struct bench_case *c)
 {
     for (size_t i = 0; c->flags & CASE_OWN && i < options->case_count; i++)
         if (strcmp(options->cases[i].name, c->name) == 0)
@@ -99,6 +100,7 @@ pk_status list_cases(struct run_options *options)
             TRY(add_case(options, &c));
         }
     }
+    TRY(add_model_cases(options));
     for (size_t i = 0; i < options->shape_count; i++) {
         pk_status status = case_from_shape(options->shapes[i], &c);
         if (status != PK_OK)

@@ -186,9 +186,9 @@ static pk_status describe(struct workload *w, const struct shape *shape)
     d->stride_height = d->stride_width = n[7], d->groups = n[8];
     if (d->in_channels % d->groups || d->out_channels % d->groups)
         return FAIL(PK_ERROR_INVALID, "the groups must divide C and K");
-    d->dilation_height = d->dilation_width = 1;
-    d->pad_top = d->pad_bottom = d->kernel_height / 2;
-    d->pad_left = d->pad_right = d->kernel_width / 2;
+    d->dilation_height = d->dilation_width = max_u64(n[9], 1);
+    d->pad_top = d->pad_bottom = d->kernel_height / 2 * d->dilation_height;
+    d->pad_left = d->pad_right = d->kernel_width / 2 * d->dilation_width;
     d->x.type = d->w.type = word_types[shape->words[0]][0];
     d->y.type = d->bias.type = d->residual.type = word_types[shape->words[0]][1];
     d->activation = fused ? PK_ACTIVATION_RELU : PK_ACTIVATION_NONE;
@@ -204,8 +204,9 @@ static pk_status describe(struct workload *w, const struct shape *shape)
     o->batch = d->batch * (last ? pixels : 1), o->columns = last ? 1 : pixels;
     o->rows = d->out_channels, o->depth = out.taps, o->groups = d->groups;
     o->turn = last ? d->in_channels / d->groups : out.taps;
-    o->terms =
-        d->in_channels * min_u64(d->kernel_height, d->height) * min_u64(d->kernel_width, d->width);
+    o->terms = d->in_channels *
+               min_u64(d->kernel_height, divide_up(d->height, d->dilation_height)) *
+               min_u64(d->kernel_width, divide_up(d->width, d->dilation_width));
     o->weights = W, o->sum_with_line = sum_with_line;
     oracle_weigh(w);
     return PK_OK;
@@ -258,10 +259,11 @@ const struct bench_op conv_bench = {
     .enqueue = enqueue,
     .judge = judge,
     .timed = timed,
-    .syntax.usage = "N,C,H,W,K,R,S[,STRIDE[,GROUPS]]",
-    .syntax.numbers = {7, 9, {1, 1, 1, 1, 1, 1, 1, 1, 1}, 1 << 20},
+    .syntax.usage = "N,C,H,W,K,R,S[,STRIDE[,GROUPS[,DILATION]]]",
+    .syntax.numbers = {7, 10, {1, 1, 1, 1, 1, 1, 1, 1, 1, 1}, 1 << 20},
     .syntax.words = {type_words, layout_words, weight_words, fusion_words},
     .unit = FLOAT_UNIT,
+    .is_replayed = true,
     .describe = describe,
     .compile = compile,
     .prepare = prepare,

@@ -155,15 +155,18 @@ static pk_status describe(struct workload *w, const struct shape *shape)
     if (c->has_bias && types[C] == PK_TYPE_I32)
         return FAIL(PK_ERROR_INVALID, "a fused product has GELU, which needs floats");
     *g = (pk_gemm_desc)PK_GEMM_DESC_INIT;
-    g->batch = 1, g->m = shape->numbers[0], g->n = shape->numbers[1], g->k = shape->numbers[2];
+    g->m = shape->numbers[0], g->n = shape->numbers[1], g->k = shape->numbers[2];
+    g->batch = max_u64(shape->numbers[3], 1);
+    if (g->batch > 1)
+        g->stride_a = g->m * g->k, g->stride_b = g->n * g->k, g->stride_c = g->m * g->n;
     g->a.type = types[A], g->b.type = types[B], g->c.type = g->bias.type = types[C];
     g->transpose_a = layout[0] == 't', g->transpose_b = layout[1] == 't';
     g->activation = c->has_bias ? PK_ACTIVATION_GELU : PK_ACTIVATION_NONE;
     declare_operands(w);
     struct oracle *o = &c->oracle;
-    o->batch = o->groups = 1, o->rows = g->m, o->columns = g->n;
+    o->batch = g->batch, o->groups = 1, o->rows = g->m, o->columns = g->n;
     o->depth = o->turn = o->terms = g->k;
-    o->weights = A, o->sum_with_line = sum_with_line;
+    o->weights = A, o->sum_with_line = g->batch > 1 ? NULL : sum_with_line;
     oracle_weigh(w);
     return PK_OK;
 }
@@ -516,10 +519,11 @@ const struct bench_op gemm_bench = {
     .enqueue = enqueue,
     .judge = oracle_judge,
     .timed = timed,
-    .syntax.usage = "M,N,K",
-    .syntax.numbers = {3, 3, {1, 1, 1}, 1 << 24},
+    .syntax.usage = "M,N,K[,BATCH]",
+    .syntax.numbers = {3, 4, {1, 1, 1, 1}, 1 << 24},
     .syntax.words = {type_words, layout_words, fusion_words},
     .unit = FLOAT_UNIT,
+    .is_replayed = true,
     .describe = describe,
     .compile = compile,
     .takes = takes,

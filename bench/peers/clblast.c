@@ -145,4 +145,4 @@ static pk_status set_up(struct contestant *base)
 
 const struct contestant_steps clblast_steps = {
     "clblast", sizeof(struct clblast_peer), set_up, enqueue, start_clock, stop_clock, fetch,
-    destroy};
+    destroy, NULL};

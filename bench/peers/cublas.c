@@ -13,6 +13,8 @@ enum {
     DEFAULT_ALGORITHM = -1,
     ATTRIBUTE_TRANSPOSE_FIRST = 3,
     ATTRIBUTE_TRANSPOSE_SECOND = 4,
+    ATTRIBUTE_BATCH = 5,
+    ATTRIBUTE_BATCH_STRIDE = 6,
     PREFERENCE_MAX_WORKSPACE = 1,
 };
 
@@ -41,6 +43,9 @@ struct proposal {
     F(int, cublasGetVersion_v2, void *, int *)                                                     \
     F(int, cublasGemmEx, void *, int, int, int, int, int, const void *, const void *, int, int,    \
       const void *, int, int, const void *, void *, int, int, int, int)                            \
+    F(int, cublasGemmStridedBatchedEx, void *, int, int, int, int, int, const void *, const void *, int, int, long long, \
+      const void *, int, int, long long, const void *, void *, int, int, long long, int, int, int) \
+    F(int, cublasLtMatrixLayoutSetAttribute, void *, int, const void *, size_t) \
     F(int, cublasLtMatmulDescCreate, void **, int, int)                                            \
     F(int, cublasLtMatmulDescSetAttribute, void *, int, const void *, size_t)                      \
     F(int, cublasLtMatmulDescDestroy, void *)                                                      \
@@ -89,6 +94,13 @@ static pk_status multiply(const struct cuda_peer *peer, unsigned copy)
                  a, layouts[SLOT_FIRST], &zero, c, layouts[SLOT_OUTPUT], c, layouts[SLOT_OUTPUT],
                  self->proposals[self->chosen - 1].algorithm, self->workspace, WORKSPACE,
                  peer->stream);
+    else if (g->batch > 1)
+        PEER_TRY(cublas, cublasGemmStridedBatchedEx, self->handle, g->transpose_b != 0,
+                 g->transpose_a != 0, (int)g->n, (int)g->m, (int)g->k, one, b,
+                 data_types[g->b.type], (int)g->ldb, (long long)g->stride_b, a,
+                 data_types[g->a.type], (int)g->lda, (long long)g->stride_a, &zero, c,
+                 data_types[g->c.type], (int)g->ldc, (long long)g->stride_c, (int)g->batch,
+                 compute_type(g), DEFAULT_ALGORITHM);
     else
         PEER_TRY(cublas, cublasGemmEx, self->handle, g->transpose_b != 0, g->transpose_a != 0,
                  (int)g->n, (int)g->m, (int)g->k, one, b, data_types[g->b.type], (int)g->ldb, a,
@@ -115,6 +127,14 @@ static pk_status describe(struct cublas_peer *self)
              turn_b ? g->k : g->n, turn_b ? g->n : g->k, (int64_t)g->ldb);
     PEER_TRY(cublas, cublasLtMatrixLayoutCreate, &self->layouts[SLOT_OUTPUT], data_types[g->c.type],
              g->n, g->m, (int64_t)g->ldc);
+    const int32_t batch = (int32_t)g->batch;
+    const uint64_t strides[] = {g->stride_a, g->stride_b, g->stride_c};
+    for (size_t i = 0; batch > 1 && i < COUNT_OF(strides); i++) {
+        PEER_TRY(cublas, cublasLtMatrixLayoutSetAttribute, self->layouts[i], ATTRIBUTE_BATCH, &batch,
+                 sizeof batch);
+        PEER_TRY(cublas, cublasLtMatrixLayoutSetAttribute, self->layouts[i], ATTRIBUTE_BATCH_STRIDE,
+                 &strides[i], sizeof *strides);
+    }
     PEER_TRY(cublas, cublasLtMatmulPreferenceCreate, &self->preference);
     PEER_TRY(cublas, cublasLtMatmulPreferenceSetAttribute, self->preference,
              PREFERENCE_MAX_WORKSPACE, &workspace, sizeof workspace);
@@ -185,4 +205,4 @@ static pk_status set_up(struct contestant *base)
 
 const struct contestant_steps cublas_steps = {
     "cublas",           sizeof(struct cublas_peer), set_up,       replay_enqueue,
-    replay_start_clock, replay_stop_clock,          replay_fetch, destroy};
+    replay_start_clock, replay_stop_clock,          replay_fetch, destroy, NULL};

@@ -223,4 +223,4 @@ const struct contestant_steps cudnn_steps = {"cudnn",
                                              replay_start_clock,
                                              replay_stop_clock,
                                              fetch,
-                                             destroy};
+                                             destroy, NULL};

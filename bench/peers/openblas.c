@@ -73,4 +73,4 @@ static pk_status set_up(struct contestant *base)
 
 const struct contestant_steps openblas_steps = {
     "openblas", sizeof(struct openblas_peer), set_up, enqueue, start_clock, stop_clock, fetch,
-    destroy};
+    destroy, NULL};

@@ -47,7 +47,8 @@ const struct contestant_steps *rival_for(const pk_context *ctx, const struct wor
 {
     pk_backend backend = pk_context_route(ctx)->backend;
     if (w->op != &gemm_bench || !is_plain_product(w) ||
-        w->tensors[SLOT_FIRST].data.type != PK_TYPE_F32)
+        w->tensors[SLOT_FIRST].data.type != PK_TYPE_F32 ||
+        ((const pk_gemm_desc *)w->params)->batch > 1)
         return NULL;
     return backend == PK_BACKEND_CPU      ? &openblas_steps
            : backend == PK_BACKEND_OPENCL ? &clblast_steps

@@ -110,6 +110,11 @@ pk_status lab_pin(pk_queue *queue, const char *name)
     return PK_OK;
 }
 
+void lab_replay_in_order(pk_queue *queue)
+{
+    queue->track->plays_in_order = true;
+}
+
 pk_status lab_plan_conv(pk_context *ctx, const char *name, const pk_conv_desc *desc, pk_plan **plan)
 {
     const struct row *row = name ? fitting_row(ctx, name) : NULL;

@@ -43,6 +43,9 @@ void *lab_driver_handle(const pk_context *ctx);
 /* Makes the queue's calls use that variant or fail. NULL gives the choice back to the table. */
 pk_status lab_pin(pk_queue *queue, const char *name);
 
+/* Makes the queue's replays run one launch after another, even those that could run side by side. */
+void lab_replay_in_order(pk_queue *queue);
+
 /* pk_plan_conv() for the variant of that name, or with NULL for the table's choice. */
 pk_status lab_plan_conv(pk_context *ctx, const char *name, const pk_conv_desc *desc,
                         pk_plan **plan);

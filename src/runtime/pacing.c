@@ -108,10 +108,8 @@ static pk_status run_alone(struct track *track, const struct task *task, uint64_
     return status;
 }
 
-pk_status track_launch(struct track *track, const struct task *task)
+static pk_status launch(struct track *track, const struct task *task, bool must_measure)
 {
-    if (track->tape)
-        return tape_add_launch(track->tape, task);
     const struct device *device = track->device;
     bool must_wait = pacing_runs_each_alone(device);
     for (uint64_t first = 0, count = 0; first < task->groups; first += count) {
@@ -119,7 +117,7 @@ pk_status track_launch(struct track *track, const struct task *task)
         double wave = seconds_per_wave(task), waves_left = waves_of(device, left);
         double waves = device->pacing.submission_seconds / wave;
         /* Measuring holds up the caller, so most of the launch is left to be queued. */
-        bool measuring = needs_measuring(device, task, waves_left * wave);
+        bool measuring = (must_measure && !first) || needs_measuring(device, task, waves_left * wave);
         count = next_run(&device->limits, left, measuring ? fmin(waves, waves_left / 4) : waves);
         waves = waves_of(device, count);
         double seconds = waves * wave;
@@ -132,4 +130,14 @@ pk_status track_launch(struct track *track, const struct task *task)
             set_pace(task->pace, seconds / waves / task->group_work);
     }
     return PK_OK;
+}
+
+pk_status track_launch(struct track *track, const struct task *task)
+{
+    return track->tape ? tape_add_launch(track->tape, task) : launch(track, task, false);
+}
+
+pk_status track_launch_measured(struct track *track, const struct task *task)
+{
+    return launch(track, task, true);
 }

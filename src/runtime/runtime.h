@@ -78,6 +78,7 @@ struct track {
     bool lent;            /* the stream is the caller's */
     struct track *feeder; /* for uploads beside this one's work; made by who needs it */
     struct tape *tape;    /* if set, launches and copies go there instead */
+    bool plays_in_order;  /* no launches of a tape run side by side */
     struct track *older;  /* in the device's list */
     uint64_t number;      /* there; from 1 */
 
@@ -184,6 +185,8 @@ pk_status reclaim_ahead(struct device *device);
 /* ---- pacing.c: submissions that stay far under a watchdog, and the duty cycle ---- */
 
 pk_status track_launch(struct track *track, const struct task *task);
+/* The same, but it waits for a part and notes its pace, however short that is. */
+pk_status track_launch_measured(struct track *track, const struct task *task);
 /* Sleeps for what is left of the rest that the duty cycle asks for. */
 void pacing_rest(const struct pacing *pacing);
 

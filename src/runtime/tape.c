@@ -12,6 +12,7 @@
 
 /* Each launch is compared with all that may run beside it. */
 #define MOST_SIDE_BY_SIDE 16
+#define MANY_COMMANDS 64
 
 struct command {
     struct task task; /* a copy has no kernel, and goes to the first binding from the second */
@@ -168,15 +169,16 @@ static bool depends_on(const struct command *later, const struct command *earlie
     return false;
 }
 
-static pk_status make_sequence(struct device *device, struct command *commands, size_t count)
+static pk_status make_sequence(const struct track *track, struct command *commands, size_t count)
 {
+    struct device *device = track->device;
     struct sequence_step *steps = calloc(count, sizeof *steps);
     if (!steps)
         return FAIL_HOST_MEMORY();
     for (size_t i = 0, first_beside = 0; i < count; i++) {
         const struct task *task = task_of(&commands[i]);
         steps[i].launch = task_launch(device, task, 0, task->groups);
-        steps[i].waits = !i || i - first_beside == MOST_SIDE_BY_SIDE;
+        steps[i].waits = !i || track->plays_in_order || i - first_beside == MOST_SIDE_BY_SIDE;
         for (size_t j = first_beside; j < i && !steps[i].waits; j++)
             steps[i].waits = depends_on(&commands[i], &commands[j]);
         first_beside = steps[i].waits ? i : first_beside;
@@ -200,7 +202,7 @@ static double seconds_of(const struct device *device, const struct command *comm
 }
 
 /* They start at half a submission, so that a small change of pace does not outdate them. */
-static pk_status make_sequences(struct tape *tape)
+static pk_status make_sequences(const struct track *track, struct tape *tape)
 {
     tape->has_sequences = true;
     for (size_t first = 0, count = 0; first < tape->count; first += max_u64(count, 1)) {
@@ -209,15 +211,21 @@ static pk_status make_sequences(struct tape *tape)
             if ((left -= seconds_of(tape->device, &tape->commands[first + count], 1)) < 0)
                 break;
         if (count > 1)
-            TRY(make_sequence(tape->device, &tape->commands[first], count));
+            TRY(make_sequence(track, &tape->commands[first], count));
     }
     return PK_OK;
+}
+
+/* A guess is so cautious that a few short launches would fill a submission. */
+static bool is_only_guessed(const struct tape *tape, const struct command *c)
+{
+    return c->task.kernel && tape->count >= MANY_COMMANDS && !(c->task.pace->seconds_per_work > 0);
 }
 
 static bool is_ready_for_sequences(const struct tape *tape)
 {
     for (const struct command *c = tape->commands; c < tape->commands + tape->count; c++)
-        if (c->task.kernel && pacing_is_unsure(tape->device, &c->task))
+        if (is_only_guessed(tape, c) || (c->task.kernel && pacing_is_unsure(tape->device, &c->task)))
             return false;
     return !pacing_runs_each_alone(tape->device);
 }
@@ -225,7 +233,7 @@ static bool is_ready_for_sequences(const struct tape *tape)
 pk_status tape_play(struct track *track, struct tape *tape)
 {
     if (!tape->has_sequences && is_ready_for_sequences(tape))
-        TRY(make_sequences(tape));
+        TRY(make_sequences(track, tape));
     for (struct command *c = tape->commands; c < tape->commands + tape->count;) {
         double seconds = c->sequence ? seconds_of(tape->device, c, c->length) : 0;
         if (seconds > tape->device->pacing.submission_seconds) {
@@ -235,6 +243,8 @@ pk_status tape_play(struct track *track, struct tape *tape)
         const struct binding *to = &c->bindings[0], *from = &c->bindings[1];
         if (c->sequence)
             TRY(track_run_sequence(track, tape, c->sequence, seconds));
+        else if (is_only_guessed(tape, c))
+            TRY(track_launch_measured(track, task_of(c)));
         else if (c->task.kernel)
             TRY(track_launch(track, task_of(c)));
         else
