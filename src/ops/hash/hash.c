@@ -64,16 +64,17 @@ static pk_status upload_piece(struct track *track, const struct piece *piece, st
     return upload_end(&upload);
 }
 
-/* Sends the track's work off, and returns when the piece has arrived. */
+/* The track's later work waits for the piece. */
 static pk_status upload_beside(struct track *track, const struct piece *piece, struct place to)
 {
-    TRY(track_flush(track));
     if (!track->feeder)
         TRY(track_create(track->device, &track->feeder));
-    pk_status status = upload_piece(track->feeder, piece, to);
-    /* Also after a failure, since the scratch memory is about to be someone else's. */
-    pk_status waited = track_wait(track->feeder, PK_FOREVER);
-    return status != PK_OK ? status : waited;
+    struct event *arrival = NULL;
+    TRY(upload_piece(track->feeder, piece, to));
+    TRY(track_mark(track->feeder, false, &arrival));
+    pk_status status = track_after(track, arrival);
+    event_release(arrival);
+    return status;
 }
 
 static pk_status download(struct track *track, char *to, struct place from, uint64_t size)
@@ -81,44 +82,93 @@ static pk_status download(struct track *track, char *to, struct place from, uint
     return track_download(track, (struct rows){to, 1, size, size}, from, size);
 }
 
-static pk_status deliver_digests(struct track *track, const struct hash_call *h, struct place from)
+/* Digests gather on the device, since each download to the host would hold up the uploads. */
+struct pending {
+    struct place place;
+    uint64_t room, bytes;
+    struct operand to;
+};
+
+static pk_status deliver(struct track *track, struct pending *digests)
 {
-    uint64_t size = h->count * h->algorithm->digest_bytes;
-    if (h->goes_on || digests_in_place(h))
-        return PK_OK;
-    return h->digests.host ? download(track, h->digests.host, from, size)
-                           : track_copy(track, h->digests.place, from, size);
+    uint64_t bytes = digests->bytes;
+    digests->bytes = 0;
+    return bytes && digests->to.host ? download(track, digests->to.host, digests->place, bytes)
+                                     : track_copy(track, digests->to.place, digests->place, bytes);
+}
+
+static pk_status hash_piece(struct track *track, const struct variant *variant,
+                            const struct piece *piece, struct hash_places places,
+                            struct pending *digests)
+{
+    const struct hash_call *h = &piece->call;
+    uint64_t bytes = h->count * h->algorithm->digest_bytes;
+    if (digests_in_place(h)) {
+        places.digests = h->digests.place;
+        return hash_launch(track, variant, piece, &places);
+    }
+    if (digests->bytes + bytes > digests->room)
+        TRY(deliver(track, digests));
+    if (!digests->bytes)
+        digests->to = h->digests;
+    places.digests.offset += digests->bytes;
+    digests->bytes += h->goes_on ? 0 : bytes;
+    return hash_launch(track, variant, piece, &places);
+}
+
+static pk_status hash_in_turn(struct track *track, const struct variant *variant,
+                              struct cutter *cutter, struct hash_places places,
+                              struct pending *digests)
+{
+    for (struct piece piece; cutter_next(cutter, &piece);) {
+        if (cutter->whole->data.host)
+            TRY(upload_piece(track, &piece, places.data));
+        else
+            places.data = operand_advance(piece.call.data, piece.low).place;
+        TRY(hash_piece(track, variant, &piece, places, digests));
+    }
+    return PK_OK;
+}
+
+/* A piece is queued while the one before it is still on its way, so the link never idles. `freed`
+ * follows the last kernel that read the spare place. */
+static pk_status hash_overlapped(struct track *track, const struct variant *variant,
+                                 struct cutter *cutter, struct hash_places places,
+                                 struct place spare, struct pending *digests, struct event **freed)
+{
+    TRY(track_wait(track, PK_FOREVER));
+    for (struct piece piece; cutter_next(cutter, &piece);) {
+        struct place filled = spare;
+        spare = places.data;
+        places.data = filled;
+        TRY(upload_beside(track, &piece, filled));
+        TRY(hash_piece(track, variant, &piece, places, digests));
+        struct event *before = *freed;
+        *freed = NULL;
+        pk_status status = track_mark(track, false, freed);
+        if (status == PK_OK && before)
+            status = event_wait(before, PK_FOREVER);
+        event_release(before);
+        TRY(status);
+    }
+    return PK_OK;
 }
 
 static pk_status hash_pieces(struct track *track, const struct variant *variant,
-                             struct cutter *cutter, struct hash_places places, struct place spare)
+                             struct cutter *cutter, struct hash_places places, struct place spare,
+                             uint64_t digests_room)
 {
-    bool on_host = cutter->whole->data.host;
-    struct piece piece, next;
-    bool more = cutter_next(cutter, &next), arrived = false;
-    while (more) {
-        piece = next;
-        more = cutter_next(cutter, &next);
-        if (!on_host)
-            places.data = operand_advance(piece.call.data, piece.low).place;
-        else if (!arrived)
-            TRY(upload_piece(track, &piece, places.data));
-        if (digests_in_place(&piece.call))
-            places.digests = piece.call.digests.place;
-        /* The spare place may be read by the piece before, or by an earlier call. */
-        arrived = more && spare.buffer;
-        if (arrived)
-            TRY(track_wait(track, PK_FOREVER));
-        TRY(hash_launch(track, variant, &piece, &places));
-        if (arrived) {
-            struct place filled = spare;
-            TRY(upload_beside(track, &next, filled));
-            spare = places.data;
-            places.data = filled;
-        }
-        TRY(deliver_digests(track, &piece.call, places.digests));
-    }
-    return PK_OK;
+    struct pending digests = {.place = places.digests, .room = digests_room};
+    struct event *freed = NULL;
+    pk_status status =
+        spare.buffer ? hash_overlapped(track, variant, cutter, places, spare, &digests, &freed)
+                     : hash_in_turn(track, variant, cutter, places, &digests);
+    event_release(freed);
+    /* After a failure the scratch memory is about to be someone else's. */
+    if (status != PK_OK && track->feeder)
+        (void)track_wait(track->feeder, PK_FOREVER);
+    TRY(status);
+    return deliver(track, &digests);
 }
 
 static pk_status hash_run(struct track *track, const struct variant *variant, const struct call *c)
@@ -137,7 +187,7 @@ static pk_status hash_run(struct track *track, const struct variant *variant, co
     if (h->before)
         TRY(track_upload(track, places.state, size,
                          (struct rows){(char *)h->state, 1, size, size}));
-    TRY(hash_pieces(track, variant, &cutter, places, spare));
+    TRY(hash_pieces(track, variant, &cutter, places, spare, needs.digests));
     if (h->goes_on) {
         TRY(download(track, h->digests.host, places.state, size));
         hash_tidy_state(h, h->digests.host);
