@@ -131,8 +131,8 @@ static pk_status verify_and_calibrate(struct contestant *c)
     c->samples[0] = seconds;
     c->calls_per_round =
         (unsigned)fmin(ceil(round_seconds(c->workload) / seconds), MAX_CALLS_PER_ROUND);
-    c->is_replayed = c->steps->replay && c->workload->op->is_replayed &&
-                     seconds < LONGEST_REPLAYED_SECONDS;
+    c->is_replayed =
+        c->steps->replay && c->workload->op->is_replayed && seconds < LONGEST_REPLAYED_SECONDS;
     c->rounds = seconds < 0.03 ? MAX_ROUNDS : seconds < 0.3 ? 5 : seconds < 2 ? 3 : 1;
     if (c->in_a_hurry && round_seconds(c->workload) > ROUND_SECONDS)
         c->rounds = (unsigned)min_u64(c->rounds, LONG_ROUNDS_IN_A_HURRY);

@@ -5,7 +5,7 @@
 #include "base/text.h"
 
 struct layer {
-    const char *name; /* the network, the layer, and its tokens or images if those vary */
+    const char *name;  /* the network, the layer, and its tokens or images if those vary */
     const char *shape; /* as for --shape, without a type */
 };
 

@@ -1,8 +1,8 @@
 /* A case of `check` is judged element by element. A timed one is too large for that in f64. So
  * sampled elements are held to the full tolerance, and every element takes part in a projection:
  * the rows of the output, added with random signs, must equal the output of the lines of weights,
- * added with those signs. Behind an activation, which is not linear, every element is a sample. So it
- * is in a batch of products that each have weights of their own. */
+ * added with those signs. Behind an activation, which is not linear, every element is a sample. So
+ * it is in a batch of products that each have weights of their own. */
 #include "oracle.h"
 
 #include "operation.h"
@@ -197,18 +197,37 @@ struct column {
     double sum, squares;
 };
 
+struct adding {
+    const struct oracle *o;
+    const void *found;
+    pk_type type;
+    struct column *columns;
+};
+
+static void add_up_columns(void *user, uint64_t task, unsigned worker)
+{
+    (void)worker;
+    const struct adding *job = user;
+    const struct oracle *o = job->o;
+    uint64_t end = min_u64((task + 1) * SUMS_PER_TASK, o->batch * o->columns);
+    for (uint64_t first = task * SUMS_PER_TASK, count = 0; first < end; first += count) {
+        uint64_t start = first / o->columns * o->rows * o->columns + first % o->columns;
+        count = min_u64(end - first, o->columns - first % o->columns);
+        for (uint64_t row = 0; row < o->rows; row++) {
+            for (uint64_t i = 0; i < count; i++) {
+                double value = reference_load(job->found, job->type, start + row * o->columns + i);
+                job->columns[first + i].sum += o->signs[row] * value;
+                job->columns[first + i].squares += value * value;
+            }
+        }
+    }
+}
+
 static pk_status judge_projection(const struct oracle *o, const void *found, pk_type type,
                                   struct accuracy accuracy, struct column *columns)
 {
-    for (uint64_t line = 0; line < o->batch * o->rows; line++) {
-        struct column *of_image = columns + line / o->rows * o->columns;
-        double sign = o->signs[line % o->rows];
-        for (uint64_t i = 0; i < o->columns; i++) {
-            double value = reference_load(found, type, line * o->columns + i);
-            of_image[i].sum += sign * value;
-            of_image[i].squares += value * value;
-        }
-    }
+    os_parallel_for(divide_up(o->batch * o->columns, SUMS_PER_TASK), os_cpu_count(), add_up_columns,
+                    &(struct adding){o, found, type, columns});
     for (uint64_t i = 0; i < o->batch * o->columns; i++) {
         /* An infinite output must not earn itself an infinite tolerance. */
         double size =
@@ -249,10 +268,10 @@ void oracle_weigh(struct workload *w)
     uint64_t columns = size_mul(o->batch, o->columns), count = size_mul(columns, o->rows);
     bool is_short = o->terms < LEAST_PROJECTED_TERMS;
     w->amount = 2.0 * (double)count * (double)o->depth;
-    w->for_matrix_units = w->tensors[SLOT_FIRST].data.type != PK_TYPE_F32;
-    w->reference_terms =
-        (double)o->depth *
-        (is_short || !can_project(o) ? (double)count : (double)columns * (double)o->groups + SAMPLES);
+    w->for_matrix_units = true; /* f32 too, in pairs */
+    w->reference_terms = (double)o->depth * (is_short || !can_project(o)
+                                                 ? (double)count
+                                                 : (double)columns * (double)o->groups + SAMPLES);
     uint64_t inputs = size_add(reference_count(&w->tensors[SLOT_FIRST]),
                                reference_count(&w->tensors[SLOT_SECOND]));
     uint64_t kept = is_short ? 0 : can_project(o) ? columns : count;
@@ -269,5 +288,5 @@ struct demand demand_of_products(const struct workload *w, const struct lab_vari
     return (struct demand){!ran->matrix_units ? "f32"
                            : integers         ? "matrix-i8"
                                               : "matrix-f16",
-                           w->amount, (double)workload_bytes(w)};
+                           w->amount * (ran->pairs ? 3 : 1), (double)workload_bytes(w)};
 }

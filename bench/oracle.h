@@ -21,7 +21,8 @@ struct oracle {
     /* The lines of all groups add up to one line, in which the groups take turns of this length. */
     uint64_t groups, turn;
     uint64_t terms; /* in a sum along that line, not counting padding */
-    /* Optional: what the element (batch, columns) of that number would be, with this line as the only one. */
+    /* Optional: what the element (batch, columns) of that number would be, with this line as the
+     * only one. */
     struct expected (*sum_with_line)(const struct workload *w, const float *line, uint64_t number);
 
     /* Its own. */

@@ -77,6 +77,7 @@ struct accuracy {
     double slack;       /* scales the tolerance */
     bool narrow_splits; /* it may round partial sums to the output's type */
     bool dot_products;  /* and so it may round floats to i8 */
+    bool pairs;         /* f32 on the matrix units */
     uint32_t winograd;  /* the side of the tiles, if it is our Winograd */
 };
 #define PLAIN_ACCURACY ((struct accuracy){SUM_ROUNDED, .slack = 1})

@@ -168,5 +168,5 @@ const struct placement *route_placement(const struct contestant *c)
     return ((const struct ours *)c)->placements;
 }
 
-const struct contestant_steps route_steps = {NULL,        sizeof(struct ours), set_up, enqueue,
-                                             start_clock, stop_clock,          fetch,  destroy, replay};
+const struct contestant_steps route_steps = {
+    NULL, sizeof(struct ours), set_up, enqueue, start_clock, stop_clock, fetch, destroy, replay};

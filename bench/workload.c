@@ -130,6 +130,7 @@ struct accuracy last_call_accuracy(const pk_context *ctx, const pk_queue *queue)
     struct lab_variant ran;
     if (call && lab_find_variant(ctx, call->variant, &ran)) {
         accuracy.dot_products = ran.dot_products;
+        accuracy.pairs = ran.pairs;
         accuracy.winograd = ran.winograd;
         accuracy.summation = ran.may_truncate ? SUM_TRUNCATED : SUM_ROUNDED;
     }

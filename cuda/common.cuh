@@ -37,6 +37,15 @@ DEVICE u32 group_index(u32 first)
     return first + blockIdx.y * gridDim.x + blockIdx.x;
 }
 
+// The first thing in a kernel that `starts_early`. Only Hopper's machine code is launched that way.
+// Its inputs must not be __restrict__, or the compiler may load them before this.
+DEVICE void await_earlier_kernel()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
 DEVICE u32 divide_up(u32 value, u32 step)
 {
     return (value + step - 1) / step;

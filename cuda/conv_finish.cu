@@ -6,6 +6,7 @@ KERNEL(CONV_THREADS)
 conv_finish(conv_finish_args args, const Four<float> *sums, const float *scale, const float *mask,
             const void *bias, void *residual, void *y)
 {
+    await_earlier_kernel();
     u32 item = group_index(args.first_group) * CONV_THREADS + threadIdx.x;
     u32 fours = divide_up(args.y.channels, 4), each = fours * args.y.pixels;
     if (item >= each)

@@ -25,8 +25,9 @@ DEVICE Four<u32> gather(const conv_pack_args &args, const void *from, u32 start,
 }
 
 KERNEL(CONV_THREADS)
-conv_pack(conv_pack_args args, const void *__restrict__ from, Four<u32> *__restrict__ to)
+conv_pack(conv_pack_args args, const void *from, Four<u32> *to)
 {
+    await_earlier_kernel();
     u32 item = group_index(args.first_group) * CONV_THREADS + threadIdx.x;
     u32 pixel =
         args.channels_last ? quotient(item, args.all_vectors) : modulo(item / 2, args.pixels);

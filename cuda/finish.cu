@@ -4,6 +4,7 @@
 
 KERNEL(FINISH_THREADS) finish(finish_args args, const Four<u32> *sums, const void *bias, void *c)
 {
+    await_earlier_kernel();
     u32 item = group_index(args.first_group) * FINISH_THREADS + threadIdx.x;
     u32 across = divide_up(args.n, 4), each = across * args.m;
     u32 batch = item / each, row = item % each / across, column = item % across * 4;
@@ -11,17 +12,26 @@ KERNEL(FINISH_THREADS) finish(finish_args args, const Four<u32> *sums, const voi
         return;
     Four<u32> total = {};
     float sum[4] = {}, recent[4] = {};
-#pragma unroll 4
-    for (u32 split = 0; split < args.splits; split++) {
-        Four<u32> part =
-            sums[args.sums_offset / 4 + (batch * args.splits + split) * each + item % each];
+    sums += args.sums_offset / 4 + batch * args.splits * each + item % each;
+    // The loads of a turn wait together.
+    for (u32 first = 0; first < args.splits; first += 8) {
+        Four<u32> parts[8] = {};
+#pragma unroll
+        for (u32 i = 0; i < 8; i++)
+            if (first + i < args.splits)
+                parts[i] = sums[(first + i) * each];
 #pragma unroll
         for (u32 j = 0; j < 4; j++) {
             if (args.c.type == TYPE_I32) {
-                total.at[j] += args.sums_type == TYPE_I32 ? part.at[j]
-                                                          : static_cast<int>(AS_FLOAT(part.at[j]));
+#pragma unroll
+                for (const Four<u32> &part : parts)
+                    total.at[j] += args.sums_type == TYPE_I32
+                                       ? part.at[j]
+                                       : static_cast<int>(AS_FLOAT(part.at[j]));
             } else {
-                recent[j] += AS_FLOAT(part.at[j]);
+#pragma unroll
+                for (const Four<u32> &part : parts)
+                    recent[j] += AS_FLOAT(part.at[j]);
                 CARRY(sum[j], recent[j])
                 total.at[j] = AS_BITS(sum[j]);
             }

@@ -1,12 +1,12 @@
-// GEMM on mma.cuh, for f16, i8 and from Ampere on bf16. A plain result is stored in whole vectors;
-// any other goes through the shared memory, to be stored by whole rows.
+// GEMM on mma.cuh, for f16, i8 and from Ampere on bf16 and f32 in pairs. A plain result is stored
+// in whole vectors; any other goes through the shared memory, to be stored by whole rows.
 #include "mma.cuh"
 
 template <u32 TYPE>
 DEVICE void store_eight(const output_args &c, void *data, u32 at, Four<u32> low, Four<u32> high)
 {
     Four<u32> *vectors = static_cast<Four<u32> *>(data);
-    if (TYPE != TYPE_I8 && c.type == TYPE) {
+    if (TYPE_BYTES(TYPE) == 2 && c.type == TYPE) {
         vectors[at / 8] = {{round_pair<TYPE>(c.alpha, low.at[0], low.at[1]),
                             round_pair<TYPE>(c.alpha, low.at[2], low.at[3]),
                             round_pair<TYPE>(c.alpha, high.at[0], high.at[1]),
@@ -26,7 +26,8 @@ template <u32 TYPE, u32 BM, u32 BN, u32 WM, u32 WN, u32 STAGES, bool AMPERE>
 DEVICE void gemm(const fused_args &args, const char *a, const char *b, const void *bias, void *c)
 {
     using G = Group<TYPE, BM, BN, WM, WN, STAGES, AMPERE>;
-    static_assert(STAGES * G::STAGE_BYTES >= BM * BN * 4, "the sums must fit the ring");
+    static_assert(TYPE == TYPE_F32 || STAGES * G::STAGE_BYTES >= BM * BN * 4,
+                  "the sums must fit the ring");
     constexpr u32 BYTES = TYPE_BYTES(TYPE);
     tile_place tile = place_tile(args, group_index(args.first_group), BM, BN);
     if (tile.batch >= args.batch)
@@ -37,11 +38,26 @@ DEVICE void gemm(const fused_args &args, const char *a, const char *b, const voi
     MatrixRows<G::PASS> columns(b + (args.b_offset + tile.batch * args.b_step_batch) * BYTES,
                                 args.ldb / (16 / BYTES), tile.left, args.n, vectors);
     G group;
+    u32 corner =
+        args.c.offset + tile.batch * args.c.step_batch + tile.top * args.c.step_m + tile.left;
+    if constexpr (TYPE == TYPE_F32) {
+        // The sums of pairs are plain, and have rows of whole vectors.
+        group.accumulate_pairs(rows, columns, vectors);
+        group.for_each_eight([&](u32 i, u32 j, Four<u32> low, Four<u32> high)
+                                 __attribute__((always_inline)) {
+                                     u32 row = G::row_of_eight(i), column = G::column_of_eight(j);
+                                     Four<u32> *to = static_cast<Four<u32> *>(c) +
+                                                     (corner + row * args.c.step_m + column) / 4;
+                                     if (tile.top + row < args.m && tile.left + column < args.n)
+                                         to[0] = low;
+                                     if (tile.top + row < args.m && tile.left + column + 4 < args.n)
+                                         to[1] = high;
+                                 });
+        return;
+    }
     group.accumulate(rows, columns, vectors);
 
     if (args.c.plain && (args.n % 8 == 0 || tile.left + BN <= args.n)) {
-        u32 corner =
-            args.c.offset + tile.batch * args.c.step_batch + tile.top * args.c.step_m + tile.left;
         group.for_each_eight([&](u32 i, u32 j, Four<u32> low, Four<u32> high) {
             u32 row = G::row_of_eight(i), column = G::column_of_eight(j);
             if (tile.top + row < args.m && tile.left + column < args.n)
@@ -57,7 +73,8 @@ DEVICE void gemm(const fused_args &args, const char *a, const char *b, const voi
     __syncthreads();
     if (TYPE != TYPE_I8 && args.c.vectors && (args.n % 4 == 0 || tile.left + BN <= args.n)) {
         constexpr u32 FOURS = BN / 4, PASS = G::THREADS / FOURS;
-        static_assert(BM % (4 * PASS) == 0, "a thread takes four rows at a time");
+        static_assert(TYPE == TYPE_F32 || BM % (4 * PASS) == 0,
+                      "a thread takes four rows at a time");
         const Four<float> *own = reinterpret_cast<Four<float> *>(shared_memory) + threadIdx.x;
         u32 column = tile.left + threadIdx.x % FOURS * 4, end = smaller(tile.top + BM, args.m);
 #pragma unroll 1

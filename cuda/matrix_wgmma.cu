@@ -1,10 +1,10 @@
-// GEMM on wgmma.cuh, for f16, bf16 and i8. The one producer has the copy engine (TMA) fetch A and
-// B, with zeros past every edge.
+// GEMM on wgmma.cuh, for f16, bf16, i8 and f32 in pairs. The one producer has the copy engine (TMA)
+// fetch A and B, with zeros past every edge.
 //
 // With CLUSTER = 2, two blocks take tiles one above the other, and each fetches half of B for both.
 //
-// A plain 16-bit result leaves through the copy engine, in boxes of 16 x 32 from a small ring of
-// each warp's own. Anything else goes through the same memory, to be stored by whole rows.
+// A 16-bit result with no beta leaves through the copy engine, in boxes of 16 x 32 from a small
+// ring of each warp's own. Anything else goes through the same memory, to be stored by whole rows.
 #include "wgmma.cuh"
 
 // COUNT rows of A, or columns of B, from `first` on.
@@ -26,9 +26,11 @@ DEVICE void produce(P &pipeline, const fused_args &args, const tile_place &tile,
 {
     u32 first_k = args.splits > 1 ? tile.batch * args.k : 0, z = args.splits > 1 ? 0 : tile.batch;
     u32 share = blockIdx.x % CLUSTER * (BN / CLUSTER);
+    // A box has no more rows than A. The rest of the panel goes to sums that are not stored.
+    u32 spared = A_K_MAJOR && CLUSTER == 1 ? BM - smaller(BM, divide_up(args.m, 8) * 8) : 0;
     for (u32 k = first_k; k < first_k + tile.depth; k += P::BK, pipeline.advance()) {
         u32 panel = pipeline.await_empty(), barrier = pipeline.full(pipeline.stage);
-        expect_bytes(barrier, P::STAGE_BYTES);
+        expect_bytes(barrier, P::STAGE_BYTES - spared * ROW_BYTES);
         fetch_panel<BM, A_K_MAJOR, false>(panel, a, tile.top, k, args.a_step_batch ? z : 0,
                                           barrier);
         fetch_panel<BN / CLUSTER, B_K_MAJOR, (CLUSTER > 1)>(panel + (BM + share) * ROW_BYTES, b,
@@ -37,44 +39,121 @@ DEVICE void produce(P &pipeline, const fused_args &args, const tile_place &tile,
     }
 }
 
+DEVICE float from_lane(float value, u32 lane)
+{
+    asm volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;" : "+f"(value) : "r"(lane));
+    return value;
+}
+
+DEVICE void activate_all(u32 activation, float (&values)[16])
+{
+#pragma unroll
+    for (float &value : values)
+        value = activate(activation, value);
+}
+
 template <u32 TYPE, u32 BN>
 struct GemmStrip : Strip<BN> {
     using Strip<BN>::sums, Strip<BN>::staging;
     u32 boxes_sent = 0;
 
-    DEVICE void send_boxes(float alpha, const TensorMap &map, u32 batch, u32 top, u32 left)
+    DEVICE void send_box(const float (&d)[16], const TensorMap &map, u32 batch, u32 top, u32 left)
     {
         u32 lane = threadIdx.x % 32, row = lane % 16;
+        u32 room = shared_address(staging) + boxes_sent++ % 4 * 1024;
+        asm volatile("cp.async.bulk.wait_group.read 3;" ::: "memory");
+        sync_warp();
+#pragma unroll
+        for (u32 i = 0; i < 16; i += 8) {
+            u32 at = room + row * 64 + ((i / 4 + lane / 16) ^ row / 2 % 4) * 16;
+            asm volatile(
+                "stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(at),
+                "r"(narrow_pair(TYPE, d[i], d[i + 1])), "r"(narrow_pair(TYPE, d[i + 2], d[i + 3])),
+                "r"(narrow_pair(TYPE, d[i + 4], d[i + 5])),
+                "r"(narrow_pair(TYPE, d[i + 6], d[i + 7]))
+                : "memory");
+        }
+        asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+        sync_warp();
+        if (lane == 0)
+            asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, "
+                         "%3}], [%4];\n"
+                         "cp.async.bulk.commit_group;" ::"l"(&map),
+                         "r"(left), "r"(top), "r"(batch), "r"(room)
+                         : "memory");
+    }
+
+    DEVICE void scale_box(float (&d)[16], float alpha, u32 box) const
+    {
+#pragma unroll
+        for (u32 i = 0; i < 16; i++)
+            d[i] = alpha * AS_FLOAT(sums[16 * box + i]);
+    }
+
+    DEVICE void send_boxes(float alpha, const TensorMap &map, u32 batch, u32 top, u32 left)
+    {
 #pragma unroll
         for (u32 box = 0; box < BN / BOX_COLUMNS; box++) {
-            u32 room = shared_address(staging) + boxes_sent++ % 4 * 1024;
-            asm volatile("cp.async.bulk.wait_group.read 3;" ::: "memory");
-            sync_warp();
+            float d[16];
+            scale_box(d, alpha, box);
+            send_box(d, map, batch, top, left + box * BOX_COLUMNS);
+        }
+    }
+
+    // Each lane loads the bias of one row or column of a box.
+    DEVICE static u32 load_bias(const fused_args &args, const void *bias, u32 top, u32 left)
+    {
+        u32 lane = threadIdx.x % 32;
+        u32 at =
+            args.c.bias_step_m ? smaller(top + lane, args.m - 1) : smaller(left + lane, args.n - 1);
+        return args.c.bias_type == TYPE_NONE
+                   ? 0
+                   : load_element(bias, TYPE_BYTES(args.c.bias_type), args.c.bias_offset + at);
+    }
+
+    // With a bias and an activation. The loop stays rolled, so that those are compiled once.
+    DEVICE void send_finished_boxes(const fused_args &args, const void *bias, const TensorMap &map,
+                                    u32 batch, u32 top, u32 left)
+    {
+        u32 lane = threadIdx.x % 32, next = load_bias(args, bias, top, left);
+#pragma unroll 1
+        for (u32 box = 0; box < BN / BOX_COLUMNS; box++, left += BOX_COLUMNS) {
+            float d[16] = {}, own = args.c.bias_type == TYPE ? widen(TYPE, next) : AS_FLOAT(next);
+            next = load_bias(args, bias, top, left + BOX_COLUMNS);
 #pragma unroll
-            for (u32 half = 0; half < 2; half++) {
-                const u32 *d = sums + 16 * box + 8 * half;
-                u32 at = room + row * 64 + ((2 * half + lane / 16) ^ row / 2 % 4) * 16;
-                asm volatile(
-                    "stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(at),
-                    "r"(round_pair<TYPE>(alpha, d[0], d[1])),
-                    "r"(round_pair<TYPE>(alpha, d[2], d[3])),
-                    "r"(round_pair<TYPE>(alpha, d[4], d[5])),
-                    "r"(round_pair<TYPE>(alpha, d[6], d[7]))
-                    : "memory");
+            for (u32 known = 0; known < BN / BOX_COLUMNS; known++)
+                if (known == box)
+                    scale_box(d, 1, known);
+#pragma unroll
+            // Not above, where the compiler would scale all sums ahead, and run out of registers.
+            for (float &value : d)
+                value *= args.c.alpha;
+            if (args.c.bias_step_m) {
+                float of_rows[] = {from_lane(own, lane / 4), from_lane(own, lane / 4 + 8)};
+#pragma unroll
+                for (u32 i = 0; i < 16; i++)
+                    d[i] += of_rows[i / 2 % 2];
+            } else {
+#pragma unroll
+                for (u32 i = 0; i < 8; i++) {
+                    float of_column = from_lane(own, i / 2 * 8 + lane % 4 * 2 + i % 2);
+                    d[i / 2 * 4 + i % 2] += of_column;
+                    d[i / 2 * 4 + i % 2 + 2] += of_column;
+                }
             }
-            asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-            sync_warp();
-            if (lane == 0)
-                asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, "
-                             "%3}], [%4];\n"
-                             "cp.async.bulk.commit_group;" ::"l"(&map),
-                             "r"(left + box * BOX_COLUMNS), "r"(top), "r"(batch), "r"(room)
-                             : "memory");
+#define APPLY(known) activate_all(known, d)
+            if (args.c.activation == ACTIVATION_RELU) {
+                APPLY(ACTIVATION_RELU);
+            } else if (args.c.activation) {
+                WITH_SMOOTH_ACTIVATION(args.c.activation, APPLY);
+            }
+#undef APPLY
+            send_box(d, map, batch, top, left);
         }
     }
 
     // For 32-bit results, of which four threads fill a sector.
-    DEVICE void store_pairs(const fused_args &args, void *c, u32 batch, u32 top, u32 left) const
+    DEVICE void store_twos(const fused_args &args, void *c, u32 batch, u32 top, u32 left) const
     {
         u32 lane = threadIdx.x % 32, column = left + lane % 4 * 2;
 #pragma unroll
@@ -160,14 +239,26 @@ DEVICE void gemm(const fused_args &args, const void *bias, void *c, const Tensor
         strip.staging = P::staging(warp);
         for (u32 index = first; index < args.group_count; index += step) {
             tile_place tile = place(index);
-            pipeline.template consume<false>(strip.sums, tile.depth, warp);
             u32 top = tile.top + 16 * warp;
-            if (TYPE != TYPE_I8 && args.c.plain && args.c.type == TYPE && args.n % 8 == 0)
-                strip.send_boxes(args.c.alpha, c_map, tile.batch, top, tile.left);
-            else if (args.c.plain && args.c.type != TYPE && args.n % 2 == 0)
-                strip.store_pairs(args, c, tile.batch, top, tile.left);
-            else
-                strip.template store_rows<ROWS_AT_ONCE>(args, bias, c, tile.batch, top, tile.left);
+            if constexpr (TYPE == TYPE_F32) {
+                pipeline.consume_pairs(strip.sums, tile.depth, warp);
+                strip.store_twos(args, c, tile.batch, top, tile.left);
+            } else {
+                pipeline.template consume<false>(strip.sums, tile.depth, warp);
+                bool in_boxes = TYPE != TYPE_I8 && args.c.type == TYPE && args.c.vectors &&
+                                args.c.beta == 0 && args.n % 8 == 0;
+                if (top >= args.m)
+                    continue;
+                if (in_boxes && args.c.plain)
+                    strip.send_boxes(args.c.alpha, c_map, tile.batch, top, tile.left);
+                else if (in_boxes)
+                    strip.send_finished_boxes(args, bias, c_map, tile.batch, top, tile.left);
+                else if (args.c.plain && args.c.type != TYPE && args.n % 2 == 0)
+                    strip.store_twos(args, c, tile.batch, top, tile.left);
+                else
+                    strip.template store_rows<ROWS_AT_ONCE>(args, bias, c, tile.batch, top,
+                                                            tile.left);
+            }
         }
         asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
     }

@@ -80,38 +80,6 @@ DEVICE void multiply(u32 (&d)[4], const u32 *a, const u32 *b)
     }
 }
 
-// The same for f32, which is multiplied and summed in f64. It needs Hopper.
-template <u32, bool>
-DEVICE void multiply(double (&d)[4], const u32 *a, const u32 *b)
-{
-    auto wide = [](u32 bits) { return static_cast<double>(AS_FLOAT(bits)); };
-    asm volatile("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64"
-                 " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-                 : "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3])
-                 : "d"(wide(a[0])), "d"(wide(a[1])), "d"(wide(a[2])), "d"(wide(a[3])),
-                   "d"(wide(b[0])), "d"(wide(b[1])));
-}
-
-template <u32 TYPE>
-struct Sum {
-    u32 of[4];
-
-    DEVICE u32 bits(u32 i) const
-    {
-        return of[i];
-    }
-};
-
-template <>
-struct Sum<TYPE_F32> {
-    double of[4];
-
-    DEVICE u32 bits(u32 i) const
-    {
-        return AS_BITS(static_cast<float>(of[i]));
-    }
-};
-
 // A thread's vector of the rows that are PASS apart, in one panel after another.
 template <u32 PASS>
 struct MatrixRows {
@@ -151,7 +119,7 @@ struct Group {
     static constexpr u32 THREADS = BM / WM * (BN / WN) * 32, PASS = THREADS / 8;
     static constexpr u32 COPIES = (BM + BN) / PASS, STAGE_BYTES = (BM + BN) * ROW_BYTES;
 
-    Sum<TYPE> sums[WM / 16][WN / 8] = {};
+    u32 sums[WM / 16][WN / 8][4] = {};
     u32 a_values[2][WM / 16][4], b_values[2][WN / 16][4];
 
     DEVICE static u32 warp_top()
@@ -206,9 +174,60 @@ struct Group {
 #pragma unroll
         for (u32 n = 0; n < WN / 8 * (WM / 16); n++) {
             u32 j = n / (WM / 16), i = j % 2 ? WM / 16 - 1 - n % (WM / 16) : n % (WM / 16);
-            multiply<TYPE, AMPERE>(sums[i][j].of, a_values[step % 2][i],
+            multiply<TYPE, AMPERE>(sums[i][j], a_values[step % 2][i],
                                    b_values[step % 2][j / 2] + j % 2 * 2);
         }
+    }
+
+    // For f32 in pairs: the first fragments are high halves, and the second low ones. The units
+    // truncate, so the small products go first, and each block's sum leaves them.
+    DEVICE void multiply_pairs()
+    {
+#pragma unroll
+        for (u32 j = 0; j < WN / 8; j++) {
+            u32 part[WM / 16][4] = {};
+#pragma unroll
+            for (u32 n = 0; n < 3 * (WM / 16); n++) {
+                u32 turn = n / (WM / 16), i = n % (WM / 16);
+                multiply<TYPE_F16, AMPERE>(part[i], a_values[turn == 0][i],
+                                           b_values[turn == 1][j / 2] + j % 2 * 2);
+            }
+#pragma unroll
+            for (u32 n = 0; n < 4 * (WM / 16); n++) {
+                u32 &sum = sums[n / 4][j][n % 4];
+                sum = AS_BITS(AS_FLOAT(sum) + AS_FLOAT(part[n / 4][n % 4]));
+            }
+        }
+    }
+
+    DEVICE static u32 next_stage(u32 ring, u32 stage)
+    {
+        return stage + STAGE_BYTES == ring + STAGES * STAGE_BYTES ? ring : stage + STAGE_BYTES;
+    }
+
+    template <typename A, typename B>
+    DEVICE void accumulate_pairs(A &a, B &b, u32 vectors)
+    {
+        u32 ring = shared_address(shared_memory), reading = ring,
+            writing = ring + (STAGES - 1) * STAGE_BYTES;
+#pragma unroll
+        for (u32 i = 0; i < 4 * (STAGES - 1); i++)
+            fetch(a, b, ring + i / 4 * STAGE_BYTES, i % 4);
+#pragma unroll 1
+        for (u32 panel = 0; panel < divide_up(vectors, 8); panel++) {
+            await_panels<AMPERE, STAGES - 2>();
+#pragma unroll
+            for (u32 step = 0; step < 4; step += 2) {
+                read(reading, step);
+                read(reading, step + 1);
+                fetch(a, b, writing, step);
+                fetch(a, b, writing, step + 1);
+                multiply_pairs();
+            }
+            writing = reading;
+            reading = next_stage(ring, reading);
+        }
+        await_panels<AMPERE, 0>();
     }
 
     template <typename A, typename B>
@@ -234,9 +253,7 @@ struct Group {
                 if (step == 2) {
                     await_panels<AMPERE, STAGES - 2>();
                     writing = reading;
-                    reading = reading + STAGE_BYTES == ring + STAGES * STAGE_BYTES
-                                  ? ring
-                                  : reading + STAGE_BYTES;
+                    reading = next_stage(ring, reading);
                 }
             }
         }
@@ -261,11 +278,10 @@ struct Group {
         for (u32 i = 0; i < WM / 8; i++) {
 #pragma unroll
             for (u32 j = 0; j < WN / 8; j += 4) {
-                const Sum<TYPE> *d = sums[i / 2] + j;
+                const u32(*d)[4] = sums[i / 2] + j;
                 u32 h = i % 2 * 2;
-                store(i, j / 4,
-                      Four<u32>{{d[0].bits(h), d[0].bits(h + 1), d[1].bits(h), d[1].bits(h + 1)}},
-                      Four<u32>{{d[2].bits(h), d[2].bits(h + 1), d[3].bits(h), d[3].bits(h + 1)}});
+                store(i, j / 4, Four<u32>{{d[0][h], d[0][h + 1], d[1][h], d[1][h + 1]}},
+                      Four<u32>{{d[2][h], d[2][h + 1], d[3][h], d[3][h + 1]}});
             }
         }
     }

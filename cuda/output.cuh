@@ -127,6 +127,17 @@ DEVICE void store_column(const output_args &c, const void *bias, void *data, u32
     u32 bias_at = c.bias_offset + row * c.bias_step_m + column * c.bias_step_n;
     u32 old[COUNT] = {}, added[COUNT] = {};
     u32 count = row < end ? smaller(COUNT, end - row) : 0;
+    if (COUNT > 1 && IS_ONLY_SCALED(c)) {
+#pragma unroll
+        for (u32 i = 0; i < COUNT; i++) {
+            float value = c.alpha * AS_FLOAT(sums[i * sums_step]);
+            if (i < count && c.type == TYPE_F32)
+                store_element(data, 4, at + i * c.step_m, AS_BITS(value));
+            else if (i < count)
+                store_element(data, 2, at + i * c.step_m, narrow_pair(c.type, value, 0));
+        }
+        return;
+    }
     if (c.beta != 0 && count)
         load_column(old, data, TYPE_BYTES(c.type), at, c.step_m, count);
     if (c.bias_type != TYPE_NONE && count)

@@ -21,8 +21,9 @@ DEVICE Four<u32> gather(const pack_args &args, const void *from, u32 start, u32 
     return words;
 }
 
-KERNEL(PACK_THREADS) pack(pack_args args, const void *__restrict__ from, Four<u32> *__restrict__ to)
+KERNEL(PACK_THREADS) pack(pack_args args, const void *from, Four<u32> *to)
 {
+    await_earlier_kernel();
     u32 item = group_index(args.first_group) * PACK_THREADS + threadIdx.x;
     u32 pair = item / 2, pairs = divide_up(args.vectors, 2);
     bool turns = args.step_column != 1;

@@ -90,9 +90,9 @@ DEVICE void skinny(const fused_args &args, const Four<u32> *a, const Four<u32> *
 
 #define ENTRY(name, rows, a_type, b_type)                                                          \
     KERNEL(SKINNY_THREADS)                                                                         \
-    name(fused_args args, const Four<u32> *__restrict__ a, const Four<u32> *__restrict__ b,        \
-         const void *bias, void *c)                                                                \
+    name(fused_args args, const Four<u32> *a, const Four<u32> *b, const void *bias, void *c)       \
     {                                                                                              \
+        await_earlier_kernel();                                                                    \
         skinny<rows, a_type, b_type>(args, a, b, bias, c);                                         \
     }
 #include "entries/skinny.h"

@@ -54,14 +54,6 @@ DEVICE u32x2 two(u32 x, u32 y)
     return {x, y};
 }
 
-// The first thing in a kernel that `starts_early`. Only Hopper's machine code is launched that way.
-DEVICE void await_earlier_kernel()
-{
-#if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
-#endif
-}
-
 DEVICE u32 load_one(const tensor_job &job, u32 slot, u32 bytes, u32 index)
 {
     return load_element(job.inputs[slot], bytes, index);

@@ -105,6 +105,7 @@ DEVICE u64 describe(u32 panel, u32 step)
     else if constexpr (B_K_MAJOR)         WGMMA(n, form, ", 1, 1, 1, 0");                          \
     else                                  WGMMA(n, form, ", 1, 1, 1, 1")
 #define WGMMA_OF_WIDTH(n)                                                                          \
+    if constexpr (BN == (n) && TYPE == TYPE_F32)  { WGMMA(n, "k16.f32.f16.f16", ", 1, 1, 0, 0"); } \
     if constexpr (BN == (n) && TYPE == TYPE_F16)  { WGMMA_TURNED(n, "k16.f32.f16.f16"); }          \
     if constexpr (BN == (n) && TYPE == TYPE_BF16) { WGMMA_TURNED(n, "k16.f32.bf16.bf16"); }        \
     if constexpr (BN == (n) && TYPE == TYPE_I8)   { WGMMA(n, "k32.s32.s8.s8", ""); }
@@ -244,5 +245,34 @@ struct Pipeline {
         for (u32 &sum : sums)
             asm volatile("" : "+r"(sum)::"memory");
         release(previous);
+    }
+
+    // For f32 in pairs: a panel's even steps are high halves, and its odd ones low halves. The
+    // units truncate, so the small products go first, and each panel's sum leaves them.
+    DEVICE void consume_pairs(u32 (&sums)[BN / 2], u32 depth, u32 warp)
+    {
+        u32 part[BN / 2] = {};
+#pragma unroll
+        for (u32 &sum : sums)
+            sum = 0;
+#pragma unroll 1
+        for (u32 k = 0; k < depth; k += BK, advance()) {
+            u32 a = base + stage * STAGE_BYTES + warp / 4 * 64 * ROW_BYTES;
+            u32 b = base + stage * STAGE_BYTES + BM * ROW_BYTES;
+            wait_for(full(stage), parity);
+            asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+#pragma unroll
+            for (u32 i = 0; i < 6; i++)
+                multiply<TYPE, BN, true, true>(part, describe<true>(a, i < 4 ? i : i % 2 * 2),
+                                               describe<true>(b, i < 4 ? i ^ 1 : i % 2 * 2), i);
+            asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" ::
+                             : "memory");
+            release(stage);
+#pragma unroll
+            for (u32 i = 0; i < BN / 2; i++) {
+                asm volatile("" : "+r"(part[i])::"memory");
+                sums[i] = AS_BITS(AS_FLOAT(sums[i]) + AS_FLOAT(part[i]));
+            }
+        }
     }
 };

@@ -9,6 +9,7 @@
 #define NARROW_PAIR narrow_pair
 #define SHARED(job) (job).shared
 #define LEVELS(job) (job).levels
+#define FILTER_NOTES(job) (job).filter_notes
 
 struct winograd_job {
     const winograd_args &args;
@@ -17,6 +18,7 @@ struct winograd_job {
     const void *w;
     u32 *levels, *shared;
     Output out;
+    const u32 *filter_notes;
 };
 
 #define load_x(job, index) (job).x[index]
@@ -42,18 +44,19 @@ DEVICE float load_channel_bias(const winograd_job &job, u32 channel)
     return bias[0];
 }
 
-template <u32 STAGE, u32 SIDE, u32 TYPE>
+template <u32 STAGE, u32 SIDE, u32 TYPE, u32 IN_PAIRS>
 struct winograd_body {
 #include "ops/conv/kernels/winograd.h"
 };
 
-#define ENTRY(name, stage, side, type)                                                             \
+#define ENTRY(name, stage, side, type, in_pairs)                                                   \
     KERNEL(CONV_THREADS)                                                                           \
     name(winograd_args args, const float *__restrict__ points, const u32 *__restrict__ x,          \
-         u32 *levels, const void *__restrict__ w, const void *bias, void *residual, void *to)      \
+         u32 *levels, const void *__restrict__ w, const void *bias, void *residual, void *to,      \
+         const u32 *filter_notes)                                                                  \
     {                                                                                              \
         __shared__ u32 shared[WINOGRAD_SHARED_WORDS(stage)];                                       \
-        winograd_body<stage, side, type>::run(                                                     \
-            {args, points, x, w, levels, shared, {args.y, bias, residual, to}});                   \
+        winograd_body<stage, side, type, in_pairs>::run(                                           \
+            {args, points, x, w, levels, shared, {args.y, bias, residual, to}, filter_notes});     \
     }
 #include "entries/winograd.h"

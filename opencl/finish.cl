@@ -14,14 +14,22 @@ KERNEL finish(struct finish_args args, BINDING(const uint4, sums), BINDING(const
         return;
     uint4 total = 0;
     float4 sum = 0, recent = 0;
-    for (u32 split = 0; split < args.splits; split++) {
-        uint4 part =
-            BOUND(const uint4,
-                  sums)[args.sums_offset / 4 + (batch * args.splits + split) * each + item % each];
+    u32 start = args.sums_offset / 4 + batch * args.splits * each + item % each;
+    // The loads of a turn wait together.
+    for (u32 first = 0; first < args.splits; first += 8) {
+        uint4 parts[8];
+        EACH(i, 8) {
+            parts[i] = 0;
+            if (first + i < args.splits)
+                parts[i] = BOUND(const uint4, sums)[start + (first + i) * each];
+        }
         if (args.c.type == TYPE_I32) {
-            total += args.sums_type == TYPE_I32 ? part : as_uint4(convert_int4(as_float4(part)));
+            EACH(i, 8)
+                total += args.sums_type == TYPE_I32 ? parts[i]
+                                                    : as_uint4(convert_int4(as_float4(parts[i])));
         } else {
-            recent += as_float4(part);
+            EACH(i, 8)
+                recent += as_float4(parts[i]);
             CARRY_FOUR(sum, recent)
             total = as_uint4(sum);
         }

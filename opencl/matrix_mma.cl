@@ -1,5 +1,5 @@
-// GEMM on mma.cl, for f16, bf16 and i8. A plain result is stored in whole vectors; any other goes
-// through the local memory, to be stored by whole rows.
+// GEMM on mma.cl, for f16, bf16, i8 and f32 in pairs. A plain result is stored in whole vectors;
+// any other goes through the local memory, to be stored by whole rows.
 #include "mma_panel.cl"
 
 #include "output_vectors.cl"
@@ -40,6 +40,16 @@ INLINE void store_column(struct output_args c, __global const uchar *bias, __glo
                          u32 batch, u32 row, u32 count, u32 column, __local const u32 *sums)
 {
     u32 at = c.offset + batch * c.step_batch + row * c.step_m + column;
+    if (IS_ONLY_SCALED(c)) {
+        EACH(i, 4) {
+            float value = c.alpha * as_float(sums[i * BN]);
+            if (i < count && c.type == TYPE_F32)
+                store_element(data, 4, at + i * c.step_m, as_uint(value));
+            else if (i < count)
+                store_element(data, 2, at + i * c.step_m, round_pair((float2)(value, 0)));
+        }
+        return;
+    }
     uint4 old = 0, added = 0;
     if (c.beta != 0)
         old = load_column(data, TYPE_BYTES(c.type), at, c.step_m, count);
@@ -65,13 +75,30 @@ KERNEL matrix_mma(struct fused_args args, BINDING(const uchar, a), BINDING(const
     start_rows(&group.a,
                BOUND(const uchar, a) + (args.a_offset + tile.batch * args.a_step_batch) * BYTES,
                args.lda / (16 / BYTES), tile.top, args.m, vectors);
-    start_rows(&group.b,
-               BOUND(const uchar, b) + (args.b_offset + tile.batch * args.b_step_batch) * BYTES,
-               args.ldb / (16 / BYTES), tile.left, args.n, vectors);
+    __global const uchar *of_b =
+        BOUND(const uchar, b) + (args.b_offset + tile.batch * args.b_step_batch) * BYTES;
+    if (PLAIN_B)
+        start_terms(&group.b, of_b, args.ldb / 8, tile.left, args.n, tile.depth);
+    else
+        start_rows(&group.b, of_b, args.ldb / (16 / BYTES), tile.left, args.n, vectors);
     accumulate(&group, (u32)(size_t)shared, vectors);
 
+    u32 start = args.c.offset + tile.batch * args.c.step_batch;
+    if (TYPE == TYPE_F32) {
+        // The sums of pairs are plain, and have rows of whole vectors.
+#pragma unroll
+        for (u32 i = 0; i < EIGHTS; i++) {
+            u32 row = tile.top + row_of_eight(i), column = tile.left + column_of_eight(i);
+            __global uint4 *to =
+                (__global uint4 *)BOUND(uchar, c) + (start + row * args.c.step_m + column) / 4;
+            if (row < args.m && column < args.n)
+                to[0] = sums_of_eight(&group, i).lo;
+            if (row < args.m && column + 4 < args.n)
+                to[1] = sums_of_eight(&group, i).hi;
+        }
+        return;
+    }
     if (args.c.plain && (args.n % 8 == 0 || tile.left + BN <= args.n)) {
-        u32 start = args.c.offset + tile.batch * args.c.step_batch;
 #pragma unroll
         for (u32 i = 0; i < EIGHTS; i++) {
             u32 row = tile.top + row_of_eight(i), column = tile.left + column_of_eight(i);
@@ -89,22 +116,23 @@ KERNEL matrix_mma(struct fused_args args, BINDING(const uchar, a), BINDING(const
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     if (TYPE != TYPE_I8 && args.c.vectors && (args.n % 4 == 0 || tile.left + BN <= args.n)) {
-        const u32 fours = BN / 4, pass = THREADS / fours; // BM is a multiple of four passes
-        __local const uint4 *own = shared + thread_index();
+        const u32 fours = BN / 4, pass = THREADS / fours;
         u32 column = tile.left + thread_index() % fours * 4, end = min(tile.top + BM, args.m);
 #pragma unroll 1
-        for (u32 row = tile.top + thread_index() / fours; row < end && column < args.n;
-             row += 4 * pass) {
+        for (u32 row = tile.top + thread_index() / fours;
+             row < end && column < args.n && thread_index() < pass * fours; row += 4 * pass) {
             float4 sums[4];
             EACH(i, 4)
-                sums[i] = as_float4(own[i * THREADS]);
-            own += 4 * THREADS;
+                sums[i] = as_float4(shared[min(row - tile.top + i * pass, BM - 1u) * fours +
+                                           thread_index() % fours]);
             store_vectors(args.c, BOUND(const uchar, bias), BOUND(uchar, c), tile.batch, row, pass,
                           end, column, sums, 4);
         }
         return;
     }
     u32 column = thread_index() % BN;
+    if (thread_index() >= THREADS / BN * BN)
+        return;
 #pragma unroll 1
     for (u32 row = thread_index() / BN * 4;
          row < BM && tile.top + row < args.m && tile.left + column < args.n;

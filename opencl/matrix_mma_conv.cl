@@ -32,6 +32,13 @@ INLINE void advance_a(struct a_rows *rows)
 
 #define PITCH 9
 #define ACROSS (WN / 32)
+// The loops stay rolled, so that each way to y is compiled once. But a choice between only two
+// strips would make the compiler keep the sums in memory.
+#if WM / 16 * ACROSS > 2
+#define STRIP_BY_STRIP _Pragma("unroll 1")
+#else
+#define STRIP_BY_STRIP _Pragma("unroll")
+#endif
 
 INLINE void stage_strip(const struct group *group, u32 strip, __local uint4 *staged)
 {
@@ -71,12 +78,11 @@ KERNEL matrix_mma_conv(struct conv_args args, BINDING(const uint4, x), BINDING(c
                vectors);
     accumulate(&group, (u32)(size_t)shared, vectors);
 
-    // The loops stay rolled, so that each way to y is compiled once.
     struct output out = BOUND_OUTPUT_AND_TAIL(args.y);
     __local uint4 *staged = shared + thread_index() / 32 * 16 * PITCH;
     u32 top = tile.pixel + warp_top(), left = tile.filter + warp_left();
     if (!is_usual(args.y)) {
-#pragma unroll 1
+        STRIP_BY_STRIP
         for (u32 strip = 0; strip < WM / 16 * ACROSS; strip++) {
             stage_strip(&group, strip, staged);
             store_staged(&args, out, &tile, top + strip / ACROSS * 16, left + strip % ACROSS * 32,
@@ -89,7 +95,7 @@ KERNEL matrix_mma_conv(struct conv_args args, BINDING(const uint4, x), BINDING(c
     struct share next;
     find_share(&args, &tile, top, left, 0, &next);
     load_terms(&out, &next, &terms);
-#pragma unroll 1
+    STRIP_BY_STRIP
     for (u32 strip = 0; strip < WM / 16 * ACROSS; strip++) {
         float values[16];
         stage_strip(&group, strip, staged);

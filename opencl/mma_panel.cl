@@ -5,6 +5,9 @@
 
 #define ROW_BYTES 128
 #define PASS (THREADS / 8)
+#ifndef PLAIN_B
+#define PLAIN_B 0
+#endif
 
 // A vector, or zeros.
 #define COPY_VECTOR(caching, to, from, inside)                                                     \
@@ -39,6 +42,27 @@ INLINE void advance_rows(struct matrix_rows *rows)
 {
     rows->data += ROW_BYTES;
     rows->vectors_left -= 8;
+}
+
+// A plain B has n along its memory, and 16 bits. Its panel is boxes of 64 terms by 64 columns, so
+// here the rows are terms.
+INLINE void start_terms(struct matrix_rows *rows, __global const uchar *matrix, u32 ld, u32 first,
+                        u32 extent, u32 terms)
+{
+    start_rows(rows, matrix + first * 2, ld, 0, terms, divide_up(extent - first, 8));
+}
+
+INLINE void copy_term(const struct matrix_rows *rows, u32 i, u32 to)
+{
+    u32 box = i / (64 / PASS), pass = i % (64 / PASS);
+    COPY_VECTOR("cg", to, rows->data + (ulong)pass * rows->step + box * ROW_BYTES,
+                (rows->vectors_left > (int)(8 * box)) & (rows->rows_left > (int)(pass * PASS)));
+}
+
+INLINE void advance_terms(struct matrix_rows *rows)
+{
+    rows->data += (ulong)(64 / PASS) * rows->step;
+    rows->rows_left -= 64;
 }
 
 INLINE u32 round_pair(float2 values)

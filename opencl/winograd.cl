@@ -6,6 +6,7 @@
 #define PICK(condition, yes, no) ((condition) ? (yes) : (no))
 #define SHARED(job) (job).shared
 #define LEVELS(job) (job).levels
+#define FILTER_NOTES(job) (job).filter_notes
 
 struct winograd_job {
     struct winograd_args args;
@@ -15,6 +16,7 @@ struct winograd_job {
     __local u32 *shared;
     __global const uchar *w;
     struct output out;
+    __global const u32 *filter_notes;
 };
 
 #define load_x(job, index) (job).x[index]
@@ -41,7 +43,8 @@ KERNEL winograd(struct winograd_args args, BINDING(uchar, points), BINDING(const
                 BINDING(u32, levels))
 #else
 KERNEL winograd(struct winograd_args args, BINDING(const uchar, points), BINDING(const uchar, x),
-                BINDING(u32, levels), BINDING(const uchar, w), OUTPUT_BINDINGS)
+                BINDING(u32, levels), BINDING(const uchar, w), OUTPUT_BINDINGS,
+                BINDING(const u32, filter_notes))
 #endif
 {
     __local u32 shared[WINOGRAD_SHARED_WORDS(STAGE)];
@@ -54,9 +57,11 @@ KERNEL winograd(struct winograd_args args, BINDING(const uchar, points), BINDING
 #if STAGE == WINOGRAD_INPUT
         0,
         {args.y, 0, 0, BOUND(uchar, points)},
+        0,
 #else
         BOUND(const uchar, w),
         BOUND_OUTPUT(args.y),
+        BOUND(const u32, filter_notes),
 #endif
     };
     run(job);

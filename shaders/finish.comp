@@ -23,13 +23,24 @@ void main()
         return;
     uvec4 total = uvec4(0);
     vec4 sum = vec4(0), recent = vec4(0);
-    for (uint split = 0; split < args.splits; split++) {
-        uvec4 part =
-            sums[args.sums_offset / 4 + (batch * args.splits + split) * each + item % each];
-        if (args.c.type == TYPE_I32) {
-            total += args.sums_type == TYPE_I32 ? part : uvec4(ivec4(AS_FLOAT(part)));
-        } else {
-            recent += AS_FLOAT(part);
+    uint start = args.sums_offset / 4 + batch * args.splits * each + item % each;
+    // The loads of a turn wait together.
+    for (uint first = 0; first < args.splits; first += 8) {
+        uvec4 parts[8];
+        UNROLL
+        for (uint i = 0; i < 8; i++) {
+            parts[i] = uvec4(0);
+            if (first + i < args.splits)
+                parts[i] = sums[start + (first + i) * each];
+        }
+        UNROLL
+        for (uint i = 0; i < 8; i++) {
+            if (args.c.type == TYPE_I32)
+                total += args.sums_type == TYPE_I32 ? parts[i] : uvec4(ivec4(AS_FLOAT(parts[i])));
+            else
+                recent += AS_FLOAT(parts[i]);
+        }
+        if (args.c.type != TYPE_I32) {
             CARRY_FOUR(sum, recent)
             total = AS_BITS(sum);
         }

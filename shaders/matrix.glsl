@@ -1,5 +1,5 @@
 // What the shaders for the matrix units share. Each is compiled once for every TYPE, since a
-// type cannot be a specialization constant.
+// type cannot be a specialization constant. f32 comes as pairs of f16.
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require
@@ -7,7 +7,7 @@
 #extension GL_EXT_shader_explicit_arithmetic_types : require
 #include "elements.glsl"
 
-#if TYPE == TYPE_F16
+#if TYPE == TYPE_F16 || TYPE == TYPE_F32
 #define Element float16_t
 #define Sum float
 #elif TYPE == TYPE_BF16

@@ -12,9 +12,7 @@ layout(binding = 3) buffer CSums { Sum c_sums[]; };
 #include "output.glsl"
 
 #if TYPE == TYPE_I8
-#define BITS_OF(sum) uint(sum)
 #define SCALED(sums) (sums)
 #else
-#define BITS_OF(sum) AS_BITS(sum)
 #define SCALED(sums) ((sums)*args.c.alpha)
 #endif

@@ -1,12 +1,12 @@
 #version 450
-// GEMM on khr.glsl. Results leave through shared memory, one matrix at a time.
+// GEMM on khr.glsl. The sums leave through the panels' memory, each subgroup's in strips of 16
+// rows. Only plain ones of 32 bits go straight to C.
 #extension GL_GOOGLE_include_directive : require
 #include "matrix_gemm.glsl"
 
 #include "khr_panel.glsl"
 #include "output_vectors.glsl"
 
-shared Sum staging[THREADS / LANES * M * N];
 uint a_starts[A_COPIES];
 
 uvec4 fetch_a(uint i, uint first, bool within_k)
@@ -19,53 +19,100 @@ uvec4 fetch_a(uint i, uint first, bool within_k)
 
 #include "khr.glsl"
 
-uint staged_pair(uint at)
-{
-    return round_pair(args.c.alpha * vec2(staging[at], staging[at + 1]));
-}
+// In vectors of four sums, with one more to pad a row.
+const uint STRIP_FOURS = WN < 32 ? 4 : 8, STRIP_PITCH = STRIP_FOURS + 1;
+const uint STRIPS_ACROSS = WN / 4 / STRIP_FOURS;
 
-// Stores the matrix that is in the subgroup's part of `staging`.
-void store_staged(uint own, uint batch, uint top, uint left)
+void store_strip(uint own, uint batch, uint top, uint left)
 {
-    if (args.c.plain != 0 && args.c.type == TYPE && left + N <= args.n) {
-        for (uint i = 8 * gl_SubgroupInvocationID; i < M * N && top + i / N < args.m;
-             i += 8 * LANES) {
-            uint at = args.c.offset + batch * args.c.step_batch + (top + i / N) * args.c.step_m +
-                      left + i % N;
-            c_vectors[at / 8] = uvec4(staged_pair(own + i), staged_pair(own + i + 2),
-                                      staged_pair(own + i + 4), staged_pair(own + i + 6));
+    const uint ROWS_APART = LANES / STRIP_FOURS;
+    uint lane = gl_SubgroupInvocationID, four = lane % STRIP_FOURS, end = min(top + 16, args.m);
+    if (TYPE == TYPE_F32) {
+        // The sums of pairs are plain, and have rows of whole vectors.
+        uint at = args.c.offset + batch * args.c.step_batch + left + 4 * four;
+        for (uint row = lane / STRIP_FOURS; top + row < end; row += ROWS_APART) {
+            if (left + 4 * four < args.n)
+                c_vectors[(at + (top + row) * args.c.step_m) / 4] =
+                    panels[own + row * STRIP_PITCH + four];
         }
-        return;
-    }
-    if (TYPE != TYPE_I8 && args.c.vectors != 0 && left + N <= args.n) {
-        const uint PASS = LANES / (N / 4);
-        uint column = gl_SubgroupInvocationID % (N / 4) * 4, end = min(top + M, args.m);
+    } else if (TYPE != TYPE_I8 && args.c.vectors != 0 &&
+               (args.n % 4 == 0 || left + 4 * STRIP_FOURS <= args.n)) {
         // Only subgroups of under 32 go round more than once.
         ROLLED
-        for (uint row = gl_SubgroupInvocationID / (N / 4); top + row < end; row += 2 * PASS) {
+        for (uint row = lane / STRIP_FOURS; top + row < end && left + 4 * four < args.n;
+             row += 4 * ROWS_APART) {
             UNROLL
-            for (uint i = 0; i < 2; i++) {
-                uint at = own + (row + i * PASS) % M * N + column;
-                fours[i] = vec4(staging[at], staging[at + 1], staging[at + 2], staging[at + 3]);
-            }
-            store_vectors(batch, top + row, PASS, end, left + column, 2);
+            for (uint i = 0; i < 4; i++)
+                fours[i] = AS_FLOAT(panels[own + (row + i * ROWS_APART) % 16 * STRIP_PITCH + four]);
+            store_vectors(batch, top + row, ROWS_APART, end, left + 4 * four, 4);
         }
-        return;
-    }
-    ROLLED
-    for (uint i = gl_SubgroupInvocationID; i < M * N; i += LANES) {
-        if (top + i / N < args.m && left + i % N < args.n)
-            store_output(batch, top + i / N, left + i % N, BITS_OF(staging[own + i]));
+    } else if (IS_ONLY_SCALED(args.c)) {
+        uint start = args.c.offset + batch * args.c.step_batch + left;
+        UNROLL
+        for (uint first = 0; first < 16 * STRIP_FOURS; first += LANES) {
+            uint row = first / STRIP_FOURS + lane / STRIP_FOURS;
+            vec4 values = args.c.alpha * AS_FLOAT(panels[own + row * STRIP_PITCH + four]);
+            uint at = start + (top + row) * args.c.step_m + 4 * four;
+            UNROLL
+            for (uint j = 0; j < 4; j++) {
+                if (top + row < end && left + 4 * four + j < args.n) {
+                    if (args.c.type == TYPE_F32)
+                        c_words[at + j] = AS_BITS(values[j]);
+                    else
+                        store_half(at + j, round_pair(vec2(values[j], 0)) & 0xFFFF);
+                }
+            }
+        }
+    } else {
+        ROLLED
+        for (uint i = lane; top + i / (4 * STRIP_FOURS) < end; i += LANES) {
+            uint row = i / (4 * STRIP_FOURS), column = i % (4 * STRIP_FOURS);
+            if (left + column < args.n)
+                store_output(batch, top + row, left + column,
+                             panels[own + row * STRIP_PITCH + column / 4][column % 4]);
+        }
     }
 }
 
-// `whole` is said of the group's tile, so that its subgroups all go the same way: lavapipe takes a
-// subgroup's barrier for the group's, and drops those that wait at one when another has ended.
-void store(uint batch, uint top, uint left, bool whole)
+#if TYPE == TYPE_F16
+// Rounded first, a strip has all of the subgroup's columns.
+void store_halves(uint batch, uint top, uint left)
 {
-    if (args.c.plain != 0 && args.c.type != TYPE && whole) {
+    const uint EIGHTS = WN / 8;
+    uint own = gl_SubgroupID * M * (EIGHTS + 1);
+    uint start = (args.c.offset + batch * args.c.step_batch + left) / 8;
+    UNROLL
+    for (uint i = 0; i < DOWN; i++) {
+        UNROLL
+        for (uint j = 0; j < ACROSS; j++)
+            coopMatStore(coopmat<Element, gl_ScopeSubgroup, M, N, gl_MatrixUseAccumulator>(
+                             SCALED(sums[i * ACROSS + j])),
+                         panels, own + j * N / 8, EIGHTS + 1, gl_CooperativeMatrixLayoutRowMajor);
+        subgroupBarrier();
+        UNROLL
+        for (uint first = 0; first < M * EIGHTS; first += LANES) {
+            uint item = first + gl_SubgroupInvocationID % LANES;
+            uint row = item / EIGHTS, eight = item % EIGHTS;
+            if (row < M && top + i * M + row < args.m && left + 8 * eight < args.n)
+                c_vectors[start + (top + i * M + row) * (args.c.step_m / 8) + eight] =
+                    panels[own + row * (EIGHTS + 1) + eight];
+        }
+        subgroupBarrier();
+    }
+}
+#endif
+
+// The choices are made for the group's tile, so that its subgroups all go the same way: lavapipe
+// takes a subgroup's barrier for the group's, and drops those that wait at one when another has
+// ended.
+void store(tile_place tile)
+{
+    uint top = tile.top + subgroup_top(), left = tile.left + subgroup_left();
+    bool has_all_columns = tile.left + BN <= args.n;
+    if (args.c.plain != 0 && TYPE_BYTES(args.c.type) == 4 && has_all_columns &&
+        tile.top + BM <= args.m) {
         // Through `c_words`: the validation layer sees a hazard in a view that only matrices use.
-        uint corner = args.c.offset + batch * args.c.step_batch + top * args.c.step_m + left;
+        uint corner = args.c.offset + tile.batch * args.c.step_batch + top * args.c.step_m + left;
         UNROLL
         for (uint i = 0; i < DOWN * ACROSS; i++)
             coopMatStore(SCALED(sums[i]), c_words,
@@ -73,17 +120,27 @@ void store(uint batch, uint top, uint left, bool whole)
                          gl_CooperativeMatrixLayoutRowMajor);
         return;
     }
+    barrier();
+#if TYPE == TYPE_F16
+    if (args.c.plain != 0 && args.c.type == TYPE && (has_all_columns || args.n % 8 == 0)) {
+        store_halves(tile.batch, top, left);
+        return;
+    }
+#endif
     // The loop stays rolled, so that the long way to C is compiled once.
-    uint own = gl_SubgroupID * M * N;
+    uint own = gl_SubgroupID * 16 * STRIP_PITCH;
     ROLLED
-    for (uint i = 0; i < DOWN * ACROSS; i++) {
+    for (uint strip = 0; strip < WM / 16 * STRIPS_ACROSS; strip++) {
         UNROLL
         for (uint known = 0; known < DOWN * ACROSS; known++) {
-            if (known == i)
-                coopMatStore(sums[known], staging, own, N, gl_CooperativeMatrixLayoutRowMajor);
+            uint row = known / ACROSS * M, four = known % ACROSS * N / 4;
+            if (row / 16 * STRIPS_ACROSS + four / STRIP_FOURS == strip)
+                coopMatStore(sums[known], panels, own + row % 16 * STRIP_PITCH + four % STRIP_FOURS,
+                             STRIP_PITCH, gl_CooperativeMatrixLayoutRowMajor);
         }
         subgroupBarrier();
-        store_staged(own, batch, top + i / ACROSS * M, left + i % ACROSS * N);
+        store_strip(own, tile.batch, top + strip / STRIPS_ACROSS * 16,
+                    left + strip % STRIPS_ACROSS * 4 * STRIP_FOURS);
         subgroupBarrier();
     }
 }
@@ -99,9 +156,11 @@ void main()
     for (uint i = 0; i < A_COPIES; i++)
         a_starts[i] = a_start + min(tile.top + row_of(i), args.m - 1) * (args.lda / WIDTH) +
                       thread_index() % VECTORS;
-    start_b((args.b_offset + tile.batch * args.b_step_batch) / WIDTH, args.ldb / WIDTH, tile.left,
-            args.n);
+    uint b_start = (args.b_offset + tile.batch * args.b_step_batch) / WIDTH;
+    if (PLAIN_B != 0)
+        start_plain_b(b_start, args.ldb / WIDTH, tile.left, args.n, tile.depth);
+    else
+        start_b(b_start, args.ldb / WIDTH, tile.left, args.n);
     accumulate(divide_up(tile.depth * BYTES, 16));
-    store(tile.batch, tile.top + subgroup_top(), tile.left + subgroup_left(),
-          tile.top + BM <= args.m && tile.left + BN <= args.n);
+    store(tile);
 }

@@ -11,6 +11,7 @@
 
 layout(constant_id = 1) const uint STAGE = 0;
 layout(constant_id = 2) const uint SIDE = 4;
+layout(constant_id = 4) const uint IN_PAIRS = 0;
 
 // clang-format off
 layout(push_constant) uniform Arguments { winograd_args args; };
@@ -18,6 +19,7 @@ layout(binding = 0) readonly buffer Points { float points[]; };
 layout(binding = 1) readonly buffer X { uint x_words[]; };
 layout(binding = 2) buffer Levels { uint levels[]; };
 layout(binding = 3) readonly buffer W { uint w_words[]; };
+layout(binding = 7) readonly buffer FilterNotes { uint filter_notes[]; };
     // clang-format on
 
 #if TYPE == TYPE_F16
@@ -32,6 +34,7 @@ shared uint shared_memory[WINOGRAD_SHARED_WORDS(STAGE)];
 #define PICK(condition, yes, no) mix(no, yes, condition)
 #define SHARED(job) shared_memory
 #define LEVELS(job) levels
+#define FILTER_NOTES(job) filter_notes
 
 struct winograd_job {
     winograd_args args;

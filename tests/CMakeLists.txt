@@ -22,7 +22,7 @@ set(portable_programs os arguments gemm conv tensor tensor_arguments hash ethash
 set(programs ${portable_programs})
 if(NOT CMAKE_CROSSCOMPILING)
   list(APPEND programs accuracy winograd faults false_alarms table calibration settings gaps reclaim
-       vulkan_memory harness cpu cpu_threads)
+       vulkan_memory harness cpu cpu_threads pairs)
 endif()
 foreach(program IN LISTS programs)
   add_executable(test_${program} test_${program}.c)
@@ -148,7 +148,15 @@ if(NOT PORTKERN_SANITIZE)
            check.vulkan.every_variant check.vulkan.overruns check.vulkan.hash_overruns)
   # A pattern that matches no variant is an error, so this fails without the new lavapipe or glslang.
   rig_test(check.vulkan.matrices ENVIRONMENT ${new_lavapipe}
-           COMMAND ${check} --backend vulkan --variant *.f16.khr.32x32*)
+           COMMAND ${check} --backend vulkan --variant *.f16.khr.32x32[x-][16]*)
+  rig_test(check.vulkan.matrices.plain_b ENVIRONMENT ${new_lavapipe}
+           COMMAND ${check} --backend vulkan --variant gemm.f16.khr.32x64*.nn)
+  rig_test(pairs ENVIRONMENT ${new_lavapipe} PORTKERN_BACKEND=vulkan COMMAND test_pairs
+           gemm.f32.pairs.khr.128x64x64-32x64 conv.f32.winograd5.pairs.khr.128x64x64-32x64)
+  rig_test(check.vulkan.pairs ENVIRONMENT ${new_lavapipe}
+           COMMAND ${check} --backend vulkan --variant gemm.f32.pairs.khr.128x64*)
+  rig_test(check.vulkan.winograd_in_pairs ENVIRONMENT ${new_lavapipe}
+           COMMAND ${check} --backend vulkan --variant conv.f32.winograd5.pairs.khr.128x64*)
   rig_test(check.vulkan.matrix_attention ENVIRONMENT ${new_lavapipe}
            COMMAND ${check} --backend vulkan --variant attention.f16.khr.32-*)
   # The loader passes over a layer that is not installed, and the tests above would check nothing.

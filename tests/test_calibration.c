@@ -9,7 +9,7 @@
 #include <string.h>
 
 static const struct route_info radeon = {.backend = PK_BACKEND_VULKAN, .vendor_id = VENDOR_ID_AMD};
-static atomic_bool none_ruled_out[512];
+static atomic_bool none_ruled_out[1024];
 
 /* Rows that match `pattern` differ from the table. */
 struct card {

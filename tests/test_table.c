@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-static const atomic_bool none_ruled_out[512];
+static const atomic_bool none_ruled_out[1024];
 
 static void every_op_has_a_baseline_or_is_composed(void **state)
 {
@@ -124,7 +124,7 @@ static void the_choice_follows_shape_limits_and_features(void **state)
     assert_string_equal(choice(&g, all, 1024), "gemm.f32.128x128x8-16x8.nt");
     assert_string_equal(choice(&g, all, 64), "gemm.f32.32x32x16-4x4.nt");
     assert_string_equal(choice(&g, 0, 1024), "gemm.f32.baseline");
-    assert_string_equal(choice(&g, all, 32), "none");
+    assert_string_equal(choice(&g, all, 16), "none");
     g = product(400, 400, 200, PK_TYPE_F32);
     assert_string_equal(choice(&g, all, 1024), "gemm.f32.32x32x16-4x4.nt");
 

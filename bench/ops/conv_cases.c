@@ -6,6 +6,7 @@
 
 /* The multiplications that the reference may spend on a case. Past them, it samples. */
 #define REFERENCE_WORK 50000000
+#define DIRECT_TAPS 1024 /* the most that a direct variant is sure to take */
 
 /* The kinds of filter that have algorithms of their own. */
 enum form {
@@ -160,6 +161,7 @@ static struct sizes choose_sizes(struct trial *t, struct outline o)
 
 struct axis {
     uint64_t *in, *stride, *dilation, *pad_before, *pad_after;
+    uint64_t only_stride; /* if not 0; it then has no dilation */
 };
 
 /* A random geometry with exactly `out` outputs. */
@@ -170,6 +172,8 @@ static void choose_axis(struct trial *t, enum form form, uint64_t out, uint64_t 
     uint64_t most_padding = form == FORM_POINTWISE ? 0 : 3;
     *axis.stride = dense || trial_one_in(t, 2) ? 1 : trial_between(t, 2, 3);
     *axis.dilation = dense || !trial_one_in(t, 3) ? 1 : trial_between(t, 2, 3);
+    if (axis.only_stride)
+        *axis.stride = axis.only_stride, *axis.dilation = 1;
     uint64_t padded = (out - 1) * *axis.stride + (kernel - 1) * *axis.dilation + 1 +
                       trial_between(t, 0, *axis.stride - 1);
     *axis.pad_before = trial_between(t, 0, min_u64(padded - 1, most_padding));
@@ -202,17 +206,23 @@ static void choose_geometry(struct trial *t, struct outline o, pk_conv_desc *c)
         out_height = side * out_height - trial_between(t, 0, side - 1);
         out_width = side * out_width - trial_between(t, 0, side - 1);
     }
+    const struct lab_variant *v = &t->variant;
+    if (v->direct_stride) {
+        s.filters = v->depthwise ? 1 : round_up(s.filters, s.groups > 1 ? 4 : 1);
+        s.kernel_width += trial_one_in(t, 4) ? trial_between(t, 1, 12) : 0;
+        s.channels = min_u64(s.channels, DIRECT_TAPS / s.kernel_height / s.kernel_width / 4 * 4);
+    }
     c->groups = s.groups;
-    c->in_channels = round_up(s.channels * s.groups, t->variant.in_vectors ? 4 : 1);
+    c->in_channels = round_up(s.channels + v->least_k, max_u64(v->channel_step, 1)) * s.groups;
     c->out_channels = s.filters * s.groups;
     c->kernel_height = s.kernel_height;
     c->kernel_width = s.kernel_width;
     choose_axis(t, o.one_row ? FORM_POINTWISE : o.form, out_height, s.kernel_height,
                 (struct axis){&c->height, &c->stride_height, &c->dilation_height, &c->pad_top,
-                              &c->pad_bottom});
+                              &c->pad_bottom, 0});
     choose_axis(t, o.form, out_width, s.kernel_width,
                 (struct axis){&c->width, &c->stride_width, &c->dilation_width, &c->pad_left,
-                              &c->pad_right});
+                              &c->pad_right, v->direct_stride});
 }
 
 static void choose_types(struct trial *t, pk_conv_desc *c)
@@ -347,7 +357,7 @@ static pk_status draw(struct trial *t, struct workload *w)
     const struct lab_variant *v = &t->variant;
     if (v->name && !v->any_layout ? v->transpose_b : o.vectors || trial_one_in(t, 2))
         d->flags |= PK_CHANNELS_LAST;
-    if (!v->winograd && !v->may_truncate && trial_one_in(t, 4))
+    if (!v->winograd && !v->pairs && !v->may_truncate && trial_one_in(t, 4))
         d->flags |= PK_STRICT_MATH;
     choose_types(t, d);
     choose_geometry(t, o, d);
@@ -454,7 +464,7 @@ static pk_status call_as_drawn(struct trial *t, struct workload *w, const struct
     pk_conv_desc d = conv_placed_desc(w, p);
     TRY(c->limit ? call_within_limit(t, c, &d) : call_once(t, c, &d));
     struct accuracy ran = last_call_accuracy(t->ctx, t->queue);
-    if (d.flags & PK_STRICT_MATH && (ran.winograd || ran.summation == SUM_TRUNCATED))
+    if (d.flags & PK_STRICT_MATH && (ran.winograd || ran.pairs || ran.summation == SUM_TRUNCATED))
         return FAIL(PK_ERROR_WRONG_RESULT, "strict math ran %s", pk_last_call(t->queue)->variant);
     return PK_OK;
 }
@@ -466,15 +476,17 @@ static pk_status draw_long(struct trial *t, struct workload *w)
     *d = (pk_conv_desc)PK_CONV_DESC_INIT;
     /* Some software drivers take no longer filter. */
     uint64_t taps = min_u64(long_sum_terms(t), trial_on_card(t) ? 300000 : 16000);
+    taps = v->direct_stride ? min_u64(taps, DIRECT_TAPS) : taps;
     d->flags = v->any_layout || v->transpose_b ? PK_CHANNELS_LAST : 0;
     d->batch = d->stride_height = d->stride_width = d->dilation_height = d->dilation_width = 1;
+    d->stride_width = max_u64(v->direct_stride, 1);
     d->out_channels = 4;
     d->groups = v->depthwise ? d->out_channels : 1;
     d->kernel_height = v->winograd ? 3 : 1;
     d->kernel_width = v->depthwise ? taps : v->pointwise ? 1 : 3;
     d->in_channels = v->depthwise ? d->groups : taps / d->kernel_height / d->kernel_width / 4 * 4;
     if (v->winograd)
-        d->in_channels = min_u64(d->in_channels, 4096); /* the most that it takes */
+        d->in_channels = min_u64(d->in_channels / 16 * 16, 4096); /* the most that it takes */
     d->height = d->kernel_height;
     d->width = d->kernel_width + 2;
     d->x.type = d->w.type = v->types[0] ? v->types[0] : PK_TYPE_F32;

@@ -302,6 +302,7 @@ static void choose_sizes(struct trial *t, pk_gemm_desc *g)
         if (t->quick)
             g->m = divide_up(g->m, 2);
     }
+    g->k += v->least_k;
     if (!v->name && !t->quick && g->a.type == PK_TYPE_I8 && g->m * g->n < 1000)
         g->k += 1100; /* past what f32 can sum exactly */
     if (is_skinny(v) && trial_one_in(t, 2)) {
@@ -320,7 +321,9 @@ static void choose_epilogue(struct trial *t, bool plain, struct gemm_params *c)
     g->alpha = factors[trial_between(t, 0, last_factor)];
     if (plain)
         return;
-    if (!integer && !has_purpose(t) && trial_one_in(t, t->variant.name ? 3 : 10))
+    /* That leaves no terms, which some variants need. */
+    if (!integer && !has_purpose(t) && !t->variant.least_k &&
+        trial_one_in(t, t->variant.name ? 3 : 10))
         g->alpha = 0;
     g->beta = trial_one_in(t, 2) ? 0 : factors[trial_between(t, 0, last_factor)];
     c->has_bias = trial_one_in(t, 2) || (is_among(t, NUMBER_PATHS, 8) && g->beta == 0);

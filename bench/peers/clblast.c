@@ -143,6 +143,8 @@ static pk_status set_up(struct contestant *base)
     return PK_OK;
 }
 
-const struct contestant_steps clblast_steps = {
-    "clblast", sizeof(struct clblast_peer), set_up, enqueue, start_clock, stop_clock, fetch,
-    destroy, NULL};
+const struct contestant_steps clblast_steps = {"clblast",   sizeof(struct clblast_peer),
+                                               set_up,      enqueue,
+                                               start_clock, stop_clock,
+                                               fetch,       destroy,
+                                               NULL};

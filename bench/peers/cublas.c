@@ -43,9 +43,10 @@ struct proposal {
     F(int, cublasGetVersion_v2, void *, int *)                                                     \
     F(int, cublasGemmEx, void *, int, int, int, int, int, const void *, const void *, int, int,    \
       const void *, int, int, const void *, void *, int, int, int, int)                            \
-    F(int, cublasGemmStridedBatchedEx, void *, int, int, int, int, int, const void *, const void *, int, int, long long, \
-      const void *, int, int, long long, const void *, void *, int, int, long long, int, int, int) \
-    F(int, cublasLtMatrixLayoutSetAttribute, void *, int, const void *, size_t) \
+    F(int, cublasGemmStridedBatchedEx, void *, int, int, int, int, int, const void *,              \
+      const void *, int, int, long long, const void *, int, int, long long, const void *, void *,  \
+      int, int, long long, int, int, int)                                                          \
+    F(int, cublasLtMatrixLayoutSetAttribute, void *, int, const void *, size_t)                    \
     F(int, cublasLtMatmulDescCreate, void **, int, int)                                            \
     F(int, cublasLtMatmulDescSetAttribute, void *, int, const void *, size_t)                      \
     F(int, cublasLtMatmulDescDestroy, void *)                                                      \
@@ -130,8 +131,8 @@ static pk_status describe(struct cublas_peer *self)
     const int32_t batch = (int32_t)g->batch;
     const uint64_t strides[] = {g->stride_a, g->stride_b, g->stride_c};
     for (size_t i = 0; batch > 1 && i < COUNT_OF(strides); i++) {
-        PEER_TRY(cublas, cublasLtMatrixLayoutSetAttribute, self->layouts[i], ATTRIBUTE_BATCH, &batch,
-                 sizeof batch);
+        PEER_TRY(cublas, cublasLtMatrixLayoutSetAttribute, self->layouts[i], ATTRIBUTE_BATCH,
+                 &batch, sizeof batch);
         PEER_TRY(cublas, cublasLtMatrixLayoutSetAttribute, self->layouts[i], ATTRIBUTE_BATCH_STRIDE,
                  &strides[i], sizeof *strides);
     }
@@ -203,6 +204,12 @@ static pk_status set_up(struct contestant *base)
     return cuda_peer_poison(&self->cuda);
 }
 
-const struct contestant_steps cublas_steps = {
-    "cublas",           sizeof(struct cublas_peer), set_up,       replay_enqueue,
-    replay_start_clock, replay_stop_clock,          replay_fetch, destroy, NULL};
+const struct contestant_steps cublas_steps = {"cublas",
+                                              sizeof(struct cublas_peer),
+                                              set_up,
+                                              replay_enqueue,
+                                              replay_start_clock,
+                                              replay_stop_clock,
+                                              replay_fetch,
+                                              destroy,
+                                              NULL};

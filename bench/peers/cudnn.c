@@ -17,6 +17,7 @@ enum {
     CROSS_CORRELATION = 1,
     TENSOR_OP_MATH = 1,
     FMA_MATH = 3, /* no TF32 */
+    WINOGRAD_NONFUSED = 7,
     ALGORITHM_COUNT = 8,
 };
 
@@ -136,6 +137,9 @@ static pk_status set_algorithm(struct cudnn_peer *self, int algorithm)
     cuda_peer_release(self->workspace);
     self->workspace = NULL;
     self->algorithm = algorithm;
+    const pk_conv_desc *c = self->cuda.base.workload->params;
+    if (algorithm == WINOGRAD_NONFUSED && c->kernel_width > 3)
+        return FAIL(PK_ERROR_UNSUPPORTED, "it is too inaccurate to pass verification");
     PEER_TRY(cudnn, cudnnGetConvolutionForwardWorkspaceSize, self->handle, self->x, self->w,
              self->geometry, self->y, algorithm, &self->workspace_size);
     if (self->workspace_size > MAX_WORKSPACE)
@@ -223,4 +227,5 @@ const struct contestant_steps cudnn_steps = {"cudnn",
                                              replay_start_clock,
                                              replay_stop_clock,
                                              fetch,
-                                             destroy, NULL};
+                                             destroy,
+                                             NULL};

@@ -71,6 +71,8 @@ static pk_status set_up(struct contestant *base)
     return PK_OK;
 }
 
-const struct contestant_steps openblas_steps = {
-    "openblas", sizeof(struct openblas_peer), set_up, enqueue, start_clock, stop_clock, fetch,
-    destroy, NULL};
+const struct contestant_steps openblas_steps = {"openblas",  sizeof(struct openblas_peer),
+                                                set_up,      enqueue,
+                                                start_clock, stop_clock,
+                                                fetch,       destroy,
+                                                NULL};

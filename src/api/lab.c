@@ -19,10 +19,11 @@ bool lab_next_variant(const pk_context *ctx, size_t *cursor, struct lab_variant 
             continue;
         bool typed = op == &op_gemm && row->family != GEMM_F32;
         bool conv = op == &op_conv && !row->cpu, pointwise = conv && row->family < CONV_BASELINE;
-        bool depthwise = conv && row->family == CONV_DEPTHWISE;
-        bool one_type = pointwise || depthwise || (op == &op_attention && row->matrix_units) ||
+        bool depthwise = conv && (row->family == CONV_DEPTHWISE || direct_is_depthwise(row));
+        bool one_type = pointwise || depthwise || (conv && row->family == CONV_DIRECT) ||
+                        (op == &op_attention && row->matrix_units) ||
                         (conv && (row->matrix_units || row->type != PK_TYPE_F32));
-        bool matrix_units = row->matrix_units & ~(uint32_t)MATRIX_FAST_F64;
+        bool pairs = row->matrix_units & MATRIX_PAIRS, direct = conv && row->family == CONV_DIRECT;
         *variant = (struct lab_variant){
             .name = row->name,
             .op = op->name,
@@ -43,11 +44,16 @@ bool lab_next_variant(const pk_context *ctx, size_t *cursor, struct lab_variant 
             .winograd = winograd_side(row),
             .pointwise = pointwise,
             .depthwise = depthwise,
-            .matrix_units = matrix_units,
+            .matrix_units = row->matrix_units,
+            .pairs = pairs,
             .dot_products = row->features & (FEATURE_DOT_I8 | FEATURE_DOT_F16),
-            .may_truncate = matrix_units || row->features & FEATURE_DOT_F16,
+            .may_truncate = (row->matrix_units && !pairs) || row->features & FEATURE_DOT_F16,
             .writes_tiles = typed && row->family != GEMM_SKINNY,
-            .in_vectors = row->matrix_units & MATRIX_FAST_F64,
+            .direct_stride = direct ? row->specs[0].values[DIRECT_STRIDE] : 0,
+            .channel_step = pairs && winograd_side(row) ? PAIRS_BLOCK
+                            : direct && !depthwise      ? 4
+                                                        : 1,
+            .least_k = pairs && !winograd_side(row) ? PAIRS_LEAST_K : 0,
             .in_use = row_is_default(row, &ctx->device),
         };
         return true;

@@ -19,8 +19,13 @@ struct lab_variant {
     /* The only convolutions that it takes: 1x1 without stride, padding or groups; or those with one
      * input channel in each group. */
     bool pointwise, depthwise;
-    bool in_vectors; /* it takes only a multiple of 4 channels */
+    /* If not 0, it takes only this stride along a row, no dilation there, and short filters. The
+     * filters of a group are one if it is depthwise, and otherwise come in fours. */
+    uint32_t direct_stride;
+    uint32_t channel_step; /* it takes only a multiple of so many channels in a group */
+    uint32_t least_k;
     bool matrix_units, dot_products;
+    bool pairs;        /* f32 on the matrix units, with three products for each term */
     bool may_truncate; /* as it adds */
     bool writes_tiles; /* a GEMM row whose product stores whole tiles of C in their final form */
     bool in_use;       /* the table may choose it on this route */
@@ -43,7 +48,8 @@ void *lab_driver_handle(const pk_context *ctx);
 /* Makes the queue's calls use that variant or fail. NULL gives the choice back to the table. */
 pk_status lab_pin(pk_queue *queue, const char *name);
 
-/* Makes the queue's replays run one launch after another, even those that could run side by side. */
+/* Makes the queue's replays run one launch after another, even those that could run side by side.
+ */
 void lab_replay_in_order(pk_queue *queue);
 
 /* pk_plan_conv() for the variant of that name, or with NULL for the table's choice. */

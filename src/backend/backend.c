@@ -77,17 +77,11 @@ pk_status loan_check_whole_vectors(uint64_t size)
                 VECTOR_BYTES);
 }
 
-uint32_t backend_fast_f64(const struct route_info *route)
-{
-    /* The H800 and the H20 are the same chip, with f64 cut to a few percent. */
-    return route_is_h100_or_h200(route) ? MATRIX_FAST_F64 : 0;
-}
-
 uint32_t backend_mma_units(unsigned capability, unsigned level)
 {
     /* The old PTX of these kernels has the versions 6.5 and 7.0. */
     return (capability >= 75 && level >= 10020 ? MATRIX_CUDA_TURING : 0) |
-           (capability >= 80 && level >= 11000 ? MATRIX_CUDA_AMPERE : 0);
+           (capability >= 80 && level >= 11000 ? MATRIX_CUDA_AMPERE | MATRIX_PAIRS : 0);
 }
 
 unsigned kernel_parameter_count(const struct kernel_source *source)

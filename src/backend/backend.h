@@ -37,7 +37,7 @@ enum matrix_unit {
     MATRIX_VULKAN_BF16 = 1 << 5,
     MATRIX_VULKAN_I8 = 1 << 6,
     MATRIX_VULKAN_NV2 = 1 << 7, /* VK_NV_cooperative_matrix2, for those types */
-    MATRIX_FAST_F64 = 1 << 8,   /* Hopper's mma.sync for f64, through CUDA or OpenCL */
+    MATRIX_PAIRS = 1 << 8,      /* those for f16 are known to add well enough for f32 in pairs */
 };
 
 struct limits {
@@ -279,8 +279,6 @@ pk_status backend_locate(pk_backend id);
 pk_status backend_list(pk_backend id, struct route_list *routes);
 const char *backend_install_hint(pk_backend id);
 
-/* MATRIX_FAST_F64 or 0, for a route that reaches Hopper's instructions. */
-uint32_t backend_fast_f64(const struct route_info *route);
 /* What mma.sync offers a card, on a driver of that CUDA level, such as 12080 for 12.8. */
 uint32_t backend_mma_units(unsigned capability, unsigned level);
 

@@ -54,6 +54,10 @@ static enum profile profile_of(const struct device *device)
 
 bool row_is_default(const struct row *row, const struct device *device)
 {
+    /* On a GeForce, three products on the matrix units take longer than one in f32. So other cards
+     * get pairs only if calibration finds them faster. */
+    if (row->matrix_units & MATRIX_PAIRS && !route_is_h100_or_h200(device->route))
+        return false;
     return row->speed[profile_of(device)] && has_registers_for(row, device);
 }
 

@@ -36,10 +36,13 @@ struct row {
     uint32_t layout;
     uint32_t tile_m, tile_n, tile_k;
     uint32_t resident; /* groups that a compute unit holds at once, if the op cares */
-    /* Relative, on full tiles; 0: the table never chooses it. NVIDIA's were measured on Hopper
-     * with `portbench run --variant`; those of other GPUs, and of the tensor rows, are estimates.
-     */
+    /* Relative, on full tiles; 0: the table never chooses it. NVIDIA's were fitted to times on
+     * Hopper; those of other GPUs, and of the tensor rows, are estimates. */
     uint8_t speed[PROFILE_COUNT];
+    /* On the matrix units: the percentage of that speed that a group has by itself, and how many
+     * bytes of k take as long as starting and storing a tile. */
+    uint8_t alone;
+    uint16_t overhead;
     bool cpu; /* it is for the CPU backend, and has no kernels */
 };
 

@@ -405,7 +405,8 @@ PK_API pk_status pk_copy(pk_queue *queue, pk_operand to, pk_operand from, uint64
 /* Flags that several operations take. */
 enum {
     /* Add up the plain products, in f32. Without it, 3x3 convolution may use Winograd's algorithm,
-     * and floats of 16 bits the matrix units; both are faster and round more. */
+     * and floats of 16 bits the matrix units; both are faster and round more. f32 may use the
+     * matrix units too, and then rounds differently but no more. */
     PK_STRICT_MATH = 1,
     /* With one PK_PREPARE_* flag: that operand may be f32, f16 or bf16, and the plan rounds it to
      * the type of the other input. */

@@ -5,20 +5,24 @@
 #include <math.h>
 
 /* Starting a tile and storing it take about as long as this many steps of k. */
-#define TILE_OVERHEAD 32
-/* On the matrix units, as this many bytes of k. */
-#define MATRIX_OVERHEAD 500
-#define F64_OVERHEAD 64
+#define TILE_OVERHEAD 31
 /* The matrix units do this many multiplications in the time of one in f32, at least. */
 #define MATRIX_ADVANTAGE 4
 
 /* Those of a compute unit whose peak is PRODUCT_PEAK_RATE. */
-#define F32_RATE 1.94e9    /* multiplications a second at speed 1 */
+#define F32_RATE 2.15e9    /* multiplications a second at speed 1 */
 #define MATRIX_RATE 2.6e10 /* likewise, for 16-bit types */
-#define MEMORY_RATE 28e9   /* bytes a second */
+#define MEMORY_RATE 31e9   /* bytes a second */
 
-#define MOST_SPLITS 32
+/* What one launch adds to the one before it. CUDA's overlap. */
+#define CUDA_LAUNCH_SECONDS 1.5e-6
+#define LAUNCH_SECONDS 3.5e-6
+#define WAVE_SECONDS 0.98e-6 /* until the first panels have arrived */
+#define SLICE_SECONDS 62e-9  /* in a thread that adds them up */
+
+#define MOST_SPLITS 256
 #define SHORTEST_SPLIT 128
+#define SUMS_PASSES 1.4 /* over the sums of a slice, at the rate of the memory */
 
 /* Host operands on a middling GPU. These are fixed, not measured, so that a call always goes the
  * same way and gives the same bits. */
@@ -48,7 +52,7 @@ static double f32_work(const struct row *row, struct product size, const struct 
      */
     if (tiles > 1 && row_sums(row) >= 128)
         tiles = round_up(tiles, 2);
-    double work = (double)tiles * product_tile_work(row, size.k);
+    double work = (double)tiles * product_tile_work(row, round_up(size.k, row->tile_k));
     if (device->route->type == PK_DEVICE_CPU)
         return work;
     /* With under 128 threads some of its schedulers idle; with under 256, nothing hides latency. */
@@ -62,31 +66,51 @@ double memory_seconds(const struct device *device, double bytes)
     return bytes / MEMORY_RATE / device->limits.compute_units;
 }
 
+double launch_seconds(const struct device *device)
+{
+    return device->route->backend == PK_BACKEND_CUDA ? CUDA_LAUNCH_SECONDS : LAUNCH_SECONDS;
+}
+
+double overlapped_seconds(double computing, double moving)
+{
+    return sqrt(hypot(computing * computing, moving * moving));
+}
+
 double pass_seconds(const struct device *device, double bytes)
 {
-    return LAUNCH_SECONDS + memory_seconds(device, bytes);
+    return launch_seconds(device) + memory_seconds(device, bytes);
 }
 
 double product_seconds(const struct row *row, struct product size, const struct device *device)
 {
     double speed = row_speed(row, device);
     if (!row->matrix_units)
-        return f32_work(row, size, device) / F32_RATE / speed;
+        return f32_work(row, size, device) / F32_RATE / speed + WAVE_SECONDS;
     uint64_t cluster = max_u64(row->specs[0].cluster, 1);
-    uint64_t waves =
+    /* The busiest compute unit holds several groups at once, which hide one another's waits. */
+    uint64_t tiles =
         divide_up(product_tiles(row, size), max_u64(device->limits.compute_units / cluster, 1));
-    uint64_t overhead = row->matrix_units & MATRIX_FAST_F64 ? F64_OVERHEAD : MATRIX_OVERHEAD;
-    double depth = (double)(size.k * type_bytes(row->type) + overhead) / 2;
-    /* NV2's groups hide one another's loads, so one alone is slow. */
-    double rounds = waves == 1 && row->matrix_units & MATRIX_VULKAN_NV2 ? 1.6 : (double)waves;
-    return rounds * row->tile_m * row->tile_n / (double)cluster * depth / MATRIX_RATE / speed;
+    uint64_t rest = tiles % row->resident;
+    double rounds = (double)(tiles - rest) + (rest ? fmax((double)rest, 100.0 / row->alone) : 0);
+    double depth =
+        (double)(type_size(row->type, round_up(size.k, row->tile_k)) + row->overhead) / 2;
+    return rounds * row->tile_m * row->tile_n / (double)cluster * depth / MATRIX_RATE / speed +
+           (row->specs[0].source->persistent ? 1 : (double)divide_up(tiles, row->resident)) *
+               WAVE_SECONDS;
+}
+
+double product_moving_seconds(const struct row *row, struct product size, double bytes,
+                              const struct device *device)
+{
+    return overlapped_seconds(product_seconds(row, size, device), memory_seconds(device, bytes));
 }
 
 static double adding_seconds(const struct device *device, const struct split_terms *terms,
                              uint64_t slices)
 {
-    return pass_seconds(device,
-                        2 * (double)slices * (double)terms->sums_bytes + terms->output_bytes);
+    return (double)slices * SLICE_SECONDS +
+           pass_seconds(device, SUMS_PASSES * (double)slices * (double)terms->sums_bytes +
+                                    terms->output_bytes);
 }
 
 double product_split_seconds(const struct row *row, struct product size,

@@ -18,11 +18,15 @@ uint64_t product_tiles(const struct row *row, struct product size);
 double product_tile_work(const struct row *row, uint64_t k); /* in multiplications of f32 */
 
 /* Estimates, which only have to rank rows. They are those of an H200, for each compute unit. */
-#define LAUNCH_SECONDS 3e-6
 #define PRODUCT_PEAK_RATE 2.46e11 /* multiplications of f32 a second, with nothing else to do */
 typedef double (*estimate_fn)(const struct row *row, struct product size,
                               const struct device *device);
 double product_seconds(const struct row *row, struct product size, const struct device *device);
+/* The same for a kernel that moves so many bytes. */
+double product_moving_seconds(const struct row *row, struct product size, double bytes,
+                              const struct device *device);
+double launch_seconds(const struct device *device);
+double overlapped_seconds(double computing, double moving); /* which hide each other, mostly */
 double memory_seconds(const struct device *device, double bytes);
 double pass_seconds(const struct device *device, double bytes); /* a launch that moves them */
 

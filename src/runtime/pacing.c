@@ -117,7 +117,8 @@ static pk_status launch(struct track *track, const struct task *task, bool must_
         double wave = seconds_per_wave(task), waves_left = waves_of(device, left);
         double waves = device->pacing.submission_seconds / wave;
         /* Measuring holds up the caller, so most of the launch is left to be queued. */
-        bool measuring = (must_measure && !first) || needs_measuring(device, task, waves_left * wave);
+        bool measuring =
+            (must_measure && !first) || needs_measuring(device, task, waves_left * wave);
         count = next_run(&device->limits, left, measuring ? fmin(waves, waves_left / 4) : waves);
         waves = waves_of(device, count);
         double seconds = waves * wave;

@@ -69,6 +69,9 @@ void event_release(struct event *event);
 
 #define SCRATCH_SLOTS 10
 
+/* What a track keeps between calls: one huge call must not hold the card's memory for good. */
+#define SCRATCH_KEPT_BYTES (256 * MIB)
+
 struct batch;
 struct tape;
 

@@ -2,8 +2,6 @@
 
 #include "base/numbers.h"
 
-/* What a track keeps between calls: one huge call must not hold the card's memory for good. */
-#define KEPT_BYTES (256 * MIB)
 /* A piece avoids a slot of over this many times its size. The call's next piece may need that slot,
  * and the pool would then hold two large ones. */
 #define MOST_SLACK 4
@@ -133,7 +131,7 @@ void scratch_end_call(struct track *track, uint32_t mark)
     uint64_t kept = 0;
     os_lock(&track->lock);
     for (unsigned i = 0; i < SCRATCH_SLOTS; i++) {
-        if (kept + slot_size(track, i) > KEPT_BYTES)
+        if (kept + slot_size(track, i) > SCRATCH_KEPT_BYTES)
             drop(track, i);
         kept += slot_size(track, i);
     }

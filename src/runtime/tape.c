@@ -225,7 +225,8 @@ static bool is_only_guessed(const struct tape *tape, const struct command *c)
 static bool is_ready_for_sequences(const struct tape *tape)
 {
     for (const struct command *c = tape->commands; c < tape->commands + tape->count; c++)
-        if (is_only_guessed(tape, c) || (c->task.kernel && pacing_is_unsure(tape->device, &c->task)))
+        if (is_only_guessed(tape, c) ||
+            (c->task.kernel && pacing_is_unsure(tape->device, &c->task)))
             return false;
     return !pacing_runs_each_alone(tape->device);
 }

@@ -109,7 +109,7 @@ def test_a_processor_is_spared_a_long_shape(portbench):
         ("4,0,4", "'0' is not a whole number from 1"),
         ("4,-4,4", "'-4' is not"),
         ("4,4,99999999999999999999999", "from 1 to 16777216"),
-        ("4,4,4,4", "'4' cannot follow the numbers"),
+        ("4,4,4,4,5", "'5' cannot follow the numbers"),
         ("4,4,4,f64", "the words that can are f32, f16"),
         ("4,4,4,i8,fused", "needs floats"),
         ("4,4,4," + " " * 100, "more than 100 characters"),

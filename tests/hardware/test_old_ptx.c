@@ -290,7 +290,7 @@ static uint32_t units_of(const char *capability, int of_driver)
 static void tensor_cores_serve_on_drivers_that_refuse_the_fatbin(void **state)
 {
     (void)state;
-    const uint32_t both = MATRIX_CUDA_TURING | MATRIX_CUDA_AMPERE;
+    const uint32_t both = MATRIX_CUDA_TURING | MATRIX_CUDA_AMPERE | MATRIX_PAIRS;
     assert_int_equal(units_of("7.0", 12080), 0);
     assert_int_equal(units_of("7.5", 10010), 0);
     assert_int_equal(units_of("7.5", 10020), MATRIX_CUDA_TURING);

@@ -29,6 +29,10 @@ NO_SKINNY_ROWS = """[tiles]
 disable_kernel = *skinny*
 reason = a test
 """
+ONE_SMALL_TILE = """[one]
+disable_kernel = gemm.f32.16x*, gemm.f32.32x64*, gemm.f32.32x128*, conv.*.direct*
+reason = a test
+"""
 
 Step = namedtuple("Step", "name status backend variant digest error")
 
@@ -70,10 +74,11 @@ class Machine:
 
     def install(self, skinny=False, **drivers):
         """The skinny rows are off unless asked for: they would take the small products, by which
-        tests aim faults at the tiles."""
+        tests aim faults at the tiles. The same goes for the flat tiles and the direct sums."""
         self.variables.update(fake_drivers(self.folder, **drivers))
         rules = self.folder / "small.ini"
-        rules.write_text(f"format = 1\n{NO_LARGE_TILES}{'' if skinny else NO_SKINNY_ROWS}")
+        left_out = NO_LARGE_TILES + ONE_SMALL_TILE + ("" if skinny else NO_SKINNY_ROWS)
+        rules.write_text(f"format = 1\n{left_out}")
         self.variables["PORTKERN_QUIRKS"] = str(rules)
         return self
 

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 #define MOST_SPECS 4096
-#define CUDA_UNITS (MATRIX_CUDA_TURING | MATRIX_CUDA_AMPERE | MATRIX_CUDA_HOPPER | MATRIX_FAST_F64)
+#define CUDA_UNITS (MATRIX_CUDA_TURING | MATRIX_CUDA_AMPERE | MATRIX_CUDA_HOPPER)
 
 #define OP(name) &name##_rows,
 static const struct row_list *const lists[] = {

@@ -38,21 +38,21 @@ static uint32_t usual_matrix_units(const struct route *route, unsigned capabilit
 {
     const struct identity *id = &route->identity;
     const struct version *api = &id->versions[VERSION_API];
-    uint32_t f64 = capability == 90 ? backend_fast_f64(&route->info) : 0;
     if (route->info.backend == PK_BACKEND_CUDA) {
         unsigned level = api->count ? 1000 * api->parts[0] + 10 * api->parts[1] : 13000;
         bool hopper = capability == 90 && level >= 13000;
-        return backend_mma_units(capability, level) | (hopper ? MATRIX_CUDA_HOPPER | f64 : 0);
+        return backend_mma_units(capability, level) | (hopper ? MATRIX_CUDA_HOPPER : 0);
     }
     if (route->info.backend == PK_BACKEND_OPENCL)
-        return id->stack == STACK_NVIDIA && capability >= 80 ? MATRIX_OPENCL_AMPERE | f64 : 0;
+        return id->stack == STACK_NVIDIA && capability >= 80 ? MATRIX_OPENCL_AMPERE | MATRIX_PAIRS
+                                                             : 0;
     enum architecture chip = id->architecture;
     bool nvidia = chip >= ARCH_TURING && chip <= ARCH_BLACKWELL;
     if (!nvidia && chip != ARCH_RDNA3 && chip != ARCH_RDNA4 && chip != ARCH_XE2 && chip != ARCH_XE3)
         return 0;
     bool nv2 = id->stack == STACK_NVIDIA && !(route->restrictions.disabled & FEATURE_MATRIX2) &&
                id->versions[VERSION_DRIVER].parts[0] >= FIRST_DRIVER_WITH_NV2;
-    return MATRIX_VULKAN_F16 | (nv2 ? MATRIX_VULKAN_NV2 : 0);
+    return MATRIX_VULKAN_F16 | (nvidia ? MATRIX_PAIRS : 0) | (nv2 ? MATRIX_VULKAN_NV2 : 0);
 }
 
 static struct device usual_device(const struct route *route)

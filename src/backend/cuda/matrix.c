@@ -18,7 +18,7 @@ uint32_t cuda_find_matrices(const struct device *device, struct limits *limits)
     uint32_t units =
         fatbin || code_old_ptx.files[0].name ? backend_mma_units(capability, (unsigned)level) : 0;
     if (fatbin && capability == 90 && BUILD_CUDA_HOPPER && cu.encode_tensor && cu.launch_extended)
-        units |= MATRIX_CUDA_HOPPER | backend_fast_f64(device->route);
+        units |= MATRIX_CUDA_HOPPER;
     uint32_t most =
         units ? cuda_attribute((CUdevice)device->route->ordinal, OPT_IN_SHARED_MEMORY) : 0;
     limits->max_shared = (uint32_t)max_u64(limits->max_shared, most);
@@ -31,6 +31,7 @@ pk_status cuda_encode_map(const struct tile_map *shape, CUdeviceptr binding, str
     enum {
         BYTES = 0,
         WORDS_OF_16_BITS = 1,
+        WORDS = 2,
         SWIZZLE_64 = 2,
         SWIZZLE_128 = 3,
         PROMOTE_128 = 2
@@ -43,8 +44,11 @@ pk_status cuda_encode_map(const struct tile_map *shape, CUdeviceptr binding, str
     const uint64_t pitches[] = {shape->pitches[0],
                                 shape->pitches[1] ? shape->pitches[1] : shape->pitches[0]};
     return cuda_check(
-        cu.encode_tensor(map, shape->element_bytes == 1 ? BYTES : WORDS_OF_16_BITS, 3,
-                         binding + shape->offset, shape->extents, pitches, box, steps, 0,
+        cu.encode_tensor(map,
+                         shape->element_bytes == 1   ? BYTES
+                         : shape->element_bytes == 2 ? WORDS_OF_16_BITS
+                                                     : WORDS,
+                         3, binding + shape->offset, shape->extents, pitches, box, steps, 0,
                          box[0] * shape->element_bytes == 64 ? SWIZZLE_64 : SWIZZLE_128,
                          PROMOTE_128, 0),
         "cuTensorMapEncodeTiled");

@@ -63,14 +63,12 @@ static pk_status opencl_open(struct device *device)
     native->id = device->route->handle;
     TRY(read_limits(native->id, &device->limits));
     if (device->route->features & FEATURE_MATRIX)
-        device->limits.matrix_units = MATRIX_OPENCL_AMPERE;
+        device->limits.matrix_units = MATRIX_OPENCL_AMPERE | MATRIX_PAIRS;
     if (route_capability(device->route))
         device->limits.max_shared -= min_u64(device->limits.max_shared, NVIDIA_RESERVED_BYTES);
     /* NVIDIA's driver reports 48 KiB, and on Hopper it gives a kernel what the hardware has. */
-    if (route_capability(device->route) == 90) {
+    if (route_capability(device->route) == 90)
         device->limits.max_shared = HOPPER_SHARED_BYTES;
-        device->limits.matrix_units |= backend_fast_f64(device->route);
-    }
 
     TRY(get_context(device->loan, native));
     cl_int result = CL_SUCCESS;

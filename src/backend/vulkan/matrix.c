@@ -178,6 +178,10 @@ uint32_t vulkan_find_matrices(const struct device *device, struct matrix_setup *
         units = units && find_lanes(device->route, setup) ? units | MATRIX_VULKAN_NV2 : 0;
         units &= units ? find_features(card, device->features & FEATURE_MATRIX2, setup) : 0;
     }
+    /* A block of pairs has 16 of each half. Software drivers add as f32 does. */
+    if (units & MATRIX_VULKAN_F16 && setup->shapes[0].k <= 16 &&
+        (device->route->vendor_id == VENDOR_ID_NVIDIA || device->route->type == PK_DEVICE_CPU))
+        units |= MATRIX_PAIRS;
     if (!units)
         *setup = (struct matrix_setup){0};
     return units;

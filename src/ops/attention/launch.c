@@ -19,6 +19,7 @@ enum {
 /* Multiplications a second in one compute unit, at speed 1. */
 #define RATE 1.9e10
 #define GROUP_SECONDS 3e-6
+#define LAUNCH_SECONDS 3e-6
 
 static bool is_aligned(const struct call *c, unsigned slot, unsigned along)
 {

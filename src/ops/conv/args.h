@@ -89,6 +89,17 @@ struct depthwise_args {
     STRUCT conv_output y;
 };
 
+/* See kernels/direct.h. All that counts in x and w counts fours of elements. */
+struct direct_args {
+    u32 first_group;
+    u32 team_log2, lanes;
+    u32 filters, channel_fours; /* of a group */
+    u32 x_offset, x_pitch, w_step_tap, w_step_channel;
+    u32 height, width, out_height, out_width, kernel_height, kernel_width;
+    u32 stride_height, dilation_height, pad_top, pad_left;
+    STRUCT conv_output y;
+};
+
 /* A transformed tensor has a matrix for each point, with a row for each tile and a column for each
  * channel. The rows are `ld` apart. */
 struct winograd_args {
@@ -99,6 +110,7 @@ struct winograd_args {
     u32 offset, step_image, step_channel, step_pixel; /* of x, which is f32 */
     u32 channels, height, width, pad_top, pad_left;   /* likewise */
     u32 w_offset, out_width;
+    u32 notes; /* with pairs: where those of the tiles are among the levels; otherwise 0 */
     STRUCT conv_output y;
 };
 
@@ -106,6 +118,8 @@ struct winograd_args {
 #define CONV_THREADS                                                                               \
     (1u << CONV_THREADS_LOG2) /* of every kernel but the baseline and the products */
 #define DEPTHWISE_ROWS 4u
+#define DIRECT_RUN 8u
+#define DIRECT_PITCH (CONV_THREADS + 1u) /* in shared memory */
 #define WINOGRAD_FILTER 0u
 #define WINOGRAD_INPUT 1u
 #define WINOGRAD_OUTPUT 2u

@@ -107,3 +107,24 @@ pk_status conv_pack_into(struct track *track, const struct variant *variant, con
                           CONV_THREADS * 4.0 * VECTOR_BYTES, &args,
                           (struct binding[]){from, conv_bind_place(to, conv_packed_bytes(p))});
 }
+
+/* The filters are the channels of one image, whose pixels are the taps. */
+struct conv_packing conv_packing_by_taps(const struct conv *c)
+{
+    uint64_t taps = c->taps;
+    return (struct conv_packing){c->w,
+                                 {.channel = taps, .pixel = 1},
+                                 1,
+                                 1,
+                                 1,
+                                 c->out_channels,
+                                 {taps, taps, 1, 1, 1, 0},
+                                 PK_TYPE_F32};
+}
+
+pk_status conv_prepare_by_taps(struct track *track, const struct variant *variant,
+                               const struct conv *c)
+{
+    struct conv_packing w = conv_packing_by_taps(c);
+    return conv_pack_into(track, variant, c, &w, c->call->prepared.place);
+}

@@ -14,6 +14,8 @@ const struct conv_algorithm *conv_algorithm_of(const struct row *row)
         return &conv_winograd_algorithm;
     case CONV_DEPTHWISE:
         return &conv_depthwise_algorithm;
+    case CONV_DIRECT:
+        return &conv_direct_algorithm;
     default:
         return &conv_pointwise_algorithm;
     }
@@ -22,7 +24,7 @@ const struct conv_algorithm *conv_algorithm_of(const struct row *row)
 static pk_status check(const struct call *call, const struct device *device)
 {
     static const struct row baseline = {
-        .name = "any kernel", .family = CONV_BASELINE, .tile_m = 1, .tile_n = 1};
+        .name = "any kernel", .family = CONV_BASELINE, .tile_m = 1, .tile_n = 1, .tile_k = 1};
     /* The baseline borrows nothing for operands that are where it can read them. */
     if (staged_slots(call, device)) {
         struct call plain = conv_without_tail(call);
@@ -41,8 +43,8 @@ static bool takes(const struct row *row, const struct call *call)
     if (row->cpu || row->family == CONV_BASELINE)
         return true;
     struct conv c = conv_of(call);
-    bool any_type =
-        row->family == CONV_DEPTHWISE || (row->type == PK_TYPE_F32 && !row->matrix_units);
+    bool any_type = row->family == CONV_DEPTHWISE ||
+                    (row->type == PK_TYPE_F32 && !row->matrix_units && row->family != CONV_DIRECT);
     if ((c.strict && !row_rounds_strictly(row)) || (!any_type && c.x->type != row->type))
         return false;
     return c.in_channels && conv_algorithm_of(row)->takes(row, &c);

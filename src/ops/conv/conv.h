@@ -119,7 +119,8 @@ struct conv_algorithm {
 };
 
 extern const struct conv_algorithm conv_baseline_algorithm, conv_implicit_algorithm,
-    conv_winograd_algorithm, conv_depthwise_algorithm, conv_pointwise_algorithm;
+    conv_winograd_algorithm, conv_depthwise_algorithm, conv_direct_algorithm,
+    conv_pointwise_algorithm;
 
 const struct conv_algorithm *conv_algorithm_of(const struct row *row);
 
@@ -142,9 +143,20 @@ struct conv_packing {
     struct window columns; /* a pixel of the copy holds `kernel` pixels of the source */
     pk_type type;
 };
+/* Packing takes as long as moving this many times the bytes that it writes. */
+#define PACKING_PASSES 2.5
 uint64_t conv_packed_bytes(const struct conv_packing *packing);
 pk_status conv_pack_into(struct track *track, const struct variant *variant, const struct conv *c,
                          const struct conv_packing *packing, struct place to);
+/* w in f32, with a row of filters for each of their values. */
+struct conv_packing conv_packing_by_taps(const struct conv *c);
+pk_status conv_prepare_by_taps(struct track *track, const struct variant *variant,
+                               const struct conv *c);
+
+static inline bool direct_is_depthwise(const struct row *row)
+{
+    return row->family == CONV_DIRECT && row->specs[0].values[DIRECT_IS_DEPTHWISE];
+}
 
 /* ---- run.c: where to cut a call that is too large, and its weights ---- */
 
@@ -153,6 +165,7 @@ struct conv_outlook {
     uint64_t scratch_bytes; /* at most, staging included */
 };
 
+bool conv_has_prepared(const struct row *row, const struct call *call);
 struct conv_outlook conv_foresee(const struct row *row, const struct call *call,
                                  const struct device *device);
 /* Refuses, naming the cause, a call of which even the smallest part is too large for the row. */

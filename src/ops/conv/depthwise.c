@@ -2,21 +2,8 @@
  * would leave nearly all of a tile idle. */
 #include "ops/conv/conv.h"
 
-#define TAP_RATE 40e9 /* multiplications a second on an H200's multiprocessor */
-
-/* The filters are the channels of one image, whose pixels are the taps. */
-static struct conv_packing packing_of_w(const struct conv *c)
-{
-    uint64_t taps = c->taps;
-    return (struct conv_packing){c->w,
-                                 {.channel = taps, .pixel = 1},
-                                 1,
-                                 1,
-                                 1,
-                                 c->out_channels,
-                                 {taps, taps, 1, 1, 1, 0},
-                                 PK_TYPE_F32};
-}
+#define TAP_RATE 0.4e9      /* multiplications a second in a compute unit, at speed 1 */
+#define TAP_SECONDS 0.29e-6 /* at least, since a thread waits for each */
 
 static bool takes(const struct row *row, const struct conv *c)
 {
@@ -26,21 +13,16 @@ static bool takes(const struct row *row, const struct conv *c)
 static struct conv_needs needs(const struct row *row, const struct conv *c,
                                const struct device *device, uint64_t room)
 {
-    (void)row;
     (void)room;
-    struct conv_packing w = packing_of_w(c);
+    struct conv_packing w = conv_packing_by_taps(c);
     struct product size = conv_as_product(c);
     double work = (double)c->out_channels * (double)size.n * (double)size.k;
     double bytes = (double)conv_bytes(c, c->x) + (double)conv_bytes(c, c->y);
-    return (struct conv_needs){
-        fmax(pass_seconds(device, bytes), work / TAP_RATE / device->limits.compute_units), 0,
-        conv_packed_bytes(&w)};
-}
-
-static pk_status prepare(struct track *track, const struct variant *variant, const struct conv *c)
-{
-    struct conv_packing w = packing_of_w(c);
-    return conv_pack_into(track, variant, c, &w, c->call->prepared.place);
+    double computing = fmax(work / TAP_RATE / row_speed(row, device) / device->limits.compute_units,
+                            (double)size.k * TAP_SECONDS);
+    return (struct conv_needs){launch_seconds(device) +
+                                   hypot(memory_seconds(device, bytes), computing),
+                               0, conv_packed_bytes(&w)};
 }
 
 static pk_status launch(struct track *track, const struct variant *variant, const struct conv *c,
@@ -50,7 +32,7 @@ static pk_status launch(struct track *track, const struct variant *variant, cons
     /* Threads take several rows each, so one long row is read as a column. */
     bool turned = c->rows.in == 1 && c->rows.out == 1 && c->rows.kernel == 1;
     struct window rows = turned ? c->columns : c->rows, columns = turned ? c->rows : c->columns;
-    struct conv_packing w = packing_of_w(c);
+    struct conv_packing w = conv_packing_by_taps(c);
     struct binding bindings[5] = {
         [1] = conv_bind_place(c->call->prepared.place, conv_packed_bytes(&w))};
     struct depthwise_args args = {
@@ -83,4 +65,4 @@ static pk_status launch(struct track *track, const struct variant *variant, cons
 }
 
 const struct conv_algorithm conv_depthwise_algorithm = {
-    .takes = takes, .needs = needs, .prepare = prepare, .launch = launch};
+    .takes = takes, .needs = needs, .prepare = conv_prepare_by_taps, .launch = launch};

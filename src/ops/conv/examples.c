@@ -39,8 +39,16 @@ bool conv_example(const struct row *row, unsigned index, const struct device *de
         c.groups = c.in_channels = in_vectors ? 8 : 3;
         c.out_channels = in_vectors ? 8 : 6;
         c.rows = axis_for(5, 3, in_vectors ? 1 : 2, 1);
+    } else if (row->family == CONV_DIRECT) {
+        /* Without vectors, a team shares the channels of three filters. */
+        bool depthwise = direct_is_depthwise(row);
+        c.groups = in_vectors ? 12 : depthwise ? 3 : 1;
+        c.in_channels = c.groups * (depthwise ? 1 : 16);
+        c.out_channels = !in_vectors ? 3 : depthwise ? 12 : 48;
+        c.columns = axis_for(11, row->specs[0].values[DIRECT_TAPS] + 2,
+                             row->specs[0].values[DIRECT_STRIDE], 1);
     } else if (row->family == CONV_WINOGRAD) {
-        c.in_channels = in_vectors ? round_up(size.k, row->matrix_units ? 4 : 1) : 4;
+        c.in_channels = round_up(in_vectors ? size.k : 4, row->matrix_units ? PAIRS_BLOCK : 1);
         c.out_channels = 19;
         c.rows = axis_for(6, 3, 1, 1);
         c.columns = axis_for(7, 3, 1, 1);
@@ -51,7 +59,7 @@ bool conv_example(const struct row *row, unsigned index, const struct device *de
         c.columns = axis_for(width, 1, 1, 1);
     }
     bool any_type = !row->matrix_units && row->type == PK_TYPE_F32 &&
-                    row->family >= CONV_BASELINE && row->family != CONV_DEPTHWISE;
+                    row->family >= CONV_BASELINE && row->family < CONV_DEPTHWISE;
     if (any_type && !in_vectors)
         type = PK_TYPE_F16;
     pk_type y = in_vectors ? type : PK_TYPE_F32;
@@ -66,6 +74,10 @@ double conv_draw(const struct row *row, const struct call *call, unsigned slot, 
                  uint64_t *random)
 {
     bool x_is_f32 = call->operands[CONV_X].type == PK_TYPE_F32;
+    uint64_t channels = call->extents[CONV_CHANNELS];
+    if (row->family == GEMM_PAIRS && slot <= CONV_W)
+        return pairs_draw((slot == CONV_X) == !conv_params(call)->activation, index / channels,
+                          index % channels, random);
     /* The tiles around an outlier must be found, and summed directly. */
     if (winograd_side(row) && slot == CONV_X && !index)
         return x_is_f32 ? 0x1p22 : call->operands[CONV_Y].type == PK_TYPE_F32 ? 0x1p15 : 0x1p13;

@@ -6,12 +6,7 @@
  * is split along k, and so is one whose k is too long for a plain sum. */
 #include "ops/conv/conv.h"
 
-/* Packing takes as long as moving this many times the bytes that it writes. */
-#define PACKING_PASSES 2.5
-/* The least time for a panel on the matrix units, which is what a group with no neighbour takes.
- * Vulkan's fetch only one panel ahead. */
-#define PANEL_SECONDS 0.15e-6
-#define VULKAN_PANEL_SECONDS 0.5e-6
+#define SINGLE_STORE_PASSES 8.0
 
 struct steps {
     struct conv_packing x, w;
@@ -61,15 +56,6 @@ static uint64_t x_bytes(const struct steps *s)
     return s->packs_x ? max_u64(conv_packed_bytes(&s->x), VECTOR_BYTES) : 0;
 }
 
-static double kernel_seconds(const struct row *row, struct product size,
-                             const struct device *device)
-{
-    double each =
-        device->route->backend == PK_BACKEND_VULKAN ? VULKAN_PANEL_SECONDS : PANEL_SECONDS;
-    return fmax(product_seconds(row, size, device),
-                row->matrix_units ? (double)divide_up(size.k, row->tile_k) * each : 0);
-}
-
 static struct steps plan_steps(const struct row *row, const struct conv *c,
                                const struct device *device, uint64_t room)
 {
@@ -77,14 +63,13 @@ static struct steps plan_steps(const struct row *row, const struct conv *c,
     plan_packing(row, c, &s);
     s.sums_bytes = size_mul(s.size.n, round_up(c->out_channels, 4) * sizeof(float));
     double y_bytes = (double)conv_bytes(c, c->y);
-    struct split_terms terms = {.estimate = kernel_seconds,
+    struct split_terms terms = {.estimate = product_seconds,
                                 .sums_bytes = s.sums_bytes,
                                 .output_bytes = y_bytes,
                                 .room = room - min_u64(x_bytes(&s), room),
                                 .step = max_u64(row->tile_k, 16),
                                 .most_depth = SIZE_OVERFLOW};
-    /* In a call this short, the host's time for a second launch counts as well as the device's. */
-    s.split = (struct split){1, s.size.k, kernel_seconds(row, s.size, device) - LAUNCH_SECONDS};
+    s.split = (struct split){1, s.size.k, product_seconds(row, s.size, device)};
     uint64_t longest = product_sum_depth(row, c->y->type, device);
     if (s.size.k > longest) {
         /* Past tens of millions of taps, the slices have to grow. */
@@ -94,13 +79,15 @@ static struct steps plan_steps(const struct row *row, const struct conv *c,
         terms.most_depth = s.split.depth;
     }
     product_consider_splits(row, s.size, device, &terms, &s.split);
-    s.split.seconds += LAUNCH_SECONDS;
     if (conv_params(c->call)->splits_k && terms.room / 2 >= s.sums_bytes) {
         s.split.depth = round_up(divide_up(s.size.k, 2), terms.step);
         s.split.count = divide_up(s.size.k, s.split.depth);
     }
-    s.split.seconds =
-        fmax(s.split.seconds, memory_seconds(device, (double)conv_bytes(c, c->x) + y_bytes));
+    double moved = (double)conv_bytes(c, c->x) + (double)conv_bytes(c, c->w) + y_bytes;
+    s.split.seconds = overlapped_seconds(s.split.seconds, memory_seconds(device, moved));
+    /* The kernels store filters that are not in fours one by one. */
+    if (s.split.count == 1 && s.size.m % 4)
+        s.split.seconds += memory_seconds(device, SINGLE_STORE_PASSES * y_bytes);
     return s;
 }
 
@@ -117,7 +104,7 @@ static struct conv_needs needs(const struct row *row, const struct conv *c,
     struct steps s = plan_steps(row, c, device, room);
     double packing = s.packs_x ? pass_seconds(device, PACKING_PASSES * (double)x_bytes(&s)) : 0;
     return (struct conv_needs){
-        LAUNCH_SECONDS + s.split.seconds + packing,
+        launch_seconds(device) + s.split.seconds + packing,
         size_add(x_bytes(&s), s.split.count > 1 ? size_mul(s.split.count, s.sums_bytes) : 0),
         s.packs_w ? conv_packed_bytes(&s.w) : 0};
 }

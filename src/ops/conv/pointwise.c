@@ -41,10 +41,10 @@ static struct conv_needs needs(const struct row *row, const struct conv *c,
     struct gemm_steps steps = gemm_plan_steps(row, &g, device);
     /* GEMM's steps heed no limit, and a smaller part may take more than a larger one. So a limit
      * has to cover what they can take at worst. */
-    uint64_t bytes = c->call->scratch_limit ? max_u64(steps.scratch_bytes, gemm_scratch_budget(&g))
-                                            : steps.scratch_bytes;
-    double moved = memory_seconds(device, (double)gemm_operand_bytes(&g));
-    return (struct conv_needs){fmax(steps.seconds, moved) + LAUNCH_SECONDS, bytes, 0};
+    uint64_t bytes = c->call->scratch_limit
+                         ? max_u64(steps.scratch_bytes, gemm_scratch_budget(row, &g))
+                         : steps.scratch_bytes;
+    return (struct conv_needs){steps.seconds + launch_seconds(device), bytes, 0};
 }
 
 static pk_status launch(struct track *track, const struct variant *variant, const struct conv *c,

@@ -10,9 +10,18 @@ enum conv_family {
     CONV_IMPLICIT,
     CONV_WINOGRAD,
     CONV_DEPTHWISE,
+    CONV_DIRECT,
 };
 
-/* The kernels of an implicit or a depthwise row. */
+/* The parameters of a direct row's kernel. */
+enum {
+    DIRECT_TYPE,
+    DIRECT_TAPS,
+    DIRECT_STRIDE,
+    DIRECT_IS_DEPTHWISE,
+};
+
+/* The kernels of an implicit, a depthwise or a direct row. */
 enum {
     CONV_KERNEL_MAIN,
     CONV_KERNEL_PACK,

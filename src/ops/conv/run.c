@@ -8,7 +8,7 @@
 /* Rearranging weights takes as long as moving this many times the bytes that it writes. */
 #define PREPARING_PASSES 3
 
-static bool has_prepared(const struct row *row, const struct call *call)
+bool conv_has_prepared(const struct row *row, const struct call *call)
 {
     /* By name, since the tuner weighs copies of rows. */
     return call->prepared.promised || (call->prepared.row && call->prepared.row->name == row->name);
@@ -42,7 +42,7 @@ static struct demand demand_of(const struct row *row, const struct call *call,
     const struct conv c = conv_of(slots ? &staged : call);
     const struct conv_algorithm *algorithm = conv_algorithm_of(row);
     d.needs = algorithm->needs(row, &c, device, 0);
-    bool prepares = d.needs.weight_bytes && !has_prepared(row, call);
+    bool prepares = d.needs.weight_bytes && !conv_has_prepared(row, call);
     d.weight_bytes = size_add(d.weight_bytes, prepares ? d.needs.weight_bytes : 0);
     uint64_t fixed = size_add(d.weight_bytes, others);
     uint64_t limit = call->scratch_limit ? call->scratch_limit : SIZE_OVERFLOW;
@@ -110,7 +110,7 @@ struct conv_outlook conv_foresee(const struct row *row, const struct call *call,
                                      parts == 1 ? d.total_bytes : call->scratch_limit};
     /* A smaller part may be cut less often, or have more use for scratch memory. */
     uint64_t bytes = d.room + staging_scratch(call, device);
-    if (!has_prepared(row, &part))
+    if (!conv_has_prepared(row, &part))
         bytes += min_u64(demand_of(row, call, device).needs.weight_bytes, operand_limit(device));
     return (struct conv_outlook){parts * d.needs.seconds, bytes};
 }

@@ -139,7 +139,7 @@ static bool probe(const struct row *row, unsigned level, char shape[SHAPE_SIZE])
     snprintf(shape, SHAPE_SIZE, PREFIX "%u,%s,%s,%s", 1U << level,
              pointwise ? "512,20,20,256,1,1" : "256,20,20,128,3,3", type_name(row->type),
              layouts[pointwise && !(row->layout & LAYOUT_TRANSPOSE_B)]);
-    return level <= 7 && row->family != CONV_DEPTHWISE;
+    return level <= 7 && row->family < CONV_DEPTHWISE;
 }
 
 const struct op_tuning conv_tuning = {PREFIX, cases, make, classify, probe};

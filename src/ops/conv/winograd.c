@@ -2,7 +2,10 @@
  * multiplications for each pair of channels, not 144 or 225. Filters and tiles of input are
  * transformed, multiplied as one GEMM over the channels for each of those points, and transformed
  * back. All of it is in f32; an x of another type than the row reads is widened first. The kernels
- * find the tiles whose inputs differ too much in size for that, and sum those directly. */
+ * find the tiles whose inputs differ too much in size for that, and sum those directly.
+ *
+ * On the matrix units, the transformed tensors become GEMM's pairs. All points of a tile, or of a
+ * filter, are one line with one scale, which the output's transform undoes. */
 #include "ops/conv/conv.h"
 
 #include "core/region.h"
@@ -11,6 +14,10 @@
 #include <math.h>
 
 #define AMPLIFICATION 1e5 /* more than the three transforms together can enlarge a value */
+
+/* For estimates: a transform takes so long, and moves its bytes as if they were so many more. */
+#define TRANSFORM_SECONDS 0.52e-6
+#define TRANSFORM_PASSES 0.9
 
 /* Beyond this, the sums of a tile that is done directly would be too long. */
 #define MOST_CHANNELS (4 * SHORT_SUM)
@@ -95,7 +102,17 @@ static struct tensor widen(const struct conv *c, struct call *g)
 static bool takes(const struct row *row, const struct conv *c)
 {
     return conv_suits_winograd(c) && c->in_channels <= MOST_CHANNELS &&
-           (!row->matrix_units || c->in_channels % 4 == 0);
+           (!row->matrix_units || c->in_channels % PAIRS_BLOCK == 0);
+}
+
+/* A transformed tensor as the A of a product, whose k is all of its points. */
+static struct call as_lines(const struct transformed *t, struct place place)
+{
+    struct call g;
+    gemm_start(&g, (struct product){1, t->rows, 1, t->points * t->pitch});
+    g.operands[GEMM_A] = gemm_dense(&g, GEMM_A, PK_TYPE_F32, true);
+    g.operands[GEMM_A].data.place = place;
+    return g;
 }
 
 /* The levels that each team of the input's transform finds in its tile. */
@@ -103,6 +120,27 @@ static uint64_t level_bytes(const struct conv *c, uint64_t tiles)
 {
     uint64_t team = 1U << team_log2(c, WINOGRAD_INPUT, c->in_channels);
     return size_mul(divide_up(c->in_channels, team) * LEVEL_WORDS * sizeof(u32), tiles);
+}
+
+/* One buffer holds all of these, since some drivers spend time on each that a launch names. With
+ * pairs, x's points wait in the room of y's before they are copied, and the notes follow the
+ * levels. */
+struct rooms {
+    uint64_t x, y, levels;
+};
+
+static struct rooms rooms_of(const struct row *row, const struct conv *c,
+                             const struct device *device)
+{
+    struct product size = size_of_products(row, c);
+    struct rooms rooms = {bindable(transformed(row, size, GEMM_A).bytes, device),
+                          bindable(transformed(row, size, GEMM_C).bytes, device),
+                          level_bytes(c, size.m)};
+    if (row->matrix_units) {
+        rooms.y = max_u64(rooms.x, rooms.y);
+        rooms.levels = size_add(rooms.levels, pairs_notes_bytes(size.m));
+    }
+    return rooms;
 }
 
 static struct conv_needs needs(const struct row *row, const struct conv *c,
@@ -116,18 +154,27 @@ static struct conv_needs needs(const struct row *row, const struct conv *c,
         copy = round_up(tensor_span_bytes(&g, &wide), VECTOR_BYTES);
     }
     struct product size = size_of_products(row, c);
+    struct transformed x = transformed(row, size, GEMM_A);
     uint64_t w_bytes = transformed(row, size, GEMM_B).bytes,
-             x_bytes = transformed(row, size, GEMM_A).bytes,
              y_bytes = transformed(row, size, GEMM_C).bytes;
-    double seconds =
-        pass_seconds(device, (double)conv_bytes(c, c->x) * (copy ? 2 : 1) + (double)x_bytes) +
-        fmax(LAUNCH_SECONDS + product_seconds(row, size, device),
-             pass_seconds(device, (double)w_bytes + (double)x_bytes + (double)y_bytes)) +
-        pass_seconds(device, (double)y_bytes + (double)conv_bytes(c, c->y)) +
-        (copy ? pass_seconds(device, 2 * (double)copy) : 0);
-    uint64_t points = size_add(bindable(x_bytes, device), bindable(y_bytes, device));
-    return (struct conv_needs){seconds, size_add(size_add(points, level_bytes(c, size.m)), copy),
+    double moved = (double)w_bytes + (double)x.bytes + (double)y_bytes;
+    double transformed_bytes = (double)conv_bytes(c, c->x) + (double)x.bytes + (double)y_bytes +
+                               (double)conv_bytes(c, c->y);
+    struct rooms rooms = rooms_of(row, c, device);
+    struct conv_needs needs = {2 * (TRANSFORM_SECONDS + launch_seconds(device)) +
+                                   pass_seconds(device, TRANSFORM_PASSES * transformed_bytes) +
+                                   product_moving_seconds(row, size, moved, device) +
+                                   (copy ? pass_seconds(device, 3 * (double)copy) : 0),
+                               size_add(size_add(size_add(rooms.x, rooms.y), rooms.levels), copy),
                                w_bytes};
+    if (row->matrix_units) {
+        struct call lines = as_lines(&x, (struct place){0});
+        needs.seconds += pairs_making_seconds(&lines, device);
+        needs.scratch_bytes =
+            size_add(needs.scratch_bytes, conv_has_prepared(row, c->call) ? 0 : w_bytes);
+        needs.weight_bytes = size_add(bindable(w_bytes, device), pairs_notes_bytes(size.n));
+    }
+    return needs;
 }
 
 /* The bindings of the transforms. Each stage uses some. The input's has its points as both the
@@ -140,6 +187,7 @@ enum {
     BIND_BIAS,
     BIND_RESIDUAL,
     BIND_RESULT,
+    BIND_FILTER_NOTES,
     BIND_COUNT
 };
 
@@ -179,11 +227,19 @@ static struct winograd_args describe_w(const struct conv *c, struct binding *bin
 static pk_status prepare(struct track *track, const struct variant *variant, const struct conv *c)
 {
     struct transformed w = transformed(variant->row, size_of_products(variant->row, c), GEMM_B);
+    struct place points = c->call->prepared.place;
+    if (variant->row->matrix_units)
+        TRY(scratch_take(track, w.bytes, &points));
     struct binding bindings[BIND_COUNT];
-    bind_all(bindings, conv_bind_place(c->call->prepared.place, w.bytes));
+    bind_all(bindings, conv_bind_place(points, w.bytes));
     struct winograd_args args = describe_w(c, &bindings[BIND_W]);
     args.y.form |= turns_w(variant->row) ? FORM_TURNED_WEIGHTS : 0;
-    return transform(track, variant, WINOGRAD_FILTER, c, &w, args, bindings);
+    TRY(transform(track, variant, WINOGRAD_FILTER, c, &w, args, bindings));
+    if (!variant->row->matrix_units)
+        return PK_OK;
+    struct call lines = as_lines(&w, points);
+    return pairs_make(track, variant, &lines, c->call->prepared.place,
+                      bindable(w.bytes, track->device));
 }
 
 static struct tensor as_matrices(const struct transformed *t, unsigned row_axis,
@@ -207,7 +263,7 @@ static pk_status multiply(struct track *track, const struct variant *variant, co
     g.operands[GEMM_B] = as_matrices(&b, turns_w(row) ? GEMM_N : GEMM_K,
                                      turns_w(row) ? GEMM_K : GEMM_N, c->call->prepared.place);
     g.operands[GEMM_C] = as_matrices(&sums, GEMM_N, GEMM_M, y);
-    /* The output's transform enlarges the sums' rounding. The sums in f64 need no slices. */
+    /* The output's transform enlarges the sums' rounding. Pairs round only once for each block. */
     uint64_t longest = variant->row->matrix_units ? size.k : 2 * SHORT_SUM;
     return gemm_multiply(
         track, variant, &g,
@@ -223,14 +279,13 @@ static pk_status launch(struct track *track, const struct variant *variant, cons
     const struct row *row = variant->row;
     struct product size = size_of_products(row, c);
     struct transformed x = transformed(row, size, GEMM_A), y = transformed(row, size, GEMM_C);
-    /* In one buffer, since some drivers spend time on each that a launch names. */
-    uint64_t x_room = bindable(x.bytes, track->device), y_room = bindable(y.bytes, track->device);
+    struct rooms rooms = rooms_of(row, c, track->device);
     struct place x_place;
-    TRY(scratch_take(track, x_room + y_room + level_bytes(c, size.m), &x_place));
-    struct place y_place = {x_place.buffer, x_room}, levels = {x_place.buffer, x_room + y_room};
+    TRY(scratch_take(track, rooms.x + rooms.y + rooms.levels, &x_place));
+    struct place y_place = {x_place.buffer, rooms.x}, levels = {x_place.buffer, rooms.x + rooms.y};
 
     struct binding bindings[BIND_COUNT], w;
-    bind_all(bindings, conv_bind_place(x_place, x.bytes));
+    bind_all(bindings, conv_bind_place(row->matrix_units ? y_place : x_place, x.bytes));
     struct winograd_args args = describe_w(c, &w);
     /* The padding loads the first pixel of its channel, so that no load waits for a branch. */
     struct image_steps steps = conv_bytes(c, c->x) ? conv_steps(c, c->x) : (struct image_steps){0};
@@ -255,8 +310,16 @@ static pk_status launch(struct track *track, const struct variant *variant, cons
     args.pad_top = (u32)c->rows.pad;
     args.pad_left = (u32)c->columns.pad;
     args.out_width = (u32)c->columns.out;
-    bindings[BIND_LEVELS] = conv_bind_place(levels, level_bytes(c, size.m));
+    bindings[BIND_LEVELS] = conv_bind_place(levels, rooms.levels);
     TRY(transform(track, variant, WINOGRAD_INPUT, c, &x, args, bindings));
+    if (row->matrix_units) {
+        struct call lines = as_lines(&x, y_place);
+        TRY(pairs_make(track, variant, &lines, x_place, levels.offset + level_bytes(c, size.m)));
+        args.notes = (u32)(level_bytes(c, size.m) / sizeof(u32));
+        struct place notes = c->call->prepared.place;
+        notes.offset += bindable(transformed(row, size, GEMM_B).bytes, track->device);
+        bindings[BIND_FILTER_NOTES] = conv_bind_place(notes, pairs_notes_bytes(size.n));
+    }
     TRY(multiply(track, variant, c, size, x_place, y_place));
     bindings[BIND_W] = w;
     bindings[BIND_PRODUCTS] = conv_bind_place(y_place, y.bytes);

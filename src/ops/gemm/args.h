@@ -29,6 +29,9 @@ struct output_args {
     float alpha, beta;
 };
 
+#define IS_ONLY_SCALED(c)                                                                          \
+    ((c).beta == 0.0f && (c).bias_type == TYPE_NONE && (c).activation == 0u && (c).type != TYPE_I32)
+
 /* For the skinny and matrix kernels. A and B are aligned, and a row that runs along k is zero from
  * k to the end of its vector. With `splits` above 1, the batch is slices of k that are `k` deep,
  * the last one `last_k`. */
@@ -55,6 +58,41 @@ struct pack_args {
     u32 from_type, to_type;
     u32 offset, step_row, step_column, step_batch;
 };
+
+/* Where the f32 values are that become pairs; see kernels/pairs.h. */
+struct pairs_place {
+    u32 offset, step_row, step_k, step_batch;
+};
+
+struct pairs_input {
+    STRUCT pairs_place at;
+    u32 rows, lines; /* of a matrix, and of all */
+    u32 lanes_log2;  /* of the team that takes a row */
+    u32 aligned;     /* its rows are whole vectors along k */
+};
+
+/* The lines of the second input follow those of the first. `notes` counts notes. */
+struct pairs_make_args {
+    u32 first_group;
+    u32 first_groups, k, notes;
+    STRUCT pairs_input first, second;
+};
+
+struct pairs_finish_args {
+    u32 first_group;
+    u32 m, n, k, batch;
+    u32 sums_offset, sums_step_m, sums_step_batch, notes;
+    STRUCT pairs_place a, b;
+    STRUCT output_args c;
+};
+
+#define PAIRS_BLOCK 16u
+#define PAIRS_THREADS_LOG2 8u
+#define PAIRS_THREADS (1u << PAIRS_THREADS_LOG2)
+#define PAIRS_HELD 32 /* by a thread that copies */
+#define PAIRS_TILE_M 32u
+#define PAIRS_TILE_N 64u
+#define PAIRS_FINISH_FLOATS (2u * FINISH_THREADS + 16u + 32u * (PAIRS_TILE_M + PAIRS_TILE_N + 8u))
 
 /* What a word of 32 bits holds for the tiles that use no matrix units, and how they multiply it. */
 #define WORD_F32 0

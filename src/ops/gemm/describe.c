@@ -217,10 +217,10 @@ static pk_status convert_weights(uint32_t flags, pk_type *a, pk_type *b)
     return PK_OK;
 }
 
-/* The flag makes a difference only to floats of 16 bits. */
+/* The flag makes a difference only to floats of one type. */
 static bool is_strict(const pk_gemm_desc *desc, pk_type a, pk_type b)
 {
-    return desc->flags & PK_STRICT_MATH && a == b && type_bytes(a) == 2;
+    return desc->flags & PK_STRICT_MATH && a == b && type_is_float(a);
 }
 
 /* `prepared` has the PK_PREPARE_* of the operands that lie as the plan has laid them. */

@@ -32,6 +32,12 @@ bool gemm_example(const struct row *row, unsigned index, const struct device *de
 double gemm_draw(const struct row *row, const struct call *g, unsigned slot, uint64_t index,
                  uint64_t *random)
 {
-    (void)g, (void)index;
+    if (row->family == GEMM_PAIRS && slot <= GEMM_B) {
+        const struct tensor *t = &g->operands[slot];
+        uint64_t length = g->extents[t->row_axis], along = index % length, across = index / length;
+        bool k_major = gemm_is_k_major(t);
+        return pairs_draw(g->reads_output == (slot == GEMM_A), k_major ? across : along,
+                          k_major ? along : across, random);
+    }
     return row->family == GEMM_WORDS ? product_draw(row, slot, random) : small_integer(random);
 }

@@ -10,6 +10,9 @@ bool gemm_takes(const struct row *row, const struct call *g)
         return row->layout == LAYOUT_ANY || row->layout == gemm_transposes(g);
     if (!row_rounds_strictly(row) && gemm_params(g)->strict)
         return false;
+    uint64_t k = g->extents[GEMM_K];
+    if (row->family == GEMM_PAIRS && (k < PAIRS_LEAST_K || k > PAIRS_MOST_K))
+        return false;
     /* A row for which k runs along memory in both takes the other layouts too, by packing. */
     bool layout = row->layout == LAYOUT_TRANSPOSE_B || row->layout == gemm_transposes(g);
     return layout &&
@@ -29,7 +32,7 @@ static uint64_t hash_params(const struct call *g)
 static uint64_t scratch(const struct row *row, const struct call *g, const struct device *device)
 {
     return staging_scratch(g, device) +
-           min_u64(gemm_plan_steps(row, g, device).scratch_bytes, gemm_scratch_budget(g));
+           min_u64(gemm_plan_steps(row, g, device).scratch_bytes, gemm_scratch_budget(row, g));
 }
 
 /* A part along k adds to what the ones before it have left in C, and only the last has the bias and

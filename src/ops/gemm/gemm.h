@@ -42,7 +42,7 @@ extern const struct op op_scaled_gemm;
 struct gemm_params {
     float alpha, beta;
     pk_activation activation;
-    bool strict;    /* 16-bit floats that must stay off the matrix units */
+    bool strict;    /* floats that must stay off the matrix units */
     bool may_round; /* PK_ROUND_INPUTS */
     /* The number of B's first matrix, and how many the whole call has. */
     uint64_t first_expert, all_experts;
@@ -110,7 +110,7 @@ struct gemm_steps gemm_plan_steps(const struct row *row, const struct call *g,
 /* What A or B must be for the row's kernel. */
 struct tensor gemm_packed_for(const struct row *row, const struct call *g, unsigned slot);
 /* What copies and sums may take: no more than the operands themselves, unless those are tiny. */
-uint64_t gemm_scratch_budget(const struct call *g);
+uint64_t gemm_scratch_budget(const struct row *row, const struct call *g);
 /* Whether so many launches would add to C that their roundings count. */
 bool gemm_takes_too_many_turns(const struct call *g, const struct gemm_steps *steps);
 
@@ -126,6 +126,25 @@ pk_status gemm_pack(struct track *track, const struct variant *variant, struct c
                     unsigned slot, struct tensor packed);
 pk_status gemm_multiply(struct track *track, const struct variant *variant, const struct call *g,
                         struct gemm_steps steps);
+/* `bindings` receives the bias and C. */
+struct output_args gemm_describe_output(const struct call *g, struct binding bindings[2]);
+
+/* ---- pairs.c ---- */
+
+struct gemm_steps pairs_plan_steps(const struct row *row, const struct call *g,
+                                   const struct device *device);
+pk_status pairs_take_steps(struct track *track, const struct variant *variant,
+                           const struct call *g);
+
+uint64_t pairs_copy_bytes(uint64_t lines, uint64_t k);
+uint64_t pairs_notes_bytes(uint64_t lines);
+/* Copies the lines of A, and of B if there is one. A binding can start at `to`, and the notes go so
+ * many bytes after it. */
+pk_status pairs_make(struct track *track, const struct variant *variant, const struct call *g,
+                     struct place to, uint64_t notes);
+double pairs_making_seconds(const struct call *g, const struct device *device);
+/* A value for the known-answer test. */
+double pairs_draw(bool has_low_halves, uint64_t line, uint64_t k, uint64_t *random);
 
 /* ---- compose.c ---- */
 

@@ -86,11 +86,17 @@ static struct output_args describe_output(const struct call *g, const struct mat
     };
 }
 
+struct output_args gemm_describe_output(const struct call *g, struct binding bindings[2])
+{
+    struct matrix c = bind_matrix(g, call_output(g));
+    return describe_output(g, &c, false, bindings);
+}
+
 /* Adds up the slices of the sums, if there are any, and applies the rest of the call. */
 static pk_status finish(struct track *track, const struct variant *variant, const struct call *g)
 {
     const struct tensor *sums = &g->operands[GEMM_SUMS];
-    struct matrix c = bind_matrix(g, call_output(g)), from = sums->type ? bind_matrix(g, sums) : c;
+    struct matrix from = bind_matrix(g, sums->type ? sums : call_output(g));
     struct binding bindings[3] = {from.binding};
     struct product size = gemm_size(g);
     struct finish_args args = {
@@ -100,7 +106,7 @@ static pk_status finish(struct track *track, const struct variant *variant, cons
         .splits = sums->type ? (u32)g->extents[GEMM_SLICES] : 0,
         .sums_type = from.type,
         .sums_offset = from.offset,
-        .c = describe_output(g, &c, false, bindings + 1),
+        .c = gemm_describe_output(g, bindings + 1),
     };
     uint64_t items = size.batch * size.m * divide_up(size.n, 4);
     return variant_launch(track, variant, GEMM_KERNEL_FINISH, divide_up(items, FINISH_THREADS),
@@ -201,7 +207,7 @@ static pk_status multiply_fused(struct track *track, const struct variant *varia
         .a_step_batch = steps->splits > 1 ? (u32)steps->depth : a.stride,
         .b_offset = b.offset,
         .ldb = b.ld,
-        .b_step_batch = steps->splits > 1 ? (u32)steps->depth : b.stride,
+        .b_step_batch = steps->splits > 1 ? (u32)steps->depth * (b.k_major ? 1 : b.ld) : b.stride,
         .c = describe_output(g, &c, steps->swapped, bindings + 2),
     };
     struct task task = variant_task(variant, GEMM_KERNEL_PRODUCT, &args, bindings);
@@ -212,10 +218,12 @@ static pk_status multiply_fused(struct track *track, const struct variant *varia
         /* The boxes are those that cuda/matrix_wgmma.cu expects. C has one only if it will use it.
          */
         uint32_t cluster = (uint32_t)max_u64(row->specs[0].cluster, 1);
-        tile_maps[0] = tile_map_of(0, &a, 128, a.k_major ? row->tile_m / cluster : 64);
+        uint64_t a_rows =
+            cluster > 1 ? row->tile_m / cluster : min_u64(row->tile_m, round_up(size.m, 8));
+        tile_maps[0] = tile_map_of(0, &a, 128, a.k_major ? (uint32_t)a_rows : 64);
         tile_maps[1] = tile_map_of(1, &b, 128, b.k_major ? row->tile_n / cluster : 64);
-        tile_maps[2] = args.c.plain && type_bytes(c.type) == 2 ? tile_map_of(3, &c, 64, 16)
-                                                               : (struct tile_map){0};
+        tile_maps[2] = args.c.vectors && type_bytes(c.type) == 2 ? tile_map_of(3, &c, 64, 16)
+                                                                 : (struct tile_map){0};
         task.tile_maps = tile_maps;
     }
     return track_launch(track, &task);
@@ -260,6 +268,8 @@ static pk_status divert_to_sums(struct track *track, struct call *product, pk_ty
 static pk_status take_steps(struct track *track, const struct variant *variant,
                             const struct call *g, const struct gemm_steps *steps)
 {
+    if (variant->row->family == GEMM_PAIRS)
+        return pairs_take_steps(track, variant, g);
     struct call product = *g, rest;
     for (unsigned slot = GEMM_A; slot <= GEMM_B; slot++)
         if (steps->packs[slot])
@@ -278,6 +288,8 @@ static pk_status take_steps(struct track *track, const struct variant *variant,
 static unsigned axis_for_accuracy(const struct row *row, const struct call *g,
                                   const struct gemm_steps *steps, const struct device *device)
 {
+    if (row->family == GEMM_PAIRS)
+        return g->extents[GEMM_K] > steps->longest ? GEMM_K : NO_AXIS;
     if (gemm_takes_too_many_turns(g, steps))
         return GEMM_BATCH;
     bool inexact = row->family == GEMM_F32 && call_output(g)->type == PK_TYPE_I32 &&
@@ -322,7 +334,7 @@ pk_status gemm_encode(struct track *track, const struct variant *variant, const 
     unsigned axis = axis_for_accuracy(variant->row, g, &steps, track->device);
     if (axis == NO_AXIS && !steps.scratch_bytes)
         return gemm_multiply(track, variant, g, steps);
-    uint64_t budget = g->scratch_limit ? g->scratch_limit : gemm_scratch_budget(g);
+    uint64_t budget = g->scratch_limit ? g->scratch_limit : gemm_scratch_budget(variant->row, g);
     if (axis == NO_AXIS && steps.scratch_bytes > min_u64(budget, operand_limit(track->device)))
         axis = axis_for_scratch(g, &steps);
     if (axis == NO_AXIS)

@@ -8,8 +8,13 @@ enum gemm_family {
     GEMM_SKINNY, /* a few rows at a time, against an operand that is read once */
     GEMM_MATRIX, /* on the matrix units */
     GEMM_WORDS,  /* on the tiles of f32, but from words of f16 or i8 */
+    GEMM_PAIRS,  /* f32 on the matrix units, as pairs of f16 */
     GEMM_FAMILY_COUNT
 };
+
+/* The k that pairs take. A shorter one leaves their own rounding no room in the bound for f32. */
+#define PAIRS_LEAST_K 256
+#define PAIRS_MOST_K 262144
 
 /* The kernels of every GEMM row. */
 enum {

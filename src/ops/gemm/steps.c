@@ -4,7 +4,15 @@
 
 #define LONGEST_DEPTH 262144     /* one group must end well inside a submission too */
 #define SMALL_SCRATCH (64 * KIB) /* not worth another launch to avoid */
-#define MOST_TURNS 256           /* launches that add to one C, each with a rounding */
+/* For estimates. A tile's output that cannot be stored in vectors, on one compute unit: */
+#define SINGLE_STORE_SECONDS 0.15e-9
+#define SINGLE_STORE_SECONDS_OF_WGMMA 0.31e-9
+#define SKINNY_GROUP_SECONDS 260e-9
+#define SKINNY_REREADING 0.7 /* a further block of rows finds the large operand in the cache */
+#define SKINNY_STEP_SECONDS 0.3e-6
+#define GEMM_PACKING_PASSES 3.2
+
+#define MOST_TURNS 256 /* launches that add to one C, each with a rounding */
 
 static uint64_t longest_depth(const struct row *row, const struct call *g,
                               const struct device *device)
@@ -21,9 +29,11 @@ bool gemm_takes_too_many_turns(const struct call *g, const struct gemm_steps *st
            g->extents[GEMM_K] > MOST_TURNS * steps->longest;
 }
 
-uint64_t gemm_scratch_budget(const struct call *g)
+uint64_t gemm_scratch_budget(const struct row *row, const struct call *g)
 {
-    return max_u64(gemm_operand_bytes(g), SMALL_SCRATCH);
+    uint64_t budget = max_u64(gemm_operand_bytes(g), SMALL_SCRATCH);
+    /* The call could do without pairs, so they must not cost it an allocation each time. */
+    return row->family == GEMM_PAIRS ? min_u64(budget, SCRATCH_KEPT_BYTES) : budget;
 }
 
 static bool wants_k_major(const struct row *row, const struct call *g, unsigned slot)
@@ -54,14 +64,17 @@ static double skinny_seconds(const struct row *row, struct product size,
                              const struct device *device)
 {
     double speed = row_speed(row, device);
-    /* A further block of rows finds the large operand in the cache. */
     double groups = (double)product_tiles(row, size), units = device->limits.compute_units;
     double blocks = (double)divide_up(size.m, row->tile_m);
     double bytes = (double)(size.batch * size.n) * (double)size.k * (double)type_bytes(row->type);
-    double passes = (0.5 + 0.5 * blocks) * (groups < 4 * units ? 4 * units / groups : 1);
+    double passes =
+        (1 + SKINNY_REREADING * (blocks - 1)) * (groups < 4 * units ? 4 * units / groups : 1);
     /* Groups start while others read, which hides a part of their cost. */
     double reading = memory_seconds(device, bytes) * passes;
-    return fmax(reading, 0.8 * reading + groups / units * 100e-9) * 100 / speed;
+    double steps = (double)type_size(row->type, size.k) / SKINNY_THREADS / VECTOR_BYTES;
+    return overlapped_seconds(fmax(reading, 0.8 * reading + groups / units * SKINNY_GROUP_SECONDS) *
+                                  100 / speed,
+                              steps * SKINNY_STEP_SECONDS);
 }
 
 static double kernel_seconds(const struct row *row, struct product size,
@@ -71,8 +84,18 @@ static double kernel_seconds(const struct row *row, struct product size,
         return skinny_seconds(row, size, device);
     double bytes =
         (double)(size.batch * (size.m + size.n)) * (double)size.k * (double)type_bytes(row->type);
-    return fmax(product_seconds(row, size, device),
-                row->family == GEMM_MATRIX ? memory_seconds(device, bytes) : 0);
+    /* Most outputs have the inputs' type. */
+    bytes += (double)(size.batch * size.m) * (double)size.n * (double)type_bytes(row->type);
+    return product_moving_seconds(row, size, bytes, device);
+}
+
+static double single_stores_seconds(const struct row *row, struct product size,
+                                    const struct device *device)
+{
+    double tiles = (double)divide_up(product_tiles(row, size), device->limits.compute_units);
+    return tiles * (double)round_up(min_u64(size.m, row->tile_m), 16) * row->tile_n *
+           (row->matrix_units & MATRIX_CUDA_HOPPER ? SINGLE_STORE_SECONDS_OF_WGMMA
+                                                   : SINGLE_STORE_SECONDS);
 }
 
 static void consider_splits(const struct row *row, const struct call *g, struct product size,
@@ -80,7 +103,7 @@ static void consider_splits(const struct row *row, const struct call *g, struct 
 {
     bool must = size.k > steps->longest && call_output(g)->type != PK_TYPE_I32 &&
                 (product_has_few_tiles(row, size, device) || gemm_takes_too_many_turns(g, steps));
-    if (size.batch > 1 || (!must && steps->seconds < 2 * LAUNCH_SECONDS))
+    if (size.batch > 1 || (!must && steps->seconds < launch_seconds(device)))
         return;
     uint64_t operands = gemm_operand_bytes(g);
     struct split_terms terms = {
@@ -118,6 +141,8 @@ static bool finishes_itself(const struct row *row, const struct call *g)
 struct gemm_steps gemm_plan_steps(const struct row *row, const struct call *g,
                                   const struct device *device)
 {
+    if (row->family == GEMM_PAIRS)
+        return pairs_plan_steps(row, g, device);
     struct product size = gemm_size(g);
     struct gemm_steps steps = {
         .splits = 1, .depth = size.k, .longest = longest_depth(row, g, device)};
@@ -135,7 +160,7 @@ struct gemm_steps gemm_plan_steps(const struct row *row, const struct call *g,
         struct tensor packed = gemm_packed_for(row, g, slot);
         uint64_t bytes = round_up(tensor_span_bytes(g, &packed), VECTOR_BYTES);
         steps.scratch_bytes += bytes;
-        packing += pass_seconds(device, 2.5 * (double)bytes);
+        packing += pass_seconds(device, GEMM_PACKING_PASSES * (double)bytes);
     }
     /* Only 32 bits can carry a sum from one launch to the next. */
     steps.through_sums = row->family == GEMM_F32
@@ -146,6 +171,8 @@ struct gemm_steps gemm_plan_steps(const struct row *row, const struct call *g,
     if (steps.through_sums || (row->family == GEMM_F32 && gemm_has_epilogue(g)))
         steps.seconds +=
             pass_seconds(device, 2 * sums_bytes + (double)tensor_dense_bytes(g, call_output(g)));
+    if (row->family == GEMM_MATRIX && !steps.through_sums && !gemm_is_aligned(g, call_output(g)))
+        steps.seconds += single_stores_seconds(row, size, device);
     uint64_t more_turns = size.k > steps.longest ? (size.k - 1) / steps.longest : 0;
     steps.seconds += (double)more_turns * pass_seconds(device, 2 * sums_bytes);
     consider_splits(row, g, size, device, &steps);

@@ -9,6 +9,7 @@
 
 #include "ops/conv/kernels/winograd_levels.h"
 #include "ops/conv/kernels/winograd_store.h"
+#include "ops/gemm/kernels/pairs.h"
 
 #define FROM (STAGE == WINOGRAD_FILTER ? 3u : PATCH)
 #define TO (STAGE == WINOGRAD_OUTPUT ? SIDE : PATCH)
@@ -76,11 +77,28 @@ FUNCTION void sum_directly(STRUCT winograd_job job, STRUCT place p, INOUT float 
     }
 }
 
+/* Undoes the scaling of pairs. False if what they have lost is over four roundings of the largest
+ * point. */
+FUNCTION bool scale_points(STRUCT winograd_job job, STRUCT place p, INOUT float square[7][7])
+{
+    u32 of_tile = job.args.notes + 2u * smaller(p.first + p.own, job.args.tiles - 1u);
+    u32 both = LEVELS(job)[of_tile] + FILTER_NOTES(job)[2u * p.channel];
+    float losses =
+        AS_FLOAT(LEVELS(job)[of_tile + 1u]) + AS_FLOAT(FILTER_NOTES(job)[2u * p.channel + 1u]);
+    float largest = 0.0f;
+    EACH_OF(i, PATCH * PATCH) {
+        largest = LARGER(largest, ABSOLUTE(square[i / PATCH][i % PATCH]));
+        square[i / PATCH][i % PATCH] = scale_back(both, square[i / PATCH][i % PATCH]);
+    }
+    return !is_in_doubt(both, losses, MARGIN_OF_ONE_ROUNDING / 4.0f, largest);
+}
+
 FUNCTION void transform_output(STRUCT winograd_job job, STRUCT place p, INOUT float square[7][7])
 {
     share_tile_levels(job, p); /* first, or the two would need their registers at once */
     EACH_OF(i, PATCH * PATCH)
         square[i / PATCH][i % PATCH] = load_point(job, p.transformed, i * job.args.point_step);
+    bool is_sure = IN_PAIRS == 0u || scale_points(job, p, square);
     float bias = load_channel_bias(job, p.channel), all = 0.0f;
     transform_columns(square);
     EACH_OF(r, SIDE) {
@@ -96,7 +114,7 @@ FUNCTION void transform_output(STRUCT winograd_job job, STRUCT place p, INOUT fl
 
     /* NaN, infinity and an overflow within the transforms all reach the sum of the outputs. */
     u32 verdict = judge_tile(job, p);
-    if (verdict == UNEVEN_TILE || !is_finite(all)) {
+    if (verdict == UNEVEN_TILE || !is_finite(all) || !is_sure) {
         sum_directly(job, p, square);
     } else if (verdict != 0u) {
         EACH_OF(i, WINDOWS)
