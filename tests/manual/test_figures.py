@@ -67,7 +67,7 @@ def test_an_edited_figure_is_found_and_mended(tree, page):
 
 
 def test_new_measurements_reach_the_tables(tree):
-    case = "gemm.f32.square-4096"
+    case = "gemm.f32.whisper-up"
 
     def change(report, networks):
         for backend in ("vulkan", "cuda"):
@@ -85,6 +85,39 @@ def test_new_measurements_reach_the_tables(tree):
     assert row(tree / PAGE, "Whisper's encoder, f32")[:3] == ["6.00 (0.50)"] * 3
     assert "**3.00**" in row(tree / PAGE, "Whisper's encoder, f32")
     figures("--root", tree, "--check")
+
+
+def update(tree, cases, status=0, **fields):
+    """With a run of those cases, in which CUDA has a ratio of 0.01."""
+    part = json.loads((ROOT / REPORT).read_text()) | {"time": "2099-01-01T00:00:00Z"}
+    part["results"] = [r for r in part["results"] if r["case"] in cases]
+    for case in cases:
+        result(part, case, "cuda").update(ratio=0.01)
+    (tree / "part.json").write_text(json.dumps(part | fields))
+    return figures("--root", tree, "--update", tree / "part.json", status=status)
+
+
+def test_a_shorter_run_replaces_only_its_own_cases(tree):
+    update(tree, ["gemm.f32.vector", "models.gemm.f16.judged.llama3-8b-down-4"])
+    assert row(tree / PAGE, "`gemm.f32.vector`")[2].endswith("(0.01)")
+    assert row(tree / PAGE, "f16 GEMM")[2].endswith(", 0.01")
+    assert " to 2099-01-01" in row(tree / PAGE, "Measured")[0]
+    for name in "`gemm.f16.vector`", "f32 GEMM":
+        assert row(tree / PAGE, name) == row(ROOT / PAGE, name)
+    figures("--root", tree, "--check")
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"interrupted": True}, "interrupted"),
+        ({"choice": {"device": "Other", "type": "discrete"}}, "another card"),
+        ({"results": [{"case": "gemm.f32.vector"}]}, "gemm.f32.vector has no peer"),
+    ],
+)
+def test_an_unfit_shorter_run_changes_nothing(tree, fields, cause):
+    assert cause in update(tree, [], status=2, **fields)
+    assert (tree / REPORT).read_bytes() == (ROOT / REPORT).read_bytes()
 
 
 def test_nothing_that_names_the_machine_is_stored(tree):
