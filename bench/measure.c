@@ -72,33 +72,36 @@ static pk_status enqueue(struct contestant *c, unsigned calls)
     return PK_OK;
 }
 
-pk_status contestant_time(struct contestant *c, unsigned calls, double *seconds)
+typedef pk_status (*queue_fn)(struct contestant *c, unsigned calls);
+
+/* Untimed calls go first: they warm the device, and keep it busy while the rest are queued. */
+static pk_status time_calls(struct contestant *c, queue_fn queue, unsigned untimed, unsigned calls,
+                            double *seconds)
 {
-    /* Untimed calls go first: they warm the device, and keep it busy while the rest are queued. */
-    if (calls > 1)
-        TRY(enqueue(c, (calls + 1) / 2));
+    TRY(queue(c, untimed));
     TRY(c->steps->start_clock(c));
-    TRY(enqueue(c, calls));
+    TRY(queue(c, calls));
     TRY(c->steps->stop_clock(c, seconds));
     *seconds /= calls;
     return *seconds > 0 ? PK_OK : FAIL(PK_ERROR_DRIVER, "the device's clock did not advance");
 }
 
-/* The first replay warms the device, and keeps it busy while the second is queued. */
-static pk_status time_replay(struct contestant *c, unsigned calls, double *seconds)
+pk_status contestant_time(struct contestant *c, unsigned calls, double *seconds)
 {
-    TRY(c->steps->replay(c, calls));
-    TRY(c->steps->start_clock(c));
-    TRY(c->steps->replay(c, calls));
-    TRY(c->steps->stop_clock(c, seconds));
+    return time_calls(c, enqueue, calls > 1 ? (calls + 1) / 2 : 0, calls, seconds);
+}
+
+static pk_status replay(struct contestant *c, unsigned calls)
+{
     c->calls_made = calls;
-    *seconds /= calls;
-    return *seconds > 0 ? PK_OK : FAIL(PK_ERROR_DRIVER, "the device's clock did not advance");
+    return c->steps->replay(c, calls);
 }
 
 static pk_status time_round(struct contestant *c, double *seconds)
 {
-    return (c->is_replayed ? time_replay : contestant_time)(c, c->calls_per_round, seconds);
+    unsigned calls = c->calls_per_round;
+    return c->is_replayed ? time_calls(c, replay, calls, calls, seconds)
+                          : contestant_time(c, calls, seconds);
 }
 
 static pk_status verify_last_call(struct contestant *c)

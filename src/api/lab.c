@@ -20,10 +20,11 @@ bool lab_next_variant(const pk_context *ctx, size_t *cursor, struct lab_variant 
         bool typed = op == &op_gemm && row->family != GEMM_F32;
         bool conv = op == &op_conv && !row->cpu, pointwise = conv && row->family < CONV_BASELINE;
         bool depthwise = conv && (row->family == CONV_DEPTHWISE || direct_is_depthwise(row));
-        bool one_type = pointwise || depthwise || (conv && row->family == CONV_DIRECT) ||
+        bool direct = conv && row->family == CONV_DIRECT;
+        bool one_type = pointwise || depthwise || direct ||
                         (op == &op_attention && row->matrix_units) ||
                         (conv && (row->matrix_units || row->type != PK_TYPE_F32));
-        bool pairs = row->matrix_units & MATRIX_PAIRS, direct = conv && row->family == CONV_DIRECT;
+        bool pairs = row->matrix_units & MATRIX_PAIRS;
         *variant = (struct lab_variant){
             .name = row->name,
             .op = op->name,

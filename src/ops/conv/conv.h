@@ -145,6 +145,7 @@ struct conv_packing {
 };
 /* Packing takes as long as moving this many times the bytes that it writes. */
 #define PACKING_PASSES 2.5
+#define SINGLE_STORE_PASSES 8.0 /* likewise, for a y that is not stored in vectors */
 uint64_t conv_packed_bytes(const struct conv_packing *packing);
 pk_status conv_pack_into(struct track *track, const struct variant *variant, const struct conv *c,
                          const struct conv_packing *packing, struct place to);

@@ -83,8 +83,7 @@ static struct conv_needs needs(const struct row *row, const struct conv *c,
     double computing = fmax(work / INSTRUCTION_RATE / row_speed(row, device),
                             (double)count_stretches(row, c) * STRETCH_SECONDS);
     double bytes = (double)conv_bytes(c, c->x) + (double)conv_bytes(c, c->y);
-    /* Stores that are not in vectors are several times as slow. */
-    bytes += c->channels_last ? 0 : 8 * (double)conv_bytes(c, c->y);
+    bytes += c->channels_last ? 0 : SINGLE_STORE_PASSES * (double)conv_bytes(c, c->y);
     return (struct conv_needs){launch_seconds(device) +
                                    hypot(computing, memory_seconds(device, bytes)) +
                                    (copy ? pass_seconds(device, PACKING_PASSES * (double)copy) : 0),

@@ -6,8 +6,6 @@
  * is split along k, and so is one whose k is too long for a plain sum. */
 #include "ops/conv/conv.h"
 
-#define SINGLE_STORE_PASSES 8.0
-
 struct steps {
     struct conv_packing x, w;
     bool folds, packs_x, packs_w;

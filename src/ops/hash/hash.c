@@ -93,8 +93,10 @@ static pk_status deliver(struct track *track, struct pending *digests)
 {
     uint64_t bytes = digests->bytes;
     digests->bytes = 0;
-    return bytes && digests->to.host ? download(track, digests->to.host, digests->place, bytes)
-                                     : track_copy(track, digests->to.place, digests->place, bytes);
+    if (!bytes)
+        return PK_OK;
+    return digests->to.host ? download(track, digests->to.host, digests->place, bytes)
+                            : track_copy(track, digests->to.place, digests->place, bytes);
 }
 
 static pk_status hash_piece(struct track *track, const struct variant *variant,
