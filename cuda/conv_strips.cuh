@@ -50,6 +50,26 @@ struct Strips {
             load(share_of(0));
     }
 
+    // Brings the warp's part of the residual nearer while the sums are made.
+    DEVICE static void prefetch(const conv_args &args, const Output &out, const ConvTile &tile,
+                                u32 top, u32 left)
+    {
+        constexpr u32 LINES = (ACROSS + 1) / 2; // of 128 bytes, in a pixel
+        if (!has_form(args.y, FORM_RESIDUAL) || !has_form(args.y, FORM_VECTORS) ||
+            FORM_TYPE(args.y.form) != TYPE)
+            return;
+#pragma unroll
+        for (u32 first = 0; first < 16 * DOWN * LINES; first += 32) {
+            u32 line = smaller(first + threadIdx.x % 32, 16 * DOWN * LINES - 1);
+            u32 pixel = smaller(tile.pixel + top + line / LINES, args.y.pixels - 1);
+            u32 filter = smaller(tile.filter + left + line % LINES * 64, args.filters - 1);
+            u32 at =
+                args.y.residual_offset + pixel * args.y.pitch + tile.group * args.filters + filter;
+            asm volatile(
+                "prefetch.global.L2 [%0];" ::"l"(static_cast<unsigned short *>(out.residual) + at));
+        }
+    }
+
     DEVICE bool is_usual() const
     {
         return has_form(args.y, FORM_VECTORS) && FORM_TYPE(args.y.form) == TYPE;

@@ -57,6 +57,7 @@ DEVICE void conv(const conv_args &args, const Four<u32> *x, const TensorMap &fil
     for (u32 index = blockIdx.x; index < args.group_count; index += gridDim.x) {
         ConvTile tile(args, args.first_group + index, BM, BN);
         Strips<TYPE, 1, BN / BOX_COLUMNS, STAGING_PITCH / 4> strips(args, out, tile, 16 * warp, 0);
+        strips.prefetch(args, out, tile, 16 * warp, 0);
         pipeline.template consume<true>(strip.sums, 8 * (tile.end_k - tile.first_k), warp);
         strips.store(reinterpret_cast<Four<float> *>(strip.staging),
                      [&](u32 box) { strip.stage_box(box); });

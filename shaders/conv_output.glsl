@@ -129,12 +129,16 @@ vec4 get_four(uint index)
 }
 
 #ifdef WITH_TAIL
+// Without this among a value's bits, NVIDIA's compiler leaves out its way through f16 and back.
+uint hidden_zero()
+{
+    return args.y.form >> 31;
+}
+
 // Stores `fours` in the residual, and scales them as they were stored. `at` and `step` count fours.
 void write_residual(uint at, uint step, uint count, uint channel, uint size)
 {
     uint type = FORM_TYPE(args.y.form), first = SCALE_OFFSET(args.y) + channel;
-    // Without this, NVIDIA's compiler leaves out the way through f16 and back.
-    uint hidden_zero = args.y.form >> 31;
     vec4 scale = vec4(1);
     if (has_form(args.y, FORM_SCALE))
         scale = vec4(scales[first], scales[first + 1], scales[first + 2], scales[first + 3]);
@@ -147,7 +151,7 @@ void write_residual(uint at, uint step, uint count, uint channel, uint size)
             uvec2 bits = narrow_four(type, fours[i]);
             if (i < count)
                 residual_pairs[at + i * step] = bits;
-            fours[i] = widen_four(type, bits | hidden_zero);
+            fours[i] = widen_four(type, bits | hidden_zero());
         }
         fours[i] *= scale;
     }

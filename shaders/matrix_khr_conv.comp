@@ -27,7 +27,21 @@ uvec4 fetch_a(uint i, uint first, bool within_k)
 #define STAGED(at) AS_FLOAT(panels[at])
 #include "conv_staged.glsl"
 
-const uint STRIP_PITCH = 9, STRIPS_ACROSS = WN / 32;
+#include "conv_strips.glsl"
+
+const uint STRIP_PITCH = 9;
+
+void stage_strip(uint strip, uint own)
+{
+    UNROLL
+    for (uint known = 0; known < DOWN * ACROSS; known++) {
+        uint row = known / ACROSS * M, column = known % ACROSS * N;
+        if (row / 16 * STRIPS_ACROSS + column / 32 == strip)
+            coopMatStore(sums[known], panels, own + row % 16 * STRIP_PITCH + column % 32 / 4,
+                         STRIP_PITCH, gl_CooperativeMatrixLayoutRowMajor);
+    }
+    subgroupBarrier();
+}
 
 void main()
 {
@@ -39,23 +53,32 @@ void main()
     start_b(args.w_offset + group * args.filters * args.k + first_k, args.k, tile_filter,
             args.filters);
     accumulate(end_k - first_k);
+    uint own = gl_SubgroupID * 16 * STRIP_PITCH, lane = gl_SubgroupInvocationID;
+    uint top = tile_pixel + subgroup_top(), left = tile_filter + subgroup_left();
+    if (is_usual())
+        load_terms(share_of(top, left, 0));
     barrier();
 
-    // The loop stays rolled, so that the long way to y is compiled once.
-    uint own = gl_SubgroupID * 16 * STRIP_PITCH;
-    ROLLED
-    for (uint strip = 0; strip < WM / 16 * STRIPS_ACROSS; strip++) {
-        UNROLL
-        for (uint known = 0; known < DOWN * ACROSS; known++) {
-            uint row = known / ACROSS * M, column = known % ACROSS * N;
-            if (row / 16 * STRIPS_ACROSS + column / 32 == strip)
-                coopMatStore(sums[known], panels, own + row % 16 * STRIP_PITCH + column % 32 / 4,
-                             STRIP_PITCH, gl_CooperativeMatrixLayoutRowMajor);
+    // The loops stay rolled, so that each way to y is compiled once.
+    if (!is_usual()) {
+        ROLLED
+        for (uint strip = 0; strip < STRIPS; strip++) {
+            stage_strip(strip, own);
+            store_staged(top + strip / STRIPS_ACROSS * 16, left + strip % STRIPS_ACROSS * 32, own,
+                         16, STRIP_PITCH - 1, lane, LANES);
+            subgroupBarrier();
         }
+        return;
+    }
+    ROLLED
+    for (uint strip = 0; strip < STRIPS; strip++) {
+        stage_strip(strip, own);
+        UNROLL
+        for (uint i = 0; i < HELD; i++)
+            values[i] = STAGED(own + (lane / 8 + i * APART) * STRIP_PITCH + lane % 8);
         subgroupBarrier();
-        store_staged(tile_pixel + subgroup_top() + strip / STRIPS_ACROSS * 16,
-                     tile_filter + subgroup_left() + strip % STRIPS_ACROSS * 32, own, 16,
-                     STRIP_PITCH - 1, gl_SubgroupInvocationID, LANES);
-        subgroupBarrier();
+        combine(share_of(top, left, strip));
+        load_terms(share_of(top, left, strip + 1));
+        finish_share(share_of(top, left, strip));
     }
 }

@@ -74,15 +74,16 @@ static float *input_row(const struct host_batch *b, enum slot slot, size_t posit
     return (float *)pk_buffer_host(b->inputs[slot]) + position * b->row_floats[slot];
 }
 
-static pk_status check_finite(const struct host_batch *b, uint32_t position)
+pk_status katago_batch_check(const struct host_batch *b, uint32_t count)
 {
     static const char *const names[] = {"spatial", "global", "metadata"};
-    for (enum slot slot = SLOT_SPATIAL; slot <= SLOT_METADATA; slot++)
-        if (b->inputs[slot] &&
-            !katago_all_finite(input_row(b, slot, position), b->row_floats[slot]))
-            return FAIL(PK_ERROR_INVALID,
-                        "position %" PRIu32 ": a %s feature is not a finite number", position,
-                        names[slot]);
+    for (uint32_t position = 0; position < count; position++)
+        for (enum slot slot = SLOT_SPATIAL; slot <= SLOT_METADATA; slot++)
+            if (b->inputs[slot] &&
+                !katago_all_finite(input_row(b, slot, position), b->row_floats[slot]))
+                return FAIL(PK_ERROR_INVALID,
+                            "position %" PRIu32 ": a %s feature is not a finite number", position,
+                            names[slot]);
     return PK_OK;
 }
 
@@ -91,6 +92,15 @@ static pk_status measure_board(const struct host_batch *b, uint32_t position, ui
                                uint32_t *side)
 {
     const float *on_board = input_row(b, SLOT_SPATIAL, position);
+    uint32_t ones = 0;
+    for (size_t point = 0; point < points_of(b); point++)
+        ones += on_board[point] == 1;
+    /* The device waits for this, and most boards are full. */
+    if (ones == points_of(b)) {
+        *area = ones;
+        *side = b->options.height > b->options.width ? b->options.height : b->options.width;
+        return PK_OK;
+    }
     for (uint32_t row = 0; row < b->options.height; row++) {
         for (uint32_t column = 0; column < b->options.width; column++, on_board++) {
             if (*on_board == 0)
@@ -117,7 +127,6 @@ pk_status katago_batch_read(struct host_batch *b, uint32_t count, struct batch_s
     uint32_t side = 0, all_areas = 0;
     for (uint32_t position = 0; position < count; position++) {
         uint32_t area = 0;
-        TRY(check_finite(b, position));
         TRY(measure_board(b, position, &area, &side));
         all_areas += area;
         double size = (sqrt(area) - 14) / 10;
@@ -134,12 +143,17 @@ pk_status katago_batch_read(struct host_batch *b, uint32_t count, struct batch_s
 /* ---- Outputs ---- */
 
 /* From one channel of the corner that was computed, to all the points. */
-static void write_plane(const struct host_batch *b, const float *on_board, uint32_t found_width,
+static void write_plane(const struct host_batch *b, const float *on_board, struct batch_shape shape,
                         const float *found, size_t step, float off_board, float *to)
 {
+    if (!shape.has_mask && (size_t)shape.height * shape.width == points_of(b)) {
+        for (size_t point = 0, points = points_of(b); point < points; point++)
+            to[point] = found[point * step];
+        return;
+    }
     for (size_t row = 0; row < b->options.height; row++)
         for (size_t column = 0; column < b->options.width; column++)
-            *to++ = *on_board++ != 0 ? found[(row * found_width + column) * step] : off_board;
+            *to++ = *on_board++ != 0 ? found[(row * shape.width + column) * step] : off_board;
 }
 
 void katago_batch_write(struct host_batch *b, struct batch_shape shape, const float *found,
@@ -151,13 +165,13 @@ void katago_batch_write(struct host_batch *b, struct batch_shape shape, const fl
         const float *on_board = input_row(b, SLOT_SPATIAL, position);
         for (size_t channel = 0; channel < channels; channel++) {
             float *policy = b->policy + (position * channels + channel) * (points + 1);
-            write_plane(b, on_board, shape.width,
+            write_plane(b, on_board, shape,
                         found + outputs->moves + position * computed * channels + channel, channels,
                         KATAGO_OFF_BOARD, policy);
             policy[points] = found[outputs->pass + position * channels + channel];
         }
-        write_plane(b, on_board, shape.width, found + outputs->ownership + position * computed, 1,
-                    0, b->ownership + position * points);
+        write_plane(b, on_board, shape, found + outputs->ownership + position * computed, 1, 0,
+                    b->ownership + position * points);
     }
     memcpy(b->value, found + outputs->value, count * VALUE_CHANNELS * sizeof *found);
     memcpy(b->score, found + outputs->score, count * b->info->score_channels * sizeof *found);

@@ -18,8 +18,10 @@ pk_status katago_batch_create(struct host_batch *b, pk_context *ctx, const katag
                               katago_options options);
 void katago_batch_free(struct host_batch *b);
 
-/* Checks the first `count` positions, finds their shape, and writes their factors for pooling. */
+/* Checks the boards of the first `count` positions, finds their shape, and writes their factors for
+ * pooling. */
 pk_status katago_batch_read(struct host_batch *b, uint32_t count, struct batch_shape *shape);
+pk_status katago_batch_check(const struct host_batch *b, uint32_t count); /* that all is finite */
 /* From a copy of SLOT_OUTPUTS. */
 void katago_batch_write(struct host_batch *b, struct batch_shape shape, const float *found,
                         const struct outputs *outputs);

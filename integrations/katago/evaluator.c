@@ -136,6 +136,8 @@ static pk_status run_pass(katago_evaluator *e, struct batch_shape shape, struct 
         status = scratch_for(&e->engine.net, shape) <= SCRATCH_OF_ONE_RECORDING
                      ? replay_pass(e, shape, outputs)
                      : queue_pass(e, shape, outputs);
+        /* The features are checked while the device works. */
+        status = status != PK_OK ? status : katago_batch_check(&e->batch, shape.count);
         /* Also after a failure, since the device may still be reading the caller's inputs. */
         pk_status waited = pk_wait(e->queue, PK_FOREVER);
         status = status != PK_OK ? status : checked(waited);

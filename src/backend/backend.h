@@ -12,7 +12,7 @@
 
 #include <stdatomic.h>
 
-#define MAX_BINDINGS 8
+#define MAX_BINDINGS 10
 #define LEAST_BINDINGS 4 /* that every device has */
 #define MAX_TILE_MAPS 3
 #define MAX_ARGUMENT_BYTES 128

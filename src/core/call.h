@@ -5,7 +5,7 @@
 #include "core/types.h"
 #include "runtime/runtime.h"
 
-#define MAX_OPERANDS MAX_BINDINGS
+#define MAX_OPERANDS 8
 #define MAX_AXES 9U
 #define NO_AXIS MAX_AXES
 #define ALL_AXES ((1U << MAX_AXES) - 1)

@@ -19,7 +19,7 @@ enum profile {
 /* Each op sorts its calls into layouts of its own, below this one. */
 #define LAYOUT_ANY 0xFF
 
-#define MAX_ROW_KERNELS 5
+#define MAX_ROW_KERNELS 6
 
 struct row {
     const char *name; /* a row of the CPU backend may share it with one of the others */

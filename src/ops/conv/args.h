@@ -10,12 +10,12 @@ struct divisor {
 };
 
 /* The parts of conv_output's `form`. Types and activations are those of gemm/element.h. */
-#define FORM_TYPE(form) ((form) % 256u)
+#define FORM_TYPE(form) ((form) % 16u)
 #define FORM_BIAS_TYPE(form) ((form) / 256u % 16u)
 #define FORM_RESIDUAL 0x10000u
 #define FORM_CHANNELS_LAST 0x20000u
 #define FORM_VECTORS 0x40000u /* channels last, in aligned fours */
-/* Only for the implicit GEMMs, and with FORM_VECTORS. Winograd has its teams in these bits. */
+/* Only for the implicit GEMMs and Winograd, and with FORM_VECTORS. */
 #define FORM_WRITES_RESIDUAL 0x1000u
 #define FORM_SCALE 0x2000u
 #define FORM_MASK 0x4000u
@@ -110,7 +110,6 @@ struct winograd_args {
     u32 offset, step_image, step_channel, step_pixel; /* of x, which is f32 */
     u32 channels, height, width, pad_top, pad_left;   /* likewise */
     u32 w_offset, out_width;
-    u32 notes; /* with pairs: where those of the tiles are among the levels; otherwise 0 */
     STRUCT conv_output y;
 };
 
@@ -123,17 +122,19 @@ struct winograd_args {
 #define WINOGRAD_FILTER 0u
 #define WINOGRAD_INPUT 1u
 #define WINOGRAD_OUTPUT 2u
+#define WINOGRAD_PAIRS 3u
 
 /* The channels that a group of Winograd's takes, in this stage and in the input's. The form has
  * them.
  */
 #define LEAST_TEAM_LOG2 3u
 #define MOST_TEAM_LOG2 5u
-#define FORM_TEAM_LOG2(form) (LEAST_TEAM_LOG2 + (form) / 0x1000u % 4u)
-#define FORM_INPUT_TEAM_LOG2(form) (LEAST_TEAM_LOG2 + (form) / 0x4000u % 4u)
+#define FORM_TEAM_LOG2(form) (LEAST_TEAM_LOG2 + (form) / 0x10u % 4u)
+#define FORM_INPUT_TEAM_LOG2(form) (LEAST_TEAM_LOG2 + (form) / 0x40u % 4u)
 #define FORM_OF_TEAMS(own, input)                                                                  \
-    (((own)-LEAST_TEAM_LOG2) * 0x1000u + ((input)-LEAST_TEAM_LOG2) * 0x4000u)
-/* Room for a byte about each window of a tile; see kernels/winograd_levels.h. */
+    (((own)-LEAST_TEAM_LOG2) * 0x10u + ((input)-LEAST_TEAM_LOG2) * 0x40u)
+/* Room for a byte about each window of a tile, and a word about its points; see
+ * kernels/winograd_levels.h. */
 #define LEVEL_WORDS 8u
 #define WINOGRAD_SHARED_WORDS(stage)                                                               \
     ((stage) == WINOGRAD_INPUT ? CONV_THREADS * LEVEL_WORDS + (1u << MOST_TEAM_LOG2) : CONV_THREADS)

@@ -185,6 +185,7 @@ static inline bool conv_has_tail(const struct call *call)
 
 /* What is left of the call without its tail. Its y is the residual, if that is written. */
 struct call conv_without_tail(const struct call *call);
+bool conv_can_do_tail(const struct row *row, pk_type y);
 bool conv_leaves_tail(const struct row *row, const struct call *call, const struct device *device);
 pk_status conv_compose(struct composer *composer, const struct call *call);
 /* As conv_foresee(), for a row that may leave the tail to another call. */

@@ -20,8 +20,9 @@ bool conv_example(const struct row *row, unsigned index, const struct device *de
 {
     (void)device;
     /* The first is the call that a row likes best. The second has to be packed, split and widened.
-     * An implicit GEMM has a tail in the first, and again in a third that is split. */
-    bool in_vectors = index != 1, has_tail = in_vectors && row->family == CONV_IMPLICIT;
+     * A row that can do a tail has one in the first. An implicit GEMM has it again in a third that
+     * is split. */
+    bool in_vectors = index != 1, has_tail = in_vectors && conv_can_do_tail(row, row->type);
     struct product size = product_for_self_test(row);
     uint64_t step = in_vectors ? 8 : 1, width = divide_up(size.n, 8);
     struct conv c = {
@@ -49,7 +50,7 @@ bool conv_example(const struct row *row, unsigned index, const struct device *de
                              row->specs[0].values[DIRECT_STRIDE], 1);
     } else if (row->family == CONV_WINOGRAD) {
         c.in_channels = round_up(in_vectors ? size.k : 4, row->matrix_units ? PAIRS_BLOCK : 1);
-        c.out_channels = 19;
+        c.out_channels = in_vectors ? 20 : 19;
         c.rows = axis_for(6, 3, 1, 1);
         c.columns = axis_for(7, 3, 1, 1);
     } else if (row->family < CONV_BASELINE) {

@@ -12,11 +12,12 @@ SOURCE(depthwise,     5, depthwise_args,   .parameters = {"TYPE"})
 SOURCE(conv_direct,   5, direct_args,      .parameters = {"TYPE", "TAPS", "STRIDE", "IS_DEPTHWISE", "HELD"},
        .dialect = {.folder = "conv", "direct.h", "4 * DIRECT_RUN * DIRECT_PITCH"}, .starts_early = true)
 #define WINOGRAD_SOURCE(label, type, ...)                                                          \
-    SOURCE_AS(label##type, winograd, 8, winograd_args, .module = "winograd_" #type, .parameters = {"STAGE", "SIDE", "TYPE", "IN_PAIRS"}, __VA_ARGS__)
+    SOURCE_AS(label##type, winograd, 10, winograd_args, .module = "winograd_" #type, .parameters = {"STAGE", "SIDE", "TYPE", "IN_PAIRS"}, __VA_ARGS__)
 #define WINOGRAD_SOURCES(type)                                                                     \
     WINOGRAD_SOURCE(winograd_, type, .taken_bindings = 0) WINOGRAD_SOURCE(winograd_input_, type, .taken_bindings = 3)
 WINOGRAD_SOURCES(F32)
 WINOGRAD_SOURCES(F16)
+WINOGRAD_SOURCE(winograd_, pairs, .taken_bindings = 3)
 #define TILED_SOURCE(word)                                                                         \
     SOURCE_AS(conv_##word, conv_tiled, 7, conv_args, .module = "conv_tiled_" #word, .parameters = {TILE_PARAMETERS, "WORD"})
 TILED_SOURCE(F32)
@@ -73,7 +74,7 @@ SOURCE(matrix_khr_conv_bf16, 7, conv_args, .parameters = {KHR_PARAMETERS}, .matr
 /* The type is that in which the transforms read x. */
 #define TRANSFORMS(side, type, in_pairs)                                                           \
     SPEC(winograd_F32, CONV_THREADS, WINOGRAD_FILTER, side, TYPE_F32),                             \
-    SPEC(winograd_input_##type, CONV_THREADS, WINOGRAD_INPUT, side, TYPE_##type),                  \
+    SPEC(winograd_input_##type, CONV_THREADS, WINOGRAD_INPUT, side, TYPE_##type, in_pairs),                  \
     SPEC(winograd_##type, CONV_THREADS, WINOGRAD_OUTPUT, side, TYPE_##type, in_pairs)
 #define WINOGRAD_ROW(label, type, word, needs, side, bm, bn, bk, tm, tn, ...)                      \
     {CONV_ROW(label ".winograd" #side "." #bm "x" #bn "x" #bk "-" #tm "x" #tn, CONV_WINOGRAD),     \
@@ -85,11 +86,12 @@ SOURCE(matrix_khr_conv_bf16, 7, conv_args, .parameters = {KHR_PARAMETERS}, .matr
 #define WINOGRAD_TILE(...) BOTH_SIDES("f32", F32, WORD_F32, 0, __VA_ARGS__)
 #define WINOGRAD_F16_TILE(...) BOTH_SIDES("f16", F16, WORD_HALVES, FEATURE_F16, __VA_ARGS__)
 
-#define WINOGRAD_PAIRS(side, rest, ...)                                                            \
+#define WINOGRAD_IN_PAIRS(side, rest, ...)                                                            \
     CONV_ROW("f32.winograd" #side ".pairs." rest, CONV_WINOGRAD),                                  \
-    .specs = {__VA_ARGS__, MAKE_PAIRS, TRANSFORMS(side, F32, 1)}
-#define WINOGRAD4_PAIRS(...) WINOGRAD_PAIRS(4, __VA_ARGS__)
-#define WINOGRAD5_PAIRS(...) WINOGRAD_PAIRS(5, __VA_ARGS__)
+    .specs = {__VA_ARGS__, MAKE_PAIRS, TRANSFORMS(side, F32, 1),                                   \
+              SPEC(winograd_pairs, CONV_THREADS, WINOGRAD_PAIRS, side, TYPE_F32, 1)}
+#define WINOGRAD4_PAIRS(...) WINOGRAD_IN_PAIRS(4, __VA_ARGS__)
+#define WINOGRAD5_PAIRS(...) WINOGRAD_IN_PAIRS(5, __VA_ARGS__)
 #define WINOGRAD4_PAIRS_NEEDS FEATURE_WINOGRAD
 #define WINOGRAD5_PAIRS_NEEDS FEATURE_WINOGRAD
 #define BOTH_SIDES_IN_PAIRS(ROW, ...) ROW(WINOGRAD4_PAIRS, __VA_ARGS__) ROW(WINOGRAD5_PAIRS, __VA_ARGS__)

@@ -1,5 +1,6 @@
 /* A call's tail is its mask, or all that follows the sum in a call that writes its residual. The
- * implicit GEMMs do it as they store vectors. Otherwise it is an elementwise call of its own. */
+ * implicit GEMMs and Winograd do it as they store. Otherwise it is an elementwise call of its own.
+ */
 #include "core/compose.h"
 #include "ops/conv/conv.h"
 #include "ops/tensor/tensor.h"
@@ -27,11 +28,17 @@ static bool starts_on_a_vector(const struct tensor *t)
     return !t->type || t->data.host || t->data.place.offset % type_size(t->type, 4) == 0;
 }
 
+bool conv_can_do_tail(const struct row *row, pk_type y)
+{
+    return !row->cpu &&
+           (row->family == CONV_IMPLICIT || (row->family == CONV_WINOGRAD && y == row->type));
+}
+
 bool conv_leaves_tail(const struct row *row, const struct call *call, const struct device *device)
 {
     if (!conv_has_tail(call))
         return false;
-    if (!row || row->cpu || row->family != CONV_IMPLICIT)
+    if (!row || !conv_can_do_tail(row, call_output(call)->type))
         return true;
     struct conv c = conv_of(call);
     /* The kernels have one pitch for the residual and y, which copying only one might change. */

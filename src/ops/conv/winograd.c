@@ -4,7 +4,7 @@
  * back. All of it is in f32; an x of another type than the row reads is widened first. The kernels
  * find the tiles whose inputs differ too much in size for that, and sum those directly.
  *
- * On the matrix units, the transformed tensors become GEMM's pairs. All points of a tile, or of a
+ * On the matrix units, the transformed tensors are GEMM's pairs. All points of a tile, or of a
  * filter, are one line with one scale, which the output's transform undoes. */
 #include "ops/conv/conv.h"
 
@@ -18,6 +18,7 @@
 /* For estimates: a transform takes so long, and moves its bytes as if they were so many more. */
 #define TRANSFORM_SECONDS 0.52e-6
 #define TRANSFORM_PASSES 0.9
+#define MEASURING_PASSES 2.4 /* over x, for pairs */
 
 /* Beyond this, the sums of a tile that is done directly would be too long. */
 #define MOST_CHANNELS (4 * SHORT_SUM)
@@ -40,7 +41,8 @@ unsigned winograd_side(const struct row *row)
 static unsigned team_log2(const struct conv *c, unsigned stage, uint64_t channels)
 {
     unsigned log2 = LEAST_TEAM_LOG2;
-    unsigned most = c->channels_last ? MOST_TEAM_LOG2 : log2 + (stage == WINOGRAD_INPUT);
+    unsigned most = c->channels_last ? MOST_TEAM_LOG2
+                                     : log2 + (stage == WINOGRAD_INPUT || stage == WINOGRAD_PAIRS);
     while (log2 < most && channels > 1U << log2)
         log2++;
     return log2;
@@ -105,7 +107,7 @@ static bool takes(const struct row *row, const struct conv *c)
            (!row->matrix_units || c->in_channels % PAIRS_BLOCK == 0);
 }
 
-/* A transformed tensor as the A of a product, whose k is all of its points. */
+/* The transformed filters as the A of a product, whose k is all of their points. */
 static struct call as_lines(const struct transformed *t, struct place place)
 {
     struct call g;
@@ -122,9 +124,7 @@ static uint64_t level_bytes(const struct conv *c, uint64_t tiles)
     return size_mul(divide_up(c->in_channels, team) * LEVEL_WORDS * sizeof(u32), tiles);
 }
 
-/* One buffer holds all of these, since some drivers spend time on each that a launch names. With
- * pairs, x's points wait in the room of y's before they are copied, and the notes follow the
- * levels. */
+/* One buffer holds all of these, since some drivers spend time on each that a launch names. */
 struct rooms {
     uint64_t x, y, levels;
 };
@@ -133,14 +133,9 @@ static struct rooms rooms_of(const struct row *row, const struct conv *c,
                              const struct device *device)
 {
     struct product size = size_of_products(row, c);
-    struct rooms rooms = {bindable(transformed(row, size, GEMM_A).bytes, device),
+    return (struct rooms){bindable(transformed(row, size, GEMM_A).bytes, device),
                           bindable(transformed(row, size, GEMM_C).bytes, device),
                           level_bytes(c, size.m)};
-    if (row->matrix_units) {
-        rooms.y = max_u64(rooms.x, rooms.y);
-        rooms.levels = size_add(rooms.levels, pairs_notes_bytes(size.m));
-    }
-    return rooms;
 }
 
 static struct conv_needs needs(const struct row *row, const struct conv *c,
@@ -168,8 +163,8 @@ static struct conv_needs needs(const struct row *row, const struct conv *c,
                                size_add(size_add(size_add(rooms.x, rooms.y), rooms.levels), copy),
                                w_bytes};
     if (row->matrix_units) {
-        struct call lines = as_lines(&x, (struct place){0});
-        needs.seconds += pairs_making_seconds(&lines, device);
+        needs.seconds += TRANSFORM_SECONDS + launch_seconds(device) +
+                         pass_seconds(device, MEASURING_PASSES * (double)conv_bytes(c, c->x));
         needs.scratch_bytes =
             size_add(needs.scratch_bytes, conv_has_prepared(row, c->call) ? 0 : w_bytes);
         needs.weight_bytes = size_add(bindable(w_bytes, device), pairs_notes_bytes(size.n));
@@ -177,13 +172,15 @@ static struct conv_needs needs(const struct row *row, const struct conv *c,
     return needs;
 }
 
-/* The bindings of the transforms. Each stage uses some. The input's has its points as both the
- * products and the result, so the first three are enough for it. */
+/* The bindings of the transforms. Each stage uses some. Those of the input have their points as
+ * both the products and the result, so the first three are enough for them. */
 enum {
     BIND_PRODUCTS,
     BIND_X,
     BIND_LEVELS,
     BIND_W,
+    BIND_SCALE,
+    BIND_MASK,
     BIND_BIAS,
     BIND_RESIDUAL,
     BIND_RESULT,
@@ -285,7 +282,7 @@ static pk_status launch(struct track *track, const struct variant *variant, cons
     struct place y_place = {x_place.buffer, rooms.x}, levels = {x_place.buffer, rooms.x + rooms.y};
 
     struct binding bindings[BIND_COUNT], w;
-    bind_all(bindings, conv_bind_place(row->matrix_units ? y_place : x_place, x.bytes));
+    bind_all(bindings, conv_bind_place(x_place, x.bytes));
     struct winograd_args args = describe_w(c, &w);
     /* The padding loads the first pixel of its channel, so that no load waits for a branch. */
     struct image_steps steps = conv_bytes(c, c->x) ? conv_steps(c, c->x) : (struct image_steps){0};
@@ -313,9 +310,7 @@ static pk_status launch(struct track *track, const struct variant *variant, cons
     bindings[BIND_LEVELS] = conv_bind_place(levels, rooms.levels);
     TRY(transform(track, variant, WINOGRAD_INPUT, c, &x, args, bindings));
     if (row->matrix_units) {
-        struct call lines = as_lines(&x, y_place);
-        TRY(pairs_make(track, variant, &lines, x_place, levels.offset + level_bytes(c, size.m)));
-        args.notes = (u32)(level_bytes(c, size.m) / sizeof(u32));
+        TRY(transform(track, variant, WINOGRAD_PAIRS, c, &x, args, bindings));
         struct place notes = c->call->prepared.place;
         notes.offset += bindable(transformed(row, size, GEMM_B).bytes, track->device);
         bindings[BIND_FILTER_NOTES] = conv_bind_place(notes, pairs_notes_bytes(size.n));
@@ -323,7 +318,7 @@ static pk_status launch(struct track *track, const struct variant *variant, cons
     TRY(multiply(track, variant, c, size, x_place, y_place));
     bindings[BIND_W] = w;
     bindings[BIND_PRODUCTS] = conv_bind_place(y_place, y.bytes);
-    args.y = conv_describe_output(c, bindings + BIND_BIAS);
+    args.y = conv_describe_output_and_tail(c, bindings + BIND_SCALE);
     return transform(track, variant, WINOGRAD_OUTPUT, c, &y, args, bindings);
 }
 

@@ -142,7 +142,6 @@ uint64_t pairs_notes_bytes(uint64_t lines);
  * many bytes after it. */
 pk_status pairs_make(struct track *track, const struct variant *variant, const struct call *g,
                      struct place to, uint64_t notes);
-double pairs_making_seconds(const struct call *g, const struct device *device);
 /* A value for the known-answer test. */
 double pairs_draw(bool has_low_halves, uint64_t line, uint64_t k, uint64_t *random);
 

@@ -95,7 +95,7 @@ pk_status pairs_make(struct track *track, const struct variant *variant, const s
                           16.0 * (double)(most_teams * k), &args, bindings);
 }
 
-double pairs_making_seconds(const struct call *g, const struct device *device)
+static double making_seconds(const struct call *g, const struct device *device)
 {
     uint64_t k = g->extents[GEMM_K], chunks = 0;
     double bytes = 0;
@@ -140,7 +140,7 @@ static double estimate(const struct row *row, struct call g, const struct device
     }
     double copies = (double)pairs_copy_bytes(all_lines(&g), g.extents[GEMM_K]);
     double sums = (double)gemm_sums_bytes(&g, 1);
-    return (double)parts * (pairs_making_seconds(&g, device) + launch_seconds(device) +
+    return (double)parts * (making_seconds(&g, device) + launch_seconds(device) +
                             product_moving_seconds(row, gemm_size(&g), copies + sums, device) +
                             pass_seconds(device, FINISH_PASSES * sums)) -
            launch_seconds(device);

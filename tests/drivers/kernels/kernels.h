@@ -4,7 +4,7 @@
 
 #include "control.h"
 
-#define MAX_BINDINGS 8
+#define MAX_BINDINGS 10
 #define MAX_ARGUMENT_BYTES 128
 #define MAX_THREADS 1024
 

@@ -3,6 +3,10 @@
  * its columns and then its rows. A tile whose outputs cannot be trusted is summed again directly,
  * by the threads that would have stored them.
  *
+ * Pairs need the largest of a tile's points before any is stored. So the input is transformed
+ * twice: once only to measure it, and again as WINOGRAD_PAIRS. That moves fewer bytes than a copy
+ * would.
+ *
  * The including file gives load_*() and store_*() on the bindings. */
 #include "ops/conv/kernels/winograd_lines.h"
 #include "ops/conv/kernels/winograd_place.h"
@@ -24,6 +28,21 @@ FUNCTION void transform_columns(INOUT float square[7][7])
         EACH_OF(r, TO)
             square[r][s] = line[r];
     }
+}
+
+FUNCTION void transform_square(INOUT float square[7][7])
+{
+    transform_columns(square);
+    EACH_OF(r, TO)
+        transform_line(STAGE, SIDE, square[r]);
+}
+
+FUNCTION float largest_point(float square[7][7])
+{
+    float largest = 0.0f;
+    EACH_OF(i, PATCH * PATCH)
+        largest = LARGER(largest, ABSOLUTE(square[i / PATCH][i % PATCH]));
+    return largest;
 }
 
 FUNCTION void transform_and_store(STRUCT winograd_job job, STRUCT place p, INOUT float square[7][7])
@@ -50,10 +69,37 @@ FUNCTION void transform_input(STRUCT winograd_job job, STRUCT place p, INOUT flo
 {
     EACH_OF(r, PATCH)
         load_pixels(job, p, p.channel, r, square[r]);
-    share_levels(job, p, square);
-    transform_and_store(job, p, square);
+    u32 words[LEVEL_WORDS];
+    measure_windows(square, words);
+    if (IN_PAIRS != 0u) {
+        transform_square(square);
+        words[WINDOW_WORDS] = exponent_of(largest_point(square));
+    }
+    share_levels(job, p, words);
+    if (IN_PAIRS == 0u)
+        transform_and_store(job, p, square);
     BARRIER();
     store_team_levels(job, p);
+}
+
+/* As gemm/kernels/pairs.h says. The high half is rounded by its bits, so that no compiler can skip
+ * that. */
+FUNCTION void transform_to_pairs(STRUCT winograd_job job, STRUCT place p, INOUT float square[7][7])
+{
+    share_tile_levels(job, p);
+    EACH_OF(r, PATCH)
+        load_pixels(job, p, p.channel, r, square[r]);
+    BARRIER();
+    if (!p.exists)
+        return;
+    float scale = scale_for_pairs(larger(level_of_points(job, p), LOWEST_LEVEL));
+    u32 at = 2u * p.transformed - p.channel % PAIRS_BLOCK;
+    transform_square(square);
+    EACH_OF(i, PATCH * PATCH) {
+        float scaled = square[i / PATCH][i % PATCH] * scale;
+        float high = AS_FLOAT((AS_BITS(scaled) + 0x1000u) & 0xFFFFE000u);
+        store_pair(job, at, 2u * i * job.args.point_step, high, scaled - high);
+    }
 }
 
 /* A row of taps at a time: a whole channel would double the registers of every thread. */
@@ -78,18 +124,17 @@ FUNCTION void sum_directly(STRUCT winograd_job job, STRUCT place p, INOUT float 
 }
 
 /* Undoes the scaling of pairs. False if what they have lost is over four roundings of the largest
- * point. */
+ * point. Nobody has counted the tile's losses, so each term of a sum is taken to have lost the most
+ * that it can. */
 FUNCTION bool scale_points(STRUCT winograd_job job, STRUCT place p, INOUT float square[7][7])
 {
-    u32 of_tile = job.args.notes + 2u * smaller(p.first + p.own, job.args.tiles - 1u);
-    u32 both = LEVELS(job)[of_tile] + FILTER_NOTES(job)[2u * p.channel];
-    float losses =
-        AS_FLOAT(LEVELS(job)[of_tile + 1u]) + AS_FLOAT(FILTER_NOTES(job)[2u * p.channel + 1u]);
-    float largest = 0.0f;
-    EACH_OF(i, PATCH * PATCH) {
-        largest = LARGER(largest, ABSOLUTE(square[i / PATCH][i % PATCH]));
+    u32 level = level_of_points(job, p);
+    u32 both = larger(level, LOWEST_LEVEL) + FILTER_NOTES(job)[2u * p.channel];
+    float losses = PICK(level == 0u, NOTHING_TO_LOSE, GREATEST_LOSS * TO_FLOAT(job.args.channels)) +
+                   AS_FLOAT(FILTER_NOTES(job)[2u * p.channel + 1u]);
+    float largest = largest_point(square);
+    EACH_OF(i, PATCH * PATCH)
         square[i / PATCH][i % PATCH] = scale_back(both, square[i / PATCH][i % PATCH]);
-    }
     return !is_in_doubt(both, losses, MARGIN_OF_ONE_ROUNDING / 4.0f, largest);
 }
 
@@ -98,8 +143,11 @@ FUNCTION void transform_output(STRUCT winograd_job job, STRUCT place p, INOUT fl
     share_tile_levels(job, p); /* first, or the two would need their registers at once */
     EACH_OF(i, PATCH * PATCH)
         square[i / PATCH][i % PATCH] = load_point(job, p.transformed, i * job.args.point_step);
-    bool is_sure = IN_PAIRS == 0u || scale_points(job, p, square);
     float bias = load_channel_bias(job, p.channel), all = 0.0f;
+    BARRIER();
+    if (!p.exists)
+        return;
+    bool is_sure = IN_PAIRS == 0u || scale_points(job, p, square);
     transform_columns(square);
     EACH_OF(r, SIDE) {
         transform_line(STAGE, SIDE, square[r]);
@@ -108,9 +156,6 @@ FUNCTION void transform_output(STRUCT winograd_job job, STRUCT place p, INOUT fl
             row += square[r][s + 1u];
         all += row;
     }
-    BARRIER();
-    if (!p.exists)
-        return;
 
     /* NaN, infinity and an overflow within the transforms all reach the sum of the outputs. */
     u32 verdict = judge_tile(job, p);
@@ -133,6 +178,8 @@ FUNCTION void run(STRUCT winograd_job job)
         transform_filter(job, p, square);
     else if (STAGE == WINOGRAD_INPUT)
         transform_input(job, p, square);
+    else if (STAGE == WINOGRAD_PAIRS)
+        transform_to_pairs(job, p, square);
     else
         transform_output(job, p, square);
 }

@@ -4,10 +4,14 @@
  *
  * A window's level is the largest exponent in it, over all channels; 0 means that it is empty. The
  * input's transform leaves the levels that each team has seen, a byte each, and the output's merges
- * them. An empty window's output is set to 0, so a masked image needs no more than that. */
+ * them. An empty window's output is set to 0, so a masked image needs no more than that.
+ *
+ * In pairs, the level of the tile's points goes the same way, in a word after those of its windows.
+ */
 
 #define PARTS_AT_ONCE 8u /* their loads wait together */
-#define USED_WORDS ((WINDOWS + 3u) / 4u)
+#define WINDOW_WORDS ((WINDOWS + 3u) / 4u)
+#define USED_WORDS (WINDOW_WORDS + IN_PAIRS)
 
 /* Between the levels of a tile. It keeps what is left over under 1e-3 of an output's usual size.
  * The larger tile rounds more, and so do more channels. */
@@ -51,10 +55,8 @@ FUNCTION u32 member_pitch(STRUCT place p)
     return tiles_in_box(p.team_log2) * LEVEL_WORDS + 1u;
 }
 
-FUNCTION void share_levels(STRUCT winograd_job job, STRUCT place p, float square[7][7])
+FUNCTION void share_levels(STRUCT winograd_job job, STRUCT place p, u32 words[LEVEL_WORDS])
 {
-    u32 words[LEVEL_WORDS];
-    measure_windows(square, words);
     EACH_OF(k, USED_WORDS)
         SHARED(job)[p.member * member_pitch(p) + k * tiles_in_box(p.team_log2) + p.own] = words[k];
 }
@@ -119,13 +121,19 @@ FUNCTION void share_tile_levels(STRUCT winograd_job job, STRUCT place p)
     SHARED(job)[thread_index()] = highest << 24 | lowest << 16 | empty;
 }
 
+/* After a barrier. */
+FUNCTION u32 level_of_points(STRUCT winograd_job job, STRUCT place p)
+{
+    return SHARED(job)[WINDOW_WORDS * tiles_in_box(p.team_log2) + p.own] >> 24;
+}
+
 #define UNEVEN_TILE 0x80000000u
 
 /* After a barrier: UNEVEN_TILE, or else a bit for each empty window. */
 FUNCTION u32 judge_tile(STRUCT winograd_job job, STRUCT place p)
 {
     u32 highest = 0u, lowest = 0xFFFFFFFFu, empty = 0u;
-    EACH_OF(k, USED_WORDS) {
+    EACH_OF(k, WINDOW_WORDS) {
         u32 summary = SHARED(job)[k * tiles_in_box(p.team_log2) + p.own];
         highest = larger(highest, summary);
         lowest = smaller(lowest, summary << 8);

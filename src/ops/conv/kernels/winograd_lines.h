@@ -89,8 +89,8 @@ FUNCTION void transform_line(u32 stage, u32 side, INOUT float line[7])
 {
     if (stage == WINOGRAD_FILTER)
         filter_line(side, line);
-    else if (stage == WINOGRAD_INPUT)
-        input_line(side, line);
-    else
+    else if (stage == WINOGRAD_OUTPUT)
         output_line(side, line);
+    else
+        input_line(side, line);
 }

@@ -29,11 +29,42 @@ FUNCTION void add_residual(STRUCT winograd_job job, STRUCT tile_outputs o, INOUT
     }
 }
 
+/* With a tail, y has the kernel's TYPE. The sums go on as they were stored. */
+FUNCTION void write_residual_tile(STRUCT winograd_job job, STRUCT tile_outputs o,
+                                  INOUT float square[7][7])
+{
+    o.at += job.args.y.residual_offset;
+    EACH_OUTPUT(r, s) {
+        u32 bits = AS_BITS(square[r][s]);
+        if (TYPE != TYPE_F32) {
+            bits = NARROW_PAIR(TYPE, square[r][s], 0.0f) & 0xFFFFu;
+            square[r][s] = WIDEN_STORED(bits);
+        }
+        if (r < o.rows && s < o.columns)
+            store_residual(job, o.at + r * o.row_step + s * o.step, bits);
+    }
+}
+
+FUNCTION void mask_tile(STRUCT winograd_job job, STRUCT tile_outputs o, u32 pixel,
+                        INOUT float square[7][7])
+{
+    o.at = MASK_OFFSET(job.args.y) + pixel;
+    o.step = 1u;
+    o.row_step = job.args.out_width;
+    EACH_OUTPUT(r, s)
+        square[r][s] = PICK(IS_KEPT(load_mask(job, output_at(o, r, s))), square[r][s], 0.0f);
+}
+
 FUNCTION void activate_tile(u32 activation, INOUT float square[7][7])
 {
     if (activation == ACTIVATION_RELU) {
         EACH_OUTPUT(r, s)
             square[r][s] = activate(ACTIVATION_RELU, square[r][s]);
+        return;
+    }
+    if (activation >= ACTIVATION_MISH) {
+        EACH_OUTPUT(r, s)
+            square[r][s] = mish(activation, square[r][s]);
         return;
     }
     /* The rows take turns in the first place, so that the long functions are compiled for one. */
@@ -53,8 +84,9 @@ FUNCTION void store_tile(STRUCT winograd_job job, STRUCT place p, float bias,
 {
     u32 form = job.args.y.form, type = FORM_TYPE(form), width = job.args.out_width;
     u32 corner = p.top * width, plane = job.args.y.plane.value;
+    u32 pixel = p.image * plane + corner + p.left;
     STRUCT tile_outputs o;
-    o.at = output_index(job.args.y, p.image * plane + corner + p.left, p.channel);
+    o.at = output_index(job.args.y, pixel, p.channel);
     o.step = pixel_step(job.args.y);
     o.row_step = width * o.step;
     o.columns = width - p.left;
@@ -62,12 +94,19 @@ FUNCTION void store_tile(STRUCT winograd_job job, STRUCT place p, float bias,
     EACH_OF(r, SIDE)
         o.rows += PICK(corner + r * width < plane, 1u, 0u);
 
-    EACH_OUTPUT(r, s)
-        square[r][s] += bias;
+    float scale = 1.0f;
+    if (has_form(job.args.y, FORM_SCALE))
+        scale = load_scale(job, SCALE_OFFSET(job.args.y) + p.channel);
     if (has_form(job.args.y, FORM_RESIDUAL))
         add_residual(job, o, square);
+    if (has_form(job.args.y, FORM_WRITES_RESIDUAL))
+        write_residual_tile(job, o, square);
+    EACH_OUTPUT(r, s)
+        square[r][s] = square[r][s] * scale + bias;
     if (FORM_ACTIVATION(form) != 0u)
         activate_tile(FORM_ACTIVATION(form), square);
+    if (has_form(job.args.y, FORM_MASK))
+        mask_tile(job, o, pixel, square);
     o.at += job.args.y.offset;
     if (type == TYPE_F32) {
         EACH_OUTPUT(r, s)

@@ -19,9 +19,11 @@ FUNCTION u32 spread_between(float above, float below)
 }
 
 #define SCALED_LEVEL 14u
-#define NO_LEVEL 1000u           /* the row has a NaN or an infinity */
-#define NOTHING_TO_LOSE (-1e20f) /* a row of zeros cancels the loss of any other */
-#define LEAST_LOSS 7.888609e-31f /* 2^-100 */
+#define LOWEST_LEVEL (SCALED_LEVEL + 1u) /* for which f32 has a factor */
+#define NO_LEVEL 1000u                   /* the row has a NaN or an infinity */
+#define NOTHING_TO_LOSE (-1e20f)         /* a row of zeros cancels the loss of any other */
+#define LEAST_LOSS 7.888609e-31f         /* 2^-100 */
+#define GREATEST_LOSS 5.9604645e-8f      /* 2^-24 */
 /* Beyond this power of two, a plain sum of products may overflow on its way. */
 #define HIGHEST_LEVEL 96u
 
@@ -29,6 +31,11 @@ FUNCTION u32 spread_between(float above, float below)
 FUNCTION bool is_in_doubt(u32 levels, float losses, float margin, float size)
 {
     return LEVELS_OF(levels) > 2u * EXPONENT_OF_ONE + HIGHEST_LEVEL || size < margin * losses;
+}
+
+FUNCTION float scale_for_pairs(u32 level)
+{
+    return with_exponent(2u * EXPONENT_OF_ONE + SCALED_LEVEL - level);
 }
 
 /* Undoes the scaling of both rows. One factor might be too small for f32. */

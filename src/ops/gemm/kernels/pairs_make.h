@@ -133,10 +133,10 @@ FUNCTION void run(STRUCT tensor_job job)
         EACH_OF(i, HELD)
             largest = larger(largest, bits[i] & 0x7FFFFFFFu);
     }
-    u32 level = largest == 0u ? 0u : larger(largest >> 23, SCALED_LEVEL + 1u);
+    u32 level = largest == 0u ? 0u : larger(largest >> 23, LOWEST_LEVEL);
     level = TO_WHOLE(fold_team(job, m, false, TO_FLOAT(level)));
     bool can_scale = level != 0u && level != 255u;
-    float scale = can_scale ? with_exponent(2u * EXPONENT_OF_ONE + SCALED_LEVEL - level) : 0.0f;
+    float scale = can_scale ? scale_for_pairs(level) : 0.0f;
 
     u32 padded = divide_up(job.args.k, PAIRS_BLOCK) * PAIRS_BLOCK;
     STRUCT tally t;
