@@ -1,14 +1,19 @@
-# cmake -DINPUT=file.cl -DROOT=project -DOUTPUT=file -P flatten.cmake
-# Replaces each #include "..." with the file's text: an OpenCL driver gets one string.
-set(folder ${ROOT}/opencl)
+# cmake -DINPUT=file -DFOLDERS=a|b -DOUTPUT=file -P flatten.cmake
+# Replaces each #include "..." with the text of that file in the first folder that has it. An OpenCL
+# driver gets one string, and portkern-bundle holds one for each language.
+string(REPLACE "|" ";" folders "${FOLDERS}")
 file(READ ${INPUT} text)
 while(text MATCHES "#include \"([^\"]+)\"")
   set(line "${CMAKE_MATCH_0}")
-  if(EXISTS ${folder}/${CMAKE_MATCH_1})
-    file(READ ${folder}/${CMAKE_MATCH_1} included)
-  else()
-    file(READ ${ROOT}/src/${CMAKE_MATCH_1} included)
-  endif()
+  set(name "${CMAKE_MATCH_1}")
+  foreach(folder IN LISTS folders)
+    set(path ${folder}/${name})
+    if(EXISTS ${path})
+      break()
+    endif()
+  endforeach()
+  file(READ ${path} included)
   string(REPLACE "${line}" "${included}" text "${text}")
 endwhile()
+string(REPLACE "#pragma once" "" text "${text}")
 file(WRITE ${OUTPUT} "${text}")

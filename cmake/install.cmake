@@ -10,6 +10,10 @@ if(TARGET portkern_blas)
   set_target_properties(portkern_blas PROPERTIES EXPORT_NAME blas)
   install(TARGETS portkern_blas EXPORT portkern)
 endif()
+if(TARGET portkern-bundle)
+  set_target_properties(portkern-bundle PROPERTIES EXPORT_NAME bundle)
+  install(TARGETS portkern-bundle EXPORT portkern)
+endif()
 if(TARGET portkern_ggml)
   install(TARGETS portkern_ggml DESTINATION ${CMAKE_INSTALL_LIBDIR})
 endif()
@@ -32,7 +36,7 @@ install(EXPORT portkern NAMESPACE portkern:: DESTINATION ${package_folder}
         FILE portkern-targets.cmake)
 write_basic_package_version_file(${generated}/portkern-config-version.cmake
                                  COMPATIBILITY AnyNewerVersion)
-install(FILES ${CMAKE_CURRENT_LIST_DIR}/portkern-config.cmake
+install(FILES ${CMAKE_CURRENT_LIST_DIR}/portkern-config.cmake ${CMAKE_CURRENT_LIST_DIR}/portkern-bundle.cmake
               ${generated}/portkern-config-version.cmake DESTINATION ${package_folder})
 
 foreach(kind LIBDIR INCLUDEDIR BINDIR)

@@ -105,7 +105,7 @@ if(have_opencl)
     find_kernel(opencl ${kernel}.cl)
     add_custom_command(
       OUTPUT ${generated}/${kernel}.cl
-      COMMAND ${CMAKE_COMMAND} -DINPUT=${source} -DROOT=${root}
+      COMMAND ${CMAKE_COMMAND} -DINPUT=${source} -DFOLDERS=${root}/opencl|${root}/src
               -DOUTPUT=${generated}/${kernel}.cl -P ${root}/cmake/flatten.cmake
       DEPENDS ${source} ${opencl_files} ${argument_blocks} ${root}/cmake/flatten.cmake
       VERBATIM)

@@ -41,6 +41,6 @@ extern OS_HIDDEN const unsigned char BYTES[];
 #endif
 static const struct code_file files[] = {
 @entries@{0}};
-struct code_set @SYMBOL@ = {"@hash@", files, @offset@, BYTES};
+struct code_set @SYMBOL@ = {"@hash@", files, @offset@, BYTES, 0};
 ]])
 file(RENAME ${OUTPUT}.part ${OUTPUT})

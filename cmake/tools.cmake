@@ -14,18 +14,7 @@ else()
   message(STATUS "portkern: portbench will not tell NUMA nodes apart: install libhwloc-dev and build again")
 endif()
 
-# The files that portbench and the examples write. It needs nothing of the library's.
-add_library(portkern_outputs STATIC tools/outputs/outputs.c)
-target_include_directories(portkern_outputs PUBLIC tools/outputs PRIVATE src)
-target_compile_definitions(portkern_outputs PRIVATE _GNU_SOURCE)
-if(WIN32)
-  target_sources(portkern_outputs PRIVATE tools/outputs/windows/target.c
-                 tools/outputs/windows/write.c src/os/windows/win32.c)
-else()
-  target_sources(portkern_outputs PRIVATE tools/outputs/posix/target.c tools/outputs/posix/write.c)
-endif()
-
-# Their .npy files, likewise.
+# The .npy files of portbench and the examples. It needs nothing of the library's.
 add_library(portkern_npy STATIC tools/npy/npy.c)
 target_include_directories(portkern_npy PUBLIC tools/npy src/include PRIVATE src)
 target_link_libraries(portkern_npy PUBLIC portkern_outputs)
@@ -54,4 +43,7 @@ list(FILTER portbench_sources EXCLUDE REGEX "/${other_platform}/[^/]*$")
 add_executable(portbench ${portbench_sources})
 target_include_directories(portbench PRIVATE tools/portbench)
 target_link_libraries(portbench PRIVATE portkern_bench portkern_npy portkern_reports)
+if(NOT WIN32)
+  target_link_libraries(portbench PRIVATE portkern_compilers)
+endif()
 add_dependencies(portbench reports_alone)

@@ -18,7 +18,7 @@ add_library(test_support STATIC support.c tensor_request.c)
 target_link_libraries(test_support PUBLIC portkern_bench portkern_cmocka)
 # These need no driver, and run on every platform.
 set(portable_programs os arguments gemm conv tensor tensor_arguments hash ethash lifetimes overlap
-    float_mode pool supports weights project attention recording thread_pool)
+    float_mode pool supports weights project attention recording bundle thread_pool)
 set(programs ${portable_programs})
 if(NOT CMAKE_CROSSCOMPILING)
   list(APPEND programs accuracy winograd faults false_alarms table calibration settings gaps reclaim
@@ -28,6 +28,7 @@ foreach(program IN LISTS programs)
   add_executable(test_${program} test_${program}.c)
   target_link_libraries(test_${program} PRIVATE test_support)
 endforeach()
+add_own_bundle(test_bundle bundles/trial.json)
 
 # The test programs hold the library, so they look for its helper beside themselves.
 file(CREATE_LINK ../portkern-helper ${CMAKE_CURRENT_BINARY_DIR}/portkern-helper SYMBOLIC)
@@ -39,7 +40,7 @@ if(PORTKERN_SANITIZE)
   foreach(program portbench test_arguments test_gemm test_conv test_hash test_lifetimes test_faults
                   test_ethash test_false_alarms test_tensor test_tensor_arguments test_overlap
                   test_accuracy test_float_mode test_gaps test_reclaim test_pool test_supports
-                  test_vulkan_memory test_weights test_project test_attention test_recording)
+                  test_vulkan_memory test_weights test_project test_attention test_recording test_bundle)
     target_sources(${program} PRIVATE $<TARGET_OBJECTS:keep_loaded>)
   endforeach()
 endif()
@@ -216,7 +217,7 @@ foreach(backend vulkan opencl cpu)
     rig_test(ethash.${backend} ENVIRONMENT ${environment} COMMAND test_ethash)
   endif()
   foreach(name accuracy lifetimes overlap gaps float_mode pool supports weights attention
-               recording)
+               recording bundle)
     rig_test(${name}.${backend} ENVIRONMENT ${environment} COMMAND test_${name})
   endforeach()
   if(NOT backend STREQUAL cpu)
@@ -229,7 +230,7 @@ foreach(backend vulkan opencl cpu)
   endif()
 endforeach()
 foreach(name arguments gemm conv tensor tensor_arguments hash lifetimes overlap gaps reclaim faults
-             pool supports weights attention recording)
+             pool supports weights attention recording bundle)
   sanitizers_suffice(${name}.opencl)
 endforeach()
 rig_test(ethash.chain COMMAND test_ethash chain)
@@ -277,7 +278,7 @@ thorough_with_sanitizers(portbench.files portbench.onnx portbench.html portbench
 include(examples.cmake)
 add_subdirectory(katago)
 
-foreach(part knowledge hardware drivers survival diagnosis packaging interop ggml)
+foreach(part knowledge hardware drivers survival diagnosis packaging interop ggml bundles)
   add_subdirectory(${part})
 endforeach()
 add_dependencies(test_reclaim fake_opencl)

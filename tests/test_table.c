@@ -13,7 +13,7 @@ static void every_op_has_a_baseline_or_is_composed(void **state)
 {
     (void)state;
     assert_true(row_count() <= COUNT_OF(none_ruled_out));
-    assert_true(row_count() * MAX_ROW_KERNELS <= MOST_KERNELS);
+    assert_true(row_limit() * MAX_ROW_KERNELS <= MOST_KERNELS);
     for (size_t i = 0; i < row_count(); i++) {
         const struct row *row = row_at(i), *first = row_op(row)->rows->rows;
         for (size_t j = 0; j < MAX_ROW_KERNELS && row->specs[j].source; j++) {

@@ -8,6 +8,7 @@
 #include "api/spot_checker.h"
 #include "core/request.h"
 #include "os/float_mode.h"
+#include "portkern_bundle.h"
 #include "select/faults.h"
 #include "select/machine.h"
 #include "select/variants.h"
@@ -74,9 +75,15 @@ pk_status context_open(pk_machine *machine, const struct route *route, pk_contex
 /* The same, unless the route is blocked or ruled out. `loan` may be NULL, and is copied. */
 pk_status context_open_if_ranked(pk_machine *machine, const struct route *route,
                                  const struct loan *loan, pk_context **out);
-/* Opens the first route that will, from `rank` on. If all fail, the result is the failure of the
- * first. With `wary`, it stops when the machine turns out to be outdated. */
-pk_status context_open_from(pk_machine *machine, int rank, bool wary, pk_context **out);
+/* The kernels that a program cannot do without. */
+struct needs {
+    const pk_kernel *const *kernels;
+    size_t count;
+};
+/* Opens the first route that will and meets the needs, from `rank` on. If all fail, the result is
+ * the failure of the first. With `wary`, it stops when the machine turns out to be outdated. */
+pk_status context_open_from(pk_machine *machine, int rank, bool wary, struct needs needs,
+                            pk_context **out);
 
 pk_context *context_retain(pk_context *ctx);
 void context_release(pk_context *ctx);
@@ -92,6 +99,11 @@ static inline pk_status report_for_other(pk_context *other, pk_status status)
                ? FAIL(PK_ERROR_UNAVAILABLE, "the other context is lost: %s", pk_last_error())
                : status;
 }
+
+/* ---- bundle.c ---- */
+
+pk_status context_require_kernel(pk_context *ctx, const pk_kernel *kernel,
+                                 const struct variant **variant);
 
 /* ---- loss.c ---- */
 

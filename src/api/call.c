@@ -37,6 +37,8 @@ static pk_status choose_variant(pk_queue *queue, const pk_plan *plan, const stru
 {
     pk_context *ctx = queue->ctx;
     TRY(call_check(c, &ctx->device));
+    if (c->op->named_row)
+        return variants_require(&ctx->variants, c->op->named_row(c, &ctx->device), variant);
     if (plan && (*variant = planned_variant(plan, c)))
         return PK_OK;
     if (queue->pinned && row_takes(queue->pinned, c))

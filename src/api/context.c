@@ -84,7 +84,8 @@ static pk_status start(void *user)
     struct device *device = &ctx->device;
     struct step_runner *runner = ctx->runner.shared ? &ctx->runner : NULL;
     TRY(start_device(ctx, runner));
-    ctx->limits = (pk_limits){device->limits.max_buffer, operand_limit(device)};
+    ctx->limits = (pk_limits){device->limits.max_buffer, operand_limit(device),
+                              device->limits.max_loop, device->limits.compute_units};
     TRY(variants_start(&ctx->variants, device, &ctx->setup.restrictions, runner));
     if (runner)
         variants_read_tuning(&ctx->variants, &ctx->machine->settings);
@@ -190,12 +191,34 @@ pk_status pk_open_route(pk_machine *machine, size_t index, pk_context **ctx)
     return context_open_if_ranked(machine, &machine->routes[index], NULL, ctx);
 }
 
-pk_status context_open_from(pk_machine *machine, int rank, bool wary, pk_context **out)
+static pk_status open_for(pk_machine *machine, const struct route *route, struct needs needs,
+                          pk_context **out)
+{
+    pk_context *ctx = NULL;
+    TRY(context_open(machine, route, &ctx));
+    for (size_t i = 0; i < needs.count; i++) {
+        pk_status status =
+            context_require_kernel(ctx, needs.kernels[i], &(const struct variant *){0});
+        if (status == PK_OK)
+            continue;
+        char why[ERROR_TEXT_SIZE];
+        TEXT_COPY(why, pk_last_error());
+        context_note_loss(ctx);
+        pk_close(ctx);
+        return FAIL(status, "%s on %s: %s", backend_names[route->info.backend], route->info.device,
+                    why);
+    }
+    *out = ctx;
+    return PK_OK;
+}
+
+pk_status context_open_from(pk_machine *machine, int rank, bool wary, struct needs needs,
+                            pk_context **out)
 {
     pk_status first_failure = PK_OK;
     char why[ERROR_TEXT_SIZE] = "";
     for (const struct route *route; (route = machine_route_at_rank(machine, rank)); rank++) {
-        pk_status status = context_open(machine, route, out);
+        pk_status status = open_for(machine, route, needs, out);
         if (status == PK_OK || (wary && machine->outdated))
             return status;
         log_say(&machine->settings.log, PK_LOG_WARNING, "cannot open %s", pk_last_error());
@@ -218,14 +241,17 @@ static void allow_detours(pk_context *ctx)
             ctx->cpu_route = &machine->routes[i];
 }
 
-static pk_status scan_and_open(const pk_options *options, pk_context **ctx)
+static pk_status scan_and_open(const pk_options *options, struct needs needs, pk_context **ctx)
 {
     REQUIRE(ctx);
     *ctx = NULL;
+    for (size_t i = 0; i < needs.count; i++)
+        if (!needs.kernels || !needs.kernels[i])
+            return FAIL(PK_ERROR_INVALID, "kernels[%zu] is NULL", i);
     for (bool wary = true;; wary = false) {
         pk_machine *machine = NULL;
         TRY(pk_machine_scan(options, &machine));
-        pk_status status = context_open_from(machine, 0, wary, ctx);
+        pk_status status = context_open_from(machine, 0, wary, needs, ctx);
         bool again = status != PK_OK && wary && machine->outdated;
         if (status == PK_OK)
             allow_detours(*ctx);
@@ -237,10 +263,16 @@ static pk_status scan_and_open(const pk_options *options, pk_context **ctx)
     }
 }
 
-pk_status pk_open(const pk_options *options, pk_context **ctx)
+pk_status pk_open_for_kernels(const pk_options *options, const pk_kernel *const *kernels,
+                              size_t count, pk_context **ctx)
 {
     USE_DEFAULT_FLOAT_MODE();
-    return options_report(options, scan_and_open(options, ctx));
+    return options_report(options, scan_and_open(options, (struct needs){kernels, count}, ctx));
+}
+
+pk_status pk_open(const pk_options *options, pk_context **ctx)
+{
+    return pk_open_for_kernels(options, NULL, 0, ctx);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */

@@ -14,7 +14,8 @@ static pk_context *other_context(pk_context *ctx, enum detour detour)
         char why[ERROR_TEXT_SIZE];
         TEXT_COPY(why, pk_last_error());
         pk_context **next = &ctx->detours[detour];
-        if (context_open_from(ctx->machine, ctx->route->shown.rank + 1, false, next) == PK_OK)
+        if (context_open_from(ctx->machine, ctx->route->shown.rank + 1, false, (struct needs){0},
+                              next) == PK_OK)
             log_say(ctx->device.log, PK_LOG_WARNING,
                     "calls on host memory that fail through %s go on through %s on %s: %s",
                     backend_names[ctx->route->info.backend],

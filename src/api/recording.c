@@ -22,7 +22,8 @@ struct pk_recording {
     struct tape *tape;               /* NULL on the CPU, or if a variant has changed */
     const struct variant **variants; /* on the tape, each once */
     size_t variant_count, variant_capacity;
-    size_t known_count; /* of the first entries, whose sizes have had their checks */
+    bool can_be_sampled; /* some call on the tape */
+    size_t known_count;  /* of the first entries, whose sizes have had their checks */
 };
 
 pk_status refuse_while_recording(const pk_queue *queue, const char *what)
@@ -118,6 +119,7 @@ static pk_status put_on_tape(pk_queue *queue, pk_recording *recording, const str
         i++;
     TRY(MAKE_ROOM(recording->variants, i, recording->variant_capacity));
     recording->variants[i] = entry->variant;
+    recording->can_be_sampled |= c->op->sample != NULL;
     recording->variant_count += i == recording->variant_count;
     return variant_run(queue->track, entry->variant, c);
 }
@@ -234,7 +236,8 @@ static pk_status play(pk_queue *queue, pk_recording *recording)
     for (size_t i = 0; i < recording->variant_count; i++)
         is_trusted &= variant_is_in_use(queue->ctx, recording->variants[i]) &&
                       !variants_owes_checks(&queue->ctx->variants, recording->variants[i]->row);
-    if (is_trusted && spot_checker_lets_pass(checker, recording->count))
+    if (is_trusted &&
+        (!recording->can_be_sampled || spot_checker_lets_pass(checker, recording->count)))
         return tape_play(queue->track, recording->tape);
 
     double start = os_now();

@@ -92,9 +92,15 @@ unsigned kernel_parameter_count(const struct kernel_source *source)
     return count;
 }
 
-pk_status kernel_find_code(const struct code_set *set, const struct kernel_source *source,
-                           const struct code_file **code)
+pk_status kernel_find_code(const struct code_set *set, enum code_kind kind,
+                           const struct kernel_source *source, const struct code_file **code)
 {
+    if (source->guest) {
+        *code = &source->guest->code[kind];
+        return (*code)->size
+                   ? PK_OK
+                   : FAIL(PK_ERROR_UNSUPPORTED, "its bundle was made without this backend");
+    }
     *code = source->module ? code_find(set, source->module) : NULL;
     if (!*code)
         *code = code_find(set, source->name);

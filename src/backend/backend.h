@@ -137,7 +137,15 @@ struct marker; /* the end of a submission */
 struct kernel;
 struct sequence; /* launches that were made ready once, to be queued many times */
 
-/* One of the sources that exist under the same name in shaders/, cuda/ and opencl/. */
+/* Of a kernel that a program has brought in a bundle. */
+struct guest_source {
+    const struct code_set *file;       /* the whole bundle, */
+    uint32_t index;                    /* and the kernel's place there */
+    uint32_t outputs;                  /* a mask of its bindings */
+    struct code_file code[CODE_KINDS]; /* those that were left out are empty */
+};
+
+/* One of the sources that exist under the same name in shaders/, cuda/ and opencl/; or a guest. */
 struct kernel_source {
     const char *name;
     const char *module; /* Vulkan: which build of the shader, if it has several */
@@ -168,6 +176,7 @@ struct kernel_source {
         bool updates;              /* it writes the binding before the last, too */
         bool dots;                 /* it has dot_bytes(), so its rows need FEATURE_DOT_I8 */
     } dialect;
+    const struct guest_source *guest;
 };
 
 /* Vulkan gets the threads as specialization constant 0 and the values as constants 1 and up, and in
@@ -283,8 +292,9 @@ const char *backend_install_hint(pk_backend id);
 uint32_t backend_mma_units(unsigned capability, unsigned level);
 
 unsigned kernel_parameter_count(const struct kernel_source *source);
-pk_status kernel_find_code(const struct code_set *set, const struct kernel_source *source,
-                           const struct code_file **code);
+/* `set` has the library's own code of that kind. */
+pk_status kernel_find_code(const struct code_set *set, enum code_kind kind,
+                           const struct kernel_source *source, const struct code_file **code);
 
 /* The name under which a compiled kernel is cached: all that its machine code depends on. */
 struct cache_key kernel_cache_key(const struct device *device, const struct kernel_spec *spec,

@@ -71,6 +71,8 @@ pk_status code_decompress(const struct code_file *file, char **code)
     pk_status status = PK_OK;
     if (!text || !decoder)
         status = FAIL_HOST_MEMORY();
+    else if (file->set->is_plain)
+        memcpy(text, code_stored(file), file->size);
     else if (ZSTD_decompressDCtx(decoder, text, file->size, code_stored(file), file->stored_size) !=
              file->size)
         status = FAIL(PK_ERROR_UNSUPPORTED, "the library's code for %s is damaged", file->name);

@@ -8,6 +8,7 @@
 #include "base/error.h"
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 struct code_file {
@@ -28,6 +29,17 @@ struct code_set {
     const struct code_file *files; /* ends with a NULL name */
     size_t size;
     const unsigned char *_Atomic bytes; /* NULL until they are located or handed over */
+    bool is_plain;                      /* none of its files is compressed */
+};
+
+/* What a bundle has for each of its kernels, in the order of its format. */
+enum code_kind {
+    CODE_SPIRV,
+    CODE_OPENCL,
+    CODE_FATBIN,
+    CODE_OLD_PTX,
+    CODE_C,
+    CODE_KINDS
 };
 
 /* SPIR-V, OpenCL C, and fatbins of machine code. nvcc compresses a fatbin, so it is stored as it

@@ -1,5 +1,7 @@
 #include "core/flight.h"
 
+#include "base/text.h"
+
 #include <string.h>
 #include <xxhash.h>
 
@@ -8,10 +10,21 @@ static uint64_t checksum(const struct kept_call *kept)
     return XXH3_64bits_withSeed(&kept->call, sizeof kept->call, kept->row);
 }
 
+void flight_keep_guest(const struct device *device, const struct row *row)
+{
+    struct flight_log *flight = (struct flight_log *)device->activity;
+    if (!flight)
+        return;
+    while (atomic_exchange(&flight->is_being_written, true))
+        continue;
+    TEXT_COPY(flight->guests[row_number(row) - row_count()], row->name);
+    flight->is_being_written = false;
+}
+
 void flight_keep_call(const struct device *device, const struct row *row, const struct call *c)
 {
     struct flight_log *flight = (struct flight_log *)device->activity;
-    if (!flight || atomic_exchange(&flight->is_being_written, true))
+    if (!flight || row_is_guest(row) || atomic_exchange(&flight->is_being_written, true))
         return;
     struct kept_call *kept = &flight->calls[row_number(row) % KEPT_CALLS];
     kept->row = row_number(row);

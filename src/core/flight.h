@@ -15,9 +15,13 @@ struct flight_log {
         uint64_t checksum, row;
         struct call call;
     } calls[KEPT_CALLS];
+    /* The names of the guest rows that the driver has been given. Their numbers mean nothing to
+     * another process. */
+    char guests[MOST_GUEST_ROWS][GUEST_NAME_SIZE];
 };
 
-/* Does nothing if the device has no log. */
+/* Both do nothing if the device has no log. */
+void flight_keep_guest(const struct device *device, const struct row *row);
 void flight_keep_call(const struct device *device, const struct row *row, const struct call *c);
 /* False if there is none. Its pointers tell only where its operands were. */
 bool flight_find_call(const struct flight_log *flight, const struct row *row, struct call *c);

@@ -55,6 +55,8 @@ struct op {
     bool has_no_baseline; /* so a call that no usable row takes is composed too */
 
     /* ---- Choosing a row. Without these, the row with the highest speed runs every call. ---- */
+    /* For calls that leave no choice. */
+    const struct row *(*named_row)(const struct call *c, const struct device *device);
     bool (*takes)(const struct row *row, const struct call *c);
     /* The seconds that a row would take, at its row_speed(). */
     double (*cost)(const struct row *row, const struct call *c, const struct device *device);
@@ -140,6 +142,28 @@ const struct op *row_op(const struct row *row);
 /* Each row has MAX_ROW_KERNELS numbers for its kernels. The second gives NULL for an unused one. */
 size_t kernel_number(const struct kernel_spec *spec);
 const struct kernel_spec *kernel_spec_at(size_t number);
+
+/* Guests are the kernels that programs bring; see bundle/README.md. Their rows are in no table.
+ * They are numbered after all others, in the order in which this process has registered them. */
+#define MOST_GUEST_ROWS 512
+#define GUEST_PREFIX "bundle."
+#define GUEST_NAME_SIZE 80
+extern const struct op op_guest;
+extern const struct row_list guest_rows;
+size_t guest_row_count(void);
+void guest_row_add(const struct row *row); /* one thread at a time */
+
+static inline bool row_is_guest(const struct row *row)
+{
+    return op_has_row(&op_guest, row);
+}
+
+/* No row will have this number. */
+static inline size_t row_limit(void)
+{
+    return row_count() + MOST_GUEST_ROWS;
+}
+
 /* NULL if there is none for that kind of backend. */
 const struct row *row_named(const char *name, const struct device *device);
 

@@ -38,7 +38,7 @@
  * pk_ethash_result keep their sizes.
  *
  * portkern_cuda.h, portkern_opencl.h and portkern_vulkan.h take the caller's own devices and
- * memory. */
+ * memory. portkern_bundle.h takes its own kernels. */
 #ifndef PORTKERN_H
 #define PORTKERN_H
 
@@ -261,6 +261,8 @@ PK_API void pk_close(pk_context *ctx);
 typedef struct pk_limits {
     uint64_t max_buffer_bytes;
     uint64_t max_operand_bytes; /* in one launch; a call with a larger operand is split */
+    uint64_t max_steps; /* of pk_launch(), where the driver cuts long loops short; otherwise 0 */
+    uint64_t compute_units; /* an estimate, where the driver does not tell */
 } pk_limits;
 
 /* Both live until pk_close(). */

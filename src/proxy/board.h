@@ -34,6 +34,7 @@ enum verb {
     DO_STREAM_DESTROY,
 
     DO_ALLOCATE, /* for memory on the host, its pages follow on the channel */
+    DO_REGISTER, /* likewise, for a bundle; the reply has the spec of one of its kernels */
     DO_RELEASE,
     DO_FREE_BYTES,
     DO_SEQUENCE_CREATE,

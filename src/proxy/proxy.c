@@ -193,15 +193,35 @@ static pk_status proxy_copy(struct device *device, struct stream *stream, struct
 
 /* ---- Kernels ---- */
 
+/* Gives the helper's own spec of the kernel. */
+static pk_status send_guest(struct device *device, const struct guest_source *guest, void **spec)
+{
+    struct command command = {DO_REGISTER, .number = guest->file->size, .option = guest->index};
+    struct os_pages pages = {0};
+    struct reply reply;
+    os_lock(lock_of(device, DO_REGISTER));
+    pk_status status = offer_pages(device, guest->file->size, &pages);
+    if (status == PK_OK) {
+        memcpy(pages.start, guest->file->bytes, guest->file->size);
+        status = send_locked(device, &command, &reply);
+    }
+    os_unlock(lock_of(device, DO_REGISTER));
+    os_pages_release(&pages);
+    *spec = status == PK_OK ? reply.object : NULL;
+    return status;
+}
+
 static pk_status proxy_load(struct device *device, const struct kernel_spec *spec,
                             struct kernel **out)
 {
+    struct command command = {DO_LOAD, .number = kernel_number(spec)};
+    if (spec->source->guest)
+        TRY(send_guest(device, spec->source->guest, &command.object));
     struct proxy_kernel *kernel = calloc(1, sizeof *kernel);
     if (!kernel)
         return FAIL_HOST_MEMORY();
     struct reply reply;
-    pk_status status =
-        send_command(device, &(struct command){DO_LOAD, .number = kernel_number(spec)}, &reply);
+    pk_status status = send_command(device, &command, &reply);
     if (status != PK_OK) {
         free(kernel);
         return status;

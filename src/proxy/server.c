@@ -2,11 +2,13 @@
 #include "proxy/server.h"
 
 #include "base/text.h"
-#include "core/op.h"
+#include "bundle/bundle.h"
 #include "proxy/proxy.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* How long a thread looks for the next command before it sleeps. Waking it costs some 50 us. */
 #define WORK_SPIN_SECONDS 200e-6
@@ -78,6 +80,20 @@ static pk_status create_sequence(struct device *device, size_t count, struct rep
                                             (struct sequence **)&reply->object);
 }
 
+static pk_status register_guest(uint64_t bytes, uint32_t index, struct reply *reply)
+{
+    struct os_pages pages = {0};
+    if (!os_pages_accept(os_caller_channel(), round_up(bytes, OS_PAGE_BYTES), &pages))
+        return FAIL(PK_ERROR_OUT_OF_MEMORY, "the helper cannot share it: %s", strerror(errno));
+    const pk_bundle *bundle = NULL;
+    pk_status status =
+        bundle_register(&(pk_bundle_image){.data = pages.start, .bytes = bytes}, &bundle);
+    os_pages_release(&pages);
+    TRY(status);
+    reply->object = (void *)bundle->kernels[index].row->specs;
+    return PK_OK;
+}
+
 static pk_status run_on_device(struct device *device, const struct command *command,
                                struct reply *reply)
 {
@@ -89,6 +105,8 @@ static pk_status run_on_device(struct device *device, const struct command *comm
                                             (struct host_memory **)&reply->object)
                        : backend->allocate(device, command->number, MEMORY_DEVICE,
                                            (struct memory **)&reply->object);
+    case DO_REGISTER:
+        return register_guest(command->number, command->option, reply);
     case DO_RELEASE:
         if (on_host)
             host_memory_destroy(device, command->object);
@@ -108,7 +126,8 @@ static pk_status run_on_device(struct device *device, const struct command *comm
         close_device(device);
         return PK_OK;
     case DO_LOAD:
-        TRY(backend->load(device, kernel_spec_at(command->number),
+        TRY(backend->load(device,
+                          command->object ? command->object : kernel_spec_at(command->number),
                           (struct kernel **)&reply->object));
         reply->number = device->old_code;
         return PK_OK;

@@ -124,6 +124,7 @@ struct pace {
     _Atomic double seconds_per_work; /* on one compute unit; 0 until it is measured */
     _Atomic double measured_at;
     _Atomic bool is_confirmed;
+    _Atomic bool is_of_short_piece;
 };
 
 /* A launch. Its arguments begin with the index of the first group, which the track sets. */

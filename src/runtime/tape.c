@@ -135,6 +135,7 @@ pk_status tape_add_launch(struct tape *tape, const struct task *task)
     struct command *command = NULL;
     TRY(add_command(tape, task->bindings, task->source->bindings, &command));
     command->task = *task;
+    command->written |= task->source->guest ? task->source->guest->outputs : 0;
     tape->kernels[task->number / 64] |= (uint64_t)1 << task->number % 64;
     memcpy(command->arguments, task->arguments, task->source->argument_bytes);
     for (unsigned i = 0; i < task->source->tile_maps; i++)

@@ -1,6 +1,10 @@
 /* A fault that repeats in a clean helper bars its row. One that does not is a strike, against the
  * kernel if it can be named, and otherwise against the route. Two strikes bar either for a while.
- * So no fault comes a third time, unless it is in many kernels. */
+ * So no fault comes a third time, unless it is in many kernels.
+ *
+ * A guest may write anywhere, so it may be the cause of any later fault. Once the driver has had
+ * one, a fault that does not repeat counts only against guests, and only in the program that
+ * launched them. */
 #include "select/faults.h"
 
 #include "base/text.h"
@@ -50,6 +54,11 @@ bool step_is_of_row(const char *step, const struct row *row)
     return names_kernel_of(step, row, "");
 }
 
+bool step_is_of_guest(const char *step)
+{
+    return text_starts(step, GUEST_PREFIX);
+}
+
 bool step_is_of_live_work(const char *step)
 {
     return step_is_of_route(step) || text_starts(step, STEP_KERNEL);
@@ -77,6 +86,31 @@ void faults_recall(const struct step_runner *runner, void (*each)(void *user, si
         }
     }
     description_free(&known);
+}
+
+/* Without a `program`, it is this one. */
+static void name_guest_step(char step[STEP_SIZE], const char *guest, const char *program)
+{
+    char own[OS_PROGRAM_NAME_SIZE], name[GUEST_NAME_SIZE] = "";
+    os_program_name(own);
+    memcpy(name, guest, strnlen(guest, sizeof name - 1));
+    snprintf(step, STEP_SIZE, "%s in %s", name, *program ? program : own);
+    text_clean(step);
+}
+
+pk_status faults_recall_guest(const struct step_runner *runner, const struct row *row)
+{
+    const struct setup *setup = runner->setup;
+    char step[STEP_SIZE];
+    name_guest_step(step, row->name, "");
+    struct step_result subject =
+        step_result_about(&setup->route, step, setup->restrictions.disabled);
+    struct description known;
+    record_read(&runner->shared->record, setup->route.backend, &known);
+    const struct step_result *result = step_results_find(&known.results, &subject);
+    pk_status status = result && step_result_bars(result) ? step_result_explain(result) : PK_OK;
+    description_free(&known);
+    return status;
 }
 
 /* ---- Strikes ---- */
@@ -162,7 +196,7 @@ static const struct row *replay_suspects(struct step_runner *runner, const struc
     size_t first = culprit_row(fault);
     double timeouts = fault->is_doubtful ? DOUBTFUL_REPLAYING_TIMEOUTS : REPLAYING_TIMEOUTS;
     double end = os_now() + timeouts * runner->setup->timeout;
-    if (fault->culprit && fails_again(runner, row_at(first), flight))
+    if (first < row_count() && fails_again(runner, row_at(first), flight))
         return row_at(first);
     for (size_t row = 0, count = row_count(); row < count && os_now() < end; row++)
         if (row != first && is_suspect(flight, row) && fails_again(runner, row_at(row), flight))
@@ -181,6 +215,29 @@ static void replay_baseline(struct step_runner *runner, const struct row *barred
         (void)step_replay_fault(runner, baseline, NULL);
 }
 
+static bool has_had_guests(const struct flight_log *flight)
+{
+    for (size_t i = 0; i < MOST_GUEST_ROWS; i++)
+        if (flight->guests[i][0])
+            return true;
+    return false;
+}
+
+static void strike_guests(const struct step_runner *runner, const struct fault *fault,
+                          const struct flight_log *flight)
+{
+    for (size_t i = 0, row = row_count(); i < MOST_GUEST_ROWS; i++, row++) {
+        bool is_culprit = culprit_row(fault) == row,
+             is_queued = is_in_flight(flight, row * MAX_ROW_KERNELS);
+        /* A program that was killed with work in flight shows nothing. */
+        if (*fault->program ? is_culprit && is_queued : is_culprit || is_queued) {
+            char step[STEP_SIZE];
+            name_guest_step(step, flight->guests[i], fault->program);
+            (void)strike(runner, step, fault);
+        }
+    }
+}
+
 void faults_learn(struct step_runner *runner, const struct fault *fault,
                   const struct flight_log *flight)
 {
@@ -195,6 +252,8 @@ void faults_learn(struct step_runner *runner, const struct fault *fault,
         /* Other rows have that kernel too, with other parameters. */
         (void)strike_kernel(runner, is_named_rightly ? named : &barred->specs[0], fault, "");
         replay_baseline(runner, barred);
+    } else if (has_had_guests(flight)) {
+        strike_guests(runner, fault, flight);
     } else if (fault->is_doubtful) {
         /* Compiling takes so long that many a program is killed meanwhile. */
         if (*fault->program && fault->culprit && is_in_flight(flight, fault->culprit - 1))

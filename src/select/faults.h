@@ -32,6 +32,10 @@ void faults_learn(struct step_runner *runner, const struct fault *fault,
 void faults_recall(const struct step_runner *runner, void (*each)(void *user, size_t row),
                    void *user);
 
+/* The same for one guest row: fails if this program's strikes have barred it. */
+pk_status faults_recall_guest(const struct step_runner *runner, const struct row *row);
+
+bool step_is_of_guest(const char *step);
 bool step_is_of_live_work(const char *step);
 /* Whether a bar on that step of live work takes the whole route, or this row. */
 bool step_is_of_route(const char *step);

@@ -16,8 +16,8 @@ struct replay;
 
 /* The worker's first message, which is the same in every version: its build id. */
 #define HELPER_GREETING_BYTES 128
-/* The kernels' code follows a request to open or serve, and a replay follows its request. Each goes
- * in messages of this size, and a shorter last one. */
+/* The kernels' code follows a request to open or serve, and a replay or a bundle follows its
+ * request. Each goes in messages of this size, and a shorter last one. */
 #define HELPER_PIECE_BYTES (32 * KIB)
 
 struct helper_request {
@@ -35,6 +35,8 @@ struct helper_request {
     struct tryout tryout;
     const struct replay *replay; /* in the caller; may be NULL */
     uint64_t replay_bytes;
+    const void *bundle; /* likewise, that of a guest row */
+    uint64_t bundle_bytes;
     unsigned repeats;
     bool is_rival; /* the row to rate */
     bool tuning;   /* more is to come, though perhaps not soon */

@@ -126,7 +126,8 @@ static bool send_in_pieces(const struct helper *helper, const void *data, uint64
 static bool send_request(const struct helper *helper, const struct helper_request *request)
 {
     bool sent = os_send(helper->child.channel, request, sizeof *request) &&
-                send_in_pieces(helper, request->replay, request->replay_bytes);
+                send_in_pieces(helper, request->replay, request->replay_bytes) &&
+                send_in_pieces(helper, request->bundle, request->bundle_bytes);
     if (request->what == HELPER_OPEN || request->what == HELPER_SERVE)
         for (struct code_set *const *set = backend_get(request->setup.route.backend)->code;
              sent && *set; set++)

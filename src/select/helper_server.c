@@ -4,6 +4,7 @@
 #include "base/build_id.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "bundle/bundle.h"
 #include "proxy/proxy.h"
 #include "select/variants.h"
 
@@ -79,6 +80,10 @@ static pk_status serve(struct worker *worker, const struct helper_request *reque
         return variants_start(&worker->variants, &worker->device, &worker->setup.restrictions,
                               NULL);
     }
+    if (request->bundle)
+        TRY(bundle_register(
+            &(pk_bundle_image){.data = request->bundle, .bytes = request->bundle_bytes},
+            &(const pk_bundle *){0}));
     bool is_test = request->what >= HELPER_TEST && worker->variants.track;
     const struct row *row = is_test ? row_named(request->row, &worker->device) : NULL;
     if (!row)
@@ -111,9 +116,12 @@ static void work(bool clean)
                       request.tuning ? TUNING_IDLE_SECONDS : IDLE_SECONDS) == OS_RECEIVED) {
         struct helper_reply reply = {.what = HELPER_DONE};
         struct replay *replay = receive_in_pieces(request.replay_bytes);
+        void *bundle = receive_in_pieces(request.bundle_bytes);
         request.replay = replay;
+        request.bundle = bundle;
         reply.status = serve(&worker, &request, &reply.answer);
         free(replay);
+        free(bundle);
         reply.answer.limits = worker.device.limits;
         reply.answer.features = worker.device.features;
         TEXT_COPY(reply.text, pk_last_error());

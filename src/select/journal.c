@@ -8,6 +8,7 @@
 #include "select/record.h"
 
 #include "base/text.h"
+#include "select/faults.h"
 #include "select/json.h"
 
 #include <inttypes.h>
@@ -318,7 +319,8 @@ void journal_read_unlisted(const struct record *record, struct description *know
     for (size_t i = 0; i < list.count; i++) {
         const struct intent *intent = &list.items[i];
         struct step_result result = judge(&list, intent);
-        if (result.outcome != OUTCOME_WENT_DOWN || has_its_route(record, intent, &known->routes))
+        if (result.outcome != OUTCOME_WENT_DOWN || step_is_of_guest(result.step) ||
+            has_its_route(record, intent, &known->routes))
             continue;
         TEXT_COPY(result.step, intent->backend);
         for (size_t j = 0; j < known->routes.count; j++) {

@@ -119,7 +119,10 @@ static void learn_from(struct step_runner *runner, struct mark_file *file)
     text_clean(fault.program);
     TEXT_APPEND(fault.why, "%s ended while the driver ran its work", fault.program);
     unsigned calling = file->flight.activity.calling;
-    if (calling && kernel_spec_at(calling - 1))
+    size_t row = (calling - 1) / MAX_ROW_KERNELS;
+    bool is_guest =
+        row >= row_count() && row < row_limit() && file->flight.guests[row - row_count()][0];
+    if (calling && (is_guest || (row < row_count() && kernel_spec_at(calling - 1))))
         fault.culprit = calling;
     faults_learn(runner, &fault, &file->flight);
 }

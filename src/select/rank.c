@@ -151,6 +151,8 @@ static pk_status apply_findings(const struct pk_machine *machine, struct route *
     const struct step_results *results = &machine->description.results;
     for (size_t i = 0; i < results->count; i++) {
         const struct step_result *result = &results->items[i];
+        if (step_is_of_guest(result->step))
+            continue;
         if (is_unlisted_outage(result)) {
             if (result->route == route->info.key)
                 TRY(note_outage(route, result->step));
@@ -168,6 +170,19 @@ static pk_status apply_findings(const struct pk_machine *machine, struct route *
             route->card_went_down = true;
             if (other != route)
                 TRY(note_outage(route, backend_names[result->backend]));
+        }
+    }
+    return PK_OK;
+}
+
+/* They change no verdict. */
+static pk_status tell_of_guests(const struct pk_machine *machine, struct route *route)
+{
+    const struct step_results *results = &machine->description.results;
+    for (const struct step_result *r = results->items; r < results->items + results->count; r++) {
+        if (r->route == route->info.key && step_is_of_guest(r->step) && step_result_bars(r)) {
+            (void)step_result_explain(r);
+            TRY(add_reason(route, "%s: %s", r->step, pk_last_error()));
         }
     }
     return PK_OK;
@@ -239,8 +254,8 @@ static pk_status judge(const struct pk_machine *machine, const struct quirks *qu
         return add_reason(route, "not the %s that was asked for",
                           machine_device_wanted(machine, route) ? "backend" : "device");
     if (settings->forced && route->shown.verdict != PK_VERDICT_OK && !route->failure)
-        return add_reason(route, "warning: the forced backend overrides this verdict");
-    return PK_OK;
+        TRY(add_reason(route, "warning: the forced backend overrides this verdict"));
+    return tell_of_guests(machine, route);
 }
 
 static int vendor_place(const struct route *route)

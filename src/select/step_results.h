@@ -9,7 +9,7 @@
 /* The other steps are the names of variants. */
 #define STEP_LIST "list"
 #define STEP_OPEN "open"
-#define STEP_SIZE 96
+#define STEP_SIZE 128
 
 #define HOUR 3600
 #define DAY 86400

@@ -277,6 +277,9 @@ static void record_pass(struct step *step)
     /* Whatever kept the helper from starting may have kept a driver from it too. */
     if (listing && step->done_here && !runner->shared->no_helper[0])
         return;
+    /* Each edit of a guest is a new step, and the old ones would pile up. */
+    if (step->request.bundle)
+        step->result.seconds = LONGEST_STRIKE_SECONDS;
     record_write(&runner->shared->record, &step->result, listing ? &step->routes : NULL);
 }
 
@@ -409,6 +412,11 @@ static struct step step_about_row(struct step_runner *runner, const struct row *
                         .seconds = setup_time_limit(runner->setup, TEST_TIMEOUTS),
                         .result = about(runner, row->name)};
     TEXT_COPY(step.request.row, row->name);
+    if (row_is_guest(row)) {
+        const struct code_set *file = row->specs[0].source->guest->file;
+        step.request.bundle = file->bytes;
+        step.request.bundle_bytes = file->size;
+    }
     return step;
 }
 
@@ -425,7 +433,7 @@ static pk_status take_unless_hanging(struct step *step, const struct row *row,
             return FAIL(PK_ERROR_DRIVER, "it was not tried, since the driver has hung on others");
     }
     pk_status status = take_it(step);
-    if (step->result.outcome == OUTCOME_INCONCLUSIVE)
+    if (step->result.outcome == OUTCOME_INCONCLUSIVE && !row_is_guest(row))
         runner->hang_score += step->recalled ? 1 : TOO_MANY_HANGS;
     return status;
 }

@@ -44,13 +44,21 @@ static void rule_out_for_strikes(void *user, size_t index)
     rule_out(user, index, FAIL(PK_ERROR_DRIVER, "%s: %s", row_at(index)->name, pk_last_error()));
 }
 
+static pk_status check_rules(const struct variants *variants, const struct row *row)
+{
+    return restrictions_allow_kernel(variants->restrictions, row->name)
+               ? PK_OK
+               : FAIL(PK_ERROR_UNSUPPORTED, "a rule disables it");
+}
+
 pk_status variants_start(struct variants *variants, struct device *device,
                          const struct restrictions *restrictions, struct step_runner *runner)
 {
     variants->device = device;
+    variants->restrictions = restrictions;
     os_mutex_init(&variants->lock);
-    variants->rows = calloc(row_count(), sizeof *variants->rows);
-    variants->failed = calloc(row_count(), sizeof *variants->failed);
+    variants->rows = calloc(row_limit(), sizeof *variants->rows);
+    variants->failed = calloc(row_limit(), sizeof *variants->failed);
     if (!variants->rows || !variants->failed)
         return FAIL_HOST_MEMORY();
     TRY(track_create(device, &variants->track));
@@ -61,9 +69,9 @@ pk_status variants_start(struct variants *variants, struct device *device,
         return explain_none(variants, &read);
     TRY(variants_test_here(variants, smoke_test, &variant));
     for (size_t i = 0; i < row_count(); i++)
-        if (!restrictions_allow_kernel(restrictions, row_at(i)->name))
+        if (check_rules(variants, row_at(i)) != PK_OK)
             rule_out(variants, i,
-                     FAIL(PK_ERROR_UNSUPPORTED, "%s: a rule disables it", row_at(i)->name));
+                     FAIL(PK_ERROR_UNSUPPORTED, "%s: %s", row_at(i)->name, pk_last_error()));
     variants->runner = runner;
     if (runner)
         faults_recall(runner, rule_out_for_strikes, variants);
@@ -81,7 +89,7 @@ void variants_destroy(struct variants *variants)
     if (!variants->device)
         return;
     track_destroy(variants->track);
-    for (size_t i = 0; variants->rows && !variants->device->hung && i < row_count(); i++)
+    for (size_t i = 0; variants->rows && !variants->device->hung && i < row_limit(); i++)
         for (size_t j = 0; j < MAX_ROW_KERNELS; j++)
             if (variants->rows[i].owns[j])
                 variants->device->backend->unload(variants->device,
@@ -128,6 +136,8 @@ pk_status variants_test_here(struct variants *variants, const struct row *row,
     variant->number = (uint32_t)index;
     variant->paces = variants->rows[index].paces;
     *out = variant;
+    if (row_is_guest(row))
+        flight_keep_guest(variants->device, row);
     for (size_t i = 0; i < MAX_ROW_KERNELS && row->specs[i].source; i++)
         TRY(load_kernel(variants, index, i));
     /* Each row gets its own data: what another left in scratch memory must not pass for its answer.
@@ -197,6 +207,20 @@ static void give_up(struct variants *variants, size_t index, pk_status status)
             variants->rows[index].why);
 }
 
+/* The other rows have met all this when the route was opened, or when they were chosen. */
+static pk_status admit_guest(const struct variants *variants, const struct row *row)
+{
+    const struct limits *limits = &variants->device->limits;
+    TRY(check_rules(variants, row));
+    if (!row_fits(row, variants->device))
+        return FAIL(PK_ERROR_UNSUPPORTED,
+                    "it needs %u threads, %u bytes of shared memory and %u buffers, and the "
+                    "device allows %u, %u and %u",
+                    row->specs[0].threads, row->shared_bytes, row->specs[0].source->bindings,
+                    limits->max_threads, limits->max_shared, limits->max_bindings);
+    return variants->runner ? faults_recall_guest(variants->runner, row) : PK_OK;
+}
+
 static pk_status require_locked(struct variants *variants, size_t index)
 {
     struct row_state *state = &variants->rows[index];
@@ -208,9 +232,10 @@ static pk_status require_locked(struct variants *variants, size_t index)
 
     double start = os_now();
     struct row_test test = {.variants = variants, .row = row_at(index)};
-    pk_status status = variants->runner
-                           ? step_test_row(variants->runner, row_at(index), run_row_test, &test)
-                           : run_row_test(&test);
+    pk_status status = row_is_guest(test.row) ? admit_guest(variants, test.row) : PK_OK;
+    if (status == PK_OK)
+        status = variants->runner ? step_test_row(variants->runner, test.row, run_row_test, &test)
+                                  : run_row_test(&test);
     if (status == PK_OK) {
         log_say(device->log, PK_LOG_DEBUG, "%s passed its test on %s in %.0f ms",
                 row_at(index)->name, backend_names[device->route->backend],

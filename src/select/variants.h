@@ -10,6 +10,7 @@
 /* The state of every row of the table on one device. Thread-safe. */
 struct variants {
     struct device *device;
+    const struct restrictions *restrictions;
     struct step_runner *runner; /* NULL: rows are tested in this process only */
     os_mutex lock;              /* held while a row is tested */
     struct track *track;        /* for the tests alone */

@@ -62,7 +62,7 @@ static pk_status compile(const char *chip, const struct kernel_spec *spec, char 
                                         "-xcl",
                                         "-"};
     const struct code_file *code = NULL;
-    TRY(kernel_find_code(&code_opencl, spec->source, &code));
+    TRY(kernel_find_code(&code_opencl, CODE_OPENCL, spec->source, &code));
     struct command command = {0};
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         add(&command, fixed[i], "");

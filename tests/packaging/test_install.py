@@ -44,7 +44,7 @@ def pkg_config(prefix, *options):
 
 def test_no_text_names_where_it_was_built_or_installed(prefix):
     texts = [*prefix.rglob("*.cmake"), *prefix.rglob("*.pc")]
-    assert len(texts) == 5
+    assert len(texts) == 6
     for text in texts:
         assert not [path for path in (ROOT, BUILD, prefix.parent) if f"{path}/" in text.read_text()]
 

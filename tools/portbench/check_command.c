@@ -143,6 +143,8 @@ static bool read_shard(const char *text, struct check_options *options)
 
 int command_check(const struct arguments *arguments)
 {
+    if (arguments->values[OPTION_BUNDLE])
+        return command_bundle(arguments, false);
     struct check_options options = {
         .seed = 1,
         .quick = arguments->values[OPTION_QUICK],

@@ -19,8 +19,8 @@
 const struct command commands[] = {
     {"", command_default, 0, 0, RUN_OPTIONS, "[OPTION]...",
      "verify and time the routes, then say which is chosen and why", ""},
-    {"run", command_run, 0, 0, RUN_OPTIONS | TAKES(LIST) | TAKES(SHAPE), "run [OPTION]...",
-     "verify and time all cases",
+    {"run", command_run, 0, 0, RUN_OPTIONS | TAKES(LIST) | TAKES(SHAPE) | TAKES(BUNDLE),
+     "run [OPTION]...", "verify and time all cases",
      "Cases are named like gemm.f32.square-4096, conv.f32.go-tower, hash.xxh3.batch-4k and\n"
      "memory.read. Without --full, all but large discrete cards run smaller cases under other\n"
      "names. A time is reported only for output that was verified. With --soak, the first --case\n"
@@ -41,7 +41,8 @@ const struct command commands[] = {
     {"explain", command_explain, 0, 0, TAKES(MACHINE), "explain [OPTION]...",
      "give each route's verdict and rank, with the reasons", ""},
     {"check", command_check, 0, 0,
-     TAKES(SEED) | TAKES(QUICK) | TAKES(SHARD) | TAKES(JOBS) | TAKES(NO_HELPER) | TAKES(VARIANT),
+     TAKES(SEED) | TAKES(QUICK) | TAKES(SHARD) | TAKES(JOBS) | TAKES(NO_HELPER) | TAKES(VARIANT) |
+         TAKES(BUNDLE),
      "check [OPTION]...", "run the conformance suite on every route",
      "Every kernel variant that the route may use gets seeded random calls, judged against an\n"
      "independent reference. With --variant '*', so do those meant for other hardware.\n"

@@ -60,6 +60,8 @@ const struct option_text options[OPTION_COUNT] = {
     [OPTION_EXPORT] = {"export", "FILE", "write all results to a file, and tune nothing", 0},
     [OPTION_IMPORT] = {"import", "FILE", "add the results in a file, and tune nothing", 0},
     [OPTION_TUNING] = {"tuning", NULL, "clear the results of 'portbench tune' too", 0},
+    [OPTION_BUNDLE] = {"bundle", "FILE", "take a program's own kernels in place of the library's",
+                       0},
 };
 
 /* Options that mean something else to one command. */

@@ -61,6 +61,7 @@ enum option_id {
     OPTION_EXPORT,
     OPTION_IMPORT,
     OPTION_TUNING,
+    OPTION_BUNDLE,
     OPTION_COUNT
 };
 
@@ -138,6 +139,7 @@ cJSON *route_kernels(const pk_machine *machine, size_t index, const pk_context *
 int command_forget(const struct arguments *arguments);
 int command_tune(const struct arguments *arguments);
 int command_check(const struct arguments *arguments);
+int command_bundle(const struct arguments *arguments, bool is_timed); /* for check and run */
 int command_gemm(const struct arguments *arguments);
 int command_conv(const struct arguments *arguments);
 int command_hash(const struct arguments *arguments);

@@ -33,6 +33,16 @@ uint64_t cuda_spilled_bytes(struct device *device, const struct kernel *handle)
     return result == CUDA_SUCCESS ? (unsigned)bytes : 0;
 }
 
+/* NULL if there is none. */
+static const struct code_file *find_image(const struct search *search, const struct code_set *set,
+                                          enum code_kind kind, const char *name)
+{
+    const struct guest_source *guest = search->kernel->spec->source->guest;
+    if (!guest)
+        return code_find(set, name);
+    return guest->code[kind].size ? &guest->code[kind] : NULL;
+}
+
 /* Drivers turn down an image with many codes. Other failures would befall the next image too. */
 static bool is_refusal(pk_status status)
 {
@@ -72,7 +82,7 @@ static pk_status try_fatbin(struct search *search, const struct kernel_source *s
 {
     if (!(search->device->features & FEATURE_FATBIN))
         return note_refusal(search, "fatbin", "disabled");
-    const struct code_file *code = code_find(&code_cuda, source->name);
+    const struct code_file *code = find_image(search, &code_cuda, CODE_FATBIN, source->name);
     return code ? try_image(search, "fatbin", code_stored(code)) : PK_ERROR_UNSUPPORTED;
 }
 
@@ -119,10 +129,11 @@ static pk_status try_relabelled(struct search *search, const char *ptx)
 
 static pk_status try_old_ptx(struct search *search)
 {
-    const struct code_file *module = code_find(&code_old_ptx, search->entry);
+    const struct code_file *module = find_image(search, &code_old_ptx, CODE_OLD_PTX, search->entry);
+    bool is_guest = search->kernel->spec->source->guest;
     if (!module)
         return note_refusal(search, "old PTX",
-                            code_old_ptx.files[0].name
+                            is_guest || code_old_ptx.files[0].name
                                 ? "this kernel has none"
                                 : "left out; install clang-14 and build again");
     char *ptx = NULL;
@@ -133,7 +144,7 @@ static pk_status try_old_ptx(struct search *search)
     if (status == PK_ERROR_UNSUPPORTED && for_fermi)
         status = try_relabelled(search, ptx);
     free(ptx);
-    if (status == PK_OK && search->device->features & FEATURE_FATBIN)
+    if (status == PK_OK && !is_guest && search->device->features & FEATURE_FATBIN)
         search->device->old_code = true;
     return status;
 }
@@ -162,8 +173,9 @@ pk_status cuda_load(struct device *device, const struct kernel_spec *spec, struc
     if (status == PK_ERROR_UNSUPPORTED)
         status = try_old_ptx(&search);
     if (status == PK_ERROR_UNSUPPORTED)
-        error_set("this build has no code that this card and driver can load "
+        error_set("%s has no code that this card and driver can load "
                   "(compute capability %s, CUDA %s): %s",
+                  spec->source->guest ? "its bundle" : "this build",
                   device->route->compute_capability, device->route->api_version, search.refusals);
     if (status != PK_OK) {
         free(kernel);

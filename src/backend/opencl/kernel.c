@@ -65,7 +65,7 @@ static pk_status build(const struct device *device, struct opencl_kernel *kernel
     const struct opencl_device *native = device->native;
     const struct kernel_spec *spec = kernel->spec;
     const struct code_file *code = NULL;
-    TRY(kernel_find_code(&code_opencl, spec->source, &code));
+    TRY(kernel_find_code(&code_opencl, CODE_OPENCL, spec->source, &code));
     /* -w: some drivers print their warnings on the caller's standard error. */
     char options[512] = "";
     TEXT_APPEND(options, "-w -DTHREADS=%u", spec->threads);

@@ -120,7 +120,7 @@ pk_status vulkan_load(struct device *device, const struct kernel_spec *spec, str
     const struct vulkan_device *native = device->native;
     const struct code_file *code = NULL;
     TRY(vulkan_check_matrices(device, spec));
-    TRY(kernel_find_code(&code_vulkan, spec->source, &code));
+    TRY(kernel_find_code(&code_vulkan, CODE_SPIRV, spec->source, &code));
     struct vulkan_kernel *kernel = calloc(1, sizeof *kernel);
     if (!kernel)
         return FAIL_HOST_MEMORY();

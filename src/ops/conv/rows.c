@@ -190,8 +190,8 @@ BOTH_SIDES_IN_PAIRS(PAIRS_AMPERE_ROW, 64, 64, 32, 32,      3,    31,    70,     
 BOTH_SIDES_IN_PAIRS(PAIRS_OPENCL_ROW, 64, 64, 32, 32,      3,    40,    70,        3,      450)
 
 /*                                  BM  BN   BK  WM  WN  speed  alone  resident  overhead */
-BOTH_SIDES_IN_PAIRS(PAIRS_KHR_ROW,  96, 64, 128, 48, 32,    24,    67,        3,      750)
-BOTH_SIDES_IN_PAIRS(PAIRS_KHR_ROW, 128, 64,  64, 32, 64,    19,    69,        2,      600)
+BOTH_SIDES_IN_PAIRS(PAIRS_KHR_ROW,  96, 64, 128, 48, 32,    38,    67,        3,      750)
+BOTH_SIDES_IN_PAIRS(PAIRS_KHR_ROW, 128, 64,  64, 32, 64,    27,    69,        2,      600)
 
 /* The convolution rows that are no implicit GEMM. Winograd and the 1x1 rows take their
  * products from GEMM's kernels.

@@ -18,7 +18,7 @@
 /* For estimates: a transform takes so long, and moves its bytes as if they were so many more. */
 #define TRANSFORM_SECONDS 0.52e-6
 #define TRANSFORM_PASSES 0.9
-#define MEASURING_PASSES 2.4 /* over x, for pairs */
+#define MEASURING_PASSES 1.8 /* over x, for pairs */
 
 /* Beyond this, the sums of a tile that is done directly would be too long. */
 #define MOST_CHANNELS (4 * SHORT_SUM)

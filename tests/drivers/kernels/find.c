@@ -23,10 +23,11 @@
         } arguments;                                                                               \
         memcpy(&arguments, call->arguments, sizeof arguments);                                     \
         void *const *at = call->bindings;                                                          \
-        ((void (*)(struct block, void *, void *, void *, void *, void *, void *, void *,           \
-                   void *))call->entry.function)(arguments, at[0], at[1], at[2], at[3], at[4],     \
-                                                 at[5], at[6], at[7]);                             \
+        ((void (*)(struct block, void *, void *, void *, void *, void *, void *, void *, void *,   \
+                   void *, void *))call->entry.function)(                                          \
+            arguments, at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7], at[8], at[9]);      \
     }
+_Static_assert(MAX_BINDINGS == 10, "an invoker passes them all");
 #define NAME_OF_INVOKER(words) invoke_##words,
 #define EACH_SIZE(X)                                                                               \
     X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15) X(16)
@@ -124,13 +125,38 @@ static bool is_named(const struct kernel_spec *spec, const char *name)
     return !*rest;
 }
 
+/* A bundle's kernels are in the library that FAKE_GUESTS names. NAME_shape has the bytes of each
+ * one's arguments, and its bindings. */
+static bool find_guest(void *library, struct entry *entry)
+{
+    static struct family guests[64];
+    static _Atomic size_t count;
+    char name[NAME_BYTES + 8];
+    snprintf(name, sizeof name, "%s_shape", entry->name);
+    const unsigned *shape = dlsym(library, name);
+    size_t place = count++;
+    if (!shape || place >= COUNT_OF(guests))
+        abort();
+    guests[place] = (struct family){.name = "guest",
+                                    .invoke = invokers[divide_up(shape[0], sizeof(uint64_t)) - 1],
+                                    .argument_bytes = shape[0],
+                                    .bindings = shape[1]};
+    entry->family = &guests[place];
+    return true;
+}
+
 bool kernel_find(const char *name, struct entry *entry)
 {
     Dl_info self;
-    void *library = dladdr(families, &self) ? dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD) : NULL;
+    bool is_guest = strncmp(name, "bundle_", strlen("bundle_")) == 0;
+    void *library = is_guest                  ? dlopen(getenv("FAKE_GUESTS"), RTLD_NOW)
+                    : dladdr(families, &self) ? dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD)
+                                              : NULL;
     void *address = library ? dlsym(library, name) : NULL;
     memcpy(&entry->function, &address, sizeof address);
     snprintf(entry->name, sizeof entry->name, "%s", name);
+    if (is_guest && address)
+        return find_guest(library, entry);
     for (size_t i = 0; address && i < spec_count; i++) {
         entry->family = family_of_spec[i];
         if (is_named(specs[i], name))

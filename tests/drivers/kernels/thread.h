@@ -5,7 +5,7 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
-#pragma GCC visibility push(hidden)
+#pragma GCC visibility push(default) /* for the kernels of bundles */
 
 struct place {
     unsigned x, y;

@@ -246,6 +246,8 @@ int command_default(const struct arguments *arguments)
 
 int command_run(const struct arguments *arguments)
 {
+    if (arguments->values[OPTION_BUNDLE])
+        return command_bundle(arguments, true);
     return arguments->values[OPTION_LIST] ? list_names(arguments)
                                           : scan_and_measure(arguments, false);
 }

@@ -120,9 +120,10 @@ static void work(void)
     struct job job;
     pk_status status = job_read(message, &job);
     if (status == PK_OK)
-        status = field_is(message, "what", "soak")    ? work_on_soak(&job)
-                 : field_is(message, "what", "check") ? work_on_check(&job)
-                                                      : work_on_cases(&job);
+        status = field_is(message, "what", "soak")     ? work_on_soak(&job)
+                 : field_is(message, "what", "check")  ? work_on_check(&job)
+                 : field_is(message, "what", "bundle") ? work_on_bundle(&job)
+                                                       : work_on_cases(&job);
     cJSON *done = message_new("done");
     message_set_status(done, status, pk_last_error());
     worker_say(done);

@@ -59,6 +59,7 @@ cJSON *job_message(const struct job *job, const char *what, const struct seat *s
 pk_status work_on_cases(struct job *job);
 pk_status work_on_soak(struct job *job);
 pk_status work_on_check(struct job *job);
+pk_status work_on_bundle(struct job *job);
 void work_on_facts(void);
 
 #endif

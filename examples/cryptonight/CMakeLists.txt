@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c hashes/*.c)
+add_executable(cryptonight ${sources})
+target_compile_definitions(cryptonight PRIVATE _GNU_SOURCE)
+target_link_libraries(cryptonight PRIVATE example_support)
+set_target_properties(cryptonight PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_own_bundle(cryptonight cryptonight.json)
