@@ -32,7 +32,7 @@ void finish_hash(uint64_t keccak[KECCAK_LANES], const struct state *state,
 
 /* ---- program.c ---- */
 
-/* Writes the instructions of variant r for a height, and counts them. */
+/* Writes the stages of variant r for a height, and counts them. */
 uint32_t make_program(uint64_t height, uint32_t words[PROGRAM_WORDS]);
 
 /* ---- hasher.c ---- */

@@ -38,10 +38,12 @@ struct instruction {
 struct draft {
     struct stream *stream;
     uint32_t *words, length;
+    int stages;
     struct {
-        int on_cpu, on_asic; /* the cycle in which its value is ready */
-        uint32_t value;      /* a name for that: the place of the instruction that made it */
-        uint32_t op, other;  /* which, and the name of its source's value */
+        int on_cpu, on_asic;   /* the cycle in which its value is ready */
+        uint32_t value;        /* a name for that: the place of the instruction that made it */
+        uint32_t op, other;    /* which, and the name of its source's value */
+        int ready_in, read_in; /* the first stage that sees its value, and the last that uses it */
     } registers[REGISTERS];
     bool is_busy[DEADLINE + 1][UNITS];
     int rotations, late;
@@ -109,8 +111,13 @@ static void append(struct draft *d, struct instruction i)
 {
     int start = later(d->registers[i.target].on_asic, d->registers[i.source].on_asic);
     d->registers[i.target].on_asic = start + (i.op == OP_MULTIPLY ? 3 : 1);
-    uint32_t *words = d->words + (size_t)INSTRUCTION_WORDS * d->length++;
-    words[TARGET_AT] = i.target;
+    int stage = later(later(d->registers[i.target].ready_in, d->registers[i.target].read_in),
+                      d->registers[i.source].ready_in);
+    d->registers[i.target].ready_in = stage + 1;
+    d->registers[i.source].read_in = later(d->registers[i.source].read_in, stage);
+    d->stages = later(d->stages, stage + 1);
+    d->length++;
+    uint32_t *words = d->words + STAGE_WORDS * (size_t)stage + i.target;
     words[SOURCE_AT] = i.source;
     words[XOR_MASK_AT] = i.op == OP_XOR ? UINT32_MAX : 0;
     words[TURN_AT] = (uint32_t)((i.op == OP_ROTATE_RIGHT) - (i.op == OP_ROTATE_LEFT));
@@ -177,6 +184,6 @@ uint32_t make_program(uint64_t height, uint32_t words[PROGRAM_WORDS])
             try_instruction(&d, draw_instruction(&stream));
         keep_asic_busy(&d);
         if (d.has_spare_source && d.length >= SHORTEST_PROGRAM)
-            return d.length;
+            return (uint32_t)d.stages;
     }
 }

@@ -12,7 +12,7 @@ void make_constants(uint64_t height, uint32_t constants[CONSTANT_WORDS])
         uint32_t once = aes_substitute((uint8_t)byte), twice = aes_double((uint8_t)once);
         constants[byte] = twice | once << 8 | once << 16 | (once ^ twice) << 24;
     }
-    constants[PROGRAM_LENGTH] = make_program(height, constants + PROGRAM);
+    constants[STAGE_COUNT] = make_program(height, constants + PROGRAM);
 }
 
 static uint32_t substitute_word(uint32_t word)

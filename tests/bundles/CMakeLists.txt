@@ -2,7 +2,8 @@
 set(cli ${PROJECT_SOURCE_DIR}/tests/cli)
 set(with_reference ${program} PYTHONPATH=${PROJECT_SOURCE_DIR}/.deps/cryptonight)
 set(cryptonight ${cli}/test_cryptonight.py)
-rig_test(bundles ENVIRONMENT ${program} COMMAND ${pytest} ${cli}/test_bundles.py)
+rig_test(bundles ENVIRONMENT ${program} OLD_PTXAS=${PORTKERN_OLD_PTXAS}
+         COMMAND ${pytest} ${cli}/test_bundles.py)
 rig_test(cryptonight.cpu ENVIRONMENT ${with_reference} PORTKERN_BACKEND=cpu
          COMMAND ${pytest} ${cryptonight}::TestOnARoute ${cryptonight}::TestOnTheCpu)
 if(PORTKERN_SANITIZE)

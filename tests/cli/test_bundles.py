@@ -1,6 +1,8 @@
 """portkern-bundle, and portbench on what it makes."""
 
 import json
+import os
+import re
 import struct
 import subprocess
 
@@ -94,6 +96,20 @@ def test_the_depfile_lists_what_is_included(tmp_path):
     (tmp_path / "a b.h").write_text(f'#include "k.h"\n{GOOD}')
     make(write_manifest(tmp_path, {"k": '#include "a b.h"'}), *ONLY_C, "--depfile", tmp_path / "d")
     assert f"{tmp_path}/a\\ b.h" in (tmp_path / "d").read_text()
+
+
+@pytest.mark.parametrize("bits", [32, 64] if HAVE_CUDA else [])
+@pytest.mark.parametrize("shifts", [(">>", "<<"), ("<<", ">>")])
+def test_the_old_ptx_wraps_the_amount_of_a_rotation(tmp_path, bits, shifts):
+    """clang-14 does not, and a card then shifts everything out."""
+    body = f"""u{bits} x = *(u{bits} *)&WORD(job, to, 0u); u32 n = job.args.n;
+        *(u{bits} *)&WORD(job, to, 0u) = x {shifts[0]} n % {bits}u | x {shifts[1]} -n % {bits}u;"""
+    bundle = make_bundle(write_manifest(tmp_path, {"k": body}), tmp_path, "fatbin,vulkan,opencl")
+    ptx = re.search(rb"\.version[^\0]*", bundle.read_bytes())[0].decode()
+    wrapped = rf"and.b32 %amt2, %r\d+, {bits} - 1;\s+sh..b{bits} %lhs, %\w+, %amt2;\s+"
+    assert re.search(rf"{wrapped}sub.s32 %amt2, {bits}, %amt2;\s+sh..b{bits}\s+%rhs", ptx)
+    command = [os.environ["OLD_PTXAS"], "-arch=sm_35", "-o", os.devnull, "-"]
+    subprocess.run(command, input=ptx, text=True, check=True)
 
 
 # ---- portbench ----

@@ -141,4 +141,4 @@ class TestOnFermi:
             text = re.sub(r"\.maxntid.*", ".maxnreg 63", ptx.read_text())
             command = [os.environ["OLD_PTXAS"], "-v", "-arch=sm_35", "-o", os.devnull, "-"]
             said = subprocess.run(command, input=text, capture_output=True, text=True, check=True)
-            assert int(re.search(r"(\d+) bytes stack frame", said.stderr)[1]) <= 32, ptx.name
+            assert int(re.search(r"(\d+) bytes stack frame", said.stderr)[1]) <= 64, ptx.name

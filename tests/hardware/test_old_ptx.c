@@ -138,6 +138,8 @@ static void every_module_suits_its_oldest_driver(void **state)
         assert_true(text_starts(rest, "\n.target sm_20\n"));
         /* An array in local memory means a loop that was not unrolled. */
         assert_null(strstr(ptx, ".local"));
+        /* clang-14's rotation by a variable, which does not wrap the amount. */
+        assert_null(strstr(ptx, "%amt2"));
         /* These work on floats, but have no sum of products. */
         static const char *const unfused[] = {"pack",    "transpose", "gather", "reduce",
                                               "softmax", "bundle",    "sort",   "im2col",

@@ -2,6 +2,7 @@
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 foreach(backend cpu vulkan opencl)
   rig_test(manual.tutorial.${backend} ENVIRONMENT ${program} PORTKERN_BACKEND=${backend}
+           PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli
            COMMAND ${pytest} ${here}/test_tutorial.py)
 endforeach()
 rig_test(manual.links ENVIRONMENT ${program} COMMAND ${pytest} ${here}/test_links.py)

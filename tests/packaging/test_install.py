@@ -8,6 +8,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from bundles import fake_guests, make_bundle
+from fake_drivers import fake_drivers
+from tutorials import read_page, save_files, type_commands
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
@@ -142,6 +145,29 @@ def build_outside(*options):
 
 def test_find_package(prefix):
     build_outside(f"-DCMAKE_PREFIX_PATH={prefix}")
+
+
+def test_the_tutorial_on_own_kernels(prefix, tmp_path, monkeypatch):
+    """CUDA is the test driver. The other backends are the rig's."""
+    files, commands = read_page("own-kernels.md")
+    save_files(files, tmp_path)
+    make_bundle(tmp_path / "letters.json", tmp_path, "fatbin,vulkan,opencl")
+    drivers = fake_drivers(tmp_path, cuda={})
+    variables = {name: drivers[name] for name in ("LD_LIBRARY_PATH", "FAKE_CUDA", "FAKE_STATE")}
+    variables |= {"CMAKE_PREFIX_PATH": str(prefix), "PATH": f"{prefix}/bin:{os.environ['PATH']}"}
+    for name, value in (variables | fake_guests(tmp_path)).items():
+        monkeypatch.setenv(name, value)
+    type_commands(commands, tmp_path)
+
+
+def test_a_bundle_without_cmake(prefix, tmp_path):
+    save_files(read_page("own-kernels.md")[0], tmp_path)
+    options = ["-o", "letters_bundle", "--clang", "clang-14", "--without", "fatbin"]
+    output(prefix / "bin/portkern-bundle", "letters.json", *options)
+    [libdir] = pkg_config(prefix, "--variable=libdir")
+    flags = [*pkg_config(prefix, "--cflags", "--libs"), "-lm", f"-Wl,-rpath,{libdir}"]
+    output(CC, "-Wall", "-Wextra", "-Werror", "main.c", "letters_bundle.c", *flags)
+    assert output("./a.out", "abba" * 999, PORTKERN_BACKEND="cpu") == "on cpu: a=1998 b=1998\n"
 
 
 def test_fetch_content(tmp_path):

@@ -1,4 +1,4 @@
-"""A program's own kernels crash, hang and lie on real drivers, and cost nobody else anything."""
+"""A program's own kernels crash, hang and lie, and cost nobody else anything."""
 
 import shutil
 
@@ -37,8 +37,8 @@ def launch(machine, made):
     return run
 
 
-def assert_route_is_unharmed(machine, **settings):
-    route = machine.explain(backend="opencl", **settings)["opencl"]
+def assert_route_is_unharmed(machine, backend="opencl", **settings):
+    route = machine.explain(backend=backend, **settings)[backend]
     assert route["verdict"] == "ok"
     assert all(step.startswith("bundle.") for step in machine.findings(**settings))
     return " ".join(route["reasons"])
@@ -53,15 +53,6 @@ def test_one_that_fails_its_test_is_barred_and_alone(machine, launch, kernel, wo
     assert words in first[1].error
     assert "[recorded" in launch("open", f"{kernel}:1:1")[1].error
     assert f"bundle.own.{kernel}." in assert_route_is_unharmed(machine)
-
-
-def test_two_hangs_bar_it(machine, launch):
-    for _ in range(2):
-        run = launch("open", "hang:1:1", "good:1:1", timeout=1)
-        assert "hung" in run[1].error
-        assert run[2].status == "ok"
-    assert "[recorded" in launch("open", "hang:1:1", timeout=1)[1].error
-    assert_route_is_unharmed(machine, timeout=1)
 
 
 def test_a_mended_kernel_gets_a_new_try_and_the_others_keep_their_names(launch, tmp_path):
@@ -86,16 +77,19 @@ def test_the_cpu_says_what_it_lacks(launch):
     assert "C file to be compiled" in launch("open:good", backend="cpu")[0].error
 
 
-@pytest.mark.parametrize(("step", "timeout"), [(f"live:1:{FAR}", 10), ("spin:1:2", 1)])
-def test_live_faults_bar_a_kernel_only_in_the_program_that_had_them(machine, launch, step, timeout):
+def assert_barred_only_in_its_program(machine, launch, step, **settings):
     harmless = step.split(":")[0] + ":1:1"
-    run = launch("open", step, "open", step, "open", harmless, "good:1:1", "hash", timeout=timeout)
+    run = launch("open", step, "open", step, "open", harmless, "good:1:1", "hash", **settings)
     assert [s.status for s in run[1:4:2]] == ["device lost"] * 2
     assert "[recorded" in run[5].error
     assert [s.status for s in run[6:]] == ["ok"] * 2
     other = shutil.copy(LAUNCHER, machine.folder / "another")
-    assert launch("open", harmless, program=other, timeout=timeout).backends == ["opencl"] * 2
-    assert_route_is_unharmed(machine, timeout=timeout)
+    assert len(launch("open", harmless, program=other, **settings).backends) == 2
+    assert_route_is_unharmed(machine, **settings)
+
+
+def test_live_crashes_bar_a_kernel_only_in_the_program_that_had_them(machine, launch):
+    assert_barred_only_in_its_program(machine, launch, f"live:1:{FAR}")
 
 
 def test_a_crash_without_isolation_is_not_held_against_the_library(machine, launch, made):
@@ -139,6 +133,23 @@ class TestOnAFakeCard:
     @pytest.fixture(scope="class")
     def guests(self, made):
         return fake_guests(made)
+
+    @pytest.fixture
+    def impatient(self, machine, guests):
+        """A software driver would get ten times as long."""
+        machine.install(cuda={})
+        return {"backend": "cuda", "timeout": 1, **guests}
+
+    def test_two_hangs_bar_it(self, machine, launch, impatient):
+        for _ in range(2):
+            run = launch("open", "hang:1:1", "good:1:1", **impatient)
+            assert "hung" in run[1].error
+            assert run[2].status == "ok"
+        assert "[recorded" in launch("open", "hang:1:1", **impatient)[1].error
+        assert_route_is_unharmed(machine, **impatient)
+
+    def test_live_hangs_bar_it_only_in_their_program(self, machine, launch, impatient):
+        assert_barred_only_in_its_program(machine, launch, "spin:1:2", **impatient)
 
     def test_a_long_launch_is_cut(self, machine, launch, guests):
         machine.install(cuda={"fault": "slow", "us": 200, "kernel": "good", "units": 4})

@@ -21,5 +21,6 @@ target_link_libraries(portkern_compilers PUBLIC portkern_internal)
 
 add_executable(portkern-bundle main.c source.c compile.c c_file.c ${generated}/embedded_dialects.c)
 target_link_libraries(portkern-bundle PRIVATE portkern_compilers portkern_outputs)
+without_kernels(portkern-bundle)
 set_target_properties(portkern-bundle PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_executable(portkern::bundle ALIAS portkern-bundle)

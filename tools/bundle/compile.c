@@ -79,6 +79,29 @@ static struct text make_c(const struct compilation *c)
     return renamed;
 }
 
+/* For Fermi, clang-14 makes a rotation by a variable from two shifts, and forgets to wrap the
+ * amount. The first shift is followed by the subtraction that gives the second its amount. */
+static struct text wrap_rotations(char *ptx)
+{
+    struct text mended;
+    text_open(&mended);
+    for (char *line; (line = strsep(&ptx, "\n"));) {
+        char shift[4], bits[3], value[32], amount[32];
+        if (sscanf(line, " %3s.b%2s %%lhs, %31[^,], %%%31[^;]", shift, bits, value, amount) != 4) {
+            fprintf(mended.stream, "%s\n", line);
+            continue;
+        }
+        strsep(&ptx, "\n");
+        fprintf(mended.stream,
+                "\tand.b32 %%amt2, %%%s, %s - 1;\n"
+                "\t%s.b%s %%lhs, %s, %%amt2;\n"
+                "\tsub.s32 %%amt2, %s, %%amt2;\n",
+                amount, bits, shift, bits, value, bits);
+    }
+    text_close(&mended);
+    return mended;
+}
+
 /* Kept away from the toolkit, clang writes the oldest PTX that it knows. */
 static struct text make_old_ptx(const struct compilation *c)
 {
@@ -90,7 +113,9 @@ static struct text make_old_ptx(const struct compilation *c)
     if (!version || strtod(version + strlen(".version "), NULL) > NEWEST_PTX_OF_FERMI)
         give_up(3, "%s writes PTX that Fermi's last driver cannot load; clang-14 does",
                 c->maker->clang);
-    return ptx;
+    struct text mended = wrap_rotations(ptx.bytes);
+    free(ptx.bytes);
+    return mended;
 }
 
 static struct text make(const struct compilation *c)

@@ -24,27 +24,26 @@
 #define NEXT_ROWS (STATE_EXTRA + 1u) /* a word for each four of a row */
 #define STATE_FOURS (NEXT_ROWS + ROW_FOURS / 4u)
 
-/* The constants, in words: AES's table, and the program of variant r. */
-#define PROGRAM_LENGTH 256u
-#define PROGRAM (PROGRAM_LENGTH + 1u)
-#define LONGEST_PROGRAM 70u
-#define PROGRAM_WORDS (INSTRUCTION_WORDS * (LONGEST_PROGRAM + 1u)) /* the kernel reads one ahead   \
-                                                                    */
+/* The constants, in words: AES's table, and the program of variant r. That is in stages, each of
+ * which has one instruction for each target. They all read their sources before any writes. */
+#define STAGE_COUNT 256u
+#define PROGRAM (STAGE_COUNT + 1u)
+#define LONGEST_PROGRAM 70u /* in instructions, so it has no more stages than that */
+#define PROGRAM_WORDS (STAGE_WORDS * (LONGEST_PROGRAM + 1u)) /* the kernel reads one ahead */
 #define CONSTANT_WORDS (PROGRAM + PROGRAM_WORDS)
 
-/* The words of an instruction. With x the target and y the source, every op is one formula, so that
- * no compiler makes branches of it:
+/* The fields of a stage, with a word for each target. With x the target and y the source, every op
+ * is one formula, so that no compiler makes branches of it. All zeros leave x as it is.
  *
  *     x = rotate_right(x ^ (y & XOR_MASK), y * TURN) * (PRODUCT_MASK ? y : 1) + y * SIGN + NUMBER
  */
-#define TARGET_AT 0u
-#define SOURCE_AT 1u
-#define XOR_MASK_AT 2u
-#define TURN_AT 3u
-#define PRODUCT_MASK_AT 4u
-#define SIGN_AT 5u
-#define NUMBER_AT 6u
-#define INSTRUCTION_WORDS 7u
+#define SOURCE_AT 0u
+#define XOR_MASK_AT 4u
+#define TURN_AT 8u
+#define PRODUCT_MASK_AT 12u
+#define SIGN_AT 16u
+#define NUMBER_AT 20u
+#define STAGE_WORDS 24u
 
 #define TARGETS 4u
 #define REGISTERS 9u

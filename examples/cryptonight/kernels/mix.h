@@ -1,6 +1,7 @@
 /* The next rounds of CryptoNight's main loop. A thread takes one hash. Each round reads and writes
  * two places that depend on what was read before, so the thread mostly waits for memory. What does
- * not need a load's result comes right after it, and is done meanwhile. */
+ * not need a load's result comes right after it, and is done meanwhile. So half of variant r's
+ * program follows each load. */
 #include "layout.h"
 
 #define COPIES 1u
@@ -79,7 +80,7 @@ FUNCTION void run(JOB job)
         return;
 
     u32 state = hash * STATE_FOURS, pad = hash * PAD_FOURS;
-    u32 length = smaller(WORD(job, constants, PROGRAM_LENGTH), LONGEST_PROGRAM);
+    u32 stages = smaller(WORD(job, constants, STAGE_COUNT), LONGEST_PROGRAM);
     u32x4 a = FOUR(job, states, state + STATE_A), b = FOUR(job, states, state + STATE_B);
     u32x4 older_b = FOUR(job, states, state + STATE_OLDER_B);
     u32x4 extra = FOUR(job, states, state + STATE_EXTRA);
@@ -88,13 +89,17 @@ FUNCTION void run(JOB job)
     ROLLED
     for (u32 i = 0u; i < job.args.count; i++) {
         u32x4 before = extra;
-        if (VARIANT == VARIANT_R)
-            extra = run_program(job, length, extra, a, b, older_b);
+        if (VARIANT == VARIANT_R) {
+            l = load_line(job, at);
+            extra = run_stages(job, 0u, stages / 2u, extra, a, b, older_b);
+        }
         u32x4 c = shuffle_line(job, at, l, a, b, older_b, aes_round(job, l.own, a));
         FOUR(job, pads, at) = tweak(xor_fours(b, c));
 
         at = pad + c.x / 16u % PAD_FOURS;
         l = load_line(job, at);
+        if (VARIANT == VARIANT_R)
+            extra = run_stages(job, stages / 2u, stages, extra, a, b, older_b);
         u32x4 d = l.own, sum = a;
         if (VARIANT == 2u) {
             extra = divide_and_take_root(c, extra.z);
@@ -103,9 +108,6 @@ FUNCTION void run(JOB job)
             d = xor_fours(d, four(before.x + before.y, before.z + before.w, 0u, 0u));
             sum = xor_fours(a, four(extra.z, extra.w, extra.x, extra.y));
         }
-        /* NVIDIA's Vulkan compiler would put the other loads off, and wait for memory twice. */
-        if (VARIANT >= 2u)
-            d.x ^= l.first.x & l.second.x & l.third.x & job.args.count >> 31;
         u32x4 product = multiply_fours(c, d);
         if (VARIANT == 2u) {
             l.first = xor_fours(l.first, product);
@@ -119,7 +121,9 @@ FUNCTION void run(JOB job)
         older_b = b;
         b = c;
         at = pad + a.x / 16u % PAD_FOURS;
-        l = load_line(job, at);
+        /* Compilers wait for a load from the round before when they come to an inner loop. */
+        if (VARIANT != VARIANT_R)
+            l = load_line(job, at);
     }
     FOUR(job, states, state + STATE_A) = a;
     FOUR(job, states, state + STATE_B) = b;

@@ -24,8 +24,8 @@ FUNCTION void run(JOB job)
     FOUR(job, whole, 1u) = both(multiply64(a, b), multiply_high64(a, b));
     FOUR(job, whole, 2u) = both(multiply_wide(v.x, v.z), shift_right64(b, 36u));
     FOUR(job, whole, 3u) = both(rotate_left64(a, 40u), (a ^ b) & ~b);
-    FOUR(job, whole, 4u) =
-        four(rotate_left(v.x, 4u), rotate_right(v.x, 8u), funnel(v.x, v.y, 12u), swap32(v.x));
+    FOUR(job, whole, 4u) = four(rotate_left(v.x, 4u), rotate_right(v.x, (v.y + 1u) % 32u),
+                                funnel(v.x, v.y, 12u), swap32(v.x));
     u32 values[3];
     ROLLED
     for (u32 i = 0u; i < 3u; i++)

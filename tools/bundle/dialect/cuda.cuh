@@ -38,6 +38,6 @@
 #define PK_ENTRY_POINT                                                                             \
     KERNEL(THREADS) PK_ENTRY(pk_arguments args PK_INPUTS(PK_PARAMETER) PK_OUTPUTS(PK_PARAMETER))   \
     {                                                                                              \
-        __shared__ u32 shared[PK_SHARED_WORDS];                                                    \
+        __shared__ u32 shared[PK_SHARED_WORDS] __attribute__((aligned(16)));                       \
         run(pk_job{args, shared PK_INPUTS(PK_POINTERS) PK_OUTPUTS(PK_POINTERS)});                  \
     }

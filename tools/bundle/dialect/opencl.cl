@@ -30,7 +30,7 @@
 #define PK_ENTRY_POINT                                                                             \
     KERNEL PK_ENTRY(struct pk_arguments args PK_INPUTS(PK_PARAMETER) PK_OUTPUTS(PK_PARAMETER))     \
     {                                                                                              \
-        __local u32 shared[PK_SHARED_WORDS];                                                       \
+        __local u32 shared[PK_SHARED_WORDS] __attribute__((aligned(16)));                          \
         struct pk_job job = {args, shared PK_INPUTS(PK_POINTERS) PK_OUTPUTS(PK_POINTERS)};         \
         run(job);                                                                                  \
     }
