@@ -21,7 +21,7 @@ set(portable_programs os arguments gemm conv tensor tensor_arguments hash ethash
     float_mode pool supports weights project attention recording bundle thread_pool)
 set(programs ${portable_programs})
 if(NOT CMAKE_CROSSCOMPILING)
-  list(APPEND programs accuracy winograd faults false_alarms table calibration settings gaps reclaim
+  list(APPEND programs accuracy winograd faults false_alarms product_check table calibration settings gaps reclaim
        vulkan_memory harness cpu cpu_threads pairs)
 endif()
 foreach(program IN LISTS programs)
@@ -252,7 +252,7 @@ rig_test(accuracy.fake_card COMMAND test_accuracy
          ENVIRONMENT OCL_ICD_VENDORS=${PROJECT_BINARY_DIR}/tests/drivers/opencl PORTKERN_BACKEND=opencl
                      PORTKERN_DISABLE=matrix,f16,calibration)
 rig_test(overlap.search COMMAND test_overlap search)
-foreach(name os cpu cpu_threads thread_pool)
+foreach(name os cpu cpu_threads thread_pool product_check)
   rig_test(${name} COMMAND test_${name})
 endforeach()
 rig_test(harness ENVIRONMENT PORTKERN_BACKEND=cpu COMMAND test_harness)

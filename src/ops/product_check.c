@@ -1,4 +1,4 @@
-/* Checks a product in two steps. First every row of the output is projected on a random vector r
+/* Checks a product in two steps. First every row of the output is projected on random vectors r
  * and compared with A * (B * r), which costs only a pass over the operands. Its threshold is what
  * rounding usually does, so it is sharp but proves nothing. Then the rows that stand out most are
  * computed in f64 and held to what rounding can do at worst, so that no data raises a false alarm.
@@ -14,6 +14,12 @@
 
 #define STRIP PANEL_MAX_COUNT
 #define MAX_SUSPECTS 3
+/* On one vector, the errors of a row of bf16 cancel about once in 60 checks. */
+#define VECTORS 4
+
+/* A value for each vector. */
+typedef double lanes
+    __attribute__((vector_size(VECTORS * sizeof(double)), aligned(sizeof(double))));
 
 struct checker {
     struct product size;
@@ -22,8 +28,8 @@ struct checker {
     uint64_t batch;
     float *strip, *a_row;
     struct output_row out;
-    double *r;
-    double *projected, *magnitudes; /* B * r, and |B| summed along its rows */
+    lanes *r, *projected; /* the second is B * r */
+    double *magnitudes;   /* |B| summed along its rows */
     struct {
         uint64_t row;
         double excess;
@@ -65,13 +71,23 @@ static void project_b(struct checker *c, uint64_t *random)
             for (uint64_t j = 0; j < count; j++)
                 spoiled[j] += 0 * c->strip[k * count + j];
         for (uint64_t j = 0; j < count; j++) {
-            uint64_t bits = random_next(random);
-            double weight = (0.5 + (double)(bits >> 12) * 0x1p-53) * (bits & 1 ? -1 : 1);
-            c->r[first + j] = spoiled[j] == 0 ? weight : 0;
-            for (uint64_t k = 0; spoiled[j] == 0 && k < c->size.k; k++) {
-                c->projected[k] += weight * c->strip[k * count + j];
-                c->magnitudes[k] += fabsf(c->strip[k * count + j]);
+            lanes weights = {0};
+            for (unsigned v = 0; spoiled[j] == 0 && v < VECTORS; v++) {
+                uint64_t bits = random_next(random);
+                weights[v] = (0.5 + (double)(bits >> 12) * 0x1p-53) * (bits & 1 ? -1 : 1);
             }
+            c->r[first + j] = weights;
+        }
+        for (uint64_t k = 0; k < c->size.k; k++) {
+            lanes sums = c->projected[k];
+            double magnitude = c->magnitudes[k];
+            for (uint64_t j = 0; j < count; j++) {
+                double value = spoiled[j] == 0 ? c->strip[k * count + j] : 0;
+                sums += c->r[first + j] * value;
+                magnitude += fabs(value);
+            }
+            c->projected[k] = sums;
+            c->magnitudes[k] = magnitude;
         }
     }
 }
@@ -95,13 +111,14 @@ double product_rounding(pk_type type, double value)
     return precision.relative * fabs(value) + precision.absolute;
 }
 
-static void weigh_row(struct checker *c, uint64_t row, double expected, double magnitude)
+static void weigh_row(struct checker *c, uint64_t row, const lanes *sums, double magnitude)
 {
     c->source->load(c->source->call, c->batch, row, &c->out);
-    double found = 0, squares = 0;
+    lanes errors = -c->form.alpha * *sums;
+    double squares = 0;
     for (uint64_t j = 0; j < c->size.n; j++) {
-        if (c->r[j] != 0) {
-            found += c->r[j] * (c->out.found[j] - c->out.added[j]);
+        if (c->r[j][0] != 0) {
+            errors += c->r[j] * (c->out.found[j] - c->out.added[j]);
             squares += c->out.found[j] * c->out.found[j];
             magnitude += c->out.added_magnitude[j];
         }
@@ -113,8 +130,10 @@ static void weigh_row(struct checker *c, uint64_t row, double expected, double m
     usual = c->form.type == PK_TYPE_I32
                 ? 0.25
                 : usual + precision_of(c->form.type).relative * sqrt(squares);
-    double excess =
-        !isfinite(found) ? INFINITY : fabs(found - expected) / (usual + c->form.slack + FLT_MIN);
+    double error = 0;
+    for (unsigned v = 0; v < VECTORS; v++)
+        error = isfinite(errors[v]) ? fmax(error, fabs(errors[v])) : INFINITY;
+    double excess = isinf(error) ? INFINITY : error / (usual + c->form.slack + FLT_MIN);
     unsigned mildest = 0;
     for (unsigned i = 1; i < MAX_SUSPECTS; i++)
         if (c->suspects[i].excess < c->suspects[mildest].excess)
@@ -130,15 +149,16 @@ static void find_suspects(struct checker *c)
     memset(c->suspects, 0, sizeof c->suspects);
     for (uint64_t first = 0; first < c->size.m; first += STRIP) {
         uint64_t count = pack(c, true, first, STRIP, c->strip);
-        double sums[STRIP] = {0}, magnitudes[STRIP] = {0};
-        for (uint64_t k = 0; k < c->size.k; k++) {
-            for (uint64_t i = 0; i < count; i++) {
-                sums[i] += c->strip[k * count + i] * c->projected[k];
-                magnitudes[i] += fabsf(c->strip[k * count + i]) * c->magnitudes[k];
+        for (uint64_t i = 0; i < count; i++) {
+            lanes sums = {0};
+            double magnitude = 0;
+            for (uint64_t k = 0; k < c->size.k; k++) {
+                double value = c->strip[k * count + i];
+                sums += value * c->projected[k];
+                magnitude += fabs(value) * c->magnitudes[k];
             }
+            weigh_row(c, first + i, &sums, fabs(c->form.alpha) * magnitude);
         }
-        for (uint64_t i = 0; i < count; i++)
-            weigh_row(c, first + i, c->form.alpha * sums[i], fabs(c->form.alpha) * magnitudes[i]);
     }
 }
 
@@ -248,9 +268,10 @@ pk_status product_verify(struct product size, const struct product_source *sourc
         return PK_OK;
     uint64_t strip =
         form.is_exact ? (size.k + 1) * size.n : min_u64(STRIP, max_u64(size.m, size.n)) * size.k;
-    double *doubles = malloc((4 * size.n + 2 * size.k) * sizeof *doubles);
+    double *doubles = malloc((3 * size.n + size.k) * sizeof *doubles);
+    lanes *vectors = malloc((size.n + size.k) * sizeof *vectors);
     float *floats = malloc((strip + size.k + 1) * sizeof *floats);
-    pk_status status = doubles && floats ? PK_OK : FAIL_HOST_MEMORY();
+    pk_status status = doubles && vectors && floats ? PK_OK : FAIL_HOST_MEMORY();
     if (status == PK_OK) {
         struct checker checker = {
             .size = size,
@@ -259,13 +280,14 @@ pk_status product_verify(struct product size, const struct product_source *sourc
             .strip = floats,
             .a_row = floats + strip,
             .out = {doubles, doubles + size.n, doubles + 2 * size.n},
-            .r = doubles + 3 * size.n,
-            .projected = doubles + 4 * size.n,
-            .magnitudes = doubles + 4 * size.n + size.k,
+            .r = vectors,
+            .projected = vectors + size.n,
+            .magnitudes = doubles + 3 * size.n,
         };
         status = check_batches(&checker, seed);
     }
     free(doubles);
+    free(vectors);
     free(floats);
     return status;
 }

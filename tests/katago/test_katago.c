@@ -114,6 +114,7 @@ static void a_bad_batch_leaves_the_outputs_and_the_evaluator_as_they_were(void *
     assert_refused(katago_evaluate(e, 2), "position 1 has no board");
     batch->spatial[WIDTH + 2] = 0.5F;
     assert_refused(katago_evaluate(e, 1), "0.5 in row 1 and column 2");
+    write_position(batch, 0, 0);
     batch->global[3] = NAN;
     assert_refused(katago_evaluate(e, 1), "a global feature is not a finite number");
     write_position(batch, 0, 0);

@@ -57,7 +57,7 @@ static pk_status take_step(const pk_bundle *bundle, char *step)
     bool opens = strcmp(name, "open") == 0;
     if (second && pk_bundle_kernel(bundle, opens ? second : name, &kernel) != PK_OK)
         abort();
-    if (!opens && third)
+    if (!opens && second && third)
         return launch(kernel, strtoul(second, NULL, 0), (uint32_t)strtoul(third, NULL, 0));
     pk_close(ctx);
     return pk_open_for_kernels(NULL, &kernel, kernel != NULL, &ctx);

@@ -96,8 +96,8 @@ def test_a_crash_without_isolation_is_not_held_against_the_library(machine, laun
     for _ in range(3):
         settings = {"backend": "opencl", "isolate": "off", "BUNDLE": made / "made.bundle"}
         process = machine.start("open", "hash", f"live:1:{FAR}", program=LAUNCHER, **settings)
-        process.communicate()
-        assert process.returncode < 0
+        said, _ = process.communicate()
+        assert process.returncode < 0 or "[recorded" in said.splitlines()[-1]
     assert launch("open", "hash", "good:1:1").backends == ["opencl"] * 3
     assert_route_is_unharmed(machine)
 

@@ -42,7 +42,8 @@ bool next_bundle_trial(const pk_bundle *bundle, bool is_timed, struct bundle_tri
         trial->number++;
         return true;
     }
-    for (const pk_kernel *k = trial->kernel ? trial->kernel + 1 : bundle->kernels; k < end; k++) {
+    size_t next = trial->kernel ? trial->kernel->guest.index + 1 : 0;
+    for (const pk_kernel *k = bundle->kernels + next; k < end; k++) {
         *trial =
             (struct bundle_trial){k, is_timed ? build_next_example(k->build, list, NULL) : NULL, 0};
         if (!is_timed || trial->example)
