@@ -54,7 +54,6 @@ void hasher_close(struct hasher *hasher); /* it may be NULL */
 uint64_t hasher_batch(const struct hasher *hasher);
 const pk_route *hasher_route(const struct hasher *hasher);
 void hasher_run(struct hasher *hasher, const struct work *work);
-double seconds_now(void);
 
 /* ---- search.c ---- */
 

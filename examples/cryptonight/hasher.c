@@ -11,7 +11,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 #define PAD_BYTES ((uint64_t)PAD_FOURS * 16)
 #define MOST_PARTS 16
@@ -70,13 +69,6 @@ static uint64_t least(uint64_t a, uint64_t b)
 static uint64_t divide_up(uint64_t value, uint64_t step)
 {
     return (value + step - 1) / step;
-}
-
-double seconds_now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
 /* ---- Opening ---- */
@@ -298,7 +290,7 @@ static double wait_for_all(const struct hasher *h)
 {
     for (size_t i = 0; i < h->lane_count; i++)
         check(pk_wait(h->lanes[i].queue, PK_FOREVER));
-    return seconds_now();
+    return system_seconds();
 }
 
 /* With `other`, the host turns that over meanwhile. */

@@ -105,11 +105,11 @@ static double measure(struct search search, double seconds, cJSON *report)
     for (int pass = 0; pass < 2; pass++) {
         if (pass)
             search.count *= 1 + (uint64_t)(seconds / taken);
-        double start = seconds_now(), mixing = 0;
+        double start = system_seconds(), mixing = 0;
         hasher_run(s.hasher,
                    &(struct work){search.count, search.height, blob_with_nonce, keep_sample, &s,
                                   search.variant == VARIANT_CHAIN ? &mixing : NULL});
-        taken = mixing > 0 ? mixing : seconds_now() - start;
+        taken = mixing > 0 ? mixing : system_seconds() - start;
     }
     for (size_t i = 0; i < SAMPLES; i++)
         confirm(&s, sampled_index(&search, i), s.samples[i]);

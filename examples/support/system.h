@@ -12,5 +12,6 @@
 #endif
 
 const char *system_program_name(void);
+double system_seconds(void); /* by a clock that never goes back */
 
 #endif

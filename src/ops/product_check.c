@@ -17,9 +17,15 @@
 /* On one vector, the errors of a row of bf16 cancel about once in 60 checks. */
 #define VECTORS 4
 
-/* A value for each vector. */
-typedef double lanes
-    __attribute__((vector_size(VECTORS * sizeof(double)), aligned(sizeof(double))));
+struct lanes {
+    double of[VECTORS];
+};
+
+static inline void add_multiple(struct lanes *sums, const struct lanes *terms, double factor)
+{
+    for (unsigned v = 0; v < VECTORS; v++)
+        sums->of[v] += terms->of[v] * factor;
+}
 
 struct checker {
     struct product size;
@@ -28,8 +34,8 @@ struct checker {
     uint64_t batch;
     float *strip, *a_row;
     struct output_row out;
-    lanes *r, *projected; /* the second is B * r */
-    double *magnitudes;   /* |B| summed along its rows */
+    struct lanes *r, *projected; /* the second is B * r */
+    double *magnitudes;          /* |B| summed along its rows */
     struct {
         uint64_t row;
         double excess;
@@ -71,19 +77,19 @@ static void project_b(struct checker *c, uint64_t *random)
             for (uint64_t j = 0; j < count; j++)
                 spoiled[j] += 0 * c->strip[k * count + j];
         for (uint64_t j = 0; j < count; j++) {
-            lanes weights = {0};
+            struct lanes weights = {{0}};
             for (unsigned v = 0; spoiled[j] == 0 && v < VECTORS; v++) {
                 uint64_t bits = random_next(random);
-                weights[v] = (0.5 + (double)(bits >> 12) * 0x1p-53) * (bits & 1 ? -1 : 1);
+                weights.of[v] = (0.5 + (double)(bits >> 12) * 0x1p-53) * (bits & 1 ? -1 : 1);
             }
             c->r[first + j] = weights;
         }
         for (uint64_t k = 0; k < c->size.k; k++) {
-            lanes sums = c->projected[k];
+            struct lanes sums = c->projected[k];
             double magnitude = c->magnitudes[k];
             for (uint64_t j = 0; j < count; j++) {
                 double value = spoiled[j] == 0 ? c->strip[k * count + j] : 0;
-                sums += c->r[first + j] * value;
+                add_multiple(&sums, &c->r[first + j], value);
                 magnitude += fabs(value);
             }
             c->projected[k] = sums;
@@ -111,14 +117,15 @@ double product_rounding(pk_type type, double value)
     return precision.relative * fabs(value) + precision.absolute;
 }
 
-static void weigh_row(struct checker *c, uint64_t row, const lanes *sums, double magnitude)
+static void weigh_row(struct checker *c, uint64_t row, const struct lanes *sums, double magnitude)
 {
     c->source->load(c->source->call, c->batch, row, &c->out);
-    lanes errors = -c->form.alpha * *sums;
+    struct lanes errors = {{0}};
+    add_multiple(&errors, sums, -c->form.alpha);
     double squares = 0;
     for (uint64_t j = 0; j < c->size.n; j++) {
-        if (c->r[j][0] != 0) {
-            errors += c->r[j] * (c->out.found[j] - c->out.added[j]);
+        if (c->r[j].of[0] != 0) {
+            add_multiple(&errors, &c->r[j], c->out.found[j] - c->out.added[j]);
             squares += c->out.found[j] * c->out.found[j];
             magnitude += c->out.added_magnitude[j];
         }
@@ -132,7 +139,7 @@ static void weigh_row(struct checker *c, uint64_t row, const lanes *sums, double
                 : usual + precision_of(c->form.type).relative * sqrt(squares);
     double error = 0;
     for (unsigned v = 0; v < VECTORS; v++)
-        error = isfinite(errors[v]) ? fmax(error, fabs(errors[v])) : INFINITY;
+        error = isfinite(errors.of[v]) ? fmax(error, fabs(errors.of[v])) : INFINITY;
     double excess = isinf(error) ? INFINITY : error / (usual + c->form.slack + FLT_MIN);
     unsigned mildest = 0;
     for (unsigned i = 1; i < MAX_SUSPECTS; i++)
@@ -150,11 +157,11 @@ static void find_suspects(struct checker *c)
     for (uint64_t first = 0; first < c->size.m; first += STRIP) {
         uint64_t count = pack(c, true, first, STRIP, c->strip);
         for (uint64_t i = 0; i < count; i++) {
-            lanes sums = {0};
+            struct lanes sums = {{0}};
             double magnitude = 0;
             for (uint64_t k = 0; k < c->size.k; k++) {
                 double value = c->strip[k * count + i];
-                sums += value * c->projected[k];
+                add_multiple(&sums, &c->projected[k], value);
                 magnitude += fabs(value) * c->magnitudes[k];
             }
             weigh_row(c, first + i, &sums, fabs(c->form.alpha) * magnitude);
@@ -269,7 +276,7 @@ pk_status product_verify(struct product size, const struct product_source *sourc
     uint64_t strip =
         form.is_exact ? (size.k + 1) * size.n : min_u64(STRIP, max_u64(size.m, size.n)) * size.k;
     double *doubles = malloc((3 * size.n + size.k) * sizeof *doubles);
-    lanes *vectors = malloc((size.n + size.k) * sizeof *vectors);
+    struct lanes *vectors = malloc((size.n + size.k) * sizeof *vectors);
     float *floats = malloc((strip + size.k + 1) * sizeof *floats);
     pk_status status = doubles && vectors && floats ? PK_OK : FAIL_HOST_MEMORY();
     if (status == PK_OK) {

@@ -104,3 +104,11 @@ def test_the_encoder_reads_its_files_and_replaces_its_output(wine):
     for _ in range(2):
         wine.run(*command, PORTKERN_BACKEND="cpu")
     assert numpy.allclose(numpy.load(output), encode(weights, mel), atol=1e-3)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_program_with_its_own_kernels(wine, backend):
+    """The digest is py-cryptonight's."""
+    command = [BUILD / "cryptonight.exe", "--variant", "0", b"This is a test".hex()]
+    output, _ = wine.run(*command, PORTKERN_BACKEND=backend)
+    assert output.strip() == "a084f01d1437a09c6985401b60d43554ae105802c5f5d8a9b3253649c0be6605"

@@ -9,7 +9,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #define JSON_FORMAT 1
 #define SIDE 19
@@ -40,13 +39,6 @@ struct bench {
     pk_machine *machine;
     const katago_batch *expected;
 };
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 /* The first three features are the board, and the stones of the two players. */
 static void place_stones(const katago_info *info, const katago_batch *batch, size_t count)
@@ -111,15 +103,15 @@ static int compare_doubles(const void *left, const void *right)
 static double seconds_of_a_pass(const struct bench *b, katago_evaluator *e, uint32_t count,
                                 double time, struct result *r)
 {
-    double seconds[MOST_PASSES], end = now() + time;
+    double seconds[MOST_PASSES], end = system_seconds() + time;
     size_t passes = 0;
     do {
-        double start = now();
+        double start = system_seconds();
         pk_status status = katago_evaluate(e, count);
-        seconds[passes++] = now() - start;
+        seconds[passes++] = system_seconds() - start;
         if (!note_status(status, katago_last_error(), r))
             return 0;
-    } while (passes < MOST_PASSES && now() < end);
+    } while (passes < MOST_PASSES && system_seconds() < end);
     if (r->f16 && !katago_evaluator_uses_f16(e))
         snprintf(r->failure, sizeof r->failure, "this network overflows f16");
     if (*r->failure || !is_right(b, katago_evaluator_batch(e), count, r))
@@ -133,7 +125,7 @@ static void time_batches(const struct bench *b, katago_evaluator *e, double star
     place_stones(katago_model_info(b->model), katago_evaluator_batch(e), LARGEST_BATCH);
     if (seconds_of_a_pass(b, e, 1, 0, r) == 0)
         return;
-    r->start_seconds = now() - start;
+    r->start_seconds = system_seconds() - start;
     for (size_t i = 0; i < BATCHES; i++) {
         if (i && batches[i] > LONGEST_PASS_SECONDS * r->rates[i - 1])
             return;
@@ -150,7 +142,7 @@ static void time_batches(const struct bench *b, katago_evaluator *e, double star
 static struct result time_route(const struct bench *b, size_t index, bool f16)
 {
     struct result r = {pk_machine_route(b->machine, index), .f16 = f16};
-    double start = now();
+    double start = system_seconds();
     pk_context *ctx = NULL;
     katago_evaluator *e = NULL;
     pk_status status = pk_open_route(b->machine, index, &ctx);

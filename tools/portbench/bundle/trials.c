@@ -32,20 +32,21 @@ pk_status bundle_read(const char *path, const char *cpu_code, const pk_bundle **
 
 bool next_bundle_trial(const pk_bundle *bundle, bool is_timed, struct bundle_trial *trial)
 {
-    const pk_kernel *end = bundle->kernels + bundle->manifest.count;
+    size_t count = bundle->manifest.count;
     /* A bundle without benchmarks has its tests timed. */
     const char *list = "tests";
-    for (const pk_kernel *k = bundle->kernels; k < end; k++)
-        list = build_next_example(k->build, "benchmarks", NULL) ? "benchmarks" : list;
+    for (size_t i = 0; i < count; i++)
+        list = build_next_example(&bundle->manifest.builds[i], "benchmarks", NULL) ? "benchmarks"
+                                                                                   : list;
     if (trial->example &&
         (trial->example = build_next_example(trial->kernel->build, list, trial->example))) {
         trial->number++;
         return true;
     }
-    size_t next = trial->kernel ? trial->kernel->guest.index + 1 : 0;
-    for (const pk_kernel *k = bundle->kernels + next; k < end; k++) {
-        *trial =
-            (struct bundle_trial){k, is_timed ? build_next_example(k->build, list, NULL) : NULL, 0};
+    for (size_t i = trial->kernel ? trial->kernel->guest.index + 1 : 0; i < count; i++) {
+        const pk_kernel *k = &bundle->kernels[i];
+        *trial = (struct bundle_trial){
+            k, is_timed ? build_next_example(&bundle->manifest.builds[i], list, NULL) : NULL, 0};
         if (!is_timed || trial->example)
             return true;
     }
