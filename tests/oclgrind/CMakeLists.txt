@@ -11,17 +11,17 @@ set(other_rows [!cegh]*)
 # ---- Races, overruns and misuse of the API ----
 set(oclgrind oclgrind --num-threads 1 --data-races --check-api)
 # After each launch, Oclgrind clears a record of every byte of every buffer, and most of those bytes
-# would be pinned staging memory. Inlining mostly takes longer than it saves. It also leads to
-# switches on four bits, of which Oclgrind 21.10 compares the whole byte.
+# would be pinned staging memory. Inlining mostly takes longer than it saves.
 set(options "-debug-info-kind=line-tables-only -Dalways_inline=noinline")
 foreach(part conv gemm hash other)
   rig_test(oclgrind.${part} ENVIRONMENT ${caches}-${part} ${no_repeats} PORTKERN_DISABLE=pinned
            COMMAND ${oclgrind} --build-options "${options}" ${suite} --variant ${${part}_rows})
 endforeach()
-rig_test(oclgrind.every_variant ENVIRONMENT ${caches}
-         COMMAND ${oclgrind} --build-options "${options}" ${suite} --variant *)
-rig_test(oclgrind.table ENVIRONMENT ${caches} ${few_hashes}
-         COMMAND ${oclgrind} --build-options "${options}" ${suite})
+# These two do inline. Winograd then has a switch on four bits, of which Oclgrind 21.10 compares the
+# whole byte.
+set(inlined ENVIRONMENT ${caches} PORTKERN_DISABLE=winograd)
+rig_test(oclgrind.every_variant ${inlined} COMMAND ${oclgrind} ${suite} --variant *)
+rig_test(oclgrind.table ${inlined} ${few_hashes} COMMAND ${oclgrind} ${suite})
 set_tests_properties(oclgrind.every_variant PROPERTIES TIMEOUT 7200)
 # Convolution's tiles share their loops and barriers with GEMM's.
 thorough(oclgrind.every_variant oclgrind.table oclgrind.conv)
