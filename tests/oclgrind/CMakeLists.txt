@@ -17,11 +17,13 @@ foreach(part conv gemm hash other)
   rig_test(oclgrind.${part} ENVIRONMENT ${caches}-${part} ${no_repeats} PORTKERN_DISABLE=pinned
            COMMAND ${oclgrind} --build-options "${options}" ${suite} --variant ${${part}_rows})
 endforeach()
-# These two do inline. Winograd then has a switch on four bits, of which Oclgrind 21.10 compares the
+rig_test(oclgrind.every_variant
+         ENVIRONMENT ${caches}-all PORTKERN_QUIRKS=${CMAKE_CURRENT_SOURCE_DIR}/no_sort.ini
+         COMMAND ${oclgrind} --build-options "${options}" ${suite} --variant *)
+# This one does inline. Winograd then has a switch on four bits, of which Oclgrind 21.10 compares the
 # whole byte.
-set(inlined ENVIRONMENT ${caches} PORTKERN_DISABLE=winograd)
-rig_test(oclgrind.every_variant ${inlined} COMMAND ${oclgrind} ${suite} --variant *)
-rig_test(oclgrind.table ${inlined} ${few_hashes} COMMAND ${oclgrind} ${suite})
+rig_test(oclgrind.table ENVIRONMENT ${caches} ${few_hashes} PORTKERN_DISABLE=winograd
+         COMMAND ${oclgrind} ${suite})
 set_tests_properties(oclgrind.every_variant PROPERTIES TIMEOUT 7200)
 # Convolution's tiles share their loops and barriers with GEMM's.
 thorough(oclgrind.every_variant oclgrind.table oclgrind.conv)
