@@ -35,7 +35,7 @@ void finish_hash(uint64_t keccak[KECCAK_LANES], const struct state *state,
 /* Writes the stages of variant r for a height, and counts them. */
 uint32_t make_program(uint64_t height, uint32_t words[PROGRAM_WORDS]);
 
-/* ---- hasher.c ---- */
+/* ---- hasher.c and schedule.c ---- */
 
 /* Both functions get the indices in order. */
 struct work {
