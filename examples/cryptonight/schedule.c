@@ -3,16 +3,19 @@
  * One hash takes longer than a watchdog allows, so each phase goes in slices. In a turn, every part
  * gets its next slice, and the host finishes a few hashes that the device is done with.
  *
- * Each part starts a little after the one before it. Filling and folding need arithmetic, and
- * mixing mostly waits for memory, so one part does the first two while the others mix. */
+ * Where parts have queues of their own, each starts a little after the one before it. Filling and
+ * folding need arithmetic, and mixing mostly waits for memory, so one part does the first two while
+ * the others mix. */
 #include "hasher.h"
 
 #include "cryptonight_bundle.h"
 #include "support/fail.h"
 
-/* Each takes about 2 ms. They are alike, since on Vulkan a turn lasts as long as its longest. */
+/* About a millisecond each, on a card that is not full. */
 #define SLICE_ROUNDS 1024
-#define SLICE_ROWS 2048
+#define SLICE_ROWS 512
+/* The time that a part takes to fold and fill, as a share of its mixing. */
+#define DELAYS_IN_A_MIX 32
 /* Under a millisecond of the host's time. */
 #define FINISHED_IN_A_TURN 64
 
@@ -233,7 +236,7 @@ void hasher_run(struct hasher *hasher, const struct work *work)
     check(pk_wait(queue, PK_FOREVER));
 
     struct run r = {.h = hasher, .work = work};
-    uint64_t delay = work->mixing_seconds ? 0 : slices_of(hasher, FILL);
+    uint64_t delay = work->mixing_seconds || hasher->queue_count == 1 ? 0 : slices_of(hasher, MIX) / DELAYS_IN_A_MIX;
     for (size_t part = 0; part < hasher->part_count; part++)
         r.tasks[part] = (struct task){.phase = FOLD, .turns_left = part * delay};
     for (bool has_work = true; has_work;) {

@@ -162,17 +162,20 @@ void katago_batch_write(struct host_batch *b, struct batch_shape shape, const fl
     size_t points = points_of(b), computed = (size_t)shape.height * shape.width;
     size_t count = shape.count, channels = b->info->policy_channels;
     for (size_t position = 0; position < count; position++) {
-        const float *on_board = input_row(b, SLOT_SPATIAL, position);
+        size_t row = shape.first + position;
+        const float *on_board = input_row(b, SLOT_SPATIAL, row);
         for (size_t channel = 0; channel < channels; channel++) {
-            float *policy = b->policy + (position * channels + channel) * (points + 1);
+            float *policy = b->policy + (row * channels + channel) * (points + 1);
             write_plane(b, on_board, shape,
                         found + outputs->moves + position * computed * channels + channel, channels,
                         KATAGO_OFF_BOARD, policy);
             policy[points] = found[outputs->pass + position * channels + channel];
         }
         write_plane(b, on_board, shape, found + outputs->ownership + position * computed, 1, 0,
-                    b->ownership + position * points);
+                    b->ownership + row * points);
     }
-    memcpy(b->value, found + outputs->value, count * VALUE_CHANNELS * sizeof *found);
-    memcpy(b->score, found + outputs->score, count * b->info->score_channels * sizeof *found);
+    size_t first = shape.first, scores = b->info->score_channels;
+    memcpy(b->value + first * VALUE_CHANNELS, found + outputs->value,
+           count * VALUE_CHANNELS * sizeof *found);
+    memcpy(b->score + first * scores, found + outputs->score, count * scores * sizeof *found);
 }

@@ -1,4 +1,5 @@
-/* A batch goes to the device, through the network and back as one replay. */
+/* A batch goes to the device, through the network and back as one replay. A large one goes in two
+ * halves, side by side, so that each uses the compute units that the other's launches leave idle. */
 #include "batch.h"
 #include "error.h"
 
@@ -14,10 +15,21 @@
 /* A kernel that fails a spot check is taken out of use, so another try has another kernel. */
 #define TRIES 3
 
-struct recorded {
-    pk_recording *recording;
+/* The multiplications that a half must have in its average layer, for each compute unit. With
+ * fewer, the second set of launches costs more than it gains. */
+#define LEAST_WORK_OF_A_HALF 12e6
+/* The second half starts at a multiple of this, so that its rows are aligned for vectors. */
+#define HALF_STEP 8
+
+/* A batch, or half of one. */
+struct pass {
     struct batch_shape shape;
     struct outputs outputs;
+};
+
+struct recorded {
+    pk_recording *recording;
+    struct pass pass;
 };
 
 /* All that is made anew when f16 gives way to f32. */
@@ -29,7 +41,7 @@ struct engine {
 };
 
 struct katago_evaluator {
-    pk_queue *queue;
+    pk_queue *queues[2];
     struct host_batch batch;
     struct engine engine;
 };
@@ -47,7 +59,7 @@ static pk_status start_engine(katago_evaluator *e, pk_context *ctx, const katago
                               katago_options options)
 {
     struct engine made = {0};
-    pk_status status = katago_network_create(&made.net, ctx, e->queue, model, options);
+    pk_status status = katago_network_create(&made.net, ctx, e->queues[0], model, options);
     if (status == PK_OK)
         status = checked(
             pk_buffer_create(ctx, PK_MEMORY_PINNED, made.net.bytes[SLOT_OUTPUTS], &made.found));
@@ -59,24 +71,36 @@ static pk_status start_engine(katago_evaluator *e, pk_context *ctx, const katago
 
 /* ---- One pass ---- */
 
-static pk_status queue_pass(katago_evaluator *e, struct batch_shape shape, struct outputs *outputs)
+static pk_queue *queue_of(const katago_evaluator *e, const struct pass *pass)
+{
+    return e->queues[pass->shape.first != 0];
+}
+
+static pk_status queue_pass(katago_evaluator *e, struct pass *pass)
 {
     struct network *net = &e->engine.net;
-    for (enum slot slot = 0; slot < INPUT_SLOTS; slot++)
+    pk_queue *queue = queue_of(e, pass);
+    for (enum slot slot = 0; slot < INPUT_SLOTS; slot++) {
+        uint64_t row_bytes = e->batch.row_floats[slot] * sizeof(float);
         if (e->batch.inputs[slot])
-            TRY(checked(pk_copy(e->queue, pk_device(net->buffers[slot], 0),
-                                pk_device(e->batch.inputs[slot], 0),
-                                shape.count * e->batch.row_floats[slot] * sizeof(float))));
-    TRY(katago_network_run(net, e->queue, shape, outputs));
-    return checked(pk_copy(e->queue, pk_device(e->engine.found, 0),
-                           pk_device(net->buffers[SLOT_OUTPUTS], 0), outputs->end * sizeof(float)));
+            TRY(checked(pk_copy(
+                queue, pk_device(net->buffers[slot], katago_slot_start(net, slot, pass->shape)),
+                pk_device(e->batch.inputs[slot], pass->shape.first * row_bytes),
+                pass->shape.count * row_bytes)));
+    }
+    TRY(katago_network_run(net, queue, pass->shape, &pass->outputs));
+    uint64_t start = pass->outputs.start * sizeof(float);
+    return checked(pk_copy(queue, pk_device(e->engine.found, start),
+                           pk_device(net->buffers[SLOT_OUTPUTS], start),
+                           pass->outputs.end * sizeof(float) - start));
 }
 
 static pk_status record_pass(katago_evaluator *e, struct recorded *r)
 {
-    TRY(checked(pk_record_begin(e->queue)));
-    pk_status status = queue_pass(e, r->shape, &r->outputs);
-    pk_status ended = pk_record_end(e->queue, &r->recording);
+    pk_queue *queue = queue_of(e, &r->pass);
+    TRY(checked(pk_record_begin(queue)));
+    pk_status status = queue_pass(e, &r->pass);
+    pk_status ended = pk_record_end(queue, &r->recording);
     if (status != PK_OK)
         pk_recording_free(r->recording);
     return status != PK_OK ? status : checked(ended);
@@ -95,7 +119,7 @@ static void make_room(struct engine *engine, struct batch_shape shape)
     uint64_t bytes = scratch_for(&engine->net, shape);
     size_t kept = 0;
     for (; kept < engine->recorded_count && kept < MOST_RECORDINGS - 1; kept++) {
-        bytes += scratch_for(&engine->net, engine->recorded[kept].shape);
+        bytes += scratch_for(&engine->net, engine->recorded[kept].pass.shape);
         if (bytes > SCRATCH_OF_ALL_RECORDINGS)
             break;
     }
@@ -106,43 +130,81 @@ static void make_room(struct engine *engine, struct batch_shape shape)
 static bool same_shape(struct batch_shape a, struct batch_shape b)
 {
     return a.count == b.count && a.height == b.height && a.width == b.width &&
-           a.has_mask == b.has_mask;
+           a.has_mask == b.has_mask && a.first == b.first;
 }
 
-static pk_status replay_pass(katago_evaluator *e, struct batch_shape shape, struct outputs *outputs)
+static pk_status replay_pass(katago_evaluator *e, struct pass *pass)
 {
     struct engine *engine = &e->engine;
     size_t place = 0;
-    while (place < engine->recorded_count && !same_shape(engine->recorded[place].shape, shape))
+    while (place < engine->recorded_count &&
+           !same_shape(engine->recorded[place].pass.shape, pass->shape))
         place++;
-    struct recorded r = {.shape = shape};
+    struct recorded r = {.pass = *pass};
     if (place < engine->recorded_count) {
         r = engine->recorded[place];
     } else {
-        make_room(engine, shape);
+        make_room(engine, pass->shape);
         TRY(record_pass(e, &r));
         place = engine->recorded_count++;
     }
     memmove(engine->recorded + 1, engine->recorded, place * sizeof r);
     engine->recorded[0] = r;
-    *outputs = r.outputs;
-    return checked(pk_replay(e->queue, r.recording));
+    *pass = r.pass;
+    return checked(pk_replay(queue_of(e, pass), r.recording));
 }
 
-static pk_status run_pass(katago_evaluator *e, struct batch_shape shape, struct outputs *outputs)
+static pk_status start_pass(katago_evaluator *e, struct pass *pass)
+{
+    TRY(scratch_for(&e->engine.net, pass->shape) <= SCRATCH_OF_ONE_RECORDING ? replay_pass(e, pass)
+                                                                             : queue_pass(e, pass));
+    return checked(pk_flush(queue_of(e, pass)));
+}
+
+/* ---- A batch ---- */
+
+/* Gives the number of passes. */
+static size_t divide_batch(const struct network *net, struct batch_shape shape,
+                           struct pass passes[2])
+{
+    const pk_limits *limits = pk_context_limits(net->ctx);
+    uint32_t half = (shape.count + HALF_STEP) / (2 * HALF_STEP) * HALF_STEP;
+    double work = (double)net->model->info.parameters / (double)net->plan_count * half *
+                  shape.height * shape.width;
+    passes[0] = passes[1] = (struct pass){.shape = shape};
+    if (!limits->queues_overlap || shape.count < 2 * HALF_STEP ||
+        work < LEAST_WORK_OF_A_HALF * (double)limits->compute_units)
+        return 1;
+    passes[0].shape.count = passes[1].shape.first = half;
+    passes[1].shape.count -= half;
+    return 2;
+}
+
+static pk_status run_passes(katago_evaluator *e, uint32_t positions, struct pass *passes,
+                            size_t count)
 {
     pk_status status = PK_ERROR_WRONG_RESULT;
-    for (int i = 0; i < TRIES && status == PK_ERROR_WRONG_RESULT; i++) {
-        status = scratch_for(&e->engine.net, shape) <= SCRATCH_OF_ONE_RECORDING
-                     ? replay_pass(e, shape, outputs)
-                     : queue_pass(e, shape, outputs);
+    for (int attempt = 0; attempt < TRIES && status == PK_ERROR_WRONG_RESULT; attempt++) {
+        status = PK_OK;
+        for (size_t i = 0; i < count && status == PK_OK; i++)
+            status = start_pass(e, &passes[i]);
         /* The features are checked while the device works. */
-        status = status != PK_OK ? status : katago_batch_check(&e->batch, shape.count);
+        status = status != PK_OK ? status : katago_batch_check(&e->batch, positions);
         /* Also after a failure, since the device may still be reading the caller's inputs. */
-        pk_status waited = pk_wait(e->queue, PK_FOREVER);
-        status = status != PK_OK ? status : checked(waited);
+        for (size_t i = 0; i < count; i++) {
+            pk_status waited = pk_wait(e->queues[i], PK_FOREVER);
+            status = status != PK_OK ? status : checked(waited);
+        }
     }
     return status;
+}
+
+static bool has_overflowed(const float *found, const struct pass *passes, size_t count)
+{
+    for (const struct pass *p = passes; p < passes + count; p++)
+        if (!katago_all_finite(found + p->outputs.start, p->outputs.end - p->outputs.start))
+            return true;
+    return false;
 }
 
 /* ---- Entry points ---- */
@@ -163,7 +225,8 @@ static pk_status fill_evaluator(katago_evaluator *e, pk_context *ctx, const kata
     TRY(check_option("width", options->width, KATAGO_LARGEST_SIDE));
     TRY(check_option("height", options->height, KATAGO_LARGEST_SIDE));
     TRY(check_option("max_batch", options->max_batch, KATAGO_LARGEST_BATCH));
-    TRY(checked(pk_queue_create(ctx, &e->queue)));
+    for (size_t i = 0; i < 2; i++)
+        TRY(checked(pk_queue_create(ctx, &e->queues[i])));
     TRY(katago_batch_create(&e->batch, ctx, &model->info, *options));
     return start_engine(e, ctx, model, *options);
 }
@@ -189,7 +252,8 @@ void katago_evaluator_free(katago_evaluator *evaluator)
         return;
     engine_free(&evaluator->engine);
     katago_batch_free(&evaluator->batch);
-    pk_queue_free(evaluator->queue);
+    for (size_t i = 0; i < 2; i++)
+        pk_queue_free(evaluator->queues[i]);
     free(evaluator);
 }
 
@@ -212,11 +276,13 @@ pk_status katago_evaluate(katago_evaluator *evaluator, uint32_t count)
     TRY(check_option("count", count, net->options.max_batch));
     TRY(katago_batch_read(&evaluator->batch, count, &shape));
     for (;;) {
-        struct outputs outputs;
-        TRY(run_pass(evaluator, shape, &outputs));
+        struct pass passes[2];
+        size_t pass_count = divide_batch(net, shape, passes);
+        TRY(run_passes(evaluator, count, passes, pass_count));
         const float *found = pk_buffer_host(evaluator->engine.found);
-        if (katago_all_finite(found, outputs.end)) {
-            katago_batch_write(&evaluator->batch, shape, found, &outputs);
+        if (!has_overflowed(found, passes, pass_count)) {
+            for (const struct pass *p = passes; p < passes + pass_count; p++)
+                katago_batch_write(&evaluator->batch, p->shape, found, &p->outputs);
             return PK_OK;
         }
         if (!net->options.f16)

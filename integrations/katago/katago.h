@@ -79,7 +79,7 @@ typedef struct katago_batch {
 } katago_batch;
 
 /* Copies the weights to the device and compiles every kernel that a batch can need. The evaluator
- * has a queue of its own, so several may share a context. */
+ * has queues of its own, so several may share a context. */
 pk_status katago_evaluator_create(pk_context *ctx, const katago_model *model,
                                   const katago_options *options, katago_evaluator **evaluator);
 void katago_evaluator_free(katago_evaluator *evaluator);

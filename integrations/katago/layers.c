@@ -466,7 +466,7 @@ struct outputs katago_walk_layers(struct walk *w)
     joined.filters[2] = &m->value.filter;
     joined.scales[2] = m->value.norm.scale;
     struct rows heads = convolve_plainly(w, joined, trunk(w), PK_TYPE_F32);
-    struct outputs outputs = {0};
+    struct outputs outputs = {.start = katago_slot_start(w->net, SLOT_OUTPUTS, w->shape) / sizeof(float)};
 
     struct rows pooled = pool_branch(w, &m->policy, heads, 1);
     outputs.pass = output(w, &m->pass_last, NULL,
@@ -479,6 +479,6 @@ struct outputs katago_walk_layers(struct walk *w)
     struct rows middle = hidden_layer(w, &m->value_middle, pool(w, value, false));
     outputs.value = output(w, &m->outcome.filter, &m->outcome.norm, middle);
     outputs.score = output(w, &m->score.filter, &m->score.norm, middle);
-    outputs.end = w->outputs_met;
+    outputs.end = outputs.start + w->outputs_met;
     return outputs;
 }

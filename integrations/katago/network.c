@@ -15,7 +15,7 @@ struct batch_shape katago_batch_shape(const katago_options *options, uint32_t co
 {
     side = side > SMALLEST_SIDE ? side : SMALLEST_SIDE;
     return (struct batch_shape){count, smaller(side, options->height),
-                                smaller(side, options->width), true};
+                                smaller(side, options->width), true, 0};
 }
 
 static bool norm_can_shrink(const struct norm *norm)
@@ -88,7 +88,7 @@ pk_status katago_network_create(struct network *net, pk_context *ctx, pk_queue *
 {
     *net = (struct network){ctx, model, options, options.f16 ? PK_TYPE_F16 : PK_TYPE_F32,
                             .shrink = options.f16 && can_shrink(model) ? F16_SHRINK : 1};
-    struct walk first = {net, .shape = {options.max_batch, options.height, options.width, true}};
+    struct walk first = {net, .shape = {options.max_batch, options.height, options.width, true, 0}};
     katago_walk_layers(&first);
     pk_status status = first.status == PK_OK ? make_buffers(net, queue, &first) : first.status;
     free(first.gathered);

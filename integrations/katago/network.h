@@ -47,14 +47,22 @@ struct network {
 /* Only the top left corner of each position is computed, as far as its largest board reaches. */
 struct batch_shape {
     uint32_t count, height, width;
-    bool has_mask; /* some board does not fill that corner */
+    bool has_mask;  /* some board does not fill that corner */
+    uint32_t first; /* of its positions, if it is the second half of a batch */
 };
+
+/* Where the part of a slot starts that is for such a batch, in bytes. */
+static inline uint64_t katago_slot_start(const struct network *net, enum slot slot,
+                                         struct batch_shape shape)
+{
+    return net->bytes[slot] / net->options.max_batch * shape.first;
+}
 
 /* Where a batch's outputs start in SLOT_OUTPUTS, in floats. Each has a row for each position, and
  * its channels last. */
 struct outputs {
     uint64_t moves, pass, value, score, ownership;
-    uint64_t end; /* all before it are finite, unless something has overflowed */
+    uint64_t start, end; /* all between them are finite, unless something has overflowed */
 };
 
 /* It compiles all that a batch can need. After a failure, free the network all the same. */

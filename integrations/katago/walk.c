@@ -24,6 +24,7 @@ static struct rows take_rows(struct walk *w, enum slot slot, uint64_t offset, pk
         offset + w->shape.count * rows_in_a_position(w, on_points) * channels * pk_type_size(type);
     if (!w->queue && end > w->net->bytes[slot])
         w->net->bytes[slot] = end;
+    offset += katago_slot_start(w->net, slot, w->shape);
     pk_operand data = w->queue ? pk_device(w->net->buffers[slot], offset) : pk_host(NULL);
     return (struct rows){slot, pk_typed(data, type), channels, on_points};
 }

@@ -85,7 +85,8 @@ static pk_status start(void *user)
     struct step_runner *runner = ctx->runner.shared ? &ctx->runner : NULL;
     TRY(start_device(ctx, runner));
     ctx->limits = (pk_limits){device->limits.max_buffer, operand_limit(device),
-                              device->limits.max_loop, device->limits.compute_units};
+                              device->limits.max_loop, device->limits.compute_units,
+ device->limits.queues_overlap && !pacing_runs_each_alone(device)};
     TRY(variants_start(&ctx->variants, device, &ctx->setup.restrictions, runner));
     if (runner)
         variants_read_tuning(&ctx->variants, &ctx->machine->settings);

@@ -50,6 +50,7 @@ struct limits {
     uint32_t max_groups;     /* along x or y */
     uint32_t compute_units;
     uint32_t matrix_units;
+    uint32_t queues_overlap; /* launches on separate streams may run side by side */
     /* The rest are not the backend's to set. */
     uint32_t like_vendor; /* whose estimates it gets, if not those of its own; otherwise 0 */
     /* Of a tile, in one thread, if its registers are thought to be that few; otherwise 0. */
@@ -255,7 +256,7 @@ struct backend {
 
     pk_status (*stream_create)(struct device *device, struct stream **out);
     void (*stream_destroy)(struct device *device, struct stream *stream);
-    /* Holds later commands back. NULL if all streams run in the order of their submissions. */
+    /* Holds later commands back. NULL on the CPU. */
     pk_status (*stream_after)(struct device *device, struct stream *stream, struct marker *marker);
     /* At most one side is on the host. The sizes are equal and not 0. */
     pk_status (*copy)(struct device *device, struct stream *stream, struct range to,

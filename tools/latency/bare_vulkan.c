@@ -117,7 +117,7 @@ static pk_status open_job(const struct job *job)
 static void close_job(void)
 {
     const struct vulkan_device *native = state.native;
-    native->vk.vkQueueWaitIdle(native->queue);
+    native->vk.vkQueueWaitIdle(native->queues[0]);
     for (struct slot *slot = state.slots; slot < state.slots + RING; slot++) {
         native->vk.vkDestroyCommandPool(native->handle, slot->pool, NULL);
         native->vk.vkDestroyFence(native->handle, slot->fence, NULL);
@@ -158,7 +158,7 @@ static pk_status submit_batch(const struct vulkan_device *native, unsigned count
     VkSubmitInfo submit = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
                            .commandBufferCount = 1,
                            .pCommandBuffers = &slot->commands};
-    VULKAN_TRY(native, vkQueueSubmit, native->queue, 1, &submit, slot->fence);
+    VULKAN_TRY(native, vkQueueSubmit, native->queues[0], 1, &submit, slot->fence);
     return PK_OK;
 }
 
@@ -171,7 +171,7 @@ static pk_status enqueue(unsigned count)
 
 static pk_status wait_for_all(void)
 {
-    VULKAN_TRY(state.native, vkQueueWaitIdle, state.native->queue);
+    VULKAN_TRY(state.native, vkQueueWaitIdle, state.native->queues[0]);
     state.next = 0; /* like the library, it reuses the few batches that are still in the cache */
     return PK_OK;
 }

@@ -71,16 +71,16 @@ FUNCTION u32x4 divide_and_take_root(u32x4 c, u32 root)
 
 FUNCTION void run(JOB job)
 {
+    u32 stages = smaller(WORD(job, constants, STAGE_COUNT), LONGEST_PROGRAM);
     load_table(job);
     if (VARIANT == VARIANT_R)
-        load_program(job);
+        load_program(job, stages);
     BARRIER();
     u32 hash = group_number(job) * THREADS + thread_index();
     if (hash >= job.args.hashes)
         return;
 
     u32 state = hash * STATE_FOURS, pad = hash * PAD_FOURS;
-    u32 stages = smaller(WORD(job, constants, STAGE_COUNT), LONGEST_PROGRAM);
     u32x4 a = FOUR(job, states, state + STATE_A), b = FOUR(job, states, state + STATE_B);
     u32x4 older_b = FOUR(job, states, state + STATE_OLDER_B);
     u32x4 extra = FOUR(job, states, state + STATE_EXTRA);

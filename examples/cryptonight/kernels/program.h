@@ -5,9 +5,9 @@
 #define REGISTER(job, number) SHARED(job, registers, (number)*THREADS + thread_index())
 
 /* Sources become their places in shared memory. A barrier must follow. */
-FUNCTION void load_program(JOB job)
+FUNCTION void load_program(JOB job, u32 stages)
 {
-    for (u32 i = thread_index(); i < PROGRAM_WORDS; i += THREADS) {
+    for (u32 i = thread_index(); i < STAGE_WORDS * (stages + 1u); i += THREADS) {
         u32 word = WORD(job, constants, PROGRAM + i);
         SHARED(job, program, i) = i % STAGE_WORDS < XOR_MASK_AT ? word % REGISTERS * THREADS : word;
     }

@@ -10,6 +10,7 @@
 struct vulkan_batch;
 struct vulkan_block;
 
+#define MOST_QUEUES 8
 #define MAX_FAMILIES 16
 #define MATRIX_KINDS 3
 
@@ -88,8 +89,9 @@ struct vulkan_device {
     struct vulkan_block *blocks;
     uint32_t allocations;
 
-    os_mutex lock; /* for the queue, which all streams share, and the idle batches */
-    VkQueue queue;
+    os_mutex lock; /* for the queues, which the streams take in turn, and the idle batches */
+    VkQueue queues[MOST_QUEUES];
+    uint32_t queue_count, streams_made;
     struct vulkan_batch *idle_batches;
     unsigned idle_count;
 };
@@ -188,6 +190,7 @@ pk_status vulkan_dispatch(const struct vulkan_device *native, VkCommandBuffer co
 pk_status vulkan_execute(struct device *device, struct stream *stream, VkCommandBuffer secondary);
 pk_status vulkan_stream_create(struct device *device, struct stream **out);
 void vulkan_stream_destroy(struct device *device, struct stream *handle);
+pk_status vulkan_stream_after(struct device *device, struct stream *stream, struct marker *marker);
 pk_status vulkan_copy(struct device *device, struct stream *stream, struct range to,
                       struct range from);
 pk_status vulkan_launch(struct device *device, struct stream *stream, const struct launch *launch);

@@ -1,8 +1,10 @@
 /* Recording and submitting. A stream records into a batch; once submitted, the batch is the marker;
- * once that is destroyed, the batch waits to be used again. */
+ * once that is destroyed, the batch waits to be used again. Barriers order all work on one of the
+ * device's queues, and semaphores order a batch after another queue. */
 #include "backend/vulkan/driver.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Each fence keeps a batch, so a program may have had far more than its queues will ever need. */
 #define MOST_IDLE_BATCHES 128
@@ -13,10 +15,13 @@ struct vulkan_batch {
     VkDescriptorPool descriptors;
     VkQueryPool timestamp;
     VkFence fence;
+    VkSemaphore semaphores[MOST_QUEUES]; /* made when it first waits for that queue */
+    uint32_t queue, waits_for;           /* an index, and a mask of others */
     struct vulkan_batch *next_idle;
 };
 
 struct vulkan_stream {
+    uint32_t queue;
     struct vulkan_batch *recording;
 };
 
@@ -31,6 +36,8 @@ static void destroy_batch(const struct vulkan_device *native, struct vulkan_batc
     native->vk.vkDestroyDescriptorPool(native->handle, batch->descriptors, NULL);
     native->vk.vkDestroyQueryPool(native->handle, batch->timestamp, NULL);
     native->vk.vkDestroyFence(native->handle, batch->fence, NULL);
+    for (uint32_t i = 0; i < native->queue_count; i++)
+        native->vk.vkDestroySemaphore(native->handle, batch->semaphores[i], NULL);
     free(batch);
 }
 
@@ -123,6 +130,8 @@ static pk_status start_recording(struct vulkan_device *native, struct vulkan_str
         batch = calloc(1, sizeof *batch);
     if (!batch)
         return FAIL_HOST_MEMORY();
+    batch->queue = stream->queue;
+    batch->waits_for = 0;
     pk_status status = begin(native, batch);
     if (status == PK_OK)
         stream->recording = batch;
@@ -149,10 +158,15 @@ static pk_status record_after(struct vulkan_device *native, struct stream *handl
 
 pk_status vulkan_stream_create(struct device *device, struct stream **out)
 {
-    (void)device;
+    struct vulkan_device *native = device->native;
     struct vulkan_stream *stream = calloc(1, sizeof *stream);
+    if (!stream)
+        return FAIL_HOST_MEMORY();
+    os_lock(&native->lock);
+    stream->queue = native->streams_made++ % native->queue_count;
+    os_unlock(&native->lock);
     *out = (struct stream *)stream;
-    return stream ? PK_OK : FAIL_HOST_MEMORY();
+    return PK_OK;
 }
 
 void vulkan_stream_destroy(struct device *device, struct stream *handle)
@@ -161,6 +175,26 @@ void vulkan_stream_destroy(struct device *device, struct stream *handle)
     if (stream->recording)
         destroy_batch(device->native, stream->recording);
     free(stream);
+}
+
+pk_status vulkan_stream_after(struct device *device, struct stream *handle, struct marker *marker)
+{
+    struct vulkan_device *native = device->native;
+    struct vulkan_stream *stream = (struct vulkan_stream *)handle;
+    uint32_t other = ((const struct vulkan_batch *)marker)->queue;
+    bool done = other == stream->queue;
+    if (!done)
+        TRY(vulkan_poll(device, marker, &done));
+    if (done)
+        return PK_OK;
+    if (!stream->recording)
+        TRY(start_recording(native, stream));
+    struct vulkan_batch *batch = stream->recording;
+    VkSemaphoreCreateInfo info = {.sType = VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO};
+    if (!batch->semaphores[other])
+        VULKAN_CREATE(native, vkCreateSemaphore, &info, batch->semaphores[other]);
+    batch->waits_for |= 1U << other;
+    return PK_OK;
 }
 
 static VkBuffer buffer_of(struct range range)
@@ -232,18 +266,45 @@ pk_status vulkan_execute(struct device *device, struct stream *stream, VkCommand
     return PK_OK;
 }
 
+/* The batch waits for all that the other queues have been given so far. A marker has no semaphore
+ * of its own, which would cost every submission some time. */
+static VkResult submit_in_order(const struct vulkan_device *native, struct vulkan_batch *batch)
+{
+    VkSemaphore waits[MOST_QUEUES];
+    VkPipelineStageFlags stages[MOST_QUEUES];
+    VkSubmitInfo info = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+                         .pWaitSemaphores = waits,
+                         .pWaitDstStageMask = stages,
+                         .commandBufferCount = 1,
+                         .pCommandBuffers = &batch->commands};
+    VkResult result = VK_SUCCESS;
+    for (uint32_t i = 0; i < native->queue_count && result == VK_SUCCESS; i++) {
+        if (!(batch->waits_for >> i & 1))
+            continue;
+        VkSubmitInfo signal = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+                               .signalSemaphoreCount = 1,
+                               .pSignalSemaphores = &batch->semaphores[i]};
+        result = native->vk.vkQueueSubmit(native->queues[i], 1, &signal, VK_NULL_HANDLE);
+        stages[info.waitSemaphoreCount] = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
+        waits[info.waitSemaphoreCount++] = batch->semaphores[i];
+    }
+    if (result == VK_SUCCESS)
+        result = native->vk.vkQueueSubmit(native->queues[batch->queue], 1, &info, batch->fence);
+    /* One whose signal may still be on its way must not be destroyed. */
+    if (result != VK_SUCCESS && batch->waits_for)
+        memset(batch->semaphores, 0, sizeof batch->semaphores);
+    return result;
+}
+
 static pk_status send(struct vulkan_device *native, struct vulkan_batch *batch)
 {
     order_with_caller(native, batch);
     VULKAN_TRY(native, vkEndCommandBuffer, batch->commands);
-    VkSubmitInfo info = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
-                         .commandBufferCount = 1,
-                         .pCommandBuffers = &batch->commands};
     bool shared = native->lent && native->lent->lock_queue;
     if (shared)
         native->lent->lock_queue(native->lent->user);
     os_lock(&native->lock);
-    VkResult result = native->vk.vkQueueSubmit(native->queue, 1, &info, batch->fence);
+    VkResult result = submit_in_order(native, batch);
     os_unlock(&native->lock);
     if (shared)
         native->lent->unlock_queue(native->lent->user);

@@ -83,6 +83,15 @@ static pk_status choose_family(VkPhysicalDevice card, struct vulkan_device *nati
     return best ? PK_OK : FAIL(PK_ERROR_UNSUPPORTED, "the device has no compute queue");
 }
 
+/* Several queues have only been tried on NVIDIA's driver, in its family without graphics. */
+static uint32_t count_queues(const struct device *device, uint32_t index)
+{
+    VkQueueFamilyProperties family = vulkan_family(device->route->handle, index);
+    bool overlap = device->route->driver_id == VK_DRIVER_ID_NVIDIA_PROPRIETARY &&
+                   !(family.queueFlags & VK_QUEUE_GRAPHICS_BIT) && device->features & FEATURE_ASYNC;
+    return overlap ? (uint32_t)min_u64(family.queueCount, MOST_QUEUES) : 1;
+}
+
 /* What a device is created with, beyond the core's features. */
 struct extras {
     void *chain;
@@ -150,12 +159,15 @@ static pk_status create_device(struct device *device, struct vulkan_device *nati
 {
     VkPhysicalDevice card = device->route->handle;
     TRY(choose_family(card, native));
-    float priority = 0.5F;
+    native->queue_count = count_queues(device, native->family);
+    float priorities[MOST_QUEUES];
+    for (uint32_t i = 0; i < MOST_QUEUES; i++)
+        priorities[i] = 0.5F;
     VkDeviceQueueCreateInfo queue = {
         .sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
         .queueFamilyIndex = native->family,
-        .queueCount = 1,
-        .pQueuePriorities = &priority,
+        .queueCount = native->queue_count,
+        .pQueuePriorities = priorities,
     };
     VkPhysicalDeviceFeatures features = {.shaderInt64 = (device->features & FEATURE_INT64) != 0,
                                          .shaderFloat64 = (device->features & FEATURE_F64) != 0,
@@ -175,7 +187,8 @@ static pk_status create_device(struct device *device, struct vulkan_device *nati
     TRY(vulkan_check(vkCreateDevice(card, &info, NULL, &handle), "vkCreateDevice"));
     native->handle = handle;
     volkLoadDeviceTable(&native->vk, handle);
-    native->vk.vkGetDeviceQueue(handle, native->family, 0, &native->queue);
+    for (uint32_t i = 0; i < native->queue_count; i++)
+        native->vk.vkGetDeviceQueue(handle, native->family, i, &native->queues[i]);
     return PK_OK;
 }
 
@@ -184,7 +197,8 @@ static void borrow_device(struct device *device, struct vulkan_device *native)
     native->lent = &device->loan->vulkan;
     native->handle = native->lent->device;
     native->family = native->lent->queue_family;
-    native->queue = native->lent->queue;
+    native->queues[0] = native->lent->queue;
+    native->queue_count = 1;
     volkLoadDeviceTable(&native->vk, native->handle);
     device->limits.matrix_units &= device->loan->matrix_units;
 }
@@ -202,6 +216,7 @@ static pk_status vulkan_open(struct device *device)
         borrow_device(device, native);
     else
         TRY(create_device(device, native));
+    device->limits.queues_overlap = native->queue_count > 1;
     native->timestamp_bits =
         vulkan_family(device->route->handle, native->family).timestampValidBits;
     return vulkan_create_layouts(native);
@@ -242,6 +257,7 @@ const struct backend backend_vulkan = {
     .sequence_destroy = vulkan_sequence_destroy,
     .stream_create = vulkan_stream_create,
     .stream_destroy = vulkan_stream_destroy,
+    .stream_after = vulkan_stream_after,
     .copy = vulkan_copy,
     .submit = vulkan_submit,
     .poll = vulkan_poll,
