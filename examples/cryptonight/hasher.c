@@ -83,8 +83,8 @@ struct hasher *hasher_open(const pk_options *options, unsigned variant, uint64_t
 
     check(create_buffer(h->ctx, CONSTANT_WORDS * sizeof(uint32_t), &h->constants));
     choose_batch(h, most_hashes);
-    /* Where queues take turns, the launches of one recording may still run side by side. */
-    h->queue_count = pk_context_limits(h->ctx)->queues_overlap ? h->part_count : 1;
+    /* Parts that share a queue may still run side by side, within a recording. */
+    h->queue_count = least(h->part_count, pk_context_limits(h->ctx)->parallel_queues);
     for (size_t i = 0; i < h->queue_count; i++)
         check(pk_queue_create(h->ctx, &h->queues[i]));
     check(pk_buffer_create(h->ctx, PK_MEMORY_PINNED, 2 * hasher_batch(h) * sizeof(struct state),

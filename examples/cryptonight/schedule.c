@@ -3,9 +3,8 @@
  * One hash takes longer than a watchdog allows, so each phase goes in slices. In a turn, every part
  * gets its next slice, and the host finishes a few hashes that the device is done with.
  *
- * Where parts have queues of their own, each starts a little after the one before it. Filling and
- * folding need arithmetic, and mixing mostly waits for memory, so one part does the first two while
- * the others mix. */
+ * Each queue starts a little after the one before it. Filling and folding need arithmetic, and
+ * mixing mostly waits for memory, so one queue does the first two while the others mix. */
 #include "hasher.h"
 
 #include "cryptonight_bundle.h"
@@ -71,6 +70,13 @@ static uint64_t slices_of(const struct hasher *h, enum phase phase)
 static pk_queue *queue_of(const struct hasher *h, size_t part)
 {
     return h->queues[part % h->queue_count];
+}
+
+/* In turns. */
+static uint64_t delay_of(const struct hasher *h, size_t part)
+{
+    uint64_t parts_before = part % h->queue_count * (h->part_count / h->queue_count);
+    return parts_before * slices_of(h, MIX) / DELAYS_IN_A_MIX;
 }
 
 static void launch_slice(const struct hasher *h, size_t part, const struct task *task)
@@ -236,9 +242,8 @@ void hasher_run(struct hasher *hasher, const struct work *work)
     check(pk_wait(queue, PK_FOREVER));
 
     struct run r = {.h = hasher, .work = work};
-    uint64_t delay = work->mixing_seconds || hasher->queue_count == 1 ? 0 : slices_of(hasher, MIX) / DELAYS_IN_A_MIX;
     for (size_t part = 0; part < hasher->part_count; part++)
-        r.tasks[part] = (struct task){.phase = FOLD, .turns_left = part * delay};
+        r.tasks[part] = (struct task){.phase = FOLD, .turns_left = work->mixing_seconds ? 0 : delay_of(hasher, part)};
     for (bool has_work = true; has_work;) {
         has_work = false;
         for (size_t i = 0; i < hasher->queue_count; i++)

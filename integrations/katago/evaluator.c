@@ -16,8 +16,8 @@
 #define TRIES 3
 
 /* The multiplications that a half must have in its average layer, for each compute unit. With
- * fewer, the second set of launches costs more than it gains. */
-#define LEAST_WORK_OF_A_HALF 12e6
+ * fewer it gets smaller tiles, which cost more than the overlap gains. */
+#define LEAST_WORK_OF_A_HALF 22e6
 /* The second half starts at a multiple of this, so that its rows are aligned for vectors. */
 #define HALF_STEP 8
 
@@ -163,7 +163,7 @@ static pk_status start_pass(katago_evaluator *e, struct pass *pass)
 
 /* ---- A batch ---- */
 
-/* Gives the number of passes. */
+/* Gives the number of passes. In f32, halves were no faster. */
 static size_t divide_batch(const struct network *net, struct batch_shape shape,
                            struct pass passes[2])
 {
@@ -172,7 +172,7 @@ static size_t divide_batch(const struct network *net, struct batch_shape shape,
     double work = (double)net->model->info.parameters / (double)net->plan_count * half *
                   shape.height * shape.width;
     passes[0] = passes[1] = (struct pass){.shape = shape};
-    if (!limits->queues_overlap || shape.count < 2 * HALF_STEP ||
+    if (!net->options.f16 || limits->parallel_queues < 2 || shape.count < 2 * HALF_STEP ||
         work < LEAST_WORK_OF_A_HALF * (double)limits->compute_units)
         return 1;
     passes[0].shape.count = passes[1].shape.first = half;

@@ -10,7 +10,6 @@
 struct vulkan_batch;
 struct vulkan_block;
 
-#define MOST_QUEUES 8
 #define MAX_FAMILIES 16
 #define MATRIX_KINDS 3
 
@@ -69,6 +68,9 @@ struct matrix_setup {
     struct matrix2_features matrix2;
 };
 
+/* Each costs NVIDIA's driver 20 ms at the start, and of eight it runs only about three at once. */
+#define MOST_QUEUES 2
+
 struct vulkan_device {
     struct VolkDeviceTable vk;
     VkDevice handle;
@@ -78,7 +80,7 @@ struct vulkan_device {
     uint32_t binding_count;           /* in it */
     VkPipelineLayout pipeline_layout;
     struct matrix_setup matrices;
-    bool has_statistics; /* of its pipelines */
+    bool has_statistics, skips_bounds_checks; /* of its pipelines */
     uint32_t family;
     uint32_t timestamp_bits;
     double timestamp_seconds;

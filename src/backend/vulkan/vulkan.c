@@ -102,6 +102,7 @@ struct extras {
     VkPhysicalDeviceShaderIntegerDotProductFeatures integer_dot;
     struct mixed_dot_features mixed_dot;
     VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR statistics;
+    VkPhysicalDevicePipelineRobustnessFeaturesEXT robustness;
 };
 
 /* Enables the first feature in a struct of them. */
@@ -141,6 +142,15 @@ static void choose_extras(const struct device *device, struct vulkan_device *nat
         enable(extras, &extras->statistics,
                VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR,
                VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME);
+    /* NVIDIA's compiler checks the bounds of every access, unless a pipeline tells it not to. */
+    native->skips_bounds_checks =
+        device->route->driver_id == VK_DRIVER_ID_NVIDIA_PROPRIETARY &&
+        device->features & FEATURE_TUNED &&
+        vulkan_has_extension(device->route->handle, VK_EXT_PIPELINE_ROBUSTNESS_EXTENSION_NAME);
+    if (native->skips_bounds_checks)
+        enable(extras, &extras->robustness,
+               VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PIPELINE_ROBUSTNESS_FEATURES_EXT,
+               VK_EXT_PIPELINE_ROBUSTNESS_EXTENSION_NAME);
     if (device->features & FEATURE_PINNED &&
         vulkan_has_extension(device->route->handle, VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME)) {
         VkPhysicalDeviceExternalMemoryHostPropertiesEXT pages = {
@@ -160,9 +170,7 @@ static pk_status create_device(struct device *device, struct vulkan_device *nati
     VkPhysicalDevice card = device->route->handle;
     TRY(choose_family(card, native));
     native->queue_count = count_queues(device, native->family);
-    float priorities[MOST_QUEUES];
-    for (uint32_t i = 0; i < MOST_QUEUES; i++)
-        priorities[i] = 0.5F;
+    const float priorities[MOST_QUEUES] = {0.5F, 0.5F};
     VkDeviceQueueCreateInfo queue = {
         .sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
         .queueFamilyIndex = native->family,
@@ -216,7 +224,7 @@ static pk_status vulkan_open(struct device *device)
         borrow_device(device, native);
     else
         TRY(create_device(device, native));
-    device->limits.queues_overlap = native->queue_count > 1;
+    device->limits.parallel_queues = native->queue_count;
     native->timestamp_bits =
         vulkan_family(device->route->handle, native->family).timestampValidBits;
     return vulkan_create_layouts(native);
