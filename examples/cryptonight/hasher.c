@@ -83,8 +83,8 @@ struct hasher *hasher_open(const pk_options *options, unsigned variant, uint64_t
 
     check(create_buffer(h->ctx, CONSTANT_WORDS * sizeof(uint32_t), &h->constants));
     choose_batch(h, most_hashes);
-    /* Parts that share a queue may still run side by side, within a recording. */
-    h->queue_count = least(h->part_count, pk_context_limits(h->ctx)->parallel_queues);
+    /* Launches run side by side on separate queues, but on Vulkan better within a recording. */
+    h->queue_count = hasher_route(h)->backend == PK_BACKEND_VULKAN ? 1 : h->part_count;
     for (size_t i = 0; i < h->queue_count; i++)
         check(pk_queue_create(h->ctx, &h->queues[i]));
     check(pk_buffer_create(h->ctx, PK_MEMORY_PINNED, 2 * hasher_batch(h) * sizeof(struct state),

@@ -3,8 +3,8 @@
  * One hash takes longer than a watchdog allows, so each phase goes in slices. In a turn, every part
  * gets its next slice, and the host finishes a few hashes that the device is done with.
  *
- * Each queue starts a little after the one before it. Filling and folding need arithmetic, and
- * mixing mostly waits for memory, so one queue does the first two while the others mix. */
+ * Each part starts a little after the one before it. Filling and folding need arithmetic, and
+ * mixing mostly waits for memory, so one part does the first two while the others mix. */
 #include "hasher.h"
 
 #include "cryptonight_bundle.h"
@@ -15,8 +15,6 @@
 #define SLICE_ROWS 512
 /* The time that a part takes to fold and fill, as a share of its mixing. */
 #define DELAYS_IN_A_MIX 32
-/* Under a millisecond of the host's time. */
-#define FINISHED_IN_A_TURN 64
 
 /* What a part is doing. With no hashes, it only lets its turns pass. */
 struct task {
@@ -70,13 +68,6 @@ static uint64_t slices_of(const struct hasher *h, enum phase phase)
 static pk_queue *queue_of(const struct hasher *h, size_t part)
 {
     return h->queues[part % h->queue_count];
-}
-
-/* In turns. */
-static uint64_t delay_of(const struct hasher *h, size_t part)
-{
-    uint64_t parts_before = part % h->queue_count * (h->part_count / h->queue_count);
-    return parts_before * slices_of(h, MIX) / DELAYS_IN_A_MIX;
 }
 
 static void launch_slice(const struct hasher *h, size_t part, const struct task *task)
@@ -242,15 +233,18 @@ void hasher_run(struct hasher *hasher, const struct work *work)
     check(pk_wait(queue, PK_FOREVER));
 
     struct run r = {.h = hasher, .work = work};
+    uint64_t turns = slices_of(hasher, MIX), delay = work->mixing_seconds ? 0 : turns / DELAYS_IN_A_MIX;
+    /* Twice the device's pace, so that little is left at the end. */
+    uint64_t finished_in_a_turn = divide_up(2 * hasher_batch(hasher), turns);
     for (size_t part = 0; part < hasher->part_count; part++)
-        r.tasks[part] = (struct task){.phase = FOLD, .turns_left = work->mixing_seconds ? 0 : delay_of(hasher, part)};
+        r.tasks[part] = (struct task){.phase = FOLD, .turns_left = part * delay};
     for (bool has_work = true; has_work;) {
         has_work = false;
         for (size_t i = 0; i < hasher->queue_count; i++)
             has_work |= take_turn(&r, i);
         if (work->mixing_seconds)
             time_mixing(&r);
-        finish_hashes(&r, r.finished + FINISHED_IN_A_TURN, 0);
+        finish_hashes(&r, r.finished + finished_in_a_turn, 0);
     }
     finish_hashes(&r, work->count, PK_FOREVER);
     for (size_t i = 0; i < hasher->queue_count; i++)

@@ -1,4 +1,4 @@
-/* A batch goes to the device, through the network and back as one replay. A large one goes in two
+/* A batch goes to the device, through the network and back as one replay. A large one may go in two
  * halves, side by side, so that each uses the compute units that the other's launches leave idle. */
 #include "batch.h"
 #include "error.h"
@@ -20,6 +20,7 @@
 #define LEAST_WORK_OF_A_HALF 22e6
 /* The second half starts at a multiple of this, so that its rows are aligned for vectors. */
 #define HALF_STEP 8
+#define VENDOR_NVIDIA 0x10DE
 
 /* A batch, or half of one. */
 struct pass {
@@ -163,7 +164,15 @@ static pk_status start_pass(katago_evaluator *e, struct pass *pass)
 
 /* ---- A batch ---- */
 
-/* Gives the number of passes. In f32, halves were no faster. */
+/* We have measured a gain only there. CUDA's launches overlap by themselves. */
+static bool gains_by_halves(const struct network *net)
+{
+    const pk_route *route = pk_context_route(net->ctx);
+    return net->options.f16 && route->vendor_id == VENDOR_NVIDIA &&
+           route->backend != PK_BACKEND_CUDA;
+}
+
+/* Gives the number of passes. */
 static size_t divide_batch(const struct network *net, struct batch_shape shape,
                            struct pass passes[2])
 {
@@ -172,7 +181,7 @@ static size_t divide_batch(const struct network *net, struct batch_shape shape,
     double work = (double)net->model->info.parameters / (double)net->plan_count * half *
                   shape.height * shape.width;
     passes[0] = passes[1] = (struct pass){.shape = shape};
-    if (!net->options.f16 || limits->parallel_queues < 2 || shape.count < 2 * HALF_STEP ||
+    if (!gains_by_halves(net) || shape.count < 2 * HALF_STEP ||
         work < LEAST_WORK_OF_A_HALF * (double)limits->compute_units)
         return 1;
     passes[0].shape.count = passes[1].shape.first = half;

@@ -85,8 +85,7 @@ static pk_status start(void *user)
     struct step_runner *runner = ctx->runner.shared ? &ctx->runner : NULL;
     TRY(start_device(ctx, runner));
     ctx->limits = (pk_limits){device->limits.max_buffer, operand_limit(device),
-                              device->limits.max_loop, device->limits.compute_units,
- pacing_runs_each_alone(device) ? 1 : device->limits.parallel_queues};
+                              device->limits.max_loop, device->limits.compute_units};
     TRY(variants_start(&ctx->variants, device, &ctx->setup.restrictions, runner));
     if (runner)
         variants_read_tuning(&ctx->variants, &ctx->machine->settings);

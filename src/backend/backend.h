@@ -40,9 +40,6 @@ enum matrix_unit {
     MATRIX_PAIRS = 1 << 8,      /* those for f16 are known to add well enough for f32 in pairs */
 };
 
-/* What NVIDIA runs side by side through CUDA and OpenCL. Other drivers are taken to do the same. */
-#define PARALLEL_QUEUES 8
-
 struct limits {
     uint64_t max_buffer;     /* bytes */
     uint64_t max_binding;    /* bytes */
@@ -53,7 +50,6 @@ struct limits {
     uint32_t max_groups;     /* along x or y */
     uint32_t compute_units;
     uint32_t matrix_units;
-    uint32_t parallel_queues; /* streams whose launches may run side by side */
     /* The rest are not the backend's to set. */
     uint32_t like_vendor; /* whose estimates it gets, if not those of its own; otherwise 0 */
     /* Of a tile, in one thread, if its registers are thought to be that few; otherwise 0. */

@@ -263,7 +263,6 @@ typedef struct pk_limits {
     uint64_t max_operand_bytes; /* in one launch; a call with a larger operand is split */
     uint64_t max_steps; /* of pk_launch(), where the driver cuts long loops short; otherwise 0 */
     uint64_t compute_units; /* an estimate, where the driver does not tell */
-    uint64_t parallel_queues; /* whose work may run side by side; 1 if queues take turns */
 } pk_limits;
 
 /* Both live until pk_close(). */

@@ -71,7 +71,9 @@ FUNCTION u32x4 divide_and_take_root(u32x4 c, u32 root)
 
 FUNCTION void run(JOB job)
 {
-    u32 stages = smaller(WORD(job, constants, STAGE_COUNT), LONGEST_PROGRAM);
+    /* An odd count is made even by a stage that does nothing. */
+    u32 stages = (smaller(WORD(job, constants, STAGE_COUNT), LONGEST_PROGRAM) + 1u) / 2u * 2u;
+    u32 middle = stages / 4u * 2u;
     load_table(job);
     if (VARIANT == VARIANT_R)
         load_program(job, stages);
@@ -91,7 +93,7 @@ FUNCTION void run(JOB job)
         u32x4 before = extra;
         if (VARIANT == VARIANT_R) {
             l = load_line(job, at);
-            extra = run_stages(job, 0u, stages / 2u, extra, a, b, older_b);
+            extra = run_stages(job, 0u, middle, extra, a, b, older_b);
         }
         u32x4 c = shuffle_line(job, at, l, a, b, older_b, aes_round(job, l.own, a));
         FOUR(job, pads, at) = tweak(xor_fours(b, c));
@@ -99,7 +101,7 @@ FUNCTION void run(JOB job)
         at = pad + c.x / 16u % PAD_FOURS;
         l = load_line(job, at);
         if (VARIANT == VARIANT_R)
-            extra = run_stages(job, stages / 2u, stages, extra, a, b, older_b);
+            extra = run_stages(job, middle, stages, extra, a, b, older_b);
         u32x4 d = l.own, sum = a;
         if (VARIANT == 2u) {
             extra = divide_and_take_root(c, extra.z);

@@ -24,7 +24,8 @@ FUNCTION u32 apply(JOB job, u32 at, u32 x, u32 y)
            (y * SHARED(job, program, at + SIGN_AT) + SHARED(job, program, at + NUMBER_AT));
 }
 
-/* `values` are the targets. The other registers come from the hash's state. */
+/* `values` are the targets. The other registers come from the hash's state. The stages go two
+ * at a time, so `first` and `end` are even. */
 FUNCTION u32x4 run_stages(JOB job, u32 first, u32 end, u32x4 values, u32x4 a, u32x4 b,
                           u32x4 older_b)
 {
@@ -35,16 +36,18 @@ FUNCTION u32x4 run_stages(JOB job, u32 first, u32 end, u32x4 values, u32x4 a, u3
     EACH_OF(t, TARGETS)
         sources[t] = SHARED(job, program, first * STAGE_WORDS + SOURCE_AT + t);
     ROLLED
-    for (u32 stage = first; stage < end; stage++) {
-        u32 at = stage * STAGE_WORDS;
-        EACH_OF(t, TARGETS)
-            REGISTER(job, t) = x[t];
-        EACH_OF(t, TARGETS) {
-            y[t] = SHARED(job, registers, sources[t] + thread_index());
-            sources[t] = SHARED(job, program, at + STAGE_WORDS + SOURCE_AT + t);
+    for (u32 pair = first; pair < end; pair += 2u) {
+        EACH_OF(second, 2u) {
+            u32 at = (pair + second) * STAGE_WORDS;
+            EACH_OF(t, TARGETS)
+                REGISTER(job, t) = x[t];
+            EACH_OF(t, TARGETS) {
+                y[t] = SHARED(job, registers, sources[t] + thread_index());
+                sources[t] = SHARED(job, program, at + STAGE_WORDS + SOURCE_AT + t);
+            }
+            EACH_OF(t, TARGETS)
+                x[t] = apply(job, at + t, x[t], y[t]);
         }
-        EACH_OF(t, TARGETS)
-            x[t] = apply(job, at + t, x[t], y[t]);
     }
     return four(x[0], x[1], x[2], x[3]);
 }

@@ -30,7 +30,6 @@ static pk_status cpu_open(struct device *device)
         .bind_alignment = VECTOR_BYTES,
         .max_groups = 1,
         .compute_units = threads_count(device->threads),
-        .parallel_queues = 1,
     };
     return PK_OK;
 }

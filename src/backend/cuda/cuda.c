@@ -21,7 +21,6 @@ static pk_status cuda_open(struct device *device)
         .max_shared = cuda_attribute(card, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK),
         .max_groups = cuda_attribute(card, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
         .compute_units = cuda_attribute(card, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-        .parallel_queues = PARALLEL_QUEUES,
     };
     device->limits.matrix_units = cuda_find_matrices(device, &device->limits);
     return PK_OK;

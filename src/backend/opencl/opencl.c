@@ -36,7 +36,6 @@ static pk_status read_limits(cl_device_id id, struct limits *limits)
         .max_shared = (uint32_t)min_u64(max_shared, UINT32_MAX),
         .max_groups = 65535, /* OpenCL states no limit; this is NVIDIA's along y */
         .compute_units = units,
-        .parallel_queues = PARALLEL_QUEUES,
     };
     return PK_OK;
 }

@@ -68,7 +68,7 @@ struct matrix_setup {
     struct matrix2_features matrix2;
 };
 
-/* Each costs NVIDIA's driver 20 ms at the start, and of eight it runs only about three at once. */
+/* Each costs NVIDIA's driver 20 ms at the start, and their launches overlap only in part. */
 #define MOST_QUEUES 2
 
 struct vulkan_device {

@@ -224,7 +224,6 @@ static pk_status vulkan_open(struct device *device)
         borrow_device(device, native);
     else
         TRY(create_device(device, native));
-    device->limits.parallel_queues = native->queue_count;
     native->timestamp_bits =
         vulkan_family(device->route->handle, native->family).timestampValidBits;
     return vulkan_create_layouts(native);
