@@ -3,8 +3,9 @@
  * One hash takes longer than a watchdog allows, so each phase goes in slices. In a turn, every part
  * gets its next slice, and the host finishes a few hashes that the device is done with.
  *
- * Each part starts a little after the one before it. Filling and folding need arithmetic, and
- * mixing mostly waits for memory, so one part does the first two while the others mix. */
+ * Where parts have queues of their own, each starts a little after the one before it. Filling and
+ * folding need arithmetic, and mixing mostly waits for memory, so one part does the first two while
+ * the others mix. Within one recording, that gained nothing. */
 #include "hasher.h"
 
 #include "cryptonight_bundle.h"
@@ -233,7 +234,7 @@ void hasher_run(struct hasher *hasher, const struct work *work)
     check(pk_wait(queue, PK_FOREVER));
 
     struct run r = {.h = hasher, .work = work};
-    uint64_t turns = slices_of(hasher, MIX), delay = work->mixing_seconds ? 0 : turns / DELAYS_IN_A_MIX;
+    uint64_t turns = slices_of(hasher, MIX), delay = work->mixing_seconds || hasher->queue_count == 1 ? 0 : turns / DELAYS_IN_A_MIX;
     /* Twice the device's pace, so that little is left at the end. */
     uint64_t finished_in_a_turn = divide_up(2 * hasher_batch(hasher), turns);
     for (size_t part = 0; part < hasher->part_count; part++)
