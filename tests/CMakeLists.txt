@@ -22,7 +22,7 @@ set(portable_programs os arguments gemm conv tensor tensor_arguments hash ethash
 set(programs ${portable_programs})
 if(NOT CMAKE_CROSSCOMPILING)
   list(APPEND programs accuracy winograd faults false_alarms product_check table calibration settings gaps reclaim
-       vulkan_memory harness cpu cpu_threads pairs)
+       vulkan_memory vulkan_queues harness cpu cpu_threads pairs)
 endif()
 foreach(program IN LISTS programs)
   add_executable(test_${program} test_${program}.c)
@@ -40,7 +40,7 @@ if(PORTKERN_SANITIZE)
   foreach(program portbench test_arguments test_gemm test_conv test_hash test_lifetimes test_faults
                   test_ethash test_false_alarms test_tensor test_tensor_arguments test_overlap
                   test_accuracy test_float_mode test_gaps test_reclaim test_pool test_supports
-                  test_vulkan_memory test_weights test_project test_attention test_recording test_bundle)
+                  test_vulkan_memory test_vulkan_queues test_weights test_project test_attention test_recording test_bundle)
     target_sources(${program} PRIVATE $<TARGET_OBJECTS:keep_loaded>)
   endforeach()
 endif()
@@ -246,6 +246,8 @@ rig_test(vulkan_memory.discrete ENVIRONMENT ${on_fake_vulkan} FAKE_VULKAN=alloca
          COMMAND test_vulkan_memory discrete)
 rig_test(vulkan_memory.shared ENVIRONMENT ${on_fake_vulkan} FAKE_VULKAN=shared_memory=1G PORTKERN_ISOLATE=off
          COMMAND test_vulkan_memory shared)
+set(two_queues ${on_fake_vulkan} "FAKE_VULKAN=queues=8\;fault=slow\;above=2000\;us=150")
+rig_test(vulkan_queues ENVIRONMENT ${two_queues} ${synchronisation} COMMAND test_vulkan_queues)
 sanitizers_suffice(vulkan_memory.discrete vulkan_memory.shared)
 # The tuned rows, which software drivers do not choose.
 rig_test(accuracy.fake_card COMMAND test_accuracy

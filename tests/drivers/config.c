@@ -101,6 +101,7 @@ static bool read_pair(const char *pair)
         KEY(shared_memory, number),
         KEY(allocations, number),
         KEY(no_import, number),
+        KEY(queues, number),
         KEY(above, number),
 #undef KEY
     };

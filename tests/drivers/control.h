@@ -61,7 +61,7 @@ struct config {
     int program; /* see served_program() */
     char name[NAME_BYTES], driver[NAME_BYTES], platform[NAME_BYTES], platform_version[NAME_BYTES];
     uint64_t vendor_id, device_id, driver_id, bus, cards, units;
-    uint64_t memory, max_buffer, max_binding, shared_memory, allocations, no_import;
+    uint64_t memory, max_buffer, max_binding, shared_memory, allocations, no_import, queues;
     uint64_t capability, level; /* major * 10 + minor */
 
     enum fault fault;

@@ -159,6 +159,20 @@ class TestOnAFakeCard:
             launches.append(len(kernels))
         assert launches[1] - launches[0] == 2 * 2
 
+    def test_a_batch_that_is_large_for_the_card_goes_in_two_halves(self, tmp_path):
+        design = Design(["ordinary", "gpool", "attention"], channels=112, has_metadata=True)
+        arguments, expected = save_case(design, MIXED * 9)
+        downloads = []
+        for units in 1, 64:
+            card = self.card(tmp_path / str(units), "opencl", units=units)
+            done = run(*arguments, "--f16", **card, PORTKERN_VERIFY="always")
+            assert not done.stderr
+            assert largest_error(done, expected) < LIMITS["f16"]
+            log = driver_log(tmp_path / str(units))
+            downloads.append(sum(event == "download" for _, _, event, _ in log))
+        # Each call's check takes downloads, and two halves are twice the calls.
+        assert downloads[0] > 1.4 * downloads[1]
+
     @pytest.mark.parametrize("name", ["mish", "silu"])
     def test_the_library(self, tmp_path, name):
         Path("model.bin").write_bytes(Network(DESIGNS[name]).to_bytes())

@@ -13,6 +13,7 @@
     /* identity.c */                                                                               \
     X(GetPhysicalDeviceProperties)                                                                 \
     X(GetPhysicalDeviceProperties2)                                                                \
+    X(GetPhysicalDeviceQueueFamilyProperties) \
     X(EnumerateDeviceExtensionProperties)                                                          \
     /* memory.c */                                                                                 \
     X(GetPhysicalDeviceMemoryProperties)                                                           \
@@ -34,6 +35,7 @@
     /* queue.c */                                                                                  \
     X(CreateDevice)                                                                                \
     X(DestroyDevice)                                                                               \
+    X(GetDeviceQueue) \
     X(QueueSubmit)                                                                                 \
     X(GetFenceStatus)                                                                              \
     X(WaitForFences)                                                                               \
@@ -67,7 +69,7 @@ struct note {
     enum fault fault;
     double delay;
 
-    double submitted, ready; /* of a fence */
+    double submitted, ready; /* of a fence; a semaphore has the second */
     bool logged;
 };
 

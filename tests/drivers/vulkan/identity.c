@@ -88,6 +88,16 @@ void hook_GetPhysicalDeviceProperties2(VkPhysicalDevice card,
         disguise_extension(next);
 }
 
+void hook_GetPhysicalDeviceQueueFamilyProperties(VkPhysicalDevice card, uint32_t *count,
+                                                 VkQueueFamilyProperties *families)
+{
+    lavapipe.GetPhysicalDeviceQueueFamilyProperties(card, count, families);
+    if (config.queues && families && *count) {
+        families->queueFlags &= ~(VkQueueFlags)VK_QUEUE_GRAPHICS_BIT;
+        families->queueCount = (uint32_t)config.queues;
+    }
+}
+
 VkResult hook_EnumerateDeviceExtensionProperties(VkPhysicalDevice card, const char *layer,
                                                  uint32_t *count, VkExtensionProperties *out)
 {

@@ -4,12 +4,22 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <vulkan/vk_icd.h>
 
 static _Atomic enum fault card_fault; /* HANG or LOSE, once submitted */
 static atomic_bool lost;              /* and the caller has been told */
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for the fences' notes too */
-static double busy_until;
+
+/* All of a device's queues pass their work to lavapipe's one. Each lasts as long as the process. */
+struct queue {
+    void *for_the_loader;
+    VkQueue real;
+    double busy_until;
+    struct queue *older;
+};
+static struct queue *newest_queue;
 
 VkResult hook_CreateDevice(VkPhysicalDevice card, const VkDeviceCreateInfo *info,
                            const VkAllocationCallbacks *allocator, VkDevice *device)
@@ -17,7 +27,26 @@ VkResult hook_CreateDevice(VkPhysicalDevice card, const VkDeviceCreateInfo *info
     enum fault fault = on_open(0);
     if (fault != NO_FAULT)
         return fault == BUSY ? VK_ERROR_TOO_MANY_OBJECTS : VK_ERROR_INITIALIZATION_FAILED;
-    return lost ? VK_ERROR_DEVICE_LOST : lavapipe.CreateDevice(card, info, allocator, device);
+    VkDeviceQueueCreateInfo one = *info->pQueueCreateInfos;
+    one.queueCount = 1;
+    VkDeviceCreateInfo with_one = *info;
+    with_one.pQueueCreateInfos = &one;
+    return lost ? VK_ERROR_DEVICE_LOST : lavapipe.CreateDevice(card, &with_one, allocator, device);
+}
+
+void hook_GetDeviceQueue(VkDevice device, uint32_t family, uint32_t index, VkQueue *handle)
+{
+    (void)index;
+    struct queue *queue = calloc(1, sizeof *queue);
+    if (!queue)
+        abort();
+    set_loader_magic_value(queue);
+    lavapipe.GetDeviceQueue(device, family, 0, &queue->real);
+    pthread_mutex_lock(&lock);
+    queue->older = newest_queue;
+    newest_queue = queue;
+    pthread_mutex_unlock(&lock);
+    *handle = (VkQueue)queue;
 }
 
 /* Adds the card's fault to the result of a wait for all work. */
@@ -32,7 +61,7 @@ static VkResult after_all_work(VkResult result)
 
 VkResult hook_QueueWaitIdle(VkQueue queue)
 {
-    return after_all_work(lavapipe.QueueWaitIdle(queue));
+    return after_all_work(lavapipe.QueueWaitIdle(((struct queue *)queue)->real));
 }
 
 VkResult hook_DeviceWaitIdle(VkDevice device)
@@ -47,32 +76,45 @@ void hook_DestroyDevice(VkDevice device, const VkAllocationCallbacks *allocator)
     log_event("close 0");
 }
 
-VkResult hook_QueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo *infos, VkFence fence)
+/* Gives the time at which the batch is done, if its queue is free from `start` on. */
+static double run_batch(const VkSubmitInfo *info, double start)
+{
+    for (uint32_t i = 0; i < info->waitSemaphoreCount; i++)
+        if (start < note_of(info->pWaitSemaphores[i])->ready)
+            start = note_of(info->pWaitSemaphores[i])->ready;
+    for (uint32_t i = 0; i < info->commandBufferCount; i++) {
+        const struct note *commands = note_of(info->pCommandBuffers[i]);
+        start += commands->delay;
+        if (commands->fault != NO_FAULT)
+            card_fault = commands->fault;
+    }
+    for (uint32_t i = 0; i < info->signalSemaphoreCount; i++)
+        new_note(info->pSignalSemaphores[i])->ready = start;
+    return start;
+}
+
+VkResult hook_QueueSubmit(VkQueue handle, uint32_t count, const VkSubmitInfo *infos, VkFence fence)
 {
     if (lost)
         return VK_ERROR_DEVICE_LOST;
+    struct queue *queue = (struct queue *)handle;
     pthread_mutex_lock(&lock);
     if (card_fault != NO_FAULT)
         count = 0;
     double now = seconds_now();
-    if (busy_until < now)
-        busy_until = now;
-    for (uint32_t i = 0; i < count; i++) {
-        for (uint32_t j = 0; j < infos[i].commandBufferCount; j++) {
-            const struct note *commands = note_of(infos[i].pCommandBuffers[j]);
-            busy_until += commands->delay;
-            if (commands->fault != NO_FAULT)
-                card_fault = commands->fault;
-        }
-    }
+    if (queue->busy_until < now)
+        queue->busy_until = now;
+    for (uint32_t i = 0; i < count; i++)
+        queue->busy_until = run_batch(&infos[i], queue->busy_until);
     if (fence)
-        *note_of(fence) = (struct note){.fault = card_fault, .submitted = now, .ready = busy_until};
+        *note_of(fence) =
+            (struct note){.fault = card_fault, .submitted = now, .ready = queue->busy_until};
     pthread_mutex_unlock(&lock);
-    VkResult result = lavapipe.QueueSubmit(queue, count, infos, fence);
+    VkResult result = lavapipe.QueueSubmit(queue->real, count, infos, fence);
     /* The caller may free anything once it gives up on the card, so lavapipe must be done by then.
      */
     if (card_fault != NO_FAULT)
-        lavapipe.QueueWaitIdle(queue);
+        lavapipe.QueueWaitIdle(queue->real);
     return result;
 }
 
