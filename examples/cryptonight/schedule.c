@@ -234,7 +234,8 @@ void hasher_run(struct hasher *hasher, const struct work *work)
     check(pk_wait(queue, PK_FOREVER));
 
     struct run r = {.h = hasher, .work = work};
-    uint64_t turns = slices_of(hasher, MIX), delay = work->mixing_seconds || hasher->queue_count == 1 ? 0 : turns / DELAYS_IN_A_MIX;
+    uint64_t turns = slices_of(hasher, MIX),
+             delay = work->mixing_seconds || hasher->queue_count == 1 ? 0 : turns / DELAYS_IN_A_MIX;
     /* Twice the device's pace, so that little is left at the end. */
     uint64_t finished_in_a_turn = divide_up(2 * hasher_batch(hasher), turns);
     for (size_t part = 0; part < hasher->part_count; part++)

@@ -1,5 +1,6 @@
 /* A batch goes to the device, through the network and back as one replay. A large one may go in two
- * halves, side by side, so that each uses the compute units that the other's launches leave idle. */
+ * halves, side by side, so that each uses the compute units that the other's launches leave idle.
+ */
 #include "batch.h"
 #include "error.h"
 

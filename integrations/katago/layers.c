@@ -466,7 +466,8 @@ struct outputs katago_walk_layers(struct walk *w)
     joined.filters[2] = &m->value.filter;
     joined.scales[2] = m->value.norm.scale;
     struct rows heads = convolve_plainly(w, joined, trunk(w), PK_TYPE_F32);
-    struct outputs outputs = {.start = katago_slot_start(w->net, SLOT_OUTPUTS, w->shape) / sizeof(float)};
+    struct outputs outputs = {.start = katago_slot_start(w->net, SLOT_OUTPUTS, w->shape) /
+                                       sizeof(float)};
 
     struct rows pooled = pool_branch(w, &m->policy, heads, 1);
     outputs.pass = output(w, &m->pass_last, NULL,

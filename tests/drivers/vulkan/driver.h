@@ -13,7 +13,7 @@
     /* identity.c */                                                                               \
     X(GetPhysicalDeviceProperties)                                                                 \
     X(GetPhysicalDeviceProperties2)                                                                \
-    X(GetPhysicalDeviceQueueFamilyProperties) \
+    X(GetPhysicalDeviceQueueFamilyProperties)                                                      \
     X(EnumerateDeviceExtensionProperties)                                                          \
     /* memory.c */                                                                                 \
     X(GetPhysicalDeviceMemoryProperties)                                                           \
@@ -35,7 +35,7 @@
     /* queue.c */                                                                                  \
     X(CreateDevice)                                                                                \
     X(DestroyDevice)                                                                               \
-    X(GetDeviceQueue) \
+    X(GetDeviceQueue)                                                                              \
     X(QueueSubmit)                                                                                 \
     X(GetFenceStatus)                                                                              \
     X(WaitForFences)                                                                               \
