@@ -247,7 +247,10 @@ rig_test(vulkan_memory.discrete ENVIRONMENT ${on_fake_vulkan} FAKE_VULKAN=alloca
 rig_test(vulkan_memory.shared ENVIRONMENT ${on_fake_vulkan} FAKE_VULKAN=shared_memory=1G PORTKERN_ISOLATE=off
          COMMAND test_vulkan_memory shared)
 set(two_queues ${on_fake_vulkan} "FAKE_VULKAN=queues=8\;fault=slow\;above=2000\;us=150")
-rig_test(vulkan_queues ENVIRONMENT ${two_queues} ${synchronisation} COMMAND test_vulkan_queues)
+if(NOT PORTKERN_SANITIZE) # the layer leaks its notes on semaphores
+  set(two_queues_layer ${synchronisation})
+endif()
+rig_test(vulkan_queues ENVIRONMENT ${two_queues} ${two_queues_layer} COMMAND test_vulkan_queues)
 sanitizers_suffice(vulkan_memory.discrete vulkan_memory.shared)
 # The tuned rows, which software drivers do not choose.
 rig_test(accuracy.fake_card COMMAND test_accuracy

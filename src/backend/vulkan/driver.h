@@ -192,7 +192,7 @@ pk_status vulkan_dispatch(const struct vulkan_device *native, VkCommandBuffer co
 pk_status vulkan_execute(struct device *device, struct stream *stream, VkCommandBuffer secondary);
 pk_status vulkan_stream_create(struct device *device, struct stream **out);
 void vulkan_stream_destroy(struct device *device, struct stream *handle);
-pk_status vulkan_stream_after(struct device *device, struct stream *stream, struct marker *marker);
+pk_status vulkan_stream_after(struct device *device, struct stream *handle, struct marker *marker);
 pk_status vulkan_copy(struct device *device, struct stream *stream, struct range to,
                       struct range from);
 pk_status vulkan_launch(struct device *device, struct stream *stream, const struct launch *launch);
