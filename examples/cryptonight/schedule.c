@@ -5,7 +5,7 @@
  *
  * Where parts have queues of their own, each starts a little after the one before it. Filling and
  * folding need arithmetic, and mixing mostly waits for memory, so one part does the first two while
- * the others mix. Within one recording, that gained nothing. */
+ * the others mix. Within one recording, that gains nothing. */
 #include "hasher.h"
 
 #include "cryptonight_bundle.h"
@@ -14,7 +14,7 @@
 /* About a millisecond each, on a card that is not full. */
 #define SLICE_ROUNDS 1024
 #define SLICE_ROWS 512
-/* The time that a part takes to fold and fill, as a share of its mixing. */
+/* A part takes about so many times as long to mix as to fold and fill. */
 #define DELAYS_IN_A_MIX 32
 
 /* What a part is doing. With no hashes, it only lets its turns pass. */
@@ -234,8 +234,9 @@ void hasher_run(struct hasher *hasher, const struct work *work)
     check(pk_wait(queue, PK_FOREVER));
 
     struct run r = {.h = hasher, .work = work};
-    uint64_t turns = slices_of(hasher, MIX),
-             delay = work->mixing_seconds || hasher->queue_count == 1 ? 0 : turns / DELAYS_IN_A_MIX;
+    uint64_t turns = slices_of(hasher, MIX);
+    bool go_in_step = work->mixing_seconds || hasher->queue_count == 1;
+    uint64_t delay = go_in_step ? 0 : turns / DELAYS_IN_A_MIX;
     /* Twice the device's pace, so that little is left at the end. */
     uint64_t finished_in_a_turn = divide_up(2 * hasher_batch(hasher), turns);
     for (size_t part = 0; part < hasher->part_count; part++)
