@@ -8,7 +8,9 @@
 #include <stdlib.h>
 
 #define SIDE 64
-#define TRIES 5
+#define LEAST_TRIES 5
+/* A tuned BLAS is through those in 25 us, which one passing stall can cover. */
+#define MOST_TRIES 40
 /* A BLAS that comes closer than this keeps its work: it may do better on other shapes. */
 #define CLEAR_LEAD 2
 
@@ -48,7 +50,7 @@ static enum verdict race(const struct next_blas *next, float *a, float *c)
     g.a = g.b = pk_host(a);
     g.c = pk_host(c);
     double theirs = INFINITY, ours = INFINITY;
-    for (int i = 0; i < TRIES; i++) {
+    for (int i = 0; i < LEAST_TRIES || (i < MOST_TRIES && theirs > CLEAR_LEAD * ours); i++) {
         const pk_route *route = NULL;
         double start = os_now();
         run_next(next, a, c);
