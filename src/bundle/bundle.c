@@ -59,7 +59,6 @@ static pk_status name_kernel(pk_kernel *k)
         hash = XXH3_64bits_withSeed(code_stored(code), code->size, hash);
     TEXT_APPEND(k->name, GUEST_PREFIX "%s.%s.%016" PRIx64, k->bundle->manifest.name, k->build->name,
                 hash);
-    build_name_entry(&k->bundle->manifest, k->build, k->entry);
     return PK_OK;
 }
 
@@ -74,7 +73,7 @@ static pk_status read_kernel(pk_bundle *bundle, size_t index, size_t *at)
         .index = (uint32_t)index,
         .outputs = (1U << b->buffer_count) - (1U << b->input_count),
     };
-    k->source = (struct kernel_source){.name = k->entry,
+    k->source = (struct kernel_source){.name = b->entry,
                                        .bindings = b->buffer_count,
                                        .argument_bytes = (1 + b->argument_count) * sizeof(u32),
                                        .guest = &k->guest};

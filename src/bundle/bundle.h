@@ -34,7 +34,7 @@ static inline uint64_t piece_padded_bytes(uint64_t bytes)
 struct pk_kernel {
     const pk_bundle *bundle;
     const struct build *build;
-    char name[GUEST_NAME_SIZE], entry[ENTRY_POINT_SIZE];
+    char name[GUEST_NAME_SIZE];
     struct guest_source guest;
     struct kernel_source source;
     const struct row *row, *cpu_row;

@@ -4,7 +4,6 @@
 #include "core/run.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static const cJSON *contents_of(const struct example *e, const char *key, unsigned slot)
 {
@@ -34,11 +33,7 @@ pk_status example_load(struct track *track, const pk_kernel *kernel, const cJSON
 {
     *example = (struct example){.kernel = kernel, .json = json};
     launch_start(&example->call, kernel, (uint32_t)json_member(json, "groups")->valuedouble, 1);
-    const cJSON *declared = json_member(kernel->build->kernel, "arguments");
-    uint32_t *word = launch_params(&example->call)->block + 1;
-    for (const cJSON *item = declared ? declared->child : NULL; item; item = item->next)
-        TRY(read_word(json_member(json_member(json, "arguments"), item->string),
-                      strcmp(item->valuestring, "float") == 0, word++));
+    TRY(build_read_arguments(kernel->build, json, launch_params(&example->call)->block + 1));
     for (unsigned slot = 0; slot < kernel->build->buffer_count; slot++)
         TRY(load_buffer(track, example, slot));
     return PK_OK;

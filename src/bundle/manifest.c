@@ -167,16 +167,17 @@ static pk_status read_values(const cJSON *example, const struct build *b,
     return PK_OK;
 }
 
-static pk_status check_arguments(const cJSON *example, const struct build *b)
+pk_status build_read_arguments(const struct build *build, const cJSON *example,
+                               uint32_t words[MOST_ARGUMENTS])
 {
-    const cJSON *declared = json_member(b->kernel, "arguments");
+    const cJSON *declared = json_member(build->kernel, "arguments");
     const char *names[MOST_ARGUMENTS];
     unsigned count = 0;
     TRY(read_names(declared, true, names, &count, MOST_ARGUMENTS));
     TRY(check_members(example, "arguments", names, count));
     for (const cJSON *item = declared ? declared->child : NULL; item; item = item->next)
         AT(read_word(json_member(json_member(example, "arguments"), item->string),
-                     strcmp(item->valuestring, "float") == 0, &(uint32_t){0}),
+                     strcmp(item->valuestring, "float") == 0, words++),
            "arguments: %s", item->string);
     return PK_OK;
 }
@@ -187,7 +188,7 @@ static pk_status read_example(const cJSON *example, struct build *b)
         example, (const char *[]){"parameters", "groups", "arguments", "buffers", "expect", NULL}));
     TRY(read_values(example, b, b->values));
     TRY(read_count(example, "groups", UINT32_MAX, &(uint32_t){0}));
-    TRY(check_arguments(example, b));
+    TRY(build_read_arguments(b, example, (uint32_t[MOST_ARGUMENTS]){0}));
     TRY(check_members(example, "buffers", b->buffers, b->buffer_count));
     TRY(check_members(example, "expect", b->buffers + b->input_count,
                       b->buffer_count - b->input_count));
@@ -228,11 +229,11 @@ static pk_status add_build(struct manifest *m, struct build b, bool is_tested)
         return FAIL(PK_ERROR_INVALID, "the name %s has over %zu characters", name,
                     sizeof b.name - 1);
     TEXT_COPY(b.name, name);
-    char entry[ENTRY_POINT_SIZE], other[ENTRY_POINT_SIZE];
-    build_name_entry(m, &b, entry);
+    TEXT_APPEND(b.entry, "bundle_%s_%s", m->name, b.name);
+    for (char *dash; (dash = strchr(b.entry, '-'));)
+        *dash = '_';
     for (size_t i = 0; i < m->count; i++) {
-        build_name_entry(m, &m->builds[i], other);
-        if (strcmp(entry, other) == 0)
+        if (strcmp(b.entry, m->builds[i].entry) == 0)
             return m->builds[i].kernel == b.kernel
                        ? PK_OK
                        : FAIL(PK_ERROR_INVALID, "the name %s is too like %s", name,
@@ -303,12 +304,4 @@ void manifest_free(struct manifest *manifest)
 {
     cJSON_Delete(manifest->root);
     free(manifest->builds);
-}
-
-void build_name_entry(const struct manifest *manifest, const struct build *build,
-                      char entry[ENTRY_POINT_SIZE])
-{
-    snprintf(entry, ENTRY_POINT_SIZE, "bundle_%s_%s", manifest->name, build->name);
-    for (char *dash; (dash = strchr(entry, '-'));)
-        *dash = '_';
 }

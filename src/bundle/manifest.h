@@ -10,13 +10,15 @@
 #define MANIFEST_FORMAT 1
 #define BUNDLE_NAME_SIZE 21
 #define BUILD_NAME_SIZE 29
+#define ENTRY_POINT_SIZE (BUNDLE_NAME_SIZE + BUILD_NAME_SIZE + 8)
 #define MOST_BUILDS 256
 /* The runtime has the first word of the block. */
 #define MOST_ARGUMENTS (MAX_ARGUMENT_BYTES / 4 - 1)
 
 /* A kernel of the manifest with one set of parameters. The pointers are into the manifest. */
 struct build {
-    char name[BUILD_NAME_SIZE]; /* as "mix-2" */
+    char name[BUILD_NAME_SIZE];   /* as "mix-2" */
+    char entry[ENTRY_POINT_SIZE]; /* its function in CUDA, OpenCL and C */
     const cJSON *kernel;
     uint32_t threads, shared_words;
     unsigned input_count, buffer_count, argument_count, parameter_count;
@@ -41,10 +43,9 @@ void manifest_free(struct manifest *manifest);
 /* `list` is "tests" or "benchmarks". Start with no `previous`; NULL follows the last. */
 const cJSON *build_next_example(const struct build *build, const char *list, const cJSON *previous);
 
-/* The name of its entry point in CUDA and OpenCL. */
-#define ENTRY_POINT_SIZE (BUNDLE_NAME_SIZE + BUILD_NAME_SIZE + 8)
-void build_name_entry(const struct manifest *manifest, const struct build *build,
-                      char entry[ENTRY_POINT_SIZE]);
+/* Puts an example's arguments in their declared order. */
+pk_status build_read_arguments(const struct build *build, const cJSON *example,
+                               uint32_t words[MOST_ARGUMENTS]);
 
 /* Refuses anything but an object with these keys, each at most once. They end with NULL. */
 pk_status check_keys(const cJSON *object, const char *const *keys);

@@ -39,13 +39,13 @@ static size_t token_length(const char *at)
     return length;
 }
 
-void rename_c(const char *source, const struct build *build, const char *entry, FILE *to)
+void rename_c(const char *source, const struct build *build, FILE *to)
 {
     uint32_t own = XXH32(build->name, strlen(build->name), 0);
     for (size_t length = 0; *source; source += length) {
         length = token_length(source);
         if (length == strlen("pk_entry") && strncmp(source, "pk_entry", length) == 0) {
-            fputs(entry, to);
+            fputs(build->entry, to);
             continue;
         }
         if ((isalpha((unsigned char)*source) || *source == '_') && !is_kept(source, length))
@@ -66,11 +66,8 @@ void write_c_file(const struct maker *maker, const struct text *bundle, FILE *to
     for (size_t i = 0; i < m->count; i++)
         fputs(maker->code[i][CODE_C].bytes, to);
     fputs("static void (*const functions[])(void *) = {\n", to);
-    for (size_t i = 0; i < m->count; i++) {
-        char entry[ENTRY_POINT_SIZE];
-        build_name_entry(m, &m->builds[i], entry);
-        fprintf(to, "    %s,\n", entry);
-    }
+    for (size_t i = 0; i < m->count; i++)
+        fprintf(to, "    %s,\n", m->builds[i].entry);
     /* Compilers read a string far faster than a list of numbers. */
     fputs("};\nstatic const char data[] = \"", to);
     for (size_t i = 0; i < bundle->size; i++)

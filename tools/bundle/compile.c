@@ -69,11 +69,9 @@ static struct text make_c(const struct compilation *c)
         c->input);
     RUN(c, c->maker->clang, "-std=c11", "-undef", "-nostdinc", "-E", "-P", "-w", c->input, "-o",
         c->output);
-    char entry[ENTRY_POINT_SIZE];
-    build_name_entry(&c->maker->manifest, c->build, entry);
     struct text plain = read_result(c->output), renamed;
     text_open(&renamed);
-    rename_c(plain.bytes, c->build, entry, renamed.stream);
+    rename_c(plain.bytes, c->build, renamed.stream);
     text_close(&renamed);
     free(plain.bytes);
     return renamed;

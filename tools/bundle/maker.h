@@ -43,7 +43,7 @@ void compile_build(struct maker *maker, size_t index);
 /* ---- c_file.c ---- */
 
 /* Gives preprocessed C names of its own, so that many builds can share a file. */
-void rename_c(const char *source, const struct build *build, const char *entry, FILE *to);
+void rename_c(const char *source, const struct build *build, FILE *to);
 void write_c_file(const struct maker *maker, const struct text *bundle, FILE *to);
 void write_header(const struct manifest *manifest, FILE *to);
 

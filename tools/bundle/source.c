@@ -107,12 +107,10 @@ static void write_buffers(const struct build *b, const char *list, unsigned firs
     fputc('\n', to);
 }
 
-static void write_declarations(const struct manifest *manifest, const struct build *b, FILE *to)
+static void write_declarations(const struct build *b, FILE *to)
 {
-    char entry[ENTRY_POINT_SIZE];
-    build_name_entry(manifest, b, entry);
-    fprintf(to, "#define PK_ENTRY %s\n#define PK_THREADS %uu\n#define PK_SHARED_WORDS %u\n", entry,
-            b->threads, b->shared_words ? b->shared_words : 1);
+    fprintf(to, "#define PK_ENTRY %s\n#define PK_THREADS %uu\n#define PK_SHARED_WORDS %u\n",
+            b->entry, b->threads, b->shared_words ? b->shared_words : 1);
     write_buffers(b, "PK_INPUTS", 0, b->input_count, to);
     write_buffers(b, "PK_OUTPUTS", b->input_count, b->buffer_count, to);
     const cJSON *item = NULL, *arguments = json_member(b->kernel, "arguments"),
@@ -135,7 +133,7 @@ void write_source(struct maker *maker, const struct build *build, enum code_kind
     enum language language = language_of[kind];
     if (language == VULKAN)
         fputs("#version 450\n#extension GL_GOOGLE_cpp_style_line_directive : require\n", to);
-    write_declarations(&maker->manifest, build, to);
+    write_declarations(build, to);
     write_line_mark(to, 1, "portkern's dialect");
     fputs((const char *)embedded_dialects[language].data, to);
     for (enum language each = 0; each <= CPU; each++)

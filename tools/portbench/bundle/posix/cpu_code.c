@@ -16,7 +16,7 @@ static bool write_source(const pk_bundle *bundle, const char *path)
         fputs(code_stored(&k->guest.code[CODE_C]), file);
     fputs("void (*const " CPU_CODE_FUNCTIONS "[])(void *) = {", file);
     for (const pk_kernel *k = bundle->kernels; k < end; k++)
-        fprintf(file, "%s, ", k->entry);
+        fprintf(file, "%s, ", k->build->entry);
     fputs("};\n", file);
     bool is_whole = !ferror(file);
     return fclose(file) == 0 && is_whole;
